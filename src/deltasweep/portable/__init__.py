@@ -1,0 +1,9 @@
+"""Everything that turns raw rows into predictions, on NumPy and pandas alone.
+
+A copy of this package is stored inside every model, under another name. So it imports its own modules
+relatively, and nothing else from deltasweep.
+"""
+
+
+class UserError(ValueError):
+    """A fault that the user can mend. Its message says what to change."""

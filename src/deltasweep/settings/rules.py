@@ -1,0 +1,117 @@
+"""Rules that check a setting's value and return it in one canonical, hashable form."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any
+
+Rule = Callable[[Any], Any]
+
+
+class Expected(Exception):
+    """Raised by a rule, with a description of the values that it takes."""
+
+
+def number(expected: str, holds: Callable[[float], bool]) -> Rule:
+    def rule(value: Any) -> float:
+        if isinstance(value, bool) or not isinstance(value, Real):
+            raise Expected(expected)
+        real = float(value)
+        if not (math.isfinite(real) and holds(real)):
+            raise Expected(expected)
+        return int(real) if real.is_integer() and abs(real) < 1e15 else real  # 1.0 and 1 are one setting
+
+    return rule
+
+
+def whole(low: int, high: int) -> Rule:
+    return number(f"a whole number from {low} to {high:,}", lambda n: n.is_integer() and low <= n <= high)
+
+
+positive = number("a number above 0", lambda n: 0 < n < 1e30)
+non_negative = number("a number, 0 or more", lambda n: 0 <= n < 1e30)
+below_one = number("a number from 0 up to, but not including, 1", lambda n: 0 <= n < 1)
+
+
+def optional(rule: Rule) -> Rule:
+    return lambda value: None if value is None else rule(value)
+
+
+def one_of(*choices: str) -> Rule:
+    def rule(value: Any) -> str:
+        if not isinstance(value, str) or value not in choices:
+            raise Expected("one of " + ", ".join(repr(c) if len(c) < 2 else c for c in choices))
+        return value
+
+    return rule
+
+
+def flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise Expected("true or false")
+    return value
+
+
+def text(value: Any) -> str:
+    """Hydra reads a name such as 2024 or true as a number or a boolean; take it back as text."""
+    if value is None or value == "" or isinstance(value, list | tuple | Mapping):
+        raise Expected("one name or value")
+    return str(value)
+
+
+def each(rule: Rule) -> Rule:
+    """A list, where a single value stands for a list of one and null for an empty one."""
+
+    def each_rule(value: Any) -> tuple[Any, ...]:
+        items = () if value is None else value if isinstance(value, list | tuple) else (value,)
+        try:
+            return tuple(rule(item) for item in items)
+        except Expected as expected:
+            raise Expected(f"a list in which each item is {expected}") from None
+
+    return each_rule
+
+
+def markers(value: Any) -> tuple[str, ...]:
+    """Markers for all columns, and 'column=marker' for one. {column: markers} is the same as the latter."""
+    found: list[str] = []
+    for item in each(lambda item: item)(value):
+        if isinstance(item, Mapping):
+            found += [f"{column}={mark}" for column, marks in item.items() for mark in each(text)(marks)]
+        else:
+            found += each(text)(item)
+    return tuple(found)
+
+
+def lines(value: Any) -> int | tuple[int, ...]:
+    rule = each(whole(1, 10**9)) if isinstance(value, list | tuple) else whole(0, 10**9)
+    checked: int | tuple[int, ...] = rule(value)
+    return checked
+
+
+def separator(value: Any) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text(value), text(value))
+    if len(character) != 1 or character in '"\r\n' or not character.isascii():
+        raise Expected("one character, tab or space")
+    return character
+
+
+def class_weight(value: Any) -> str | tuple[tuple[str, float], ...]:
+    if value == "balanced":
+        return "balanced"
+    try:
+        return tuple((str(label), positive(weight)) for label, weight in dict(value).items())
+    except (TypeError, ValueError, Expected):
+        raise Expected("balanced, or positive weights by label such as {0:1,1:3}") from None
+
+
+def threshold(value: Any) -> float | str:
+    expected = "a number between 0 and 1, f1, or a required recall such as recall:0.9"
+    if value == "f1":
+        return "f1"
+    if isinstance(value, str) and value.startswith("recall:"):
+        try:
+            return f"recall:{number(expected, lambda n: 0 < n <= 1)(float(value.removeprefix('recall:')))}"
+        except ValueError:
+            raise Expected(expected) from None
+    return float(number(expected, lambda n: 0 < n < 1)(value))
