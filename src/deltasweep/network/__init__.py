@@ -1,0 +1,4 @@
+"""The derivation as code. Read activations, costs and deltas, in that order, beside docs/derivation.md.
+
+Every tensor holds many networks, the members of a stack, along its first axis. One network is a stack of one.
+"""

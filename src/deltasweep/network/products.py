@@ -1,0 +1,36 @@
+"""The three matrix products of backpropagation, for all members at once.
+
+The first layer's input has one slice per fold, not per member. The members of a fold lie next to each other,
+so their weights are viewed as one tall matrix, and the fold's rows are multiplied once for all of them.
+"""
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+Weights = Float[Tensor, "member unit input"]
+Biases = Float[Tensor, "member unit 1"]
+Inputs = Float[Tensor, "source input row"]
+Units = Float[Tensor, "member unit row"]
+
+
+def affine(W: Weights, a: Inputs, b: Biases) -> Units:
+    """W a + b"""
+    sources, inputs, rows = a.shape
+    if sources == len(W):
+        return torch.bmm(W, a).add_(b)
+    return torch.bmm(W.view(sources, -1, inputs), a).view(*W.shape[:2], rows).add_(b)
+
+
+def transposed(W: Weights, d: Units) -> Float[Tensor, "member input row"]:
+    """W^T d"""
+    return W.mT * d if W.shape[1] == 1 else torch.bmm(W.mT, d)  # with one unit there is nothing to sum
+
+
+def outer_sum(d: Units, a: Inputs) -> Weights:
+    """The sum over rows of d a^T"""
+    sources, inputs, rows = a.shape
+    if sources == len(d):
+        return torch.bmm(d, a.mT)
+    # (a d^T)^T is the same matrix, and BLAS computes it faster when d is much taller than a.
+    return torch.bmm(a, d.reshape(sources, -1, rows).mT).mT.reshape(*d.shape[:2], inputs)

@@ -1,0 +1,1 @@
+"""The one training loop, its optimisers, and the packing of networks into stacks."""

@@ -1,0 +1,64 @@
+"""How many configurations go into one block, and how the blocks share the cores or the GPU."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+
+from deltasweep.errors import UserError
+from deltasweep.settings import Settings
+from deltasweep.settings.size import Size
+
+# Activations in one step of one block. Fewer leave the time to Python, and many more fall out of cache.
+_VALUES_PER_STEP = 500_000
+# Under this many, a step is too short for a second thread to gain anything.
+_WORTH_A_THREAD = 60_000
+
+
+class Packing(NamedTuple):
+    blocks: list[slice]
+    side_by_side: int  # blocks that train at once, each in a thread of its own
+    threads_within: int  # PyTorch's threads inside each operation
+
+
+def choose_device(name: str) -> str:
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    if name != "cpu" and int(name.partition(":")[2] or 0) >= torch.cuda.device_count():
+        raise UserError(f"PyTorch finds no device {name} on this machine. Use device=auto.")
+    return name
+
+
+def cores(settings: Settings) -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return settings.threads or usable or 1
+
+
+@contextmanager
+def threads_within(count: int) -> Iterator[None]:
+    """On small tensors PyTorch's own threads gain nothing, and beside a busy process they cost a great deal."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def pack(configurations: int, size: Size, settings: Settings, device: str, workers: int) -> Packing:
+    """Cut a stack into even blocks. A configuration's members stay together, as early stopping needs them."""
+    if device == "cpu":
+        workers = max(1, min(workers, configurations * size.step_values // _WORTH_A_THREAD))
+        budget = settings.memory_mb * 2**20
+        side_by_side = max(1, min(workers, configurations, budget // size.bytes))
+        most = min(budget // side_by_side // size.bytes, _VALUES_PER_STEP // size.step_values)
+    else:
+        side_by_side, most = 1, torch.cuda.mem_get_info(device)[0] // 2 // size.bytes
+    count = min(configurations, side_by_side * math.ceil(configurations / max(1, most) / side_by_side))
+    edges = [configurations * n // count for n in range(count + 1)]
+    within = workers // side_by_side if size.step_values > 2 * _VALUES_PER_STEP else 1
+    return Packing([slice(*pair) for pair in pairwise(edges)], side_by_side, within)
