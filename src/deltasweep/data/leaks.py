@@ -1,0 +1,61 @@
+"""Two ways in which a table flatters a model: repeated rows, and a column that is the answer."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltasweep.errors import count, override
+
+Codes = NDArray[np.int64]
+
+
+def as_codes(features: pd.DataFrame) -> Codes:
+    """Shape (column, row): each cell's rank among its column's values, with -1 for a gap."""
+    return np.array([pd.factorize(column, sort=True)[0] for _, column in features.items()], dtype=np.int64)
+
+
+def _identical(codes: Codes) -> Codes:
+    """The same number for rows with identical features, counting up in order of first appearance."""
+    numbers: Codes = np.zeros(codes.shape[1], dtype=np.int64)
+    for column in codes:
+        numbers = pd.factorize(numbers * (column.max() + 2) + column + 1)[0]
+    return numbers
+
+
+def group_repeats(codes: Codes) -> tuple[Codes, str | None]:
+    """A group for each row, which keeps repeated rows together unless the repeats are natural."""
+    rows = codes.shape[1]
+    groups = _identical(codes)
+    repeats = rows - groups.max() - 1
+    if not repeats:
+        return groups, None
+    # Shuffling each column by itself destroys copies, and leaves the repeats that coarse columns give by chance.
+    by_chance = rows - _identical(np.random.default_rng(0).permuted(codes, axis=1)).max() - 1
+    if by_chance > rows / 4 and by_chance > repeats / 2:
+        return np.arange(rows), (
+            f"{count(repeats, 'row')} repeat another's features, which is natural with so few, coarse columns. "
+            "They are split normally."
+        )
+    return groups, (
+        f"Found {count(repeats, 'repeated row')} ({rows - repeats:,} distinct). Rows with identical features stay "
+        "on one side of every split."
+    )
+
+
+def giveaways(names: pd.Index, codes: Codes, labels: Codes, groups: Codes) -> list[str]:
+    """A notice for each column whose order alone sorts the classes apart."""
+    rows = np.random.default_rng(0).permutation(np.unique(groups, return_index=True)[1])
+    labels = labels[rows]
+    sizes = np.bincount(labels)
+    by_chance = len(rows) - (sizes**2).sum() / len(rows)  # changes of class along a random order
+    notices = []
+    for name, column in zip(names, codes[:, rows], strict=True):
+        changes = np.count_nonzero(np.diff(labels[np.argsort(column, kind="stable")]))
+        # Sorted categories can change class at each new value, and still decide it.
+        free = min(column.max() + 1, max(len(sizes) - 1, by_chance / 4))
+        if changes - (free if column.max() < 50 else len(sizes) - 1) < 0.05 * by_chance and by_chance >= 8:
+            notices.append(
+                f"Possible leak: {name!r} alone gives the target away. If it is not known at the time of a "
+                f"prediction, add {override('data.drop', [name])}."
+            )
+    return notices
