@@ -1,0 +1,1 @@
+"""Folds x configurations: training them, scoring them, choosing a winner and judging it."""

@@ -1,0 +1,69 @@
+"""How far a score can be trusted: intervals on test metrics, and a paired test between cross-validated scores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit, logit, stdtr, stdtrit
+
+from deltasweep.study.metrics import Array, Labels, scores, weighted_scores
+
+SIGNIFICANT = 0.05
+_DRAWS = 400
+_VALUES_AT_ONCE = 2**20
+
+
+def intervals(labels: Labels, probabilities: Array, threshold: float, groups: Labels) -> dict[str, tuple[float, float]]:
+    """95% intervals. The standard error comes from resampling whole groups, so repeats add no certainty.
+
+    Plain percentile intervals are too narrow on small test sets, and shrink to a point at 100%. So the
+    standard error goes into Wilson's interval for shares, a logit interval for the AUC and a log interval
+    for the log loss, each with Student's t for the number of groups.
+    """
+    groups = np.unique(groups, return_inverse=True)[1]
+    count = groups.max() + 1
+    if count < 2:
+        return {}
+    random, step = np.random.default_rng(0), max(1, _VALUES_AT_ONCE // len(labels))
+    parts = []
+    for start in range(0, _DRAWS, step):
+        drawn = random.multinomial(count, np.full(count, 1 / count), min(step, _DRAWS - start))
+        parts.append(weighted_scores(labels, probabilities, threshold, drawn[:, groups].astype(float)))
+    t = float(stdtrit(count - 1, 0.975))
+    rarest = min(len(np.unique(groups[labels == label])) for label in np.unique(labels))
+    found = {}
+    for name, value in scores(labels, probabilities, threshold).items():
+        draws = np.concatenate([part[name] for part in parts])
+        if not np.isfinite(value):
+            continue
+        error = float(np.nanstd(draws) * np.sqrt(count / (count - 1)))
+        if name == "log_loss":
+            spread = np.exp(t * error / value) if value else 1
+            found[name] = (value / spread, value * spread)
+        elif not (error > 1e-12 and 0 < value < 1):  # no spread to go by, so count the groups that could err
+            found[name] = _wilson(value, count if name == "accuracy" else rarest, t)
+        elif name == "roc_auc":
+            low, high = expit(logit(value) + np.array([-t, t]) * error / (value * (1 - value)))
+            found[name] = (low, high)
+        else:
+            found[name] = _wilson(value, value * (1 - value) / error**2, t)
+    return {name: (float(low), float(high)) for name, (low, high) in found.items()}
+
+
+def _wilson(share: float, trials: float, t: float) -> tuple[float, float]:
+    center = (share + t * t / (2 * trials)) / (1 + t * t / trials)
+    half = t * np.sqrt(share * (1 - share) / trials + (t / (2 * trials)) ** 2) / (1 + t * t / trials)
+    return max(0, min(share, center - half)), min(1, max(share, center + half))
+
+
+def paired_p_value(ours: Sequence[float], theirs: Sequence[float], held_out_share: float) -> float:
+    """Two-sided, by Nadeau and Bengio's corrected resampled t-test.
+
+    Folds share training rows, so their scores are not independent, and the usual variance / n is too
+    small. The correction adds variance x held-out rows / training rows.
+    """
+    differences = np.subtract(ours, theirs)
+    differences = differences[np.isfinite(differences)]
+    if len(differences) < 2 or np.allclose(differences, 0):
+        return 1.0
+    variance = differences.var(ddof=1) * (1 / len(differences) + held_out_share / (1 - held_out_share))
+    return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / np.sqrt(variance))) if variance else 0.0
