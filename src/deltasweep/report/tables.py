@@ -1,0 +1,48 @@
+"""The tables that the terminal and the page share, as rows of text with the header first."""
+
+from collections.abc import Mapping, Sequence
+
+from deltasweep.settings import METRICS
+from deltasweep.study.board import Entry
+from deltasweep.study.job import shown
+
+Rows = list[list[str]]
+_SCORE_ROWS = {
+    "training rows": ("train_{}",),
+    "cross-validation": ("cv_{}",),
+    "  spread (sd)": ("cv_{}_std",),
+    "  logistic regression": ("baseline_logistic_cv_{}",),
+    "  majority class": ("baseline_majority_cv_{}",),
+    "test rows": ("test_{}",),
+    "  95% interval": ("test_{}_low", "test_{}_high"),
+}
+
+
+def score_table(metrics: Mapping[str, float]) -> Rows:
+    rows = [["", *METRICS]]
+    for label, patterns in _SCORE_ROWS.items():
+        digits = 4 - len(patterns)
+        keys = [[pattern.format(name) for pattern in patterns] for name in METRICS]
+        cells = ["-".join(f"{metrics[key]:.{digits}f}" for key in cell if key in metrics) for cell in keys]
+        rows += [[label, *cells]] if any(cells) else []
+    return rows
+
+
+def leaderboard(ranked: Sequence[Entry]) -> Rows:
+    first = ranked[0]
+    metric = first.job.settings.evaluate.metric
+    names = [metric, f"{metric}_std", "cv_log_loss", "cv_accuracy", "cv_roc_auc"]
+    names = [name for name in dict.fromkeys(names) if name in first.outcome.metrics]
+    rows = [["rank", *first.job.swept, *names, "epoch"]]
+    for rank, entry in enumerate(ranked, 1):
+        metrics = entry.outcome.metrics
+        place = "diverged" if entry.outcome.diverged else "failed" if entry.outcome.failure else str(rank)
+        scores = [f"{metrics[name]:.4f}" if name in metrics else "" for name in names]
+        rows.append([place, *map(shown, entry.job.swept.values()), *scores, str(metrics.get("epoch", ""))])
+    return rows
+
+
+def as_text(rows: Rows) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])] for first, *rest in rows)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
