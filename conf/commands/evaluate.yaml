@@ -1,0 +1,11 @@
+defaults:
+  - table
+  - _self_
+  - store
+
+data:
+  target: null  # null is the column that the model was trained on
+  positive: null  # the positive labels, where this file's differ from the model's
+
+split:
+  group: null  # a column whose rows count as one case in the intervals

@@ -1,0 +1,20 @@
+# For ui and relocate, and the base of the other configs here.
+defaults:
+  - _self_
+  - override /hydra/job_logging: none
+  - override /hydra/hydra_logging: none
+
+tracking:
+  uri: null  # null is MLFLOW_TRACKING_URI, or else mlruns/mlflow.db under the current folder
+  experiment: deltasweep  # the MLflow experiment
+  port: 5000  # of the local UI
+
+hydra:
+  run:
+    dir: .
+  output_subdir: null
+  help:
+    template: |
+      Keys and their values, which docs/configuration.md explains:
+
+      $CONFIG

@@ -1,0 +1,11 @@
+# @package _global_
+# Three hidden layers, stopped at the epoch that the folds choose.
+model:
+  hidden: [32, 16, 8]
+  activation: relu
+
+train:
+  optimizer: momentum
+  lr: 0.03
+  l2_lambda: 3
+  patience: 30

@@ -1,0 +1,8 @@
+# @package _global_
+# One neuron, trained until it is logistic regression.
+defaults:
+  - override /model: neuron
+
+train:
+  lr: 1
+  epochs: 1000

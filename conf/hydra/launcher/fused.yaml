@@ -1,0 +1,3 @@
+# With this choice the fused sweeper trains all jobs itself, as stacks. Any other sweeper runs them one by one.
+defaults:
+  - basic

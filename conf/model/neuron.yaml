@@ -1,0 +1,6 @@
+# No hidden layer: logistic regression.
+defaults:
+  - mlp
+  - _self_
+
+hidden: []

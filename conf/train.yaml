@@ -1,0 +1,93 @@
+defaults:
+  - _self_
+  - model: mlp  # mlp or neuron
+  - experiment: null  # a preset: single_neuron, sgd, deep or tuned
+  - override hydra/sweeper: fused
+  - override hydra/launcher: fused  # or basic, joblib, submitit_local, submitit_slurm
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+data:
+  path: null  # a CSV, Excel or Parquet file; null is the bundled heart table
+  target: target  # the column to predict
+  positive: []  # the labels that count as positive; all others count as negative
+  drop: []  # columns to leave out
+  keep: []  # columns to use even though they look like identifiers, dates, free text or constants
+  categorical: []  # columns to read as categories even though they hold numbers
+  missing: null  # more markers of a gap: [-9,unknown] for all columns, or {chol:0} for one
+  columns: []  # the names, for a file with no header
+  separator: null  # one character, tab or space; null finds it
+  decimal: "."  # the decimal mark: . or ,
+  thousands: null  # settles whether 1,234 has a thousands mark: the mark, or none
+  encoding: utf-8  # such as cp1252 or utf-16
+  skip_rows: 0  # a number of lines at the top, or a list of line numbers
+  sheet: null  # a workbook's sheet, by name; null is the first
+
+split:
+  test_size: 0.2  # the share held back for the test; 0 for none
+  folds: 5  # for cross-validation; 0 for none
+  repeats: 1  # times to cross-validate, with new folds each time
+  group: null  # a column, such as patient or hospital, whose rows stay together
+  seed: null  # null follows seed; fix it to compare several seeds on one split
+
+encode:
+  scaling: standard  # standard (mean, standard deviation) or robust (median, quartiles)
+  clip: null  # bend scaled numbers smoothly, so that none passes this size
+  bins: 0  # also code each number as this many linear pieces between its quantiles
+  flag_gaps: false  # add an input that marks the gaps, in columns with at least min_count of them
+  min_count: 5  # categories with fewer training rows are pooled
+
+train:
+  lr: 0.3  # the learning rate
+  l2_lambda: 1  # the weight penalty, lambda / 2m times the sum of squared weights
+  epochs: 300  # passes over the training rows, at most
+  batch_size: null  # rows in a step; null is all, 1 is stochastic descent
+  optimizer: gd  # gd, momentum or adam
+  momentum: 0.9  # for optimizer=momentum
+  schedule: constant  # constant, or cosine down to 0 at the last epoch
+  target_accuracy: null  # stop a network once its training accuracy reaches this share
+  patience: null  # keep the epoch of lowest validation cost; stop after this many epochs without a lower one
+  class_weight: null  # balanced, or weights by label such as {0:1,1:3}
+
+evaluate:
+  metric: cv_log_loss  # picks the winner: cv_ or train_, then accuracy, log_loss, roc_auc, precision, recall or f1
+  threshold: 0.5  # a number, f1, or a required recall such as recall:0.9
+  test: winner  # who is scored on the test set in a sweep: winner or all
+
+search:
+  trials: 32  # the budget of a sweep with an interval(...)
+  round_size: 8  # trials that train together
+
+tracking:
+  uri: null  # null is MLFLOW_TRACKING_URI, or else mlruns/mlflow.db under the current folder
+  experiment: deltasweep  # the MLflow experiment
+  resume: null  # last, or a sweep's run id
+  register: null  # NAME or NAME@alias, to put the model into the registry
+  curve_points: 100  # points of each cost curve logged as metrics; curves.csv has them all
+  port: 5000  # of the local UI, for the printed links
+
+cluster:
+  address: null  # a Dask scheduler, such as tcp://127.0.0.1:8786
+
+seed: 0  # for the split, the start weights and the order of rows
+device: auto  # auto, cpu, cuda or cuda:N
+threads: null  # cores to train on; null is all
+memory_mb: 512  # for the blocks in training on the CPU
+
+hydra:
+  job:
+    name: train
+  # Microseconds keep apart the folders of commands that start together.
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}
+  sweep:
+    dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}
+  help:
+    template: |
+      usage: deltasweep train [-m] [key=value ...]
+             deltasweep check-gradients [key=value ...]
+
+      Groups: model=mlp|neuron  experiment=single_neuron|sgd|deep|tuned
+      Keys and their values, which docs/configuration.md explains:
+
+      $CONFIG

@@ -1,0 +1,1 @@
+"""The commands besides `train`. Each module's `run` takes the resolved config."""

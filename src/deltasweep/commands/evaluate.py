@@ -1,0 +1,73 @@
+"""`deltasweep evaluate`: scores a labelled file, and logs the scores against the model."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from deltasweep.commands.inputs import Inputs
+from deltasweep.data.columns import markers_for
+from deltasweep.data.dataset import labelled_rows
+from deltasweep.data.labels import find_classes
+from deltasweep.errors import UserError, cause_of, redact
+from deltasweep.portable.model import Target
+from deltasweep.report import tables
+from deltasweep.report.prediction_figures import prediction_figures
+from deltasweep.settings import SplitSettings
+from deltasweep.study.scored import Scored
+from deltasweep.tracking.models import origin
+from deltasweep.tracking.records import KIND, Record
+from deltasweep.tracking.runs import Runs
+from deltasweep.tracking.store import explained
+
+
+def run(config: Mapping[str, Any]) -> None:
+    inputs = Inputs(config)
+    group = SplitSettings.of(config["split"]).group
+    dataset = labelled_rows(inputs.table, inputs.schema, _target(inputs), inputs.settings, group)
+    scored = Scored("new rows", dataset.labels, inputs.model.probabilities(dataset.features), inputs.model)
+    record = Record(
+        params={"input": str(config["input"]), "model": redact(inputs.model_uri)},
+        metrics=scored.test_metrics(dataset.groups),
+        files={f"figures/{name}.png": content for name, content in prediction_figures(scored).items()},
+    )
+    record.params |= {f"data.{key}": str(value) for key, value in config["data"].items() if value is not None}
+    record.files["data.json"] = json.dumps(dataset.summary(), indent=2).encode()
+    link = _log(inputs, record, dataset.summary())
+    print(
+        *dataset.describe(),
+        *(f"- {notice}" for notice in dataset.notices),
+        *inputs.warnings(dataset.features),
+        sep="\n",
+    )
+    print("", tables.as_text(tables.score_table(record.metrics)), "", scored.sentence(record.metrics), sep="\n")
+    print(f"\nModel:   {inputs.model_uri}\nRun:     {link}")
+
+
+def _target(inputs: Inputs) -> Target:
+    """The model's classes, under this file's column name, markers and positive labels."""
+    table, settings, target = inputs.table, inputs.settings, inputs.model.target
+    name = table.find(settings.target, "data.target")
+    target = replace(target, column=name, markers=[*target.markers, *markers_for(name, table, settings)])
+    if not settings.positive:
+        return target
+    if len(target.classes) != 2:
+        raise UserError(f"data.positive needs a model of two classes, and this one has {len(target.classes)}.")
+    return replace(target, class_of=find_classes(table, settings, inputs.schema.notation).class_of)
+
+
+def _log(inputs: Inputs, record: Record, summary: dict[str, Any]) -> str:
+    store = inputs.store
+    with explained(store.location):
+        source, runs = origin(store, inputs.model_uri), Runs(store, inputs.tracking.experiment)
+        tags = {KIND: "evaluation", "data_hash": summary["hash"], "model_uri": redact(inputs.model_uri)}
+        try:
+            run_id = runs.start(f"evaluation of {summary['file']}", tags | {"model_run_id": source.run_id or ""})
+            runs.log_dataset(run_id, summary, source.model_id)
+            runs.log(run_id, record, source.model_id, summary)
+            runs.end(run_id, "FINISHED")
+        except BaseException as error:
+            runs.close("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED", cause_of(error))
+            raise
+        runs.close()
+    return store.location.link(runs.experiment_id, run_id)

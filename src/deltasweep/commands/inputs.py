@@ -1,0 +1,110 @@
+"""The model and the table that `predict` and `evaluate` start from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from deltasweep.data.columns import markers_for
+from deltasweep.data.numbers import notation_of
+from deltasweep.data.table import Table, read_table
+from deltasweep.errors import UserError, count, listing
+from deltasweep.portable.encoder import CategoryCoding
+from deltasweep.portable.model import Model
+from deltasweep.portable.schema import Schema
+from deltasweep.settings import DataSettings, TrackingSettings
+from deltasweep.tracking.location import Location
+
+if TYPE_CHECKING:
+    from deltasweep.tracking.store import Store
+
+
+def required_path(config: Mapping[str, Any], key: str) -> Path:
+    if config[key] is None or isinstance(config[key], list | dict):
+        raise UserError(f"Name one file with {key}=FILE.")
+    return Path(str(config[key])).expanduser()
+
+
+@dataclass
+class Inputs:
+    config: Mapping[str, Any]
+
+    @cached_property
+    def tracking(self) -> TrackingSettings:
+        return TrackingSettings.of(self.config["tracking"])
+
+    @cached_property
+    def store(self) -> "Store":
+        from deltasweep.tracking.store import Store
+
+        return Store(Location.of(self.tracking), create=self._is_folder)
+
+    @property
+    def _is_folder(self) -> bool:
+        return self.config["model"] is not None and ":/" not in str(self.config["model"])
+
+    @cached_property
+    def model_uri(self) -> str:
+        if self.config["model"] is not None:
+            return str(self.config["model"])
+        from deltasweep.tracking.models import latest_model_uri
+
+        return latest_model_uri(self.store, self.tracking.experiment)
+
+    @cached_property
+    def model(self) -> Model:
+        if self._is_folder:
+            if not (folder := Path(self.model_uri).expanduser()).is_dir():
+                raise UserError(
+                    f"There is no folder {self.model_uri!r}. Set model= to runs:/ID/model, models:/NAME@alias or a model's folder."
+                )
+            return Model.load(folder)
+        from deltasweep.tracking.models import load_model
+
+        return load_model(self.store, self.model_uri)
+
+    @cached_property
+    def settings(self) -> DataSettings:
+        """The decimal mark and the target's name are those of training, unless they are given."""
+        given = {key: value for key, value in self.config["data"].items() if value is not None}
+        notation = self.model.schema.notation
+        learned = {
+            "target": self.model.target.column,
+            "decimal": notation.decimal,
+            "thousands": None if notation.grouped else "none",
+        }
+        return DataSettings.of(learned | given)
+
+    @cached_property
+    def table(self) -> Table:
+        path = required_path(self.config, "input")
+        expected = [self.settings.target, *(column.name for column in self.model.schema.columns)]
+        return read_table(path, self.settings, expected, self.model.header)
+
+    @cached_property
+    def schema(self) -> Schema:
+        """The model's columns, as this file writes them."""
+        self.model.schema.places(self.table.cells)
+        columns = [
+            replace(
+                column,
+                markers=column.markers
+                + markers_for(self.table.find(column.name, "The model"), self.table, self.settings),
+            )
+            for column in self.model.schema.columns
+        ]
+        return Schema(tuple(columns), notation_of(self.settings))
+
+    def warnings(self, features: pd.DataFrame) -> list[str]:
+        found = []
+        for coding in self.model.encoder.codings:
+            if isinstance(coding, CategoryCoding) and len(unseen := coding.unseen(features[coding.column])):
+                how = "rare" if coding.rare else "missing"
+                found.append(
+                    f"Warning: {coding.column!r} has unseen categories in {count(len(unseen), 'row')} "
+                    f"({listing(map(repr, unseen.unique()), 5)}). They are treated as {how}."
+                )
+        return found
