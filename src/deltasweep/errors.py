@@ -55,4 +55,6 @@ def _hydra_value(value: object) -> str:
         return str(value)
     if re.fullmatch(r"(?!(?i:null|true|false|inf|nan)$)([A-Za-z_/][\w./:@-]*|0|-?[1-9]\d*)", value, re.ASCII):
         return value
-    return "'" + value.replace("'", "\\'").replace("${", "\\${") + "'"
+    # Within quotes, Hydra reads backslashes as escapes only before a quote, and OmegaConf only before ${.
+    escaped = re.sub(r"(\\*)('|\$\{)", r"\1\1\\\2", value)
+    return "'" + re.sub(r"(\\+)\Z", r"\1\1", escaped) + "'"

@@ -48,6 +48,10 @@ class Terminated(KeyboardInterrupt):
     """SIGTERM, which is handled as Ctrl-C is."""
 
 
+class _PastHydra(BaseException):
+    """Carries a command's error out through Hydra, which would print the overrides, passwords and all."""
+
+
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     command, *overrides = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in ("-h", "--help", "help"):
@@ -91,12 +95,15 @@ def _run(command: str, overrides: list[str]) -> None:
 
     def task(cfg: "DictConfig") -> float | None:
         runtime = HydraConfig.get().runtime
-        config: Any = OmegaConf.to_container(cfg, resolve=True, throw_on_missing=True)
-        with chdir(runtime.cwd):  # paths are the user's, even with hydra.job.chdir
-            if command == "train":
-                return _train(config, Path(runtime.output_dir))
-            import_module(f"deltasweep.commands.{command.replace('-', '_')}").run(config)
-            return None
+        try:
+            config: Any = OmegaConf.to_container(cfg, resolve=True, throw_on_missing=True)
+            with chdir(runtime.cwd):  # paths are the user's, even with hydra.job.chdir
+                if command == "train":
+                    return _train(config, Path(runtime.output_dir))
+                import_module(f"deltasweep.commands.{command.replace('-', '_')}").run(config)
+                return None
+        except Exception as error:
+            raise _PastHydra(error) from None
 
     # Hydra takes -m only before or after all overrides. A search needs it, so it goes without saying.
     rest = [argument for argument in overrides if argument not in ("-m", "--multirun")]
@@ -106,7 +113,10 @@ def _run(command: str, overrides: list[str]) -> None:
     sys.argv = [f"deltasweep {command}", *["-m"] * sweeps, *rest]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors, instead of printing them and exiting
     config_file = _CONFIGS[command]
-    hydra.main(str(config_file.parent), config_file.name, version_base="1.3")(task)()
+    try:
+        hydra.main(str(config_file.parent), config_file.name, version_base="1.3")(task)()
+    except _PastHydra as carrier:
+        raise carrier.args[0] from None
 
 
 def _train(config: dict[str, Any], folder: Path) -> float | None:

@@ -40,9 +40,15 @@ def explain(error: Exception) -> str:
 def _needs_quotes(argument: str) -> str:
     key, equals, value = argument.partition("=")
     if not equals or not re.fullmatch(r"[+~]*[\w./@-]+", key, re.ASCII):
-        return f"Cannot read {argument!r}. Write key=value with no space around =, and quote a value with spaces, as in {override('data.path', 'my table.csv')}"
+        return (
+            f"Cannot read {argument!r}. Write key=value with no space around =, and quote a value with spaces, "
+            f"as in {override('data.path', 'my table.csv')}"
+        )
     if re.match(r"(range|interval|tag|choice|glob|int|float)\(", value):
-        return f"Hydra cannot read {argument!r}. Write a sweep as in 'train.epochs=range(100,400,100)' or 'train.lr=tag(log,interval(1e-3,3))'."
+        return (
+            f"Hydra cannot read {argument!r}. Write a sweep as in 'train.epochs=range(100,400,100)' "
+            "or 'train.lr=tag(log,interval(1e-3,3))'."
+        )
     meant: object = value
     if key in _LISTS:
         items = [item.strip(" '\"") for item in value.strip("[]{}").split(",")]

@@ -16,7 +16,7 @@ from deltasweep.portable.encoder import CategoryCoding
 from deltasweep.portable.model import Model
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings, TrackingSettings
-from deltasweep.tracking.location import Location
+from deltasweep.tracking.location import MODEL_FORMS, Location
 
 if TYPE_CHECKING:
     from deltasweep.tracking.store import Store
@@ -58,9 +58,7 @@ class Inputs:
     def model(self) -> Model:
         if self._is_folder:
             if not (folder := Path(self.model_uri).expanduser()).is_dir():
-                raise UserError(
-                    f"There is no folder {self.model_uri!r}. Set model= to runs:/ID/model, models:/NAME@alias or a model's folder."
-                )
+                raise UserError(f"There is no folder {self.model_uri!r}. {MODEL_FORMS}")
             return Model.load(folder)
         from deltasweep.tracking.models import load_model
 

@@ -83,6 +83,7 @@ def _blank(column: pd.Series) -> np.ndarray:
 def _is_header(path: Path, cells: pd.DataFrame, blank: np.ndarray, expected: Sequence[str]) -> bool:
     """Whether the first row holds names. Refuses a title, which is neither names nor data."""
     top = [[fold(str(cell)) for cell in row] for row in cells.iloc[:200].to_numpy()]
+    top[1:] = [row for row in top[1:] if row != top[0]]  # a header that comes again proves nothing
     wanted = {fold(name) for name in expected if not _is_number(name)}
     names_found = [len(wanted.intersection(row)) for row in top[:20]]
     filled = (~blank[:20]).sum(1)

@@ -17,7 +17,7 @@ def intervals(labels: Labels, probabilities: Array, threshold: float, groups: La
 
     Plain percentile intervals are too narrow on small test sets, and shrink to a point at 100%. So the
     standard error goes into Wilson's interval for shares, a logit interval for the AUC and a log interval
-    for the log loss, each with Student's t for the number of groups.
+    for the log loss, each with Student's t and the jackknife's small-sample factor for the number of groups.
     """
     groups = np.unique(groups, return_inverse=True)[1]
     count = groups.max() + 1
@@ -28,14 +28,16 @@ def intervals(labels: Labels, probabilities: Array, threshold: float, groups: La
     for start in range(0, _DRAWS, step):
         drawn = random.multinomial(count, np.full(count, 1 / count), min(step, _DRAWS - start))
         parts.append(weighted_scores(labels, probabilities, threshold, drawn[:, groups].astype(float)))
-    t = float(stdtrit(count - 1, 0.975))
+    sizes = np.bincount(groups)
+    effective = max(2, sizes.sum() ** 2 / (sizes**2).sum())  # unequal groups count for fewer (Kish)
+    t = float(stdtrit(effective - 1, 0.975))
     rarest = min(len(np.unique(groups[labels == label])) for label in np.unique(labels))
     found = {}
     for name, value in scores(labels, probabilities, threshold).items():
         draws = np.concatenate([part[name] for part in parts])
         if not np.isfinite(value):
             continue
-        error = float(np.nanstd(draws) * np.sqrt(count / (count - 1)))
+        error = float(np.nanstd(draws) * effective / (effective - 1))
         if name == "log_loss":
             spread = np.exp(t * error / value) if value else 1
             found[name] = (value / spread, value * spread)

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 from deltasweep.errors import UserError, redact
 from deltasweep.settings import TrackingSettings
 
+MODEL_FORMS = "Set model= to runs:/ID/model, models:/NAME@alias, models:/NAME/VERSION or a model's folder."
 _SQLITE = "sqlite:///"
 
 

@@ -9,6 +9,7 @@ from mlflow.exceptions import MlflowException
 
 from deltasweep.errors import UserError, cause_of
 from deltasweep.portable.model import Model
+from deltasweep.tracking.location import MODEL_FORMS
 from deltasweep.tracking.records import KIND
 from deltasweep.tracking.store import Store
 
@@ -46,10 +47,7 @@ def load_model(store: Store, uri: str) -> Model:
         try:
             folder = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
         except (MlflowException, OSError) as error:
-            raise store.location.explain(
-                f"There is no model at {uri} ({cause_of(error)}). Set model= to runs:/ID/model, "
-                "models:/NAME@alias, models:/NAME/VERSION or a model's folder."
-            ) from None
+            raise store.location.explain(f"There is no model at {uri} ({cause_of(error)}). {MODEL_FORMS}") from None
         return Model.load(Path(folder))
 
 

@@ -1,0 +1,45 @@
+import shutil
+
+import pytest
+import torch
+from hypothesis import settings
+from support import Project
+
+import deltasweep.tracking  # noqa: F401  (turns MLflow's telemetry off before any test imports MLflow)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def new_project(tmp_path_factory):
+    """Makes folders with an empty store in them. Copying one is much quicker than creating one."""
+    from deltasweep.tracking.location import Location
+    from deltasweep.tracking.store import connect
+
+    template = tmp_path_factory.mktemp("template") / "mlflow.db"
+    connect(Location(f"sqlite:///{template}", 5000), create=True)
+
+    def make():
+        project = Project(tmp_path_factory.mktemp("project"))
+        project.database.parent.mkdir()
+        shutil.copy(template, project.database)
+        return project
+
+    return make
+
+
+@pytest.fixture
+def project(new_project):
+    return new_project()
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write

@@ -1,0 +1,161 @@
+"""Helpers that run deltasweep as users do, and read what it stored."""
+
+import os
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.data.dataset import load, read_training_table
+from deltasweep.settings import DataSettings
+from deltasweep.study.cohort import Cohorts
+from deltasweep.study.job import Job
+from deltasweep.study.trainer import Trainer
+from deltasweep.training.rows import Rows
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+
+
+def environment(**extra):
+    kept = {key: value for key, value in os.environ.items() if key not in ("MLFLOW_TRACKING_URI", "HYDRA_FULL_ERROR")}
+    return kept | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | extra
+
+
+class Project:
+    """A folder in which commands run."""
+
+    def __init__(self, folder, uri=None):
+        self.folder = folder
+        self.database = folder / "mlruns" / "mlflow.db"
+        self.uri = uri or f"sqlite:///{self.database}"
+
+    def start(self, *arguments, env=None, **options):
+        return subprocess.Popen(
+            [BIN / "deltasweep", *map(str, arguments)],
+            cwd=self.folder,
+            env=environment(**(env or {})),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            **options,
+        )
+
+    def run(self, *arguments, **options):
+        process = self.start(*arguments, **options)
+        out, err = process.communicate(timeout=300)
+        assert process.returncode == 0, out + err
+        return subprocess.CompletedProcess(arguments, 0, out, err)
+
+    def refuses(self, *arguments, **options):
+        """The one message with which the command fails."""
+        process = self.start(*arguments, **options)
+        out, err = process.communicate(timeout=120)
+        assert process.returncode == 1, out + err
+        assert err.startswith("Error: ") and "Traceback" not in err and "HYDRA_FULL_ERROR" not in err, err
+        return err
+
+    @property
+    def client(self):
+        import mlflow
+
+        mlflow.set_tracking_uri(self.uri)
+        mlflow.set_registry_uri(self.uri)
+        return mlflow.MlflowClient()
+
+    def runs(self, kind=None):
+        """Newest first."""
+        ids = [experiment.experiment_id for experiment in self.client.search_experiments()]
+        return self.client.search_runs(ids, f"tags.`deltasweep.kind` = '{kind}'" if kind else "")
+
+    def children(self, parent):
+        query = f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'"
+        return self.client.search_runs([parent.info.experiment_id], query)
+
+    def artifact(self, run, name):
+        return Path(self.client.download_artifacts(run.info.run_id, name))
+
+    def pyfunc(self, uri):
+        import mlflow.pyfunc
+
+        assert self.client
+        return mlflow.pyfunc.load_model(uri if isinstance(uri, str) else f"runs:/{uri.info.run_id}/model")
+
+    def ids(self, status):
+        """Straight from SQLite, which is quick enough to poll."""
+        with closing(sqlite3.connect(self.database, timeout=30)) as database:
+            return {row[0] for row in database.execute("SELECT run_uuid FROM runs WHERE status = ?", [status])}
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def background(command, port=None, env=None, **options):
+    process = subprocess.Popen(
+        list(map(str, command)), env=environment(**(env or {})), start_new_session=True, **options
+    )
+    try:
+        if port:
+            wait_until(lambda: process.poll() is not None or listening(port))
+            assert process.poll() is None
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def patients(rows=120, seed=0):
+    """A small table in which the outcome depends on age and ward."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "age": random.integers(30, 80, rows),
+            "weight": random.normal(75, 12, rows).round(2),
+            "ward": random.choice(["north", "south", "east"], rows),
+        }
+    )
+    risk = (table.age - 55) / 8 + (table.ward == "north") + random.logistic(size=rows)
+    return table.assign(target=np.where(risk > 0, "yes", "no"))
+
+
+def dataset_of(path=None, group=None, **data):
+    settings = DataSettings(path=path and str(path), **data)
+    return load(read_training_table(settings), settings, group)
+
+
+def outcomes_of(*configs):
+    jobs = [Job.of(config) for config in configs]
+    found = {job: outcome for block in Trainer(Cohorts(jobs)).train(jobs) for job, outcome in block}
+    return [found[job] for job in jobs]
+
+
+def random_rows(classes=2, folds=0, rows=41, inputs=5, dtype=np.float64):
+    random = np.random.default_rng(1)
+    x = random.normal(size=(rows, inputs)).astype(dtype)
+    labels = (x @ random.normal(size=(inputs, classes)) + random.normal(size=(rows, classes))).argmax(1)
+    held_out = np.array([np.zeros(rows, bool), *(np.arange(rows) % folds == fold for fold in range(folds))])
+    return Rows(np.stack([x] * (folds + 1)), (inputs,) * (folds + 1), held_out, labels, tuple("abcdef"[:classes]))

@@ -1,0 +1,227 @@
+"""Fusing, ranking and the verdict, in one process."""
+
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, recall_score
+from support import outcomes_of, patients
+
+from deltasweep.data import dataset
+from deltasweep.errors import UserError
+from deltasweep.report.page import make_report
+from deltasweep.settings import EncodeSettings, Settings
+from deltasweep.settings.size import size_of
+from deltasweep.study import cohort as cohort_module
+from deltasweep.study.board import Board, Entry, edge_hints
+from deltasweep.study.cohort import Cohort, Cohorts
+from deltasweep.study.job import Job
+from deltasweep.study.trainer import Trainer, stacks
+from deltasweep.study.verdict import judge
+from deltasweep.training.packing import pack
+
+
+def grid(rates=(0.03, 0.3), lambdas=(0, 3), **config):
+    return [
+        Job.of(config | {"train": {"lr": lr, "l2_lambda": l2, "epochs": 60}}, {"train.lr": lr, "train.l2_lambda": l2})
+        for lr in rates
+        for l2 in lambdas
+    ]
+
+
+def verdicts_of(jobs, cohorts=None):
+    cohorts = cohorts or Cohorts(jobs)
+    board = Board(cohorts, jobs)
+    for block in Trainer(cohorts).train(jobs):
+        for job, outcome in block:
+            board.add(Entry(board.key(job), job, outcome))
+    return [judge(cohort, board.ranked(cohort), board.ranked(cohort)[0].outcome.model) for cohort in cohorts.all()]
+
+
+def test_the_default_run_scores_as_expected():
+    (outcome,) = outcomes_of({})
+    assert 0.82 <= outcome.metrics["cv_accuracy"] <= 0.86
+    assert 0.88 <= outcome.metrics["cv_roc_auc"] <= 0.92
+
+
+@pytest.mark.parametrize("train", [{}, {"batch_size": 32, "optimizer": "adam", "patience": 3, "epochs": 20}])
+def test_a_configuration_gives_one_result_wherever_it_trains(train):
+    def config(lr, **more):
+        return {"train": {"lr": lr, "epochs": 50, **train}, **more}
+
+    sweep = [config(0.01), config(0.05), config(1e20), config(0.2), config(0.05, model={"hidden": [3]})]
+    (alone,) = outcomes_of(sweep[1])
+    one_to_a_block = [each | {"memory_mb": 1} for each in sweep]
+    for other in (outcomes_of(*sweep)[1], outcomes_of(*sweep[::-1])[3], outcomes_of(*one_to_a_block)[1]):
+        assert other.metrics == pytest.approx(alone.metrics, abs=1e-5)
+        np.testing.assert_allclose(other.model.networks.layers[0][0], alone.model.networks.layers[0][0], atol=1e-4)
+
+
+def test_jobs_share_stacks_tables_and_encodings(monkeypatch):
+    calls = []
+
+    def counted(owner, name):
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *arguments: calls.append(name) or real(*arguments))
+
+    counted(dataset, "read_table")
+    counted(cohort_module, "fit_encoder")
+    counted(Cohort, "encode")
+    jobs = grid() + grid(model={"hidden": []}) + grid(seed=1)
+    cohorts = Cohorts(jobs)
+    assert [len(stack) for _, stack in stacks(cohorts, jobs)] == [4, 4, 4]
+    assert sum(map(len, Trainer(cohorts).train(jobs))) == 12
+    assert [calls.count(name) for name in ("read_table", "fit_encoder", "encode")] == [1, 2 * 6, 2]
+
+
+@pytest.mark.parametrize("configurations", [1, 64, 1000])
+def test_blocks_cover_the_stack_within_the_memory_budget(configurations):
+    settings = Settings(memory_mb=16)
+    size = size_of(settings, (6, 242, 22), 2)
+    packing = pack(configurations, size, settings, "cpu", workers=2)
+    blocks = [range(configurations)[block] for block in packing.blocks]
+    assert [n for block in blocks for n in block] == list(range(configurations))
+    assert max(map(len, blocks)) * packing.side_by_side * size.bytes <= 16 * 2**20
+
+
+def test_a_crash_fails_its_own_jobs_only(monkeypatch):
+    from deltasweep.study import blocks
+
+    real = blocks.train
+    monkeypatch.setattr(blocks, "train", lambda rows, model, *rest: real(rows, model, *rest) if model.hidden else 1 / 0)
+    (verdict,) = verdicts_of(grid(model={"hidden": []}) + grid())
+    assert [entry.outcome.failure for entry in verdict.ranked] == [None] * 4 + [
+        "ZeroDivisionError: division by zero"
+    ] * 4
+
+
+def test_the_test_labels_change_neither_the_winner_nor_its_weights():
+    jobs = grid(evaluate={"threshold": "f1"})
+    (honest,), cohorts = verdicts_of(jobs), Cohorts(jobs)
+    cohort = cohorts[jobs[0]]
+    cohort.dataset.labels[cohort.split.test] ^= 1
+    (flipped,) = verdicts_of(jobs, cohorts)
+    assert flipped.winner.job is honest.winner.job
+    assert flipped.model.files() == honest.model.files()
+    assert flipped.metrics["test_accuracy"] == pytest.approx(1 - honest.metrics["test_accuracy"])
+
+
+def test_other_splits_are_ranked_apart_and_other_starts_together():
+    assert [len(v.ranked) for v in verdicts_of(grid() + grid(seed=1))] == [4, 4]
+    assert [len(v.ranked) for v in verdicts_of(grid() + grid(seed=1, split={"seed": 0}))] == [8]
+
+
+def test_the_metric_picks_the_winner_and_all_can_be_tested():
+    (verdict,) = verdicts_of(grid(evaluate={"metric": "cv_precision", "test": "all"}))
+    precisions = [entry.outcome.metrics["cv_precision"] for entry in verdict.ranked]
+    assert precisions == sorted(precisions, reverse=True) and precisions[0] > precisions[-1]
+    assert all("test_accuracy" in entry.outcome.metrics for entry in verdict.ranked)
+
+
+def test_the_hint_names_the_edge_but_not_a_lambda_of_zero():
+    (verdict,) = verdicts_of(grid(rates=(0.03, 0.3), lambdas=(0, 100)))
+    assert edge_hints(verdict.ranked) == [
+        "The winner lies on the grid's edge, at train.lr=0.3. Try larger values too."
+    ]
+
+
+def test_the_baselines_use_the_same_folds():
+    (verdict,) = verdicts_of([Job.of({})])
+    cohort = verdict.cohort
+    labels = cohort.dataset.labels[cohort.split.train]
+    losses = [
+        log_loss(labels[held], LogisticRegression().fit(x[~held], labels[~held]).predict_proba(x[held]))
+        for x, held in zip(cohort.encode(EncodeSettings())[1:], cohort.split.held_out[1:], strict=True)
+    ]
+    assert verdict.metrics["baseline_logistic_cv_log_loss"] == pytest.approx(np.mean(losses), abs=1e-3)
+    assert verdict.metrics["baseline_majority_cv_accuracy"] == pytest.approx(1 - labels.mean(), abs=1e-3)
+    assert "within noise of logistic regression" in verdict.sentences[0]
+
+
+@pytest.mark.parametrize(("epochs", "pattern", "word"), [(300, "xor", "better than"), (1, "line", "worse than")])
+def test_the_verdict_says_better_or_worse(write, epochs, pattern, word):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=["a", "b", "noise"])
+    path = write(table.assign(target=(table.a * table.b if pattern == "xor" else table.a + table.b) > 0).to_csv())
+    config = {"data": {"path": str(path)}, "model": {"activation": "relu"}, "train": {"epochs": epochs}}
+    (verdict,) = verdicts_of([Job.of(config)])
+    assert f"{word} logistic regression" in verdict.sentences[0]
+    if pattern == "xor":
+        assert verdict.importance[-1][0] == "noise" and verdict.importance[1][1] > 0.5
+
+
+def test_one_threshold_serves_metrics_and_predictions():
+    (verdict,) = verdicts_of([Job.of({"evaluate": {"threshold": "recall:0.97"}})])
+    heart, test = verdict.cohort.dataset, verdict.cohort.split.test
+    predicted = verdict.model.predict_features(heart.features.iloc[test])
+    assert verdict.model.threshold == verdict.metrics["threshold"] < 0.3
+    assert verdict.metrics["cv_recall"] >= 0.96
+    assert predicted.prediction.tolist() == (predicted.probability_1 > verdict.model.threshold).tolist()
+    assert verdict.metrics["test_recall"] == recall_score(heart.labels[test], predicted.prediction)
+
+
+@pytest.mark.parametrize("output", ["sigmoid", "softmax"])
+@pytest.mark.parametrize("activation", ["sigmoid", "tanh", "relu"])
+def test_the_stored_model_gives_the_probabilities_that_training_scored(write, activation, output):
+    table = patients()
+    model = {"hidden": [5, 4], "activation": activation, "output": output, "ensemble": 2}
+    data = {"path": str(write(table.to_csv(index=False))), "target": "ward"}
+    (outcome,) = outcomes_of(
+        {"data": data, "model": model, "split": {"test_size": 0}, "encode": {"bins": 3, "clip": 2}}
+    )
+    probabilities = outcome.model.predict(table).drop(columns="prediction")
+    assert log_loss(table.ward, probabilities) == pytest.approx(outcome.metrics["train_log_loss"], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"model": {"hidden": [4000, 4000]}}, "weights; the limit"),
+        ({"model": {"hidden": [100_000], "ensemble": 100}}, "GB; the limit"),
+        ({"train": {"class_weight": {"ill": 2}}}, "the classes are 0, 1"),
+        ({"data": {"target": "cp"}, "evaluate": {"threshold": "f1"}}, "needs two classes"),
+    ],
+)
+def test_jobs_are_checked_against_their_table(config, message):
+    with pytest.raises(UserError, match=message):
+        Cohorts([Job.of({}), Job.of(config)])
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text, self.sources = set(), "", []
+        self.feed(html.decode())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.sources += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.mark.parametrize("split", [{}, {"test_size": 0}])
+def test_the_report_is_self_contained_and_keeps_text_as_text(write, split):
+    labels = {"north": "<script>alert(1)</script>", "south": r"$\nosuch{$", "east": "<=50K"}
+    table = patients().replace(labels).rename(columns={"age": "<u>age</u>", "weight": "$x$"})
+    data = {"path": str(write(table.to_csv(index=False))), "target": "ward"}
+    files = make_report(verdicts_of(grid(rates=(0.1, 1, 1e9), data=data, split=split)), is_sweep=True)
+    page = Page(files["report.html"])
+    assert not {"script", "u", "link"} & page.tags
+    assert len(page.sources) == 6 and all(source.startswith("data:image/png") for source in page.sources)
+    assert all(text in page.text for text in [*labels.values(), "<u>age</u>", "$x$", "not a medical device"])
+    parts = ["Verdict", "Data", "Leaderboard", "Cost curves", "Permutation importance", "Gradient check", "Reproduce"]
+    assert sorted(parts, key=page.text.index) == parts
+    assert "data.target=ward" in page.text and "diverged" in page.text
+
+
+def test_a_run_without_folds_or_test_set_has_a_report():
+    job = Job.of({"split": {"folds": 0, "test_size": 0}})
+    (verdict,) = verdicts_of([job])
+    assert not any(key.startswith(("cv_", "test_")) for key in verdict.metrics)
+    assert "no test set" in Page(make_report([verdict], is_sweep=False)["report.html"]).text
+    with pytest.raises(UserError, match="chosen on the folds"):
+        verdicts_of([job, replace(job)])
