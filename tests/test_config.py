@@ -92,7 +92,7 @@ def test_fast_composition_equals_stock_hydras(stock, tmp_path):
     ],
 )
 def test_a_bad_setting_gets_a_message_that_says_what_to_change(stock, argument, message):
-    with pytest.raises(Exception) as error:  # noqa: B017 (whatever is raised, the user reads only its explanation)
+    with pytest.raises(Exception) as error:
         Job.of(stock(argument))
     assert message in explain(error.value)
     assert "\n" not in explain(error.value)

@@ -123,9 +123,7 @@ def test_the_metric_picks_the_winner_and_all_can_be_tested():
 
 def test_the_hint_names_the_edge_but_not_a_lambda_of_zero():
     (verdict,) = verdicts_of(grid(rates=(0.03, 0.3), lambdas=(0, 100)))
-    assert edge_hints(verdict.ranked) == [
-        "The winner lies on the grid's edge, at train.lr=0.3. Try larger values too."
-    ]
+    assert edge_hints(verdict.ranked) == ["The winner lies on the grid's edge, at train.lr=0.3. Try larger values too."]
 
 
 def test_the_baselines_use_the_same_folds():

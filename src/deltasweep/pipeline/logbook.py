@@ -92,7 +92,8 @@ class Logbook:
         location = self._recorder.location
         links = {"Model": model, "Run": location.link(begun.experiment_id, begun.run_id)}
         if self._plan.is_sweep:
-            links["Compare"] = location.link(begun.experiment_id)
+            metric = self._plan.jobs[0].settings.evaluate.metric
+            links["Compare"] = location.link_to_children(begun.experiment_id, begun.run_id, metric)
         if not location.is_server:
             links["Run"] += "  (start the UI with make ui or deltasweep ui)"
         return {name: link for name, link in links.items() if link}

@@ -46,7 +46,10 @@ class Model:
         """Raw rows to `prediction` and `probability_<label>`. This is what MLflow's pyfunc calls."""
         if isinstance(rows, dict):
             rows = {name: np.atleast_1d(cells) for name, cells in rows.items()}
-        return self.predict_features(self.schema.features(pd.DataFrame(rows)))
+        frame = pd.DataFrame(rows)
+        # For "instances" and "inputs", MLflow's server wraps each cell in an array, and only at times unwraps it.
+        frame = frame.apply(lambda cells: cells.map(_unwrapped) if cells.dtype == object else cells)
+        return self.predict_features(self.schema.features(frame))
 
     def predict_features(self, features: pd.DataFrame) -> pd.DataFrame:
         probabilities = self.probabilities(features)
@@ -103,6 +106,10 @@ class Model:
                 f"The model is truncated, damaged or not a deltasweep model ({error}). Restore its model.json "
                 "and weights.safetensors from a copy, or train it again."
             ) from None
+
+
+def _unwrapped(cell: Any) -> Any:
+    return cell.item() if isinstance(cell, np.ndarray) else cell
 
 
 def typed(labels: list[str]) -> NDArray[Any]:

@@ -16,7 +16,7 @@ from deltasweep.study.verdict import Verdict
 from deltasweep.training.check import TOLERANCE
 from deltasweep.version import code_version
 
-_MOST_ROWS = 20
+_MOST_ROWS = 15
 
 
 def reproduce(job: Job) -> str:

@@ -32,7 +32,7 @@ def _each_class(scored: Scored) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
             yield f"class {short(classes[n])}", truth, scored.probabilities[:, n]
 
 
-def _legend(axes: Axes, where: Literal["lower right", "upper left", "best"]) -> None:
+def _legend(axes: Axes, where: Literal["lower right", "upper left", "lower left", "best"]) -> None:
     if 0 < len(axes.get_legend_handles_labels()[0]) <= _MOST_NAMED:
         axes.legend(loc=where)
 
@@ -68,7 +68,7 @@ def precision_recall(scored: Scored) -> Figure:
         )
         if (said := probability > scored.model.threshold).any():
             _mark_threshold(axes, scored, said[truth].mean(), truth[said].mean())
-    _legend(axes, "best")
+    _legend(axes, "lower left" if scored.probabilities.shape[1] == 2 else "best")
     return figure
 
 

@@ -28,7 +28,7 @@ class ClusterTrainer:
         except ImportError:
             raise UserError("cluster.address needs Dask. In deltasweep's folder, run: pip install '.[dask]'") from None
         try:
-            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            self._client = Client(address, timeout=_CONNECT_SECONDS)
         except (OSError, ValueError) as error:
             raise UserError(
                 f"No Dask scheduler answers at {address} ({cause_of(error)}). Check cluster.address."

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlencode
 
 from deltasweep.errors import UserError, redact
 from deltasweep.settings import TrackingSettings
@@ -51,6 +51,15 @@ class Location:
         base = re.sub(r"://\S*@", "://", self.uri).rstrip("/") if self.is_server else f"http://127.0.0.1:{self.port}"
         run = f"/{run_id}" if run_id else ""
         return f"{base}/#/experiments/{experiment_id}/runs{run}?workflowType=machine_learning"
+
+    def link_to_children(self, experiment_id: str, parent: str, metric: str) -> str:
+        """A sweep's configurations in the runs table, the best first."""
+        view = {
+            "searchFilter": f"tags.mlflow.parentRunId='{parent}'",
+            "orderByKey": f"metrics.`{metric}`",
+            "orderByAsc": str(metric.endswith("log_loss")).lower(),
+        }
+        return f"{self.link(experiment_id)}&{urlencode(view)}"
 
     def explain(self, message: str) -> UserError:
         """An error whose message has lost the password, even where a library quoted only a piece of it."""

@@ -70,7 +70,8 @@ def job_record(job: Job, outcome: Outcome) -> Record:
     record = Record(
         name=job.name or None,
         params=params_of(job),
-        metrics=dict(outcome.metrics),
+        # The UI's parallel coordinates start with the metric that was logged first.
+        metrics=dict(sorted(outcome.metrics.items(), key=lambda item: item[0] != job.settings.evaluate.metric)),
         curves={name: _thinned(curve, points) for name, curve in curves.items()},
     )
     result = {key: value for key, value in vars(outcome).items() if key not in ("model", *curves)}

@@ -47,7 +47,8 @@ class Composed:
 class Composer:
     def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
         self._loader, self._master = loader, master
-        self.parse = cache(OverridesParser.create(config_loader=loader).parse_override)
+        parser = OverridesParser.create(config_loader=loader)
+        self.parse = cache(lambda line: parser.parse_overrides([line])[0])
         self._is_group = cache(self._names_a_group)
         self._base = cache(lambda groups: _Base(loader.load_sweep_config(master, list(groups))))
 

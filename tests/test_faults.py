@@ -1,0 +1,184 @@
+"""Signals, kills, crowds and broken stores, with real processes."""
+
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import pandas as pd
+import pytest
+from support import Project, free_port, outcomes_of, patients, wait_until
+
+from deltasweep.data.table import HEART
+from deltasweep.errors import UserError
+from deltasweep.settings import TrackingSettings
+from deltasweep.tracking.location import Location
+from deltasweep.tracking.owners import owner_tags
+from deltasweep.tracking.store import Store
+
+SHORT = ["train.epochs=20", "split.folds=2", "tracking.curve_points=5"]
+SWEEP = ["train", "-m", "train.lr=0.03,0.1,0.3,1,2", "train.l2_lambda=range(30)", *SHORT]
+
+
+def open_store(uri):
+    return Store(Location.of(TrackingSettings(uri=str(uri))))
+
+
+def test_twenty_kills_lose_nothing_and_double_nothing(project):
+    moments, finished = random.Random(0), set()
+    for kill in range(20):
+        running = project.ids("RUNNING")
+        process = project.start(*SWEEP, "tracking.resume=last")
+        # Some kills fall in start-up; the others once a new run is open, when there is something to lose.
+        if kill % 2:
+            wait_until(lambda running=running, p=process: project.ids("RUNNING") - running or p.poll() is not None)
+        time.sleep(moments.uniform(0, 0.4 if kill % 2 else 3))
+        family = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True, text=True).stdout.split()
+        for pid in [process.pid, *map(int, family if kill % 4 != 3 else ())]:  # at times the writer is orphaned
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        process.communicate()
+        assert finished <= (finished := project.ids("FINISHED"))
+    assert 0 < len(finished) < 150
+
+    assert f"{len(finished)} of 150" in project.run(*SWEEP, "tracking.resume=last").stdout
+    (parent,) = project.runs("sweep")
+    children = project.children(parent)
+    assert not project.ids("RUNNING") and {run.info.status for run in [parent, *children]} == {"FINISHED"}
+    assert len(children) == len({child.info.run_name for child in children}) == 150
+    assert finished <= {child.info.run_id for child in children}
+    rates = [{key: float(child.data.params[f"train.{key}"]) for key in ("lr", "l2_lambda")} for child in children]
+    straight = outcomes_of(*({"train": rate | {"epochs": 20}, "split": {"folds": 2}} for rate in rates))
+    losses = [outcome.metrics["cv_log_loss"] for outcome in straight]
+    assert [child.data.metrics["cv_log_loss"] for child in children] == pytest.approx(losses, abs=1e-5)
+    assert parent.data.tags["winner_run_id"] == children[losses.index(min(losses))].info.run_id
+    assert all(project.artifact(child, "model/weights.safetensors").stat().st_size for child in children)
+
+
+def test_ctrl_c_keeps_finished_runs_and_prints_the_command_that_resumes(project):
+    process = project.start(*SWEEP)
+    wait_until(lambda: project.ids("FINISHED"))
+    os.killpg(process.pid, signal.SIGINT)
+    error = process.communicate(timeout=60)[1]
+    (parent,) = project.runs("sweep")
+    assert (process.returncode, parent.info.status) == (130, "KILLED") and not project.ids("RUNNING")
+    assert "Traceback" not in error and 0 < len(project.ids("FINISHED")) < 150
+    assert error.splitlines()[-1].strip() == " ".join(
+        ["deltasweep", *SWEEP, f"tracking.resume={parent.info.run_id}"]
+    ).replace("train.l2_lambda=range(30)", "'train.l2_lambda=range(30)'")
+
+
+def test_sigterm_marks_a_run_killed_and_a_live_run_is_left_alone(project):
+    process = project.start("train", "train.epochs=100000", "train.batch_size=8")
+    wait_until(lambda: project.ids("RUNNING"))
+    open_store(project.uri)
+    assert project.ids("RUNNING")
+    process.terminate()
+    assert process.communicate(timeout=60)[1] == "Interrupted.\n"
+    assert process.returncode == 143 and [run.info.status for run in project.runs()] == ["KILLED"]
+
+
+def test_only_this_machines_dead_runs_are_closed(project):
+    ended = subprocess.Popen([sys.executable, "-c", ""])
+    ended.wait()
+    dead = owner_tags() | {"deltasweep.process": f"{ended.pid} 5"}
+    cases = [
+        (dead, "KILLED"),
+        (owner_tags() | {"deltasweep.process": f"{os.getpid()} -100"}, "KILLED"),  # its id was used again
+        (owner_tags(), "RUNNING"),
+        (dead | {"deltasweep.host": "another-machine"}, "RUNNING"),
+        ({}, "RUNNING"),  # some other program's
+    ]
+    ids = [project.client.create_run("0", tags=tags).info.run_id for tags, _ in cases]
+    open_store(project.uri)
+    assert [project.client.get_run(run_id).info.status for run_id in ids] == [status for _, status in cases]
+
+
+def test_a_wider_grid_trains_its_new_points_and_changed_data_reuses_nothing(project):
+    table = patients()
+    table.to_csv(project.folder / "t.csv", index=False)
+    sweep = ["train", "-m", "data.path=t.csv", *SHORT]
+    project.run(*sweep, "train.lr=0.001,0.01")
+    (first,), before = project.runs("sweep"), project.ids("FINISHED")
+
+    stray = {"MLFLOW_RUN_ID": first.data.tags["winner_run_id"]}
+    untouched = project.client.get_run(stray["MLFLOW_RUN_ID"])
+    project.run(*sweep, "train.lr=0.001,0.01,0.5", f"tracking.resume={first.info.run_id}", env=stray)
+    (parent,), (new,) = project.runs("sweep"), project.ids("FINISHED") - before
+    assert parent.data.tags["winner_run_id"] == new
+    assert [child.info.run_id for child in project.children(parent) if "winner" in child.data.tags] == [new]
+    assert project.pyfunc(parent).predict(table).equals(project.pyfunc(f"runs:/{new}/model").predict(table))
+    after = project.client.get_run(stray["MLFLOW_RUN_ID"])
+    assert (after.info, after.data.metrics, after.data.params) == (
+        untouched.info,
+        untouched.data.metrics,
+        untouched.data.params,
+    )
+
+    table[1:].to_csv(project.folder / "t.csv", index=False)
+    assert "data_hash has changed" in project.run(*sweep, "train.lr=0.01,0.5", "tracking.resume=last").stdout
+    assert [len(project.children(run)) for run in project.runs("sweep")] == [2, 3]
+
+
+def test_a_full_disk_gives_failed_with_the_cause(project):
+    """Files are capped at a size that the model's weights pass, and the database does not."""
+    cap = 3 * 2**20
+    error = project.refuses(
+        "train", "model.hidden=[950,950]", "train.epochs=1", "train.lr=0.001", "split.folds=0",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (cap, cap)),
+    )  # fmt: skip
+    (run,) = project.runs()
+    assert run.info.status == "FAILED" and "File too large" in run.data.tags["failure"] and "disk has room" in error
+
+
+def test_an_unwritable_artifact_folder_gives_failed_with_the_cause(project):
+    (project.folder / "mlruns/artifacts").write_text("a file in the folder's place, which even root cannot write into")
+    assert "folder can be written" in project.refuses("train", "-m", "train.lr=0.1,0.2", *SHORT)
+    (run,) = project.runs()
+    assert run.info.status == "FAILED" and "artifacts" in run.data.tags["failure"]
+
+
+@pytest.mark.parametrize("damage", [lambda content: b"not a database" * 99, lambda content: content[:20_000]])
+def test_a_damaged_database_is_named_and_left_as_it_is(project, damage):
+    project.database.write_bytes(content := damage(project.database.read_bytes()))
+    with pytest.raises(UserError, match="database is damaged"):
+        open_store(project.uri)
+    assert project.database.read_bytes() == content
+
+
+def test_a_folder_style_store_is_refused(tmp_path):
+    (tmp_path / "mlruns/0").mkdir(parents=True)
+    (tmp_path / "mlruns/0/meta.yaml").touch()
+    for setting in ([], ["tracking.uri=mlruns"], [f"tracking.uri=file://{tmp_path}/mlruns"]):
+        assert "folder-style store" in Project(tmp_path).refuses("train", *setting)
+
+
+@pytest.mark.parametrize("scheme", ["http", "postgresql"])
+def test_an_unreachable_server_is_named_without_its_password(scheme):
+    with pytest.raises(UserError, match="server is running") as error:
+        open_store(f"{scheme}://ann:s3cret@127.0.0.1:{free_port()}/runs")
+    assert "s3cret" not in str(error.value)
+
+
+def test_a_moved_or_copied_store_is_noticed_and_mended(project, tmp_path):
+    project.run("train", *SHORT, "tracking.register=heart@best")
+    rows = pd.read_csv(HEART)
+    expected = project.pyfunc(project.runs()[0]).predict(rows)
+    copy = Project(shutil.copytree(project.folder, tmp_path / "a copy"))
+    old_files = sorted(project.folder.rglob("*"))
+    assert "deltasweep relocate" in copy.refuses("train", *SHORT)
+    assert sorted(project.folder.rglob("*")) == old_files and len(copy.runs()) == 1
+
+    shutil.rmtree(project.folder)
+    copy.run("relocate")
+    (backup,) = copy.database.parent.glob("*.backup")
+    assert str(project.folder).encode() in backup.read_bytes()
+    assert open_store(copy.uri).experiment_id("deltasweep") == "1"
+    assert copy.client.get_experiment("1").artifact_location.startswith(copy.folder.as_uri())
+    for uri in (copy.runs()[0], "models:/heart@best"):
+        assert copy.pyfunc(uri).predict(rows).equals(expected)
