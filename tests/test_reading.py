@@ -60,6 +60,9 @@ SAME = {
     "units, with no label": LINES[0] + "years,kg,,\n" + "".join(LINES[1:]),
     "pandas index": TABLE.to_csv(),
     "currency": csv(TABLE.assign(weight="$" + TABLE.weight.astype(str))),
+    "currency behind": csv(TABLE.assign(weight=TABLE.weight.astype(str) + " €", age="₹" + TABLE.age.astype(str))),
+    "percent": csv(TABLE.assign(age=TABLE.age.astype(str) + "%")),
+    "a note of several lines": csv(TABLE.assign(notes=[f"Seen, {n} times\nwell" for n in TABLE.index])),
 }
 
 
@@ -75,6 +78,8 @@ MENDED = {
     "units in every column": (LINES[0] + "years,kg,name,y/n\n" + "".join(LINES[1:]), r"=\[2\]", {"skip_rows": [2]}),
     "repeated header": ("".join(LINES[:9] + LINES[:1] + LINES[9:]), r"skip_rows=\[10\]", {"skip_rows": [10]}),
     "footer": (CLEAN + "Source: ward survey\n", r"Line 122 .*skip_rows=\[122\]", {"skip_rows": [122]}),
+    "title and footer": ("Survey,,,\n" + CLEAN + "End\n", r"skip_rows=\[123\]", {"skip_rows": [1, 123]}),
+    "numbered columns": ("0,1,2,3\n" + "".join(LINES[1:]), "one of: 0, 1, 2, 3", {"columns": list(TABLE)}),
     "no header": ("".join(LINES[1:]), "no header.*data.columns", {"columns": list(TABLE)}),
     "utf-16": (CLEAN.encode("utf-16"), "data.encoding=utf-16", {"encoding": "utf-16"}),
 }
@@ -100,6 +105,11 @@ def test_a_message_names_the_setting_that_mends_the_file(write, name):
         ("".join(LINES[:4]) + "50,north,yes\n" + "".join(LINES[4:]), "Line 5 .* has 3 cells"),
         ("".join(LINES[:4]) + "50,70,5,north,yes\n" + "".join(LINES[4:]), "Line 5 .* has 5 cells"),
         (with_cell("ward", "QUOTE").replace("QUOTE", '"north'), "[Ll]ine 5"),
+        (LINES[0] + '50,70,"north,yes\n51,71,south,no\n52,72,east",no\n' + "".join(LINES[1:]), "Line 2 .* line 4"),
+        (
+            csv(TABLE.assign(weight=[f"{n}" if n < 1000 else f"{n / 1000:.3f}" for n in range(950, 1070)]), sep="\t"),
+            "two ways",
+        ),
         (CLEAN.replace("north", "nörd").encode("cp1252"), r"Line \d+ .*data.encoding=cp1252"),
         (CLEAN.replace("weight", "Age"), "two columns named 'Age'"),
         (LINES[0], "no rows"),
@@ -110,7 +120,7 @@ def test_a_message_names_the_setting_that_mends_the_file(write, name):
         (csv(TABLE.assign(target=TABLE.weight)), "continuous"),
         (csv(TABLE.assign(target=[f"c{n}" for n in TABLE.index])), "120 classes; the limit is 100"),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_a_fault_gets_a_message(write, content, message):
     with pytest.raises(UserError, match=message):
@@ -128,6 +138,30 @@ def test_workbooks_and_parquet(write, tmp_path):
         dataset_of(tmp_path / "book.xlsx", sheet="April")
     with pytest.raises(UserError, match=r"not a whole \.xlsx"):
         dataset_of(write((tmp_path / "book.xlsx").read_bytes()[:900], "cut.xlsx"))
+
+
+def test_booleans_read_alike_in_every_format(write, tmp_path):
+    table = TABLE.assign(target=TABLE.target == "yes", smokes=TABLE.age % 2 == 0)
+    table.to_excel(tmp_path / "book.xlsx", index=False)
+    paths = write(csv(table)), tmp_path / "book.xlsx", write(table.to_parquet(), "table.parquet")
+    assert len({dataset_of(path).digest for path in paths}) == 1
+    assert dataset_of(paths[1]).target.classes == ["False", "True"]
+
+
+@pytest.mark.parametrize("cells", [["2", "4", "more"], ["0", "1", "2", "3+"], ["5 mg", "10 mg"], ["CHF 5", "CHF 9.50"]])
+def test_numbers_mixed_with_text_become_categories_only_with_a_notice(write, cells):
+    dataset = dataset_of(write(csv(TABLE.assign(dose=np.resize(cells, 120)))))
+    assert len(dataset.features.dose.cat.categories) == len(cells)
+    assert "'dose' as categories" in dataset.notices[0]
+
+
+def test_a_quantity_called_an_index_is_kept(write):
+    assert "Price Index" in dataset_of(write(csv(TABLE.assign(**{"Price Index": TABLE.index * 977 % 10007})))).features
+
+
+def test_advice_keeps_the_markers_already_given(write):
+    with pytest.raises(UserError, match=r"data.missing=\[-9,old\]"):
+        dataset_of(write(with_cell("age", "old")), missing=[-9])
 
 
 def test_the_hash_follows_the_content_and_not_the_format(write):
@@ -182,6 +216,9 @@ def test_what_is_not_a_number(text):
         ("0.5", "1.50"),
         ("healthy", "disease"),
         ("<=50K", ">50K"),
+        ("notckd", "ckd"),
+        ("Not_Canceled", "Canceled"),
+        ("-", "+"),
     ],
 )
 def test_labels_keep_their_spelling(write, negative, positive):
@@ -210,6 +247,9 @@ def test_rows_without_a_label_are_counted_and_left_out(write):
     [
         ("row", TABLE.index + 1, "numbers the rows"),
         ("PatientId", TABLE.index * 977 % 10007, "identifier"),
+        ("CUSTOMERID", TABLE.index * 977 % 10007, "identifier"),
+        ("SK_ID_CURR", TABLE.index * 977 % 10007, "identifier"),
+        ("stay", pd.to_timedelta(TABLE.index, "h"), "dates or times"),
         ("code", [f"{n * 7}-AB" for n in TABLE.index], "identifier"),
         ("notes", [f"Seen by Dr. {n}, twice" for n in TABLE.index], "free text"),
         ("site", "Cleveland", "constant"),

@@ -79,13 +79,16 @@ def test_the_pyfunc_gives_the_probabilities_that_the_run_was_scored_on(trained):
 def test_predict_keeps_rows_and_columns_and_warns_of_new_categories(trained):
     rows = PATIENTS.drop(columns="target").iloc[::-1, ::-1].assign(note="=1+1", code="007", change="-5")
     rows.loc[[1, 2], "cp"] = "unheard of"
+    rows.loc[3, "chol"] = 233_000
+    rows.insert(len(rows.columns), "change", "twice", allow_duplicates=True)
     rows.rename(columns=str.upper).to_csv(trained.folder / "new.csv", index=False, sep=";")
     result = trained.run("predict", "input=new.csv", "output=out.csv")
     written = pd.read_csv(trained.folder / "out.csv", dtype={"CODE": str})
-    assert list(written)[:-3] == [name.upper() for name in rows] and written.AGE.tolist() == rows.age.tolist()
+    assert list(written)[:-4] == [name.upper() for name in rows][:-1] and written.AGE.tolist() == rows.age.tolist()
     assert (written.NOTE[0], written.CODE[0], written.CHANGE[0]) == ("'=1+1", "007", -5)
     np.testing.assert_allclose(written.iloc[:, -3:], trained.pyfunc(trained.first).predict(rows))
     assert "'cp' has unseen categories in 2 rows" in result.stderr
+    assert "'chol' is far from its training values" in result.stderr and result.stderr.count("Warning") == 2
 
 
 def test_a_failed_predict_names_the_column_and_spares_the_output(trained):
@@ -172,7 +175,7 @@ def test_a_file_without_a_header_goes_through_train_and_predict(project):
         "data.target=num",
         "data.positive=[1,2,3]",
     ]
-    assert "positive class: 1 (num is 1, 2, 3)" in project.run("train", *settings, "hydra.job.chdir=true").stdout
+    assert "positive class: 1 (num is 1, 2, 3; not 0)" in project.run("train", *settings, "hydra.job.chdir=true").stdout
     folder = project.artifact(project.runs()[0], "model")
     script = [sys.executable, ROOT / "pipelines/predict.py", "input=new.data", "output=out.parquet", f"model={folder}"]
     subprocess.run(script, cwd=project.folder, env=environment(), check=True)

@@ -9,7 +9,7 @@ from deltasweep.commands.inputs import Inputs
 from deltasweep.data.columns import markers_for
 from deltasweep.data.dataset import labelled_rows
 from deltasweep.data.labels import find_classes
-from deltasweep.errors import UserError, cause_of, redact
+from deltasweep.errors import UserError, cause_of, listing, redact
 from deltasweep.portable.model import Target
 from deltasweep.report import tables
 from deltasweep.report.prediction_figures import prediction_figures
@@ -33,6 +33,12 @@ def run(config: Mapping[str, Any]) -> None:
     )
     record.params |= {f"data.{key}": str(value) for key, value in config["data"].items() if value is not None}
     record.files["data.json"] = json.dumps(dataset.summary(), indent=2).encode()
+    swapped = [key for key, n in dataset.target.class_of.items() if n > inputs.model.target.class_of.get(key, n)]
+    if swapped:
+        dataset.notices.append(
+            f"By data.positive, this file's {listing(swapped)} is scored as the model's positive class, "
+            f"{inputs.model.target.classes[1]}. In training it was negative."
+        )
     link = _log(inputs, record, dataset.summary())
     print(
         *dataset.describe(),

@@ -12,7 +12,7 @@ from deltasweep.data.columns import markers_for
 from deltasweep.data.numbers import notation_of
 from deltasweep.data.table import Table, read_table
 from deltasweep.errors import UserError, count, listing
-from deltasweep.portable.encoder import CategoryCoding
+from deltasweep.portable.encoder import NumberCoding
 from deltasweep.portable.model import Model
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings, TrackingSettings
@@ -20,6 +20,8 @@ from deltasweep.tracking.location import MODEL_FORMS, Location
 
 if TYPE_CHECKING:
     from deltasweep.tracking.store import Store
+
+_FAR = 25  # standard deviations
 
 
 def required_path(config: Mapping[str, Any], key: str) -> Path:
@@ -98,11 +100,22 @@ class Inputs:
 
     def warnings(self, features: pd.DataFrame) -> list[str]:
         found = []
+        if self.table.header and not self.settings.columns:
+            found.append(f"The file has no header, so its columns are taken to be {listing(self.table.header, 30)}.")
+        if empty := int(features.isna().all(axis=1).sum()):
+            found.append(f"Every column that the model reads is empty in {count(empty, 'row')}.")
         for coding in self.model.encoder.codings:
-            if isinstance(coding, CategoryCoding) and len(unseen := coding.unseen(features[coding.column])):
-                how = "rare" if coding.rare else "missing"
+            column = features[coding.column]
+            if isinstance(coding, NumberCoding):
+                if len(far := column[(column - coding.center).abs() > _FAR * coding.scale]):
+                    found.append(
+                        f"{coding.column!r} is far from its training values, which lie around {coding.center:.3g}, in "
+                        f"{count(len(far), 'row')} (such as {far.iloc[0]:g}). Check its unit and decimal mark."
+                    )
+            elif len(unseen := coding.unseen(column)):
                 found.append(
-                    f"Warning: {coding.column!r} has unseen categories in {count(len(unseen), 'row')} "
-                    f"({listing(map(repr, unseen.unique()), 5)}). They are treated as {how}."
+                    f"{coding.column!r} has unseen categories in {count(len(unseen), 'row')} "
+                    f"({listing(map(repr, unseen.unique()), 5)}). They are treated as "
+                    f"{'rare' if coding.rare else 'missing'}."
                 )
-        return found
+        return [f"Warning: {warning}" for warning in found]

@@ -13,12 +13,17 @@ from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
 
 _MANY = 20  # distinct values
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|idx|uuid|mrn|serial)$|^id[\W_])|[a-z]I[dD]$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id([\W_]|$)|(uuid|mrn|serial|nbr)$)|^(row[\W_]?)?(index|idx)$"
+    r"|(patient|subject|person|customer|client|user|member|employee|record|case|order|account)[\W_]?"
+    r"(id|no\.?|nr\.?|number)$)|[a-z]I[dD]$"
+)
 _COUNTER_NAME = re.compile(r"(?i)(id|no\.?|nr\.?|number|num|key|code|#)$")
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][a-z]{3,9}\.?[- ]\d{2,4}"
-    r"|[a-z]{3,9}\.? \d\d?,? \d{4}|\d{4}-[01]\d|\d\d?:\d\d(:\d\d)?)([ t]\d\d?:.*)?"
+    r"|[a-z]{3,9}\.? \d\d?,? \d{4}|\d{4}-[01]\d|\d\d?:\d\d(:\d\d)?|-?\d+ days?,? \+?\d\d?:.*)([ t]\d\d?:.*)?"
 )
+_OPEN_ENDED = re.compile(r"\d+ ?(\+|-? ?(or )?more)")
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\W\d_][^\d]*|°.?)")
 
 
@@ -46,7 +51,9 @@ def judge(name: str, table: Table, settings: DataSettings, notation: Notation) -
     if fold(name) in map(fold, settings.categorical):
         return Verdict(as_categories)
 
-    counts, is_number = distinct.counts, ~np.isnan(distinct.numbers)
+    counts = distinct.counts
+    # A workbook's TRUE and FALSE are the words that a text file would have.
+    is_number = ~np.isnan(distinct.numbers) & np.array([not isinstance(c, bool) for c in distinct.cells], dtype=bool)
     keys = [key_of(distinct.cells[n], notation) for n in np.flatnonzero(~is_number)]
     words, values = set(keys), np.unique(distinct.numbers[is_number])
     levels = len(words) + len(values)
@@ -87,12 +94,14 @@ def judge(name: str, table: Table, settings: DataSettings, notation: Notation) -
         if "identifier" in reason and _ID_NAME.search(name) and levels < 0.9 * counts.sum():
             keep += f" If rows with one value belong together, add {override('split.group', name)}."
         return Verdict(None, f"Left out {name!r}: {reason}.{keep}")
-    if numeric and words and levels <= 10 and all(re.fullmatch(r"\d+ ?(\+|-? ?(or )?more)", w) for w in words):
-        return Verdict(as_categories, f"Read {name!r} as categories, because of {min(words)!r}.")
-    if not numeric and len(values) > 3:
-        return Verdict(
-            as_categories, f"Read {name!r} as categories: it mixes numbers with text such as {min(words)!r}."
-        )
+    # On a short scale such as 2, 4, more, a word is a level like any other. A stray word is rare.
+    if words and not misread and levels <= 10:
+        frequent = levels <= 5 and counts[~is_number].min() >= max(5, counts.sum() / 10)
+        numeric = numeric and not (frequent or all(_OPEN_ENDED.fullmatch(word) for word in words))
+    with_digits = [word for word in words if re.search(r"\d", word)]
+    if not numeric and (len(values) > 1 or (len(values) + len(with_digits)) * 2 > levels):
+        example = min(with_digits or words)
+        return Verdict(as_categories, f"Read {name!r} as categories: it mixes numbers with text, such as {example!r}.")
     if numeric and notation == Notation() and (grouped := next((c for c in distinct.cells if "," in str(c)), None)):
         comma = override("data.decimal", ",")
         return Verdict(as_numbers, f"Read the comma in {name!r} ({grouped!r}) as thousands. If it is not, add {comma}.")
@@ -105,8 +114,7 @@ def _why_an_identifier(name: str, values: np.ndarray, rows: int) -> str | None:
     if UNNAMED.fullmatch(name) and len(values) > min(_MANY, rows / 2):
         return "it is a row index"
     if _ID_NAME.search(name) and len(values) > min(max(_MANY, rows / 50), rows / 2):
-        # A quantity such as "body mass index" repeats its values; an index of rows does not.
-        return None if name.lower().endswith("index") and len(values) < 0.9 * rows else "it is an identifier"
+        return "it is an identifier"
     if len(values) == rows >= 10 and (np.ptp(values) < 1.2 * rows or _COUNTER_NAME.search(name)):
         return "it numbers the rows"
     return None

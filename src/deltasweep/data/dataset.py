@@ -18,7 +18,7 @@ from deltasweep.data.labels import find_classes, positive_class, read_labels
 from deltasweep.data.numbers import notation_of, read_features
 from deltasweep.data.table import HEART, Table, read_table
 from deltasweep.errors import UserError, count, listing
-from deltasweep.portable.cells import Distinct
+from deltasweep.portable.cells import Distinct, fold
 from deltasweep.portable.model import Target
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings, limits
@@ -81,6 +81,8 @@ def read_training_table(settings: DataSettings) -> Table:
 
 def load(table: Table, settings: DataSettings, group: str | None = None) -> Dataset:
     notation = notation_of(settings)
+    for doubled in table.cells.columns[table.cells.columns.map(fold).duplicated()]:
+        table.find(doubled, "The header")
     target = find_classes(table, settings, notation)
     for key in ("keep", "categorical"):
         for name in getattr(settings, key):

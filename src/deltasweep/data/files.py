@@ -5,7 +5,7 @@ import csv
 import io
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from deltasweep.settings import DataSettings, limits
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _PARQUET = (".parquet", ".pq")
+_OTHER_FORMATS = (".gz", ".zip", ".bz2", ".xz", ".ods", ".numbers", ".sav", ".dta", ".rds", ".json")
 
 
 def read_cells(path: Path, settings: DataSettings) -> tuple[pd.DataFrame, str | None]:
@@ -26,21 +27,27 @@ def read_cells(path: Path, settings: DataSettings) -> tuple[pd.DataFrame, str | 
         raise UserError(f"There is no file {str(path)!r}. Give the path of a CSV, Excel or Parquet file.")
     if path.stat().st_size > limits.FILE_BYTES:
         raise UserError(f"{path.name} is over the limit of {limits.FILE_BYTES // 2**30} GB. Use a sample of it.")
-    if path.suffix.lower() not in _WORKBOOKS + _PARQUET:
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise UserError(f"deltasweep reads no {path.suffix} files. Unpack or export it to CSV, Excel or Parquet.")
+    if not is_workbook(path) and not is_parquet(path):
         return _read_text(path, settings)
     try:
-        return _read_workbook(path, settings) if path.suffix.lower() in _WORKBOOKS else _read_parquet(path), None
+        return _read_workbook(path, settings) if is_workbook(path) else _read_parquet(path), None
     except UserError:
         raise
     except Exception as error:  # each of pandas' engines has errors of its own
         raise UserError(f"{path.name} is not a whole {path.suffix} file ({cause_of(error)}). Save it again.") from None
 
 
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in _WORKBOOKS
+
+
 def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in _PARQUET
 
 
-def _skipped(settings: DataSettings) -> range | tuple[int, ...]:
+def skipped_lines(settings: DataSettings) -> range | tuple[int, ...]:
     return range(1, settings.skip_rows + 1) if isinstance(settings.skip_rows, int) else settings.skip_rows
 
 
@@ -61,12 +68,12 @@ def _read_workbook(path: Path, settings: DataSettings) -> pd.DataFrame:
             )
         cells = book.parse(settings.sheet or 0, header=None, dtype=object, na_filter=False)
     cells.index = pd.RangeIndex(1, len(cells) + 1, name="row")
-    return cells.drop(index=list(islice(_skipped(settings), len(cells))), errors="ignore")
+    return cells.drop(index=list(islice(skipped_lines(settings), len(cells))), errors="ignore")
 
 
 def _read_text(path: Path, settings: DataSettings) -> tuple[pd.DataFrame, str]:
     lines = _decode(path, settings.encoding).split("\n")
-    for number in _skipped(settings)[: len(lines)]:
+    for number in skipped_lines(settings)[: len(lines)]:
         lines[number - 1 : number] = [""]
     separator = settings.separator or _sniff(lines)
     text = "\n".join(map(str.strip, lines) if separator == " " else lines)
@@ -78,7 +85,8 @@ def _read_text(path: Path, settings: DataSettings) -> tuple[pd.DataFrame, str]:
         starts, widths, filled = shapes.T
         if not filled.any():
             raise UserError(f"{path.name} has no rows.")
-        _check_widths(path, *shapes[filled > 0].T)
+        _check_widths(path, skipped_lines(settings), shapes[filled > 0])
+        _check_quotes(path, text, separator, starts, int(np.median(widths[filled > 0])))
         cells = pd.read_csv(
             io.BytesIO(text.encode()),
             sep=separator,
@@ -141,14 +149,15 @@ def _shapes(text: str, separator: str) -> Iterator[tuple[int, int, int]]:
         start = reader.line_num + 1
 
 
-def _check_widths(path: Path, starts: np.ndarray, widths: np.ndarray, filled: np.ndarray) -> None:
+def _check_widths(path: Path, skipped: Sequence[int], shapes: np.ndarray) -> None:
+    starts, widths, filled = shapes.T
     usual = int(np.bincount(widths)[::-1].argmax() * -1 + widths.max())
     used = filled[widths == usual].max()  # without the empty columns at the end
     odd = np.flatnonzero((widths < used) | (filled > usual))
     if not len(odd):
         return
     first = odd[0]
-    advice = f"Mend it, or leave it out with {override('data.skip_rows', starts[odd[:8]].tolist())}."
+    advice = f"Mend it, or leave it out with {override('data.skip_rows', [*skipped, *starts[odd[:8]].tolist()])}."
     if first == 0 and widths[0] * 2 <= used:
         title_ends = starts[np.argmax(widths >= used)] - 1
         advice = f"If it is a title above the header, add data.skip_rows={title_ends}."
@@ -157,3 +166,16 @@ def _check_widths(path: Path, starts: np.ndarray, widths: np.ndarray, filled: np
     raise UserError(
         f"Line {starts[first]} of {path.name} has {count(widths[first], 'cell')}, but most lines have {usual}. {advice}"
     )
+
+
+def _check_quotes(path: Path, text: str, separator: str, starts: np.ndarray, width: int) -> None:
+    """Two stray quotes make one cell of the rows between them. Text that really has several lines is irregular."""
+    ends = np.append(starts[1:], text.count("\n") + 2 - text.endswith("\n"))
+    spans = np.column_stack([starts, ends])[ends - starts > 1]
+    lines = text.split("\n") if len(spans) else []
+    inside = (line for start, end in spans for line in lines[start - 1 : end - 1] if line.strip())
+    if len(spans) and width > 2 and all(line.count(separator) + 1 >= width for line in inside):
+        raise UserError(
+            f"Line {spans[0, 0]} of {path.name} opens a quote that takes in the rows down to line "
+            f"{spans[0, 1] - 1}. Close or remove that quote."
+        )

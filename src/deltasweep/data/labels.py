@@ -13,7 +13,7 @@ from deltasweep.portable.cells import Distinct, Notation, key_of
 from deltasweep.portable.model import Target
 from deltasweep.settings import DataSettings, limits
 
-_NEGATIVE = re.compile(r"(no|not|non)\b.*|false|neg(ative)?|absen(t|ce)|none|normal|healthy|benign|control")
+_NEGATIVE = re.compile(r"(no|not|non)([\W_].*)?|-|false|neg(ative)?|absen(t|ce)|none|normal|healthy|benign|control")
 
 
 def find_classes(table: Table, settings: DataSettings, notation: Notation) -> Target:
@@ -24,7 +24,7 @@ def find_classes(table: Table, settings: DataSettings, notation: Notation) -> Ta
     for cell, rows in zip(distinct.cells, distinct.counts, strict=True):
         spellings.setdefault(key_of(cell, notation), Counter())[str(cell).strip()] += rows
     written = {key: counter.most_common(1)[0][0] for key, counter in spellings.items()}
-    numeric = not np.isnan(distinct.numbers).any()
+    numeric = all(Notation().number(key) is not None for key in written)
     keys = sorted(written, key=float) if numeric else sorted(written)
 
     if len(keys) < 2:
@@ -51,7 +51,8 @@ def find_classes(table: Table, settings: DataSettings, notation: Notation) -> Ta
             f"The target {name!r} has {len(keys):,} classes; the limit is {limits.CLASSES}. Check data.target."
         )
     elif len(keys) == 2:
-        keys.sort(key=lambda key: not _NEGATIVE.fullmatch(key))
+        negations = {prefix + key for key in keys for prefix in ("no", "not", "non")}
+        keys.sort(key=lambda key: (not _NEGATIVE.fullmatch(key), key not in negations))
     return Target(name, [written[key] for key in keys], {key: n for n, key in enumerate(keys)}, list(markers))
 
 
@@ -74,5 +75,7 @@ def positive_class(target: Target) -> str | None:
     """The positive class of a binary target, with the labels that make it up."""
     if len(target.classes) != 2:
         return None
-    merged = [key for key, n in target.class_of.items() if n == 1]
-    return target.classes[1] + (f" ({target.column} is {listing(merged)})" if len(target.class_of) > 2 else "")
+    if len(target.class_of) == 2:
+        return target.classes[1]
+    negative, positive = ([key for key, n in target.class_of.items() if n == side] for side in (0, 1))
+    return f"{target.classes[1]} ({target.column} is {listing(positive)}; not {listing(negative)})"

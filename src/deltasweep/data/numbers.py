@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 
+from deltasweep.data.files import skipped_lines
 from deltasweep.data.table import Table
 from deltasweep.errors import UserError, override
 from deltasweep.portable.cells import Notation, fold
@@ -21,13 +22,13 @@ def read_features(table: Table, schema: Schema, settings: DataSettings) -> pd.Da
     try:
         features = schema.features(table.cells)
     except NotANumber as fault:
-        raise UserError(f"{fault} {_advice(fault, table, schema)}") from None
+        raise UserError(f"{fault} {_advice(fault, table, schema, settings)}") from None
     if settings.thousands is None and schema.notation == Notation() and table.separator not in (",", None):
         _refuse_ambiguity(table, schema)
     return features
 
 
-def _advice(fault: NotANumber, table: Table, schema: Schema) -> str:
+def _advice(fault: NotANumber, table: Table, schema: Schema, settings: DataSettings) -> str:
     other = "," if schema.notation.decimal == "." else "."
     if schema.notation.number(fault.cell) is None and Notation(other).number(fault.cell) is not None:
         return f"If {other!r} is the file's decimal mark, add {override('data.decimal', other)}."
@@ -35,10 +36,12 @@ def _advice(fault: NotANumber, table: Table, schema: Schema) -> str:
     row = {fold(name): cell for name, cell in table.cells.loc[line].items()}
     numeric = [row[fold(column.name)] for column in schema.columns if column.kind == "number"]
     if len(numeric) > 1 and all(schema.notation.number(cell) is None for cell in numeric):
-        return f"If that is a row of units or names, leave it out with {override('data.skip_rows', [line])}."
+        lines = [*skipped_lines(settings), line]
+        return f"If that is a row of units or names, leave it out with {override('data.skip_rows', lines)}."
     return (
-        f"Mend the cell, or add {override('data.missing', [fault.cell])} if it marks a gap. To train on the "
-        f"column as categories, add {override('data.categorical', [fault.column])}."
+        f"Mend the cell, or set {override('data.missing', [*settings.missing, fault.cell])} if it marks a gap. "
+        f"In training, {override('data.categorical', [*settings.categorical, fault.column])} reads the column as "
+        "categories."
     )
 
 
@@ -47,9 +50,11 @@ def _refuse_ambiguity(table: Table, schema: Schema) -> None:
     doubtful = None
     for column in schema.columns:
         cells = table.cells[table.find(column.name, "The model")]
-        for cell in map(str.strip, cells.unique() if column.kind == "number" else ()):
+        written = [cell.strip() for cell in cells.unique()] if column.kind == "number" else []
+        has_hundreds = any(len(cell) == 3 and cell.isdigit() for cell in written)  # as in 987 beside 1.234
+        for cell in written:
             if match := _EITHER_WAY.fullmatch(cell):
-                if match[1] == "," or table.separator == ";":
+                if match[1] == "," or table.separator == ";" or has_hundreds:
                     doubtful = doubtful or (column.name, cell, match[1])
             elif ("." in cell or "," in cell) and schema.notation.number(cell) is not None:
                 return  # a plain decimal point, or two thousands commas

@@ -93,5 +93,5 @@ def _require(sizes: NDArray[np.intp], needed: int, classes: list[str], settings:
         raise UserError(
             f"The class {classes[sizes.argmin()]!r} has {count(int(sizes.min()), 'row')} to train on: too few for "
             f"{settings.folds} folds and a test set. {fewer} classes with data.positive, or leave it out by "
-            "naming its label in data.missing."
+            "naming its label in data.missing or its line in data.skip_rows."
         )

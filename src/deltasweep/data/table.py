@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltasweep.data.files import is_parquet, read_cells
+from deltasweep.data.files import is_parquet, is_workbook, read_cells
 from deltasweep.errors import UserError, count, listing, override, suggest
 from deltasweep.portable.cells import GAPS, Notation, fold
 from deltasweep.settings import DataSettings, limits
@@ -27,13 +27,16 @@ class Table:
 
     def find(self, name: str, key: str) -> str:
         """The column that a setting names, whatever its letter case."""
-        for column in self.cells:
-            if fold(column) == fold(name):
-                return str(column)
-        raise UserError(
-            f"{key} names {name!r}, but {self.path.name} has no such column.{suggest(name, self.cells)} "
-            f"Set it to one of: {listing(self.cells, 30)}."
-        )
+        found = [str(column) for column in self.cells if fold(column) == fold(name)]
+        if len(found) > 1:
+            raise UserError(f"{self.path.name} has two columns named {name!r}. Rename one.")
+        if not found:
+            sheet = " For another sheet, set data.sheet." if is_workbook(self.path) else ""
+            raise UserError(
+                f"{key} names {name!r}, but {self.path.name} has no such column.{suggest(name, self.cells)} "
+                f"Set it to one of: {listing(self.cells, 30)}.{sheet}"
+            )
+        return found[0]
 
 
 def read_table(path: Path, settings: DataSettings, expected: Sequence[str], fallback: Sequence[str] = ()) -> Table:
@@ -52,9 +55,14 @@ def read_table(path: Path, settings: DataSettings, expected: Sequence[str], fall
     else:
         cells = cells.iloc[:, : max(np.flatnonzero(~blank.all(0))[-1] + 1, len(settings.columns))]
         names = [" ".join(str(cell).split()) for cell in cells.iloc[0]]
-        if settings.columns and list(map(fold, names)) != list(map(fold, settings.columns)):
-            names = given = list(settings.columns)
-        elif not _is_header(path, cells, blank, expected):
+        # pandas writes 0, 1, 2, ... over columns that have no names, and nothing over their index.
+        counting = len(names) > 2 and names[not names[0] :] == [str(n) for n in range(len(names) - (not names[0]))]
+        if settings.columns:
+            repeated = list(map(fold, names)) == list(map(fold, settings.columns))
+            cells = cells.iloc[1:] if counting and not repeated else cells
+            given = [] if repeated else list(settings.columns)
+            names = given or names
+        elif not counting and not _is_header(path, cells, blank, expected):
             if len(fallback) not in (cells.shape[1], cells.shape[1] + 1):
                 raise UserError(
                     f"{path.name} has no header: {cells.index.name} {cells.index[0]} looks like data. Name its "
@@ -68,9 +76,6 @@ def read_table(path: Path, settings: DataSettings, expected: Sequence[str], fall
     if cells.empty:
         raise UserError(f"{path.name} has a header but no rows.")
     cells = cells.set_axis([name.strip() or f"Unnamed: {n}" for n, name in enumerate(names)], axis=1)
-    folded = pd.Index(map(fold, cells.columns))
-    if folded.has_duplicates:
-        raise UserError(f"{path.name} has two columns named {cells.columns[folded.duplicated()][0]!r}. Rename one.")
     return Table(cells, path, separator, given)
 
 

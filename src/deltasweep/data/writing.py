@@ -45,8 +45,10 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         match path.suffix.lower():
             case ".xlsx":
                 content = _to_workbook(table)
-            case ".parquet":
+            case ".parquet" | ".pq":
                 content = _to_parquet(table)
+            case ".xls" | ".xlsm" | ".ods" | ".json" | ".gz" | ".zip":
+                raise UserError("the formats are .csv, .tsv, .xlsx and .parquet")
             case suffix:
                 content = to_csv(table, "\t" if suffix == ".tsv" else ",")
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 _DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?", re.ASCII)
-_DECORATED = re.compile(r"([+-]?)[$€£¥]? ?(.*?) ?[$€£¥%]?")
+_CURRENCIES = "$£¥\u20a0-\u20bf"  # the range is Unicode's block of currency signs
+_DECORATED = re.compile(rf"\A([+-]?)[{_CURRENCIES}]? ?(.*?) ?[{_CURRENCIES}%]?\Z")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’])(?:\d{2,3}\1)*\d{3}(?!\d|\1)")  # noqa: RUF001
 
 
@@ -35,7 +36,7 @@ class Notation:
             return float(cell) if isinstance(cell, Real | np.bool_) or hasattr(cell, "is_finite") else None
         if self.decimal == "." and _DECIMAL.fullmatch(cell):
             return float(cell)
-        text = _DECORATED.sub(r"\1\2", fold(cell).replace("\N{MINUS SIGN}", "-"), count=1)
+        text = _DECORATED.sub(r"\1\2", fold(cell).replace("\N{MINUS SIGN}", "-"))
         if self.grouped and (group := _GROUPED.match(text)) and group[1] != self.decimal:
             text = group[0].replace(group[1], "") + text[group.end() :]
         if self.decimal == ",":
