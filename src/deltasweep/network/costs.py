@@ -9,14 +9,19 @@ from typing import NamedTuple
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from torch.nn.functional import logsigmoid
+from torch.nn.functional import logsigmoid, softplus
 
 Outputs = Float[Tensor, "*#member output row"]
 PerRow = Float[Tensor, "*#member row"]
 
 
+def _summed(by_output: Outputs) -> PerRow:
+    return by_output.squeeze(-2) if by_output.shape[-2] == 1 else by_output.sum(-2)
+
+
 def sigmoid_cross_entropy(z: Outputs, y: Outputs) -> PerRow:
-    return ((1 - y) * z - logsigmoid(z)).sum(-2)  # -y log h - (1 - y) log(1 - h), as log(1 - h) = log h - z
+    # -y log h - (1 - y) log(1 - h) = log(1 + e^z) - y z. From z = 40 on, log(1 + e^z) is z to the last digit.
+    return _summed(softplus(z, threshold=40).addcmul(y, z, value=-1))
 
 
 def sigmoid_cross_entropy_delta(z: Outputs, y: Outputs) -> Outputs:

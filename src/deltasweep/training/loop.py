@@ -11,6 +11,7 @@ from torch import Tensor
 from deltasweep.network import costs, deltas
 from deltasweep.settings import ModelSettings, TrainSettings
 from deltasweep.training.optimizers import OPTIMIZERS, schedule
+from deltasweep.training.packing import keep_freed_memory
 from deltasweep.training.rows import Batches, Rows
 from deltasweep.training.stack import Stack
 from deltasweep.training.stopping import Patience, TargetAccuracy
@@ -42,6 +43,7 @@ def train(
 ) -> list[Fit]:
     """Train configurations that differ in `lr` and `l2_lambda` alone, each on every fold, as one stack."""
     settings = configurations[0]
+    keep_freed_memory()
     like = torch.from_numpy(rows.x[:0]).to(device)
     stack = Stack.start(rows, model, len(configurations), seed, like)
     batches = Batches(rows, settings, int(np.prod(stack.shape)), seed, like)
@@ -72,7 +74,7 @@ class _Watch:
     def __init__(self, stack: Stack, batches: Batches, settings: TrainSettings, lambda_over_m: Tensor) -> None:
         self._stack, self._batches, self._lambda_over_m = stack, batches, lambda_over_m
         self._epochs = settings.epochs
-        self._shares = torch.cat([batches.everything.share, batches.val_share], 2)[:, 0].mT.contiguous()
+        self._shares = torch.cat([batches.everything.share, batches.val_share], 2)[:, 0].mT
         self._costs = lambda_over_m.new_empty(settings.epochs + 1, *stack.shape, 2)  # training, validation
         accuracy, patience = settings.target_accuracy, settings.patience
         self._target = TargetAccuracy(stack, batches, accuracy) if accuracy else None
@@ -86,7 +88,7 @@ class _Watch:
         both.view(-1, 2, 1)[:, :1].add_(deltas.penalty(stack.layers, self._lambda_over_m))
         if self._target:
             self._target.observe(epoch, z)
-        if self._patience:
+        if self._patience and epoch:  # the random start is no model
             self._patience.observe(epoch, now[1:, :, :, 1].mean((0, 2)))
         if epoch == self._epochs:
             return True
@@ -128,7 +130,7 @@ class _Watch:
 
 
 def _divergence(train_costs: NDArray[np.float32], chosen: int) -> str | None:
-    """Judge the epoch that early stopping chose or, if it never left the start, the last one."""
+    """Judge the epoch that early stopping chose or, if it chose none, the last one."""
     bad = ~(train_costs <= DIVERGED_AT * train_costs[0]).all((1, 2))  # NaN compares as false
     judged = chosen or len(bad) - 1
     if not bad[judged]:

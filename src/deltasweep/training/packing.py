@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -47,6 +48,16 @@ def threads_within(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Lets each step reuse the last one's buffers, so that the derivation needs no `out=` arguments.
+
+    glibc hands large freed blocks back to the system, and the next step pays a page fault for every 4 KB. Freeing
+    one block raises that threshold to its size, up to 32 MB (see mallopt(3)). It is never written, so it costs nothing.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
 def pack(configurations: int, size: Size, settings: Settings, device: str, workers: int) -> Packing:
