@@ -1,6 +1,6 @@
 defaults:
   - _self_
-  - model: mlp  # mlp or neuron
+  - model: mlp  # mlp, neuron, or the network of a preset: deep or ensemble
   - experiment: null  # a preset: single_neuron, sgd, deep or tuned
   - override hydra/sweeper: fused
   - override hydra/launcher: fused  # or basic, joblib, submitit_local, submitit_slurm
@@ -47,7 +47,7 @@ train:
   schedule: constant  # constant, or cosine down to 0 at the last epoch
   target_accuracy: null  # stop a network once its training accuracy reaches this share
   patience: null  # keep the epoch of lowest validation cost; stop after this many epochs without a lower one
-  class_weight: null  # balanced, or weights by label such as {0:1,1:3}
+  class_weight: null  # balanced, or weights by label such as {0:1,1:3} or [['>50K',3]]
 
 evaluate:
   metric: cv_log_loss  # picks the winner: cv_ or train_, then accuracy, log_loss, roc_auc, precision, recall or f1
@@ -87,7 +87,7 @@ hydra:
       usage: deltasweep train [-m] [key=value ...]
              deltasweep check-gradients [key=value ...]
 
-      Groups: model=mlp|neuron  experiment=single_neuron|sgd|deep|tuned
+      Groups: model=mlp|neuron|deep|ensemble  experiment=single_neuron|sgd|deep|tuned
       Keys and their values, which docs/configuration.md explains:
 
       $CONFIG

@@ -1,8 +1,7 @@
 # @package _global_
 # Three hidden layers, stopped at the epoch that the folds choose.
-model:
-  hidden: [32, 16, 8]
-  activation: relu
+defaults:
+  - override /model: deep
 
 train:
   optimizer: momentum

@@ -1,0 +1,8 @@
+# The network of experiment=tuned.
+defaults:
+  - mlp
+  - _self_
+
+hidden: [32]
+output: softmax
+ensemble: 4
