@@ -83,6 +83,7 @@ def test_fast_composition_equals_stock_hydras(stock, tmp_path):
         ("evaluate.metric=test_accuracy", "one of cv_accuracy"),
         ("evaluate.threshold=recall:2", "recall:0.9"),
         ("train.lr=0.1,0.2", "Add -m"),
+        ("train.class_weight={>50K:3}", "[['>50K',3]]"),
         ("data.decimal=,", "\"data.decimal=','\""),
         ("data.path=my file (1).csv", "\"data.path='my file (1).csv'\""),
         ("data.target=Größe", "\"data.target='Größe'\""),
@@ -109,8 +110,14 @@ def test_a_printed_override_survives_the_shell_and_hydra(value):
     assert str(OverridesParser.create().parse_override(argument).value()) == value
 
 
-def test_the_reports_command_gives_the_same_settings(stock):
-    given = ["experiment=deep", "data.path='a (1).csv'", "data.missing={chol:0}", "train.class_weight={0:1,1:2.5}"]
+@pytest.mark.parametrize("preset", ["deep", "tuned"])
+def test_a_chosen_model_wins_over_a_presets(stock, preset):
+    assert stock(f"experiment={preset}", "model=neuron")["model"]["hidden"] == []
+
+
+@pytest.mark.parametrize("weights", ["{0:1,1:2.5}", "[['>50K',3]]"])
+def test_the_reports_command_gives_the_same_settings(stock, weights):
+    given = ["experiment=deep", "data.path='a (1).csv'", "data.missing={chol:0}", f"train.class_weight={weights}"]
     job = Job.of(stock(*given, "data.positive=[1,2]", "data.separator=tab", "train.lr=1e-05"))
     assert Job.of(stock(*shlex.split(reproduce(job))[2:])).settings == job.settings
 
@@ -132,6 +139,10 @@ def test_passwords_are_hidden():
         ("train -m train.epochs=range(1,1000000000)", "10,000 jobs"),
         ("train train.epochs=interval(1,10)", "whole number"),
         ("train -m tracking.experiment=a,b", "whole sweep"),
+        ("train -m experiment=null,deep", "names only"),
+        ("train seed=1 --config-dir . train.lr=0", "not 0"),
+        ("train tracking.uri=runs/mlflow.db", "sqlite:///runs/mlflow.db"),
+        ("train device=cuda:7", "no device cuda:7"),
         ("predict output=out.csv", "input=FILE"),
     ],
 )

@@ -120,9 +120,10 @@ def test_a_wider_grid_trains_its_new_points_and_changed_data_reuses_nothing(proj
         untouched.data.params,
     )
 
+    assert "that this one lacks" in project.run(*sweep, "train.lr=0.01,0.5", "tracking.resume=last").stdout
     table[1:].to_csv(project.folder / "t.csv", index=False)
     assert "data_hash has changed" in project.run(*sweep, "train.lr=0.01,0.5", "tracking.resume=last").stdout
-    assert [len(project.children(run)) for run in project.runs("sweep")] == [2, 3]
+    assert [len(project.children(run)) for run in project.runs("sweep")] == [2, 2, 3]
 
 
 def test_a_full_disk_gives_failed_with_the_cause(project):

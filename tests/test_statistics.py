@@ -58,7 +58,7 @@ def test_intervals_cover_the_true_value_95_times_in_100(copies):
     random = np.random.default_rng(0)
     truth = scores(*cases(random, 400_000, 1)[:2], 0.5)
     covered = []
-    for _ in range(600):
+    for _ in range(2000):
         labels, p, groups = cases(random, 61, copies)
         found = intervals(labels, p, 0.5, groups)
         covered.append([found[name][0] <= value <= found[name][1] for name, value in truth.items()])

@@ -16,8 +16,10 @@ from deltasweep.report.page import make_report
 from deltasweep.settings import EncodeSettings, Settings
 from deltasweep.settings.size import size_of
 from deltasweep.study import cohort as cohort_module
+from deltasweep.study import trainer
+from deltasweep.study.blocks import encode_rows
 from deltasweep.study.board import Board, Entry, edge_hints
-from deltasweep.study.cohort import Cohort, Cohorts
+from deltasweep.study.cohort import Cohorts
 from deltasweep.study.job import Job
 from deltasweep.study.trainer import Trainer, stacks
 from deltasweep.study.verdict import judge
@@ -69,12 +71,12 @@ def test_jobs_share_stacks_tables_and_encodings(monkeypatch):
 
     counted(dataset, "read_table")
     counted(cohort_module, "fit_encoder")
-    counted(Cohort, "encode")
+    counted(trainer, "encode_rows")
     jobs = grid() + grid(model={"hidden": []}) + grid(seed=1)
     cohorts = Cohorts(jobs)
     assert [len(stack) for _, stack in stacks(cohorts, jobs)] == [4, 4, 4]
     assert sum(map(len, Trainer(cohorts).train(jobs))) == 12
-    assert [calls.count(name) for name in ("read_table", "fit_encoder", "encode")] == [1, 2 * 6, 2]
+    assert [calls.count(name) for name in ("read_table", "fit_encoder", "encode_rows")] == [1, 2 * 6, 2]
 
 
 @pytest.mark.parametrize("configurations", [1, 64, 1000])
@@ -132,7 +134,7 @@ def test_the_baselines_use_the_same_folds():
     labels = cohort.dataset.labels[cohort.split.train]
     losses = [
         log_loss(labels[held], LogisticRegression().fit(x[~held], labels[~held]).predict_proba(x[held]))
-        for x, held in zip(cohort.encode(EncodeSettings())[1:], cohort.split.held_out[1:], strict=True)
+        for x, held in zip(encode_rows(cohort, EncodeSettings()).x[1:], cohort.split.held_out[1:], strict=True)
     ]
     assert verdict.metrics["baseline_logistic_cv_log_loss"] == pytest.approx(np.mean(losses), abs=1e-3)
     assert verdict.metrics["baseline_majority_cv_accuracy"] == pytest.approx(1 - labels.mean(), abs=1e-3)

@@ -3,11 +3,13 @@
 import re
 import shutil
 import subprocess
+from contextlib import suppress
 
 import pandas as pd
+import psutil
 import pytest
 import yaml
-from support import BIN, background, free_port, listening
+from support import BIN, background, free_port, listening, wait_until
 
 from deltasweep.data.table import HEART
 
@@ -70,6 +72,24 @@ def test_another_launcher_gives_the_same_parent_children_and_winner(swept, proje
     best, _ = min(pairs, key=lambda pair: pair[1].data.metrics.get("cv_log_loss", 9))
     assert parent.data.tags["winner_run_id"] == best.info.run_id
     assert len(list(project.folder.glob("multirun/*/*/*/.hydra/overrides.yaml"))) == len(pairs)
+
+
+def test_a_launched_job_that_dies_takes_no_other_with_it(project):
+    rates = ["train.epochs=5,100000,6", "train.batch_size=8", "hydra.launcher.n_jobs=2"]
+    sweep = project.start("train", "-m", "hydra/launcher=joblib", *rates)
+
+    def kill_the_long_job():
+        """It is the only one that works for this long."""
+        with suppress(psutil.NoSuchProcess):
+            for worker in psutil.Process(sweep.pid).children(recursive=True):
+                if "LokyProcess" in " ".join(worker.cmdline()) and worker.cpu_times().user > 7:
+                    worker.kill()
+        return sweep.poll() is not None
+
+    wait_until(kill_the_long_job)
+    assert sweep.returncode == 0, sweep.communicate()
+    statuses = {child.info.run_name: child.info.status for child in project.children(project.runs("sweep")[0])}
+    assert statuses == {"epochs=5": "FINISHED", "epochs=100000": "FAILED", "epochs=6": "FINISHED"}
 
 
 def test_groups_globs_and_ranges_and_a_winner_for_each_split(project):

@@ -48,6 +48,8 @@ def _hydra_value(value: object) -> str:
     if value is None:
         return "null"
     if isinstance(value, dict):
+        if any(_hydra_value(key) != key or ":" in key for key in value):  # Hydra has no quotes for a key
+            return _hydra_value(list(value.items()))
         return "{" + ",".join(f"{key}:{_hydra_value(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(_hydra_value, value)) + "]"

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -65,6 +66,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         _run(command, overrides)
     except KeyboardInterrupt as interrupt:
         _leave("Interrupted.", interrupt, 143 if isinstance(interrupt, Terminated) else 130)
+    except BrokenPipeError:  # the reader, such as head, has had enough
+        os._exit(128 + signal.SIGPIPE)
     except Exception as error:
         if debugging:
             raise
@@ -105,9 +108,10 @@ def _run(command: str, overrides: list[str]) -> None:
         except Exception as error:
             raise _PastHydra(error) from None
 
-    # Hydra takes -m only before or after all overrides. A search needs it, so it goes without saying.
+    # Hydra takes no option between two overrides. A search needs -m, so it goes without saying.
     rest = [argument for argument in overrides if argument not in ("-m", "--multirun")]
     sweeps = len(rest) < len(overrides) or any("interval(" in argument for argument in rest)
+    rest.sort(key=lambda argument: not re.match(r"[^-].*=|~[^/]", argument))
     if command == "check-gradients":
         rest = ["hydra.mode=RUN", "hydra.run.dir=.", "hydra.output_subdir=null", *rest]
     sys.argv = [f"deltasweep {command}", *["-m"] * sweeps, *rest]

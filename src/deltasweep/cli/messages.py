@@ -4,6 +4,7 @@ import re
 
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
 from deltasweep.errors import UserError, cause_of, listing, override, suggest
 from deltasweep.settings import Settings
@@ -32,6 +33,10 @@ def explain(error: Exception) -> str:
     if isinstance(error, HydraException | OmegaConfBaseException):
         cause = f" {cause_of(error.__cause__)}" if error.__cause__ else ""
         return " ".join(text.partition("Config search path")[0].partition("full_key")[0].split()) + cause
+    if isinstance(error, YAMLError):
+        return f"A config file is not valid YAML: {' '.join(text.split())}"
+    if text.startswith("Config group override must be"):
+        return "A config group such as experiment takes names only. To run without it, leave it out."
     if isinstance(error, OSError):
         return f"{error}. Check that the disk has room and that the folder can be written."
     return f"{cause_of(error)}. Set HYDRA_FULL_ERROR=1 to see where this came from."
@@ -49,6 +54,8 @@ def _needs_quotes(argument: str) -> str:
             f"Hydra cannot read {argument!r}. Write a sweep as in 'train.epochs=range(100,400,100)' "
             "or 'train.lr=tag(log,interval(1e-3,3))'."
         )
+    if key == "train.class_weight":
+        return "Hydra takes only plain labels in braces. Write pairs, as in \"train.class_weight=[['>50K',3]]\""
     meant: object = value
     if key in _LISTS:
         items = [item.strip(" '\"") for item in value.strip("[]{}").split(",")]

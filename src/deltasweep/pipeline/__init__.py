@@ -21,6 +21,8 @@ class Plan:
 
     def __post_init__(self) -> None:
         first = self.jobs[0].settings
+        if self.launch and first.cluster.address:
+            raise UserError("cluster.address and hydra/launcher both say where jobs train. Leave one out.")
         for job in self.jobs:
             other = job.settings
             if (other.tracking, other.cluster, other.search) != (first.tracking, first.cluster, first.search):

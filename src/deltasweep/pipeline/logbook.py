@@ -1,5 +1,6 @@
 """The log stage: what a run, or a sweep's parent and children, hold in MLflow."""
 
+import hashlib
 import json
 import shlex
 import sys
@@ -14,7 +15,8 @@ from deltasweep.study.board import Board, Entry
 from deltasweep.study.job import Job
 from deltasweep.tracking import records
 from deltasweep.tracking.recorder import Recorder
-from deltasweep.tracking.records import KEY, KIND, Begun, Record
+from deltasweep.tracking.records import KEY, KIND, SEARCH, Begun, Outline, Record
+from deltasweep.version import code_version
 
 if TYPE_CHECKING:
     from deltasweep.study.verdict import Verdict
@@ -39,9 +41,15 @@ class Logbook:
         )
         if len(datasets) == 1:
             top.tags["data_hash"] = datasets[0].digest
+        keys = {board.key(job) for job in plan.jobs}
+        if plan.is_sweep:
+            space = repr((sorted(keys), first.settings.search.round_size))
+            top.tags[SEARCH] = hashlib.sha256(space.encode()).hexdigest()[:32] if plan.search else "none"
         values = {key: {p[key] for p in params} for key in first.recipe()}
-        values["data_hash"] = {dataset.digest for dataset in datasets}
-        self._begun = recorder.send("begin", top, summaries, values)
+        values |= {"data_hash": {dataset.digest for dataset in datasets}, "code_version": {code_version()}}
+        values[SEARCH] = {top.tags.get(SEARCH, "")}
+        outline = Outline(values, None if plan.search else keys, len(board.cohorts.all()))
+        self._begun = recorder.send("begin", top, summaries, outline)
 
     def __enter__(self) -> Self:
         if self._resuming and (notice := self._begun.result().notice):
@@ -71,7 +79,9 @@ class Logbook:
         for child, entry in zip(children, entries, strict=True):
             child.tags |= {KEY: entry.key, "data_hash": self._board.cohorts[entry.job].dataset.digest}
         for start in range(0, len(children), _CHILDREN_PER_CALL):
-            self._recorder.send("add_children", children[start : start + _CHILDREN_PER_CALL])
+            written = self._recorder.send("add_children", children[start : start + _CHILDREN_PER_CALL])
+            if self._plan.launch:  # it may be handing over what was finished at a Ctrl-C
+                written.result()
 
     def finish(self, verdicts: "list[Verdict]", report: dict[str, bytes]) -> dict[str, str]:
         """Returns the links to show."""

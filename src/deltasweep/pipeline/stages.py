@@ -3,7 +3,7 @@
 from deltasweep.errors import UserError
 from deltasweep.pipeline import Plan, terminal
 from deltasweep.pipeline.logbook import Logbook
-from deltasweep.pipeline.training import training
+from deltasweep.pipeline.training import hardware, training
 from deltasweep.study.board import Board
 from deltasweep.study.cohort import Cohorts
 from deltasweep.tracking.recorder import Recorder
@@ -18,10 +18,13 @@ def run(plan: Plan, recorder: Recorder) -> float | None:
     board = Board(cohorts, plan.jobs)
     terminal.show_data(cohorts)
 
-    with Logbook(plan, board, recorder) as logbook:
+    with hardware(plan) as cluster, Logbook(plan, board, recorder) as logbook:
         # Train. Each block's runs are written while the next block trains.
-        with training(plan, board, logbook) as train:
-            plan.search(train) if plan.search else train(plan.jobs)
+        with training(plan, board, logbook, cluster) as train:
+            if plan.search:
+                plan.search(train)
+            else:
+                train(plan.jobs)
 
         # Evaluate. These imports wait until here, when MLflow has work to get on with.
         from deltasweep.report.page import make_report

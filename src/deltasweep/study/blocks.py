@@ -16,10 +16,14 @@ from deltasweep.training.packing import choose_device
 from deltasweep.training.rows import Rows
 
 
-def encode_rows(cohort: Cohort, settings: EncodeSettings) -> Rows:
-    widths = tuple(encoder.width for encoder in cohort.encoders(settings))
-    labels, classes = cohort.dataset.labels[cohort.split.train], tuple(cohort.dataset.target.classes)
-    return Rows(cohort.encode(settings), widths, cohort.split.held_out, labels, classes)
+def encode_rows(cohort: Cohort, settings: EncodeSettings, folds: int | None = None) -> Rows:
+    """The training rows as each fold encodes them, or as the first `folds` do."""
+    dataset, split, encoders = cohort.dataset, cohort.split, cohort.encoders(settings)[:folds]
+    features, widths = dataset.features.iloc[split.train], tuple(encoder.width for encoder in encoders)
+    x = np.zeros((len(encoders), len(features), max(widths)), np.float32)
+    for fold, encoder in zip(x, encoders, strict=True):
+        fold[:, : encoder.width] = encoder.encode(features)
+    return Rows(x, widths, split.held_out[:folds], dataset.labels[split.train], tuple(dataset.target.classes))
 
 
 def train_block(

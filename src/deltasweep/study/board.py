@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from dataclasses import dataclass
+from functools import cache
 from numbers import Real
 
 import pandas as pd
@@ -38,6 +39,7 @@ class Board:
         self.cohorts = cohorts
         self.entries: dict[str, Entry] = {}
         self._leaders: dict[Cohort, Entry] = {}
+        self.key = cache(self._key)
         rivals = [cohorts[job] for job in jobs]
         for cohort in cohorts.all():
             if not cohort.split.folds and rivals.count(cohort) > 1 and jobs[0].settings.evaluate.metric[:3] == "cv_":
@@ -46,7 +48,7 @@ class Board:
                     "training rows with evaluate.metric=train_log_loss."
                 )
 
-    def key(self, job: Job) -> str:
+    def _key(self, job: Job) -> str:
         """Equal for two jobs only if their data, settings and code are equal."""
         parts = [self.cohorts[job].dataset.digest, job.recipe(), job.extras, source_digest()]
         return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
@@ -97,7 +99,7 @@ def numbers_of(entries: list[Entry], key: str) -> list[float] | None:
 
 def edge_hints(ranked: list[Entry]) -> list[str]:
     hints = []
-    for key in varied(ranked):
+    for key in (key for key in varied(ranked) if not key.endswith("seed")):
         values, best = numbers_of(ranked, key), ranked[0].job.swept[key]
         if values and len(values) > (1 if key.startswith("train.") else 2) and best in (values[0], values[-1]) and best:
             direction = "smaller" if best == values[0] else "larger"

@@ -21,23 +21,21 @@ _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 120
 
 
-class ClusterTrainer:
-    def __init__(self, cohorts: Cohorts, address: str, progress: Progress) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise UserError("cluster.address needs Dask. In deltasweep's folder, run: pip install '.[dask]'") from None
-        try:
-            self._client = Client(address, timeout=_CONNECT_SECONDS)
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"No Dask scheduler answers at {address} ({cause_of(error)}). Check cluster.address."
-            ) from None
-        self._cohorts, self._progress = cohorts, progress
-        self._shared: dict[object, Any] = {}
+def connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UserError("cluster.address needs Dask. In deltasweep's folder, run: pip install '.[dask]'") from None
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise UserError(f"No Dask scheduler answers at {address} ({cause_of(error)}). Check cluster.address.") from None
 
-    def close(self) -> None:
-        self._client.close()
+
+class ClusterTrainer:
+    def __init__(self, cohorts: Cohorts, client: Any, progress: Progress) -> None:
+        self._cohorts, self._client, self._progress = cohorts, client, progress
+        self._shared: dict[object, Any] = {}
 
     def train(self, jobs: Sequence[Job]) -> Results:
         from distributed import KilledWorker, wait

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from deltasweep.data.dataset import Dataset, load, read_training_table
 from deltasweep.data.encoding import fit_encoder
 from deltasweep.data.splits import Split, split
@@ -33,14 +31,6 @@ class Cohort:
             features = self.dataset.features.iloc[self.split.train]
             self._encoders[settings] = [fit_encoder(features[~rows], settings) for rows in self.split.held_out]
         return self._encoders[settings]
-
-    def encode(self, settings: EncodeSettings) -> np.ndarray:
-        """Shape (fold, training row, input), padded with zeros to the widest fold."""
-        features, encoders = self.dataset.features.iloc[self.split.train], self.encoders(settings)
-        x = np.zeros((len(encoders), len(features), max(encoder.width for encoder in encoders)), np.float32)
-        for fold, encoder in zip(x, encoders, strict=True):
-            fold[:, : encoder.width] = encoder.encode(features)
-        return x
 
     def size(self, settings: Settings) -> Size:
         inputs = max(encoder.width for encoder in self.encoders(settings.encode))

@@ -71,7 +71,7 @@ def judge(cohort: Cohort, ranked: list[Entry], model: Model) -> Verdict:
 
 def gradient_errors(cohort: Cohort, entry: Entry) -> list[GradientError]:
     settings = entry.job.settings
-    return check_gradients(encode_rows(cohort, settings.encode), settings.model, settings.train, settings.seed)
+    return check_gradients(encode_rows(cohort, settings.encode, folds=1), settings.model, settings.train, settings.seed)
 
 
 def _compare(cohort: Cohort, ranked: list[Entry]) -> tuple[dict[str, float], list[str]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
 
-from deltasweep.errors import UserError, redact
+from deltasweep.errors import UserError, override, redact
 from deltasweep.settings import TrackingSettings
 
 MODEL_FORMS = "Set model= to runs:/ID/model, models:/NAME@alias, models:/NAME/VERSION or a model's folder."
@@ -26,6 +26,8 @@ class Location:
             if not database.exists() and any(database.parent.glob("*/meta.yaml")):
                 raise _folder_store(database.parent)
             uri = sqlite_uri(database)
+        elif "://" not in uri and uri.endswith((".db", ".sqlite", ".sqlite3")):
+            raise UserError(f"A database is named by a URI. Write {override('tracking.uri', _SQLITE + uri)}")
         elif uri.startswith("file:") or "://" not in uri:
             raise _folder_store(Path(re.sub("^file:(//)?", "", uri)))
         return cls(uri, settings.port)

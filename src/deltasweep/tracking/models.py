@@ -35,7 +35,7 @@ def latest_model_uri(store: Store, experiment: str) -> str:
     if not runs:
         raise UserError(f"The experiment {experiment!r} has no finished run. Train a model, or set model=URI.")
     run = max(runs, key=lambda run: run.info.end_time)
-    if len(winners := run.data.tags.get("winner_run_ids", "").split()) > 1:
+    if (winners := run.data.tags.get("winner_run_ids", "").split()) and "winner_run_id" not in run.data.tags:
         choices = " or ".join(f"model=runs:/{winner}/model" for winner in winners[:5])
         raise UserError(f"The latest sweep has a winner for each of its tables or splits. Choose one: {choices}")
     return f"runs:/{run.info.run_id}/model"

@@ -6,12 +6,12 @@ import psutil
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
-_HOST, _PROCESS = "deltasweep.host", "deltasweep.process"
+HOST, _PROCESS = "deltasweep.host", "deltasweep.process"
 
 
 def owner_tags() -> dict[str, str]:
     process = psutil.Process()
-    return {_HOST: socket.gethostname(), _PROCESS: f"{process.pid} {_started(process):.2f}"}
+    return {HOST: socket.gethostname(), _PROCESS: f"{process.pid} {_started(process):.2f}"}
 
 
 def _started(process: psutil.Process) -> float:
@@ -21,7 +21,7 @@ def _started(process: psutil.Process) -> float:
 
 def is_dead(run: Run) -> bool:
     """Only this machine's processes can be known to be gone."""
-    if run.data.tags.get(_HOST) != socket.gethostname():
+    if run.data.tags.get(HOST) != socket.gethostname():
         return False
     pid, started = run.data.tags[_PROCESS].split()
     try:

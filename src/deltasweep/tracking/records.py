@@ -16,7 +16,9 @@ from deltasweep.study.job import Job, Outcome
 
 KIND = "deltasweep.kind"  # run, sweep, configuration or evaluation
 KEY = "deltasweep.key"  # a configuration's fingerprint: its data, settings and code
+SEARCH = "deltasweep.search"  # the fingerprint of a search's space; "none" for a grid
 RESULT, CURVES = "result.json", "curves.csv"
+LONGEST_VALUE = 6000  # MLflow's limit for params and tags; config.yaml has the whole value
 
 
 @dataclass
@@ -31,6 +33,14 @@ class Record:
     @property
     def status(self) -> str:
         return "FAILED" if "failure" in self.tags else "FINISHED"
+
+
+class Outline(NamedTuple):
+    """What a sweep is going to train, which decides whether it can take up an earlier one."""
+
+    values: dict[str, set[str]]  # that each param or tag takes among the jobs
+    keys: set[str] | None  # of all jobs; a search cannot know them
+    cohorts: int
 
 
 class Begun(NamedTuple):

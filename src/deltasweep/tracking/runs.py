@@ -14,11 +14,9 @@ from mlflow.entities import Dataset, DatasetInput, LoggedModelInput, LoggedModel
 
 from deltasweep.tracking.flavor import pyfunc_files
 from deltasweep.tracking.owners import owner_tags
-from deltasweep.tracking.records import Record
+from deltasweep.tracking.records import LONGEST_VALUE, Record
 from deltasweep.tracking.store import Store
 from deltasweep.version import code_version, git_commit
-
-_LONGEST_VALUE = 6000  # MLflow's limit; config.yaml has the whole value
 
 
 class Runs:
@@ -35,7 +33,7 @@ class Runs:
         self._staged: dict[str, bytes] = {}
 
     def start(self, name: str | None, tags: Mapping[str, str]) -> str:
-        tags = {key: value[:_LONGEST_VALUE] for key, value in {**self._tags, **tags}.items()}
+        tags = {key: value[:LONGEST_VALUE] for key, value in {**self._tags, **tags}.items()}
         run_id: str = self._client.create_run(self.experiment_id, tags=tags, run_name=name and name[:240]).info.run_id
         self._open.append(run_id)
         return run_id
@@ -57,8 +55,8 @@ class Runs:
         metrics = [Metric(key, value, now, 0, model_id, name, digest) for key, value in record.metrics.items()]
         for key, curve in record.curves.items():
             metrics += [Metric(key, value, now, epoch) for epoch, value in curve.items()]
-        params = [Param(key, value[:_LONGEST_VALUE]) for key, value in record.params.items()]
-        tags = [RunTag(key, value[:_LONGEST_VALUE]) for key, value in record.tags.items()]
+        params = [Param(key, value[:LONGEST_VALUE]) for key, value in record.params.items()]
+        tags = [RunTag(key, value[:LONGEST_VALUE]) for key, value in record.tags.items()]
         self._client.log_batch(run_id, metrics, params, tags)
 
     def log_dataset(self, run_id: str, summary: Mapping[str, Any], model_id: str | None = None) -> None:

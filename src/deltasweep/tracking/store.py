@@ -5,7 +5,7 @@ import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -109,9 +109,14 @@ def connect(location: Location, *, create: bool) -> MlflowClient:
         return MlflowClient(location.uri, location.uri)
     os.environ.setdefault("PGCONNECT_TIMEOUT", _PROBE_SECONDS)
     sqlalchemy.create_engine(location.uri, poolclass=sqlalchemy.NullPool).connect().close()  # as would this
-    name = hashlib.sha256(f"{Path.home()} {location}".encode()).hexdigest()[:16]
-    with FileLock(Path(tempfile.gettempdir(), f"deltasweep-{name}.lock")):  # the first to connect makes the tables
+    with machine_lock(location):  # the first to connect makes the tables
         return MlflowClient(location.uri, location.uri)
+
+
+def machine_lock(location: Location) -> AbstractContextManager[object]:
+    """Shared by this user's commands on this machine that use the store."""
+    name = hashlib.sha256(f"{Path.home()} {location}".encode()).hexdigest()[:16]
+    return FileLock(Path(tempfile.gettempdir(), f"deltasweep-{name}.lock"))
 
 
 def _connect_to_server(location: Location) -> MlflowClient:

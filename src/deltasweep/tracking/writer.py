@@ -8,9 +8,9 @@ from deltasweep.portable.model import Model
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking import models, resume
 from deltasweep.tracking.location import Location
-from deltasweep.tracking.records import CURVES, KEY, KIND, RESULT, Begun, Record
+from deltasweep.tracking.records import CURVES, KEY, KIND, RESULT, Begun, Outline, Record
 from deltasweep.tracking.runs import Runs
-from deltasweep.tracking.store import Store
+from deltasweep.tracking.store import Store, machine_lock
 
 
 class Writer:
@@ -20,29 +20,33 @@ class Writer:
         self._top = ""
         self._children: dict[str, str] = {}  # run ids by key
 
-    def begin(self, record: Record, datasets: Sequence[Mapping[str, Any]], values: Mapping[str, set[str]]) -> Begun:
-        """Start the top run, or reopen the sweep to resume if it is the one whose params can take these `values`."""
-        runs, notice, parent = self._runs, None, None
+    def begin(self, record: Record, datasets: Sequence[Mapping[str, Any]], outline: Outline) -> Begun:
+        """Start the top run, or reopen the sweep to resume."""
+        runs, notice = self._runs, None
         if self._settings.resume:
-            parent = resume.find_parent(runs.store, runs.experiment_id, self._settings.resume)
-            before = {**parent.data.params, **parent.data.tags} if parent else {}
-            changed = [key for key in values if key in before and not any(v[:6000] == before[key] for v in values[key])]
-            if changed or not parent:
-                why = f"{changed[0]} has changed" if changed else "there is no sweep to resume"
-                notice, parent = f"Starting a new sweep, because {why}.", None
-        if parent:
-            self._top = parent.info.run_id
-            runs.reopen(self._top)
-            for stale in {"failure", "diverged", "winner_run_id"} & parent.data.tags.keys():
-                runs.store.client.delete_tag(self._top, stale)
-            self._children = resume.whole_children(runs.store, parent)
-            record.params = {key: value for key, value in record.params.items() if key not in parent.data.params}
-        else:
-            self._top = runs.start(record.name, record.tags)
+            with machine_lock(runs.store.location):  # of two commands that resume one sweep, the second is refused
+                if obstacle := self._reopen(self._settings.resume, record, outline):
+                    notice = f"Starting a new sweep, because {obstacle}."
+        self._top = self._top or runs.start(record.name, record.tags)
         runs.log(self._top, record)
         for summary in datasets:
             runs.log_dataset(self._top, summary)
         return Begun(runs.experiment_id, self._top, set(self._children), notice)
+
+    def _reopen(self, which: str, record: Record, outline: Outline) -> str | None:
+        """Returns why it cannot."""
+        store = self._runs.store
+        if not (parent := resume.find_parent(store, self._runs.experiment_id, which)):
+            return "there is no sweep to resume"
+        children = resume.children_of(store, parent)
+        if obstacle := resume.obstacle(parent, children, outline):
+            return obstacle
+        self._top = parent.info.run_id
+        self._runs.reopen(self._top)
+        self._children = resume.take_up(store, parent, children)
+        if parent.data.params:  # MLflow lets no param change
+            record.params = {}
+        return None
 
     def add_children(self, records: Sequence[Record]) -> None:
         for record in records:

@@ -1,25 +1,21 @@
 """A multirun's overrides as a deltasweep plan: a grid, or a search where one of them is an interval."""
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import chdir
 from itertools import count, islice, product
 from pathlib import Path
 from typing import Any
 
-from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import IntervalSweep, Override
-from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from deltasweep import pipeline
-from deltasweep.errors import UserError, cause_of
-from deltasweep.process import configure_process
+from deltasweep.errors import UserError
 from deltasweep.settings import limits
-from deltasweep.study.job import Job, Outcome, Results
+from deltasweep.study.job import Job
 from deltasweep.study.search import Interval, propose
 from hydra_plugins.deltasweep_plugin._compose import Composed, Composer
+from hydra_plugins.deltasweep_plugin._launch import launcher
 
 
 def sweep(context: HydraContext, master: DictConfig, arguments: list[str], batch_size: int | None) -> float | None:
@@ -53,7 +49,7 @@ def sweep(context: HydraContext, master: DictConfig, arguments: list[str], batch
             f"A sweep has from 1 to {limits.JOBS:,} jobs. Change its lists, or search with interval(low,high)."
         )
     jobs = [job_at(dict(zip(space, values, strict=True)), n) for n, values in enumerate(product(*axes))]
-    launch = None if fused else _launcher(context, master, composed, batch_size)
+    launch = None if fused else launcher(context, master, composed, batch_size)
     plan = pipeline.Plan(jobs, folder, True, search if searching else None, launch)
     folder.mkdir(parents=True, exist_ok=True)
     OmegaConf.save(master, folder / "multirun.yaml")
@@ -70,37 +66,3 @@ def _values(override: Override) -> Interval | list[str]:
     if override.is_sweep_override():
         return list(islice(override.sweep_string_iterator(), limits.JOBS + 1))
     return [override.get_value_element_as_str()]
-
-
-def _launcher(
-    context: HydraContext, master: DictConfig, composed: dict[Job, Composed], batch_size: int | None
-) -> Callable[[Sequence[Job]], Results]:
-    """Another launcher trains each job alone and returns its outcome. Ranking and logging stay here."""
-    launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=_train_alone, config=master)
-    if master.hydra.runtime.choices["hydra/launcher"] == "basic":
-        batch_size = 1  # it works in order anyway, and this way each job is logged as it ends
-    launched = 0
-
-    def launch(jobs: Sequence[Job]) -> Results:
-        nonlocal launched
-        size = batch_size or limits.JOBS
-        for batch in (jobs[start : start + size] for start in range(0, len(jobs), size)):
-            returns = launcher.launch([composed[job].overrides for job in batch], initial_job_idx=launched)
-            launched += len(batch)
-            outcomes = [returned._return_value for returned in returns]
-            outcomes = [o if isinstance(o, Outcome) else Outcome(failure=cause_of(o)) for o in outcomes]
-            yield list(zip(batch, outcomes, strict=True))
-
-    return launch
-
-
-def _train_alone(cfg: DictConfig) -> Outcome:
-    configure_process()
-    from deltasweep.study.cohort import Cohorts
-    from deltasweep.study.trainer import Trainer
-
-    config: Any = OmegaConf.to_container(cfg, resolve=True)
-    job = Job.of(config)
-    with chdir(HydraConfig.get().runtime.cwd):
-        (((_, outcome),),) = Trainer(Cohorts([job])).train([job])
-    return outcome

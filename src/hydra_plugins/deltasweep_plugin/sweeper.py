@@ -18,5 +18,6 @@ class FusedSweeper(Sweeper):
         from hydra_plugins.deltasweep_plugin._sweep import sweep
 
         assert self.hydra_context and self.config
-        preset = [f"{key}={value}" for key, value in self.params.items()]
+        given = {argument.partition("=")[0].lstrip("+~") for argument in arguments}
+        preset = [f"{key}={value}" for key, value in self.params.items() if key.lstrip("+~") not in given]
         return sweep(self.hydra_context, self.config, preset + arguments, self.max_batch_size)
