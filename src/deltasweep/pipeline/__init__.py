@@ -37,6 +37,6 @@ class Plan:
 def run(plan: Plan) -> float | None:
     """Returns the winner's `evaluate.metric`, where there is one winner."""
     with Recorder(plan.jobs[0].settings.tracking) as recorder:
-        from deltasweep.pipeline import stages  # PyTorch loads here while MLflow loads there
+        from deltasweep.pipeline import stages  # pandas and scikit-learn load here while MLflow loads there
 
         return stages.run(plan, recorder)

@@ -2,8 +2,8 @@
 
 from deltasweep.errors import UserError
 from deltasweep.pipeline import Plan, terminal
+from deltasweep.pipeline.hardware import hardware
 from deltasweep.pipeline.logbook import Logbook
-from deltasweep.pipeline.training import hardware, training
 from deltasweep.study.board import Board
 from deltasweep.study.cohort import Cohorts
 from deltasweep.tracking.recorder import Recorder
@@ -19,7 +19,9 @@ def run(plan: Plan, recorder: Recorder) -> float | None:
     terminal.show_data(cohorts)
 
     with hardware(plan) as cluster, Logbook(plan, board, recorder) as logbook:
-        # Train. Each block's runs are written while the next block trains.
+        # Train. PyTorch loads while the store opens, and each block's runs are written while the next block trains.
+        from deltasweep.pipeline.training import training
+
         with training(plan, board, logbook, cluster) as train:
             if plan.search:
                 plan.search(train)

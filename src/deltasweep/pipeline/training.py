@@ -1,26 +1,16 @@
 """Sends jobs to where they train (here, a cluster or a Hydra launcher), and their outcomes to board and logbook."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 from deltasweep.errors import count
 from deltasweep.pipeline import Losses, Plan, terminal
 from deltasweep.pipeline.logbook import Logbook
 from deltasweep.study.board import Board, Entry
-from deltasweep.study.cluster import ClusterTrainer, connect
+from deltasweep.study.cluster import ClusterTrainer
 from deltasweep.study.job import Job
 from deltasweep.study.trainer import Trainer
-from deltasweep.training.packing import choose_device
-
-
-def hardware(plan: Plan) -> AbstractContextManager[Any]:
-    """Refuses a cluster or a device that is not there. Yields the cluster's client, if there is one."""
-    if address := plan.jobs[0].settings.cluster.address:
-        return closing(connect(address))
-    for device in {job.settings.device for job in plan.jobs} if not plan.launch else ():
-        choose_device(device)
-    return nullcontext()
 
 
 @contextmanager
