@@ -143,16 +143,17 @@ def test_children_can_be_compared_in_the_ui(swept):
         expect(page.get_by_text("sweep of train.lr")).to_be_visible()
         page.goto("about:blank")
         page.goto(re.search(r"Compare: (\S+)", swept.result.stdout)[1].replace(":5000", f":{port}"))
-        for name in ("lr=0.1 l2_lambda=0", "lr=0.3 l2_lambda=1"):
+        for name in (chosen := ["lr=0.1 l2_lambda=0", "lr=0.3 l2_lambda=1"]):
             page.get_by_role("row").filter(has_text=name).get_by_role("checkbox").first.check()
         page.get_by_role("button", name="Compare", exact=True).click()
         expect(page.get_by_text("Comparing 2 Runs")).to_be_visible()
         expect(page.locator(".parcoords .axis-title")).to_have_text(["train.l2_lambda", "train.lr", "cv_log_loss"])
-        page.get_by_text("Metrics", exact=True).last.scroll_into_view_if_needed()
-        page.get_by_text("cv_accuracy", exact=True).hover()
-        page.mouse.wheel(0, 2000)  # the table of metrics draws only the rows in view
+        metrics = page.locator(".ReactVirtualized__Grid", has_text="cv_accuracy").first
+        metrics.evaluate("table => table.scrollTop = table.scrollHeight")  # it draws only the rows in view
         page.get_by_text("val_cost", exact=True).click()
-        expect(page.locator(".scatterlayer .trace")).to_have_count(2)
+        expect(page.locator(".scatterlayer .js-line").nth(1)).to_be_visible()
+        for name in chosen:
+            expect(page.get_by_text(f"{name} (val_cost)")).to_be_visible()
 
         ui.terminate()
         assert ui.wait(30) == 0 and not listening(port)
