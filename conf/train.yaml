@@ -42,6 +42,7 @@ train:
   l2_lambda: 1  # the weight penalty, lambda / 2m times the sum of squared weights
   epochs: 300  # passes over the training rows, at most
   batch_size: null  # rows in a step; null is all, 1 is stochastic descent
+  max_steps: null  # on a large table, train only as many whole epochs as fit into this many steps
   optimizer: gd  # gd, momentum or adam
   momentum: 0.9  # for optimizer=momentum
   schedule: constant  # constant, or cosine down to 0 at the last epoch

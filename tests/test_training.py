@@ -150,6 +150,14 @@ def test_target_accuracy_stops_at_the_first_epoch_that_reaches_it():
     np.testing.assert_array_equal(ours.probabilities, fit(rows, epochs=ours.epoch).probabilities)
 
 
+@pytest.mark.parametrize(("max_steps", "epochs"), [(1, 1), (23, 3), (24, 4), (1000, 10)])
+def test_max_steps_is_a_shorter_run_with_its_own_schedule(max_steps, epochs):
+    rows, options = random_rows(folds=2), {"batch_size": 8, "schedule": "cosine"}  # 41 rows are 6 steps
+    capped, short = fit(rows, epochs=10, max_steps=max_steps, **options), fit(rows, epochs=epochs, **options)
+    assert capped.epoch == epochs
+    np.testing.assert_array_equal(capped.probabilities, short.probabilities)
+
+
 def test_patience_keeps_the_weights_of_the_folds_best_epoch():
     rows, options = random_rows(folds=3), {"optimizer": "adam", "lr": 0.1, "l2_lambda": 0}
     slow = TrainSettings(**options | {"lr": 0.001}, patience=5)  # keeps the stack going long after

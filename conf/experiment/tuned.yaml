@@ -14,6 +14,7 @@ train:
   schedule: cosine
   batch_size: 256
   epochs: 120
+  max_steps: 8000
   patience: 30
 
 hydra:

@@ -40,6 +40,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         l2_lambda: float = 1,
         epochs: int = 300,
         batch_size: int | None = None,
+        max_steps: int | None = None,
         optimizer: str = "gd",
         momentum: float = 0.9,
         schedule: str = "constant",
@@ -58,6 +59,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         self.l2_lambda = l2_lambda
         self.epochs = epochs
         self.batch_size = batch_size
+        self.max_steps = max_steps
         self.optimizer = optimizer
         self.momentum = momentum
         self.schedule = schedule

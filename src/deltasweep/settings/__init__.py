@@ -133,6 +133,7 @@ class TrainSettings(Section):
     l2_lambda: float = _setting(1, rules.non_negative)
     epochs: int = _setting(300, whole(1, limits.EPOCHS))
     batch_size: int | None = _setting(None, optional(whole(1, 10**9)))
+    max_steps: int | None = _setting(None, optional(whole(1, 10**9)))
     optimizer: str = _setting("gd", one_of("gd", "momentum", "adam"))
     momentum: float = _setting(0.9, rules.below_one)
     schedule: str = _setting("constant", one_of("constant", "cosine"))
@@ -141,6 +142,11 @@ class TrainSettings(Section):
     )
     patience: int | None = _setting(None, optional(whole(1, limits.EPOCHS)))
     class_weight: str | tuple[tuple[str, float], ...] | None = _setting(None, optional(rules.class_weight))
+
+    def epochs_on(self, rows: int) -> int:
+        """`epochs`, or as many whole ones as fit into `max_steps`, but at least one."""
+        steps = -(-rows // (self.batch_size or rows))
+        return max(1, min(self.epochs, self.max_steps // steps)) if self.max_steps else self.epochs
 
 
 @dataclass(frozen=True)

@@ -44,18 +44,18 @@ class Trainer:
         stop = Event()
 
         def work(block: list[Job]) -> list[tuple[Job, Outcome]]:
-            epochs = settings.train.epochs
+            left = epochs = settings.train.epochs_on(len(rows.labels))
 
             def on_epoch() -> None:
-                nonlocal epochs
+                nonlocal left
                 if stop.is_set():
                     raise InterruptedError
-                epochs -= 1
-                self._progress(len(block) / settings.train.epochs)
+                left -= 1
+                self._progress(len(block) / epochs)
 
             torch.set_flush_denormal(True)  # for this thread; decayed weights would slow some processors down
             outcomes = train_block(cohort, rows, [job.settings for job in block], on_epoch)
-            self._progress(len(block) * epochs / settings.train.epochs)
+            self._progress(len(block) * left / epochs)
             return list(zip(block, outcomes, strict=True))
 
         pool = ThreadPoolExecutor(packing.side_by_side)

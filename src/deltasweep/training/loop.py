@@ -1,7 +1,7 @@
 """The one training loop. It calls the deltas directly, and builds no graph."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -42,7 +42,7 @@ def train(
     on_epoch: Callable[[], None] = lambda: None,
 ) -> list[Fit]:
     """Train configurations that differ in `lr` and `l2_lambda` alone, each on every fold, as one stack."""
-    settings = configurations[0]
+    settings = replace(configurations[0], epochs=configurations[0].epochs_on(len(rows.labels)))
     keep_freed_memory()
     like = torch.from_numpy(rows.x[:0]).to(device)
     stack = Stack.start(rows, model, len(configurations), seed, like)
