@@ -39,11 +39,7 @@ class Dataset:
     def digest(self) -> str:
         """A hash of all that training sees, whatever the file's format."""
         digest = hashlib.sha256(repr((list(self.features), self.target.classes)).encode())
-        for part in (
-            pd.util.hash_pandas_object(self.features, index=False).to_numpy(),
-            self.labels,
-            self.groups,
-        ):
+        for part in (pd.util.hash_pandas_object(self.features, index=False).to_numpy(), self.labels, self.groups):
             digest.update(part.tobytes())
         return digest.hexdigest()[:32]
 

@@ -151,7 +151,7 @@ def _shapes(text: str, separator: str) -> Iterator[tuple[int, int, int]]:
 
 def _check_widths(path: Path, skipped: Sequence[int], shapes: np.ndarray) -> None:
     starts, widths, filled = shapes.T
-    usual = int(np.bincount(widths)[::-1].argmax() * -1 + widths.max())
+    usual = int(widths.max() - np.bincount(widths)[::-1].argmax())  # the commonest; at a tie, the widest
     used = filled[widths == usual].max()  # without the empty columns at the end
     odd = np.flatnonzero((widths < used) | (filled > usual))
     if not len(odd):

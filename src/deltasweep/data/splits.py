@@ -5,12 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import (
-    GroupShuffleSplit,
-    RepeatedStratifiedKFold,
-    StratifiedGroupKFold,
-    train_test_split,
-)
+from sklearn.model_selection import GroupShuffleSplit, RepeatedStratifiedKFold, StratifiedGroupKFold, train_test_split
 
 from deltasweep.errors import UserError, count
 from deltasweep.settings import SplitSettings

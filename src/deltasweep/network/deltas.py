@@ -41,10 +41,7 @@ def forward(
 
 
 def backward(
-    layers: Sequence[Layer],
-    a: Sequence[Tensor],
-    d: Float[Tensor, "member output row"],
-    activation: Activation,
+    layers: Sequence[Layer], a: Sequence[Tensor], d: Float[Tensor, "member output row"], activation: Activation
 ) -> tuple[list[Layer], Float[Tensor, "member unit row"]]:
     """Each layer's gradient, and the first layer's delta. The output delta d comes divided by m."""
     gradients = []

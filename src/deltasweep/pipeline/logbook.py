@@ -91,10 +91,7 @@ class Logbook:
             (verdict,) = verdicts
             record.metrics = verdict.metrics
             record.files |= records.model_files(verdict.model.files())
-            record.tags |= {
-                "verdict": verdict.sentences[0],
-                "mlflow.note.content": "\n\n".join(verdict.sentences),
-            }
+            record.tags |= {"verdict": verdict.sentences[0], "mlflow.note.content": "\n\n".join(verdict.sentences)}
         if self._plan.is_sweep:
             self._name_winners(verdicts, record)
         model = self._recorder.send("finish", record).result()

@@ -49,10 +49,7 @@ def show_results(verdicts: "list[Verdict]", plan: Plan, links: Mapping[str, str]
     for verdict in verdicts:
         if plan.is_sweep:
             ranked = verdict.ranked
-            say(
-                "",
-                f"The best of {count(len(ranked), 'configuration')}, by {ranked[0].job.settings.evaluate.metric}:",
-            )
+            say("", f"The best of {count(len(ranked), 'configuration')}, by {ranked[0].job.settings.evaluate.metric}:")
             say(tables.as_text(tables.leaderboard(ranked[:_TOP_ROWS])))
             if failed := [entry for entry in ranked if entry.outcome.failure]:
                 say(f"{len(failed)} failed, such as {failed[0].job.name}: {failed[0].outcome.failure}")

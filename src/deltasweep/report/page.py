@@ -47,9 +47,7 @@ def make_report(verdicts: list[Verdict], *, is_sweep: bool) -> dict[str, bytes]:
             }
         )
     template = jinja2.Template(
-        Path(__file__).with_name("page.html").read_text("utf-8"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
+        Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     page = template.render(sections=sections, most_rows=_MOST_ROWS, tolerance=TOLERANCE, version=code_version())
     return files | {"report.html": page.encode()}

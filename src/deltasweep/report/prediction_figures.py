@@ -61,10 +61,7 @@ def precision_recall(scored: Scored) -> Figure:
     for name, truth, probability in _each_class(scored):
         precision, recall, _ = precision_recall_curve(truth, probability)
         axes.step(
-            recall,
-            precision,
-            where="post",
-            label=f"{name}, AP {average_precision_score(truth, probability):.3f}",
+            recall, precision, where="post", label=f"{name}, AP {average_precision_score(truth, probability):.3f}"
         )
         if (said := probability > scored.model.threshold).any():
             _mark_threshold(axes, scored, said[truth].mean(), truth[said].mean())
@@ -79,11 +76,7 @@ def calibration(scored: Scored) -> Figure:
     for name, truth, probability in _each_class(scored):
         bins = np.array_split(np.argsort(probability), np.clip(len(truth) // 12, 2, 10))
         axes.plot(
-            [probability[b].mean() for b in bins],
-            [truth[b].mean() for b in bins],
-            "o-",
-            markersize=4,
-            label=name,
+            [probability[b].mean() for b in bins], [truth[b].mean() for b in bins], "o-", markersize=4, label=name
         )
     _legend(axes, "upper left")
     return figure

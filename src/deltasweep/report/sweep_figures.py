@@ -24,8 +24,7 @@ def sweep_figures(ranked: list[Entry]) -> dict[str, bytes]:
     keys = varied(ranked)
     # Learning rate and lambda come first; lambda goes across.
     numeric = sorted(
-        (key for key in keys if numbers_of(ranked, key)),
-        key=lambda key: (key != "train.lr", key != "train.l2_lambda"),
+        (key for key in keys if numbers_of(ranked, key)), key=lambda key: (key != "train.lr", key != "train.l2_lambda")
     )
     if len(numeric) > 1 and np.prod([len(numbers_of(ranked, key) or ()) for key in numeric[:2]]) <= len(ranked):
         figures["heat_map"] = heat_map(ranked, numeric[1], numeric[0])
@@ -41,10 +40,7 @@ def cost_curves(ranked: list[Entry]) -> Figure:
     others = others[:: 1 + len(others) // _MOST_CURVES]
     figure = Figure((9, 3.5))
     figure.subplots_adjust(0.07, 0.14, 0.98, 0.9, wspace=0.08)
-    titles = {
-        "train_cost": "Training cost, with the penalty",
-        "val_cost": "Validation cost, mean of the folds",
-    }
+    titles = {"train_cost": "Training cost, with the penalty", "val_cost": "Validation cost, mean of the folds"}
     names = list(titles)[: 1 + bool(winner.val_cost)]
     panels = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
     for axes, name in zip(panels, names, strict=True):
@@ -55,10 +51,7 @@ def cost_curves(ranked: list[Entry]) -> Figure:
         axes.plot(getattr(winner, name), color=BLUE, linewidth=2, label="winner" if others else None)
         if winner.metrics["epoch"] < len(winner.train_cost) - 1:
             axes.axvline(
-                winner.metrics["epoch"],
-                color=ORANGE,
-                linestyle="--",
-                label=f"epoch {winner.metrics['epoch']}, kept",
+                winner.metrics["epoch"], color=ORANGE, linestyle="--", label=f"epoch {winner.metrics['epoch']}, kept"
             )
         axes.set(title=titles[name], xlabel="epoch")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))

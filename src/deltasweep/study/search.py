@@ -29,12 +29,7 @@ def propose(
 ) -> None:
     """`run_round` returns each point's loss: infinity for a diverged trial, which steers the sampler away."""
     import optuna
-    from optuna.distributions import (
-        BaseDistribution,
-        CategoricalDistribution,
-        FloatDistribution,
-        IntDistribution,
-    )
+    from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
     def distribution(values: Interval | Sequence[str]) -> BaseDistribution:
         if not isinstance(values, Interval):

@@ -66,11 +66,7 @@ class Location:
     def explain(self, message: str) -> UserError:
         """An error whose message has lost the password, even where a library quoted only a piece of it."""
         if password := re.search(r"://[^:/]*:(.+)@", self.uri):
-            pieces = {
-                password[1],
-                unquote(password[1]),
-                *(p for p in re.split("[@/:?#]", password[1]) if len(p) > 3),
-            }
+            pieces = {password[1], unquote(password[1]), *(p for p in re.split("[@/:?#]", password[1]) if len(p) > 3)}
             for piece in sorted(pieces, key=len, reverse=True):
                 message = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", "***", message)
         return UserError(redact(message))

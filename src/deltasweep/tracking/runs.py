@@ -62,11 +62,7 @@ class Runs:
     def log_dataset(self, run_id: str, summary: Mapping[str, Any], model_id: str | None = None) -> None:
         source = json.dumps({"uri": summary["file"]})
         dataset = Dataset(
-            summary["file"],
-            summary["hash"],
-            "local",
-            source,
-            profile=json.dumps({"num_rows": summary["rows"]}),
+            summary["file"], summary["hash"], "local", source, profile=json.dumps({"num_rows": summary["rows"]})
         )
         self._client.log_inputs(run_id, [DatasetInput(dataset)], [LoggedModelInput(model_id)] if model_id else None)
 

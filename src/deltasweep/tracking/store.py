@@ -125,10 +125,7 @@ def _connect_to_server(location: Location) -> MlflowClient:
     try:
         client.search_experiments(max_results=1)
     finally:
-        for name, default in (
-            ("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3"),
-            ("MLFLOW_HTTP_REQUEST_TIMEOUT", "120"),
-        ):
+        for name, default in (("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3"), ("MLFLOW_HTTP_REQUEST_TIMEOUT", "120")):
             os.environ[name] = before.get(name, default)
     return client
 

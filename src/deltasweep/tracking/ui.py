@@ -24,25 +24,10 @@ def serving(location: Location) -> Iterator[subprocess.Popen[bytes]]:
         raise UserError(
             f"Port {location.port} is in use, perhaps by another UI. Add tracking.port={location.port + 1}."
         )
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        _HOST,
-        "--port",
-        str(location.port),
-        "--workers",
-        "1",
-    ]
-    command += ["--no-serve-artifacts", "--default-artifact-root", location.artifacts.as_uri()]
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", _HOST, "--port", str(location.port)]
+    command += ["--workers", "1", "--no-serve-artifacts", "--default-artifact-root", location.artifacts.as_uri()]
     # The URI goes by the environment, where other users cannot read its password.
-    environment = os.environ | {
-        "MLFLOW_BACKEND_STORE_URI": location.uri,
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-    }
+    environment = os.environ | {"MLFLOW_BACKEND_STORE_URI": location.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with tempfile.TemporaryFile() as log:
         server = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:

@@ -36,11 +36,7 @@ class Composed:
         folder.mkdir(parents=True, exist_ok=True)
         if self.hidden_folder:
             hydra = self.shared_hydra + to_yaml({"hydra": self.hydra}).removeprefix("hydra:\n")
-            for name, text in (
-                ("config", to_yaml(self.raw)),
-                ("hydra", hydra),
-                ("overrides", to_yaml(self.overrides)),
-            ):
+            for name, text in (("config", to_yaml(self.raw)), ("hydra", hydra), ("overrides", to_yaml(self.overrides))):
                 (folder / f"{name}.yaml").write_text(text, "utf-8")
 
 
