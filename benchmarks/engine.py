@@ -71,6 +71,7 @@ def reference_sweep(repeats):
         curves = [vmapped(*fold, *zip(*GRID, strict=True), epochs, n)[1] for n, fold in enumerate(folds)]
         return np.mean([curve[-1] for curve in curves[1:]], 0)
 
+    ours()  # encodes its rows and warms up, as the peers do in their trials
     contenders = {
         "deltasweep": ours,
         "autograd loop": at_its_best(loop, lambda: loop(GRID[:1])),

@@ -1,4 +1,4 @@
-"""Each activation g beside its slope g'(z), written in terms of a = g(z)."""
+"""Each activation g beside its slope g'(z), written in terms of a = g(z). Both work in place."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,19 +8,19 @@ from torch import Tensor
 
 
 def sigmoid_slope(a: Tensor) -> Tensor:
-    return torch.addcmul(a, a, a, value=-1)  # a - a a = a (1 - a), in one pass
+    return a.addcmul_(a, a, value=-1)  # a - a a = a (1 - a), in one pass
 
 
 def tanh_slope(a: Tensor) -> Tensor:
-    return 1 - a * a
+    return a.square_().neg_().add_(1)  # 1 - a a
 
 
 def relu_slope(a: Tensor) -> Tensor:
-    return a.sign()  # 1 where z > 0, else 0
+    return a.sign_()  # 1 where z > 0, else 0
 
 
 class Activation(NamedTuple):
-    g: Callable[[Tensor], Tensor]  # overwrites z, which nothing needs afterwards
+    g: Callable[[Tensor], Tensor]
     slope: Callable[[Tensor], Tensor]
 
 

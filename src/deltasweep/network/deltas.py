@@ -10,7 +10,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from deltasweep.network.activations import Activation
-from deltasweep.network.products import affine, outer_sum, transposed
+from deltasweep.network.products import affine, outer_sum, transposed_times
 
 PerMember = Float[Tensor, "member 1 1"]
 
@@ -43,14 +43,17 @@ def forward(
 def backward(
     layers: Sequence[Layer], a: Sequence[Tensor], d: Float[Tensor, "member output row"], activation: Activation
 ) -> tuple[list[Layer], Float[Tensor, "member unit row"]]:
-    """Each layer's gradient, and the first layer's delta. The output delta d comes divided by m."""
+    """Each layer's gradient, and the first layer's delta. The output delta d comes divided by m.
+
+    Each hidden layer's a is overwritten by its delta, so that a step needs no further large tensor.
+    """
     gradients = []
     for n in reversed(range(len(layers))):
         dW = outer_sum(d, a[n])  # dJ/dW(l) = sum d(l+1) a(l)^T
         db = d.sum(-1, keepdim=True)  # dJ/db(l) = sum d(l+1)
         gradients.append(Layer(dW, db))
         if n > 0:
-            d = transposed(layers[n].W, d).mul_(activation.slope(a[n]))  # d(l) = (W(l)^T d(l+1)) * g'(z(l))
+            d = transposed_times(layers[n].W, d, activation.slope(a[n]))  # d(l) = (W(l)^T d(l+1)) * g'(z(l))
     return gradients[::-1], d
 
 

@@ -11,7 +11,7 @@ from torch.autograd.function import once_differentiable
 from deltasweep.network import costs, deltas
 from deltasweep.network.activations import ACTIVATIONS, Activation
 from deltasweep.network.deltas import Layer
-from deltasweep.network.products import transposed
+from deltasweep.network.products import transposed_times
 from deltasweep.settings import ModelSettings
 
 
@@ -81,9 +81,10 @@ class _Logits(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, dz: Tensor) -> tuple[Tensor | None, ...]:
         saved = ctx.saved_tensors
-        a, layers = saved[: ctx.depth], _stack_of_one(saved[ctx.depth :])
+        (x, *hidden), layers = saved[: ctx.depth], _stack_of_one(saved[ctx.depth :])
+        a = [x, *(each.clone() for each in hidden)]  # with retain_graph, they are needed again
         gradients, d = deltas.backward(layers, a, dz.T[None], ctx.activation)
-        dx = transposed(layers[0].W, d)[0].T if ctx.needs_input_grad[1] else None
+        dx = transposed_times(layers[0].W, d, torch.ones_like(x))[0].T if ctx.needs_input_grad[1] else None
         return None, dx, *_unstacked(gradients)
 
 

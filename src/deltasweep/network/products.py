@@ -17,20 +17,22 @@ Units = Float[Tensor, "member unit row"]
 def affine(W: Weights, a: Inputs, b: Biases) -> Units:
     """W a + b"""
     sources, inputs, rows = a.shape
-    if sources == len(W):
+    if sources == W.shape[0]:
         return torch.bmm(W, a).add_(b)
     return torch.bmm(W.view(sources, -1, inputs), a).view(*W.shape[:2], rows).add_(b)
 
 
-def transposed(W: Weights, d: Units) -> Float[Tensor, "member input row"]:
-    """W^T d"""
-    return W.mT * d if W.shape[1] == 1 else torch.bmm(W.mT, d)  # with one unit there is nothing to sum
+def transposed_times(W: Weights, d: Units, factor: Inputs) -> Inputs:
+    """(W^T d) * factor, written over the factor"""
+    if W.shape[1] == 1:  # with one unit there is nothing to sum
+        return factor.mul_(W.mT).mul_(d)
+    return factor.mul_(torch.bmm(W.mT, d))
 
 
 def outer_sum(d: Units, a: Inputs) -> Weights:
     """The sum over rows of d a^T"""
     sources, inputs, rows = a.shape
-    if sources == len(d):
+    if sources == d.shape[0]:
         return torch.bmm(d, a.mT)
     # (a d^T)^T is the same matrix, and BLAS computes it faster when d is much taller than a.
     return torch.bmm(a, d.reshape(sources, -1, rows).mT).mT.reshape(*d.shape[:2], inputs)
