@@ -18,7 +18,7 @@ from deltasweep.settings import DataSettings
 from deltasweep.study.cohort import Cohorts
 from deltasweep.study.job import Job
 from deltasweep.study.trainer import Trainer
-from deltasweep.training.rows import Rows
+from deltasweep.training.arrays import FoldArrays
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -158,4 +158,4 @@ def random_rows(classes=2, folds=0, rows=41, inputs=5, dtype=np.float64):
     x = random.normal(size=(rows, inputs)).astype(dtype)
     labels = (x @ random.normal(size=(inputs, classes)) + random.normal(size=(rows, classes))).argmax(1)
     held_out = np.array([np.zeros(rows, bool), *(np.arange(rows) % folds == fold for fold in range(folds))])
-    return Rows(np.stack([x] * (folds + 1)), (inputs,) * (folds + 1), held_out, labels, tuple("abcdef"[:classes]))
+    return FoldArrays(np.stack([x] * (folds + 1)), (inputs,) * (folds + 1), held_out, labels, tuple("abcdef"[:classes]))

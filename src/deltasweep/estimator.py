@@ -15,9 +15,9 @@ from deltasweep.data.splits import split
 from deltasweep.portable.networks import Networks
 from deltasweep.settings import ModelSettings, Settings, SplitSettings, TrainSettings
 from deltasweep.settings.size import size_of
+from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.loop import train
 from deltasweep.training.packing import choose_device, cores, pack, threads_within
-from deltasweep.training.rows import Rows
 
 
 class NetworkClassifier(ClassifierMixin, BaseEstimator):
@@ -78,7 +78,9 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("y has only one class; a classifier needs two or more.")
         classes = [str(label) for label in self.classes_]
         held_out = split(labels, np.arange(len(x)), classes, settings.split, settings.seed).held_out
-        rows = Rows(np.stack([x] * len(held_out)), (x.shape[1],) * len(held_out), held_out, labels, tuple(classes))
+        rows = FoldArrays(
+            np.stack([x] * len(held_out)), (x.shape[1],) * len(held_out), held_out, labels, tuple(classes)
+        )
         size, device = size_of(settings, rows.x.shape, len(classes)), choose_device(settings.device)
         with threads_within(pack(1, size, settings, device, cores(settings)).threads_within):
             (fit,) = train(rows, settings.model, [settings.train], settings.seed, device)

@@ -11,8 +11,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from deltasweep.errors import UserError, redact, suggest
+from deltasweep.errors import UserError, redact
 from deltasweep.process import configure_process
+from deltasweep.wording import suggest
 
 if TYPE_CHECKING:
     from omegaconf import DictConfig

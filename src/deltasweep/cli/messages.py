@@ -6,8 +6,10 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from deltasweep.errors import UserError, cause_of, listing, override, suggest
+from deltasweep.errors import UserError, cause_of
+from deltasweep.overrides import override
 from deltasweep.settings import Settings
+from deltasweep.wording import listing, suggest
 
 _LISTS = ("data.positive", "data.drop", "data.keep", "data.categorical", "data.missing", "data.columns")
 

@@ -9,7 +9,7 @@ from deltasweep.commands.inputs import Inputs
 from deltasweep.data.columns import markers_for
 from deltasweep.data.dataset import labelled_rows
 from deltasweep.data.labels import find_classes
-from deltasweep.errors import UserError, cause_of, listing, redact
+from deltasweep.errors import UserError, cause_of, redact
 from deltasweep.portable.model import Target
 from deltasweep.report import tables
 from deltasweep.report.prediction_figures import prediction_figures
@@ -19,6 +19,7 @@ from deltasweep.tracking.models import origin
 from deltasweep.tracking.records import KIND, Record
 from deltasweep.tracking.runs import Runs
 from deltasweep.tracking.store import explained
+from deltasweep.wording import listing
 
 
 def run(config: Mapping[str, Any]) -> None:

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from deltasweep.data.columns import markers_for
-from deltasweep.data.numbers import notation_of
-from deltasweep.data.table import Table, read_table
-from deltasweep.errors import UserError, count, listing
+from deltasweep.data.reading.numbers import notation_of
+from deltasweep.data.reading.table import Table, read_table
+from deltasweep.errors import UserError
 from deltasweep.portable.encoder import NumberCoding
 from deltasweep.portable.model import Model
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings, TrackingSettings
 from deltasweep.tracking.location import MODEL_FORMS, Location
+from deltasweep.wording import count, listing
 
 if TYPE_CHECKING:
     from deltasweep.tracking.store import Store

@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from deltasweep.commands.inputs import Inputs, required_path
-from deltasweep.data.numbers import read_features
+from deltasweep.data.reading.numbers import read_features
 from deltasweep.data.writing import write_table
-from deltasweep.errors import UserError, count
+from deltasweep.errors import UserError
+from deltasweep.wording import count
 
 
 def run(config: Mapping[str, Any]) -> None:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deltasweep.data.table import UNNAMED, Table
-from deltasweep.errors import UserError, override
+from deltasweep.data.reading.table import UNNAMED, Table
+from deltasweep.errors import UserError
+from deltasweep.overrides import override
 from deltasweep.portable.cells import Distinct, Notation, fold, key_of
 from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings

@@ -15,13 +15,14 @@ from scipy.sparse.csgraph import connected_components
 from deltasweep.data import leaks
 from deltasweep.data.columns import judge, markers_for
 from deltasweep.data.labels import find_classes, positive_class, read_labels
-from deltasweep.data.numbers import notation_of, read_features
-from deltasweep.data.table import HEART, Table, read_table
-from deltasweep.errors import UserError, count, listing
+from deltasweep.data.reading.numbers import notation_of, read_features
+from deltasweep.data.reading.table import HEART, Table, read_table
+from deltasweep.errors import UserError
 from deltasweep.portable.cells import Distinct, fold
 from deltasweep.portable.model import Target
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings, limits
+from deltasweep.wording import count, listing
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.data.columns import markers_for
-from deltasweep.data.table import Table
-from deltasweep.errors import UserError, listing, override
+from deltasweep.data.reading.table import Table
+from deltasweep.errors import UserError
+from deltasweep.overrides import override
 from deltasweep.portable.cells import Distinct, Notation, key_of
 from deltasweep.portable.model import Target
 from deltasweep.settings import DataSettings, limits
+from deltasweep.wording import listing
 
 _NEGATIVE = re.compile(r"(no|not|non)([\W_].*)?|-|false|neg(ative)?|absen(t|ce)|none|normal|healthy|benign|control")
 

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.errors import count, override
+from deltasweep.overrides import override
+from deltasweep.wording import count
 
 Codes = NDArray[np.int64]
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import GroupShuffleSplit, RepeatedStratifiedKFold, StratifiedGroupKFold, train_test_split
 
-from deltasweep.errors import UserError, count
+from deltasweep.errors import UserError
 from deltasweep.settings import SplitSettings
+from deltasweep.wording import count
 
 Index = NDArray[np.int64]
 _FEW_GROUPS = 100

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from deltasweep.errors import UserError, listing
+from deltasweep.errors import UserError
 from deltasweep.portable.cells import key_of
+from deltasweep.wording import listing
 
 
 def class_weights(setting: str | Sequence[tuple[str, float]], classes: Sequence[str]) -> list[float] | None:

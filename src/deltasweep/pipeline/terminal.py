@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from deltasweep.errors import count
 from deltasweep.pipeline import Plan
 from deltasweep.report import tables
 from deltasweep.study.board import edge_hints
 from deltasweep.study.cohort import Cohorts
+from deltasweep.wording import count
 
 if TYPE_CHECKING:
     from deltasweep.study.verdict import Verdict

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from deltasweep.errors import count
 from deltasweep.pipeline import Losses, Plan, terminal
 from deltasweep.pipeline.logbook import Logbook
 from deltasweep.study.board import Board, Entry
 from deltasweep.study.cluster import ClusterTrainer
 from deltasweep.study.job import Job
 from deltasweep.study.trainer import Trainer
+from deltasweep.wording import count
 
 
 @contextmanager

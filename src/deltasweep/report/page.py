@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from deltasweep.errors import override
+from deltasweep.overrides import override
 from deltasweep.report import tables
 from deltasweep.report.prediction_figures import prediction_figures
 from deltasweep.report.sweep_figures import sweep_figures

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
+from deltasweep.evaluation.metrics import choose_threshold
 from deltasweep.settings import EncodeSettings, Settings
 from deltasweep.study.blocks import encode_rows, score_folds
 from deltasweep.study.cohort import Cohort
-from deltasweep.study.metrics import choose_threshold
-from deltasweep.training.rows import row_weights
+from deltasweep.training.arrays import row_weights
 
 NAMES = {"logistic": "logistic regression", "majority": "the majority class"}
 

@@ -5,29 +5,29 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from deltasweep.errors import cause_of
+from deltasweep.evaluation.metrics import Array, Labels, choose_threshold, defined, scores
 from deltasweep.portable.model import Model
 from deltasweep.portable.networks import Networks
 from deltasweep.settings import METRICS, EncodeSettings, Settings
 from deltasweep.study.cohort import Cohort
 from deltasweep.study.job import Outcome
-from deltasweep.study.metrics import Array, Labels, choose_threshold, defined, scores
+from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.loop import Fit, train
 from deltasweep.training.packing import choose_device
-from deltasweep.training.rows import Rows
 
 
-def encode_rows(cohort: Cohort, settings: EncodeSettings, folds: int | None = None) -> Rows:
+def encode_rows(cohort: Cohort, settings: EncodeSettings, folds: int | None = None) -> FoldArrays:
     """The training rows as each fold encodes them, or as the first `folds` do."""
     dataset, split, encoders = cohort.dataset, cohort.split, cohort.encoders(settings)[:folds]
     features, widths = dataset.features.iloc[split.train], tuple(encoder.width for encoder in encoders)
     x = np.zeros((len(encoders), len(features), max(widths)), np.float32)
     for fold, encoder in zip(x, encoders, strict=True):
         fold[:, : encoder.width] = encoder.encode(features)
-    return Rows(x, widths, split.held_out[:folds], dataset.labels[split.train], tuple(dataset.target.classes))
+    return FoldArrays(x, widths, split.held_out[:folds], dataset.labels[split.train], tuple(dataset.target.classes))
 
 
 def train_block(
-    cohort: Cohort, rows: Rows, block: Sequence[Settings], on_epoch: Callable[[], None] = lambda: None
+    cohort: Cohort, rows: FoldArrays, block: Sequence[Settings], on_epoch: Callable[[], None] = lambda: None
 ) -> list[Outcome]:
     """A crash fails this block's jobs with its cause, and leaves the other blocks alone."""
     first = block[0]
@@ -39,7 +39,7 @@ def train_block(
         return [Outcome(failure=cause_of(error)) for _ in block]
 
 
-def _outcome(cohort: Cohort, rows: Rows, settings: Settings, fit: Fit) -> Outcome:
+def _outcome(cohort: Cohort, rows: FoldArrays, settings: Settings, fit: Fit) -> Outcome:
     outcome = Outcome(train_cost=fit.train_cost.tolist(), val_cost=fit.val_cost.tolist())
     if fit.divergence:
         outcome.failure, outcome.diverged = fit.divergence, True

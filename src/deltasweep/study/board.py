@@ -10,10 +10,10 @@ from numbers import Real
 import pandas as pd
 
 from deltasweep.errors import UserError
+from deltasweep.evaluation.metrics import loss
 from deltasweep.settings import METRICS
 from deltasweep.study.cohort import Cohort, Cohorts
 from deltasweep.study.job import Job, Outcome
-from deltasweep.study.metrics import loss
 from deltasweep.version import source_digest
 
 

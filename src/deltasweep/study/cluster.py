@@ -13,8 +13,8 @@ from deltasweep.study.blocks import encode_rows, train_block
 from deltasweep.study.cohort import Cohort, Cohorts
 from deltasweep.study.job import Job, Outcome, Results
 from deltasweep.study.trainer import Progress, stacks
+from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.packing import pack
-from deltasweep.training.rows import Rows
 from deltasweep.version import source_digest
 
 _CONNECT_SECONDS = 10
@@ -86,7 +86,7 @@ def _table(cohort: Cohort) -> Cohort:
     return cohort
 
 
-def _work(digest: str, block: list[Settings], cohort: Cohort, rows: Rows) -> list[Outcome]:
+def _work(digest: str, block: list[Settings], cohort: Cohort, rows: FoldArrays) -> list[Outcome]:
     if digest != source_digest():
         raise UserError("A worker runs another version of deltasweep. Install the same one everywhere.")
     torch.set_num_threads(1)  # a worker's own threads train blocks side by side

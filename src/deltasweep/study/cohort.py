@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from deltasweep.data.dataset import Dataset, load, read_training_table
 from deltasweep.data.encoding import fit_encoder
+from deltasweep.data.reading.table import Table
 from deltasweep.data.splits import Split, split
-from deltasweep.data.table import Table
 from deltasweep.data.weights import class_weights
 from deltasweep.errors import UserError
 from deltasweep.portable.encoder import Encoder

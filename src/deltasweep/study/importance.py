@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from deltasweep.evaluation.metrics import Labels, row_losses
 from deltasweep.portable.model import Model
-from deltasweep.study.metrics import Labels, row_losses
 
 _SHUFFLES = 5
 _MULTIPLICATIONS = 2e10  # a wide table is judged on fewer rows, to stay within about this much work

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from deltasweep.evaluation.intervals import intervals
+from deltasweep.evaluation.metrics import Array, Labels, defined, scores
 from deltasweep.portable.model import Model
-from deltasweep.study.metrics import Array, Labels, defined, scores
-from deltasweep.study.uncertainty import intervals
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deltasweep.errors import count
+from deltasweep.evaluation.comparison import SIGNIFICANT, paired_p_value
+from deltasweep.evaluation.metrics import loss
 from deltasweep.portable.model import Model
 from deltasweep.study.baselines import NAMES, baselines
 from deltasweep.study.blocks import encode_rows, summarise_folds
 from deltasweep.study.board import Entry
 from deltasweep.study.cohort import Cohort
 from deltasweep.study.importance import permutation_importance
-from deltasweep.study.metrics import loss
 from deltasweep.study.scored import Scored
-from deltasweep.study.uncertainty import SIGNIFICANT, paired_p_value
 from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
+from deltasweep.wording import count
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
 
-from deltasweep.errors import UserError, override, redact
+from deltasweep.errors import UserError, redact
+from deltasweep.overrides import override
 from deltasweep.settings import TrackingSettings
 
 MODEL_FORMS = "Set model= to runs:/ID/model, models:/NAME@alias, models:/NAME/VERSION or a model's folder."

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from deltasweep.network import deltas
 from deltasweep.settings import ModelSettings, TrainSettings
-from deltasweep.training.rows import Batches, Rows
+from deltasweep.training.arrays import Batches, FoldArrays
 from deltasweep.training.stack import Stack
 
 TOLERANCE = 1e-5
@@ -32,13 +32,13 @@ class GradientError:
 
 
 def check_gradients(
-    rows: Rows, model: ModelSettings, settings: TrainSettings, seed: int, samples: int = 16
+    rows: FoldArrays, model: ModelSettings, settings: TrainSettings, seed: int, samples: int = 16
 ) -> list[GradientError]:
     """Check a random start on a few rows. Finite differences take `samples` entries of each tensor."""
     random = np.random.default_rng(seed)
     some = random.permutation(len(rows.labels))[:_ROWS]
     x = rows.x[:1, some, : rows.widths[0]]
-    rows = Rows(x, rows.widths[:1], rows.held_out[:1, some], rows.labels[some], rows.classes)
+    rows = FoldArrays(x, rows.widths[:1], rows.held_out[:1, some], rows.labels[some], rows.classes)
     like = torch.empty(0, dtype=torch.float64)
     stack = Stack.start(rows, replace(model, ensemble=1), 1, seed, like)
     for _, b in stack.layers:  # biases of 0, or a lambda of 0, would hide a wrong penalty

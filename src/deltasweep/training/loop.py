@@ -10,9 +10,9 @@ from torch import Tensor
 
 from deltasweep.network import costs, deltas
 from deltasweep.settings import ModelSettings, TrainSettings
+from deltasweep.training.arrays import Batches, FoldArrays
 from deltasweep.training.optimizers import OPTIMIZERS, schedule
 from deltasweep.training.packing import keep_freed_memory
-from deltasweep.training.rows import Batches, Rows
 from deltasweep.training.stack import Stack
 from deltasweep.training.stopping import Patience, TargetAccuracy
 
@@ -34,7 +34,7 @@ class Fit:
 
 @torch.inference_mode()
 def train(
-    rows: Rows,
+    rows: FoldArrays,
     model: ModelSettings,
     configurations: Sequence[TrainSettings],
     seed: int,
@@ -98,7 +98,7 @@ class _Watch:
             self._patience and not self._patience.waiting.any()
         )
 
-    def fits(self, rows: Rows, model: ModelSettings) -> list[Fit]:
+    def fits(self, rows: FoldArrays, model: ModelSettings) -> list[Fit]:
         stack = self._stack
         last = chosen = torch.full((stack.shape[1],), self._epochs)
         if self._target:

@@ -12,7 +12,7 @@ from deltasweep.network import costs, deltas
 from deltasweep.network.activations import ACTIVATIONS, Activation
 from deltasweep.network.deltas import Layer
 from deltasweep.settings import ModelSettings
-from deltasweep.training.rows import Batch, Rows
+from deltasweep.training.arrays import Batch, FoldArrays
 
 _VALUES_PER_PASS = 2**20  # scoring many rows goes in slices of about this many activations
 
@@ -25,7 +25,7 @@ class Stack:
     cost: costs.Cost
 
     @classmethod
-    def start(cls, rows: Rows, model: ModelSettings, configurations: int, seed: int, like: Tensor) -> "Stack":
+    def start(cls, rows: FoldArrays, model: ModelSettings, configurations: int, seed: int, like: Tensor) -> "Stack":
         """A member's start comes from the seed, its fold and its place in the ensemble, and nothing else."""
         classes = len(rows.classes)
         members = []

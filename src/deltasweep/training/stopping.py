@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from deltasweep.training.rows import Batches
+from deltasweep.training.arrays import Batches
 from deltasweep.training.stack import Stack
 
 

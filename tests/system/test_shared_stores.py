@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from support import BIN, Project, background, free_port, wait_until
 
-from deltasweep.data.table import HEART
+from deltasweep.data.reading.table import HEART
 
 PASSWORD = "tr0ub4dor"
 INITDB = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)

@@ -12,8 +12,8 @@ from sklearn.preprocessing import StandardScaler
 from support import dataset_of, outcomes_of, patients
 
 from deltasweep.data.encoding import fit_encoder
+from deltasweep.data.reading.table import HEART
 from deltasweep.data.splits import split
-from deltasweep.data.table import HEART
 from deltasweep.errors import UserError
 from deltasweep.settings import EncodeSettings, SplitSettings
 from deltasweep.study.cohort import Cohorts

@@ -15,7 +15,8 @@ from support import Project
 
 from deltasweep.cli import CONF
 from deltasweep.cli.messages import explain
-from deltasweep.errors import UserError, override, redact
+from deltasweep.errors import UserError, redact
+from deltasweep.overrides import override
 from deltasweep.report.page import reproduce
 from deltasweep.settings import Settings
 from deltasweep.study.job import Job

@@ -15,7 +15,7 @@ from deltasweep.settings import TrainSettings
 
 
 @dataclass(frozen=True)
-class Rows:
+class FoldArrays:
     """The same rows once for each fold, as that fold encodes them. Fold 0 is the final fit, on all rows.
 
     A fold's held-out rows get weight 0. That lets folds of unequal size share a stack, and their
@@ -29,7 +29,7 @@ class Rows:
     classes: tuple[str, ...]
 
 
-def row_weights(rows: Rows, settings: TrainSettings) -> NDArray[np.float64]:
+def row_weights(rows: FoldArrays, settings: TrainSettings) -> NDArray[np.float64]:
     """Shape (2, fold, row): each row's weight as a training row and as a held-out row. Each set averages 1."""
     used = np.stack([~rows.held_out, rows.held_out])
     weights = used.astype(np.float64)
@@ -52,7 +52,7 @@ class Batch(NamedTuple):
 class Batches:
     """Keeps the rows on the device, and deals them out for each epoch."""
 
-    def __init__(self, rows: Rows, settings: TrainSettings, members: int, seed: int, like: Tensor) -> None:
+    def __init__(self, rows: FoldArrays, settings: TrainSettings, members: int, seed: int, like: Tensor) -> None:
         def on_device(array: NDArray[np.generic] | Tensor) -> Tensor:
             return torch.as_tensor(array).to(like)
 

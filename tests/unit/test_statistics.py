@@ -8,8 +8,9 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import metrics as sk
 
-from deltasweep.study.metrics import choose_threshold, scores, weighted_scores
-from deltasweep.study.uncertainty import intervals, paired_p_value
+from deltasweep.evaluation.comparison import paired_p_value
+from deltasweep.evaluation.intervals import intervals
+from deltasweep.evaluation.metrics import choose_threshold, scores, weighted_scores
 
 
 @given(st.integers(0, 10**6), st.integers(2, 4))

@@ -13,8 +13,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltasweep.errors import UserError, cause_of, count, listing, override
+from deltasweep.errors import UserError, cause_of
+from deltasweep.overrides import override
 from deltasweep.settings import DataSettings, limits
+from deltasweep.wording import count, listing
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _PARQUET = (".parquet", ".pq")

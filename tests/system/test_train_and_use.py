@@ -16,13 +16,13 @@ from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 from sklearn.model_selection import train_test_split
 from support import BIN, ROOT, Project, background, environment, free_port, patients
 
-from deltasweep.data.table import HEART
+from deltasweep.data.reading.table import HEART
 from deltasweep.data.writing import write_table
 from deltasweep.errors import UserError
 from deltasweep.portable.model import Model
 
 PATIENTS = pd.read_csv(HEART)
-FORMAT_1 = Path(__file__).with_name("model_format_1")
+FORMAT_1 = ROOT / "tests/model_format_1"
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,10 @@
-"""How far a score can be trusted: intervals on test metrics, and a paired test between cross-validated scores."""
-
-from collections.abc import Sequence
+"""How far a score can be trusted: intervals on test metrics."""
 
 import numpy as np
-from scipy.special import expit, logit, stdtr, stdtrit
+from scipy.special import expit, logit, stdtrit
 
-from deltasweep.study.metrics import Array, Labels, scores, weighted_scores
+from deltasweep.evaluation.metrics import Array, Labels, scores, weighted_scores
 
-SIGNIFICANT = 0.05
 _DRAWS = 400
 _VALUES_AT_ONCE = 2**20
 
@@ -55,17 +52,3 @@ def _wilson(share: float, trials: float, t: float) -> tuple[float, float]:
     center = (share + t * t / (2 * trials)) / (1 + t * t / trials)
     half = t * np.sqrt(share * (1 - share) / trials + (t / (2 * trials)) ** 2) / (1 + t * t / trials)
     return max(0, min(share, center - half)), min(1, max(share, center + half))
-
-
-def paired_p_value(ours: Sequence[float], theirs: Sequence[float], held_out_share: float) -> float:
-    """Two-sided, by Nadeau and Bengio's corrected resampled t-test.
-
-    Folds share training rows, so their scores are not independent, and the usual variance / n is too
-    small. The correction adds variance x held-out rows / training rows.
-    """
-    differences = np.subtract(ours, theirs)
-    differences = differences[np.isfinite(differences)]
-    if len(differences) < 2 or np.allclose(differences, 0):
-        return 1.0
-    variance = differences.var(ddof=1) * (1 / len(differences) + held_out_share / (1 - held_out_share))
-    return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / np.sqrt(variance))) if variance else 0.0

@@ -14,9 +14,9 @@ from torch.nn import functional as F
 
 from deltasweep.data.encoding import fit_encoder
 from deltasweep.settings import EncodeSettings, ModelSettings, TrainSettings
+from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.loop import train
 from deltasweep.training.optimizers import descent
-from deltasweep.training.rows import Rows
 from deltasweep.training.stack import Stack
 
 MLP, NEURON = ModelSettings(hidden=(4,)), ModelSettings(hidden=())
@@ -43,7 +43,7 @@ def test_descent_on_a_parabola(start, end, before, after):
 def test_a_converged_neuron_is_logistic_regression_on_the_heart_table(l2_lambda):
     heart = dataset_of()
     x = fit_encoder(heart.features, EncodeSettings()).encode(heart.features).astype(float)
-    rows = Rows(x[None], (x.shape[1],), np.zeros((1, 303), bool), heart.labels, ("0", "1"))
+    rows = FoldArrays(x[None], (x.shape[1],), np.zeros((1, 303), bool), heart.labels, ("0", "1"))
     ours = fit(rows, NEURON, optimizer="momentum", momentum=0.95, lr=1, l2_lambda=l2_lambda, epochs=1500)
     theirs = LogisticRegression(C=1 / l2_lambda if l2_lambda else np.inf, tol=1e-10, max_iter=5000).fit(x, heart.labels)
     np.testing.assert_allclose(ours.probabilities[0], theirs.predict_proba(x), atol=1e-4)

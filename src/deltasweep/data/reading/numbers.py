@@ -4,9 +4,10 @@ import re
 
 import pandas as pd
 
-from deltasweep.data.files import skipped_lines
-from deltasweep.data.table import Table
-from deltasweep.errors import UserError, override
+from deltasweep.data.reading.files import skipped_lines
+from deltasweep.data.reading.table import Table
+from deltasweep.errors import UserError
+from deltasweep.overrides import override
 from deltasweep.portable.cells import Notation, fold
 from deltasweep.portable.schema import NotANumber, Schema
 from deltasweep.settings import DataSettings

@@ -10,7 +10,7 @@ import pytest
 import torch
 from support import BIN, background, free_port, outcomes_of, random_rows, wait_until
 
-from deltasweep.data.table import HEART
+from deltasweep.data.reading.table import HEART
 from deltasweep.errors import UserError
 from deltasweep.settings import ModelSettings, TrainSettings
 from deltasweep.training.loop import train

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltasweep.data.files import is_parquet, is_workbook, read_cells
-from deltasweep.errors import UserError, count, listing, override, suggest
+from deltasweep.data.reading.files import is_parquet, is_workbook, read_cells
+from deltasweep.errors import UserError
+from deltasweep.overrides import override
 from deltasweep.portable.cells import GAPS, Notation, fold
 from deltasweep.settings import DataSettings, limits
+from deltasweep.wording import count, listing, suggest
 
-HEART = Path(__file__).with_name("heart.csv")
+HEART = Path(__file__).parents[1] / "heart.csv"
 UNNAMED = re.compile(r"Unnamed: \d+")
 
 

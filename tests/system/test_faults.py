@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from support import Project, free_port, outcomes_of, patients, wait_until
 
-from deltasweep.data.table import HEART
+from deltasweep.data.reading.table import HEART
 from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking.location import Location

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from support import BIN, background, free_port, listening, wait_until
 
-from deltasweep.data.table import HEART
+from deltasweep.data.reading.table import HEART
 
 GRID = ["train", "-m", "train.lr=0.1,0.3,1e9", "train.l2_lambda=0,1"]
 

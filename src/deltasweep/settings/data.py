@@ -1,0 +1,31 @@
+"""The keys that say how a table is read."""
+
+from dataclasses import dataclass
+
+from deltasweep.errors import UserError
+from deltasweep.settings import rules
+from deltasweep.settings.rules import each, one_of, optional, text
+from deltasweep.settings.section import Section, setting
+
+
+@dataclass(frozen=True)
+class DataSettings(Section):
+    path: str | None = setting(None, optional(text))
+    target: str = setting("target", text)
+    positive: tuple[str, ...] = setting((), each(text))
+    drop: tuple[str, ...] = setting((), each(text))
+    keep: tuple[str, ...] = setting((), each(text))
+    categorical: tuple[str, ...] = setting((), each(text))
+    missing: tuple[str, ...] = setting((), rules.markers)
+    columns: tuple[str, ...] = setting((), each(text))
+    separator: str | None = setting(None, optional(rules.separator))
+    decimal: str = setting(".", one_of(".", ","))
+    thousands: str | None = setting(None, optional(one_of(",", ".", "none")))
+    encoding: str = setting("utf-8", text)
+    skip_rows: int | tuple[int, ...] = setting(0, rules.lines)
+    sheet: str | None = setting(None, optional(text))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.thousands == self.decimal:
+            raise UserError(f"data.thousands and data.decimal are both {self.decimal!r}. Change one of them.")

@@ -1,0 +1,48 @@
+"""The keys that say how jobs are judged, searched for, logged and run."""
+
+import re
+from dataclasses import dataclass
+
+from deltasweep.errors import UserError
+from deltasweep.settings import limits, rules
+from deltasweep.settings.rules import one_of, optional, text, whole
+from deltasweep.settings.section import Section, setting
+
+METRICS = ("accuracy", "log_loss", "roc_auc", "precision", "recall", "f1")
+
+
+@dataclass(frozen=True)
+class EvaluateSettings(Section):
+    metric: str = setting("cv_log_loss", one_of(*(f"{part}_{name}" for part in ("cv", "train") for name in METRICS)))
+    threshold: float | str = setting(0.5, rules.threshold)
+    test: str = setting("winner", one_of("winner", "all"))
+
+
+@dataclass(frozen=True)
+class SearchSettings(Section):
+    trials: int = setting(32, whole(1, limits.JOBS))
+    round_size: int = setting(8, whole(1, limits.JOBS))
+
+
+@dataclass(frozen=True)
+class TrackingSettings(Section):
+    uri: str | None = setting(None, optional(text))
+    experiment: str = setting("deltasweep", text)
+    resume: str | None = setting(None, optional(text))
+    register: str | None = setting(None, optional(text))
+    curve_points: int = setting(100, whole(2, limits.EPOCHS + 1))
+    port: int = setting(5000, whole(1, 65535))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # MLflow keeps the aliases latest and v1, v2, ... for itself.
+        if self.register and not re.fullmatch(r"[^/:@]+(@(?!(?i:latest|v\d+)$)[A-Za-z0-9_-]+)?", self.register):
+            raise UserError(
+                f"tracking.register must be NAME or NAME@alias, not {self.register!r}. A name has no / or :, "
+                "and an alias is letters, digits, _ and -, other than latest or v1, v2, ..."
+            )
+
+
+@dataclass(frozen=True)
+class ClusterSettings(Section):
+    address: str | None = setting(None, optional(text))
