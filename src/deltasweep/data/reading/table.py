@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from deltasweep.data.reading.files import is_parquet, is_workbook, read_cells
 from deltasweep.errors import UserError
@@ -26,24 +27,40 @@ class Table:
     path: Path
     separator: str | None
     header: list[str]  # the names given to a file that had none
+    name: str  # for messages
+    notices: list[str]
+    all_rows: pd.Index  # the index of every data row of the input, the empty ones too
+
+    @property
+    def positions(self) -> NDArray[np.intp]:
+        """Each row's place among the input's data rows, from 1. It stays when other rows are left out."""
+        return np.asarray(self.all_rows.get_indexer(self.cells.index) + 1)
 
     def find(self, name: str, key: str) -> str:
         """The column that a setting names, whatever its letter case."""
         found = [str(column) for column in self.cells if fold(column) == fold(name)]
         if len(found) > 1:
-            raise UserError(f"{self.path.name} has two columns named {name!r}. Rename one.")
+            raise UserError(f"{self.name} has two columns named {name!r}. Rename one.")
         if not found:
             sheet = " For another sheet, set data.sheet." if is_workbook(self.path) else ""
             raise UserError(
-                f"{key} names {name!r}, but {self.path.name} has no such column.{suggest(name, self.cells)} "
+                f"{key} names {name!r}, but {self.name} has no such column.{suggest(name, self.cells)} "
                 f"Set it to one of: {listing(self.cells, 30)}.{sheet}"
             )
         return found[0]
 
 
-def read_table(path: Path, settings: DataSettings, expected: Sequence[str], fallback: Sequence[str] = ()) -> Table:
+def read_table(
+    path: Path,
+    settings: DataSettings,
+    expected: Sequence[str],
+    fallback: Sequence[str] = (),
+    *,
+    keep_empty_rows: bool = False,
+) -> Table:
     """`expected` names help to tell a header from data; `fallback` names a file that turns out to have none."""
     cells, separator = read_cells(path, settings)
+    everything = cells
     if cells.shape[1] > 4 * limits.ENCODED_COLUMNS:
         raise UserError(f"{path.name} has {cells.shape[1]:,} columns; the limit is {limits.ENCODED_COLUMNS:,}.")
     blank = np.array([_blank(column) for _, column in cells.items()], dtype=bool).reshape(cells.shape[::-1]).T
@@ -78,7 +95,23 @@ def read_table(path: Path, settings: DataSettings, expected: Sequence[str], fall
     if cells.empty:
         raise UserError(f"{path.name} has a header but no rows.")
     cells = cells.set_axis([name.strip() or f"Unnamed: {n}" for n, name in enumerate(names)], axis=1)
-    return Table(cells, path, separator, given)
+    if not is_parquet(path):
+        everything = everything.loc[cells.index[0] : cells.index[-1]].iloc[:, : cells.shape[1]]
+    if keep_empty_rows:
+        cells = everything.set_axis(cells.columns, axis=1)
+    return Table(cells, path, separator, given, path.name, [], everything.index)
+
+
+def named_table(cells: pd.DataFrame, settings: DataSettings, name: str, keep_empty_rows: bool) -> Table:
+    """A table of cells whose columns have their names already."""
+    names = list(settings.columns or cells.columns)
+    if len(names) != cells.shape[1]:
+        raise UserError(f"data.columns has {count(len(names), 'name')}, but {name} has {cells.shape[1]} columns.")
+    cells = cells.set_axis([" ".join(text.split()) or f"Unnamed: {n}" for n, text in enumerate(names)], axis=1)
+    if cells.empty:
+        raise UserError(f"There are no rows in {name}.")
+    empty = np.all([_blank(column) for _, column in cells.items()], axis=0)
+    return Table(cells if keep_empty_rows else cells[~empty], Path(name), None, [], name, [], cells.index)
 
 
 def _blank(column: pd.Series) -> np.ndarray:
