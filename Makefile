@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
-.PHONY: train setup sweep ui test lint bench
+.PHONY: train setup sweep ui test-fast test test-soak lint bench
 
 train: .venv/.installed
 	@$(BIN)/deltasweep train $(ARGS)
@@ -15,8 +16,14 @@ sweep: .venv/.installed
 ui: .venv/.installed
 	@$(BIN)/deltasweep ui $(ARGS)
 
+test-fast: .venv/.installed
+	$(PYTEST) tests/unit tests/integration $(ARGS)
+
 test: .venv/.installed
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+	$(PYTEST) tests/system tests/integration tests/unit $(ARGS)
+
+test-soak: .venv/.installed
+	$(PYTEST) tests/soak $(ARGS)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -2,17 +2,17 @@
 
 import numpy as np
 import torch
+from deltasweep.study.cohort import Cohorts
+from deltasweep.study.trainer import Trainer
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import LAMBDAS, RATES, interleaved, print_table
 from benchmarks.peers.networks import autograd_loop, mlp_classifier, vmapped
 from deltasweep import NetworkClassifier
+from deltasweep.executors.blocks import encode_rows
+from deltasweep.jobs import Job
 from deltasweep.settings import EncodeSettings, Settings
-from deltasweep.study.blocks import encode_rows
-from deltasweep.study.cohort import Cohorts
-from deltasweep.study.job import Job
-from deltasweep.study.trainer import Trainer
 from deltasweep.training.packing import cores, threads_within
 
 GRID = [(lr, l2_lambda) for lr in RATES for l2_lambda in LAMBDAS]

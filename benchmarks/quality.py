@@ -6,6 +6,9 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from deltasweep.study.board import Entry
+from deltasweep.study.cohort import Cohort
+from deltasweep.study.trainer import Trainer
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -15,14 +18,11 @@ from sklearn.neural_network import MLPClassifier
 
 from benchmarks.measure import print_table
 from benchmarks.tables import read, tables
-from deltasweep.cli import CONF
+from deltasweep.config import CONF
 from deltasweep.data.encoding import fit_encoder
 from deltasweep.data.splits import split
+from deltasweep.jobs import Job
 from deltasweep.settings import EncodeSettings, SplitSettings
-from deltasweep.study.board import Entry
-from deltasweep.study.cohort import Cohort
-from deltasweep.study.job import Job
-from deltasweep.study.trainer import Trainer
 
 PEERS = {
     "logistic": LogisticRegression,

@@ -83,12 +83,3 @@ hydra:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}
   sweep:
     dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}
-  help:
-    template: |
-      usage: deltasweep train [-m] [key=value ...]
-             deltasweep check-gradients [key=value ...]
-
-      Groups: model=mlp|neuron|deep|ensemble  experiment=single_neuron|sgd|deep|tuned
-      Keys and their values, which docs/configuration.md explains:
-
-      $CONFIG

@@ -5,7 +5,7 @@ import torch
 from hypothesis import settings
 from support import Project
 
-import deltasweep.tracking  # noqa: F401  (turns MLflow's telemetry off before any test imports MLflow)
+import deltasweep.tracking.store  # noqa: F401  (turns MLflow's telemetry off before any test imports MLflow)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -16,7 +16,7 @@ torch.set_num_threads(1)
 def new_project(tmp_path_factory):
     """Makes folders with an empty store in them. Copying one is much quicker than creating one."""
     from deltasweep.tracking.location import Location
-    from deltasweep.tracking.store import connect
+    from deltasweep.tracking.store.connection import connect
 
     template = tmp_path_factory.mktemp("template") / "mlflow.db"
     connect(Location(f"sqlite:///{template}", 5000), create=True)

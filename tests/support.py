@@ -1,5 +1,6 @@
 """Helpers that run deltasweep as users do, and read what it stored."""
 
+import io
 import os
 import signal
 import socket
@@ -7,17 +8,20 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import chdir, closing, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
+from deltasweep import cli
 from deltasweep.data.dataset import load, read_training_table
+from deltasweep.executors.threads import ThreadExecutor
+from deltasweep.jobs import Job, Jobs
 from deltasweep.settings import DataSettings
-from deltasweep.study.cohort import Cohorts
-from deltasweep.study.job import Job
-from deltasweep.study.trainer import Trainer
+from deltasweep.study import loading, splitting, training
+from deltasweep.study.pipeline import run_study
 from deltasweep.training.arrays import FoldArrays
 
 ROOT = Path(__file__).parents[1]
@@ -50,18 +54,41 @@ class Project:
         )
 
     def run(self, *arguments, **options):
-        process = self.start(*arguments, **options)
-        out, err = process.communicate(timeout=300)
-        assert process.returncode == 0, out + err
-        return subprocess.CompletedProcess(arguments, 0, out, err)
+        finished = self._finish(arguments, **options)
+        assert finished.returncode == 0, finished.stdout + finished.stderr
+        return finished
 
     def refuses(self, *arguments, **options):
         """The one message with which the command fails."""
-        process = self.start(*arguments, **options)
-        out, err = process.communicate(timeout=120)
-        assert process.returncode == 1, out + err
-        assert err.startswith("Error: ") and "Traceback" not in err and "HYDRA_FULL_ERROR" not in err, err
-        return err
+        finished = self._finish(arguments, **options)
+        error = finished.stderr
+        assert finished.returncode == 1, finished.stdout + error
+        assert error.startswith("Error: ") and "Traceback" not in error and "HYDRA_FULL_ERROR" not in error, error
+        return error
+
+    def _finish(self, arguments, process=False, env=None, **options):
+        """Starting a process takes seconds, so only the tests that prove something by it ask for one."""
+        if process:
+            started = self.start(*arguments, env=env, **options)
+            out, err = started.communicate(timeout=300)
+            return subprocess.CompletedProcess(arguments, started.returncode, out, err)
+        out, err = io.StringIO(), io.StringIO()
+        with self.entered(**(env or {})), redirect_stdout(out), redirect_stderr(err):
+            code = cli.run(list(map(str, arguments)))
+        return subprocess.CompletedProcess(arguments, code, out.getvalue(), err.getvalue())
+
+    @contextmanager
+    def entered(self, **env):
+        """Work in the folder, with the store's real reader and writer in this process."""
+        from deltasweep.tracking.store.session import Session
+
+        with (
+            chdir(self.folder),
+            patch.dict(os.environ, environment(**env), clear=True),
+            patch.object(sys, "argv", sys.argv),
+            patch("deltasweep.tracking.background.Pipe", Session),
+        ):
+            yield
 
     @property
     def client(self):
@@ -147,10 +174,20 @@ def dataset_of(path=None, group=None, **data):
     return load(read_training_table(settings), settings, group)
 
 
+def study_of(jobs, *listeners):
+    return run_study(read_training_table, Jobs(jobs), ThreadExecutor(), listeners)
+
+
+def splits_of(jobs):
+    return splitting.split(loading.load(read_training_table, Jobs(jobs), ()), Jobs(jobs), ())
+
+
 def outcomes_of(*configs):
+    """The pipeline without its last stage."""
     jobs = [Job.of(config) for config in configs]
-    found = {job: outcome for block in Trainer(Cohorts(jobs)).train(jobs) for job, outcome in block}
-    return [found[job] for job in jobs]
+    splits = splits_of(jobs)
+    leaderboard = training.train(splits, Jobs(jobs), ThreadExecutor(), ())
+    return [leaderboard[splits.trial_of(job).key].outcome for job in jobs]
 
 
 def random_rows(classes=2, folds=0, rows=41, inputs=5, dtype=np.float64):

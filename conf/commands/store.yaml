@@ -13,8 +13,3 @@ hydra:
   run:
     dir: .
   output_subdir: null
-  help:
-    template: |
-      Keys and their values, which docs/configuration.md explains:
-
-      $CONFIG

@@ -4,16 +4,46 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from deltasweep.api.notices import Notice
+    from deltasweep.api.result import Result
+    from deltasweep.api.table_estimators import TableClassifier
+    from deltasweep.api.training import train
+    from deltasweep.api.using import evaluate, load
+    from deltasweep.errors import UserError
     from deltasweep.estimator import NetworkClassifier
     from deltasweep.network.module import Network
 
-__all__ = ["Network", "NetworkClassifier"]
+__all__ = [
+    "Network",
+    "NetworkClassifier",
+    "Notice",
+    "Result",
+    "TableClassifier",
+    "UserError",
+    "evaluate",
+    "load",
+    "train",
+]
 
-_HOMES = {"Network": "deltasweep.network.module", "NetworkClassifier": "deltasweep.estimator"}
+_HOMES = {
+    "Network": "network.module",
+    "NetworkClassifier": "estimator",
+    "Notice": "api.notices",
+    "Result": "api.result",
+    "TableClassifier": "api.table_estimators",
+    "UserError": "errors",
+    "evaluate": "api.using",
+    "load": "api.using",
+    "train": "api.training",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts without PyTorch."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

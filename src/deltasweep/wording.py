@@ -1,7 +1,7 @@
 """Small pieces of the sentences that users read."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -17,3 +17,13 @@ def listing(items: Iterable[object], most: int = 12) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def as_text(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """A table in aligned columns, of which the first `left` are flush left."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = [*map(str.ljust, row[:left], widths[:left]), *map(str.rjust, row[left:], widths[left:])]
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)

@@ -13,14 +13,14 @@ from hypothesis import strategies as st
 from omegaconf import OmegaConf
 from support import Project
 
-from deltasweep.cli import CONF
-from deltasweep.cli.messages import explain
+from deltasweep.config import CONF
+from deltasweep.config.composer import Composer
+from deltasweep.config.messages import explain
 from deltasweep.errors import UserError, redact
+from deltasweep.jobs import Job
 from deltasweep.overrides import override
 from deltasweep.report.page import reproduce
 from deltasweep.settings import Settings
-from deltasweep.study.job import Job
-from hydra_plugins.deltasweep_plugin._compose import Composer
 
 
 @pytest.fixture

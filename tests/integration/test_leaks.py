@@ -9,15 +9,14 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import dataset_of, outcomes_of, patients
+from support import dataset_of, outcomes_of, patients, splits_of
 
 from deltasweep.data.encoding import fit_encoder
 from deltasweep.data.reading.table import HEART
 from deltasweep.data.splits import split
 from deltasweep.errors import UserError
+from deltasweep.jobs import Job
 from deltasweep.settings import EncodeSettings, SplitSettings
-from deltasweep.study.cohort import Cohorts
-from deltasweep.study.job import Job
 
 
 def split_of(dataset, seed=0, **settings):
@@ -91,7 +90,7 @@ def test_a_class_too_small_for_the_folds(write):
 
 def test_each_fold_is_imputed_and_scaled_by_its_own_training_rows():
     job = Job.of({})
-    cohort = Cohorts([job])[job]
+    cohort = splits_of([job]).trial_of(job).data
     numbers = cohort.dataset.features.iloc[cohort.split.train].select_dtypes("number")
     for encoder, held_out in zip(cohort.encoders(EncodeSettings()), cohort.split.held_out, strict=True):
         theirs = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit(numbers[~held_out])

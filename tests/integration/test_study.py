@@ -1,4 +1,4 @@
-"""Fusing, ranking and the verdict, in one process."""
+"""Fusing, ranking and the found, in one process."""
 
 from dataclasses import replace
 from html.parser import HTMLParser
@@ -8,21 +8,19 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, recall_score
-from support import outcomes_of, patients
+from support import outcomes_of, patients, splits_of, study_of
 
-from deltasweep.data import dataset
+from deltasweep.data import dataset, split_dataset
+from deltasweep.data.reading.table import HEART
 from deltasweep.errors import UserError
+from deltasweep.executors import blocks, threads
+from deltasweep.executors.blocks import encode_rows
+from deltasweep.executors.stacks import stacks
+from deltasweep.jobs import Job
 from deltasweep.report.page import make_report
 from deltasweep.settings import EncodeSettings, Settings
 from deltasweep.settings.size import size_of
-from deltasweep.study import cohort as cohort_module
-from deltasweep.study import trainer
-from deltasweep.study.blocks import encode_rows
-from deltasweep.study.board import Board, Entry, edge_hints
-from deltasweep.study.cohort import Cohorts
-from deltasweep.study.job import Job
-from deltasweep.study.trainer import Trainer, stacks
-from deltasweep.study.verdict import judge
+from deltasweep.study.swept import edge_hints
 from deltasweep.training.packing import pack
 
 
@@ -34,13 +32,8 @@ def grid(rates=(0.03, 0.3), lambdas=(0, 3), **config):
     ]
 
 
-def verdicts_of(jobs, cohorts=None):
-    cohorts = cohorts or Cohorts(jobs)
-    board = Board(cohorts, jobs)
-    for block in Trainer(cohorts).train(jobs):
-        for job, outcome in block:
-            board.add(Entry(board.key(job), job, outcome))
-    return [judge(cohort, board.ranked(cohort), board.ranked(cohort)[0].outcome.model) for cohort in cohorts.all()]
+def findings_of(jobs):
+    return study_of(jobs).findings
 
 
 def test_the_default_run_scores_as_expected():
@@ -70,12 +63,12 @@ def test_jobs_share_stacks_tables_and_encodings(monkeypatch):
         monkeypatch.setattr(owner, name, lambda *arguments: calls.append(name) or real(*arguments))
 
     counted(dataset, "read_table")
-    counted(cohort_module, "fit_encoder")
-    counted(trainer, "encode_rows")
+    counted(split_dataset, "fit_encoder")
+    counted(threads, "encode_rows")
     jobs = grid() + grid(model={"hidden": []}) + grid(seed=1)
-    cohorts = Cohorts(jobs)
-    assert [len(stack) for _, stack in stacks(cohorts, jobs)] == [4, 4, 4]
-    assert sum(map(len, Trainer(cohorts).train(jobs))) == 12
+    trials = list(map(splits_of(jobs).trial_of, jobs))
+    assert [len(stack) for stack in stacks(trials)] == [4, 4, 4]
+    assert sum(map(len, threads.ThreadExecutor().train(trials, lambda share: None))) == 12
     assert [calls.count(name) for name in ("read_table", "fit_encoder", "encode_rows")] == [1, 2 * 6, 2]
 
 
@@ -90,55 +83,57 @@ def test_blocks_cover_the_stack_within_the_memory_budget(configurations):
 
 
 def test_a_crash_fails_its_own_jobs_only(monkeypatch):
-    from deltasweep.study import blocks
-
     real = blocks.train
     monkeypatch.setattr(blocks, "train", lambda rows, model, *rest: real(rows, model, *rest) if model.hidden else 1 / 0)
-    (verdict,) = verdicts_of(grid(model={"hidden": []}) + grid())
-    assert [entry.outcome.failure for entry in verdict.ranked] == [None] * 4 + [
-        "ZeroDivisionError: division by zero"
-    ] * 4
+    (found,) = findings_of(grid(model={"hidden": []}) + grid())
+    assert [trial.outcome.failure for trial in found.ranked] == [None] * 4 + ["ZeroDivisionError: division by zero"] * 4
 
 
-def test_the_test_labels_change_neither_the_winner_nor_its_weights():
-    jobs = grid(evaluate={"threshold": "f1"})
-    (honest,), cohorts = verdicts_of(jobs), Cohorts(jobs)
-    cohort = cohorts[jobs[0]]
-    cohort.dataset.labels[cohort.split.test] ^= 1
-    (flipped,) = verdicts_of(jobs, cohorts)
-    assert flipped.winner.job is honest.winner.job
-    assert flipped.model.files() == honest.model.files()
-    assert flipped.metrics["test_accuracy"] == pytest.approx(1 - honest.metrics["test_accuracy"])
+def test_the_test_rows_change_neither_the_winner_nor_its_weights(write):
+    """Among the test rows, the file's features are shuffled and scaled, which leaves the split as it is."""
+    table = pd.read_csv(HEART)
+    config = {"data": {"path": str(write(table.to_csv(index=False)))}, "evaluate": {"threshold": "f1"}}
+    honest = study_of(grid(**config))
+    test = honest.predictions.split.to_numpy() == "test"
+    features = table.columns.drop("target")
+    table.loc[test, features] = table.loc[test, features].sample(frac=1, random_state=0).set_axis(table.index[test])
+    table.loc[test, "chol"] *= 10
+    write(table.to_csv(index=False))
+    spoilt = study_of(grid(**config))
+    assert spoilt.findings[0].winner.job.name == honest.findings[0].winner.job.name
+    assert spoilt.model.files() == honest.model.files()
+    assert spoilt.metrics["cv_log_loss"] == honest.metrics["cv_log_loss"]
+    assert spoilt.metrics["test_accuracy"] < 0.7 < honest.metrics["test_accuracy"]
 
 
 def test_other_splits_are_ranked_apart_and_other_starts_together():
-    assert [len(v.ranked) for v in verdicts_of(grid() + grid(seed=1))] == [4, 4]
-    assert [len(v.ranked) for v in verdicts_of(grid() + grid(seed=1, split={"seed": 0}))] == [8]
+    assert [len(v.ranked) for v in findings_of(grid() + grid(seed=1))] == [4, 4]
+    assert [len(v.ranked) for v in findings_of(grid() + grid(seed=1, split={"seed": 0}))] == [8]
 
 
 def test_the_metric_picks_the_winner_and_all_can_be_tested():
-    (verdict,) = verdicts_of(grid(evaluate={"metric": "cv_precision", "test": "all"}))
-    precisions = [entry.outcome.metrics["cv_precision"] for entry in verdict.ranked]
+    (found,) = findings_of(grid(evaluate={"metric": "cv_precision", "test": "all"}))
+    precisions = [trial.outcome.metrics["cv_precision"] for trial in found.ranked]
     assert precisions == sorted(precisions, reverse=True) and precisions[0] > precisions[-1]
-    assert all("test_accuracy" in entry.outcome.metrics for entry in verdict.ranked)
+    assert all("test_accuracy" in trial.outcome.metrics for trial in found.ranked)
 
 
 def test_the_hint_names_the_edge_but_not_a_lambda_of_zero():
-    (verdict,) = verdicts_of(grid(rates=(0.03, 0.3), lambdas=(0, 100)))
-    assert edge_hints(verdict.ranked) == ["The winner lies on the grid's edge, at train.lr=0.3. Try larger values too."]
+    (found,) = findings_of(grid(rates=(0.03, 0.3), lambdas=(0, 100)))
+    assert edge_hints(found.ranked) == ["The winner lies on the grid's edge, at train.lr=0.3. Try larger values too."]
 
 
 def test_the_baselines_use_the_same_folds():
-    (verdict,) = verdicts_of([Job.of({})])
-    cohort = verdict.cohort
-    labels = cohort.dataset.labels[cohort.split.train]
+    (found,) = findings_of([Job.of({})])
+    data = found.data
+    labels = data.dataset.labels[data.split.train]
     losses = [
         log_loss(labels[held], LogisticRegression().fit(x[~held], labels[~held]).predict_proba(x[held]))
-        for x, held in zip(encode_rows(cohort, EncodeSettings()).x[1:], cohort.split.held_out[1:], strict=True)
+        for x, held in zip(encode_rows(data, EncodeSettings()).x[1:], data.split.held_out[1:], strict=True)
     ]
-    assert verdict.metrics["baseline_logistic_cv_log_loss"] == pytest.approx(np.mean(losses), abs=1e-3)
-    assert verdict.metrics["baseline_majority_cv_accuracy"] == pytest.approx(1 - labels.mean(), abs=1e-3)
-    assert "within noise of logistic regression" in verdict.sentences[0]
+    assert found.metrics["baseline_logistic_cv_log_loss"] == pytest.approx(np.mean(losses), abs=1e-3)
+    assert found.metrics["baseline_majority_cv_accuracy"] == pytest.approx(1 - labels.mean(), abs=1e-3)
+    assert "within noise of logistic regression" in found.sentences[0]
 
 
 @pytest.mark.parametrize(("epochs", "pattern", "word"), [(300, "xor", "better than"), (1, "line", "worse than")])
@@ -146,20 +141,20 @@ def test_the_verdict_says_better_or_worse(write, epochs, pattern, word):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=["a", "b", "noise"])
     path = write(table.assign(target=(table.a * table.b if pattern == "xor" else table.a + table.b) > 0).to_csv())
     config = {"data": {"path": str(path)}, "model": {"activation": "relu"}, "train": {"epochs": epochs}}
-    (verdict,) = verdicts_of([Job.of(config)])
-    assert f"{word} logistic regression" in verdict.sentences[0]
+    (found,) = findings_of([Job.of(config)])
+    assert f"{word} logistic regression" in found.sentences[0]
     if pattern == "xor":
-        assert verdict.importance[-1][0] == "noise" and verdict.importance[1][1] > 0.5
+        assert found.importance[-1][0] == "noise" and found.importance[1][1] > 0.5
 
 
 def test_one_threshold_serves_metrics_and_predictions():
-    (verdict,) = verdicts_of([Job.of({"evaluate": {"threshold": "recall:0.97"}})])
-    heart, test = verdict.cohort.dataset, verdict.cohort.split.test
-    predicted = verdict.model.predict_features(heart.features.iloc[test])
-    assert verdict.model.threshold == verdict.metrics["threshold"] < 0.3
-    assert verdict.metrics["cv_recall"] >= 0.96
-    assert predicted.prediction.tolist() == (predicted.probability_1 > verdict.model.threshold).tolist()
-    assert verdict.metrics["test_recall"] == recall_score(heart.labels[test], predicted.prediction)
+    (found,) = findings_of([Job.of({"evaluate": {"threshold": "recall:0.97"}})])
+    heart, test = found.data.dataset, found.data.split.test
+    predicted = found.model.predict_features(heart.features.iloc[test])
+    assert found.model.threshold == found.metrics["threshold"] < 0.3
+    assert found.metrics["cv_recall"] >= 0.96
+    assert predicted.prediction.tolist() == (predicted.probability_1 > found.model.threshold).tolist()
+    assert found.metrics["test_recall"] == recall_score(heart.labels[test], predicted.prediction)
 
 
 @pytest.mark.parametrize("output", ["sigmoid", "softmax"])
@@ -186,7 +181,7 @@ def test_the_stored_model_gives_the_probabilities_that_training_scored(write, ac
 )
 def test_jobs_are_checked_against_their_table(config, message):
     with pytest.raises(UserError, match=message):
-        Cohorts([Job.of({}), Job.of(config)])
+        study_of([Job.of({}), Job.of(config)])
 
 
 class Page(HTMLParser):
@@ -208,7 +203,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(write, split):
     labels = {"north": "<script>alert(1)</script>", "south": r"$\nosuch{$", "east": "<=50K"}
     table = patients().replace(labels).rename(columns={"age": "<u>age</u>", "weight": "$x$"})
     data = {"path": str(write(table.to_csv(index=False))), "target": "ward"}
-    files = make_report(verdicts_of(grid(rates=(0.1, 1, 1e9), data=data, split=split)), is_sweep=True)
+    files = make_report(study_of(grid(rates=(0.1, 1, 1e9), data=data, split=split)))
     page = Page(files["report.html"])
     assert not {"script", "u", "link"} & page.tags
     assert len(page.sources) == 6 and all(source.startswith("data:image/png") for source in page.sources)
@@ -220,8 +215,8 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(write, split):
 
 def test_a_run_without_folds_or_test_set_has_a_report():
     job = Job.of({"split": {"folds": 0, "test_size": 0}})
-    (verdict,) = verdicts_of([job])
-    assert not any(key.startswith(("cv_", "test_")) for key in verdict.metrics)
-    assert "no test set" in Page(make_report([verdict], is_sweep=False)["report.html"]).text
+    found = study_of([job])
+    assert not any(key.startswith(("cv_", "test_")) for key in found.metrics)
+    assert "no test set" in Page(make_report(found)["report.html"]).text
     with pytest.raises(UserError, match="chosen on the folds"):
-        verdicts_of([job, replace(job)])
+        findings_of([job, replace(job)])

@@ -3,13 +3,11 @@
 import re
 import shutil
 import subprocess
-from contextlib import suppress
 
 import pandas as pd
-import psutil
 import pytest
 import yaml
-from support import BIN, background, free_port, listening, wait_until
+from support import BIN, background, free_port, listening
 
 from deltasweep.data.reading.table import HEART
 
@@ -19,7 +17,7 @@ GRID = ["train", "-m", "train.lr=0.1,0.3,1e9", "train.l2_lambda=0,1"]
 @pytest.fixture(scope="module")
 def swept(new_project):
     project = new_project()
-    project.result = project.run(*GRID)
+    project.result = project.run(*GRID, process=True)
     (project.parent,) = project.runs("sweep")
     project.by_name = {child.info.run_name: child for child in project.children(project.parent)}
     return project
@@ -61,7 +59,7 @@ def test_the_parent_holds_the_leaderboard_and_figures_and_jobs_keep_their_folder
 def test_another_launcher_gives_the_same_parent_children_and_winner(swept, project, launcher):
     # Each of submitit's jobs is a process that imports PyTorch, so it gets a part of the grid.
     grid = ["train", "-m", "train.lr=0.1,0.3", "train.l2_lambda=1"] if launcher == "submitit_local" else GRID
-    project.run(*grid, f"hydra/launcher={launcher}")
+    project.run(*grid, f"hydra/launcher={launcher}", process=True)
     (parent,) = project.runs("sweep")
     fused = {(c.data.params["train.lr"], c.data.params["train.l2_lambda"]): c for c in swept.by_name.values()}
     pairs = [(c, fused[c.data.params["train.lr"], c.data.params["train.l2_lambda"]]) for c in project.children(parent)]
@@ -75,21 +73,19 @@ def test_another_launcher_gives_the_same_parent_children_and_winner(swept, proje
 
 
 def test_a_launched_job_that_dies_takes_no_other_with_it(project):
-    rates = ["train.epochs=5,100000,6", "train.batch_size=8", "hydra.launcher.n_jobs=2"]
-    sweep = project.start("train", "-m", "hydra/launcher=joblib", *rates)
-
-    def kill_the_long_job():
-        """It is the only one that works for this long."""
-        with suppress(psutil.NoSuchProcess):
-            for worker in psutil.Process(sweep.pid).children(recursive=True):
-                if "LokyProcess" in " ".join(worker.cmdline()) and worker.cpu_times().user > 7:
-                    worker.kill()
-        return sweep.poll() is not None
-
-    wait_until(kill_the_long_job)
-    assert sweep.returncode == 0, sweep.communicate()
+    """A callback of Hydra's kills the process of one job as that job starts."""
+    (project.folder / "killer.py").write_text(
+        "import os, signal\n"
+        "from hydra.experimental.callback import Callback\n"
+        "class Killer(Callback):\n"
+        "    def on_job_start(self, config, **_):\n"
+        "        if config.train.epochs == 6:\n"
+        "            os.kill(os.getpid(), signal.SIGKILL)\n"
+    )
+    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "+hydra.callbacks.kill._target_=killer.Killer"]
+    project.run("train", "-m", *launcher, "train.epochs=5,6,7", process=True, env={"PYTHONPATH": str(project.folder)})
     statuses = {child.info.run_name: child.info.status for child in project.children(project.runs("sweep")[0])}
-    assert statuses == {"epochs=5": "FINISHED", "epochs=100000": "FAILED", "epochs=6": "FINISHED"}
+    assert statuses == {"epochs=5": "FINISHED", "epochs=6": "FAILED", "epochs=7": "FINISHED"}
 
 
 def test_groups_globs_and_ranges_and_a_winner_for_each_split(project):

@@ -29,7 +29,7 @@ FORMAT_1 = ROOT / "tests/model_format_1"
 def trained(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("ü 100% (new)"))
     project.uri = project.uri.replace("%", "%25")
-    project.result = project.run("train", "tracking.register=heart@best")
+    project.result = project.run("train", "tracking.register=heart@best", process=True)
     (project.first,) = project.runs()
     return project
 

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Callable
 from functools import wraps
+from threading import Lock
 from typing import Any, ParamSpec
 
 import matplotlib
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 P = ParamSpec("P")
+_DRAWING = Lock()  # matplotlib's style belongs to the whole process
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#9aa5b1"
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a label such as $x$ is text
@@ -33,7 +35,8 @@ _STYLE: dict[Any, Any] = {
 def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
     @wraps(draw)
     def drawn(*args: P.args, **kwargs: P.kwargs) -> bytes:
-        with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # about missing glyphs
+        # The warnings are about missing glyphs.
+        with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
             draw(*args, **kwargs).savefig(file := io.BytesIO(), format="png", dpi=130, pil_kwargs={"compress_level": 3})
         return file.getvalue()
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import jinja2
 
+from deltasweep.jobs import Job
 from deltasweep.overrides import override
-from deltasweep.report import tables
 from deltasweep.report.prediction_figures import prediction_figures
 from deltasweep.report.sweep_figures import sweep_figures
 from deltasweep.settings import Settings
-from deltasweep.study.board import edge_hints
-from deltasweep.study.job import Job
-from deltasweep.study.verdict import Verdict
+from deltasweep.study import tables
+from deltasweep.study.result import Result
+from deltasweep.study.swept import edge_hints
 from deltasweep.training.check import TOLERANCE
 from deltasweep.version import code_version
 
@@ -26,8 +26,9 @@ def reproduce(job: Job) -> str:
     return " ".join(["deltasweep train", *changed])
 
 
-def make_report(verdicts: list[Verdict], *, is_sweep: bool) -> dict[str, bytes]:
+def make_report(result: Result) -> dict[str, bytes]:
     """The page and its figures, by their paths among the run's artifacts."""
+    verdicts, is_sweep = result.findings, result.trials.jobs.is_sweep
     files: dict[str, bytes] = {}
     sections = []
     for number, verdict in enumerate(verdicts, 1):
@@ -37,10 +38,10 @@ def make_report(verdicts: list[Verdict], *, is_sweep: bool) -> dict[str, bytes]:
         sections.append(
             {
                 "verdict": verdict,
-                "data": verdict.cohort.dataset.summary(),
+                "data": verdict.data.dataset.summary(),
                 "scores": tables.score_table(verdict.metrics),
                 "leaderboard": tables.leaderboard(verdict.ranked[:_MOST_ROWS]) if is_sweep else None,
-                "failed": [entry for entry in verdict.ranked if entry.outcome.failure],
+                "failed": [trial for trial in verdict.ranked if trial.outcome.failure],
                 "hints": edge_hints(verdict.ranked) if "heat_map" in figures else [],
                 "figures": {name: base64.b64encode(content).decode() for name, content in figures.items()},
                 "command": reproduce(verdict.winner.job),

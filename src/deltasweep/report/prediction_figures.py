@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import auc, average_precision_score, precision_recall_curve, roc_curve
 
+from deltasweep.evaluation.scored import Scored
 from deltasweep.portable.networks import decide
 from deltasweep.report.canvas import GREY, ORANGE, png, short, square
-from deltasweep.study.scored import Scored
 
 _MOST_NAMED = 10  # classes in a legend
 _MOST_COUNTED = 15  # classes in a confusion matrix that shows its numbers

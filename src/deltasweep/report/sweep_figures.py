@@ -7,16 +7,17 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
+from deltasweep.jobs import shown
 from deltasweep.report.canvas import BLUE, GREY, ORANGE, png, short
-from deltasweep.study.board import Entry, numbers_of, varied
-from deltasweep.study.job import shown
+from deltasweep.study.swept import numbers_of, varied
+from deltasweep.trials import Trial
 
 _MOST_CURVES = 100
 _MOST_TICKS = 12
 _MOST_PANELS = 6
 
 
-def sweep_figures(ranked: list[Entry]) -> dict[str, bytes]:
+def sweep_figures(ranked: list[Trial]) -> dict[str, bytes]:
     """A heat map where two number keys form a grid, and a panel for each key where that does not tell all."""
     figures = {"cost_curves": cost_curves(ranked)}
     if not np.isfinite(ranked[0].loss):
@@ -34,9 +35,9 @@ def sweep_figures(ranked: list[Entry]) -> dict[str, bytes]:
 
 
 @png
-def cost_curves(ranked: list[Entry]) -> Figure:
+def cost_curves(ranked: list[Trial]) -> Figure:
     winner = ranked[0].outcome
-    others = [entry.outcome for entry in ranked[1:] if not entry.outcome.failure]
+    others = [trial.outcome for trial in ranked[1:] if not trial.outcome.failure]
     others = others[:: 1 + len(others) // _MOST_CURVES]
     figure = Figure((9, 3.5))
     figure.subplots_adjust(0.07, 0.14, 0.98, 0.9, wspace=0.08)
@@ -90,15 +91,15 @@ def _edges(positions: np.ndarray) -> np.ndarray:
 
 
 @png
-def heat_map(ranked: list[Entry], across: str, up: str) -> Figure:
+def heat_map(ranked: list[Trial], across: str, up: str) -> Figure:
     metric = ranked[0].job.settings.evaluate.metric
     xs, ys = numbers_of(ranked, across) or [], numbers_of(ranked, up) or []
     grid, notes = np.full((len(ys), len(xs)), np.nan), {}
-    for entry in reversed(ranked):  # so that each cell ends with its best entry
-        cell = ys.index(entry.job.swept[up]), xs.index(entry.job.swept[across])
-        grid[cell] = entry.outcome.metrics.get(metric, np.nan)
+    for trial in reversed(ranked):  # so that each cell ends with its best trial
+        cell = ys.index(trial.job.swept[up]), xs.index(trial.job.swept[across])
+        grid[cell] = trial.outcome.metrics.get(metric, np.nan)
         notes[cell] = (
-            "diverged" if entry.outcome.diverged else "failed" if entry.outcome.failure else f"{grid[cell]:.3f}"
+            "diverged" if trial.outcome.diverged else "failed" if trial.outcome.failure else f"{grid[cell]:.3f}"
         )
     figure = Figure((9, 4.6))
     rest = ", best over the other keys" if len(varied(ranked)) > 2 else ""
@@ -123,9 +124,9 @@ def heat_map(ranked: list[Entry], across: str, up: str) -> Figure:
 
 
 @png
-def swept_keys(ranked: list[Entry], keys: list[str]) -> Figure:
+def swept_keys(ranked: list[Trial], keys: list[str]) -> Figure:
     metric = ranked[0].job.settings.evaluate.metric
-    scored = [entry for entry in ranked if metric in entry.outcome.metrics]
+    scored = [trial for trial in ranked if metric in trial.outcome.metrics]
     rows = 1 + (len(keys) > 3)
     figure = Figure((9, 3.4 * rows), layout="constrained")
     figure.suptitle(f"{metric} by swept key; the winner is orange", x=0.01, ha="left", weight="bold", size=10.5)
@@ -134,11 +135,11 @@ def swept_keys(ranked: list[Entry], keys: list[str]) -> Figure:
         if values := numbers_of(ranked, key):
             place = dict(zip(map(shown, values), _label(axes, "x", key, values), strict=True))
         else:
-            place = {name: n for n, name in enumerate(sorted({shown(entry.job.swept[key]) for entry in ranked}))}
+            place = {name: n for n, name in enumerate(sorted({shown(trial.job.swept[key]) for trial in ranked}))}
             axes.set_xticks(range(len(place)), map(short, place), rotation=30 * (len("".join(place)) > 30))
             axes.set(xlabel=key, xlim=(-0.5, len(place) - 0.5))
-        x = [place[shown(entry.job.swept[key])] for entry in scored]
-        y = [entry.outcome.metrics[metric] for entry in scored]
+        x = [place[shown(trial.job.swept[key])] for trial in scored]
+        y = [trial.outcome.metrics[metric] for trial in scored]
         axes.plot(x[1:], y[1:], "o", color=BLUE, alpha=0.6, markersize=5)
         axes.plot(x[:1], y[:1], "o", color=ORANGE, markersize=8)
     return figure

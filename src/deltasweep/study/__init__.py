@@ -1,1 +1,1 @@
-"""Folds x configurations: training them, scoring them, choosing a winner and judging it."""
+"""The study, from tables and jobs to a result. Start at pipeline.py."""

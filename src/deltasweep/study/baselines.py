@@ -6,18 +6,18 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
+from deltasweep.data.split_dataset import SplitDataset
 from deltasweep.evaluation.metrics import choose_threshold
+from deltasweep.executors.blocks import encode_rows, score_folds
 from deltasweep.settings import EncodeSettings, Settings
-from deltasweep.study.blocks import encode_rows, score_folds
-from deltasweep.study.cohort import Cohort
 from deltasweep.training.arrays import row_weights
 
 NAMES = {"logistic": "logistic regression", "majority": "the majority class"}
 
 
-def baselines(cohort: Cohort, settings: Settings) -> dict[str, dict[str, list[float]]]:
+def baselines(data: SplitDataset, settings: Settings) -> dict[str, dict[str, list[float]]]:
     """Each baseline's fold scores. Logistic regression gets the network's class weights and threshold rule."""
-    rows = encode_rows(cohort, EncodeSettings())
+    rows = encode_rows(data, EncodeSettings())
     weights = row_weights(rows, settings.train)[0]
     logistic, majority = np.zeros((2, *rows.held_out.shape, len(rows.classes)))
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):  # an unconverged fit still counts

@@ -1,9 +1,1 @@
-"""The MLflow edge: the store, the runs and the model flavour."""
-
-import os
-
-# Set before MLflow is imported. It is to call no address that the user did not give, and to print nothing.
-os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
-os.environ["MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR"] = "false"
-os.environ["MLFLOW_ENABLE_ASYNC_LOGGING"] = "false"  # a run is FINISHED only once its metrics are written
+"""The MLflow edge. The modules here need no MLflow; those in store/ do, and run in a second process."""

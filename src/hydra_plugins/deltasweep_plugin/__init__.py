@@ -1,1 +1,1 @@
-"""The sweeper. Hydra imports every module here at each start, except those named with an underscore."""
+"""The sweeper, which Hydra finds by the name of this namespace."""

@@ -1,4 +1,4 @@
-"""Hands a whole multirun to deltasweep at once, instead of job by job."""
+"""Hands a whole multirun to its task at once, instead of job by job."""
 
 from typing import Any
 
@@ -8,16 +8,22 @@ from omegaconf import DictConfig
 
 
 class FusedSweeper(Sweeper):
+    """A task takes a whole multirun if it has `take_sweep`. Any other gets Hydra's own sweeper."""
+
     def __init__(self, max_batch_size: int | None = None, params: dict[str, str] | None = None) -> None:
         self.max_batch_size, self.params = max_batch_size, params or {}
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
-        self.hydra_context, self.config = hydra_context, config
+        self.context, self.task, self.master = hydra_context, task_function, config
 
     def sweep(self, arguments: list[str]) -> Any:
-        from hydra_plugins.deltasweep_plugin._sweep import sweep
+        # Hydra imports this module at the start of every app, so the imports wait until here.
+        from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 
-        assert self.hydra_context and self.config
-        given = {argument.partition("=")[0].lstrip("+~") for argument in arguments}
-        preset = [f"{key}={value}" for key, value in self.params.items() if key.lstrip("+~") not in given]
-        return sweep(self.hydra_context, self.config, preset + arguments, self.max_batch_size)
+        from deltasweep.config.multirun import Multirun
+
+        if hasattr(self.task, "take_sweep"):
+            return self.task.take_sweep(Multirun(self.context, self.master, arguments))
+        stock = BasicSweeper(self.max_batch_size, self.params)
+        stock.setup(hydra_context=self.context, task_function=self.task, config=self.master)
+        return stock.sweep(arguments)

@@ -1,0 +1,5 @@
+defaults:
+  - _self_
+  - store
+
+limit: 50  # runs to list, the newest first

@@ -1,0 +1,57 @@
+"""Python values as the command's arguments, so that both doors lead to the same jobs."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from hydra.errors import HydraException
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from deltasweep.config.library import jobs_of
+from deltasweep.config.messages import explain
+from deltasweep.config.own_folder import own_folder
+from deltasweep.errors import UserError
+from deltasweep.jobs import Jobs
+from deltasweep.overrides import hydra_value
+
+
+def arguments_of(settings: Mapping[str, Any], sweep: Mapping[str, Any]) -> list[str]:
+    for key in [*settings, *sweep]:
+        if str(key).lstrip("+~").startswith(("hydra.", "hydra/")):
+            raise UserError(f"{key} is for the command line. From Python, cluster.address trains elsewhere.")
+    if both := settings.keys() & sweep.keys():
+        raise UserError(f"{min(both)} is both set and swept. Leave one out.")
+    fixed = [f"{key}={hydra_value(plain(value))}" for key, value in settings.items()]
+    return fixed + [f"{key}={_choices(key, values)}" for key, values in sweep.items()]
+
+
+def jobs_from(arguments: list[str], *, is_sweep: bool, config_dir: str | Path | None) -> Jobs:
+    try:
+        return jobs_of(arguments, is_sweep=is_sweep, folder=own_folder(config_dir) if config_dir else None)
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        raise UserError(explain(error)) from None
+
+
+def plain(value: Any) -> Any:
+    """Paths, NumPy's and pandas' values, ranges and sets as the types that a config has."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [plain(item) for item in value]
+    return value
+
+
+def _choices(key: str, values: Any) -> str:
+    """Text is in Hydra's own grammar, such as interval(0,1)."""
+    if isinstance(values, str):
+        return values
+    choices = plain(values)
+    if not isinstance(choices, list) or not choices:
+        raise UserError(f"To sweep {key}, give a list of its values, not {values!r}.")
+    return ",".join(map(hydra_value, choices))

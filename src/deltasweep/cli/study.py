@@ -1,0 +1,79 @@
+"""A study as the command line runs it: shown in the terminal, logged to MLflow, and with a report."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from deltasweep.cli.listeners import ProgressListener, TerminalListener
+from deltasweep.cli.terminal import Terminal
+from deltasweep.data.dataset import read_training_table
+from deltasweep.errors import cause_of
+from deltasweep.executors.base import Executor
+from deltasweep.jobs import Jobs
+from deltasweep.report.extra import report_or_notice
+from deltasweep.study.listener import Listener
+from deltasweep.study.pipeline import run_study
+from deltasweep.study.result import Result
+from deltasweep.tracking.background import BackgroundStore
+from deltasweep.tracking.listener import Caller
+from deltasweep.tracking.sweep_listener import mlflow_listener
+
+
+def study(
+    jobs: Jobs,
+    executor: Executor,
+    store: BackgroundStore,
+    folder: Path,
+    terminal: Terminal,
+    more: Sequence[Listener] = (),
+) -> Result:
+    mlflow = mlflow_listener(store, jobs, Caller(terminal.invocation.line(), terminal.say))
+    listeners = [TerminalListener(terminal), ProgressListener(terminal.status, jobs), *more, mlflow]
+    try:
+        result = run_study(read_training_table, jobs, executor, listeners)
+        report = report_or_notice(result, terminal.warn)
+        mlflow.finish(report)
+    except BaseException as error:
+        if run_id := mlflow.resumable_id():
+            error.add_note(f"Finished configurations are kept. Resume with:\n  {terminal.invocation.line(run_id)}")
+        raise
+
+    links = _saved(report, folder, terminal) | mlflow.links()
+    terminal.give(_document(result, mlflow.begun.run_id, links))
+    if not store.location.is_server:
+        links["Run"] += "  (start the UI with make ui or deltasweep ui)"
+    terminal.show_links(links)
+    return result
+
+
+def _saved(report: dict[str, bytes], folder: Path, terminal: Terminal) -> dict[str, str]:
+    if not report:
+        return {}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "report.html").write_bytes(report["report.html"])
+    except OSError as error:
+        terminal.warn(f"The report is only among the run's artifacts ({cause_of(error)}).")
+        return {}
+    return {"Report": str(folder / "report.html")}
+
+
+def _document(result: Result, run_id: str, links: dict[str, str]) -> dict[str, Any]:
+    winners = [
+        {
+            "name": each.winner.job.name,
+            "metrics": each.metrics,
+            "verdict": each.sentences,
+            "data": each.data.dataset.summary() | {"notices": each.data.notices},
+        }
+        for each in result.findings
+    ]
+    return {
+        "run_id": run_id,
+        "model_uri": links.get("Model"),
+        "report": links.get("Report"),
+        "link": links["Run"],
+        **(winners[0] if result.has_one_winner else {"winners": winners}),
+        "leaderboard": json.loads(result.leaderboard.to_json(orient="records", double_precision=15)),
+    }

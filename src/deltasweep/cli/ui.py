@@ -1,0 +1,25 @@
+"""`deltasweep ui`: serves the MLflow UI until Ctrl-C."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from deltasweep.cli.terminal import Terminal
+from deltasweep.settings import TrackingSettings
+from deltasweep.tracking.location import Location
+from deltasweep.tracking.store.connection import Store
+from deltasweep.tracking.ui import serving
+
+
+def run(config: Mapping[str, Any], terminal: Terminal) -> None:
+    terminal.status.begin(None)
+    settings = TrackingSettings.of(config["tracking"])
+    location = Location.of(settings)
+    link = location.link(Store(location).experiment_id(settings.experiment))
+    if location.is_server:
+        terminal.say(f"The server has its own UI: {link}")
+        return
+    terminal.say(f"Starting MLflow on {location} ...")
+    with suppress(KeyboardInterrupt), serving(location) as server:
+        terminal.say(f"Open {link}\nCtrl-C stops it.")
+        server.wait()

@@ -1,1 +1,0 @@
-"""The commands besides `train`. Each module's `run` takes the resolved config."""

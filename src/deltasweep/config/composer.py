@@ -1,0 +1,115 @@
+"""Composes each job's config as stock Hydra would, at a small part of the cost.
+
+Stock Hydra reads and merges every YAML file again for each job. Here that is done once for each choice of
+config groups, and a job's value overrides are applied to fresh copies of just the sections that they touch.
+"""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from omegaconf import DictConfig, OmegaConf, open_dict, read_write
+
+from deltasweep.config.text import to_yaml
+
+
+@dataclass(frozen=True)
+class Composed:
+    overrides: list[str]
+    config: dict[str, Any]  # resolved
+    raw: dict[str, Any]  # with its interpolations
+    hydra: dict[str, Any]  # the parts of the hydra node that differ between jobs
+    shared_hydra: str  # the rest, as YAML
+    hidden_folder: str | None
+
+    def save(self) -> None:
+        """The job's folder and its .hydra files."""
+        folder = Path(self.hydra["runtime"]["output_dir"], self.hidden_folder or "")
+        folder.mkdir(parents=True, exist_ok=True)
+        if self.hidden_folder:
+            hydra = self.shared_hydra + to_yaml({"hydra": self.hydra}).removeprefix("hydra:\n")
+            for name, text in (("config", to_yaml(self.raw)), ("hydra", hydra), ("overrides", to_yaml(self.overrides))):
+                (folder / f"{name}.yaml").write_text(text, "utf-8")
+
+
+class Composer:
+    def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
+        self._loader, self._master = loader, master
+        parser = OverridesParser.create(config_loader=loader)
+        self.parse = cache(lambda line: parser.parse_overrides([line])[0])
+        self.is_group = cache(self._names_a_group)
+        self._base = cache(lambda groups: _Base(loader.load_sweep_config(master, list(groups))))
+
+    def compose(self, overrides: Sequence[str], number: int) -> Composed:
+        groups = tuple(line for line in overrides if self.is_group(line))
+        values = [self.parse(line) for line in overrides if line not in groups]
+        return self._base(groups).apply(values, [self.parse(line) for line in overrides], number)
+
+    def _names_a_group(self, line: str) -> bool:
+        override = self.parse(line)
+        key = override.key_or_group
+        is_group = key in self._master.hydra.runtime.choices or bool(self._loader.get_group_options(key))
+        return is_group and not isinstance(override.value(), dict)
+
+
+class _Base:
+    """The config of one choice of groups, which each job changes in place after undoing the last one's changes."""
+
+    def __init__(self, cfg: DictConfig) -> None:
+        self._cfg = cfg
+        self._touched: set[str] = set()
+        self._raw = _plain(cfg)
+        hydra = self._raw.pop("hydra")
+        self._hydra = {key: hydra.pop(key) for key in ("overrides", "job", "runtime")}
+        self._shared_hydra = to_yaml({"hydra": hydra})
+
+    def apply(self, values: list[Override], overrides: list[Override], number: int) -> Composed:
+        cfg, lines = self._cfg, [str(override.input_line) for override in overrides]
+        with open_dict(cfg):
+            for key in self._touched:
+                if key in self._raw:
+                    cfg[key] = self._raw[key]
+                else:
+                    cfg.pop(key, None)
+        self._touched = {override.key_or_group.split(".")[0].split("[")[0] for override in values}
+        ConfigLoaderImpl._apply_overrides_to_config(values, cfg)
+
+        raw = {key: value for key, value in self._raw.items() if key in cfg.keys()}  # noqa: SIM118 (sees ??? too)
+        for key in sorted(self._touched.intersection(cfg.keys())):
+            node = cfg._get_node(key)
+            raw[key] = _plain(node) if OmegaConf.is_config(node) else node._value()  # type: ignore[union-attr]
+        hydra = copy.deepcopy(self._hydra)
+        job, naming = hydra["job"], hydra["job"]["config"]["override_dirname"]
+        hydra["overrides"]["task"] = lines
+        job.update(id=str(number), num=number, override_dirname=get_overrides_dirname(overrides, **naming))
+        with read_write(cfg.hydra):
+            cfg.hydra.job.id, cfg.hydra.job.num, cfg.hydra.job.override_dirname = (
+                job["id"],
+                number,
+                job["override_dirname"],
+            )
+            output_dir = str(Path(cfg.hydra.sweep.dir, str(cfg.hydra.sweep.subdir)).absolute())
+            hydra["runtime"]["output_dir"] = cfg.hydra.runtime.output_dir = output_dir
+
+        config, text = raw, repr(raw)
+        if "${" in text or "???" in text:
+            if "${hydra:" in text:
+                HydraConfig.instance().set_config(cfg)
+            config = {key: _resolved(cfg[key]) for key in raw}
+        return Composed(lines, config, raw, hydra, self._shared_hydra, cfg.hydra.output_subdir)
+
+
+def _plain(node: Any) -> Any:
+    return OmegaConf.to_container(node, enum_to_str=True)
+
+
+def _resolved(node: Any) -> Any:
+    return OmegaConf.to_container(node, resolve=True, throw_on_missing=True) if OmegaConf.is_config(node) else node

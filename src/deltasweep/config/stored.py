@@ -1,0 +1,39 @@
+"""Stored configs as jobs again, for `deltasweep rerun`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from deltasweep.config.library import Library
+from deltasweep.config.sweeps import key_of
+from deltasweep.errors import UserError
+from deltasweep.jobs import Job, Jobs
+from deltasweep.overrides import hydra_value
+from deltasweep.settings import Settings
+
+# Where the first run was stored and computed. A stored URI has lost its password, too.
+_NOT_REPEATED = ("tracking.uri", "tracking.resume", "tracking.register", "tracking.port", "cluster.address")
+
+
+def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *, is_sweep: bool) -> Jobs:
+    library = Library.open(arguments)
+    for argument in arguments:
+        if library.composer.parse(argument).is_sweep_override() or key_of(argument) == "experiment":
+            raise UserError(f"rerun changes single values, not {argument}. Start a new sweep or preset with train.")
+
+    stored = [_repeated(Job.of(config), list(map(key_of, arguments))) for config in configs]
+    varied = [key for key in stored[0] if any(other.get(key) != stored[0][key] for other in stored)]
+    defaults = Settings().flat()
+    jobs = []
+    for number, values in enumerate(stored):
+        changed = {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}
+        lines = [f"++{key}={hydra_value(value)}" for key, value in changed.items()]
+        config = library.composer.compose([*lines, *arguments], number).config
+        jobs.append(Job.of(config, {key: values.get(key) for key in varied}))
+    return Jobs(jobs, is_sweep=is_sweep)
+
+
+def _repeated(job: Job, given: list[str]) -> dict[str, Any]:
+    """The job's values, without those that are given anew: by themselves, or with their whole group."""
+    values = job.settings.flat() | job.extras
+    replaced = {*given, *_NOT_REPEATED}
+    return {key: value for key, value in values.items() if not {key, key.partition(".")[0]} & replaced}

@@ -1,0 +1,25 @@
+"""What every executor does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Self
+
+from deltasweep.trials import Trial
+
+Progress = Callable[[float], None]  # told of each further share of a trial that is done; it may raise to abort
+Blocks = Iterator[list[Trial]]  # trials with their outcomes, as they finish
+
+
+class Executor(ABC):
+    @abstractmethod
+    def train(self, trials: Sequence[Trial], progress: Progress) -> Blocks:
+        """A trial that crashes comes back with the cause, and takes no other with it."""
+
+    def close(self) -> None:  # noqa: B027 (most have nothing to close)
+        pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

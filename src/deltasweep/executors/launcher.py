@@ -1,0 +1,91 @@
+"""Trains each trial alone, through one of Hydra's launchers. Ranking and logging stay with the command.
+
+A launcher returns a whole batch or nothing. So trials and outcomes pass through files in a tray, and a job that
+dies, or a Ctrl-C, loses no other's.
+"""
+
+import pickle
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig
+
+from deltasweep.errors import cause_of
+from deltasweep.executors.base import Blocks, Executor, Progress
+from deltasweep.executors.threads import ThreadExecutor
+from deltasweep.process import configure_process
+from deltasweep.settings import limits
+from deltasweep.trials import Outcome, Trial
+
+Batch = dict[int, Trial]  # by Hydra's job number
+
+
+class LauncherExecutor(Executor):
+    def __init__(self, context: HydraContext, master: DictConfig) -> None:
+        self._context, self._master = context, master
+        self._numbers = count()
+        self._batch_size = master.hydra.sweeper.max_batch_size or limits.JOBS
+        if master.hydra.runtime.choices["hydra/launcher"] == "basic":
+            self._batch_size = 1  # it works in order anyway, and this way each job is logged as it ends
+
+    def train(self, trials: Sequence[Trial], progress: Progress) -> Blocks:
+        for start in range(0, len(trials), self._batch_size):
+            batch = {next(self._numbers): trial for trial in trials[start : start + self._batch_size]}
+            with tempfile.TemporaryDirectory(
+                ".tray", dir=self._master.hydra.sweep.dir, ignore_cleanup_errors=True
+            ) as folder:
+                tray = Path(folder).absolute()
+                (tray / "trials").write_bytes(pickle.dumps(batch))
+                for block in self._train_batch(batch, tray):
+                    progress(len(block))
+                    yield block
+
+    def _train_batch(self, batch: Batch, tray: Path) -> Blocks:
+        launcher = Plugins.instance().instantiate_launcher(
+            hydra_context=self._context, task_function=partial(_train_alone, tray), config=self._master
+        )
+
+        def launch(numbers: list[int]) -> None:
+            overrides = [batch[number].job.overrides for number in numbers]
+            for returned in launcher.launch(overrides, initial_job_idx=numbers[0]):
+                _ = returned.return_value  # raises the job's error
+
+        try:
+            if len(batch) > 1:
+                with suppress(Exception):
+                    launch(list(batch))
+                yield _collect(batch, tray)
+            # A job that died may have taken others with it. Alone, each shows whether it was the cause.
+            for number in list(batch):
+                try:
+                    if not (tray / str(number)).exists():
+                        launch([number])
+                except Exception as error:
+                    yield [batch.pop(number).ending_in(Outcome(failure=cause_of(error)))]
+                yield _collect(batch, tray)
+        except KeyboardInterrupt:
+            yield _collect(batch, tray)
+            raise
+
+
+def _collect(batch: Batch, tray: Path) -> list[Trial]:
+    """Takes the trials that have finished out of the batch."""
+    finished = [number for number in batch if (tray / str(number)).exists()]
+    return [batch.pop(number).ending_in(pickle.loads((tray / str(number)).read_bytes())) for number in finished]
+
+
+def _train_alone(tray: Path, cfg: DictConfig) -> None:
+    configure_process()
+    number = HydraConfig.get().job.num
+    trial = pickle.loads((tray / "trials").read_bytes())[number]
+    ((trained,),) = ThreadExecutor().train([trial], lambda share: None)
+    with tempfile.NamedTemporaryFile(dir=tray, delete=False) as file:
+        pickle.dump(trained.outcome, file)
+    Path(file.name).replace(tray / str(number))

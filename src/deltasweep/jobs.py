@@ -1,0 +1,84 @@
+"""What a study is asked to train: each job is one configuration."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from deltasweep.errors import UserError
+from deltasweep.settings import Settings
+
+_WHOLE_SWEEP = ("tracking", "cluster", "search")
+_NO_PART_OF_THE_RESULT = ("tracking.", "cluster.", "search.", "device", "threads", "memory_mb")
+
+
+def shown(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    settings: Settings
+    config: Mapping[str, Any] = field(default_factory=dict)  # as Hydra resolved it
+    swept: Mapping[str, Any] = field(default_factory=dict)  # the values that set it apart within its sweep
+    overrides: Sequence[str] = ()  # from which Hydra composed it
+
+    @classmethod
+    def of(
+        cls, config: Mapping[str, Any], swept: Mapping[str, Any] | None = None, overrides: Sequence[str] = ()
+    ) -> "Job":
+        """Validate a config. A plain top-level value of the user's own (`+note=...`) is only recorded."""
+        ours = {key: value for key, value in config.items() if _is_a_setting(key, value)}
+        return cls(Settings.of(ours), config, swept or {}, overrides)
+
+    @property
+    def extras(self) -> dict[str, Any]:
+        return {key: value for key, value in self.config.items() if not _is_a_setting(key, value)}
+
+    @property
+    def name(self) -> str:
+        """`lr=0.1 l2_lambda=3`"""
+        short = [key.rpartition(".")[2] for key in self.swept]
+        keys = short if len(set(short)) == len(short) else list(self.swept)
+        return " ".join(f"{key}={shown(value)}" for key, value in zip(keys, self.swept.values(), strict=True))
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings that decide the result, as against where it is computed and stored."""
+        return {key: value for key, value in self.settings.flat().items() if not key.startswith(_NO_PART_OF_THE_RESULT)}
+
+
+def _is_a_setting(key: str, value: object) -> bool:
+    return isinstance(value, Mapping) or any(item.name == key for item in fields(Settings))
+
+
+Losses = Callable[[list[Job]], list[float]]  # trains jobs and returns their losses, lower being better
+
+
+class Jobs:
+    """One run, a grid or a search, with the settings that belong to all of it."""
+
+    def __init__(
+        self, listed: Sequence[Job], *, is_sweep: bool = False, search: Callable[[Losses], None] | None = None
+    ) -> None:
+        self.listed = list(listed)  # of a search, the corners of its space
+        self.search = search
+        shared = self.listed[0].settings
+        self.tracking = shared.tracking
+        self.cluster = shared.cluster
+        self.budget = shared.search
+        self.is_sweep = is_sweep or len(self.listed) > 1 or bool(self.tracking.resume)
+
+        for job in self.listed:
+            if any(getattr(job.settings, section) != getattr(shared, section) for section in _WHOLE_SWEEP):
+                raise UserError("The tracking, cluster and search keys belong to a whole sweep. Give each one value.")
+            if job.settings.evaluate.metric != shared.evaluate.metric:
+                raise UserError("A sweep is ranked by one evaluate.metric. Give it one value.")
+
+    def __len__(self) -> int:
+        return self.budget.trials if self.search else len(self.listed)
+
+    def deal_to(self, train: Losses) -> None:
+        """A grid trains in one round. A search proposes each round from the losses of those before."""
+        if self.search:
+            self.search(train)
+        else:
+            train(self.listed)

@@ -1,0 +1,16 @@
+"""The report is an extra: if it cannot be made, the run keeps its model and its metrics."""
+
+from collections.abc import Callable
+
+from deltasweep.errors import cause_of
+from deltasweep.study.result import Result
+
+
+def report_or_notice(result: Result, notify: Callable[[str], None]) -> dict[str, bytes]:
+    try:
+        from deltasweep.report.page import make_report  # importing matplotlib can fail, too
+
+        return make_report(result)
+    except Exception as error:
+        notify(f"The report could not be made ({cause_of(error)}). The model and its metrics are stored.")
+        return {}

@@ -1,0 +1,49 @@
+"""How the terminal, the progress bar and MLflow follow a study."""
+
+from collections.abc import Sequence
+
+from deltasweep.data.split_dataset import SplitDataset
+from deltasweep.study.leaderboard import Leaderboard
+from deltasweep.study.result import Result
+from deltasweep.trials import Trial
+
+TRAINING = "Training"  # the phase in which `progressed` comes
+
+
+class Listener:
+    """The events, in the order in which they come. A listener overrides those that it cares about."""
+
+    def phase(self, name: str) -> None:
+        """A piece of work begins that may take long."""
+
+    def notice(self, text: str) -> None:
+        """Something that the user should know."""
+
+    def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
+        """Every job has been checked against its table, and none has trained."""
+
+    def recall(self, trials: Sequence[Trial]) -> list[Trial]:
+        """Those of the trials that an earlier study finished, with their outcomes. They do not train again."""
+        return []
+
+    def progressed(self, trials: float) -> None:
+        """That much more is trained. This comes from any thread."""
+
+    def trained(self, trials: Sequence[Trial]) -> None:
+        """These have their outcomes."""
+
+    def failed(self, leaderboard: Leaderboard, cause: str, metrics: dict[str, float]) -> None:
+        """No trial gave a model, so there is no result."""
+
+    def evaluated(self, result: Result) -> None:
+        """The study is done."""
+
+
+def announce(listeners: Sequence[Listener], phase: str) -> None:
+    for listener in listeners:
+        listener.phase(phase)
+
+
+def notify(listeners: Sequence[Listener], text: str) -> None:
+    for listener in listeners:
+        listener.notice(text)

@@ -1,0 +1,112 @@
+"""The store, in a second process.
+
+Importing MLflow and writing to it take longer than training does, and hold Python's lock throughout, so only
+another process can do them meanwhile. It also keeps MLflow's global settings out of a user's own process.
+"""
+
+import pickle
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from deltasweep.errors import UserError, cause_of
+from deltasweep.settings import TrackingSettings
+from deltasweep.tracking.calls import Reader, Request, Writer
+from deltasweep.tracking.location import Location
+
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
+Side = TypeVar("Side", Reader, Writer)
+
+_MOST_WAITING = 64  # calls; training pauses when the store is this far behind
+
+
+class Pipe:
+    """To the process, which starts importing MLflow at once."""
+
+    def __init__(self) -> None:
+        # A session of its own keeps Ctrl-C from it: it is told to close its runs, and ends when its input does.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "deltasweep.tracking.store.server"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._is_used = False
+
+    def ask(self, request: Request) -> Any:
+        """A failure comes back as an exception."""
+        assert self._process.stdin and self._process.stdout
+        self._is_used = True
+        try:
+            pickle.dump(request, self._process.stdin)
+            self._process.stdin.flush()
+            return pickle.load(self._process.stdout)
+        except (OSError, EOFError):
+            return UserError("The process that talks to MLflow ended unexpectedly.")
+
+    def close(self) -> None:
+        if not self._is_used:
+            self._process.kill()
+        self._process.communicate()
+
+
+class BackgroundStore:
+    """Calls run in order, and none runs after one has failed."""
+
+    def __init__(self, settings: TrackingSettings) -> None:
+        self.location = Location.of(settings)
+        self.settings = settings
+        self._pipe = Pipe()
+        self._line = ThreadPoolExecutor(1)
+        self._waiting: deque[Future[Any]] = deque()
+        self._failure: Exception | None = None
+
+    def send(
+        self,
+        method: Callable[Concatenate[Side, Arguments], Answer],
+        *arguments: Arguments.args,
+        **named: Arguments.kwargs,
+    ) -> Future[Answer]:
+        """Queue a call, as in `send(Writer.amend_child, key, record)`."""
+        self.check()
+        while self._waiting and (self._waiting[0].done() or len(self._waiting) > _MOST_WAITING):
+            self._waiting.popleft().result()
+        self._waiting.append(self._line.submit(self._call, method, arguments, named))
+        return self._waiting[-1]
+
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def _call(self, method: Callable[..., Any], arguments: tuple[object, ...], named: dict[str, object]) -> Any:
+        if method is not Writer.close:
+            self.check()
+        answer = self._pipe.ask(Request(self.location, self.settings, method, arguments, named))
+        if isinstance(answer, Exception):
+            self._failure = answer
+            raise answer
+        return answer
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._waiting:
+            self._close_runs(error)
+        self._line.shutdown()
+        self._pipe.close()
+
+    def _close_runs(self, error: BaseException | None) -> None:
+        """What is already trained is still written, unless the user is waiting for the command to stop."""
+        ending = ("FAILED", cause_of(error) if error else "")
+        if isinstance(error, KeyboardInterrupt):
+            ending = ("KILLED", "Interrupted.")
+            for future in self._waiting:
+                future.cancel()
+        with suppress(Exception):
+            self._line.submit(self._call, Writer.close, ending, {}).result()

@@ -1,0 +1,98 @@
+"""Logs a study to MLflow as one run. sweep_listener.py adds a child for each configuration."""
+
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from deltasweep.data.split_dataset import SplitDataset
+from deltasweep.data.writing import to_csv
+from deltasweep.jobs import Jobs
+from deltasweep.study.leaderboard import Leaderboard
+from deltasweep.study.listener import Listener
+from deltasweep.study.result import Result
+from deltasweep.tracking import contents
+from deltasweep.tracking.background import BackgroundStore
+from deltasweep.tracking.calls import Writer
+from deltasweep.tracking.records import FROM_FRAME, KIND, Begun, Outline, Record
+from deltasweep.trials import Trial
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who started the study."""
+
+    command: str
+    notify: Callable[[str], None]
+    from_frame: bool = False
+
+    @property
+    def data_tags(self) -> dict[str, str]:
+        return {FROM_FRAME: "true"} if self.from_frame else {}
+
+
+class MlflowListener(Listener):
+    """Each thing is stored as soon as it is known, so that a later failure loses none of it."""
+
+    def __init__(self, store: BackgroundStore, jobs: Jobs, caller: Caller) -> None:
+        self._store, self._jobs, self._caller = store, jobs, caller
+        self._begun: Future[Begun] | None = None
+        self._model_uri: Future[str] | None = None
+
+    @property
+    def begun(self) -> Begun:
+        assert self._begun, "the study has not been planned"
+        return self._begun.result()
+
+    def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
+        datasets = {data.dataset.digest: data.dataset for data in splits}
+        summaries = [dataset.summary() for dataset in datasets.values()]
+        record = self._opening_record(trials)
+        record.tags |= {"command": self._caller.command} | self._caller.data_tags
+        if len(datasets) == 1:
+            record.tags["data_hash"] = summaries[0]["hash"]
+        record.files["data.json"] = json.dumps(summaries if summaries[1:] else summaries[0], indent=2).encode()
+        self._begun = self._store.send(Writer.begin, record, summaries, self._outline(trials))
+
+    def progressed(self, trials: float) -> None:
+        self._store.check()  # a store that has failed ends a long training at once
+
+    def trained(self, trials: Sequence[Trial]) -> None:
+        for trial in trials:
+            self._store.send(Writer.amend_top, contents.trial_record(trial))
+
+    def failed(self, leaderboard: Leaderboard, cause: str, metrics: dict[str, float]) -> None:
+        self._store.send(Writer.amend_top, Record(tags={"failure": cause}, metrics=metrics))
+        self._store.send(Writer.end, "FAILED").result()
+
+    def evaluated(self, result: Result) -> None:
+        files = {"predictions.csv": to_csv(result.predictions)}
+        if not result.has_one_winner:
+            self._store.send(Writer.amend_top, Record(files=files))
+            return
+        sentences = result.findings[0].sentences
+        record = Record(
+            tags={"verdict": sentences[0], "mlflow.note.content": "\n\n".join(sentences)},
+            metrics=result.metrics,
+            files=files | contents.model_files(result.model),
+        )
+        self._model_uri = self._store.send(Writer.deliver, record)
+
+    def finish(self, report: dict[str, bytes]) -> None:
+        self._store.send(Writer.amend_top, Record(files=report))
+        self._store.send(Writer.end, "FINISHED").result()
+
+    def links(self) -> dict[str, str]:
+        model = {"Model": self._model_uri.result()} if self._model_uri else {}
+        return model | {"Run": self._store.location.link(self.begun.experiment_id, self.begun.run_id)}
+
+    def resumable_id(self) -> str | None:
+        """The run id with which an unfinished study can be taken up again."""
+        return None
+
+    def _opening_record(self, trials: Sequence[Trial]) -> Record:
+        job = trials[0].job
+        return Record(tags={KIND: "run"}, params=contents.params_of(job), files=contents.config_file(job))
+
+    def _outline(self, trials: Sequence[Trial]) -> Outline:
+        return Outline({}, None, cohorts=1)

@@ -1,0 +1,146 @@
+"""The Python API, on DataFrames as people have them."""
+
+import os
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hydra import compose, initialize_config_dir
+from sklearn import metrics as sk
+from sklearn.model_selection import cross_val_score
+from support import patients
+
+import deltasweep
+from deltasweep import Notice, TableClassifier, UserError
+
+SHORT = {"train.epochs": 30}
+pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
+
+
+def train(frame=None, settings=(), **options):
+    return deltasweep.train(frame, settings=SHORT | dict(settings), **{"track": False} | options)
+
+
+def awkward():
+    table = patients()
+    frame = pd.DataFrame(
+        {
+            "age": table.age.astype("Int64").mask(table.index % 17 == 3),
+            7: table.weight.astype("Float64"),
+            "ward": table.ward.astype("category"),
+            "smokes": (table.age % 3 == 0).astype("boolean").mask(table.index % 19 == 5),
+            "note": pd.Series(["mild", "severe", None] * 40, dtype="string"),
+            "outcome": table.target.mask(table.index == 11),
+        }
+    )
+    return frame.set_axis([f"p{n % 100}" for n in range(120)])
+
+
+def test_a_frame_gives_the_commands_numbers_and_stays_as_it_was(project):
+    frame = awkward()
+    with pytest.warns(Notice, match="1 row with no label"):
+        result = train(frame, target="outcome", sweep={"train.lr": np.array([0.1, 0.5])})
+    pd.testing.assert_frame_equal(frame, awkward())
+
+    frame.to_csv(project.folder / "t.csv", index=False)
+    shown = project.run("train", "-m", "data.path=t.csv", "data.target=outcome", "train.epochs=30", "train.lr=0.1,0.5")
+    (parent,) = project.runs("sweep")
+    assert parent.data.metrics == result.metrics
+    assert str(result.verdict) in shown.stdout and result.run_id is None
+    assert result.leaderboard["train.lr"].tolist() == [0.5, 0.1]
+    stored = pd.read_csv(project.artifact(parent, "predictions.csv"))
+    np.testing.assert_allclose(stored.probability_yes, result.predictions.probability_yes, rtol=1e-12)
+    pd.testing.assert_frame_equal(result.model.predict(frame), project.pyfunc(parent).predict(frame))
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_the_scores_can_be_recomputed_from_the_predictions(repeats):
+    frame = awkward()
+    result = train(frame, {"split.repeats": repeats}, target="outcome")
+    rows = result.predictions
+    assert rows.index.equals(frame.index[rows.row - 1]) and set(rows.row) == set(range(1, 121))
+    assert rows.label.fillna("").tolist() == frame.outcome.fillna("").iloc[rows.row - 1].tolist()
+
+    def scores(part):
+        truth, p = part.label == "yes", part.probability_yes
+        return sk.accuracy_score(part.label, part.prediction), sk.log_loss(truth, p), sk.roc_auc_score(truth, p)
+
+    names = ["accuracy", "log_loss", "roc_auc"]
+    folds = [scores(part) for _, part in rows[rows.split == "train"].groupby("fold")]
+    assert len(folds) == 5 * repeats
+    assert [result.metrics[f"cv_{name}"] for name in names] == pytest.approx(np.mean(folds, 0))
+    assert [result.metrics[f"test_{name}"] for name in names] == pytest.approx(scores(rows[rows.split == "test"]))
+
+
+def test_a_tracked_model_is_loaded_by_default_by_uri_and_by_folder(project):
+    frame = patients()
+    with project.entered():
+        result = train(frame, {"tracking.register": "wards@best"}, track=True)
+        (run,) = project.runs()
+        for name in (None, "models:/wards@best", f"runs:/{result.run_id}/model", project.artifact(run, "model")):
+            pd.testing.assert_frame_equal(deltasweep.load(name).predict(frame), result.model.predict(frame))
+    assert (run.info.run_id, run.info.status) == (result.run_id, "FINISHED")
+    assert (
+        result.save_report(project.folder / "r.html").read_bytes() == project.artifact(run, "report.html").read_bytes()
+    )
+    assert "trained on a DataFrame" in project.refuses("rerun", f"run={result.run_id}")
+
+
+def test_two_threads_get_their_own_results_and_leave_no_trace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frames = [patients(seed=1), patients(seed=2)]
+    alone = [train(frame).metrics for frame in frames]
+    before = dict(os.environ), torch.get_num_threads(), list(warnings.filters), torch.get_rng_state().tolist()
+    with ThreadPoolExecutor(2) as pool:
+        assert [result.metrics for result in pool.map(train, frames)] == alone
+    assert before == (dict(os.environ), torch.get_num_threads(), warnings.filters, torch.get_rng_state().tolist())
+    assert not list(tmp_path.iterdir())
+
+
+def test_it_works_inside_the_users_own_hydra(tmp_path):
+    (tmp_path / "app.yaml").write_text("mine: 1")
+    with initialize_config_dir(str(tmp_path), version_base="1.3"):
+        assert train(preset="single_neuron").model.networks.layers[0][0].shape == (1, 1, 22)
+        assert compose("app") == {"mine": 1}
+
+
+def test_a_search_and_a_winner_for_each_split():
+    searched = train(settings={"search.trials": 3}, sweep={"train.lr": "interval(0.1,1)"})
+    assert searched.leaderboard["train.lr"].between(0.1, 1).tolist() == [True] * 3
+    apart = train(sweep={"seed": range(2)})
+    assert apart.predictions.cohort.value_counts().to_dict() == {1: 303, 2: 303}
+    with pytest.raises(UserError, match=r"fix split\.seed"):
+        _ = apart.metrics
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"settings": {"train.lrr": 1}}, "Did you mean train.lr?"),
+        ({"settings": {"train.lr": -1}}, "train.lr must be"),
+        ({"preset": "tunde"}, "Did you mean tuned?"),
+        ({"sweep": {"train.lr": 0.1}}, "give a list"),
+        ({"target": "${oc.env:HOME}"}, "names '${oc.env:HOME}'"),
+        ({"frame": np.eye(3)}, "DataFrame or a path"),
+        ({"frame": "nothing.csv"}, "no file 'nothing.csv'"),
+        ({"settings": {"tracking.register": "a"}}, "track=True"),
+    ],
+)
+def test_a_fault_is_one_kind_of_value_error(options, message):
+    with pytest.raises(UserError) as error:
+        train(**options)
+    assert isinstance(error.value, ValueError) and message in str(error.value)
+
+
+def test_the_table_classifier_takes_raw_frames_in_scikit_learn():
+    table = patients(200)
+    X = table.drop(columns="target").assign(name=[f"Mr. {n}" for n in table.index], age=table.age.mask(table.index < 9))
+    y = table.target.map({"yes": "None", "no": "some"})  # a file's reader would take None for a gap
+    model = TableClassifier(None, {"split.folds": 0, "train.epochs": 100, "train.class_weight": {"None": 1.1}})
+    assert cross_val_score(model, X, y, cv=2, scoring="roc_auc").min() > 0.8
+    fitted = model.fit(X, y)
+    assert fitted.predict(X).tolist() == fitted.classes_[fitted.predict_proba(X).argmax(1)].tolist()
+    assert fitted.score(X, y) > 0.75
