@@ -1,6 +1,7 @@
 """Sizes beyond which a command refuses at once. All lie well above real use."""
 
-FILE_BYTES = 2 * 1024**3
+FILE_BYTES = 2 * 1024**3  # packed or unpacked
+FILE_COLUMNS = 20_000  # with those that no model reads
 ENCODED_COLUMNS = 5_000
 CLASSES = 100
 LAYERS = 20

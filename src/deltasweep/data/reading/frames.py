@@ -1,8 +1,11 @@
 """A DataFrame as a table, read as if it had been saved to a file without its index."""
 
+from pathlib import Path
+
 import pandas as pd
 
-from deltasweep.data.reading.table import Table, named_table
+from deltasweep.data.reading.grid import Grid, check_width
+from deltasweep.data.reading.table import Table, table_from
 from deltasweep.data.reading.typed import plain_cells
 from deltasweep.errors import UserError
 from deltasweep.settings import DataSettings
@@ -14,4 +17,6 @@ def table_of(
     """The frame's columns, with its rows numbered from 1. The frame stays as it is."""
     if not isinstance(frame, pd.DataFrame):
         raise UserError(f"The table must be a pandas DataFrame, not {type(frame).__name__}.")
-    return named_table(plain_cells(frame), settings, name, keep_empty_rows)
+    check_width(name, frame.shape[1])
+    grid = Grid(plain_cells(frame), named=True)
+    return table_from(grid, Path(name), name, settings, keep_empty_rows=keep_empty_rows)

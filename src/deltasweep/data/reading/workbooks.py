@@ -1,0 +1,121 @@
+"""A sheet of an Excel workbook as a grid, with the cells that a person sees in it."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltasweep.data.escaping import unescape_from_workbook
+from deltasweep.data.reading.grid import Grid, check_size
+from deltasweep.data.reading.sheets import Place, Span, details_of, visible_sheets
+from deltasweep.errors import UserError
+from deltasweep.portable.cells import fold
+from deltasweep.settings import DataSettings
+from deltasweep.wording import count, listing
+
+Cells = NDArray[np.object_]  # an empty cell is ""
+_RECALCULATE = "Open the workbook in Excel or LibreOffice, recalculate it, and save it."
+
+
+def read_workbook(name: str, content: io.BytesIO, settings: DataSettings, skipped: Sequence[int]) -> Grid:
+    with _open(name, content) as book:
+        sheet = _choose_sheet(name, book, settings.sheet)
+        frame = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
+        cells = frame.to_numpy(dtype=object, copy=True)
+        details = details_of(book, sheet)
+        others = [other for other in book.sheet_names if other != sheet]
+    notices = []
+    if others and settings.sheet is None:
+        notices.append(f"Read the sheet {sheet!r} of {name}. For another ({listing(others)}), set data.sheet.")
+    if details.results == {"0"}:
+        notices.append(f"Every formula in {name} has the stored value 0, as if it was never computed. {_RECALCULATE}")
+    _refuse_formulas(name, cells, [place for place in details.uncomputed if place[0] + 1 not in skipped], settings)
+
+    for place, error in details.errors.items():
+        cells[place] = error
+    cells = np.frompyfunc(_unescaped, 1, 1)(cells)
+    spans = _fill_merged(cells, details.merged)
+    rows = [row for row in range(len(cells)) if row + 1 not in skipped]
+    if spans and not settings.columns:
+        header = _header_rows(cells, rows, spans)
+        if len(header) > 1:
+            cells[header[-1]] = [_joined(levels) for levels in cells[header].T]
+            rows = rows[rows.index(header[-1]) :]
+            notices.append(f"The header of {name} has {len(header)} rows, which are joined into one name a column.")
+    if spans:
+        notices.append(f"Read the merged cells of {name} as if each of them held the value that they show.")
+    index = pd.Index(np.array(rows, dtype=np.int64) + 1, name="row")
+    return Grid(pd.DataFrame(cells[rows], index=index, dtype=object), sheet=sheet, notices=notices)
+
+
+def _open(name: str, content: io.BytesIO) -> pd.ExcelFile:
+    if content.getvalue().startswith(b"PK"):
+        with zipfile.ZipFile(content) as archive:
+            check_size(f"{name}, unpacked,", sum(entry.file_size for entry in archive.infolist()))
+        return pd.ExcelFile(content, engine="openpyxl")
+    # xlrd reports merged cells only along with the formats, and prints its remarks unless it has a log.
+    return pd.ExcelFile(content, engine="xlrd", engine_kwargs={"formatting_info": True, "logfile": io.StringIO()})
+
+
+def _choose_sheet(name: str, book: pd.ExcelFile, wanted: str | None) -> str:
+    if wanted is None:
+        return str((visible_sheets(book) or book.sheet_names)[0])
+    if wanted not in book.sheet_names:
+        raise UserError(f"{name} has no sheet {wanted!r}. Set data.sheet to one of: {listing(book.sheet_names)}.")
+    return wanted
+
+
+def _refuse_formulas(name: str, cells: Cells, places: list[Place], settings: DataSettings) -> None:
+    from openpyxl.utils import get_column_letter
+
+    dropped_names = set(map(fold, settings.drop))
+    dropped = {n for n, top in enumerate(cells[:20].T) if any(fold(str(cell)) in dropped_names for cell in top)}
+    addresses = [f"{get_column_letter(column + 1)}{row + 1}" for row, column in places if column not in dropped]
+    if addresses:
+        raise UserError(
+            f"{name} has {count(len(addresses), 'formula')} with no stored value ({listing(addresses, 3)}). "
+            f"{_RECALCULATE}"
+        )
+
+
+def _unescaped(cell: Any) -> Any:
+    return unescape_from_workbook(cell) if isinstance(cell, str) and "_x" in cell else cell
+
+
+def _fill_merged(cells: Cells, merged: list[Span]) -> list[Span]:
+    """Copy each merged value into the cells that it covers, and return the spans that were filled."""
+    filled = []
+    for span in sorted(merged):
+        if span.top >= cells.shape[0] or span.left >= cells.shape[1] or cells[span.top, span.left] == "":
+            continue
+        is_title = span.right - span.left > 1 and (cells[span.top] != "").sum() == 1
+        if not is_title:
+            cells[span.top : span.bottom, span.left : span.right] = cells[span.top, span.left]
+            filled.append(span)
+    return filled
+
+
+def _header_rows(cells: Cells, rows: list[int], spans: list[Span]) -> list[int]:
+    """The first row that has cells, and the rows of names that merged cells tie to it."""
+    rows = [row for row in rows[:50] if (cells[row] != "").any()]
+    header = rows[:1]
+    for row in rows[1:]:
+        above = [span for span in spans if span.top <= header[-1] < span.bottom]
+        under_heading = np.zeros(cells.shape[1], dtype=bool)
+        for span in above:
+            under_heading[span.left : span.right] = span.right - span.left > 1 and span.bottom <= row
+        tied = under_heading.any() or any(span.bottom > row for span in above)
+        # Under a heading, names may be numbers, such as years. Anywhere else a number shows a row of data.
+        others = cells[row] if under_heading.all() else cells[row][~under_heading]
+        if not tied or not all(isinstance(cell, str) for cell in others):
+            break
+        header.append(row)
+    return header
+
+
+def _joined(levels: Cells) -> str:
+    return " ".join(dict.fromkeys(map(str, levels))).strip()

@@ -1,0 +1,216 @@
+"""Every format gives the table of the plain CSV file, cell for cell, or a message that names the cause."""
+
+import csv
+import gzip
+import io
+import random
+import zipfile
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support import dataset_of, patients
+
+from deltasweep.data.reading import text
+from deltasweep.data.reading.table import read_table
+from deltasweep.errors import UserError
+from deltasweep.settings import DataSettings, limits
+
+TABLE = patients()
+CLEAN = TABLE.to_csv(index=False)
+LINES = CLEAN.splitlines(keepends=True)
+
+
+def table_in(path, expected=("target",), keep_empty_rows=False, **settings):
+    return read_table(path, DataSettings(**settings), expected, keep_empty_rows=keep_empty_rows)
+
+
+def rows_of(table):
+    return [list(table.cells), *table.cells.to_numpy().tolist()]
+
+
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+def workbook(rows, merged=()):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for span in merged:
+        book.active.merge_cells(span)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def with_xml(content, old, new):
+    """A workbook with what openpyxl cannot write, such as a formula's stored value."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    parts = {name: archive.read(name).replace(b"<v></v>", b"<v />") for name in archive.namelist()}
+    assert old in parts["xl/worksheets/sheet1.xml"]
+    return zipped({name: part.replace(old, new) for name, part in parts.items()})
+
+
+def r_table(quoting):
+    return TABLE.set_axis(TABLE.index + 1).to_csv(sep="\t", index_label=False, quoting=quoting)
+
+
+SAVERS = {
+    "a.csv.gz": lambda path: TABLE.to_csv(path, index=False),
+    "a.tsv.bz2": lambda path: TABLE.to_csv(path, index=False, sep="\t"),
+    "a.CSV.XZ": lambda path: TABLE.to_csv(path, index=False),
+    "a.zip": lambda path: path.write_bytes(zipped({"in/a.csv": CLEAN, "in/": "", "__MACOSX/in/._a.csv": "\0"})),
+    "parquet.zip": lambda path: path.write_bytes(zipped({"a.parquet": TABLE.to_parquet()})),
+    "a.jsonl.gz": lambda path: TABLE.to_json(path, orient="records", lines=True),
+    "a.dta": lambda path: TABLE.astype({"ward": "category", "weight": "float32"}).to_stata(path, write_index=False),
+    "index kept.parquet": lambda path: TABLE.set_index(["age", "ward"], drop=False).to_parquet(path),
+    "index.parquet": lambda path: TABLE.set_index("age").to_parquet(path),
+    "binary.parquet": lambda path: TABLE.assign(ward=TABLE.ward.str.encode("utf-8")).to_parquet(path),
+    "a.sav": lambda path: pytest.importorskip("pyreadstat").write_sav(TABLE, path),
+    "a.xpt": lambda path: pytest.importorskip("pyreadstat").write_xport(TABLE, path, file_format_version=5),
+    "r.txt": lambda path: path.write_text(r_table(csv.QUOTE_NONNUMERIC)),
+    "r unquoted.txt": lambda path: path.write_text(r_table(csv.QUOTE_NONE)),
+    "doubled tabs.txt": lambda path: path.write_text(CLEAN.replace(",north", ",,north").replace(",", "\t")),
+    "sep line.csv": lambda path: path.write_text("sep=;\n" + CLEAN.replace(",", ";")),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_a_format_reads_as_the_csv_file(write, tmp_path, name):
+    SAVERS[name](tmp_path / name)
+    assert dataset_of(tmp_path / name).digest == dataset_of(write(CLEAN)).digest
+
+
+def test_a_zero_in_a_sas_transport_file_is_zero(tmp_path):
+    frame = pd.DataFrame({"dose": [0.0, 1.5, 0.0], "target": ["a", "b", "a"]})
+    pytest.importorskip("pyreadstat").write_xport(frame, tmp_path / "a.xpt", file_format_version=5)
+    assert rows_of(table_in(tmp_path / "a.xpt")) == [["dose", "target"], [0, "a"], [1.5, "b"], [0, "a"]]
+
+
+def test_a_partitioned_parquet_folder(tmp_path):
+    TABLE.to_parquet(tmp_path / "parts", partition_cols=["ward"], index=False)
+    (tmp_path / "parts/_SUCCESS").touch()
+    cells = table_in(tmp_path / "parts").cells[list(TABLE)]
+    assert sorted(cells.to_numpy().tolist()) == sorted(TABLE.to_numpy().tolist())
+
+
+def test_a_long_integer_beside_a_null_keeps_its_digits(write, tmp_path):
+    pq.write_table(pa.table({"id": [2**60 + 1, None], "a": [1, 2]}), tmp_path / "a.parquet")
+    lines = write(f'{{"id": {2**60 + 1}, "a": 1}}\n\n{{"a": 2}}\n', "a.jsonl")
+    for path in (tmp_path / "a.parquet", lines):
+        assert table_in(path).cells["id"].dropna().tolist() == [2**60 + 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.zip", zipped({"a.csv": CLEAN, "b.csv": CLEAN}), r"2 files \(a.csv, b.csv\)"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:99], "cannot be unpacked"),
+        ("a.tar.gz", gzip.compress(b"x"), "cannot read a.tar"),
+        ("a.jsonl", '{"a": 1}\n[2]\n', "Line 2 .* not a JSON object"),
+        ("a.dta", CLEAN, r"not a whole \.dta"),
+        ("a.sas7bdat", CLEAN, r"not a whole \.sas7bdat"),
+        ("a.xlsx", CLEAN, r"not a whole \.xlsx"),
+        ("a.xlsx", workbook([]), "no rows"),
+        ("a.xlsx", workbook([["a", "target"], [1, 0], ["=A2*2", 1]]), r"1 formula with no stored value \(A3\)"),
+        ("a.csv", "a," * 1_999_999 + "a\n", "2,000,000 columns"),
+        ("a.csv", CLEAN + '1,2,north,"yes\n', "line 122 opens a quote"),
+        ("a.csv", "age,weight,target\n" + "".join(LINES[1:]), "Line 1 .* has 3 cells, but most lines have 4"),
+    ],
+    ids=range(12),
+)
+def test_a_fault_gets_a_message(write, name, content, message):
+    with pytest.raises(UserError, match=message):
+        table_in(write(content, name))
+
+
+def test_the_size_limit_holds_for_the_unpacked_table(write, monkeypatch):
+    monkeypatch.setattr(limits, "FILE_BYTES", 10_000)
+    packed = {"a.gz": gzip.compress(CLEAN.encode() * 9), "a.zip": zipped({"a.csv": CLEAN * 9})}
+    for name, content in {**packed, "a.xlsx": workbook([[1]])}.items():
+        with pytest.raises(UserError, match="unpacked, is over the limit"):
+            table_in(write(content, name))
+
+
+def test_a_hidden_sheet_is_read_only_when_it_is_named(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "a.xlsx") as book:
+        TABLE[:5].to_excel(book, sheet_name="old", index=False)
+        TABLE[:9].to_excel(book, sheet_name="new", index=False)
+        book.sheets["old"].sheet_state = "hidden"
+    assert (len(table_in(path).cells), len(table_in(path, sheet="old").cells)) == (9, 5)
+    assert "'new'" in table_in(path).notices[0]
+
+
+def test_formulas_give_their_stored_values_and_errors_come_as_written(write):
+    bare = workbook([["a", "b", "target"], ["=1+1", "#DIV/0!", 1]])
+    formula = b'<c r="A2"><f>1+1</f><v /></c>'
+    stored = {2: b'<c r="A2"><f>1+1</f><v>2</v></c>', "": b'<c r="A2" t="str"><f>""</f><v /></c>'}
+    for value, xml in stored.items():
+        table = table_in(write(with_xml(bare, formula, xml), "a.xlsx"))
+        assert (rows_of(table)[1], table.notices) == ([value, "#DIV/0!", 1], [])
+    assert "never computed" in table_in(write(with_xml(bare, b"<v />", b"<v>0</v>"), "a.xlsx")).notices[0]
+    assert len(table_in(write(bare, "a.xlsx"), drop=("a",)).cells) == 1
+
+
+def test_a_two_level_index_is_filled_in(tmp_path):
+    table = TABLE.sort_values(["ward", "target"])[["ward", "target", "age", "weight"]]
+    table.set_index(["ward", "target"]).to_excel(tmp_path / "a.xlsx")
+    assert rows_of(table_in(tmp_path / "a.xlsx")) == [list(table), *table.to_numpy().tolist()]
+
+
+@pytest.mark.parametrize("merged", [["A1:B1"], ["A1:B1", "C1:C2"]])
+def test_a_merged_header_is_joined(write, merged):
+    content = workbook([["sales", None, "target"], [2019, 2020], [5, 6, "yes"]], merged)
+    assert rows_of(table_in(write(content, "a.xlsx"))) == [["sales 2019", "sales 2020", "target"], [5, 6, "yes"]]
+
+
+def test_a_merged_title_is_no_header(write):
+    path = write(workbook([["Survey"], ["a", "b", "target"], [5, 6, "yes"]], ["A1:C1"]), "a.xlsx")
+    with pytest.raises(UserError, match="skip_rows=1"):
+        table_in(path)
+    assert list(table_in(path, skip_rows=1).cells) == ["a", "b", "target"]
+
+
+def test_a_header_of_numbers_is_known_by_the_model(write):
+    path = write("1,2,3\n0.5,0.1,7\n")
+    assert rows_of(table_in(path, expected=["target", "3", "1"])) == [["1", "2", "3"], ["0.5", "0.1", "7"]]
+    with pytest.raises(UserError, match="no header"):
+        table_in(path, expected=["target", "3", "4"])
+
+
+@pytest.mark.parametrize("comma", [",", ", "])
+def test_empty_rows_keep_their_places(write, comma):
+    path = write("a,b\n,\n1,2\n\n,\n3,4\n,\n\n".replace(",", comma))
+    kept = table_in(path, keep_empty_rows=True)
+    assert kept.cells.a.to_dict() == {2: "", 3: "1", 5: "", 6: "3", 7: ""}
+    assert "1 blank line" in kept.notices[0]
+    assert table_in(path).positions.tolist() == [2, 4]
+
+
+def test_a_blank_line_in_a_single_column_is_an_empty_row(write):
+    assert table_in(write("a\n1\n\n3\n\n"), keep_empty_rows=True).cells.a.tolist() == ["1", "", "3"]
+
+
+def test_the_quick_reader_and_the_careful_one_agree(monkeypatch):
+    def outcome(content):
+        try:
+            grid = text.read_text("a.csv", content, DataSettings(separator=","), ())
+        except UserError as error:
+            return str(error)
+        return grid.cells.to_dict("split"), grid.blank_lines
+
+    draw = random.Random(0).choice
+    cells = ["1", "1", "é", "", "x y", '"a,b"', '""', '"q""r"', 'a"b', '"a"b', '"', " z", '"l\nm"', "'=1"]
+    contents = []
+    for _ in range(300):
+        lines = [",".join(draw(cells) for _ in range(3)) + draw(["\n", "\n", "\n\n"]) for _ in range(2)]
+        contents.append(("a,b,c\n" + "".join(lines)).encode())
+    assert sum(text._read_regular(content, ",", "a,b,c") is not None for content in contents) > 50
+    quick = list(map(outcome, contents))
+    monkeypatch.setattr(text, "_read_regular", lambda *_: None)
+    assert quick == list(map(outcome, contents))
