@@ -115,14 +115,15 @@ def test_a_long_integer_beside_a_null_keeps_its_digits(write, tmp_path):
         ("a.jsonl", '{"a": 1}\n[2]\n', "Line 2 .* not a JSON object"),
         ("a.dta", CLEAN, r"not a whole \.dta"),
         ("a.sas7bdat", CLEAN, r"not a whole \.sas7bdat"),
-        ("a.xlsx", CLEAN, r"not a whole \.xlsx"),
+        ("a.xls", CLEAN, "rename it to .csv"),
+        ("a.csv", CLEAN + "1,2,north\0,yes\n", "line 122 has a NUL"),
         ("a.xlsx", workbook([]), "no rows"),
         ("a.xlsx", workbook([["a", "target"], [1, 0], ["=A2*2", 1]]), r"1 formula with no stored value \(A3\)"),
         ("a.csv", "a," * 1_999_999 + "a\n", "2,000,000 columns"),
         ("a.csv", CLEAN + '1,2,north,"yes\n', "line 122 opens a quote"),
         ("a.csv", "age,weight,target\n" + "".join(LINES[1:]), "Line 1 .* has 3 cells, but most lines have 4"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_fault_gets_a_message(write, name, content, message):
     with pytest.raises(UserError, match=message):

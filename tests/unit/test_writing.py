@@ -128,6 +128,6 @@ def test_a_symlink_is_written_through(tmp_path):
 
 def test_a_named_pipe_is_written_through(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe.csv")
-    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         write_table(SMALL, pipe)
         assert (pipe.is_fifo(), reader.read()) == (True, b"a,b\n1,x\n")

@@ -33,6 +33,8 @@ def read_grid(path: Path, settings: DataSettings) -> Grid:
 
 def _read_content(name: str, content: bytes, settings: DataSettings) -> Grid:
     kind = format_of(name)
+    if not content:
+        raise UserError(f"{name} is empty: it has no rows.")
     if kind in ("unsupported", "packed"):
         raise UserError(
             f"deltasweep cannot read {name}. Unpack it, or export it to CSV, Excel, Parquet or JSON Lines (.jsonl)."

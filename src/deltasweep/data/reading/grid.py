@@ -15,7 +15,7 @@ class Grid:
     cells: pd.DataFrame  # the index holds the line or row numbers
     named: bool = False  # whether the format stores names; if not, a header is among the rows
     separator: str | None = None
-    sheet: str | None = None
+    other_sheets: tuple[str, ...] = ()
     blank_lines: list[int] = field(default_factory=list)  # of a text file; they are no rows
     notices: list[str] = field(default_factory=list)
 

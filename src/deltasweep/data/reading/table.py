@@ -30,7 +30,7 @@ class Table:
     name: str  # for messages
     notices: list[str]
     all_rows: pd.Index  # the index of every data row of the input, the empty ones too
-    sheet: str | None = None
+    other_sheets: tuple[str, ...] = ()
 
     @property
     def positions(self) -> NDArray[np.intp]:
@@ -43,7 +43,7 @@ class Table:
         if len(found) > 1:
             raise UserError(f"{self.name} has two columns named {name!r}. Rename one.")
         if not found:
-            sheet = " For another sheet, set data.sheet." if self.sheet else ""
+            sheet = f" For another sheet ({listing(self.other_sheets)}), set data.sheet." if self.other_sheets else ""
             raise UserError(
                 f"{key} names {name!r}, but {self.name} has no such column.{suggest(name, self.cells)} "
                 f"Set it to one of: {listing(self.cells, 30)}.{sheet}"
@@ -102,7 +102,8 @@ def table_from(
     names = [" ".join(text.split()) or f"Unnamed: {place}" for place, text in enumerate(header.names)]
     given = [] if header.in_file else header.names
     notices = grid.notices + (_blank_line_notices(grid, all_rows, name) if keep_empty_rows else [])
-    return Table(cells.set_axis(names, axis=1), path, grid.separator, given, name, notices, all_rows, grid.sheet)
+    cells = cells.set_axis(names, axis=1)
+    return Table(cells, path, grid.separator, given, name, notices, all_rows, grid.other_sheets)
 
 
 def _without_empty_end(cells: pd.DataFrame, least: int) -> pd.DataFrame:

@@ -37,7 +37,11 @@ def decode(name: str, content: bytes, encoding: str) -> bytes:
             "for Windows files, or data.encoding=utf-16 for Excel's Unicode text."
         ) from None
     if b"\0" in text:
-        raise UserError(f"{name} is not {encoding} text. If it is a table, try data.encoding=utf-16-le.")
+        line = text.count(b"\n", 0, text.index(b"\0")) + 1
+        raise UserError(
+            f"{name} is not {encoding} text: line {line} has a NUL character. Remove it, or try "
+            "data.encoding=utf-16-le if the file is full of them."
+        )
     return text if text.endswith(b"\n") else text + b"\n"
 
 

@@ -18,6 +18,7 @@ from deltasweep.settings import DataSettings
 from deltasweep.wording import count, listing
 
 Cells = NDArray[np.object_]  # an empty cell is ""
+_XLS_SIGNATURES = (b"\xd0\xcf\x11\xe0", b"\x09")  # since Excel 5, and before it
 _RECALCULATE = "Open the workbook in Excel or LibreOffice, recalculate it, and save it."
 
 
@@ -27,7 +28,7 @@ def read_workbook(name: str, content: io.BytesIO, settings: DataSettings, skippe
         frame = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
         cells = frame.to_numpy(dtype=object, copy=True)
         details = details_of(book, sheet)
-        others = [other for other in book.sheet_names if other != sheet]
+        others = tuple(other for other in book.sheet_names if other != sheet)
     notices = []
     if others and settings.sheet is None:
         notices.append(f"Read the sheet {sheet!r} of {name}. For another ({listing(others)}), set data.sheet.")
@@ -49,7 +50,7 @@ def read_workbook(name: str, content: io.BytesIO, settings: DataSettings, skippe
     if spans:
         notices.append(f"Read the merged cells of {name} as if each of them held the value that they show.")
     index = pd.Index(np.array(rows, dtype=np.int64) + 1, name="row")
-    return Grid(pd.DataFrame(cells[rows], index=index, dtype=object), sheet=sheet, notices=notices)
+    return Grid(pd.DataFrame(cells[rows], index=index, dtype=object), other_sheets=others, notices=notices)
 
 
 def _open(name: str, content: io.BytesIO) -> pd.ExcelFile:
@@ -57,6 +58,11 @@ def _open(name: str, content: io.BytesIO) -> pd.ExcelFile:
         with zipfile.ZipFile(content) as archive:
             check_size(f"{name}, unpacked,", sum(entry.file_size for entry in archive.infolist()))
         return pd.ExcelFile(content, engine="openpyxl")
+    if not content.getvalue().startswith(_XLS_SIGNATURES):
+        raise UserError(
+            f"{name} is no Excel workbook, whatever its name says. If it is text, rename it to .csv; "
+            "else open it in Excel and save it as .xlsx."
+        )
     # xlrd reports merged cells only along with the formats, and prints its remarks unless it has a log.
     return pd.ExcelFile(content, engine="xlrd", engine_kwargs={"formatting_info": True, "logfile": io.StringIO()})
 
