@@ -70,10 +70,12 @@ def test_numbers_from_a_text_file_become_numbers_and_codes_do_not(tmp_path, name
         "phone": ["+4930123", "1", "2"],
         "declared": ["1", "2", "3"],
     }
-    write_table(pd.DataFrame(numbers | codes), tmp_path / name, as_text=["declared"])
+    write_table(pd.DataFrame(numbers | codes), tmp_path / name, decimal=".", as_text=["declared"])
     assert read(tmp_path / name) == {"age": [60, None, -7], "dose": [1.5, 2, 1e-5], **codes}
     write_table(pd.DataFrame({"a": ["1,5"], "b": ["1.234"]}), tmp_path / name, decimal=",")
     assert read(tmp_path / name) == {"a": [1.5], "b": ["1.234"]}
+    write_table(pd.DataFrame({"stored as text": ["12"]}), tmp_path / name)
+    assert read(tmp_path / name) == {"stored as text": ["12"]}
 
 
 def test_a_workbook_takes_any_value(tmp_path):

@@ -23,21 +23,23 @@ def check_output(path: Path) -> None:
         raise UserError(f"Could not write {path}: the formats are .csv, .tsv, .xlsx and .parquet.")
 
 
-def write_table(table: pd.DataFrame, path: Path, *, decimal: str = ".", as_text: Collection[str] = ()) -> None:
+def write_table(table: pd.DataFrame, path: Path, *, decimal: str | None = None, as_text: Collection[str] = ()) -> None:
     """Write the format that the path names.
 
-    In a workbook or Parquet file, a text column of plain numbers with the mark `decimal` becomes numbers,
-    unless `as_text` names it.
+    `decimal` is given for cells that come from a text file, and is that file's decimal mark. In a workbook or
+    Parquet file, a column of plain numbers then becomes numbers, unless `as_text` names it.
     """
     check_output(path)
+    if decimal and format_of(path.name) != "text":
+        table = with_numbers(table, decimal, as_text)
     pieces: Iterable[bytes]
     try:
         if format_of(path.name) == "workbook":
             from deltasweep.data.writing.workbook import to_workbook  # openpyxl is slow to import
 
-            pieces = [to_workbook(with_numbers(table, decimal, as_text))]
+            pieces = [to_workbook(table)]
         elif format_of(path.name) == "parquet":
-            pieces = [to_parquet(with_numbers(table, decimal, as_text))]
+            pieces = [to_parquet(table)]
         else:
             pieces = csv_pieces(table, "\t" if suffix_of(path.name) == ".tsv" else ",")
         _save(pieces, path)

@@ -57,7 +57,7 @@ def _storable(cell: Any) -> Any:
 def _fits(cell: Any) -> bool:
     match cell:
         case int():
-            return abs(cell) < 10**_DIGITS
+            return len(str(abs(cell))) <= _DIGITS
         case float():
             return math.isfinite(cell)
         case Decimal():
