@@ -10,6 +10,9 @@ KIND = "deltasweep.kind"  # run, sweep, configuration or evaluation
 KEY = "deltasweep.key"  # a configuration's fingerprint: its data, settings and code
 SEARCH = "deltasweep.search"  # the fingerprint of a search's space; "none" for a grid
 FROM_FRAME = "deltasweep.from_frame"  # the table was a DataFrame, so no data.path leads to it
+COHORT = "deltasweep.cohort"  # which of a sweep's splits a child was trained on
+BLEND = "deltasweep.blend"  # the child is a blend of its siblings
+TRAINING_ROWS = "training_rows.npy"  # fingerprints, with the top run; of several splits, training_rows/COHORT.npy
 CONFIG, RESULT, CURVES, OUT_OF_FOLD = "config.yaml", "result.json", "curves.csv", "out_of_fold.npy"
 LONGEST_VALUE = 6000  # MLflow's limit for params and tags; config.yaml has the whole value
 
@@ -24,6 +27,11 @@ class Record:
     metrics: dict[str, float] = field(default_factory=dict)
     curves: dict[str, dict[int, float]] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
+    started: int | None = None  # when the work on a new run began, in milliseconds since 1970
+    # These three describe the model among the files.
+    model_name: str | None = None
+    input_example: list[dict[str, Any]] = field(default_factory=list)  # rows of JSON values
+    output_types: dict[str, str] = field(default_factory=dict)  # by column: double, long, boolean or string
 
     @property
     def status(self) -> str:
@@ -52,9 +60,14 @@ class StoredChild(NamedTuple):
     model: "Model | None"
 
 
-class StoredModel(NamedTuple):
+@dataclass(frozen=True)
+class StoredModel:
+    """A model and, where the run that trained it is known, what that run says of it."""
+
     uri: str
     model: "Model"
+    training_rows: bytes | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
 
 
 class StoredConfigs(NamedTuple):

@@ -1,16 +1,19 @@
 """Finds, loads and registers stored models."""
 
+import re
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 import mlflow.artifacts
+from mlflow.entities import Run
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from deltasweep.errors import UserError, cause_of
 from deltasweep.portable.model import Model
 from deltasweep.tracking.location import MODEL_FORMS
-from deltasweep.tracking.records import KIND
+from deltasweep.tracking.records import COHORT, KIND, TRAINING_ROWS
 from deltasweep.tracking.store.connection import Store
 
 
@@ -58,16 +61,48 @@ def model_in(artifacts: Path) -> Model | None:
 def origin(store: Store, uri: str) -> Origin:
     """The run that trained the model, and its entry in MLflow's list of models, where it has them."""
     scheme, _, rest = uri.partition(":/")
-    run_id = None
+    rest = rest.strip("/")
     if scheme == "runs":
         run_id = rest.split("/")[0]
-    elif scheme == "models" and "@" in rest:
-        run_id = store.client.get_model_version_by_alias(*rest.split("@", 1)).run_id
-    elif scheme == "models" and rest.rpartition("/")[2].isdigit():
-        run_id = store.client.get_model_version(*rest.rsplit("/", 1)).run_id
-    elif scheme == "models" and "/" not in rest:
+    elif scheme == "models" and ("@" in rest or "/" in rest):
+        run_id = _registered_version(store, rest).run_id
+    elif scheme == "models":
         return Origin(store.client.get_logged_model(rest).source_run_id, rest)
-    return Origin(run_id, store.client.get_run(run_id).data.tags.get("model_id") if run_id else None)
+    else:
+        run_id = _run_id_in_path(rest)
+    run = store.find_run(run_id or "")
+    return Origin(run.info.run_id, run.data.tags.get("model_id")) if run else Origin(None, None)
+
+
+def _registered_version(store: Store, name: str) -> ModelVersion:
+    """Of NAME@alias, NAME/VERSION, NAME/latest or NAME/STAGE."""
+    if "/" not in name:
+        return store.client.get_model_version_by_alias(*name.rsplit("@", 1))
+    name, which = name.split("/")[:2]
+    if which.isdigit():
+        return store.client.get_model_version(name, which)
+    versions = store.client.get_latest_versions(name, None if which.lower() == "latest" else [which])
+    return max(versions, key=lambda version: int(version.version))
+
+
+def _run_id_in_path(path: str) -> str | None:
+    """MLflow keeps a run's files in .../RUN_ID/artifacts/."""
+    found = re.search(r"\b([0-9a-f]{32})/artifacts/model$", path)
+    return found[1] if found else None
+
+
+def training_rows(store: Store, run: Run) -> bytes | None:
+    """The fingerprints of the rows that the run's model was trained on, which lie with the top run."""
+    top = run.data.tags.get("mlflow.parentRunId", run.info.run_id)
+    folder = Path(TRAINING_ROWS).stem
+    stored = {file.path for file in store.client.list_artifacts(top)}
+    if folder in stored:
+        stored |= {file.path for file in store.client.list_artifacts(top, folder)}
+    for name in (f"{folder}/{run.data.tags.get(COHORT)}.npy", TRAINING_ROWS):
+        if name in stored:
+            with store.downloaded(top, name) as file:
+                return file.read_bytes()
+    return None
 
 
 def register(store: Store, name_at_alias: str, run_id: str, model_id: str) -> str:

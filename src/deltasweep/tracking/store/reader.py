@@ -10,7 +10,7 @@ from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking.calls import Reader
 from deltasweep.tracking.location import Location
-from deltasweep.tracking.records import CONFIG, FROM_FRAME, KIND, RunSummary, StoredConfigs, StoredModel
+from deltasweep.tracking.records import BLEND, CONFIG, FROM_FRAME, KIND, RunSummary, StoredConfigs, StoredModel
 from deltasweep.tracking.store import models, resume
 from deltasweep.tracking.store.connection import Store
 
@@ -22,7 +22,11 @@ class MlflowReader(Reader):
 
     def model(self, uri: str | None) -> StoredModel:
         uri = uri or models.latest_model_uri(self._store, self._experiment)
-        return StoredModel(uri, models.load_model(self._store, uri))
+        model = models.load_model(self._store, uri)
+        run = self._store.find_run(models.origin(self._store, uri).run_id or "")
+        if not run:
+            return StoredModel(uri, model)
+        return StoredModel(uri, model, models.training_rows(self._store, run), dict(run.data.metrics))
 
     def runs(self, most: int) -> list[RunSummary]:
         experiment = self._store.client.get_experiment_by_name(self._experiment)
@@ -36,6 +40,8 @@ class MlflowReader(Reader):
         run = self._store.find_run(run_id)
         if not run or run.data.tags.get(KIND) not in ("run", "sweep", "configuration"):
             raise UserError(f"{self._store.location} has no training run {run_id}. List them with: deltasweep runs")
+        if BLEND in run.data.tags:
+            return self.configs(run.data.tags["mlflow.parentRunId"])
         is_sweep = run.data.tags[KIND] == "sweep"
         if is_sweep and run.info.status in ("RUNNING", "KILLED"):
             raise UserError(
@@ -43,6 +49,7 @@ class MlflowReader(Reader):
                 f"{run.data.tags.get('command')}"
             )
         trained = resume.children_of(self._store, run)[::-1] if is_sweep else [run]
+        trained = [each for each in trained if BLEND not in each.data.tags]
         if not trained:
             raise UserError(f"The sweep {run_id} stored no configuration.")
         texts = []

@@ -3,7 +3,7 @@
 from mlflow.entities import Run
 
 from deltasweep.errors import UserError
-from deltasweep.tracking.records import KEY, KIND, LONGEST_VALUE, SEARCH, Outline
+from deltasweep.tracking.records import BLEND, KEY, KIND, LONGEST_VALUE, SEARCH, Outline
 from deltasweep.tracking.store.connection import Store
 from deltasweep.tracking.store.owners import HOST
 
@@ -28,8 +28,9 @@ def find_parent(store: Store, experiment_id: str, which: str) -> Run | None:
 
 
 def children_of(store: Store, parent: Run) -> list[Run]:
+    """The configurations, and their blends."""
     query = f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'"
-    return [child for child in store.runs(parent.info.experiment_id, query) if KEY in child.data.tags]
+    return [child for child in store.runs(parent.info.experiment_id, query) if child.data.tags.keys() & {KEY, BLEND}]
 
 
 def obstacle(parent: Run, children: list[Run], outline: Outline) -> str | None:
@@ -39,7 +40,7 @@ def obstacle(parent: Run, children: list[Run], outline: Outline) -> str | None:
         if key in before and before[key] not in {value[:LONGEST_VALUE] for value in values}:
             return f"{'the search' if key == SEARCH else key} has changed"
     if outline.keys is not None:
-        for child in filter(_is_whole, children):
+        for child in filter(_is_reusable, children):
             if child.data.tags[KEY] not in outline.keys:
                 return f"the earlier one has a configuration that this one lacks ({child.info.run_name})"
     if outline.cohorts > 1 and "model_id" in before:
@@ -48,18 +49,20 @@ def obstacle(parent: Run, children: list[Run], outline: Outline) -> str | None:
 
 
 def take_up(store: Store, parent: Run, children: list[Run]) -> dict[str, str]:
-    """Clear away the earlier ending and the broken children. Returns the others' run ids by key."""
+    """Clear away the earlier ending, the blends and the broken children. Returns the others' run ids by key."""
     for stale in {"failure", "diverged", "winner_run_id"} & parent.data.tags.keys():
         store.client.delete_tag(parent.info.run_id, stale)
     for child in children:
-        if not _is_whole(child):
+        if not _is_reusable(child):
             store.client.delete_run(child.info.run_id)
         elif "winner" in child.data.tags:
             store.client.delete_tag(child.info.run_id, "winner")
-    return {child.data.tags[KEY]: child.info.run_id for child in filter(_is_whole, children)}
+    return {child.data.tags[KEY]: child.info.run_id for child in filter(_is_reusable, children)}
 
 
-def _is_whole(child: Run) -> bool:
-    """A child that diverged is whole: it would only diverge again."""
+def _is_reusable(child: Run) -> bool:
+    """A child that diverged would only diverge again. A blend is made anew, from the siblings that it then has."""
+    if BLEND in child.data.tags:
+        return False
     diverged = child.info.status == "FAILED" and child.data.tags.get("diverged") == "true"
     return bool(child.info.status == "FINISHED" or diverged)
