@@ -61,7 +61,7 @@ SAME = {
     "pandas index": TABLE.to_csv(),
     "currency": csv(TABLE.assign(weight="$" + TABLE.weight.astype(str))),
     "currency behind": csv(TABLE.assign(weight=TABLE.weight.astype(str) + " €", age="₹" + TABLE.age.astype(str))),
-    "percent": csv(TABLE.assign(age=TABLE.age.astype(str) + "%")),
+    "percent": csv(TABLE.assign(age=(TABLE.age * 100).astype(str) + "%")),
     "a note of several lines": csv(TABLE.assign(notes=[f"Seen, {n} times\nwell" for n in TABLE.index])),
 }
 
@@ -117,7 +117,7 @@ def test_a_message_names_the_setting_that_mends_the_file(write, name):
         (b"PK\x03\x04\x00\x00", "not utf-8 text"),
         (CLEAN.replace("target", "outcome"), "data.target.*age, weight, ward, outcome"),
         (csv(TABLE.assign(target="yes")), "only the class 'yes'"),
-        (csv(TABLE.assign(target=TABLE.weight)), "continuous"),
+        (with_cell("weight", "1e308"), "smaller than 1e\\+307"),
         (csv(TABLE.assign(target=[f"c{n}" for n in TABLE.index])), "120 classes; the limit is 100"),
     ],
     ids=range(20),

@@ -1,129 +1,131 @@
-"""The load stage: a table as features and classes, with an account of what was read."""
+"""The load stage: from a table of cells to a dataset."""
 
-import hashlib
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from deltasweep.data import leaks
-from deltasweep.data.columns import judge, markers_for
-from deltasweep.data.labels import find_classes, positive_class, read_labels
+from deltasweep.data.columns import choose_kind
+from deltasweep.data.groups import Groups, read_groups
+from deltasweep.data.labelled import Dataset
+from deltasweep.data.labels import label_column
+from deltasweep.data.markers import as_numbers
+from deltasweep.data.profiles import with_profiles
 from deltasweep.data.reading.numbers import notation_of, read_features
 from deltasweep.data.reading.table import HEART, Table, read_table
+from deltasweep.data.row_weights import read_weights
+from deltasweep.data.spellings import gap_word_notices, learn_levels
+from deltasweep.data.target import find_target, label_notices, read_target
 from deltasweep.errors import UserError
-from deltasweep.portable.cells import Distinct, fold
-from deltasweep.portable.model import Target
-from deltasweep.portable.schema import Schema
+from deltasweep.portable.cells import Notation, fold
+from deltasweep.portable.schema import Schema, Target
 from deltasweep.settings import DataSettings, limits
-from deltasweep.wording import count, listing
+from deltasweep.wording import count
 
-
-@dataclass(frozen=True)
-class Dataset:
-    name: str
-    features: pd.DataFrame
-    labels: NDArray[np.int64]
-    groups: NDArray[np.int64]  # rows of one group never cross a split
-    schema: Schema
-    target: Target
-    header: list[str]
-    notices: list[str]
-
-    @cached_property
-    def digest(self) -> str:
-        """A hash of all that training sees, whatever the file's format."""
-        digest = hashlib.sha256(repr((list(self.features), self.target.classes)).encode())
-        for part in (pd.util.hash_pandas_object(self.features, index=False).to_numpy(), self.labels, self.groups):
-            digest.update(part.tobytes())
-        return digest.hexdigest()[:32]
-
-    def summary(self) -> dict[str, Any]:
-        gaps = self.features.isna().sum()
-        sizes = np.bincount(self.labels, minlength=len(self.target.classes))
-        return {
-            "file": self.name,
-            "hash": self.digest,
-            "rows": len(self.labels),
-            "columns": [{"name": c.name, "kind": c.kind, "gaps": int(gaps[c.name])} for c in self.schema.columns],
-            "target": self.target.column,
-            "classes": dict(zip(self.target.classes, sizes.tolist(), strict=True)),
-            "positive_class": positive_class(self.target),
-            "notices": self.notices,
-        }
-
-    def describe(self) -> list[str]:
-        """The summary in two lines."""
-        summary = self.summary()
-        numbers = sum(column.kind == "number" for column in self.schema.columns)
-        gaps = sum(column["gaps"] for column in summary["columns"])
-        classes = listing(f"{label} ({count(rows, 'row')})" for label, rows in summary["classes"].items())
-        positive = f"; positive class: {summary['positive_class']}" if summary["positive_class"] else ""
-        return [
-            f"{self.name}: {count(summary['rows'], 'row')}, {numbers} number and "
-            f"{count(len(self.schema.columns) - numbers, 'category column')}, {count(gaps, 'missing cell')}",
-            f"Classes of {self.target.column!r}: {classes}{positive}",
-        ]
+__all__ = ["Dataset", "labelled_rows", "load", "read_training_table"]
 
 
 def read_training_table(settings: DataSettings) -> Table:
     return read_table(Path(settings.path).expanduser() if settings.path else HEART, settings, [settings.target])
 
 
-def load(table: Table, settings: DataSettings, group: str | None = None) -> Dataset:
+def load(table: Table, settings: DataSettings, group: str | None = None, time: str | None = None) -> Dataset:
+    """`group` and `time` name the columns of `split.group` and `split.time`, which are no features."""
     notation = notation_of(settings)
     for doubled in table.cells.columns[table.cells.columns.map(fold).duplicated()]:
         table.find(doubled, "The header")
-    target = find_classes(table, settings, notation)
-    for key in ("keep", "categorical"):
-        for name in getattr(settings, key):
-            table.find(name, f"data.{key}")
-    unused = {target.column, *(table.find(name, "data.drop") for name in settings.drop)}
-    if group:
-        unused.add(table.find(group, "split.group"))
-    if (width := table.cells.shape[1] - len(unused)) > limits.ENCODED_COLUMNS:
-        raise UserError(f"{table.path.name} has {width:,} columns; the limit is {limits.ENCODED_COLUMNS:,}.")
+    target, notices = find_target(table, settings, notation)
+    names = _feature_names(table, target, settings, group, time)
 
-    labelled = replace(table, cells=table.cells[read_labels(table, target, notation) >= 0])
-    verdicts = [judge(name, labelled, settings, notation) for name in table.cells if name not in unused]
-    notices = [verdict.notice for verdict in verdicts if verdict.notice]
-    schema = Schema(tuple(verdict.column for verdict in verdicts if verdict.column), notation)
+    has_label, _ = read_target(table, target, notation, settings)
+    labelled = replace(table, cells=table.cells[has_label])
+    schema, column_notices = _find_schema(labelled, names, settings, notation)
+    notices += column_notices
     if not schema.columns:
-        raise UserError(" ".join([f"{table.path.name} has no column left to learn from.", *notices]))
+        raise UserError(" ".join([f"{table.name} has no column left to learn from.", *notices]))
+    categories = [column for column in (*schema.columns, label_column(target)) if column.kind == "category"]
+    may_hide_a_class = not all(Notation().number(level) is not None for level in target.class_of)
+    notices += gap_word_notices([c for c in categories if may_hide_a_class or c.name != target.column], table.cells)
+
     dataset = labelled_rows(table, schema, target, settings, group)
-    giveaways = leaks.giveaways(
-        dataset.features.columns, leaks.as_codes(dataset.features), dataset.labels, dataset.groups
-    )
-    return replace(dataset, notices=notices + dataset.notices + giveaways)
+    about_rows = dataset.notices[len(table.notices) :]
+    notices = [*table.notices, *notices, *about_rows, *_giveaways(dataset)]
+    return replace(dataset, schema=with_profiles(schema, dataset.features), notices=notices)
+
+
+def _feature_names(
+    table: Table, target: Target, settings: DataSettings, group: str | None, time: str | None
+) -> list[str]:
+    for name in settings.keep:
+        table.find(name, "data.keep")
+    for name in settings.categorical:
+        table.find(name, "data.categorical")
+    unused = {target.column, *(table.find(name, "data.drop") for name in settings.drop)}
+    for key, special in {"split.group": group, "split.time": time, "data.weight": settings.weight}.items():
+        if special:
+            unused.add(table.find(special, key))
+    names = [str(name) for name in table.cells if name not in unused]
+    if len(names) > limits.ENCODED_COLUMNS:
+        raise UserError(f"{table.name} has {len(names):,} columns; the limit is {limits.ENCODED_COLUMNS:,}.")
+    return names
+
+
+def _find_schema(
+    table: Table, names: list[str], settings: DataSettings, notation: Notation
+) -> tuple[Schema, list[str]]:
+    columns, notices = [], []
+    for name in names:
+        column, notice = choose_kind(name, table, settings, notation)
+        if notice:
+            notices.append(notice)
+        if column and column.kind == "category":
+            column, about_levels = learn_levels(column, table.cells[name], notation)
+            notices += about_levels
+        if column:
+            columns.append(column)
+    return Schema(tuple(columns), notation), notices
+
+
+def _giveaways(dataset: Dataset) -> list[str]:
+    classes = dataset.labels if dataset.target.classes else leaks.quartiles(dataset.labels)
+    return leaks.giveaways(dataset.features.columns, leaks.as_codes(dataset.features), classes, dataset.groups)
 
 
 def labelled_rows(table: Table, schema: Schema, target: Target, settings: DataSettings, group: str | None) -> Dataset:
     """Read the rows that have a label by a schema that is already known."""
-    labels = read_labels(table, target, schema.notation)
-    notices = [f"Left out {count(int((labels < 0).sum()), 'row')} with no label."] if (labels < 0).any() else []
-    table, labels = replace(table, cells=table.cells[labels >= 0]), labels[labels >= 0]
-    if not len(labels):
-        raise UserError(f"No row of {table.path.name} has a label in {target.column!r}.")
-    features = read_features(table, schema, settings)
-    groups, notice = leaks.group_repeats(leaks.as_codes(features))
-    notices += [notice] if notice else []
-    if group:
-        name = table.find(group, "split.group")
-        keys = Distinct.of(table.cells[name], schema.notation, markers_for(name, table, settings))
-        groups = _joined(groups, keys.categories(schema.notation).codes)
-        notices.append(f"Rows with the same {name!r} stay together, in {count(groups.max() + 1, 'group')}.")
-    return Dataset(table.path.name, features, labels, groups, schema, target, table.header, notices)
+    notation = schema.notation
+    has_label, labels = read_target(table, target, notation, settings)
+    if not has_label.any():
+        raise UserError(f"No row of {table.name} has a label in {target.column!r}.")
+    notices = list(table.notices)
+    if not has_label.all():
+        notices.append(f"Left out {count(int((~has_label).sum()), 'row')} with no label.")
+        table = replace(table, cells=table.cells[has_label])
+    notices += label_notices(table, target, notation)
 
+    others, weights = [label_column(target)], None
+    if settings.weight:
+        column = as_numbers(table.find(settings.weight, "data.weight"), table, settings)
+        if column.name == target.column:
+            raise UserError(f"data.weight and data.target both name {column.name!r}. Name another column.")
+        weights = read_weights(table, column, notation, settings)
+        others.append(column)
+    features = read_features(table, schema, settings, others)
 
-def _joined(repeats: NDArray[np.int64], named: NDArray[np.integer]) -> NDArray[np.int64]:
-    """Groups that keep both kinds together. A row whose group cell is empty is tied only to its repeats."""
-    rows, has = len(repeats), named >= 0
-    links = coo_array((np.ones(has.sum()), (repeats[has], rows + named[has].astype(np.int64))), (2 * rows, 2 * rows))
-    groups: NDArray[np.int64] = pd.factorize(connected_components(links, directed=False)[1][repeats])[0]
-    return groups
+    repeats, notice = leaks.group_repeats(leaks.as_codes(features))
+    if notice:
+        notices.append(notice)
+    groups = read_groups(table, group, repeats, settings, notation) if group else Groups(repeats, None, [])
+    notices += groups.notices
+    return Dataset(
+        table.name,
+        features,
+        labels,
+        groups.numbers,
+        schema,
+        target,
+        table.header,
+        notices,
+        table,
+        groups.names,
+        weights,
+    )

@@ -2,16 +2,19 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.data.columns import markers_for
+from deltasweep.data.markers import as_categories, as_numbers
 from deltasweep.data.reading.table import Table
+from deltasweep.data.spellings import cell_levels
 from deltasweep.errors import UserError
 from deltasweep.overrides import override
-from deltasweep.portable.cells import Distinct, Notation, key_of
-from deltasweep.portable.model import Target
+from deltasweep.portable.cells import Distinct, Notation, fold, key_of
+from deltasweep.portable.levels import Levels
+from deltasweep.portable.schema import Column, Target
 from deltasweep.settings import DataSettings, limits
 from deltasweep.wording import listing
 
@@ -20,49 +23,83 @@ _NEGATIVE = re.compile(r"(no|not|non)([\W_].*)?|-|false|neg(ative)?|absen(t|ce)|
 
 def find_classes(table: Table, settings: DataSettings, notation: Notation) -> Target:
     name = table.find(settings.target, "data.target")
-    markers = markers_for(name, table, settings)
-    distinct = Distinct.of(table.cells[name], notation, markers)
-    spellings: dict[str, Counter[str]] = {}
-    for cell, rows in zip(distinct.cells, distinct.counts, strict=True):
-        spellings.setdefault(key_of(cell, notation), Counter())[str(cell).strip()] += rows
-    written = {key: counter.most_common(1)[0][0] for key, counter in spellings.items()}
-    numeric = all(Notation().number(key) is not None for key in written)
-    keys = sorted(written, key=float) if numeric else sorted(written)
-
-    if len(keys) < 2:
-        found = f"only the class {written[keys[0]]!r}" if keys else "no labels"
+    column = as_categories(name, table, settings)
+    if not np.isnan(as_numbers(name, table, settings).distinct(table.cells[name], notation).numbers).any():
+        column = replace(column, not_missing=())  # among numbers, NA is a gap
+    labels = _labels_by_level(column.distinct(table.cells[name], notation), column.as_written, notation)
+    if len(labels) < 2:
+        found = f"only the class {next(iter(labels.values()))!r}" if labels else "no labels"
         raise UserError(f"The target {name!r} has {found}. Set data.target to a column with two or more classes.")
+
+    target = Target(name, [], {}, list(column.markers), list(column.not_missing), column.as_written)
+    levels = _in_order(list(labels))
     if settings.positive:
-        positive = {key_of(label) for label in settings.positive}
-        if not positive & set(keys) or any(Notation().number(key) is None for key in positive - set(keys)):
-            unknown = listing(sorted(positive - set(keys)))
-            raise UserError(f"data.positive names {unknown}, but {name!r} holds {listing(written[k] for k in keys)}.")
-        if positive >= set(keys):
-            raise UserError(f"data.positive names every label of {name!r}, which leaves one class. Take one out.")
-        if len(keys) > 2 or len(positive) > 1:
-            class_of = {key: int(key in positive) for key in [*keys, *sorted(positive)]}
-            return Target(name, ["0", "1"], class_of, list(markers))
-        keys.sort(key=positive.__contains__)
-    elif numeric and len(keys) > 20 and (distinct.counts.min() < 3 or (distinct.numbers % 1).any()):
+        positive = _positive_levels(column, labels, settings, notation)
+        if len(levels) > 2 or len(positive) > 1:
+            class_of = {level: int(level in positive) for level in [*levels, *sorted(positive)]}
+            return replace(target, classes=["0", "1"], class_of=class_of)
+        levels.sort(key=lambda level: level in positive)
+    elif len(levels) > limits.CLASSES:
         raise UserError(
-            f"The target {name!r} looks continuous, with {len(keys):,} different numbers, and deltasweep predicts "
-            "classes. Set data.target to another column, or name the positive values with data.positive."
+            f"The target {name!r} has {len(levels):,} classes; the limit is {limits.CLASSES}. Check data.target."
         )
-    elif len(keys) > limits.CLASSES:
-        raise UserError(
-            f"The target {name!r} has {len(keys):,} classes; the limit is {limits.CLASSES}. Check data.target."
-        )
-    elif len(keys) == 2:
-        negations = {prefix + key for key in keys for prefix in ("no", "not", "non")}
-        keys.sort(key=lambda key: (not _NEGATIVE.fullmatch(key), key not in negations))
-    return Target(name, [written[key] for key in keys], {key: n for n, key in enumerate(keys)}, list(markers))
+    elif len(levels) == 2:
+        levels = _negative_first(levels)
+    class_of = {level: n for n, level in enumerate(levels)}
+    return replace(target, classes=[labels[level] for level in levels], class_of=class_of)
+
+
+def _labels_by_level(distinct: Distinct, as_written: bool, notation: Notation) -> dict[str, str]:
+    """For each level, its commonest spelling."""
+    spellings: dict[str, Counter[str]] = {}
+    levels = cell_levels(distinct, as_written, notation)
+    for level, cell, rows in zip(levels, distinct.cells.tolist(), distinct.counts, strict=True):
+        spellings.setdefault(level, Counter())[str(cell).strip()] += rows
+    return {level: ways.most_common(1)[0][0] for level, ways in spellings.items()}
+
+
+def _in_order(levels: list[str]) -> list[str]:
+    levels = sorted(levels)
+    if all(Notation().number(level) is not None for level in levels):
+        return sorted(levels, key=lambda level: float(key_of(level)))
+    return sorted(levels, key=fold)
+
+
+def _negative_first(levels: list[str]) -> list[str]:
+    negations = {prefix + fold(level) for level in levels for prefix in ("no", "not", "non")}
+    return sorted(levels, key=lambda level: (not _NEGATIVE.fullmatch(fold(level)), fold(level) not in negations))
+
+
+def _positive_levels(column: Column, labels: dict[str, str], settings: DataSettings, notation: Notation) -> set[str]:
+    known = Levels(labels, column.as_written, Notation(format_1=notation.format_1))  # settings have a decimal point
+    positive = {known.find(label) for label in settings.positive}
+    absent = positive - labels.keys()
+    # A number may be absent from this file, as the 4 of [1,2,3,4] may. An absent word is a slip.
+    if absent == positive or any(Notation().number(level) is None for level in absent):
+        present = listing(labels[level] for level in _in_order(list(labels)))
+        raise UserError(f"data.positive names {listing(sorted(absent))}, but {column.name!r} holds {present}.")
+    if positive >= labels.keys():
+        raise UserError(f"data.positive names every label of {column.name!r}, which leaves one class. Take one out.")
+    return positive
+
+
+def label_column(target: Target) -> Column:
+    """How the target's cells are read."""
+    return Column(
+        target.column,
+        "category" if target.classes else "number",
+        tuple(target.markers),
+        not_missing=tuple(target.not_missing),
+        as_written=target.as_written,
+    )
 
 
 def read_labels(table: Table, target: Target, notation: Notation) -> NDArray[np.int64]:
     """Each row's class, or -1 where it has no label."""
     cells = table.cells[table.find(target.column, "data.target")]
-    distinct = Distinct.of(cells, notation, tuple(target.markers))
-    classes = [target.class_of.get(key_of(cell, notation)) for cell in distinct.cells]
+    distinct = label_column(target).distinct(cells, notation)
+    levels = Levels(target.class_of, target.as_written, notation)
+    classes = [target.class_of.get(levels.find(cell)) for cell in distinct.cells.tolist()]
     if None in classes:
         row = int(np.argmax(distinct.codes == classes.index(None)))
         raise UserError(
@@ -70,7 +107,7 @@ def read_labels(table: Table, target: Target, notation: Notation) -> NDArray[np.
             f"knows {listing(target.class_of)}. Name the positive labels with data.positive, or leave such rows "
             f"out with {override('data.missing', [f'{target.column}={cells.iloc[row]}'])}."
         )
-    return np.array([*classes, -1], dtype=np.int64)[distinct.codes]
+    return distinct.by_row(classes, -1).astype(np.int64)
 
 
 def positive_class(target: Target) -> str | None:
@@ -79,5 +116,6 @@ def positive_class(target: Target) -> str | None:
         return None
     if len(target.class_of) == 2:
         return target.classes[1]
-    negative, positive = ([key for key, n in target.class_of.items() if n == side] for side in (0, 1))
+    negative = [level for level, n in target.class_of.items() if n == 0]
+    positive = [level for level, n in target.class_of.items() if n == 1]
     return f"{target.classes[1]} ({target.column} is {listing(positive)}; not {listing(negative)})"

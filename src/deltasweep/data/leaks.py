@@ -43,20 +43,40 @@ def group_repeats(codes: Codes) -> tuple[Codes, str | None]:
     )
 
 
+def quartiles(values: NDArray[np.float64]) -> Codes:
+    """A number target as up to four classes, so that `giveaways` can look at it."""
+    edges = np.quantile(values, [0.25, 0.5, 0.75], method="lower")
+    edges = edges[edges < values.max()]
+    if not len(edges):  # three rows in four have the largest value
+        return (values == values.max()).astype(np.int64)
+    return np.searchsorted(np.unique(edges), values).astype(np.int64)
+
+
 def giveaways(names: pd.Index, codes: Codes, labels: Codes, groups: Codes) -> list[str]:
     """A notice for each column whose order alone sorts the classes apart."""
-    rows = np.random.default_rng(0).permutation(np.unique(groups, return_index=True)[1])
-    labels = labels[rows]
-    sizes = np.bincount(labels)
-    by_chance = len(rows) - (sizes**2).sum() / len(rows)  # changes of class along a random order
+    _, one_of_each_group = np.unique(groups, return_index=True)
+    rows = np.random.default_rng(0).permutation(one_of_each_group)  # so that ties come in a random order
     notices = []
     for name, column in zip(names, codes[:, rows], strict=True):
-        changes = np.count_nonzero(np.diff(labels[np.argsort(column, kind="stable")]))
-        # Sorted categories can change class at each new value, and still decide it.
-        free = min(column.max() + 1, max(len(sizes) - 1, by_chance / 4))
-        if changes - (free if column.max() < 50 else len(sizes) - 1) < 0.05 * by_chance and by_chance >= 8:
+        if _sorts_classes_apart(column, labels[rows]):
             notices.append(
                 f"Possible leak: {name!r} alone gives the target away. If it is not known at the time of a "
                 f"prediction, add {override('data.drop', [name])}."
             )
     return notices
+
+
+def _sorts_classes_apart(column: Codes, labels: Codes) -> bool:
+    """Sort the rows by the column, and count how often the class changes from one row to the next."""
+    sizes = np.bincount(labels)
+    by_chance = len(labels) - (sizes**2).sum() / len(labels)  # the changes along a random order
+    if by_chance < 8:  # too few rows to tell
+        return False
+    sorted_labels = labels[np.argsort(column, kind="stable")]
+    changes = np.count_nonzero(np.diff(sorted_labels))
+
+    unavoidable = len(sizes) - 1
+    values = column.max() + 1
+    if values <= 50:  # categories can change class at each new value, and still decide it
+        unavoidable = min(values, max(unavoidable, by_chance / 4))
+    return bool(changes - unavoidable < 0.05 * by_chance)

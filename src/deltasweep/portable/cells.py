@@ -1,82 +1,47 @@
-"""What a cell means: a gap, a number or a category, whether it arrives as text or already typed."""
+"""A column's cells as gaps, numbers and words, whether they arrive as text or already typed."""
 
-import math
-import re
-import unicodedata
 from dataclasses import dataclass
-from numbers import Real
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .notation import Notation, fold, key_of, written
+
+__all__ = ["GAPS", "Distinct", "Notation", "fold", "key_of", "written"]
+
 GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
-_DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?", re.ASCII)
-_CURRENCIES = "$£¥\u20a0-\u20bf"  # the range is Unicode's block of currency signs
-_DECORATED = re.compile(rf"\A([+-]?)[{_CURRENCIES}]? ?(.*?) ?[{_CURRENCIES}%]?\Z")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’])(?:\d{2,3}\1)*\d{3}(?!\d|\1)")  # noqa: RUF001
-
-
-def fold(text: str) -> str:
-    """Text without the differences that people do not mean: letter case, padding and Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
-
-
-@dataclass(frozen=True)
-class Notation:
-    """How a file writes its numbers."""
-
-    decimal: str = "."
-    grouped: bool = True  # whether thousands may be separated, as in 265,000
-
-    def number(self, cell: Any) -> float | None:
-        """The cell's value, or None if it is not a number. Currency and percent signs are passed over."""
-        if not isinstance(cell, str):
-            return float(cell) if isinstance(cell, Real | np.bool_) or hasattr(cell, "is_finite") else None
-        if self.decimal == "." and _DECIMAL.fullmatch(cell):
-            return float(cell)
-        text = _DECORATED.sub(r"\1\2", fold(cell).replace("\N{MINUS SIGN}", "-"))
-        if self.grouped and (group := _GROUPED.match(text)) and group[1] != self.decimal:
-            text = group[0].replace(group[1], "") + text[group.end() :]
-        if self.decimal == ",":
-            text = text.translate({ord(","): ".", ord("."): ","})
-        return float(text) if _DECIMAL.fullmatch(text) else None
-
-
-def key_of(cell: Any, notation: Notation = Notation()) -> str:
-    """The one spelling by which categories, labels and markers are compared: 63, 63.0 and " 63" share it."""
-    if isinstance(cell, bool | np.bool_):
-        return str(bool(cell)).lower()
-    text = fold(str(cell))
-    if re.fullmatch(r"[1-9][0-9]*", text):  # a long code would lose digits as a float
-        return text
-    value = notation.number(cell)
-    if value is None:
-        return text
-    return str(int(value)) if math.isfinite(value) and value.is_integer() else repr(value)
+_PLAIN_NUMBER = r"-?[0-9]+(?:[{decimal}][0-9]+)?(?:[eE][+-]?[0-9]{{1,3}})?"
 
 
 @dataclass(frozen=True)
 class Distinct:
     """A column as its distinct cells, so that each is interpreted once."""
 
-    cells: list[Any]
+    cells: pd.Index
     codes: NDArray[np.intp]  # by row, the place in `cells`, or -1 for a gap
     numbers: NDArray[np.float64]  # by distinct cell; NaN where it is no number
 
     @classmethod
-    def of(cls, column: pd.Series, notation: Notation, markers: tuple[str, ...] = ()) -> "Distinct":
-        codes, unique = pd.factorize(column)
-        cells = unique.tolist()
-        numbers = np.array([notation.number(cell) for cell in cells], dtype=np.float64)
-        gaps = GAPS | {fold(marker) for marker in markers}
-        marked = [Notation().number(marker) or notation.number(marker) for marker in markers]
-        gap = np.isin(numbers, np.array(marked, dtype=np.float64))
-        for n in np.flatnonzero(np.isnan(numbers)):
-            gap[n] = fold(str(cells[n])) in gaps
-        renumbered = np.append(np.where(gap, -1, np.cumsum(~gap) - 1), -1)
-        return cls([cell for cell, no in zip(cells, gap, strict=True) if not no], renumbered[codes], numbers[~gap])
+    def of(
+        cls, column: pd.Series, notation: Notation, markers: tuple[str, ...] = (), not_missing: tuple[str, ...] = ()
+    ) -> "Distinct":
+        """`markers` are gaps besides the usual ones, and `not_missing` are those of the usual ones that are not."""
+        codes, cells = pd.factorize(column)
+        if not notation.format_1:
+            cells = _as_in_a_file(cells)
+        numbers = _numbers(cells, notation)
+
+        gap = np.isin(numbers, _marked_numbers(markers, notation))
+        gap_words = GAPS.difference(map(fold, not_missing)).union(map(fold, markers))
+        is_word = np.isnan(numbers)
+        gap[is_word] = [fold(str(word)) in gap_words for word in cells[is_word].tolist()]
+        if not gap.any():
+            return cls(cells, codes, numbers)
+        renumbered = np.where(gap, -1, np.cumsum(~gap) - 1)
+        return cls(cells[~gap], np.append(renumbered, -1)[codes], numbers[~gap])
 
     @property
     def counts(self) -> NDArray[np.intp]:
@@ -86,7 +51,51 @@ class Distinct:
         """By row, the number, or NaN."""
         return np.append(self.numbers, np.nan)[self.codes]
 
+    def by_row(self, by_cell: list[Any], gap: Any) -> NDArray[Any]:
+        """Spread one value for each distinct cell over the rows."""
+        spread: NDArray[Any] = np.array([*by_cell, gap])[self.codes]
+        return spread
+
     def categories(self, notation: Notation) -> pd.Categorical:
         """By row, the key, or a gap."""
-        keys = pd.Categorical([key_of(cell, notation) for cell in self.cells])
+        keys = pd.Categorical([key_of(cell, notation) for cell in self.cells.tolist()])
         return pd.Categorical.from_codes(np.append(keys.codes, -1)[self.codes], keys.categories)
+
+
+def _as_in_a_file(cells: pd.Index) -> pd.Index:
+    """Undo what a type adds to a cell: the b'' of bytes, the midnight of a date, the stray digits of a float32."""
+    if isinstance(cells, pd.CategoricalIndex):
+        cells = cells.astype(cells.categories.dtype)
+    if cells.dtype.kind == "f" and cells.dtype.itemsize < 8:
+        return pd.Index(cells.to_numpy().astype(str).astype(np.float64))
+    if cells.dtype.kind in "iufb" or isinstance(cells.dtype, pd.StringDtype):
+        return cells
+    plain = [written(cell) if isinstance(cell, bytes | datetime) else cell for cell in cells.tolist()]
+    return pd.Index(plain, dtype=object)
+
+
+def _numbers(cells: pd.Index, notation: Notation) -> NDArray[np.float64]:
+    """Typed numbers and plain ones are read all at once, and the rest one by one."""
+    if cells.dtype.kind in "iuf":
+        return np.array(cells, dtype=np.float64)
+    numbers = np.empty(len(cells))
+    plain = np.zeros(len(cells), dtype=bool)
+    if isinstance(cells.dtype, pd.StringDtype):
+        plain = np.asarray(cells.str.fullmatch(_PLAIN_NUMBER.format(decimal=notation.decimal)), dtype=bool)
+        numbers[plain] = _plain_numbers(cells[plain], notation.decimal)
+    numbers[~plain] = np.array([notation.number(cell) for cell in cells[~plain].tolist()], dtype=np.float64)
+    return numbers
+
+
+def _plain_numbers(texts: pd.Index, decimal: str) -> NDArray[np.float64]:
+    if decimal != ".":
+        texts = texts.str.replace(decimal, ".", regex=False)
+    if texts.dtype.storage == "pyarrow":  # parsed where they lie, with no Python string for each
+        texts = texts.astype("float64[pyarrow]")
+    return np.array(texts, dtype=np.float64)
+
+
+def _marked_numbers(markers: tuple[str, ...], notation: Notation) -> NDArray[np.float64]:
+    """A setting may write a number with a decimal point, or as the file does."""
+    with_point = Notation(format_1=notation.format_1)
+    return np.array([with_point.number(marker) or notation.number(marker) for marker in markers], dtype=np.float64)

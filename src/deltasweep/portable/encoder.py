@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 _FARTHEST = 1e6  # standard deviations; keeps any input finite in float32
+_LARGEST_LOG = 700.0  # keeps any prediction finite
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,23 @@ class NumberCoding:
 
     def encode(self, column: pd.Series) -> NDArray[np.float64]:
         raw = column.to_numpy()[:, None]
-        values = np.where(np.isnan(raw), self.fill, raw)
-        scaled = ((values - self.center) / self.scale).clip(-_FARTHEST, _FARTHEST)
+        gaps = np.isnan(raw)
+        values = np.where(gaps, self.fill, raw)
+        with np.errstate(over="ignore"):  # what overflows is clipped
+            scaled = ((values - self.center) / self.scale).clip(-_FARTHEST, _FARTHEST)
         if self.clip:
             scaled = scaled / np.sqrt(1 + (scaled / self.clip) ** 2)
-        parts = [scaled, ramps(values, self.knots) - self.knot_means]
-        return np.hstack([*parts, np.isnan(raw)] if self.flag_gaps else parts)
+        inputs = [scaled]
+        if self.knots:
+            inputs.append(ramps(values, self.knots) - self.knot_means)
+        if self.flag_gaps:
+            inputs.append(gaps)
+        return np.hstack(inputs)
 
 
 def ramps(values: NDArray[np.float64], knots: list[float]) -> NDArray[np.float64]:
-    rising: NDArray[np.float64] = (values - knots[:-1]) / np.diff(knots)
+    with np.errstate(over="ignore"):
+        rising: NDArray[np.float64] = (values - knots[:-1]) / np.diff(knots)
     return rising.clip(0, 1)
 
 
@@ -51,15 +59,26 @@ class CategoryCoding:
     def width(self) -> int:
         return (1 if len(self.shares) == 2 else len(self.shares)) + self.flag_gaps
 
-    def encode(self, column: pd.Series) -> NDArray[np.float64]:
+    def encode(self, column: pd.Series) -> NDArray[np.float32]:
         size = len(self.shares)
-        codes = np.vstack([np.eye(size), self.shares])
-        if size == 2:  # the second of two levels says all there is to say
-            codes = codes[:, 1:]
+        places = self._places(column)
+        has_place = places < size
+        encoded = np.zeros((len(column), size + self.flag_gaps), np.float32)
+        encoded[has_place, places[has_place]] = 1
+        encoded[~has_place, :size] = self.shares
+        if self.flag_gaps:
+            encoded[:, -1] = column.isna()
+        return encoded[:, 1:] if size == 2 else encoded  # the second of two levels says all there is to say
+
+    def _places(self, column: pd.Series) -> NDArray[np.intp]:
+        """By row, the place in `shares`. It is past their end for a gap, and for an unseen level with no pool."""
+        rows, used = pd.factorize(column.cat.codes.to_numpy())
+        names = column.cat.categories[used[used >= 0]].tolist()
         place = {level: n for n, level in enumerate(self.levels)}
-        rows = [place.get(key, len(self.levels)) for key in column.cat.categories]
-        encoded: NDArray[np.float64] = codes[np.array([*rows, size])[column.cat.codes.to_numpy()]]
-        return np.column_stack([encoded, column.isna()]) if self.flag_gaps else encoded
+        places = np.full(len(used), len(self.shares))
+        places[used >= 0] = [place.get(name, len(self.levels)) for name in names]
+        by_row: NDArray[np.intp] = places[rows]
+        return by_row
 
     def unseen(self, column: pd.Series) -> pd.Series:
         return column[column.notna() & ~column.isin(self.levels + self.rare)]
@@ -73,5 +92,35 @@ class Encoder:
     def width(self) -> int:
         return sum(coding.width for coding in self.codings)
 
+    @property
+    def input_columns(self) -> NDArray[np.intp]:
+        """For each input, the place in `codings` of the column that it comes from."""
+        return np.repeat(np.arange(len(self.codings)), [coding.width for coding in self.codings])
+
     def encode(self, features: pd.DataFrame) -> NDArray[np.float32]:
-        return np.hstack([coding.encode(features[coding.column]).astype(np.float32) for coding in self.codings])
+        x = np.empty((len(features), self.width), np.float32)
+        start = 0
+        for coding in self.codings:
+            x[:, start : start + coding.width] = coding.encode(features[coding.column])
+            start += coding.width
+        return x
+
+
+@dataclass(frozen=True)
+class TargetCoding:
+    """A number target, or its logarithm, as a network learns it: centred and scaled."""
+
+    center: float
+    scale: float
+    log: bool
+
+    def encode(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        exact = np.asarray(values, dtype=np.float64)
+        if self.log:
+            exact = np.log(exact)
+        return (exact - self.center) / self.scale
+
+    def decode(self, outputs: NDArray[np.floating]) -> NDArray[np.float64]:
+        """In the target's own units. After a logarithm, that is an estimate of the median and not of the mean."""
+        values = np.asarray(outputs, dtype=np.float64) * self.scale + self.center
+        return np.exp(np.minimum(values, _LARGEST_LOG)) if self.log else values

@@ -1,33 +1,26 @@
-"""A trained model: preprocessing, an ensemble of networks and the decision rule. docs/models.md has the format."""
+"""A trained model: how to read rows, one or more fits, and the rule that turns their outputs into predictions."""
 
-import json
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import safetensors.numpy
-from numpy.typing import NDArray
-from safetensors import SafetensorError
 
-from . import UserError
-from .cells import Notation
-from .encoder import CategoryCoding, Encoder, NumberCoding
-from .networks import Networks, decide
-from .schema import Column, Schema
+from . import storage
+from .encoder import Encoder, TargetCoding
+from .networks import Array, Networks
+from .parts import Part, WeightedMean
+from .rules import Band, Decision, Rule, typed
+from .schema import Schema, Target
+from .serving import frame_of, refuse_lost_words
+from .storage import FORMAT_VERSION
 
-FORMAT_VERSION = 1
+__all__ = ["FORMAT_VERSION", "Band", "Decision", "Model", "Part", "Progress", "Rule", "Target", "TargetCoding", "typed"]
 
-
-@dataclass(frozen=True)
-class Target:
-    column: str
-    classes: list[str]  # as they were written; of two, the second is the positive one
-    class_of: dict[str, int]  # by the key of each label seen in training
-    markers: list[str]
+Progress = Callable[[int, int], None]  # is told the rows done, and the rows in all
+_NUMBERS_AT_ONCE = 2**20  # in one layer
 
 
 @dataclass(frozen=True)
@@ -35,94 +28,71 @@ class Model:
     schema: Schema
     target: Target
     header: list[str]  # the names that `data.columns` gave to a file without a header
-    encoder: Encoder
-    networks: Networks
-    threshold: float
-
-    def probabilities(self, features: pd.DataFrame) -> NDArray[np.float64]:
-        return self.networks.probabilities(self.encoder.encode(features))
+    parts: tuple[Part, ...]
+    rule: Rule
 
     def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
-        """Raw rows to `prediction` and `probability_<label>`. This is what MLflow's pyfunc calls."""
-        if isinstance(rows, dict):
-            rows = {name: np.atleast_1d(cells) for name, cells in rows.items()}
-        frame = pd.DataFrame(rows)
-        # For "instances" and "inputs", MLflow's server wraps each cell in an array, and only at times unwraps it.
-        frame = frame.apply(lambda cells: cells.map(_unwrapped) if cells.dtype == object else cells)
-        return self.predict_features(self.schema.features(frame))
+        """Raw rows to `prediction`, with `probability_<label>` or with `prediction_low` and `prediction_high`."""
+        return self.predict_features(self.schema.features(frame_of(rows)))
 
-    def predict_features(self, features: pd.DataFrame) -> pd.DataFrame:
-        probabilities = self.probabilities(features)
-        names = [f"probability_{label}" for label in self.target.classes]
-        result = pd.DataFrame(probabilities, index=features.index, columns=names)
-        result.insert(0, "prediction", typed(self.target.classes)[decide(probabilities, self.threshold)])
-        return result
+    def predict_features(self, features: pd.DataFrame, progress: Progress | None = None) -> pd.DataFrame:
+        columns = self.rule.columns(self.outputs(features, progress), self.target.classes)
+        return pd.DataFrame(columns, index=features.index)
+
+    def outputs(self, features: pd.DataFrame, progress: Progress | None = None) -> Array:
+        """Probabilities of shape (row, class), or values in the target's units of shape (row, 1)."""
+        mean = WeightedMean(self.parts)
+        rows = len(features)
+        step = max(1, _NUMBERS_AT_ONCE // max(part.width for part in self.parts))
+        outputs = np.empty((rows, len(self.target.classes) or 1))
+        for start in range(0, rows, step):
+            piece = slice(start, start + step)
+            outputs[piece] = self.rule.adjust(mean.outputs(features.iloc[piece]))
+            if progress:
+                progress(min(start + step, rows), rows)
+        return outputs
+
+    def probabilities(self, features: pd.DataFrame) -> Array:
+        """`outputs`, under the name that suits classes."""
+        return self.outputs(features)
+
+    @property
+    def threshold(self) -> float:
+        if not isinstance(self.rule, Decision):
+            raise AttributeError("A model of a number has no threshold.")
+        return self.rule.threshold
+
+    @property
+    def encoder(self) -> Encoder:
+        return self._only_part.encoder
+
+    @property
+    def networks(self) -> Networks:
+        return self._only_part.networks
+
+    @property
+    def _only_part(self) -> Part:
+        if len(self.parts) > 1:
+            raise AttributeError(f"This model has {len(self.parts)} parts, each with its own. Look in model.parts.")
+        return self.parts[0]
 
     def files(self) -> dict[str, bytes]:
-        description = {
-            "format_version": FORMAT_VERSION,
-            "columns": self.schema.columns,
-            "notation": self.schema.notation,
-            "target": self.target,
-            "header": self.header,
-            "codings": self.encoder.codings,
-            "activation": self.networks.activation,
-            "output": self.networks.output,
-            "threshold": self.threshold,
-        }
-        tensors: dict[str, NDArray[np.float32]] = {}
-        for n, (W, b) in enumerate(self.networks.layers):
-            tensors |= {f"layers.{n}.W": W, f"layers.{n}.b": b}
-        return {
-            "model.json": json.dumps(description, default=vars).encode(),
-            "weights.safetensors": safetensors.numpy.save(tensors),
-        }
+        return storage.to_files((self.schema, self.target, self.header, self.parts, self.rule))
 
     @classmethod
     def load(cls, folder: str | Path) -> "Model":
-        try:
-            saved = json.loads(Path(folder, "model.json").read_bytes())
-            if saved["format_version"] > FORMAT_VERSION:
-                raise UserError(
-                    f"This model has format {saved['format_version']}, and this release reads formats up to "
-                    f"{FORMAT_VERSION}. Upgrade to a newer deltasweep."
-                )
-            tensors = safetensors.numpy.load(Path(folder, "weights.safetensors").read_bytes())
-            layers = [(tensors[f"layers.{n}.W"], tensors[f"layers.{n}.b"]) for n in range(len(tensors) // 2)]
-            columns = tuple(Column(c["name"], c["kind"], tuple(c["markers"])) for c in saved["columns"])
-            codings = zip(columns, saved["codings"], strict=True)
-            return cls(
-                Schema(columns, Notation(**saved["notation"])),
-                Target(**saved["target"]),
-                saved["header"],
-                Encoder(tuple(NumberCoding(**s) if c.kind == "number" else CategoryCoding(**s) for c, s in codings)),
-                Networks(layers, saved["activation"], saved["output"]),
-                saved["threshold"],
-            )
-        except UserError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-            raise UserError(
-                f"The model is truncated, damaged or not a deltasweep model ({error}). Restore its model.json "
-                "and weights.safetensors from a copy, or train it again."
-            ) from None
+        return cls(*storage.from_folder(folder))
 
 
-def _unwrapped(cell: Any) -> Any:
-    return cell.item() if isinstance(cell, np.ndarray) else cell
+class ServedModel(Model):
+    """The model behind MLflow, whose rows may have been through a CSV parser that it cannot set."""
 
-
-def typed(labels: list[str]) -> NDArray[Any]:
-    """The labels as integers, floats or booleans where they would be written the same way; else as text."""
-    parsers: list[Callable[[str], object]] = [int, float, {"True": True, "False": False}.get]
-    for parse in parsers:
-        with suppress(ValueError):
-            values = [parse(label) for label in labels]
-            if None not in values and [str(value) for value in values] == labels:
-                return np.array(values)
-    return np.array(labels, dtype=object)
+    def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
+        frame = frame_of(rows)
+        refuse_lost_words(self.schema, frame)
+        return self.predict_features(self.schema.features(frame))
 
 
 def _load_pyfunc(folder: str) -> Model:
     """The entry point that MLflow looks for in a model's `loader_module`."""
-    return Model.load(folder)
+    return ServedModel.load(folder)

@@ -20,26 +20,39 @@ class Networks:
 
     layers: list[tuple[NDArray[np.float32], NDArray[np.float32]]]  # W: member, unit, input; b: member, unit
     activation: str
-    output: str
+    output: str  # sigmoid, softmax or linear
 
-    def probabilities(self, x: NDArray[np.floating]) -> Array:
-        """Shape (row, class): the mean over the members."""
+    def outputs(self, x: NDArray[np.floating]) -> Array:
+        """The mean over the members: probabilities of shape (row, class), or linear outputs of shape (row, 1)."""
         x = np.asarray(x, dtype=np.float64)
         members = len(self.layers[0][0])
-        return sum((self._member(n, x) for n in range(1, members)), self._member(0, x)) / members
+        total = self._member(0, x)
+        for member in range(1, members):
+            total += self._member(member, x)
+        return total / members
+
+    def probabilities(self, x: NDArray[np.floating]) -> Array:
+        """`outputs`, under the name that suits classes."""
+        return self.outputs(x)
 
     def _member(self, member: int, a: Array) -> Array:
         for W, b in self.layers[:-1]:
             a = _ACTIVATIONS[self.activation](a @ W[member].T + b[member])
         W, b = self.layers[-1]
-        z = a @ W[member].T + b[member]
+        z: Array = a @ W[member].T + b[member]
+        if self.output == "linear":
+            return z
         if z.shape[1] == 1:
             z = np.hstack([np.zeros_like(z), z])  # the softmax of (0, z) is (1 - sigmoid z, sigmoid z)
         elif self.output == "sigmoid":
             z = -np.logaddexp(0, -z)  # log sigmoid z, so that the softmax divides the sigmoids by their sum
-        exponentials = np.exp(z - z.max(1, keepdims=True))
-        probabilities: Array = exponentials / exponentials.sum(1, keepdims=True)
-        return probabilities
+        return softmax(z)
+
+
+def softmax(z: Array) -> Array:
+    exponentials = np.exp(z - z.max(1, keepdims=True))
+    probabilities: Array = exponentials / exponentials.sum(1, keepdims=True)
+    return probabilities
 
 
 def decide(probabilities: Array, threshold: float) -> NDArray[np.intp]:

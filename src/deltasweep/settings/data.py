@@ -24,8 +24,17 @@ class DataSettings(Section):
     encoding: str = setting("utf-8", text)
     skip_rows: int | tuple[int, ...] = setting(0, rules.lines)
     sheet: str | None = setting(None, optional(text))
+    task: str = setting("auto", one_of("auto", "classification", "regression"))
+    transform: str | None = setting(None, optional(one_of("log")))
+    weight: str | None = setting(None, optional(text))
+    not_missing: tuple[str, ...] = setting((), rules.markers)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.thousands == self.decimal:
             raise UserError(f"data.thousands and data.decimal are both {self.decimal!r}. Change one of them.")
+        if self.positive and (self.task == "regression" or self.transform):
+            other = "data.transform" if self.transform else "data.task=regression"
+            raise UserError(f"data.positive makes two classes, but {other} is for predicting a number. Leave one out.")
+        if self.transform and self.task == "classification":
+            raise UserError("data.transform is for predicting a number, but data.task=classification. Leave one out.")

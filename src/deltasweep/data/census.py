@@ -1,0 +1,80 @@
+"""A count of the numbers and the words in a column, and what they look like."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from deltasweep.portable.cells import Distinct, Notation, key_of
+from deltasweep.portable.levels import TRUTH
+
+MANY = 20  # distinct values
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][a-z]{3,9}\.?[- ]\d{2,4}"
+    r"|[a-z]{3,9}\.? \d\d?,? \d{4}|\d{4}-[01]\d|\d\d?:\d\d(:\d\d)?|-?\d+ days?,? \+?\d\d?:.*)([ t]\d\d?:.*)?"
+)
+_OPEN_ENDED = re.compile(r"\d+ ?(\+|-? ?(or )?more)")
+_WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\W\d_][^\d]*|°.?)")
+_CODE = re.compile(r"[a-z].*\d")
+
+
+class Census:
+    def __init__(self, distinct: Distinct, notation: Notation) -> None:
+        self.distinct = distinct
+        self.rows = len(distinct.codes)
+        self.filled = int(distinct.counts.sum())
+
+        is_word = np.isnan(distinct.numbers)
+        self.numbers = np.unique(distinct.numbers[~is_word])
+        self._is_word = is_word
+        self._keys = [key_of(cell, notation) for cell in distinct.cells[is_word].tolist()]
+        self.words = set(self._keys)
+        self.levels = len(self.words) + len(self.numbers)
+
+        other_mark = Notation("," if notation.decimal == "." else ".")
+        self._misread = {word for word in self.words if other_mark.number(word) is not None}
+
+    def is_numeric(self) -> bool:
+        """Whether it is a column of numbers, perhaps with stray words or the other decimal mark."""
+        if not self.words:
+            return True
+        # Ticket numbers and the like are mostly digits too, but with many different codes among them.
+        codes = sum(bool(_CODE.search(word)) for word in self.words)
+        if codes > MANY:
+            return False
+        is_number = ~self._is_word
+        is_number[self._is_word] = [key in self._misread for key in self._keys]
+        most_rows = self.distinct.counts[is_number].sum() * 2 > self.filled
+        most_cells = is_number.mean() > 0.5 and is_number.sum() > 3
+        return bool(most_rows or most_cells)
+
+    def is_short_scale(self) -> bool:
+        """On a scale such as 2, 4, more, a word is a level like any other. A stray word is rare."""
+        if not self.words or self._misread or self.levels > 10:
+            return False
+        if all(_OPEN_ENDED.fullmatch(word) for word in self.words):
+            return True
+        rarest_word = self.distinct.counts[self._is_word].min()
+        return bool(self.levels <= 5 and rarest_word >= max(5, self.filled / 10))
+
+    def is_boolean(self) -> bool:
+        """True and false, perhaps written as 1 and 0 in some rows."""
+        return bool(self.words) and self.words <= TRUTH.keys() and set(self.numbers) <= {0, 1}
+
+    def holds_dates(self) -> bool:
+        dates = sum(bool(_DATE.fullmatch(word)) for word in self.words)
+        return dates * 2 > self.levels
+
+    def holds_units(self) -> bool:
+        """Many numbers that share a few units, as in 71.5 kg."""
+        matches = [_WITH_UNIT.fullmatch(word) for word in self.words]
+        units = Counter(match[1] for match in matches if match)
+        return units.total() > max(10, self.levels / 2) and len(units) <= 3
+
+    def word_among_numbers(self) -> str | None:
+        """An example, if numbers are a good part of a column that also holds words."""
+        with_digits = [word for word in self.words if re.search(r"\d", word)]
+        mostly_digits = (len(self.numbers) + len(with_digits)) * 2 > self.levels
+        if len(self.numbers) > 1 or mostly_digits:
+            return min(with_digits or self.words, default=None)
+        return None

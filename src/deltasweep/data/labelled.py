@@ -1,0 +1,116 @@
+"""A table as features and labels, with an account of what was read."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltasweep.data.fingerprints import exact_hashes, fingerprints
+from deltasweep.data.labels import positive_class
+from deltasweep.data.profiles import with_profiles
+from deltasweep.data.reading.table import Table
+from deltasweep.portable.cells import Distinct, Notation, written
+from deltasweep.portable.schema import Schema, Target
+from deltasweep.wording import count, listing
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    features: pd.DataFrame
+    labels: NDArray[Any]  # each row's class as an int64, or its number as a float64
+    groups: NDArray[np.int64]  # rows of one group never cross a split
+    schema: Schema
+    target: Target
+    header: list[str]
+    notices: list[str]
+    table: Table = field(repr=False)  # the same rows as they were written, with all their columns
+    group_names: NDArray[np.object_] | None = None  # by row, the cell of `split.group`; None for a gap
+    weights: NDArray[np.float64] | None = None
+
+    @property
+    def rows(self) -> NDArray[np.intp]:
+        """Each row's place among the input's data rows, from 0."""
+        return self.table.positions - 1
+
+    def column(self, name: str, key: str) -> NDArray[np.object_]:
+        """Any column of the table as text, with None for a gap. `key` is the setting that names it."""
+        name = self.table.find(name, key)
+        known = {column.name: column for column in self.schema.columns}
+        cells = self.table.cells[name]
+        distinct = (
+            known[name].distinct(cells, self.schema.notation) if name in known else Distinct.of(cells, Notation())
+        )
+        texts = [written(cell) for cell in distinct.cells.tolist()]
+        by_row: NDArray[np.object_] = np.array([*texts, None], dtype=object)[distinct.codes]
+        return by_row
+
+    def schema_of(self, rows: NDArray[np.integer]) -> Schema:
+        """The schema for a model that is trained on these rows: its ranges and medians are theirs alone."""
+        return with_profiles(self.schema, self.features.iloc[rows])
+
+    def fingerprints(self) -> NDArray[np.uint64]:
+        """For each row, a hash of its features, by which it is known again in any file."""
+        return fingerprints(self.features, self.schema)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all that training sees, whatever the file's format."""
+        digest = hashlib.sha256(repr((list(self.features), self.target.classes)).encode())
+        for part in (exact_hashes(self.features, self.schema), self.labels, self.groups, self.weights):
+            if part is not None:
+                digest.update(part.tobytes())
+        return digest.hexdigest()[:32]
+
+    def summary(self) -> dict[str, Any]:
+        gaps = self.features.isna().sum()
+        return {
+            "file": self.name,
+            "hash": self.digest,
+            "rows": len(self.labels),
+            "columns": [{"name": c.name, "kind": c.kind, "gaps": int(gaps[c.name])} for c in self.schema.columns],
+            "target": self.target.column,
+            **(self._about_classes() if self.target.classes else self._about_numbers()),
+            "notices": self.notices,
+        }
+
+    def _about_classes(self) -> dict[str, Any]:
+        sizes = np.bincount(self.labels, minlength=len(self.target.classes))
+        return {
+            "task": "classification",
+            "classes": dict(zip(self.target.classes, sizes.tolist(), strict=True)),
+            "positive_class": positive_class(self.target),
+        }
+
+    def _about_numbers(self) -> dict[str, Any]:
+        minimum, median, maximum = np.quantile(self.labels, [0, 0.5, 1]).tolist()
+        return {
+            "task": "regression",
+            "classes": {},
+            "positive_class": None,
+            "range": {"minimum": minimum, "median": median, "maximum": maximum},
+        }
+
+    def describe(self) -> list[str]:
+        """The summary in two lines."""
+        summary = self.summary()
+        numbers = sum(column.kind == "number" for column in self.schema.columns)
+        categories = count(len(self.schema.columns) - numbers, "category column")
+        gaps = count(sum(column["gaps"] for column in summary["columns"]), "missing cell")
+        return [
+            f"{self.name}: {count(summary['rows'], 'row')}, {numbers} number and {categories}, {gaps}",
+            _describe_target(summary),
+        ]
+
+
+def _describe_target(summary: dict[str, Any]) -> str:
+    if "range" in summary:
+        spread = "from {minimum:,.6g} to {maximum:,.6g}, median {median:,.6g}".format(**summary["range"])
+        return f"Regression: {summary['target']!r} is predicted as a number, {spread}"
+    classes = listing(f"{label} ({count(rows, 'row')})" for label, rows in summary["classes"].items())
+    positive = f"; positive class: {summary['positive_class']}" if summary["positive_class"] else ""
+    return f"Classes of {summary['target']!r}: {classes}{positive}"
