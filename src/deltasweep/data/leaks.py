@@ -48,7 +48,7 @@ def quartiles(values: NDArray[np.float64]) -> Codes:
     edges = np.quantile(values, [0.25, 0.5, 0.75], method="lower")
     edges = edges[edges < values.max()]
     if not len(edges):  # three rows in four have the largest value
-        return (values == values.max()).astype(np.int64)
+        return np.asarray(values == values.max(), dtype=np.int64)
     return np.searchsorted(np.unique(edges), values).astype(np.int64)
 
 
