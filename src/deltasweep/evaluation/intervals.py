@@ -1,54 +1,116 @@
-"""How far a score can be trusted: intervals on test metrics."""
+"""How far a score can be trusted: its 95% interval, or the reason why none would hold."""
+
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit, stdtrit
+from numpy.typing import NDArray
 
-from deltasweep.evaluation.metrics import Array, Labels, scores, weighted_scores
+from deltasweep.evaluation import limits
+from deltasweep.evaluation.batch import Batch
+from deltasweep.evaluation.limits import Estimate, Interval
+from deltasweep.evaluation.metrics import METRICS, Metric, why_undefined
+from deltasweep.evaluation.predictions import Array, Predictions
+from deltasweep.evaluation.terms import Terms
 
-_DRAWS = 400
-_VALUES_AT_ONCE = 2**20
-
-
-def intervals(labels: Labels, probabilities: Array, threshold: float, groups: Labels) -> dict[str, tuple[float, float]]:
-    """95% intervals. The standard error comes from resampling whole groups, so repeats add no certainty.
-
-    Plain percentile intervals are too narrow on small test sets, and shrink to a point at 100%. So the
-    standard error goes into Wilson's interval for shares, a logit interval for the AUC and a log interval
-    for the log loss, each with Student's t and the jackknife's small-sample factor for the number of groups.
-    """
-    groups = np.unique(groups, return_inverse=True)[1]
-    count = groups.max() + 1
-    if count < 2:
-        return {}
-    random, step = np.random.default_rng(0), max(1, _VALUES_AT_ONCE // len(labels))
-    parts = []
-    for start in range(0, _DRAWS, step):
-        drawn = random.multinomial(count, np.full(count, 1 / count), min(step, _DRAWS - start))
-        parts.append(weighted_scores(labels, probabilities, threshold, drawn[:, groups].astype(float)))
-    sizes = np.bincount(groups)
-    effective = max(2, sizes.sum() ** 2 / (sizes**2).sum())  # unequal groups count for fewer (Kish)
-    t = float(stdtrit(effective - 1, 0.975))
-    rarest = min(len(np.unique(groups[labels == label])) for label in np.unique(labels))
-    found = {}
-    for name, value in scores(labels, probabilities, threshold).items():
-        draws = np.concatenate([part[name] for part in parts])
-        if not np.isfinite(value):
-            continue
-        error = float(np.nanstd(draws) * effective / (effective - 1))
-        if name == "log_loss":
-            spread = np.exp(t * error / value) if value else 1
-            found[name] = (value / spread, value * spread)
-        elif not (error > 1e-12 and 0 < value < 1):  # no spread to go by, so count the groups that could err
-            found[name] = _wilson(value, count if name == "accuracy" else rarest, t)
-        elif name == "roc_auc":
-            low, high = expit(logit(value) + np.array([-t, t]) * error / (value * (1 - value)))
-            found[name] = (low, high)
-        else:
-            found[name] = _wilson(value, value * (1 - value) / error**2, t)
-    return {name: (float(low), float(high)) for name, (low, high) in found.items()}
+Groups = NDArray[np.intp]
 
 
-def _wilson(share: float, trials: float, t: float) -> tuple[float, float]:
-    center = (share + t * t / (2 * trials)) / (1 + t * t / trials)
-    half = t * np.sqrt(share * (1 - share) / trials + (t / (2 * trials)) ** 2) / (1 + t * t / trials)
-    return max(0, min(share, center - half)), min(1, max(share, center + half))
+def intervals(predictions: Predictions, names: Iterable[str]) -> dict[str, Interval | str]:
+    """Each score's (low, high), or a clause to follow "no interval, because"."""
+    if not predictions.row_weights().any() or not np.isfinite(predictions.outputs).all():
+        return {name: why_undefined(name, predictions) for name in names}
+    predictions = predictions.take(predictions.row_weights() > 0)
+    batch = Batch([predictions])
+    groups = predictions.group_numbers()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {name: _interval(METRICS[name], predictions, batch, groups) for name in names}
+
+
+def share_interval(happened: NDArray[Any], predictions: Predictions) -> Interval:
+    """The 95% interval of the share of these predictions' rows for which something happened, wholly or in part."""
+    weights = predictions.row_weights()
+    groups = predictions.group_numbers()
+    value = float(np.average(happened, weights=weights))
+    influences = np.bincount(groups, weights * (happened - value) / weights.sum())
+    return limits.share(Estimate(value, float(influences @ influences), effective_count(weights, groups)))
+
+
+def score_cells(value: float, interval: Interval | str) -> dict[str, float | str]:
+    """A score as the cells of a table. The note says why the value or its interval is missing."""
+    if isinstance(interval, str):
+        return {"value": value, "low": np.nan, "high": np.nan, "note": interval}
+    return {"value": value, "low": interval[0], "high": interval[1], "note": ""}
+
+
+def effective_count(weights: Array, groups: Groups) -> float:
+    """How many groups there are, where unequal ones count for fewer (Kish)."""
+    totals = np.bincount(groups, weights)
+    return float(totals.sum() ** 2 / (totals @ totals))
+
+
+def too_few_groups(predictions: Predictions, needed: int) -> str | None:
+    count = np.count_nonzero(np.bincount(predictions.group_numbers(), predictions.row_weights()))
+    if count >= needed:
+        return None
+    if count == 1 and len(predictions) > 1:
+        return "all rows are of one group"
+    units = "rows" if count == len(predictions) else "independent groups of rows"
+    return f"it takes {needed} {units}, not {count}"
+
+
+def _interval(metric: Metric, predictions: Predictions, batch: Batch, groups: Groups) -> Interval | str:
+    terms = metric.terms(batch)
+    mean = float(terms.mean()[0])
+    if not np.isfinite(mean):
+        return why_undefined(metric.name, predictions)
+    if groups.max() + 1 < metric.fewest_groups:
+        return str(too_few_groups(predictions, metric.fewest_groups))
+    if metric.fewest_of_a_class and _rarest_class(batch, groups) < metric.fewest_of_a_class:
+        return f"it takes {metric.fewest_of_a_class} independent rows of each class"
+    class_means = terms.class_means()[0]
+    if np.isnan(class_means).any():
+        return "a class is missing from the rows or from the predictions"
+
+    # A group's rows move the score together, so repeats add no certainty.
+    influences = np.array([np.bincount(groups, row) for row in _influences(terms, batch)])
+    covariance = influences @ influences.T
+    estimates = map(Estimate, class_means.tolist(), covariance.diagonal().tolist(), _counts(terms, groups))
+    class_limits = np.array([metric.limits(estimate, predictions) for estimate in estimates])
+    low = mean - _joint_margin(class_means - class_limits[:, 0], covariance)
+    high = mean + _joint_margin(class_limits[:, 1] - class_means, covariance)
+    ends = [metric.from_mean(max(low, 0)), metric.from_mean(high)]
+    return float(min(ends)), float(max(ends))
+
+
+def _rarest_class(batch: Batch, groups: Groups) -> int:
+    return min(np.count_nonzero(np.bincount(groups[rows])) for rows in batch.is_class[0])
+
+
+def _counts(terms: Terms, groups: Groups) -> list[float]:
+    """For each class, the number of groups that its mean rests on."""
+    counts = [effective_count(weights, groups) for weights in terms.weights[0]]
+    if terms.against is None:
+        return counts
+    others = [effective_count(weights, groups) for weights in terms.against[0]]
+    return list(map(min, counts, others))
+
+
+def _influences(terms: Terms, batch: Batch) -> Array:
+    """How far each row moves each class's mean, as (class, row). This is the delta method."""
+    pulls = terms.weights * (terms.values - terms.class_means()[..., None])
+    if terms.side_effects:
+        pulls += batch.weights * terms.side_effects()
+    influences: Array = pulls[0] / terms.weights[0].sum(-1, keepdims=True)
+    return influences
+
+
+def _joint_margin(margins: Array, covariance: Array) -> float:
+    """The margin of a mean over classes. Their margins add up as standard errors do (Zou and Donner's MOVER)."""
+    if len(margins) == 1:
+        return max(float(margins[0]), 0)
+    errors = np.sqrt(covariance.diagonal()) + 1e-12  # a class that does not vary is correlated with none
+    correlation = covariance / np.outer(errors, errors)
+    np.fill_diagonal(correlation, 1)
+    margins = np.maximum(margins, 0)
+    return float(np.sqrt(margins @ correlation @ margins)) / len(margins)

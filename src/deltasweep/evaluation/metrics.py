@@ -1,80 +1,131 @@
-"""Metrics from probabilities. Rows may carry weights, which is how the bootstrap resamples them.
+"""Every metric, defined once: its name, its direction, how it is computed and how its interval is found."""
 
-scikit-learn gives the same values, but takes longer to score a fold than the stack takes to train it.
-"""
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from deltasweep.portable.networks import decide
+from deltasweep.evaluation import limits, terms
+from deltasweep.evaluation.batch import Batch
+from deltasweep.evaluation.predictions import Array, Predictions
 
-Array = NDArray[np.float64]
-Labels = NDArray[np.int64]
-_EPSILON = np.finfo(np.float64).eps
-
-
-def scores(labels: Labels, probabilities: Array, threshold: float) -> dict[str, float]:
-    """Every metric; NaN where it is undefined, as is the AUC of one class."""
-    weighted = weighted_scores(labels, probabilities, threshold, np.ones((1, len(labels))))
-    return {name: float(values[0]) for name, values in weighted.items()}
+FEWEST_GROUPS = 5
+_CELLS_AT_ONCE = 2**15
 
 
-def weighted_scores(labels: Labels, probabilities: Array, threshold: float, weights: Array) -> dict[str, Array]:
-    """One value for each row of `weights`. Two classes are scored on the positive one, more by the macro mean."""
-    classes = probabilities.shape[1]
-    scored = np.arange(1 if classes == 2 else 0, classes)
-    predicted = decide(probabilities, threshold)
-    is_class, said_class = labels[:, None] == scored, predicted[:, None] == scored
-    true, said, hit = weights @ is_class, weights @ said_class, weights @ (is_class & said_class)
-    total, met = weights.sum(1), np.maximum((true + said > 0).sum(1), 1)
-    with np.errstate(invalid="ignore"):
-        aucs = np.array([_auc(is_class[:, n], probabilities[:, k], weights) for n, k in enumerate(scored)])
-        return {
-            "accuracy": weights @ (predicted == labels) / total,
-            "log_loss": weights @ row_losses(labels, probabilities) / total,
-            "roc_auc": np.nansum(aucs, 0) / np.isfinite(aucs).sum(0),
-            "precision": np.nansum(hit / said, 1) / met,
-            "recall": np.nansum(hit / true, 1) / met,
-            "f1": np.nansum(2 * hit / (true + said), 1) / met,
-        }
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    label: str  # as it stands in a sentence
+    terms: Callable[[Batch], terms.Terms]
+    limits: Callable[[limits.Estimate, Predictions], limits.Interval]  # of the mean term
+    higher_is_better: bool = True
+    from_mean: Callable[[Any], Any] = lambda mean: mean  # turns the mean term into the score
+    undefined_if: str = "there are no rows"
+    fewest_groups: int = FEWEST_GROUPS  # that its interval needs
+    fewest_of_a_class: int = 0
+
+    def loss(self, value: float) -> float:
+        """The value with the sign that makes lower better."""
+        return -value if self.higher_is_better else value
 
 
-def row_losses(labels: Labels, probabilities: Array) -> Array:
-    losses: Array = -np.log(probabilities[np.arange(len(labels)), labels].clip(_EPSILON))
-    return losses
+_ONE_CLASS = "all rows are of one class"
+_NO_POSITIVE = "no row is positive"
+_FOR_CLASSES = [
+    Metric("accuracy", "accuracy", terms.accuracy, limits.share),
+    Metric("log_loss", "log loss", terms.log_loss, limits.log_loss, higher_is_better=False),
+    Metric("roc_auc", "AUC", terms.roc_auc, limits.roc_auc, undefined_if=_ONE_CLASS, fewest_of_a_class=2),
+    Metric("precision", "precision", terms.precision, limits.share, undefined_if="no row is predicted positive"),
+    Metric("recall", "recall", terms.recall, limits.share, undefined_if=_NO_POSITIVE),
+    Metric(
+        "f1", "F1", terms.f1, limits.share, undefined_if="no row is positive or predicted positive", fewest_of_a_class=3
+    ),
+    Metric("specificity", "specificity", terms.specificity, limits.share, undefined_if="no row is negative"),
+    Metric("npv", "negative predictive value", terms.npv, limits.share, undefined_if="no row is predicted negative"),
+    Metric("balanced_accuracy", "balanced accuracy", terms.balanced_accuracy, limits.share, undefined_if=_ONE_CLASS),
+    Metric(
+        "average_precision",
+        "average precision",
+        terms.average_precision,
+        limits.share,
+        undefined_if=_NO_POSITIVE,
+        fewest_of_a_class=10,
+    ),
+    Metric("brier", "Brier score", terms.brier, limits.brier, higher_is_better=False),
+]
+_FOR_NUMBERS = [
+    Metric(
+        "rmse",
+        "RMSE",
+        terms.squared_error,
+        limits.squared_error,
+        higher_is_better=False,
+        from_mean=np.sqrt,
+        fewest_groups=50,
+    ),
+    Metric(
+        "mae",
+        "mean absolute error",
+        terms.absolute_error,
+        limits.absolute_error,
+        higher_is_better=False,
+        fewest_groups=40,
+    ),
+    Metric(
+        "r2",
+        "R²",
+        terms.unexplained_share,
+        limits.unexplained_share,
+        from_mean=lambda unexplained: 1 - unexplained,
+        undefined_if="all rows have the same target",
+        fewest_groups=40,
+    ),
+]
+METRICS = {metric.name: metric for metric in _FOR_CLASSES + _FOR_NUMBERS}
+CLASS_METRICS = tuple(metric.name for metric in _FOR_CLASSES)
+NUMBER_METRICS = tuple(metric.name for metric in _FOR_NUMBERS)
 
 
-def _auc(positive: NDArray[np.bool_], score: Array, weights: Array) -> Array:
-    """The chance that a positive row scores above a negative one, a tie counting half."""
-    order = np.argsort(score)
-    ties = np.flatnonzero(np.concatenate([[True], np.diff(score[order]) > 0]))
-    positives = np.add.reduceat(weights[:, order] * positive[order], ties, axis=1)
-    negatives = np.add.reduceat(weights[:, order], ties, axis=1) - positives
-    below = negatives.cumsum(1) - negatives / 2
-    auc: Array = (positives * below).sum(1) / (positives.sum(1) * negatives.sum(1))
-    return auc
+def scores(predictions: Predictions, names: Iterable[str]) -> dict[str, float]:
+    """NaN where a score is undefined, as is the AUC of one class."""
+    return {name: float(values[0]) for name, values in _score_together([predictions], names).items()}
 
 
-def defined(metrics: dict[str, float], prefix: str = "") -> dict[str, float]:
+def fold_scores(folds: Sequence[Predictions], names: Iterable[str]) -> dict[str, list[float]]:
+    """Each metric's score on each fold. Small folds are scored together, which saves most of the time."""
+    found: dict[str, list[float]] = {name: [] for name in names}
+    largest = max((fold.outputs.size for fold in folds), default=0)
+    at_once = _CELLS_AT_ONCE // (largest + 1) + 1
+    for start in range(0, len(folds), at_once):
+        for name, values in _score_together(folds[start : start + at_once], found).items():
+            found[name] += values.tolist()
+    return found
+
+
+def _score_together(folds: Sequence[Predictions], names: Iterable[str]) -> dict[str, Array]:
+    batch = Batch(folds)
+    is_finite = np.isfinite(batch.outputs).all((1, 2))
+    found = {}
+    with np.errstate(invalid="ignore", divide="ignore"):  # 0 / 0 marks an undefined score
+        for name in names:
+            metric = METRICS[name]
+            means = np.where(is_finite, metric.terms(batch).mean(), np.nan)
+            found[name] = metric.from_mean(means)
+    return found
+
+
+def why_undefined(name: str, predictions: Predictions) -> str:
+    """A clause to follow "because", for a score that is NaN."""
+    if not len(predictions):
+        return "there are no rows"
+    if not predictions.row_weights().any():
+        return "every row has the weight 0"
+    if not np.isfinite(predictions.outputs).all():
+        return "some predictions are not finite numbers"
+    return METRICS[name].undefined_if
+
+
+def defined(metrics: Mapping[str, float], prefix: str = "") -> dict[str, float]:
     return {prefix + name: value for name, value in metrics.items() if np.isfinite(value)}
-
-
-def loss(metric: str, value: float) -> float:
-    """The value with the sign that makes lower better."""
-    return value if metric.endswith("log_loss") else -value
-
-
-def choose_threshold(rule: float | str, labels: Labels, positive: Array) -> float:
-    """A given number, the cut with the best F1, or the highest cut that reaches `recall:R`."""
-    if not isinstance(rule, str):
-        return rule
-    order = np.argsort(-positive)
-    # A cut lies midway between two neighbouring scores, so that rounding cannot move a row across it.
-    ranked = np.append(positive[order], 0 if positive.min() > 0 else -1)
-    cuts = np.flatnonzero(ranked[:-1] > ranked[1:])
-    hits = labels[order].cumsum()[cuts]
-    if rule == "f1":
-        best = np.argmax(hits / (cuts + 1 + labels.sum()))
-    else:
-        best = np.argmax(hits >= float(rule.removeprefix("recall:")) * labels.sum() - 1e-9)
-    return float(ranked[cuts[best] : cuts[best] + 2].mean())

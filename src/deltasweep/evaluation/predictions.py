@@ -1,0 +1,52 @@
+"""What a model said about some rows, beside what was true."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    truth: NDArray[Any]  # class numbers, or the target's values
+    outputs: NDArray[Any]  # probabilities as (row, class), or predicted values as (row, 1)
+    threshold: float = 0.5  # of two classes, a row is positive above this
+    groups: NDArray[Any] | None = None  # rows of one group are not independent evidence
+    weights: NDArray[Any] | None = None
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.outputs.shape[1] > 1)
+
+    def take(self, rows: NDArray[Any] | slice) -> "Predictions":
+        """The rows at some positions, or where a mask is true."""
+        groups = None if self.groups is None else self.groups[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        return Predictions(self.truth[rows], self.outputs[rows], self.threshold, groups, weights)
+
+    def row_weights(self) -> Array:
+        if self.weights is None:
+            return np.ones(len(self))
+        return np.asarray(self.weights, np.float64)
+
+    def group_numbers(self) -> NDArray[np.intp]:
+        """Each row's group, counted from 0. Without groups, each row is its own."""
+        if self.groups is None:
+            return np.arange(len(self))
+        return np.unique(self.groups, return_inverse=True)[1]
+
+    def row_losses(self) -> Array:
+        """Each row's log loss, or its squared error, before any weight."""
+        if not self.has_classes:
+            errors: Array = self.outputs[:, 0].astype(np.float64) - self.truth
+            return errors**2
+        given_to_truth = self.outputs[np.arange(len(self)), self.truth].astype(np.float64)
+        losses: Array = -np.log(np.maximum(given_to_truth, EPSILON))
+        return losses
