@@ -1,0 +1,118 @@
+"""Whether probabilities mean what they say. Of more than two classes, each is checked against the rest."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit, stdtrit
+
+from deltasweep.evaluation.intervals import effective_count, score_cells
+from deltasweep.evaluation.limits import HIGH, Interval
+from deltasweep.evaluation.newton import fit_logistic
+from deltasweep.evaluation.predictions import EPSILON, Array, Predictions
+
+_FEWEST_OF_A_CLASS = 5
+_CURVE_RIDGE = 0.01  # keeps the curve finite where the classes do not overlap
+_CURVE_COLUMNS = ["predicted", "observed", "low", "high"]
+_TOO_FEW = f"it takes {_FEWEST_OF_A_CLASS} independent positive rows and as many negative ones"
+
+
+def calibration_scores(predictions: Predictions, positive: int = 1) -> pd.DataFrame:
+    """The rows `calibration_slope` (ideal: 1) and `calibration_intercept` (ideal: 0), with value, low, high and note."""
+    predictions = _against_the_rest(predictions, positive)
+    found = {"calibration_slope": _slope(predictions), "calibration_intercept": _intercept(predictions)}
+    table = pd.DataFrame([score_cells(*score) for score in found.values()], index=list(found))
+    return table.rename_axis("metric")
+
+
+def calibration_curve(predictions: Predictions, positive: int = 1, points: int = 60) -> pd.DataFrame:
+    """The observed share at each predicted probability, with a pointwise 95% band. Empty with too few rows.
+
+    It is a logistic regression on a natural cubic spline of the predicted logit.
+    """
+    predictions = _against_the_rest(predictions, positive)
+    rarer = _rarer_count(predictions)
+    if rarer < _FEWEST_OF_A_CLASS:
+        return pd.DataFrame(columns=_CURVE_COLUMNS, dtype=float)
+    logits = _logits(predictions)
+    knot_count = 3 if rarer < 50 else 5
+    knots = np.unique(np.quantile(logits, np.linspace(0.05, 0.95, knot_count), method="nearest"))
+    coefficients, covariances = fit_logistic(predictions, _spline(logits, knots), logits, _CURVE_RIDGE)
+
+    ends = expit(np.quantile(logits, [0.01, 0.99]))
+    predicted = np.unique(np.linspace(ends[0], ends[1], points))
+    design = _spline(logit(predicted), knots)
+    fitted = logit(predicted) + design @ coefficients
+    margins = _margins(predictions, design, covariances)
+    columns = [predicted, expit(fitted), expit(fitted - margins), expit(fitted + margins)]
+    return pd.DataFrame(dict(zip(_CURVE_COLUMNS, columns, strict=True)))
+
+
+def _slope(predictions: Predictions) -> tuple[float, Interval | str]:
+    """Below 1, the probabilities are too extreme."""
+    logits = _logits(predictions)
+    positives = logits[predictions.truth == 1]
+    negatives = logits[predictions.truth == 0]
+    if not len(positives) or not len(negatives):
+        return np.nan, "all rows are of one class"
+    if np.ptp(logits) < 1e-6:
+        return np.nan, "all rows have the same probability"
+    if positives.min() >= negatives.max() or negatives.min() >= positives.max():
+        return np.nan, "the probabilities separate the classes completely"
+    design = np.column_stack([logits - logits.mean(), np.ones(len(logits))])
+    return _first_coefficient(predictions, design, np.zeros(len(logits)))
+
+
+def _intercept(predictions: Predictions) -> tuple[float, Interval | str]:
+    """With the slope fixed at 1. Below 0, the probabilities are too high on the whole."""
+    if len(np.unique(predictions.truth)) < 2:
+        return np.nan, "all rows are of one class"
+    return _first_coefficient(predictions, np.ones((len(predictions), 1)), _logits(predictions))
+
+
+def _first_coefficient(predictions: Predictions, design: Array, offset: Array) -> tuple[float, Interval | str]:
+    coefficients, covariances = fit_logistic(predictions, design, offset)
+    value = float(coefficients[0])
+    if _rarer_count(predictions) < _FEWEST_OF_A_CLASS:
+        return value, _TOO_FEW
+    margin = float(_margins(predictions, np.eye(1, len(coefficients)), covariances)[0])
+    return value, (value - margin, value + margin)
+
+
+def _margins(predictions: Predictions, design: Array, covariances: Array) -> Array:
+    """Half the 95% interval of design @ coefficients, by whichever covariance makes it wider."""
+    variances = ((design @ covariances) * design).sum(-1).max(0)
+    count = effective_count(predictions.row_weights(), predictions.group_numbers())
+    margins: Array = stdtrit(max(count - 1, 1), HIGH) * np.sqrt(variances)
+    return margins
+
+
+def _spline(logits: Array, knots: Array) -> Array:
+    """A basis of the curves that are cubic between the knots and straight outside them."""
+    if len(knots) == 1:
+        return np.ones((len(logits), 1))
+    width = knots[-1] - knots[0]
+    x = (logits - knots[0]) / width
+    starts = (knots[:-1] - knots[0]) / width
+    cubes = np.maximum(x[:, None] - starts, 0) ** 3
+    bends = (cubes - np.maximum(x[:, None] - 1, 0) ** 3) / (1 - starts)
+    scale = max(width, 1)  # in logits, so that the ridge does not pull harder on a bold model
+    return np.column_stack([np.ones(len(x)), scale * (x - 0.5), scale * (bends[:, :-1] - bends[:, -1:])])
+
+
+def _against_the_rest(predictions: Predictions, positive: int) -> Predictions:
+    predictions = predictions.take(predictions.row_weights() > 0)
+    probability = predictions.outputs[:, positive].astype(np.float64)
+    outputs = np.column_stack([1 - probability, probability])
+    return replace(predictions, truth=(predictions.truth == positive).astype(np.intp), outputs=outputs)
+
+
+def _logits(predictions: Predictions) -> Array:
+    logits: Array = logit(predictions.outputs[:, 1].clip(EPSILON, 1 - EPSILON))
+    return logits
+
+
+def _rarer_count(predictions: Predictions) -> int:
+    """In how many groups the rarer class occurs."""
+    groups = predictions.group_numbers()
+    return min(len(np.unique(groups[predictions.truth == label])) for label in (0, 1))
