@@ -33,10 +33,7 @@ def fit_band(predictions: Predictions, coverage: float) -> tuple[list[float], li
 
     knot_count = min(max(count // _ROWS_PER_KNOT, 1), _MOST_KNOTS)
     knots, scales = _typical_residuals(predictions, knot_count)
-    if knot_count == 1:
-        relative = _residuals(predictions) / scales[0]
-    else:
-        relative = _relative_residuals(predictions, knot_count)
+    relative = _residuals(predictions) / scales[0] if knot_count == 1 else _relative_residuals(predictions, knot_count)
     # Number `rank` of `count`. The half keeps rounding from picking its neighbour.
     factor = np.quantile(relative, (rank - 0.5) / count, weights=weights, method="inverted_cdf")
     return knots.tolist(), (factor * scales).tolist()

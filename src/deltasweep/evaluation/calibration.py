@@ -18,7 +18,7 @@ _TOO_FEW = f"it takes {_FEWEST_OF_A_CLASS} independent positive rows and as many
 
 
 def calibration_scores(predictions: Predictions, positive: int = 1) -> pd.DataFrame:
-    """The rows `calibration_slope` (ideal: 1) and `calibration_intercept` (ideal: 0), with value, low, high and note."""
+    """Rows `calibration_slope` (ideal: 1) and `calibration_intercept` (ideal: 0), with value, low, high and note."""
     predictions = _against_the_rest(predictions, positive)
     found = {"calibration_slope": _slope(predictions), "calibration_intercept": _intercept(predictions)}
     table = pd.DataFrame([score_cells(*score) for score in found.values()], index=list(found))

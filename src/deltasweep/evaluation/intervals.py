@@ -84,7 +84,7 @@ def _interval(metric: Metric, predictions: Predictions, batch: Batch, groups: Gr
 
 
 def _rarest_class(batch: Batch, groups: Groups) -> int:
-    return min(np.count_nonzero(np.bincount(groups[rows])) for rows in batch.is_class[0])
+    return min(int(np.count_nonzero(np.bincount(groups[rows]))) for rows in batch.is_class[0])
 
 
 def _counts(terms: Terms, groups: Groups) -> list[float]:

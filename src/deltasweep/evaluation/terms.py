@@ -52,7 +52,7 @@ def precision(batch: Batch) -> Terms:
     if batch.is_binary:
         return Terms(batch.positive, weights)
     # Leaving out a class that is never predicted would reward a model for ignoring it.
-    has_rows = (batch.weights * batch.positive).any(-1)
+    has_rows = (batch.weights * batch.positive).sum(-1) > 0
     return Terms(batch.positive, weights, counts_as_zero=has_rows)
 
 
