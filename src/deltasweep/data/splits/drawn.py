@@ -1,0 +1,119 @@
+"""A test set and folds drawn at random. They are stratified, and groups stay whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.model_selection import GroupShuffleSplit, StratifiedGroupKFold, StratifiedKFold, train_test_split
+
+from deltasweep.data.splits.balance import balanced
+from deltasweep.data.splits.rows import Index, Mask, Rows
+from deltasweep.errors import UserError
+from deltasweep.settings import SplitSettings
+from deltasweep.wording import count
+
+_FEW_GROUPS = 100
+_QUANTILES = 10
+_TEST_TOLERANCE = 0.1  # how far a stratum's rows may be from their aim, as a share of it
+_FOLD_TOLERANCE = 0.25
+
+
+@dataclass(frozen=True)
+class _Strata:
+    of_row: Index  # the class, or the span between two quantiles of the target
+    group_of_row: Index  # numbered from 0, with no number left out
+    counts: Index  # group, stratum
+
+    @classmethod
+    def of(cls, rows: Rows, spans: int, seed: int) -> "_Strata":
+        of_row = rows.labels if rows.classes else _quantile_spans(rows, spans, seed)
+        group_of_row = np.unique(rows.groups, return_inverse=True)[1]
+        counts = np.zeros((group_of_row.max() + 1, of_row.max() + 1), dtype=np.int64)
+        np.add.at(counts, (group_of_row, of_row), 1)
+        return cls(of_row, group_of_row, counts)
+
+    @property
+    def grouped(self) -> bool:
+        return len(self.counts) < len(self.of_row)
+
+    @property
+    def of_group(self) -> Index:
+        """Each group's commonest stratum."""
+        commonest: Index = self.counts.argmax(1)
+        return commonest
+
+    @property
+    def fewest_groups(self) -> int:
+        return int(np.bincount(self.of_group, minlength=self.counts.shape[1]).min())
+
+
+def is_lumpy(rows: Rows, settings: SplitSettings) -> bool:
+    """Many small groups are drawn like rows. A few large ones, such as hospitals, need splitters for groups."""
+    if rows.group_count == len(rows):
+        return False
+    if settings.group is not None and rows.group_count < _FEW_GROUPS:
+        return True
+    return bool(rows.classes) and _Strata.of(rows, 1, 0).fewest_groups < 2 * max(settings.folds, 2)
+
+
+def draw_test(rows: Rows, settings: SplitSettings, seed: int) -> Mask:
+    share = settings.test_size
+    if not share:
+        return np.zeros(len(rows), dtype=bool)
+    rows.require_of_each_class(2, settings.folds)
+    smaller_side = int(rows.group_count * min(share, 1 - share))
+    strata = _Strata.of(rows, smaller_side // 2, seed)
+    groups = np.arange(len(strata.counts))
+    try:
+        if is_lumpy(rows, settings) or (strata.grouped and not rows.classes):
+            _, drawn = next(GroupShuffleSplit(1, test_size=share, random_state=seed).split(groups, groups=groups))
+        else:
+            _, drawn = train_test_split(groups, test_size=share, stratify=strata.of_group, random_state=seed)
+    except ValueError:
+        for_classes = f" for {len(rows.classes)} classes" if rows.classes else ""
+        raise UserError(
+            f"split.test_size={share} leaves one side too small{for_classes} in "
+            f"{count(len(groups), 'distinct row')} or groups. Change it, or set it to 0."
+        ) from None
+    side = np.isin(groups, drawn).astype(np.int64)
+    if strata.grouped:
+        side = balanced(strata.counts, side, [1 - share, share], _TEST_TOLERANCE, seed)
+    in_test: Mask = side[strata.group_of_row] == 1
+    return in_test
+
+
+def draw_folds(rows: Rows, folds: int, repeats: int, lumpy: bool, seed: int) -> list[Index]:
+    """For each repeat, the fold that holds out each row."""
+    strata = _Strata.of(rows, rows.group_count // (2 * folds), seed)
+    random = np.random.RandomState(seed)
+    draw = _draw_large_groups if lumpy or strata.fewest_groups < folds else _draw_like_rows
+    drawn = []
+    for _ in range(repeats):
+        fold_of_group = draw(strata, folds, random)
+        if strata.grouped:
+            fold_of_group = balanced(strata.counts, fold_of_group, [1 / folds] * folds, _FOLD_TOLERANCE, seed)
+        drawn.append(fold_of_group[strata.group_of_row])
+    return drawn
+
+
+def _draw_like_rows(strata: _Strata, folds: int, random: np.random.RandomState) -> Index:
+    fold_of_group = np.zeros(len(strata.counts), dtype=np.int64)
+    splitter = StratifiedKFold(folds, shuffle=True, random_state=random)
+    for fold, (_, groups) in enumerate(splitter.split(fold_of_group, strata.of_group)):
+        fold_of_group[groups] = fold
+    return fold_of_group
+
+
+def _draw_large_groups(strata: _Strata, folds: int, random: np.random.RandomState) -> Index:
+    fold_of_group = np.zeros(len(strata.counts), dtype=np.int64)
+    splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=random)
+    for fold, (_, rows) in enumerate(splitter.split(strata.of_row, strata.of_row, strata.group_of_row)):
+        fold_of_group[strata.group_of_row[rows]] = fold
+    return fold_of_group
+
+
+def _quantile_spans(rows: Rows, spans: int, seed: int) -> Index:
+    """Spans of equally many rows. Equal targets are ordered at random, so that the file's order plays no part."""
+    spans = min(max(spans, 1), _QUANTILES)
+    tie_breaks = np.random.default_rng(seed).random(len(rows))
+    ranks = np.lexsort((tie_breaks, rows.labels)).argsort()
+    return ranks * spans // len(rows)
