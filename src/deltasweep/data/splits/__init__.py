@@ -1,18 +1,25 @@
-"""The split stage: a test set, and folds of the remaining rows. Groups stay whole."""
+"""The split stage: a test set, and folds of the remaining rows. docs/splits.md has the rules."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from deltasweep.data.splits.drawn import draw_test, is_lumpy
 from deltasweep.data.splits.folds import random_folds
+from deltasweep.data.splits.forward import forward_folds, latest_rows
 from deltasweep.data.splits.named import GroupNames
-from deltasweep.data.splits.rows import Index, Rows, Split
+from deltasweep.data.splits.rows import Index, Mask, Rows, Split, tied_to
+from deltasweep.data.splits.times import time_ranks
+from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
 from deltasweep.settings import SplitSettings
+from deltasweep.wording import count, listing
 
 __all__ = ["Split", "split"]
+
+Value = TypeVar("Value")
 
 
 def split(
@@ -23,13 +30,85 @@ def split(
     seed: int,
     *,
     group_names: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+    given_test: Mask | None = None,
+    copies: Index | None = None,
     notation: Notation = Notation(),
 ) -> Split:
-    """Split a table's rows. For regression, `classes` is empty and `labels` holds the numbers."""
+    """Split a table's rows. For regression, `classes` is empty and `labels` holds the numbers.
+
+    `group_names` and `times` are the cells of the `split.group` and `split.time` columns, written in `notation`.
+    `given_test` marks the rows of `split.test_path`. Rows with one number in `copies` repeat each other: with it,
+    a row that two hospitals share keeps only itself out of a chosen test set, and not its whole hospital.
+    """
     rows = Rows(labels, groups, classes)
+    names = None if group_names is None else GroupNames(group_names, notation)
+    ties = [groups] if copies is None or names is None else [copies, names.of_row]
+    if settings.time:
+        parts = _in_time(rows, _needed(times, "time"), ties, settings, notation)
+    elif settings.test_groups:
+        parts = _around(_needed(names, "test_groups").rows_of(settings.test_groups), rows, ties, settings, seed)
+    elif settings.test_path or given_test is not None:
+        parts = _around(_needed(given_test, "test_path"), rows, ties, settings, seed)
+    else:
+        parts = _at_random(rows, settings, seed)
+
+    if names is not None and len(parts.test):
+        parts.notices.insert(0, names.describe(parts.test))
+    if classes and len(parts.test):
+        parts.notices.extend(_untested_classes(rows.at(parts.test)))
+    return parts
+
+
+def _at_random(rows: Rows, settings: SplitSettings, seed: int) -> Split:
     in_test = draw_test(rows, settings, seed)
-    train, test = np.flatnonzero(~in_test), np.flatnonzero(in_test)
-    held_out, notices = random_folds(rows.at(train), settings, is_lumpy(rows, settings), seed)
-    if group_names is not None and len(test):
-        notices.insert(0, GroupNames(group_names, notation).describe(test))
-    return Split(train, test, ~held_out, held_out, notices)
+    held_out, notices = random_folds(rows.at(~in_test), settings, is_lumpy(rows, settings), seed)
+    return Split(np.flatnonzero(~in_test), np.flatnonzero(in_test), ~held_out, held_out, notices)
+
+
+def _around(in_test: Mask, rows: Rows, ties: list[Index], settings: SplitSettings, seed: int) -> Split:
+    """Random folds beside a test set that the user chose."""
+    if in_test.all():
+        raise UserError("The test set takes every row, so none is left to train on. Name fewer split.test_groups.")
+    test, notices = _new_rows(in_test, ties)
+    others = rows.at(~in_test)
+    held_out, fold_notices = random_folds(others, settings, is_lumpy(others, settings), seed)
+    return Split(np.flatnonzero(~in_test), test, ~held_out, held_out, notices + fold_notices)
+
+
+def _in_time(rows: Rows, times: ArrayLike, ties: list[Index], settings: SplitSettings, notation: Notation) -> Split:
+    ranks = time_ranks(times, str(settings.time), notation)
+    in_test = latest_rows(ranks, settings)
+    train = np.flatnonzero(~in_test)
+    test, notices = _new_rows(in_test, ties)
+    if len(test):
+        first, last = pd.Series(times).iloc[[test[ranks[test].argmin()], test[ranks[test].argmax()]]]
+        notices.insert(0, f"The test set is the latest {count(len(test), 'row')}, from {first} to {last}.")
+    training, held_out, fold_notices = forward_folds(rows.at(train), ranks[train], [t[train] for t in ties], settings)
+    return Split(train, test, training, held_out, notices + fold_notices)
+
+
+def _new_rows(in_test: Mask, ties: list[Index]) -> tuple[Index, list[str]]:
+    """The test rows, less those whose group or copy is trained on."""
+    known = in_test & tied_to(~in_test, ties)
+    test = np.flatnonzero(in_test & ~known)
+    if not known.any():
+        return test, []
+    if not len(test):
+        raise UserError(
+            "Every test row repeats a training row or is in a group with one, so the test would not be independent. "
+            "Choose other test rows or, if the model is meant for groups that it knows, move the split.group column "
+            "to data.drop."
+        )
+    return test, [f"Left out {count(int(known.sum()), 'test row')} whose group or copy is among the training rows."]
+
+
+def _untested_classes(test: Rows) -> list[str]:
+    absent = [repr(label) for label, size in zip(test.classes, test.class_sizes, strict=True) if not size]
+    return [f"The test set has no row of {listing(absent)}, so it cannot score every class."] if absent else []
+
+
+def _needed(value: Value | None, key: str) -> Value:
+    if value is None:
+        raise UserError(f"split.{key} needs a table to read from, and cannot be used on bare arrays.")
+    return value

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from deltasweep.data.splits.rows import Index
+from deltasweep.data.splits.rows import Index, Mask
+from deltasweep.errors import UserError
 from deltasweep.portable.cells import Distinct, Notation, key_of
-from deltasweep.wording import count, listing
+from deltasweep.wording import count, listing, suggest
 
 
 class GroupNames:
@@ -24,6 +25,20 @@ class GroupNames:
             self._number_of[key] = len(self._spellings)
             self._spellings.append(cell.strip() if isinstance(cell, str) else key)
         return self._number_of[key]
+
+    def rows_of(self, names: tuple[str, ...]) -> Mask:
+        return np.isin(self.of_row, [self._find(name) for name in names])
+
+    def _find(self, name: str) -> int:
+        # The config reads 1.5 as a number, however the table writes its own.
+        for key in (key_of(name, self._notation), key_of(name)):
+            if key in self._number_of:
+                return self._number_of[key]
+        hint = suggest(name, self._spellings) or suggest(key, self._number_of)
+        raise UserError(
+            f"split.test_groups names {name!r}, but no labelled row has that in the split.group column.{hint} "
+            f"The groups are {listing(self._spellings)}."
+        )
 
     def describe(self, test: Index) -> str:
         numbers = self.of_row[test]

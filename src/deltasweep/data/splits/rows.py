@@ -64,3 +64,11 @@ class Rows:
             f"{advice} classes with data.positive, or leave it out by naming its label in data.missing or its line "
             "in data.skip_rows."
         )
+
+
+def tied_to(chosen: Mask, ties: list[Index]) -> Mask:
+    """The rows that share a number with a chosen row, in any of the ties. A negative number ties nothing."""
+    tied = np.zeros(len(chosen), dtype=bool)
+    for numbers in ties:
+        tied |= np.isin(numbers, numbers[chosen]) & (numbers >= 0)
+    return tied
