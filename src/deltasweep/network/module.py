@@ -1,17 +1,17 @@
 """The network as an `nn.Module`, whose backward pass is the hand-written deltas."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.autograd.function import once_differentiable
 
-from deltasweep.network import costs, deltas
-from deltasweep.network.activations import ACTIVATIONS, Activation
-from deltasweep.network.deltas import Layer
-from deltasweep.network.products import transposed_times
+from deltasweep.errors import UserError
+from deltasweep.network import autograd, costs, deltas
+from deltasweep.network.activations import ACTIVATIONS
 from deltasweep.settings import ModelSettings
 
 
@@ -34,71 +34,93 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         if inputs < 1 or classes < 2:
-            raise ValueError(f"A network needs an input and two classes, not {inputs} and {classes}.")
+            raise UserError(f"A network needs an input and two classes, not {inputs} and {classes}.")
         self.settings = ModelSettings(tuple(hidden), activation, output, cost)
         self.classes = classes
-        random = np.random.default_rng(int(torch.randint(2**31, ())) if seed is None else seed)
-        start = deltas.random_start([inputs, *hidden, costs.output_units(classes)], random)
+        if seed is None:
+            seed = int(torch.randint(2**31, (), device="cpu"))
+        start = deltas.random_start([inputs, *hidden, costs.output_units(classes)], np.random.default_rng(seed))
         self.weights = nn.ParameterList(W[0] for W, _ in start)  # unit, input
         self.biases = nn.ParameterList(b[0, :, 0] for _, b in start)  # unit
+        self.to(torch.get_default_device(), torch.get_default_dtype())
+
+    @classmethod
+    def of_layers(
+        cls,
+        layers: Sequence[tuple[NDArray[Any], NDArray[Any]]],
+        classes: int,
+        activation: str = "sigmoid",
+        output: str = "sigmoid",
+    ) -> "Network":
+        """A network with copies of these weights (unit, input) and biases (unit), the first layer first."""
+        if not layers or any(np.ndim(W) != 2 for W, _ in layers):
+            raise UserError("A network needs one or more layers, each with weights of shape (unit, input).")
+        inputs = np.shape(layers[0][0])[1]
+        hidden = [len(W) for W, _ in layers[:-1]]
+        network = cls(inputs, hidden, classes, activation=activation, output=output, seed=0)
+        for n, (W, b) in enumerate(layers):
+            shapes = tuple(network.weights[n].shape), tuple(network.biases[n].shape)
+            if (np.shape(W), np.shape(b)) != shapes:
+                raise UserError(f"Layer {n + 1} needs W and b of shapes {shapes}, not {np.shape(W), np.shape(b)}.")
+            network.weights[n].detach().copy_(torch.tensor(W))
+            network.biases[n].detach().copy_(torch.tensor(b))
+        return network
 
     def forward(self, x: Tensor) -> Tensor:
-        """(row, input) to logits of shape (row, output)."""
-        z: Tensor = _Logits.apply(ACTIVATIONS[self.settings.activation], x, *self.weights, *self.biases)  # type: ignore[no-untyped-call]
-        return z
+        """(..., input) to logits of shape (..., output)."""
+        x, *parameters = _autocast([x, *self.weights, *self.biases])
+        _check_input(x, parameters[0])
+        return autograd.logits(ACTIVATIONS[self.settings.activation], x, parameters)
 
     def probabilities(self, x: Tensor) -> Tensor:
-        """(row, input) to probabilities of shape (row, class)."""
-        return costs.probabilities(self(x).T, self.settings.output).T
+        """(..., input) to probabilities of shape (..., class)."""
+        z = self(x)
+        by_column = costs.probabilities(z.reshape(-1, z.shape[-1]).T, self.settings.output)
+        return by_column.T.reshape(*z.shape[:-1], self.classes)
 
     def cost(self, x: Tensor, labels: Tensor, l2_lambda: float = 0.0, m: int | None = None) -> Tensor:
         """J on rows labelled 0 to classes - 1. For a mini-batch, give m, the number of all training rows."""
+        z = self(x).to(self.weights[0].dtype)  # under autocast, the cost is still in full precision
+        _check_label_shape(labels, x.shape[:-1])
+        y = autograd.opaque(partial(_targets, self.classes), labels.detach().reshape(-1)).to(z.dtype)
+        z = z.reshape(-1, z.shape[-1]).T
         cost = costs.cost_for(self.settings.output, self.settings.cost, self.classes)
-        y = costs.targets(labels.long().flatten(), self.classes).to(x.dtype)
-        lambda_over_m = x.new_full((1, 1, 1), l2_lambda / (m or len(x)))
-        J: Tensor = _Cost.apply(cost, y, lambda_over_m, self(x).T, *self.weights, *self.biases)  # type: ignore[no-untyped-call]
-        return J
+        lambda_over_m = float(l2_lambda) / (m or labels.numel())
+        return autograd.total_cost(cost, lambda_over_m, z, y, [*self.weights, *self.biases])
 
 
-def _stack_of_one(parameters: Sequence[Tensor]) -> list[Layer]:
-    depth = len(parameters) // 2
-    return [Layer(W[None], b[None, :, None]) for W, b in zip(parameters[:depth], parameters[depth:], strict=True)]
+def _autocast(tensors: list[Tensor]) -> list[Tensor]:
+    """As for `nn.Linear`, autocast lowers every float but float64."""
+    if not all(isinstance(tensor, Tensor) for tensor in tensors):
+        raise UserError(f"A Network takes a tensor, not {type(tensors[0]).__name__}. Use torch.as_tensor.")
+    device = tensors[0].device.type
+    if not torch.is_autocast_enabled(device):
+        return tensors
+    lower = torch.get_autocast_dtype(device)
+    return [t.to(lower) if t.is_floating_point() and t.dtype != torch.float64 else t for t in tensors]
 
 
-def _unstacked(layers: Sequence[Layer]) -> list[Tensor]:
-    return [W[0] for W, _ in layers] + [b[0, :, 0] for _, b in layers]
+def _check_input(x: Tensor, W: Tensor) -> None:
+    if x.shape[-1:] != W.shape[-1:]:
+        raise UserError(f"The network takes inputs of shape (..., {W.shape[-1]}), not {tuple(x.shape)}.")
+    if x.dtype != W.dtype:
+        raise UserError(f"The input is {x.dtype} and the network {W.dtype}. Convert one of them with .to(dtype).")
 
 
-class _Logits(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, activation: Activation, x: Tensor, *parameters: Tensor) -> Tensor:
-        a, z = deltas.forward(_stack_of_one(parameters), x.T[None], activation)
-        ctx.save_for_backward(*a, *parameters)
-        ctx.activation, ctx.depth = activation, len(a)
-        return z[0].T.clone()
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, dz: Tensor) -> tuple[Tensor | None, ...]:
-        saved = ctx.saved_tensors
-        (x, *hidden), layers = saved[: ctx.depth], _stack_of_one(saved[ctx.depth :])
-        a = [x, *(each.clone() for each in hidden)]  # with retain_graph, they are needed again
-        gradients, d = deltas.backward(layers, a, dz.T[None], ctx.activation)
-        dx = transposed_times(layers[0].W, d, torch.ones_like(x))[0].T if ctx.needs_input_grad[1] else None
-        return None, dx, *_unstacked(gradients)
+def _check_label_shape(labels: Tensor, rows: torch.Size) -> None:
+    if not isinstance(labels, Tensor):
+        raise UserError(f"The labels must be a tensor, not {type(labels).__name__}. Use torch.as_tensor.")
+    if labels.shape not in (rows, (*rows, 1)):
+        raise UserError(f"The cost needs one label for each row, in shape {tuple(rows)}, not {tuple(labels.shape)}.")
+    if not labels.numel():
+        raise UserError("The cost is a mean over rows, and there are none.")
 
 
-class _Cost(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, cost: costs.Cost, y: Tensor, lambda_over_m: Tensor, z: Tensor, *parameters: Tensor) -> Tensor:
-        ctx.save_for_backward(y, lambda_over_m, z, *parameters)
-        ctx.cost = cost
-        return cost.per_row(z, y).mean() + deltas.penalty(_stack_of_one(parameters), lambda_over_m).sum()
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, dJ: Tensor) -> tuple[Tensor | None, ...]:
-        y, lambda_over_m, z, *parameters = ctx.saved_tensors
-        gradients = _stack_of_one([torch.zeros_like(parameter) for parameter in parameters])
-        deltas.add_penalty_gradient(gradients, _stack_of_one(parameters), dJ * lambda_over_m)
-        return None, None, None, dJ * ctx.cost.delta(z, y) / z.shape[1], *_unstacked(gradients)
+def _targets(classes: int, labels: Tensor) -> Tensor:
+    """(..., row) to y of shape (..., output, row)."""
+    whole = labels.long()
+    wrong = (whole != labels) | (whole < 0) | (whole >= classes)
+    if wrong.any():
+        raise UserError(f"A label must be a whole number from 0 to {classes - 1}, not {labels[wrong][0].item():g}.")
+    y = costs.targets(whole.flatten(), classes)
+    return y.reshape(-1, *labels.shape).movedim(0, -2)

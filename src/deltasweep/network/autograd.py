@@ -1,0 +1,164 @@
+"""Joins the hand-written deltas to PyTorch's autograd and to `torch.func`.
+
+Parameters are passed flat: every W (unit, input), then every b (unit). Under `vmap`, every tensor gets one more
+axis in front, and the deltas take those axes as the members of a stack.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from deltasweep.network import deltas
+from deltasweep.network.activations import Activation
+from deltasweep.network.costs import Cost
+from deltasweep.network.deltas import Layer
+
+_USE_LINEAR = "For this, apply torch.nn.functional.linear to the network's weights and biases."
+
+
+def logits(activation: Activation, x: Tensor, parameters: Sequence[Tensor]) -> Tensor:
+    """(..., input) to (..., output)"""
+    z: Tensor = _Logits.apply(activation, x, *parameters)[0]  # type: ignore[no-untyped-call]
+    return z
+
+
+def total_cost(cost: Cost, lambda_over_m: float, z: Tensor, y: Tensor, parameters: Sequence[Tensor]) -> Tensor:
+    """J, from logits and targets of shape (output, row)."""
+    J: Tensor = _Cost.apply(cost, lambda_over_m, z, y, *parameters)  # type: ignore[no-untyped-call]
+    return J
+
+
+def opaque(function: Callable[..., Any], *tensors: Tensor) -> Any:
+    """Call a function on plain tensors, even under `vmap`. Differentiating the result raises an error."""
+    return _Function.apply(function, *tensors)  # type: ignore[no-untyped-call]
+
+
+class _Function(torch.autograd.Function):
+    @staticmethod
+    def forward(function: Callable[..., Any], *tensors: Tensor) -> Any:
+        with torch.autocast(tensors[0].device.type, enabled=False):
+            return function(*tensors)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *_: Tensor) -> Any:
+        raise NotImplementedError(
+            f"Network has no second derivatives, since its backward pass is written by hand. {_USE_LINEAR}"
+        )
+
+    @staticmethod
+    def jvp(ctx: Any, *_: Any) -> Any:
+        raise NotImplementedError(
+            "Network has no forward-mode derivatives (jvp, jacfwd, torch.func.hessian), since only its backward "
+            f"pass is written. First derivatives work with grad and jacrev. {_USE_LINEAR}"
+        )
+
+    @classmethod
+    def vmap(cls, info: Any, axes: tuple[Any, ...], *inputs: Any) -> tuple[Any, int]:  # type: ignore[override]
+        batched = [_axis_first(value, axis, info.batch_size) for value, axis in zip(inputs, axes, strict=True)]
+        return cls.apply(*batched), 0  # type: ignore[no-untyped-call]
+
+
+class _Logits(_Function):
+    """Gives z, and the hidden layers' a for the backward pass."""
+
+    @staticmethod
+    def forward(activation: Activation, x: Tensor, *parameters: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+        layers = _stack(parameters)
+        with torch.autocast(x.device.type, enabled=False):
+            a, z = deltas.forward(layers, _by_column(x, len(layers[0].W)), activation)
+        return tuple(_by_row(each, x).clone() for each in (z, *a[1:]))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.activation, x, *parameters = inputs
+        hidden = output[1:]
+        ctx.mark_non_differentiable(*hidden)
+        ctx.save_for_backward(x, *hidden, *parameters)
+
+    @staticmethod
+    def backward(ctx: Any, dz: Tensor, *_: Tensor) -> Any:  # type: ignore[override]
+        return None, *opaque(partial(_gradients, ctx.activation), dz, *ctx.saved_tensors)
+
+
+def _gradients(activation: Activation, dz: Tensor, *saved: Tensor) -> tuple[Tensor, ...]:
+    """dJ/dx, and the gradient of each parameter."""
+    depth = len(saved) // 3  # each layer has an input, a W and a b
+    (x, *hidden), parameters = saved[:depth], saved[depth:]
+    layers = _stack(parameters)
+    members = len(layers[0].W)
+    # The deltas overwrite each hidden a, which a second backward pass would need, so they get copies. Copies made
+    # from dz also have its batch axis under `is_grads_batched`.
+    copies = [dz.new_zeros(each.shape).add_(each) for each in hidden]
+    a = [_by_column(each, members) for each in (x, *copies)]
+    gradients, d = deltas.backward(layers, a, _by_column(dz, members), activation)
+    dx = torch.bmm(layers[0].W.mT, d)
+    return _by_row(dx, x), *_unstack(gradients, parameters)
+
+
+class _Cost(_Function):
+    @staticmethod
+    def forward(cost: Cost, lambda_over_m: float, z: Tensor, y: Tensor, *parameters: Tensor) -> Tensor:  # type: ignore[override]
+        layers = _stack(parameters)
+        J = cost.per_row(_members(z), _members(y)).mean(-1)
+        R = deltas.penalty(layers, z.new_full((len(J), 1, 1), lambda_over_m))
+        return (J + R.flatten()).reshape(z.shape[:-2]).clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.cost, ctx.lambda_over_m, *tensors = inputs
+        ctx.save_for_backward(*tensors)
+
+    @staticmethod
+    def backward(ctx: Any, dJ: Tensor) -> Any:  # type: ignore[override]
+        dz, *gradients = opaque(partial(_cost_gradients, ctx.cost, ctx.lambda_over_m), dJ, *ctx.saved_tensors)
+        return None, None, dz, None, *gradients
+
+
+def _cost_gradients(
+    cost: Cost, lambda_over_m: float, dJ: Tensor, z: Tensor, y: Tensor, *parameters: Tensor
+) -> tuple[Tensor, ...]:
+    """dJ/dz, and the penalty's gradient for each parameter."""
+    dJ = dJ.reshape(-1, 1, 1)
+    dz = dJ * cost.delta(_members(z), _members(y)) / z.shape[-1]
+    gradients = _stack([dJ.new_zeros(parameter.shape) for parameter in parameters])
+    deltas.add_penalty_gradient(gradients, _stack(parameters), dJ * lambda_over_m)
+    return dz.reshape(z.shape), *_unstack(gradients, parameters)
+
+
+def _axis_first(value: Any, axis: Any, size: int) -> Any:
+    if not isinstance(value, Tensor):
+        return value
+    return value.expand(size, *value.shape) if axis is None else value.movedim(axis, 0)
+
+
+def _members(matrices: Tensor) -> Tensor:
+    """Any axes in front of the last two, or none, as one."""
+    return matrices.reshape(-1, *matrices.shape[-2:])
+
+
+def _stack(parameters: Sequence[Tensor]) -> list[Layer]:
+    depth = len(parameters) // 2
+    weights, biases = parameters[:depth], parameters[depth:]
+    return [Layer(_members(W), _members(b.unsqueeze(-1))) for W, b in zip(weights, biases, strict=True)]
+
+
+def _unstack(layers: Sequence[Layer], like: Sequence[Tensor]) -> list[Tensor]:
+    flat = [layer.W for layer in layers] + [layer.b for layer in layers]
+    return [tensor.reshape(parameter.shape) for tensor, parameter in zip(flat, like, strict=True)]
+
+
+def _by_column(a: Tensor, members: int) -> Tensor:
+    """PyTorch's (..., unit) as the deltas' (member, unit, row)."""
+    return a.reshape(members, -1, a.shape[-1]).transpose(1, 2)
+
+
+def _by_row(a: Tensor, x: Tensor) -> Tensor:
+    """The deltas' (member, unit, row) as (..., unit), with the leading axes of x."""
+    return a.transpose(1, 2).reshape(*x.shape[:-1], a.shape[1])
