@@ -1,0 +1,71 @@
+"""The baselines, against scikit-learn and on awkward folds."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss, r2_score
+
+from deltasweep.evaluation.baselines import BASELINES
+from deltasweep.evaluation.linear_problem import Problem
+from deltasweep.evaluation.linear_solvers import fit
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def predict(name, x, y, x_new, classes=2, weights=None, groups=None):
+    groups = np.arange(len(y)) if groups is None else groups
+    return BASELINES[name].predict(x.astype(np.float32), y, weights, x_new.astype(np.float32), classes, groups, 0)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_both_solvers_find_scikit_learns_weights(classes, form):
+    random = np.random.default_rng(0)
+    x, weights = random.normal(size=(200, 5)), random.uniform(0.5, 2, 200)
+    y = x[:, 0] + random.normal(size=200)
+    if classes:
+        y = np.digitize(y, [0, 1][: classes - 1])
+    targets = np.eye(3)[y] if classes == 3 else y[:, None]
+    problem = Problem(form(x), targets, weights, regression=not classes)
+    theirs = (LogisticRegression(C=1 / 4, tol=1e-8) if classes else Ridge(alpha=4)).fit(x, y, weights)
+    np.testing.assert_allclose(fit(problem, 4.0, problem.zeros)[:-1].T, np.atleast_2d(theirs.coef_), atol=5e-3)
+
+
+def test_the_constants_follow_the_weights():
+    x, weights = np.zeros((3, 1)), np.array([1, 1, 6])
+    np.testing.assert_allclose(predict("majority", x, np.array([0, 0, 1]), x[:1], 2, weights), [[0.25, 0.75]])
+    np.testing.assert_allclose(predict("mean", x, np.array([0.0, 4, 10]), x[:1], 0, weights), [[8]])
+
+
+@pytest.mark.parametrize("name", ["logistic", "boosting"])
+def test_on_copies_of_noise_a_baseline_is_about_as_good_as_the_majority(name):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(1200, 50)), random.integers(0, 2, 1200)
+    groups = np.arange(200).repeat(3)
+    assert log_loss(y[200:], predict(name, x[groups], y[groups], x[200:], groups=groups)) < np.log(2) + 0.03
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e9])
+def test_ridge_finds_a_line_and_trees_a_curve_in_any_units(scale):
+    x = np.random.default_rng(0).uniform(-2, 2, (600, 2))
+    line, curve = scale * (5 + x[:, 0]), scale * x[:, 0] ** 2
+    assert r2_score(line[300:], predict("ridge", x[:300], line[:300], x[300:], 0)) > 0.999
+    assert r2_score(curve[300:], predict("boosting", x[:300], curve[:300], x[300:], 0)) > 0.95
+
+
+def test_logistic_learns_many_categories_from_more_rows_than_it_tunes_on():
+    categories = np.random.default_rng(0).integers(0, 200, 5000)
+    probabilities = predict("logistic", np.eye(200)[categories], categories % 2, np.eye(200))
+    assert probabilities[np.arange(200), np.arange(200) % 2].min() > 0.9
+
+
+@pytest.mark.parametrize("name", ["majority", "logistic", "boosting"])
+@pytest.mark.parametrize("labels", [[0] * 20 + [2] * 19 + [3], [1] * 9 + [0], [0, 1], [2] * 5])
+def test_absent_and_rare_classes_get_a_probability(name, labels):
+    y = np.array(labels)
+    x = np.random.default_rng(0).normal(size=(len(y), 3))
+    for groups, weights in [(np.arange(len(y)), None), (y, np.linspace(0, 2, len(y)))]:
+        probabilities = predict(name, x, y, x, 4, weights, groups)
+        assert probabilities.shape == (len(y), 4) and probabilities.min() > 0
+        np.testing.assert_allclose(probabilities.sum(1), 1)
