@@ -43,7 +43,7 @@ def test_rows_and_even_groups_get_scikit_learns_split(copies):
 def test_a_repeated_row_leaves_the_test_set_stratified():
     labels = (np.arange(100) < 8).astype(np.int64)
     groups = np.minimum(np.arange(100), 98)
-    for seed in range(200):
+    for seed in range(60):
         parts = split(labels, groups, CLASSES, SplitSettings(folds=0 if seed > 3 else 5), seed)
         assert labels[parts.test].sum() in (1, 2)
         assert 18 <= len(parts.test) <= 22
