@@ -82,7 +82,8 @@ def _marks(outputs: Outputs, truth: NDArray[Any]) -> Array:
     if outputs.shape[1] == 1:
         residuals: Array = outputs[:, 0].astype(np.float64) - truth
         return residuals
-    return np.maximum(outputs[np.arange(len(truth)), truth].astype(np.float64), _LEAST_PROBABILITY)
+    of_class: Array = outputs[np.arange(len(truth)), truth].astype(np.float64)
+    return np.maximum(of_class, _LEAST_PROBABILITY)
 
 
 def _loss(marks: Array, regression: bool) -> Array:

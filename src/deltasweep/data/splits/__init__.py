@@ -20,6 +20,7 @@ from deltasweep.wording import count, listing
 __all__ = ["Split", "split"]
 
 Value = TypeVar("Value")
+_PLAIN_NUMBERS = Notation()
 
 
 def split(
@@ -33,7 +34,7 @@ def split(
     times: ArrayLike | None = None,
     given_test: Mask | None = None,
     copies: Index | None = None,
-    notation: Notation = Notation(),
+    notation: Notation = _PLAIN_NUMBERS,
 ) -> Split:
     """Split a table's rows. For regression, `classes` is empty and `labels` holds the numbers.
 

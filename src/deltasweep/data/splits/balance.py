@@ -24,7 +24,7 @@ def balanced(counts: Index, part_of: Index, shares: list[float], tolerance: floa
         held = np.zeros_like(wanted)
         np.add.at(held, part_of, counts)
         too_far = np.abs(held - wanted) >= np.maximum(1, tolerance * wanted)
-        uneven = np.flatnonzero(too_far.any(1) | (held.sum(1) == 0))
+        uneven = np.flatnonzero(too_far.any(1) | (held.sum(1) == 0)).tolist()
         if not any(_improve(part, counts, part_of, held, wanted, random) for part in uneven):
             break
     return part_of
