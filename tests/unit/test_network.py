@@ -235,3 +235,14 @@ def test_of_layers_copies_the_weights_and_draws_no_random_number():
     np.testing.assert_allclose(network(torch.ones(3)).detach(), W2 @ np.tanh(W1.sum(1) + b1) + b2, rtol=1e-5)
     with pytest.raises(ValueError, match="Layer 2 needs"):
         Network.of_layers(layers, 3)
+
+
+@pytest.mark.parametrize(("cost", "theirs"), [(None, lambda z, y: F.mse_loss(z, y) / 2), ("huber", F.huber_loss)])
+def test_a_linear_output_predicts_a_number(cost, theirs):
+    network = Network(3, [4], activation="tanh", output="linear", cost=cost, seed=0)
+    x, y = torch.eye(3), torch.tensor([-4.5, 0.1, 2.0])
+    both = network.cost(x, y), theirs(twin_of(network)(x)[:, 0], y)
+    torch.testing.assert_close(*both)
+    torch.testing.assert_close(*(torch.autograd.grad(J, list(network.parameters())) for J in both))
+    with pytest.raises(ValueError, match="no probabilities"):
+        network.probabilities(x)

@@ -18,6 +18,7 @@ from deltasweep.settings import ModelSettings
 class Network(nn.Module):
     """A classifier with `hidden` layers; with none it is one neuron. Calling it gives the logits.
 
+    With `output="linear"`, or no classes, it predicts a number, and calling it gives that number.
     The start weights come from `seed`, or else from PyTorch's global generator.
     """
 
@@ -29,13 +30,20 @@ class Network(nn.Module):
         *,
         activation: str = "sigmoid",
         output: str = "sigmoid",
-        cost: str = "cross_entropy",
+        cost: str | None = None,
         seed: int | None = None,
     ) -> None:
         super().__init__()
-        if inputs < 1 or classes < 2:
-            raise UserError(f"A network needs an input and two classes, not {inputs} and {classes}.")
-        self.settings = ModelSettings(tuple(hidden), activation, output, cost)
+        if output == "linear":
+            if classes > 2:
+                raise UserError(f"A linear output predicts one number, not {classes} classes.")
+            classes, output = 0, "sigmoid"  # as in a config, having no classes is what makes the output linear
+        if inputs < 1 or classes < 0 or classes == 1:
+            raise UserError(f"A network needs an input, and two classes or none, not {inputs} and {classes}.")
+        usual, other = ("cross_entropy", "squared_error") if classes else ("squared_error", "huber")
+        if cost not in (None, usual, other):
+            raise UserError(f"The cost of this output must be {usual} or {other}, not {cost!r}.")
+        self.settings = ModelSettings(tuple(hidden), activation, output, cost or usual)
         self.classes = classes
         if seed is None:
             seed = int(torch.randint(2**31, (), device="cpu"))
@@ -74,12 +82,14 @@ class Network(nn.Module):
 
     def probabilities(self, x: Tensor) -> Tensor:
         """(..., input) to probabilities of shape (..., class)."""
+        if not self.classes:
+            raise UserError("A linear output has no probabilities. Call the network to get its number.")
         z = self(x)
         by_column = costs.probabilities(z.reshape(-1, z.shape[-1]).T, self.settings.output)
         return by_column.T.reshape(*z.shape[:-1], self.classes)
 
     def cost(self, x: Tensor, labels: Tensor, l2_lambda: float = 0.0, m: int | None = None) -> Tensor:
-        """J on rows labelled 0 to classes - 1. For a mini-batch, give m, the number of all training rows."""
+        """J on labels from 0 to classes - 1, or numbers. For a mini-batch, give m, the number of all training rows."""
         z = self(x).to(self.weights[0].dtype)  # under autocast, the cost is still in full precision
         _check_label_shape(labels, x.shape[:-1])
         y = autograd.opaque(partial(_targets, self.classes), labels.detach().reshape(-1)).to(z.dtype)
@@ -118,6 +128,10 @@ def _check_label_shape(labels: Tensor, rows: torch.Size) -> None:
 
 def _targets(classes: int, labels: Tensor) -> Tensor:
     """(..., row) to y of shape (..., output, row)."""
+    if not classes:
+        if not labels.isfinite().all():
+            raise UserError("A label must be a finite number.")
+        return labels.unsqueeze(-2).clone()
     whole = labels.long()
     wrong = (whole != labels) | (whole < 0) | (whole >= classes)
     if wrong.any():
