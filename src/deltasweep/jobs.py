@@ -2,13 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any
 
 from deltasweep.errors import UserError
 from deltasweep.settings import Settings
 
-_WHOLE_SWEEP = ("tracking", "cluster", "search")
-_NO_PART_OF_THE_RESULT = ("tracking.", "cluster.", "search.", "device", "threads", "memory_mb")
+_WHOLE_SWEEP = {
+    "Each tracking key": attrgetter("tracking"),
+    "Each cluster key": attrgetter("cluster"),
+    "Each search key": attrgetter("search"),
+    **{key: attrgetter(key) for key in ("evaluate.metric", "evaluate.blend", "train.time_limit")},
+}
+_NO_PART_OF_THE_RESULT = ("tracking.", "cluster.", "search.trials", "search.round_size", "device", "threads", "memory_mb")
 
 
 def shown(value: object) -> str:
@@ -65,13 +71,14 @@ class Jobs:
         self.tracking = shared.tracking
         self.cluster = shared.cluster
         self.budget = shared.search
+        self.blend = shared.evaluate.blend
+        self.time_limit = shared.train.time_limit
         self.is_sweep = is_sweep or len(self.listed) > 1 or bool(self.tracking.resume)
 
         for job in self.listed:
-            if any(getattr(job.settings, section) != getattr(shared, section) for section in _WHOLE_SWEEP):
-                raise UserError("The tracking, cluster and search keys belong to a whole sweep. Give each one value.")
-            if job.settings.evaluate.metric != shared.evaluate.metric:
-                raise UserError("A sweep is ranked by one evaluate.metric. Give it one value.")
+            for name, value_of in _WHOLE_SWEEP.items():
+                if value_of(job.settings) != value_of(shared):
+                    raise UserError(f"{name} belongs to a whole sweep. Give it one value.")
 
     def __len__(self) -> int:
         return self.budget.trials if self.search else len(self.listed)

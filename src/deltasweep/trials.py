@@ -8,23 +8,32 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.data.split_dataset import SplitDataset
-from deltasweep.evaluation.metrics import loss
+from deltasweep.evaluation.metrics import METRICS, Metric
 from deltasweep.jobs import Job
 from deltasweep.portable.model import Model
 from deltasweep.settings import Settings
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.version import source_digest
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What the networks said about the training rows, before the model's rule."""
+
+    out_of_fold: NDArray[np.float64]  # in the order of `SplitDataset.held_out`
+    in_sample: NDArray[np.float64]  # from the delivered networks
 
 
 @dataclass
 class Outcome:
     failure: str | None = None  # the cause, if there is no model
     diverged: bool = False
+    stopped: bool = False  # by successive halving; it cannot win
     metrics: dict[str, float] = field(default_factory=dict)
     fold_scores: dict[str, list[float]] = field(default_factory=dict)  # NaN where a fold cannot give one
     train_cost: list[float] = field(default_factory=list)
     val_cost: list[float] = field(default_factory=list)
-    out_of_fold: NDArray[np.float64] | None = None  # the outputs for each fold's held-out rows, fold after fold
+    outputs: Outputs | None = None
     model: Model | None = None
 
 
@@ -34,9 +43,11 @@ class Trial:
     data: SplitDataset
     key: str  # equal for two trials only if their data, settings and code are equal
     outcome: Outcome = field(default_factory=Outcome)
+    members: "dict[Trial, float]" = field(default_factory=dict)  # of a blend, with their weights, the heaviest first
 
     @classmethod
     def of(cls, job: Job, data: SplitDataset) -> "Trial":
+        job = replace(job, settings=data.task.complete(job.settings))
         identity = [data.dataset.digest, job.recipe(), job.extras, source_digest()]
         text = json.dumps(identity, sort_keys=True, default=str)
         return cls(job, data, hashlib.sha256(text.encode()).hexdigest()[:32])
@@ -45,11 +56,28 @@ class Trial:
         return replace(self, outcome=outcome)
 
     @property
+    def name(self) -> str:
+        return "blend" if self.members else self.job.name
+
+    @property
     def settings(self) -> Settings:
         return self.job.settings
 
     @property
+    def ranked_by(self) -> str:
+        """Such as cv_log_loss."""
+        return str(self.settings.evaluate.metric)
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.ranked_by.partition("_")[2]]
+
+    @property
+    def can_win(self) -> bool:
+        return not self.outcome.failure and not self.outcome.stopped
+
+    @property
     def loss(self) -> float:
-        """`evaluate.metric` with lower being better; infinite for a trial that failed."""
-        metric = self.settings.evaluate.metric
-        return loss(metric, self.outcome.metrics[metric]) if metric in self.outcome.metrics else math.inf
+        """`evaluate.metric` with lower being better; infinite for a trial that has none."""
+        score = self.outcome.metrics.get(self.ranked_by)
+        return math.inf if score is None else self.metric.loss(score)

@@ -27,3 +27,17 @@ def as_text(rows: Sequence[Sequence[str]], left: int = 1) -> str:
         cells = [*map(str.ljust, row[:left], widths[:left]), *map(str.rjust, row[left:], widths[left:])]
         lines.append("  ".join(cells).rstrip())
     return "\n".join(lines)
+
+
+def joined(phrases: Sequence[str]) -> str:
+    """`a, b and c`"""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
+
+
+def figure(value: float, decimals: int = 3) -> str:
+    """A score in few digits, whether it is a share, a price or a millionth."""
+    size = abs(value)
+    if size >= 1e9 or 0 < size < 0.001:
+        return f"{value:.{decimals}g}"
+    whole_digits = len(str(int(size)))
+    return f"{value:,.{max(0, decimals + 1 - whole_digits)}f}"

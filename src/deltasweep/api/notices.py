@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 
-from deltasweep.data.split_dataset import SplitDataset
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.study.listener import Listener
 from deltasweep.trials import Trial
 

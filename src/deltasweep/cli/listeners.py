@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from deltasweep.cli.status import Status
 from deltasweep.cli.terminal import Terminal
-from deltasweep.data.split_dataset import SplitDataset
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.jobs import Jobs
 from deltasweep.study.listener import TRAINING, Listener
 from deltasweep.study.result import Result

@@ -1,5 +1,6 @@
 """What every executor does."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
@@ -12,8 +13,12 @@ Blocks = Iterator[list[Trial]]  # trials with their outcomes, as they finish
 
 class Executor(ABC):
     @abstractmethod
-    def train(self, trials: Sequence[Trial], progress: Progress) -> Blocks:
-        """A trial that crashes comes back with the cause, and takes no other with it."""
+    def train(self, trials: Sequence[Trial], progress: Progress, deadline: float = math.inf) -> Blocks:
+        """A trial that crashes comes back with the cause, and takes no other with it.
+
+        After the deadline, a `time.time()`, what is training ends with its best weights so far. Trials that have not
+        begun by then may be left out.
+        """
 
     def close(self) -> None:  # noqa: B027 (most have nothing to close)
         pass

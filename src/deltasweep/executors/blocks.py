@@ -1,81 +1,75 @@
-"""A block of jobs, from encoded rows to outcomes. This is the unit of work for a thread or a cluster worker."""
+"""A block of configurations, from encoded rows to outcomes. This is the unit of work for a thread or a worker."""
 
+import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from deltasweep.data.split_dataset import SplitDataset
 from deltasweep.errors import cause_of
-from deltasweep.evaluation.metrics import Array, Labels, choose_threshold, defined, scores
-from deltasweep.portable.model import Model
+from deltasweep.executors.encoding import Encoded
+from deltasweep.executors.scoring import outcome_of
+from deltasweep.portable.model import Part
 from deltasweep.portable.networks import Networks
-from deltasweep.settings import METRICS, EncodeSettings, Settings
-from deltasweep.training.arrays import FoldArrays
+from deltasweep.settings import Settings
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.training.loop import Fit, train
 from deltasweep.training.packing import choose_device
-from deltasweep.trials import Outcome
-
-
-def encode_rows(data: SplitDataset, settings: EncodeSettings, folds: int | None = None) -> FoldArrays:
-    """The training rows as each fold encodes them, or as the first `folds` do."""
-    dataset, split, encoders = data.dataset, data.split, data.encoders(settings)[:folds]
-    features, widths = dataset.features.iloc[split.train], tuple(encoder.width for encoder in encoders)
-    x = np.zeros((len(encoders), len(features), max(widths)), np.float32)
-    for fold, encoder in zip(x, encoders, strict=True):
-        fold[:, : encoder.width] = encoder.encode(features)
-    return FoldArrays(x, widths, split.held_out[:folds], dataset.labels[split.train], tuple(dataset.target.classes))
+from deltasweep.trials import Outcome, Outputs
 
 
 def train_block(
-    data: SplitDataset, rows: FoldArrays, block: Sequence[Settings], on_epoch: Callable[[], None] = lambda: None
+    data: SplitDataset,
+    encoded: Encoded,
+    block: Sequence[Settings],
+    deadline: float,
+    on_progress: Callable[[float], None] = lambda share_done: None,
 ) -> list[Outcome]:
-    """A crash fails this block's jobs with its cause, and leaves the other blocks alone."""
-    first = block[0]
+    """A crash fails this block's trials with its cause, and leaves the other blocks alone."""
+
+    def is_out_of_time(share_done: float) -> bool:
+        on_progress(share_done)
+        return time.time() > deadline
+
     try:
-        configurations = [settings.train for settings in block]
-        fits = train(rows, first.model, configurations, first.seed, choose_device(first.device), on_epoch)
-        return [_outcome(data, rows, settings, fit) for settings, fit in zip(block, fits, strict=True)]
+        device = choose_device(block[0].device)
+        fits = train(encoded.arrays, block, device, is_out_of_time, prune=block[0].search.prune)
+        return [_outcome(data, encoded, settings, fit) for settings, fit in zip(block, fits, strict=True)]
     except Exception as error:
         return [Outcome(failure=cause_of(error)) for _ in block]
 
 
-def _outcome(data: SplitDataset, rows: FoldArrays, settings: Settings, fit: Fit) -> Outcome:
-    outcome = Outcome(train_cost=fit.train_cost.tolist(), val_cost=fit.val_cost.tolist())
+def _outcome(data: SplitDataset, encoded: Encoded, settings: Settings, fit: Fit) -> Outcome:
     if fit.divergence:
-        outcome.failure, outcome.diverged = fit.divergence, True
-        return outcome
-
-    folds, held = np.nonzero(rows.held_out)
-    threshold = choose_threshold(settings.evaluate.threshold, rows.labels[held], fit.probabilities[folds, held, -1])
-    networks = Networks(fit.layers, settings.model.activation, settings.model.output)
-    dataset, encoder = data.dataset, data.encoders(settings.encode)[0]
-    outcome.model = Model(dataset.schema, dataset.target, dataset.header, encoder, networks, threshold)
-
-    outcome.metrics = {"epoch": fit.epoch, "threshold": threshold}
-    outcome.metrics |= defined(scores(rows.labels, fit.probabilities[0], threshold), "train_")
-    if len(held):
-        outcome.fold_scores = score_folds(rows.labels, rows.held_out, fit.probabilities, threshold)
-        outcome.metrics |= summarise_folds(outcome.fold_scores)
-        outcome.out_of_fold = fit.probabilities[folds, held]
-    if settings.evaluate.test == "all" and len(test := data.split.test):
-        probabilities = outcome.model.probabilities(dataset.features.iloc[test])
-        outcome.metrics |= defined(scores(dataset.labels[test], probabilities, threshold), "test_")
+        outcome = Outcome(failure=fit.divergence, diverged=True)
+    else:
+        parts = _delivered_parts(data, encoded, settings, fit)
+        outcome = outcome_of(data, settings, parts, _outputs(encoded, fit, parts))
+        outcome.metrics["epoch"] = fit.epoch
+        outcome.stopped = fit.pruned
+    outcome.train_cost, outcome.val_cost = fit.train_cost.tolist(), fit.val_cost.tolist()
     return outcome
 
 
-def score_folds(labels: Labels, held_out: np.ndarray, probabilities: Array, threshold: float) -> dict[str, list[float]]:
-    by_fold = [
-        scores(labels[rows], p[rows], threshold) for rows, p in zip(held_out[1:], probabilities[1:], strict=True)
+def _delivered_parts(data: SplitDataset, encoded: Encoded, settings: Settings, fit: Fit) -> list[Part]:
+    """Every fold of a bag, or else the final fit, which comes first."""
+    count = len(fit.layers) if settings.train.bag else 1
+    activation, output = settings.model.activation, data.task.output(settings)
+    return [
+        Part(1 / count, encoded.encoders[n], Networks(fit.layers[n], activation, output), encoded.target_codings[n])
+        for n in range(count)
     ]
-    return {name: [fold[name] for fold in by_fold] for name in METRICS}
 
 
-def summarise_folds(fold_scores: dict[str, list[float]]) -> dict[str, float]:
-    summary = {}
-    for name, values in fold_scores.items():
-        known = np.array(values)[np.isfinite(values)]
-        if len(known):
-            summary[f"cv_{name}"] = float(known.mean())
-        if len(known) > 1:
-            summary[f"cv_{name}_std"] = float(known.std(ddof=1))
-    return summary
+def _outputs(encoded: Encoded, fit: Fit, parts: list[Part]) -> Outputs:
+    arrays = encoded.arrays
+    outputs = np.array(fit.outputs)
+    for n, coding in enumerate(encoded.target_codings):
+        if coding:
+            outputs[n] = coding.decode(outputs[n])
+    out_of_fold = outputs[arrays.held_out]
+    # A bag's held-out rows were predicted at an epoch that was chosen without them, not at the delivered one.
+    for n, part in enumerate(parts):
+        held = arrays.held_out[n]
+        if held.any():
+            outputs[n, held] = part.outputs(arrays.x[n, held, : arrays.widths[n]])
+    return Outputs(out_of_fold, outputs[: len(parts)].mean(0))

@@ -1,5 +1,7 @@
 """Trains blocks on a Dask cluster. Workers return outcomes; only the command writes to MLflow."""
 
+import math
+import time
 import warnings
 from collections.abc import Sequence
 from functools import partial
@@ -7,11 +9,12 @@ from typing import Any
 
 import torch
 
-from deltasweep.data.split_dataset import SplitDataset
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.errors import UserError, cause_of
 from deltasweep.executors.base import Blocks, Executor, Progress
-from deltasweep.executors.blocks import encode_rows, train_block
-from deltasweep.executors.stacks import stacks
+from deltasweep.executors.blocks import train_block
+from deltasweep.executors.encoding import Encoded, encode
+from deltasweep.executors.stacks import Block, queue_of
 from deltasweep.settings import Settings
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.packing import pack
@@ -38,25 +41,23 @@ class DaskExecutor(Executor):
     def close(self) -> None:
         self._client.close()
 
-    def train(self, trials: Sequence[Trial], progress: Progress) -> Blocks:
+    def train(self, trials: Sequence[Trial], progress: Progress, deadline: float = math.inf) -> Blocks:
         from distributed import KilledWorker
 
         blocks = {}
-        for stack in stacks(trials):
-            settings, data = stack[0].settings, stack[0].data
-            shared = self._share(data, settings)
-            for part in pack(len(stack), data.size(settings), settings, "cpu", self._threads()).blocks:
-                work = partial(_work, source_digest(), [trial.settings for trial in stack[part]])
-                blocks[self._client.submit(work, *shared, pure=False)] = stack[part]
+        for place, block in enumerate(queue_of(trials, self._threads(), "cpu")):
+            configurations = [trial.settings for trial in block.trials]
+            work = partial(_work, source_digest(), configurations, deadline, is_first=place == 0)
+            blocks[self._client.submit(work, *self._share(block), pure=False, priority=-place)] = block.trials
         while blocks:
             for future in self._finished(list(blocks)):
-                block = blocks.pop(future)
+                its_trials = blocks.pop(future)
                 try:
                     outcomes = future.result()
                 except KilledWorker as error:  # the scheduler has tried this block on several workers
-                    outcomes = [Outcome(failure=cause_of(error)) for _ in block]
-                progress(len(block))
-                yield list(map(Trial.ending_in, block, outcomes))
+                    outcomes = [Outcome(failure=cause_of(error)) for _ in its_trials]
+                progress(len(its_trials))
+                yield list(map(Trial.ending_in, its_trials, outcomes))
 
     def _finished(self, futures: list[Any]) -> list[Any]:
         from distributed import wait
@@ -77,24 +78,28 @@ class DaskExecutor(Executor):
             ) from None
         return int(sum(self._client.nthreads().values()))
 
-    def _share(self, data: SplitDataset, settings: Settings) -> tuple[Any, Any]:
+    def _share(self, block: Block) -> tuple[Any, Any]:
         """Futures of the table and its encoding. As a task, unlike scattered data, the table outlives its worker."""
-        if data not in self._shared:
+        trial = block.trials[0]
+        if trial.data not in self._shared:
             with warnings.catch_warnings(action="ignore"):  # that the task is large
-                self._shared[data] = self._client.submit(partial(_table, data), pure=False)
-        encoding = (data, settings.encode)
-        if encoding not in self._shared:
-            encode = partial(encode_rows, settings=settings.encode)
-            self._shared[encoding] = self._client.submit(encode, self._shared[data], pure=False)
-        return self._shared[data], self._shared[encoding]
+                self._shared[trial.data] = self._client.submit(partial(_table, trial.data), pure=False)
+        table = self._shared[trial.data]
+        if block.encoding not in self._shared:
+            self._shared[block.encoding] = self._client.submit(partial(encode, settings=trial.settings), table, pure=False)
+        return table, self._shared[block.encoding]
 
 
 def _table(data: SplitDataset) -> SplitDataset:
     return data
 
 
-def _work(digest: str, block: list[Settings], data: SplitDataset, rows: FoldArrays) -> list[Outcome]:
+def _work(
+    digest: str, block: list[Settings], deadline: float, data: SplitDataset, encoded: Encoded, *, is_first: bool
+) -> list[Outcome]:
     if digest != source_digest():
         raise UserError("A worker runs another version of deltasweep. Install the same one everywhere.")
+    if time.time() > deadline and not is_first:
+        return []
     torch.set_num_threads(1)  # a worker's own threads train blocks side by side
-    return train_block(data, rows, block)
+    return train_block(data, encoded, block, deadline)

@@ -4,8 +4,10 @@ A launcher returns a whole batch or nothing. So trials and outcomes pass through
 dies, or a Ctrl-C, loses no other's.
 """
 
+import math
 import pickle
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -35,21 +37,23 @@ class LauncherExecutor(Executor):
         if master.hydra.runtime.choices["hydra/launcher"] == "basic":
             self._batch_size = 1  # it works in order anyway, and this way each job is logged as it ends
 
-    def train(self, trials: Sequence[Trial], progress: Progress) -> Blocks:
+    def train(self, trials: Sequence[Trial], progress: Progress, deadline: float = math.inf) -> Blocks:
         for start in range(0, len(trials), self._batch_size):
+            if start and time.time() > deadline:
+                return
             batch = {next(self._numbers): trial for trial in trials[start : start + self._batch_size]}
             with tempfile.TemporaryDirectory(
                 ".tray", dir=self._master.hydra.sweep.dir, ignore_cleanup_errors=True
             ) as folder:
                 tray = Path(folder).absolute()
                 (tray / "trials").write_bytes(pickle.dumps(batch))
-                for block in self._train_batch(batch, tray):
+                for block in self._train_batch(batch, tray, deadline):
                     progress(len(block))
                     yield block
 
-    def _train_batch(self, batch: Batch, tray: Path) -> Blocks:
+    def _train_batch(self, batch: Batch, tray: Path, deadline: float) -> Blocks:
         launcher = Plugins.instance().instantiate_launcher(
-            hydra_context=self._context, task_function=partial(_train_alone, tray), config=self._master
+            hydra_context=self._context, task_function=partial(_train_alone, tray, deadline), config=self._master
         )
 
         def launch(numbers: list[int]) -> None:
@@ -81,11 +85,11 @@ def _collect(batch: Batch, tray: Path) -> list[Trial]:
     return [batch.pop(number).ending_in(pickle.loads((tray / str(number)).read_bytes())) for number in finished]
 
 
-def _train_alone(tray: Path, cfg: DictConfig) -> None:
+def _train_alone(tray: Path, deadline: float, cfg: DictConfig) -> None:
     configure_process()
     number = HydraConfig.get().job.num
     trial = pickle.loads((tray / "trials").read_bytes())[number]
-    ((trained,),) = ThreadExecutor().train([trial], lambda share: None)
+    ((trained,),) = ThreadExecutor().train([trial], lambda share: None, deadline)
     with tempfile.NamedTemporaryFile(dir=tray, delete=False) as file:
         pickle.dump(trained.outcome, file)
     Path(file.name).replace(tray / str(number))

@@ -1,59 +1,83 @@
-"""Trains on this machine: cuts each stack into blocks, and trains the blocks side by side."""
+"""Trains on this machine: the cores take blocks from one queue."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
-from threading import Event
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Hashable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from threading import Event, Lock
 
 import torch
 
 from deltasweep.executors.base import Blocks, Executor, Progress
-from deltasweep.executors.blocks import encode_rows, train_block
-from deltasweep.executors.stacks import stacks
+from deltasweep.executors.blocks import train_block
+from deltasweep.executors.encoding import Encoded, encode
+from deltasweep.executors.stacks import Block, queue_of
 from deltasweep.training.packing import choose_device, cores, pack, threads_within
 from deltasweep.trials import Trial
 
 
 class ThreadExecutor(Executor):
-    def __init__(self) -> None:
-        self._rows = lru_cache(maxsize=2)(encode_rows)
+    def train(self, trials: Sequence[Trial], progress: Progress, deadline: float = math.inf) -> Blocks:
+        if not trials:
+            return
+        settings = trials[0].settings
+        queue = deque(queue_of(trials, cores(settings)))
+        largest = max((block.size for block in queue), key=lambda size: size.bytes)
+        packing = pack(len(trials), largest, settings, choose_device(settings.device), cores(settings))
+        encodings, aborted = _Encodings(queue), Event()
 
-    def train(self, trials: Sequence[Trial], progress: Progress) -> Blocks:
-        for stack in stacks(trials):
-            yield from self._train_stack(stack, progress)
+        def work(block: Block) -> list[Trial]:
+            done = 0.0
 
-    def _train_stack(self, stack: list[Trial], progress: Progress) -> Blocks:
-        settings, data = stack[0].settings, stack[0].data
-        rows = self._rows(data, settings.encode)
-        packing = pack(len(stack), data.size(settings), settings, choose_device(settings.device), cores(settings))
-        stop = Event()
-
-        def work(block: list[Trial]) -> list[Trial]:
-            left = epochs = settings.train.epochs_on(len(rows.labels))
-
-            def on_epoch() -> None:
-                nonlocal left
-                if stop.is_set():
+            def on_progress(share_done: float) -> None:
+                nonlocal done
+                if aborted.is_set():
                     raise InterruptedError
-                left -= 1
-                progress(len(block) / epochs)
+                progress(len(block.trials) * (share_done - done))
+                done = share_done
 
             torch.set_flush_denormal(True)  # for this thread; decayed weights would slow some processors down
-            outcomes = train_block(data, rows, [trial.settings for trial in block], on_epoch)
-            progress(len(block) * left / epochs)
-            return list(map(Trial.ending_in, block, outcomes))
+            configurations = [trial.settings for trial in block.trials]
+            with threads_within(packing.threads_within):
+                data = block.trials[0].data
+                outcomes = train_block(data, encodings.take(block), configurations, deadline, on_progress)
+            on_progress(1)
+            return list(map(Trial.ending_in, block.trials, outcomes))
 
         pool = ThreadPoolExecutor(packing.side_by_side)
+        running: set[Future[list[Trial]]] = set()
+
+        def start_more() -> None:
+            while queue and len(running) < packing.side_by_side:
+                running.add(pool.submit(work, queue.popleft()))
+
         try:
-            with threads_within(packing.threads_within):
-                # A few blocks ahead of the reader, so that finished models do not pile up in memory.
-                ahead = 2 * packing.side_by_side
-                running = [pool.submit(work, stack[block]) for block in packing.blocks[:ahead]]
-                for block in packing.blocks[ahead:]:
-                    yield running.pop(0).result()
-                    running.append(pool.submit(work, stack[block]))
-                while running:
-                    yield running.pop(0).result()
+            start_more()
+            while running:
+                finished = wait(running, return_when=FIRST_COMPLETED).done
+                running -= finished
+                if time.time() < deadline:
+                    start_more()  # before the reader gets the finished ones, so that no core waits for it
+                yield from (future.result() for future in finished)
         finally:
-            stop.set()
-            pool.shutdown(wait=False, cancel_futures=True)
+            aborted.set()
+            pool.shutdown(wait=False)
+
+
+class _Encodings:
+    """Encodes when the first block asks, and lets go when the last one has."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self._waiting = Counter(block.encoding for block in blocks)
+        self._locks = {encoding: Lock() for encoding in self._waiting}
+        self._made: dict[Hashable, Encoded] = {}
+
+    def take(self, block: Block) -> Encoded:
+        key, trial = block.encoding, block.trials[0]
+        with self._locks[key]:
+            encoded = self._made.pop(key, None) or encode(trial.data, trial.settings)
+            self._waiting[key] -= 1
+            if self._waiting[key]:
+                self._made[key] = encoded
+            return encoded

@@ -8,10 +8,9 @@ from deltasweep.settings.network import EncodeSettings, ModelSettings, TrainSett
 from deltasweep.settings.rules import one_of, optional, whole
 from deltasweep.settings.section import SEED, Section, setting
 from deltasweep.settings.split import SplitSettings
-from deltasweep.settings.study import METRICS, ClusterSettings, EvaluateSettings, SearchSettings, TrackingSettings
+from deltasweep.settings.study import ClusterSettings, EvaluateSettings, SearchSettings, TrackingSettings
 
 __all__ = [
-    "METRICS",
     "ClusterSettings",
     "DataSettings",
     "EncodeSettings",
@@ -43,10 +42,17 @@ class Settings(Section):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.split.folds and self.train.patience:
-            raise UserError("train.patience chooses the epoch from the folds. Set split.folds to 2 or more.")
-        if not self.split.folds and isinstance(self.evaluate.threshold, str):
-            raise UserError("This evaluate.threshold is chosen from the folds. Set split.folds to 2 or more.")
+        needs_folds = {
+            "train.patience chooses the epoch from the folds": self.train.patience,
+            "train.bag delivers the folds' networks": self.train.bag,
+            "This evaluate.threshold is chosen from the folds": isinstance(self.evaluate.threshold, str),
+            "evaluate.calibrate learns from the folds": self.evaluate.calibrate,
+            "evaluate.blend chooses its weights on the folds": self.evaluate.blend,
+            "search.prune compares configurations on the folds": self.search.prune,
+        }
+        for reason, is_set in needs_folds.items():
+            if is_set and not self.split.folds:
+                raise UserError(f"{reason}. Set split.folds to 2 or more.")
 
     @property
     def split_seed(self) -> int:

@@ -115,3 +115,10 @@ def threshold(value: Any) -> float | str:
         except ValueError:
             raise Expected(expected) from None
     return float(number(expected, lambda n: 0 < n < 1)(value))
+
+
+def metric(value: Any) -> str:
+    """Which names may follow depends on the target, so the task checks that."""
+    if not isinstance(value, str) or not value.startswith(("cv_", "train_")):
+        raise Expected("cv_ or train_ and then a metric, such as one of cv_accuracy, cv_log_loss and cv_rmse")
+    return value

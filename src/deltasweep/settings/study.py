@@ -5,23 +5,27 @@ from dataclasses import dataclass
 
 from deltasweep.errors import UserError
 from deltasweep.settings import limits, rules
-from deltasweep.settings.rules import one_of, optional, text, whole
+from deltasweep.settings.rules import each, one_of, optional, text, whole
 from deltasweep.settings.section import Section, setting
 
-METRICS = ("accuracy", "log_loss", "roc_auc", "precision", "recall", "f1")
 
 
 @dataclass(frozen=True)
 class EvaluateSettings(Section):
-    metric: str = setting("cv_log_loss", one_of(*(f"{part}_{name}" for part in ("cv", "train") for name in METRICS)))
+    metric: str | None = setting(None, optional(rules.metric))
     threshold: float | str = setting(0.5, rules.threshold)
     test: str = setting("winner", one_of("winner", "all"))
+    calibrate: bool = setting(False, rules.flag)
+    coverage: float = setting(0.9, rules.number("a share between 0 and 1, such as 0.9", lambda n: 0 < n < 1))
+    blend: bool = setting(False, rules.flag)
+    baselines: tuple[str, ...] = setting((), each(one_of("boosting", "logistic", "majority", "ridge", "mean")))
 
 
 @dataclass(frozen=True)
 class SearchSettings(Section):
     trials: int = setting(32, whole(1, limits.JOBS))
     round_size: int = setting(8, whole(1, limits.JOBS))
+    prune: bool = setting(False, rules.flag)
 
 
 @dataclass(frozen=True)

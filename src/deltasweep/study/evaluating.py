@@ -1,29 +1,27 @@
-"""The evaluate stage: scores a data's winner on the test set, and says in plain words what it is worth."""
+"""The evaluate stage: scores each winner on its test set, and says in plain words what it is worth."""
 
+import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from deltasweep.data.split_dataset import SplitDataset
 from deltasweep.errors import UserError
-from deltasweep.evaluation.comparison import SIGNIFICANT, paired_p_value
-from deltasweep.evaluation.importance import permutation_importance
-from deltasweep.evaluation.metrics import loss
-from deltasweep.evaluation.scored import Scored
-from deltasweep.executors.blocks import encode_rows, summarise_folds
-from deltasweep.study.baselines import NAMES, baselines
-from deltasweep.study.findings import Findings
+from deltasweep.evaluation.metrics import METRICS
+from deltasweep.evaluation.scorecard import pooled
+from deltasweep.executors.encoding import encode
+from deltasweep.study import comparing
+from deltasweep.study.assessment import Assessment
+from deltasweep.study.findings import Findings, Sentences
 from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.result import Result
+from deltasweep.study.rivals import baselines_on
 from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
 from deltasweep.trials import Trial
-from deltasweep.wording import count
+from deltasweep.wording import joined
 
 
 def evaluate(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> Result:
-    announce(listeners, "Evaluating")
-    findings = [examine(ranked) for ranked in leaderboard.rankings() if not ranked[0].outcome.failure]
+    announce(listeners, "Scoring the winner and the baselines")
+    findings = [examine(ranked) for ranked in leaderboard.rankings() if ranked and ranked[0].can_win]
     if not findings:
         raise _failure(leaderboard, listeners)
     result = Result(leaderboard, findings)
@@ -32,9 +30,76 @@ def evaluate(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> Result:
     return result
 
 
+def examine(ranked: list[Trial]) -> Findings:
+    winner = ranked[0]
+    data, model = winner.data, winner.outcome.model
+    assert model
+    metrics, sentences = dict(winner.outcome.metrics), Sentences()
+
+    gradients = gradient_errors(winner)
+    metrics["gradient_error"] = max(error.worst for error in gradients)
+    if not metrics["gradient_error"] < TOLERANCE:
+        sentences.alarms.append(
+            "The gradient check failed, so training is not to be trusted. See deltasweep check-gradients."
+        )
+
+    out_of_fold = _out_of_fold(winner) if data.split.folds else None
+    if out_of_fold:
+        metrics |= _compare(ranked, sentences)
+    else:
+        sentences.compared.append("Without folds there is no baseline to compare with. Set split.folds=5 to get one.")
+
+    test = Assessment.of("test rows", data.dataset, data.split.test, model) if len(data.split.test) else None
+    shown = test or out_of_fold or Assessment.of("training rows", data.dataset, data.split.train, model)
+    if test:
+        metrics |= test.card.metrics("test_")
+    else:
+        sentences.cautions.append("There is no test set, so no score here is from rows that played no part in training.")
+    if test or out_of_fold:
+        sentences.how_good.append(shown.how_good())
+        sentences.cautions[:0] = shown.cautions()
+    sentences.cautions += data.task.about_settings(winner.settings, model.rule)
+    return Findings(ranked, model, metrics, sentences, test, out_of_fold, shown, gradients)
+
+
+def gradient_errors(trial: Trial, samples: int = 16) -> list[GradientError]:
+    settings = trial.settings
+    arrays = encode(trial.data, settings, trial.data.folds_of(settings)[:1]).arrays
+    return check_gradients(arrays, settings.model, settings.train, settings.seed, samples)
+
+
+def _out_of_fold(winner: Trial) -> Assessment:
+    data, outcome = winner.data, winner.outcome
+    assert outcome.outputs and outcome.model
+    _, folds = data.task.rule(data.by_fold(outcome.outputs.out_of_fold), winner.settings)
+    return Assessment("out-of-fold rows, pooled", data.dataset, data.held_out[1], outcome.model, pooled(folds))
+
+
+def _compare(ranked: list[Trial], sentences: Sentences) -> dict[str, float]:
+    """Adds to the sentences, and returns the metrics behind them."""
+    winner = ranked[0]
+    rivals = baselines_on(winner.data, winner.settings)
+    blend_metrics, about_the_blend = comparing.blend_gain(ranked)
+    tie_metrics, about_ties = comparing.ties(ranked)
+    sentences.alarms += comparing.alarms(winner, rivals)
+    sentences.compared += comparing.against_baselines(winner, rivals) + about_the_blend
+    sentences.cautions += about_ties + _undefined_on_folds(winner)
+    return comparing.baseline_metrics(winner, rivals) | blend_metrics | tie_metrics
+
+
+def _undefined_on_folds(winner: Trial) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, values in winner.outcome.fold_scores.items():
+        undefined = sum(map(math.isnan, values))
+        if undefined:
+            reason = f"{undefined} of {len(values)} folds, in which {METRICS[name].undefined_if}"
+            by_reason.setdefault(reason, []).append(f"cv_{name}")
+    return [f"Left out of {joined(names)}: {reason}." for reason, names in by_reason.items()]
+
+
 def _failure(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> UserError:
-    trial = leaderboard.rankings()[0][0]
-    cause = f"Every configuration failed. {trial.job.name} " if leaderboard.jobs.is_sweep else "Training "
+    trial = next(trial for ranked in leaderboard.rankings() for trial in ranked if trial.outcome.failure)
+    cause = f"Every configuration failed. {trial.name} " if leaderboard.jobs.is_sweep else "Training "
     metrics = {}
     if trial.outcome.diverged:  # a wrong gradient is one way to diverge
         cause += f"{trial.outcome.failure}"
@@ -44,83 +109,3 @@ def _failure(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> UserErr
     for listener in listeners:
         listener.failed(leaderboard, cause, metrics)
     return UserError(cause)
-
-
-def examine(ranked: list[Trial]) -> Findings:
-    data, model = ranked[0].data, ranked[0].outcome.model
-    assert model
-    winner, dataset, split = ranked[0], data.dataset, data.split
-    settings, metrics = winner.job.settings, dict(winner.outcome.metrics)
-    rows = split.test if len(split.test) else split.train
-    features, labels = dataset.features.iloc[rows], dataset.labels[rows]
-    if winner.outcome.out_of_fold is not None and not len(split.test):
-        shown = Scored("out-of-fold rows", labels[np.nonzero(split.held_out)[1]], winner.outcome.out_of_fold, model)
-    else:
-        shown = Scored(
-            "test rows" if len(split.test) else "training rows", labels, model.probabilities(features), model
-        )
-
-    sentences = ["Without folds there is no baseline to compare with. Set split.folds=5 to get one."]
-    if split.folds:
-        compared, sentences = _compare(data, ranked)
-        metrics |= compared
-    if len(split.test):
-        metrics |= shown.test_metrics(dataset.groups[rows])
-        sentences.append(shown.sentence(metrics))
-    else:
-        sentences.append("There is no test set, so no score here is from rows that played no part in training.")
-    gradients = gradient_errors(winner)
-    metrics["gradient_error"] = max(error.worst for error in gradients)
-    if not metrics["gradient_error"] < TOLERANCE:
-        sentences.insert(
-            0, "The gradient check failed, so training is not to be trusted. See deltasweep check-gradients."
-        )
-    if isinstance(settings.evaluate.threshold, str):
-        sentences.append(
-            f"The threshold {model.threshold:.3f} was chosen for {settings.evaluate.threshold} on out-of-fold "
-            "predictions, so the cv_ scores that depend on it are optimistic."
-        )
-    importance = permutation_importance(model, features, labels)
-    return Findings(data, ranked, model, metrics, sentences, shown, importance, gradients)
-
-
-def gradient_errors(trial: Trial, samples: int = 16) -> list[GradientError]:
-    settings = trial.job.settings
-    rows = encode_rows(trial.data, settings.encode, folds=1)
-    return check_gradients(rows, settings.model, settings.train, settings.seed, samples)
-
-
-def _compare(data: SplitDataset, ranked: list[Trial]) -> tuple[dict[str, float], list[str]]:
-    """The winner against the baselines and against its rivals, fold by fold."""
-    winner = ranked[0]
-    name = winner.job.settings.evaluate.metric.partition("_")[2]
-    if f"cv_{name}" not in winner.outcome.metrics:
-        name = "log_loss"
-    metric, share = f"cv_{name}", float(data.split.held_out[1:].mean())
-    ours = winner.outcome.metrics[metric]
-
-    def p_value(fold_scores: dict[str, list[float]]) -> float:
-        return paired_p_value(winner.outcome.fold_scores[name], fold_scores[name], share)
-
-    metrics: dict[str, float] = {}
-    clauses = []
-    for baseline, fold_scores in baselines(data, winner.job.settings).items():
-        summary, p = summarise_folds(fold_scores), p_value(fold_scores)
-        metrics |= {f"baseline_{baseline}_{key}": value for key, value in summary.items()}
-        metrics[f"baseline_{baseline}_p_value"] = p
-        side = "better than" if loss(metric, ours) < loss(metric, summary[metric]) else "worse than"
-        relation = side if p < SIGNIFICANT else "within noise of"
-        clauses.append(
-            f"{relation} {NAMES[baseline]} ({summary[metric]:.3f}, {'p < 0.001' if p < 0.001 else f'p = {p:.3f}'})"
-        )
-    sentences = [f"With {metric} {ours:.3f}, the network is {' and '.join(clauses)}."]
-
-    if rivals := [trial for trial in ranked[1:] if not trial.outcome.failure]:
-        metrics["ties"] = sum(p_value(trial.outcome.fold_scores) >= SIGNIFICANT for trial in rivals)
-        sentences.append(
-            f"Of {count(len(rivals), 'other configuration')}, {metrics['ties']} tie{'s' * (metrics['ties'] == 1)} with "
-            "the winner within noise. The winner's cv_ scores are optimistic, because it was picked on them."
-        )
-    elif winner.job.settings.train.patience:
-        sentences.append("The cv_ scores are optimistic, because the epoch was picked on the same folds.")
-    return metrics, sentences

@@ -1,25 +1,47 @@
 """What is known about the winner on one table and split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from deltasweep.data.split_dataset import SplitDataset
-from deltasweep.evaluation.scored import Scored
 from deltasweep.portable.model import Model
+from deltasweep.split_dataset import SplitDataset
+from deltasweep.study.assessment import Assessment
 from deltasweep.training.check import GradientError
 from deltasweep.trials import Trial
 
 
+@dataclass
+class Sentences:
+    """A verdict, by the question that each part answers."""
+
+    alarms: list[str] = field(default_factory=list)  # why the rest may be beside the point
+    compared: list[str] = field(default_factory=list)
+    how_good: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+
+    def all(self) -> list[str]:
+        return [*self.alarms, *self.compared, *self.how_good, *self.cautions]
+
+
 @dataclass(frozen=True)
 class Findings:
-    data: SplitDataset
     ranked: list[Trial]  # the winner first
     model: Model
     metrics: dict[str, float]  # the winner's, with test scores, intervals and baselines
-    sentences: list[str]
-    shown: Scored  # the predictions that figures draw
-    importance: list[tuple[str, float]]
+    sentences: Sentences
+    test: Assessment | None
+    out_of_fold: Assessment | None
+    shown: Assessment  # the rows that figures draw: the test set, or else the best that there is
     gradients: list[GradientError]
 
     @property
     def winner(self) -> Trial:
         return self.ranked[0]
+
+    @property
+    def data(self) -> SplitDataset:
+        return self.winner.data
+
+    @property
+    def singles(self) -> list[Trial]:
+        """The ranking without the blend."""
+        return [trial for trial in self.ranked if not trial.members]

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from deltasweep.data.split_dataset import SplitDataset
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.jobs import Jobs
-from deltasweep.settings import METRICS
+from deltasweep.evaluation.metrics import METRICS
 from deltasweep.trials import Trial
 
 
 class Leaderboard:
-    """It keeps every trial's model and out-of-fold predictions, until they outgrow `memory_mb`."""
+    """It keeps every trial's model and out-of-fold predictions, until they outgrow `memory_mb`.
+
+    A blend needs them all, whatever their size.
+    """
 
     def __init__(self, splits: Sequence[SplitDataset], jobs: Jobs) -> None:
         self.splits = list(splits)
@@ -28,7 +31,7 @@ class Leaderboard:
     def add(self, trial: Trial) -> None:
         self._trials[trial.key] = trial
         self._bytes += _bytes_of(trial)
-        if self._bytes > trial.settings.memory_mb * 2**20:
+        if self._bytes > trial.settings.memory_mb * 2**20 and not self.jobs.blend:
             self._forget_the_beaten()
 
     def ranked(self, data: SplitDataset) -> list[Trial]:
@@ -47,24 +50,27 @@ class Leaderboard:
                 outcome = trial.outcome
                 rows[trial.key] = {
                     **cohort,
-                    "rank": None if outcome.failure else rank,
+                    "rank": rank if trial.can_win else None,
+                    "name": trial.name,
                     **trial.job.swept,
                     **_scores(outcome.metrics),
                     "epoch": outcome.metrics.get("epoch"),
                     "failure": outcome.failure,
+                    **({"stopped": outcome.stopped} if self.jobs.budget.prune else {}),
                 }
         return pd.DataFrame.from_dict(rows, orient="index").astype({"rank": "Int64", "epoch": "Int64"})
 
     def _forget_the_beaten(self) -> None:
         for _, *beaten in filter(None, self.rankings()):
             for trial in beaten:
-                trial.outcome.model = trial.outcome.out_of_fold = None
+                trial.outcome.model = trial.outcome.outputs = None
         self._bytes = 0
 
 
-def _order(trial: Trial) -> tuple[bool, float, float, str]:
-    """Ties go to the lower log loss, and never to the earlier job."""
-    return bool(trial.outcome.failure), trial.loss, trial.outcome.metrics.get("cv_log_loss", 0), trial.key
+def _order(trial: Trial) -> tuple[bool, bool, float, float, str]:
+    """Ties go to the task's own loss, and never to the earlier job."""
+    own_loss = trial.outcome.metrics.get(f"cv_{trial.data.task.loss}", 0)
+    return bool(trial.outcome.failure), trial.outcome.stopped, trial.loss, own_loss, trial.key
 
 
 def _scores(metrics: dict[str, float]) -> dict[str, float]:
@@ -74,6 +80,8 @@ def _scores(metrics: dict[str, float]) -> dict[str, float]:
 
 
 def _bytes_of(trial: Trial) -> int:
-    model, out_of_fold = trial.outcome.model, trial.outcome.out_of_fold
-    weights = sum(W.nbytes for W, _ in model.networks.layers) if model else 0
-    return weights + (0 if out_of_fold is None else out_of_fold.nbytes)
+    model, outputs = trial.outcome.model, trial.outcome.outputs
+    if not model or not outputs:
+        return 0
+    weights = sum(W.nbytes for part in model.parts for W, _ in part.networks.layers)
+    return weights + outputs.out_of_fold.nbytes + outputs.in_sample.nbytes

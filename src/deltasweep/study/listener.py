@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from deltasweep.data.split_dataset import SplitDataset
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.result import Result
 from deltasweep.trials import Trial

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any, NamedTuple
 
 from deltasweep.data import dataset
 from deltasweep.data.dataset import Dataset
@@ -12,19 +13,29 @@ from deltasweep.settings import DataSettings, Settings
 from deltasweep.study.listener import Listener, announce
 
 Tables = Callable[[DataSettings], Table]  # reads a file, or takes the user's DataFrame
-Datasets = dict[tuple[DataSettings, str | None], Dataset]
+
+# These keys say what the cells mean, not how the file is read.
+_ABOUT_MEANING: dict[str, Any] = dict.fromkeys(("positive", "drop", "keep", "categorical", "missing", "not_missing"), ())
+
+
+class DatasetKey(NamedTuple):
+    data: DataSettings
+    group: str | None
+    time: str | None
+
+
+Datasets = dict[DatasetKey, Dataset]
 
 
 def load(tables: Tables, jobs: Jobs, listeners: Sequence[Listener]) -> Datasets:
     announce(listeners, "Reading the table")
     read = cache(tables)
     datasets: Datasets = {}
-    for data, group in dict.fromkeys(dataset_key(job.settings) for job in jobs.listed):
-        # These keys say what the cells mean, not how the file is read.
-        table = read(replace(data, positive=(), drop=(), keep=(), categorical=(), missing=()))
-        datasets[data, group] = dataset.load(table, data, group)
+    for key in dict.fromkeys(dataset_key(job.settings) for job in jobs.listed):
+        table = read(replace(key.data, **_ABOUT_MEANING))
+        datasets[key] = dataset.load(table, *key)
     return datasets
 
 
-def dataset_key(settings: Settings) -> tuple[DataSettings, str | None]:
-    return settings.data, settings.split.group
+def dataset_key(settings: Settings) -> DatasetKey:
+    return DatasetKey(settings.data, settings.split.group, settings.split.time)

@@ -3,22 +3,44 @@
 import numpy as np
 import pandas as pd
 
-from deltasweep.portable.model import typed
-from deltasweep.portable.networks import decide
 from deltasweep.study.findings import Findings
 
 
 def row_predictions(findings: Findings) -> pd.DataFrame:
-    dataset, split, model = findings.data.dataset, findings.data.split, findings.model
-    folds, held = np.nonzero(split.held_out)
-    rows = np.concatenate([split.train[held], split.test])
-    outputs = [findings.winner.outcome.out_of_fold, model.probabilities(dataset.features.iloc[split.test])]
-    p = np.concatenate([each for each in outputs if each is not None])
-    classes = typed(model.target.classes)
-    table = pd.DataFrame({"row": rows + 1, "split": ["train"] * len(held) + ["test"] * len(split.test)}, index=rows)
-    table["fold"] = pd.array([*folds, *[None] * len(split.test)], "Int64")
-    table["group"] = dataset.groups[rows]
-    table["label"] = classes[dataset.labels[rows]]
-    table["prediction"] = classes[decide(p, model.threshold)]
-    table[[f"probability_{label}" for label in model.target.classes]] = p
-    return table.sort_index(kind="stable")
+    """A training row has its out-of-fold prediction, once for each repeat. A row that was left out is `unused`."""
+    data = findings.data
+    dataset, split = data.dataset, data.split
+    everything = np.arange(len(dataset.labels))
+
+    about = pd.DataFrame({"row": dataset.rows + 1, "split": "unused"}, index=everything)
+    about.loc[split.train, "split"] = "train"
+    about.loc[split.test, "split"] = "test"
+    about["group"] = dataset.groups if dataset.group_names is None else dataset.group_names
+    if dataset.weights is not None:
+        about["weight"] = dataset.weights
+    about["label"] = data.task.labels(dataset.labels)
+
+    predicted = [findings.shown.table().assign(fold=0)[:0]]  # for the columns, where nothing was held out
+    if findings.out_of_fold:
+        predicted.append(findings.out_of_fold.table().assign(fold=data.held_out[0]))
+    if findings.test:
+        predicted.append(findings.test.table())
+    table = _nullable(about).join(_nullable(pd.concat(predicted).drop(columns="label")))
+    table.insert(2, "fold", table.pop("fold").astype("Int64"))
+
+    without_label = np.setdiff1d(np.arange(len(dataset.table.all_rows)), dataset.rows)
+    if len(without_label):
+        table = pd.concat([table, pd.DataFrame({"row": without_label + 1, "split": "unused"})])
+    table = table.sort_values(["row", "fold"])
+    whole = {name: column.dtype.numpy_dtype for name, column in table.items() if _is_whole(column)}
+    return table.astype(whole).set_axis(table["row"].to_numpy(int) - 1)
+
+
+def _nullable(table: pd.DataFrame) -> pd.DataFrame:
+    """So that a gap does not turn the labels 0 and 1 into 0.0 and 1.0."""
+    kinds = {"i": "Int64", "b": "boolean"}
+    return table.astype({name: kinds[column.dtype.kind] for name, column in table.items() if column.dtype.kind in kinds})
+
+
+def _is_whole(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.Int64Dtype | pd.BooleanDtype) and not column.hasnans

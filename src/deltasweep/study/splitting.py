@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from deltasweep.data import splits
-from deltasweep.data.split_dataset import SplitDataset
+from deltasweep.data import leaks, splits
+from deltasweep.data.dataset import Dataset
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.data.weights import class_weights
 from deltasweep.errors import UserError
 from deltasweep.jobs import Job, Jobs
-from deltasweep.settings import DataSettings, SplitSettings
+from deltasweep.settings import DataSettings, Settings, SplitSettings
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.loading import Datasets, dataset_key
 from deltasweep.trials import Trial
@@ -28,9 +29,8 @@ class Splits:
 
     def trial_of(self, job: Job) -> Trial:
         if job not in self._trials:
-            data = self._split_for(job)
-            _check(job, data)
-            self._trials[job] = Trial.of(job, data)
+            trial = self._trials[job] = Trial.of(job, self._split_for(job))
+            trial.data.size(trial.settings)  # refuses what is too large
         return self._trials[job]
 
     def _split_for(self, job: Job) -> SplitDataset:
@@ -38,9 +38,7 @@ class Splits:
         key = settings.data, replace(settings.split, seed=settings.split_seed)
         if key not in self._splits:
             dataset = self._datasets[dataset_key(settings)]
-            classes = dataset.target.classes
-            parts = splits.split(dataset.labels, dataset.groups, classes, settings.split, settings.split_seed)
-            self._splits[key] = SplitDataset(dataset, parts)
+            self._splits[key] = SplitDataset(dataset, _split_of(dataset, settings))
         return self._splits[key]
 
 
@@ -54,13 +52,19 @@ def split(datasets: Datasets, jobs: Jobs, listeners: Sequence[Listener]) -> Spli
     return found
 
 
-def _check(job: Job, data: SplitDataset) -> None:
-    settings, classes = job.settings, data.dataset.target.classes
-    if len(classes) > 2 and settings.evaluate.threshold != 0.5:
-        raise UserError(f"evaluate.threshold needs two classes, and there are {len(classes)}. See data.positive.")
-    if settings.train.class_weight:
-        class_weights(settings.train.class_weight, classes)
-    data.size(settings)
+def _split_of(dataset: Dataset, settings: Settings) -> splits.Split:
+    time = settings.split.time
+    return splits.split(
+        dataset.labels,
+        dataset.groups,
+        dataset.target.classes,
+        settings.split,
+        settings.split_seed,
+        group_names=dataset.group_names,
+        times=dataset.column(time, "split.time") if time else None,
+        copies=leaks.group_repeats(leaks.as_codes(dataset.features))[0] if settings.split.group else None,
+        notation=dataset.schema.notation,
+    )
 
 
 def _check_ranking(jobs: Jobs, trials: list[Trial]) -> None:
@@ -69,8 +73,8 @@ def _check_ranking(jobs: Jobs, trials: list[Trial]) -> None:
         need = "A search" if jobs.search else "tracking.register"
         raise UserError(f"{need} needs one winner, so every job must have the same data, split and split.seed.")
     for trial in trials:
-        if rivals[trial.data] > 1 and not trial.data.split.folds and trial.settings.evaluate.metric.startswith("cv_"):
+        if rivals[trial.data] > 1 and not trial.data.split.folds and trial.ranked_by.startswith("cv_"):
             raise UserError(
                 "A sweep's winner is chosen on the folds. Set split.folds to 2 or more, or rank on the "
-                "training rows with evaluate.metric=train_log_loss."
+                f"training rows with evaluate.metric=train_{trial.data.task.loss}."
             )

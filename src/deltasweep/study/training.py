@@ -1,30 +1,44 @@
 """The train stage: sends the trials to the executor, and their outcomes to the leaderboard and the listeners."""
 
+import math
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from deltasweep.executors.base import Executor
 from deltasweep.jobs import Job, Jobs
+from deltasweep.study.blending import blend_of
 from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.listener import TRAINING, Listener, announce, notify
 from deltasweep.study.splitting import Splits
+from deltasweep.trials import Trial
 from deltasweep.wording import count
+
+
+class _OutOfTime(Exception):
+    """Ends a search between two rounds."""
 
 
 def train(splits: Splits, jobs: Jobs, executor: Executor, listeners: Sequence[Listener]) -> Leaderboard:
     leaderboard = Leaderboard(splits.all(), jobs)
+    deadline = time.time() + (jobs.time_limit or math.inf)
 
     def progress(trials: float) -> None:
         for listener in listeners:
             listener.progressed(trials)
 
+    def enter(trials: list[Trial]) -> None:
+        for listener in listeners:
+            listener.trained(trials)
+        for trial in trials:
+            leaderboard.add(trial)
+
     def train_round(round_jobs: list[Job]) -> list[float]:
         trials = [splits.trial_of(job) for job in round_jobs]
         new = {trial.key: trial for trial in trials if trial.key not in leaderboard}
         if len(new) < len(trials) and not jobs.search:
-            notify(
-                listeners,
-                f"Left out {count(len(trials) - len(new), 'job')} with the same data and settings as another.",
-            )
+            equal = count(len(trials) - len(new), "job")
+            notify(listeners, f"Left out {equal} with the same data and settings as another.")
 
         for listener in listeners:
             for trial in listener.recall(list(new.values())):
@@ -32,13 +46,27 @@ def train(splits: Splits, jobs: Jobs, executor: Executor, listeners: Sequence[Li
                 del new[trial.key]
         progress(len(trials) - len(new))
 
-        for block in executor.train(list(new.values()), progress):
-            for listener in listeners:
-                listener.trained(block)
-            for trial in block:
-                leaderboard.add(trial)
+        for block in executor.train(list(new.values()), progress, deadline):
+            enter(block)
+        if time.time() > deadline:
+            notify(listeners, _out_of_time(jobs, leaderboard))
+            raise _OutOfTime
         return [leaderboard[trial.key].loss for trial in trials]
 
     announce(listeners, TRAINING)
-    jobs.deal_to(train_round)
+    with suppress(_OutOfTime):
+        jobs.deal_to(train_round)
+
+    if jobs.blend:
+        announce(listeners, "Blending")
+        blends = [blend for blend in map(blend_of, leaderboard.rankings()) if blend]
+        if not blends:
+            notify(listeners, "There is no blend: that takes two trained configurations, and two folds.")
+        enter(blends)
     return leaderboard
+
+
+def _out_of_time(jobs: Jobs, leaderboard: Leaderboard) -> str:
+    begun = sum(map(len, leaderboard.rankings()))
+    how_many = f" {begun} of {len(jobs)} configurations had begun." if begun < len(jobs) else ""
+    return f"Training stopped at train.time_limit={jobs.time_limit:g}, with the best weights so far.{how_many}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from deltasweep.data.split_dataset import SplitDataset
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.data.writing import to_csv
 from deltasweep.jobs import Jobs
 from deltasweep.study.leaderboard import Leaderboard

@@ -1,0 +1,78 @@
+"""The scores of some rows, each with its interval or the reason why something is missing."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deltasweep.evaluation.intervals import intervals
+from deltasweep.evaluation.metrics import METRICS, scores, why_undefined
+from deltasweep.evaluation.predictions import Predictions
+from deltasweep.wording import figure, joined
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    predictions: Predictions
+    values: dict[str, float] = field(default_factory=dict)
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)  # for a missing value, or else for its missing interval
+
+    @classmethod
+    def of(cls, predictions: Predictions, names: Sequence[str]) -> "Scorecard":
+        card = cls(predictions)
+        found = intervals(predictions, names)
+        for name, value in scores(predictions, names).items():
+            card.add(name, value, found[name] if math.isfinite(value) else why_undefined(name, predictions))
+        return card
+
+    def add(self, name: str, value: float, interval: tuple[float, float] | str) -> None:
+        if math.isfinite(value):
+            self.values[name] = float(value)
+        if isinstance(interval, str):
+            self.reasons[name] = interval
+        elif np.isfinite(interval).all():
+            self.intervals[name] = float(interval[0]), float(interval[1])
+
+    def metrics(self, prefix: str) -> dict[str, float]:
+        """`test_accuracy`, `test_accuracy_low`, `test_accuracy_high` and so on."""
+        metrics = {f"{prefix}{name}": value for name, value in self.values.items()}
+        for name, (low, high) in self.intervals.items():
+            metrics |= {f"{prefix}{name}_low": low, f"{prefix}{name}_high": high}
+        return metrics
+
+    def phrases(self, *names: str) -> str:
+        """`accuracy is 0.885 (95% interval: 0.779 to 0.944) and AUC is 0.957 (0.880 to 0.990)`"""
+        phrases, explained = [], "95% interval: "
+        for name in names:
+            phrase = f"{METRICS[name].label} is {figure(self.values[name]) if name in self.values else 'undefined'}"
+            if name in self.intervals:
+                low, high = map(figure, self.intervals[name])
+                phrase += f" ({explained}{low} to {high})"
+                explained = ""
+            phrases.append(phrase)
+        return joined(phrases)
+
+    def omissions(self) -> list[str]:
+        """A sentence for each reason why scores or intervals are missing."""
+        missing: dict[tuple[bool, str], list[str]] = {}
+        for name, reason in self.reasons.items():
+            missing.setdefault((name in self.values, reason), []).append(name)
+        return [
+            f"There is no {'interval' if has_value else 'score'} for {joined(names)}, because {reason}."
+            for (has_value, reason), names in missing.items()
+        ]
+
+
+def pooled(parts: Iterable[Predictions]) -> Predictions:
+    """The rows of several folds as one set."""
+    first, *_ = parts = list(parts)
+
+    def together(name: str) -> NDArray[Any] | None:
+        return None if getattr(first, name) is None else np.concatenate([getattr(part, name) for part in parts])
+
+    arrays: dict[str, Any] = {name: together(name) for name in ("truth", "outputs", "groups", "weights")}
+    return replace(first, **arrays)

@@ -1,0 +1,84 @@
+"""A dataset with its test set, its folds and their encodings. Only jobs on the same one are ranked together."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltasweep.data.dataset import Dataset
+from deltasweep.data.encoding import fit_encoder
+from deltasweep.data.splits import Split
+from deltasweep.errors import UserError
+from deltasweep.evaluation.predictions import Predictions
+from deltasweep.portable.encoder import Encoder
+from deltasweep.portable.schema import Schema
+from deltasweep.settings import EncodeSettings, Settings
+from deltasweep.settings.size import Size, size_of
+from deltasweep.tasks import Task, task_of
+
+_WIDE = 200  # inputs of one column, from which a refusal names it
+
+
+@dataclass(frozen=True, eq=False)
+class SplitDataset:
+    dataset: Dataset
+    split: Split
+    _encoders: dict[tuple[EncodeSettings, int], Encoder] = field(default_factory=dict)
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.dataset.target)
+
+    @property
+    def notices(self) -> list[str]:
+        return self.dataset.notices + self.split.notices
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """Of the training rows."""
+        return self.dataset.features.iloc[self.split.train]
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.dataset.schema_of(self.split.train)
+
+    def folds_of(self, settings: Settings) -> tuple[int, ...]:
+        """Fold 0 is the final fit, which a bag does without."""
+        return tuple(range(1 if settings.train.bag else 0, self.split.folds + 1))
+
+    def encoder(self, settings: EncodeSettings, fold: int) -> Encoder:
+        """Fitted on that fold's training rows alone."""
+        if (settings, fold) not in self._encoders:
+            self._encoders[settings, fold] = fit_encoder(self.features[self.split.training[fold]], settings)
+        return self._encoders[settings, fold]
+
+    def size(self, settings: Settings) -> Size:
+        """Refuses a configuration that is beyond the limits."""
+        encoders = [self.encoder(settings.encode, fold) for fold in self.folds_of(settings)]
+        shape = len(encoders), len(self.split.train), max(encoder.width for encoder in encoders)
+        try:
+            return size_of(settings, shape, len(self.dataset.target.classes))
+        except UserError as error:
+            widest = max(encoders[0].codings, key=lambda coding: coding.width)
+            if widest.width < _WIDE:
+                raise
+            raise UserError(f"The column {widest.column!r} alone makes {widest.width:,} inputs. {error}") from None
+
+    @cached_property
+    def held_out(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """For each out-of-fold prediction, fold after fold: its fold, and its row of the dataset."""
+        folds, places = np.nonzero(self.split.held_out)
+        return folds, self.split.train[places]
+
+    def by_fold(self, out_of_fold: NDArray[np.float64]) -> list[Predictions]:
+        folds, rows = self.held_out
+        everything = predictions_of(self.dataset, rows, out_of_fold)
+        return [everything.take(folds == fold) for fold in range(1, self.split.folds + 1)]
+
+
+def predictions_of(dataset: Dataset, rows: NDArray[Any], outputs: NDArray[np.float64]) -> Predictions:
+    weights = None if dataset.weights is None else dataset.weights[rows]
+    return Predictions(dataset.labels[rows], outputs, groups=dataset.groups[rows], weights=weights)

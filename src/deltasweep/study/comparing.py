@@ -1,0 +1,140 @@
+"""The winner against the baselines and the other configurations, fold by fold, in numbers and in words."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from deltasweep.evaluation.comparison import SIGNIFICANT, paired_p_value
+from deltasweep.evaluation.metrics import METRICS, Metric
+from deltasweep.evaluation.signal import has_signal
+from deltasweep.executors.scoring import summarise_folds
+from deltasweep.study.rivals import Rival
+from deltasweep.trials import Trial
+from deltasweep.wording import count, figure, joined
+
+_LARGE = 0.15  # a gap of this share is never called noise
+_CLEARLY_WORSE = 0.05
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Between the mean fold scores of a trial and of something else."""
+
+    metric: Metric
+    ours: float
+    theirs: float
+    p_value: float
+
+    @classmethod
+    def of(cls, trial: Trial, others: Mapping[str, Sequence[float]], name: str | None = None) -> "Gap":
+        """By the ranking metric where both have it, and else by the task's own loss."""
+        ours, theirs = trial.outcome.metrics, summarise_folds(others)
+        name = name or trial.metric.name
+        if f"cv_{name}" not in ours.keys() & theirs.keys():
+            name = trial.data.task.loss
+        split = trial.data.split
+        held_out_share = split.held_out[1:].sum() / (split.held_out[1:].sum() + split.training[1:].sum())
+        p_value = paired_p_value(trial.outcome.fold_scores[name], others[name], float(held_out_share))
+        return cls(METRICS[name], ours[f"cv_{name}"], theirs.get(f"cv_{name}", np.inf), p_value)
+
+    @property
+    def is_ahead(self) -> bool:
+        return self.metric.loss(self.ours) <= self.metric.loss(self.theirs)
+
+    @property
+    def is_clear(self) -> bool:
+        return self.p_value < SIGNIFICANT
+
+    @property
+    def size(self) -> float:
+        """A share of their score for a loss, and a plain difference for a score that ends at 1."""
+        difference = abs(self.ours - self.theirs)
+        return difference if self.metric.higher_is_better or not self.theirs else difference / self.theirs
+
+    def in_words(self, other: str) -> str:
+        """`3% ahead of logistic regression (0.404; within noise, p = 0.595)`: the size comes first."""
+        size = figure(self.size) if self.metric.higher_is_better else f"{self.size:.{int(self.size < 0.1)}%}"
+        if self.is_clear:
+            judgement = "clearly better" if self.is_ahead else "clearly worse"
+        else:
+            judgement = "a large gap, though the folds vary widely" if self.size > _LARGE else "within noise"
+        p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
+        side = "ahead of" if self.is_ahead else "behind"
+        return f"{size} {side} {other} ({figure(self.theirs)}; {judgement}, {p_value})"
+
+
+def baseline_metrics(winner: Trial, rivals: Mapping[str, Rival]) -> dict[str, float]:
+    metrics = {}
+    for name, rival in rivals.items():
+        metrics |= {f"baseline_{name}_{key}": value for key, value in rival.metrics.items()}
+        metrics[f"baseline_{name}_p_value"] = Gap.of(winner, rival.fold_scores).p_value
+    return metrics
+
+
+def alarms(winner: Trial, rivals: Mapping[str, Rival]) -> list[str]:
+    """What makes everything else beside the point: there is nothing to learn, or the fit is worse than guessing."""
+    data, settings = winner.data, winner.settings
+    task = data.task
+    assert winner.outcome.outputs
+    learners = [rival.folds for name, rival in rivals.items() if name != task.guess]
+    gap = Gap.of(winner, rivals[task.guess].fold_scores, task.loss)
+    scores = f"cv_{task.loss} is {figure(gap.ours)}, against {figure(gap.theirs)} for {rivals[task.guess].label}"
+    is_shifted = settings.train.class_weight and not settings.evaluate.calibrate
+    is_worse = not gap.is_ahead and not is_shifted
+    broken = f"This fit is broken: it is worse than guessing. Its {scores}."
+
+    has_learnt = gap.is_ahead and gap.is_clear
+    if not has_learnt and not any(map(has_signal, [data.by_fold(winner.outcome.outputs.out_of_fold), *learners])):
+        nothing = (
+            f"No signal was found: no model predicts {data.dataset.target.column!r} clearly better than chance. "
+            "More rows or other columns may help."
+        )
+        return [nothing, broken] if is_worse and gap.size > _CLEARLY_WORSE else [nothing]
+    return [f"{broken} Lower train.lr or raise train.l2_lambda, or try experiment=tuned."] if is_worse else []
+
+
+def against_baselines(winner: Trial, rivals: Mapping[str, Rival]) -> list[str]:
+    gaps = {name: Gap.of(winner, rival.fold_scores) for name, rival in rivals.items()}
+    # One sentence can speak of one metric only.
+    sentences = []
+    for metric in dict.fromkeys(gap.metric for gap in gaps.values()):
+        its = {rivals[name].label: gap for name, gap in gaps.items() if gap.metric is metric}
+        score = figure(winner.outcome.metrics[f"cv_{metric.name}"])
+        clauses = joined([gap.in_words(label) for label, gap in its.items()])
+        sentences.append(f"With cv_{metric.name} {score}, the {'blend' if winner.members else 'network'} is {clauses}.")
+    if "boosting" in gaps and not gaps["boosting"].is_ahead:
+        how = "win" if gaps["boosting"].is_clear else "are ahead"
+        sentences.append(f"Boosted trees {how} on this table, so CatBoost or LightGBM may serve you better.")
+    return sentences
+
+
+def blend_gain(ranked: Sequence[Trial]) -> tuple[dict[str, float], list[str]]:
+    blend = next((trial for trial in ranked if trial.members), None)
+    if not blend:
+        return {}, []
+    single = next(trial for trial in ranked if not trial.members)
+    gap = Gap.of(blend, single.outcome.fold_scores)
+    gain = gap.metric.loss(gap.theirs) - gap.metric.loss(gap.ours)
+    sentence = (
+        f"The blend of {count(len(blend.members), 'configuration')} has cv_{gap.metric.name} {figure(gap.ours)}, "
+        f"{gap.in_words('the best single one')}."
+    )
+    return {"blend_gain": gain, "blend_p_value": gap.p_value}, [sentence]
+
+
+def ties(ranked: Sequence[Trial]) -> tuple[dict[str, float], list[str]]:
+    """Who is as good as the winner, and whether choosing it has flattered its scores."""
+    winner, others = ranked[0], [trial for trial in ranked[1:] if trial.can_win]
+    metrics: dict[str, float] = {}
+    sentences = []
+    if others:
+        metrics["ties"] = tied = sum(not Gap.of(winner, other.outcome.fold_scores).is_clear for other in others)
+    if others and not winner.members:
+        sentences.append(
+            f"Of {count(len(others), 'other configuration')}, {tied} tie{'s' * (tied == 1)} with the winner within "
+            "noise. The winner's cv_ scores are optimistic, because it was picked on them."
+        )
+    elif winner.settings.train.patience and not winner.settings.train.bag:
+        sentences.append("The cv_ scores are optimistic, because the epoch was picked on the same folds.")
+    return metrics, sentences

@@ -1,0 +1,63 @@
+"""Scores a trained model on another labelled table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltasweep.data.dataset import Dataset
+from deltasweep.portable.model import Model
+from deltasweep.study import tables
+from deltasweep.study.assessment import Assessment
+from deltasweep.study.findings import Sentences
+from deltasweep.study.result import Verdict
+from deltasweep.wording import as_text
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    shown: Assessment  # of all the rows
+    metrics: dict[str, float]  # test_* of all the rows; unseen_* without those that were trained on, if any were
+    sentences: Sentences
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each labelled row's number, label and prediction."""
+        table = self.shown.table().set_axis(self.shown.dataset.rows)
+        table.insert(0, "row", table.index + 1)
+        return table
+
+    @property
+    def verdict(self) -> Verdict:
+        scores = as_text(tables.score_table(self.metrics, self.shown.task.main_metrics))
+        return Verdict("\n".join([scores, "", *self.sentences.all()]))
+
+    def __repr__(self) -> str:
+        return self.verdict
+
+
+def evaluate_on(dataset: Dataset, model: Model, training_rows: NDArray[np.uint64] | None) -> Evaluation:
+    """`training_rows` holds the fingerprints of the rows that the model was trained on, where they are known."""
+    everything = np.arange(len(dataset.labels))
+    is_known = np.zeros(len(everything), bool) if training_rows is None else np.isin(dataset.fingerprints(), training_rows)
+    all_are_new = training_rows is not None and not is_known.any()
+    shown = Assessment.of("new rows" if all_are_new else "rows", dataset, everything, model)
+    metrics = shown.card.metrics("test_")
+    sentences = Sentences(how_good=[shown.how_good()], cautions=shown.cautions())
+
+    if training_rows is None:
+        sentences.cautions.append("This model does not come with its training rows, so some of these may be among them.")
+        return Evaluation(shown, metrics, sentences)
+    metrics["overlap_rows"] = overlap = int(is_known.sum())
+    if overlap:
+        sentences.alarms.append(
+            f"{overlap:,} of these {len(everything):,} rows match rows that the model was trained on, so the scores "
+            "of all the rows flatter it."
+        )
+    if 0 < overlap < len(everything):
+        new = np.flatnonzero(~is_known)
+        unseen = Assessment("rows that it was not trained on", dataset, new, model, shown.predictions.take(new))
+        metrics |= unseen.card.metrics("unseen_")
+        sentences.how_good.insert(0, unseen.how_good())
+    return Evaluation(shown, metrics, sentences)

@@ -1,0 +1,94 @@
+"""The questions that a task answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+
+from deltasweep.errors import UserError
+from deltasweep.evaluation.predictions import Predictions
+from deltasweep.evaluation.scorecard import Scorecard
+from deltasweep.portable.model import Rule, TargetCoding
+from deltasweep.portable.schema import Target
+from deltasweep.settings import Settings
+from deltasweep.wording import listing, suggest
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    target: Target
+
+    kind: ClassVar[str]  # of target, as it stands in a sentence
+    metrics: ClassVar[tuple[str, ...]]
+    main_metrics: ClassVar[tuple[str, ...]]  # those that fit in the terminal
+    loss: ClassVar[str]  # the metric that ranks by default
+    cost: ClassVar[str]  # the default
+    guess: ClassVar[str]  # the baseline that ignores the columns
+    linear: ClassVar[str]
+    figures: ClassVar[tuple[str, ...]]
+    foreign_keys: ClassVar[tuple[str, ...]]  # that make no sense for this task
+
+    def complete(self, settings: Settings) -> Settings:
+        """The settings with this task's defaults in place of null. Refuses those that do not fit the target."""
+        values, defaults = settings.flat(), Settings().flat()
+        for key in self.foreign_keys:
+            if values[key] != defaults[key]:
+                raise UserError(f"{key} does not apply, because {self.target.column!r} is {self.kind}. Leave it out.")
+
+        metric = settings.evaluate.metric or f"cv_{self.loss}"
+        known = [f"{rows}_{name}" for rows in ("cv", "train") for name in self.metrics]
+        if metric not in known:
+            raise UserError(
+                f"evaluate.metric must be one of {listing(known, len(known))}, not {metric!r}, because "
+                f"{self.target.column!r} is {self.kind}.{suggest(metric, known)}"
+            )
+        return replace(
+            settings,
+            model=replace(settings.model, cost=settings.model.cost or self.cost),
+            evaluate=replace(settings.evaluate, metric=metric),
+        )
+
+    def baselines(self, settings: Settings) -> list[str]:
+        """The two that every verdict needs, and those that `evaluate.baselines` adds."""
+        return [self.linear, *(["boosting"] if "boosting" in settings.evaluate.baselines else []), self.guess]
+
+    @abstractmethod
+    def output(self, settings: Settings) -> str:
+        """The networks' last layer."""
+
+    @abstractmethod
+    def target_coding(self, truth: NDArray[Any], settings: Settings) -> TargetCoding | None:
+        """Fitted on one fold's training rows."""
+
+    @abstractmethod
+    def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
+        """The model's rule, from the folds' held-out outputs; and those folds as the rule makes them."""
+
+    @abstractmethod
+    def under(self, rule: Rule, predictions: Predictions) -> Predictions:
+        """Predictions with whatever part of the rule their scores depend on."""
+
+    @abstractmethod
+    def rule_metrics(self, rule: Rule) -> dict[str, float]: ...
+
+    @abstractmethod
+    def labels(self, truth: NDArray[Any]) -> NDArray[Any]:
+        """As the user wrote them."""
+
+    @abstractmethod
+    def scorecard(self, predictions: Predictions, rule: Rule) -> Scorecard:
+        """Every score of rows that the model has not seen, with its interval."""
+
+    @abstractmethod
+    def how_good(self, card: Scorecard, rows: str) -> str:
+        """One sentence that leads with what matters on this table."""
+
+    @abstractmethod
+    def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
+        """What the scores of these rows should make the user watch out for."""
+
+    @abstractmethod
+    def about_settings(self, settings: Settings, rule: Rule) -> list[str]:
+        """What the user should know about the way in which the model was made."""

@@ -1,0 +1,138 @@
+"""Predicting a class."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deltasweep.data.weights import class_weights
+from deltasweep.errors import UserError
+from deltasweep.evaluation.calibration import calibration_scores
+from deltasweep.evaluation.correction import fit_calibration
+from deltasweep.evaluation.metrics import CLASS_METRICS
+from deltasweep.evaluation.predictions import Predictions
+from deltasweep.evaluation.scorecard import Scorecard, pooled
+from deltasweep.evaluation.thresholds import choose_threshold
+from deltasweep.portable.model import Decision, Rule, typed
+from deltasweep.portable.networks import decide
+from deltasweep.settings import Settings
+from deltasweep.tasks.base import Task
+from deltasweep.wording import count, listing
+
+_UNEVEN = 0.5  # a class is rare if it has less than this part of an even share of the rows
+
+
+class Classification(Task):
+    kind = "a class"
+    metrics = CLASS_METRICS
+    main_metrics = ("accuracy", "log_loss", "roc_auc", "precision", "recall", "f1")
+    loss = "log_loss"
+    cost = "cross_entropy"
+    guess = "majority"
+    linear = "logistic"
+    figures = ("roc", "precision_recall", "calibration", "confusion_matrix")
+    foreign_keys = ("evaluate.coverage", "model.huber_c")
+
+    def complete(self, settings: Settings) -> Settings:
+        classes = self.target.classes
+        if len(classes) > 2 and settings.evaluate.threshold != 0.5:
+            raise UserError(f"evaluate.threshold needs two classes, and there are {len(classes)}. See data.positive.")
+        if settings.train.class_weight:
+            class_weights(settings.train.class_weight, classes)
+        return super().complete(settings)
+
+    def output(self, settings: Settings) -> str:
+        return settings.model.output
+
+    def target_coding(self, truth: NDArray[Any], settings: Settings) -> None:
+        return None
+
+    def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
+        calibration = None
+        if settings.evaluate.calibrate:
+            calibration = fit_calibration(pooled(folds))
+            folds = [_calibrated_by_the_others(fold, folds) for fold in folds]
+        threshold = settings.evaluate.threshold
+        if isinstance(threshold, str):
+            threshold = choose_threshold(threshold, pooled(folds))
+        rule = Decision(threshold, calibration)
+        return rule, [self.under(rule, fold) for fold in folds]
+
+    def under(self, rule: Rule, predictions: Predictions) -> Predictions:
+        assert isinstance(rule, Decision)
+        return replace(predictions, threshold=rule.threshold)
+
+    def rule_metrics(self, rule: Rule) -> dict[str, float]:
+        assert isinstance(rule, Decision)
+        return {"threshold": rule.threshold}
+
+    def labels(self, truth: NDArray[Any]) -> NDArray[Any]:
+        labels: NDArray[Any] = typed(self.target.classes)[truth]
+        return labels
+
+    def scorecard(self, predictions: Predictions, rule: Rule) -> Scorecard:
+        card = Scorecard.of(predictions, self.metrics)
+        if len(self.target.classes) == 2:
+            for name, score in calibration_scores(predictions).iterrows():
+                card.add(name, score["value"], score["note"] or (score["low"], score["high"]))
+        return card
+
+    def how_good(self, card: Scorecard, rows: str) -> str:
+        sizes = np.bincount(card.predictions.truth, minlength=len(self.target.classes))
+        start = f"On {sizes.sum():,} {rows}"
+        if sizes.min() >= _UNEVEN * sizes.mean():
+            return f"{start}, {card.phrases('accuracy', 'roc_auc')}."
+        if len(sizes) > 2:
+            return f"{start}, in classes of very unequal size, {card.phrases('roc_auc', 'balanced_accuracy')}."
+        rare, names = ("positive", ("recall", "precision")) if sizes[1] < sizes[0] else ("negative", ("specificity", "npv"))
+        return (
+            f"{start}, of which only {sizes.min():,} {'is' if sizes.min() == 1 else 'are'} {rare}, "
+            f"{card.phrases('roc_auc', *names)}."
+        )
+
+    def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
+        predictions, classes = card.predictions, self.target.classes
+        said = decide(predictions.outputs, predictions.threshold)
+        never = [repr(classes[n]) for n in np.setdiff1d(predictions.truth, said)]
+        if len(classes) > 2:
+            advice = "train.class_weight=balanced gives rare classes more weight."
+            return [f"The model never predicts {listing(never)} on these rows. {advice}"] if never else []
+
+        at = f"At the threshold {predictions.threshold:.3g}, the model"
+        lower = "To find more, train with evaluate.threshold=f1, or a required recall such as recall:0.8."
+        positives = count(int(predictions.truth.sum()), "positive row")
+        if predictions.truth.any() and not said.any():
+            return [f"{at} never predicts the positive class, so it misses all {positives}. {lower}"]
+        if card.values.get("recall", 1) < 0.5:
+            return [f"{at} finds only {card.values['recall']:.0%} of the {positives}. {lower}"]
+        if card.values.get("specificity", 1) < 0.5:
+            cleared = card.values["specificity"]
+            return [f"{at} clears only {cleared:.0%} of the negative rows. A higher evaluate.threshold clears more."]
+        return []
+
+    def about_settings(self, settings: Settings, rule: Rule) -> list[str]:
+        assert isinstance(rule, Decision)
+        sentences = []
+        if settings.train.class_weight and not settings.evaluate.calibrate:
+            sentences.append(
+                "train.class_weight shifts the probabilities away from the true shares. That worsens the log loss, "
+                "even against the majority class, but not the AUC. evaluate.calibrate=true shifts them back."
+            )
+        if isinstance(settings.evaluate.threshold, str):
+            sentences.append(
+                f"The threshold {rule.threshold:.3f} was chosen for {settings.evaluate.threshold} on out-of-fold "
+                "predictions, so the cv_ scores that depend on it are optimistic."
+            )
+        return sentences
+
+
+def _calibrated_by_the_others(fold: Predictions, folds: Sequence[Predictions]) -> Predictions:
+    """So that the correction does not flatter the cross-validated scores."""
+    everything = pooled(folds)
+    assert everything.groups is not None and fold.groups is not None
+    others = everything.take(~np.isin(everything.groups, fold.groups))
+    if not len(others):
+        return fold
+    return replace(fold, outputs=Decision(0.5, fit_calibration(others)).adjust(fold.outputs))

@@ -1,0 +1,77 @@
+"""Predicting a number."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from deltasweep.data.encoding import fit_target_coding
+from deltasweep.evaluation.bands import fit_band, observed_coverage
+from deltasweep.evaluation.metrics import NUMBER_METRICS
+from deltasweep.evaluation.predictions import Predictions
+from deltasweep.evaluation.scorecard import Scorecard, pooled
+from deltasweep.portable.model import Band, Rule, TargetCoding
+from deltasweep.settings import Settings
+from deltasweep.tasks.base import Task
+
+
+class Regression(Task):
+    kind = "a number"
+    metrics = NUMBER_METRICS
+    main_metrics = NUMBER_METRICS
+    loss = "rmse"
+    cost = "squared_error"
+    guess = "mean"
+    linear = "ridge"
+    figures = ("predicted_observed", "residuals", "interval_coverage")
+    foreign_keys = ("train.class_weight", "train.target_accuracy", "evaluate.threshold", "evaluate.calibrate")
+
+    def output(self, settings: Settings) -> str:
+        return "linear"
+
+    def target_coding(self, truth: NDArray[Any], settings: Settings) -> TargetCoding:
+        return fit_target_coding(truth, settings.data.transform)
+
+    def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
+        coverage = settings.evaluate.coverage
+        knots, half_widths = fit_band(pooled(folds), coverage) if folds else ([], [])
+        floor = 0.0 if settings.data.transform == "log" else None
+        return Band(coverage, knots, half_widths, floor), list(folds)
+
+    def under(self, rule: Rule, predictions: Predictions) -> Predictions:
+        return predictions
+
+    def rule_metrics(self, rule: Rule) -> dict[str, float]:
+        return {}
+
+    def labels(self, truth: NDArray[Any]) -> NDArray[Any]:
+        return truth
+
+    def scorecard(self, predictions: Predictions, rule: Rule) -> Scorecard:
+        assert isinstance(rule, Band)
+        card = Scorecard.of(predictions, self.metrics)
+        if rule.knots:
+            card.add("coverage", *observed_coverage(predictions, *rule.bounds(predictions.outputs[:, 0])))
+        return card
+
+    def how_good(self, card: Scorecard, rows: str) -> str:
+        return f"On {len(card.predictions):,} {rows}, {card.phrases('rmse', 'r2')}."
+
+    def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
+        assert isinstance(rule, Band)
+        if "coverage" not in card.values:
+            return ["Predictions come with no interval: that takes folds, and more rows or a lower evaluate.coverage."]
+        sentence = (
+            f"The prediction intervals are meant to hold {rule.coverage * 100:g}% of the true values, and here they "
+            f"hold {card.values['coverage']:.0%}"
+        )
+        if "coverage" not in card.intervals:
+            return [f"{sentence}."]
+        low, high = card.intervals["coverage"]
+        too_narrow = " They are too narrow for these rows." if high < rule.coverage else ""
+        return [f"{sentence} (95% interval: {low:.0%} to {high:.0%}).{too_narrow}"]
+
+    def about_settings(self, settings: Settings, rule: Rule) -> list[str]:
+        if settings.data.transform != "log":
+            return []
+        return ["With data.transform=log a prediction estimates the median, not the mean, so their sum runs low."]
