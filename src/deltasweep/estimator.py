@@ -1,31 +1,105 @@
-"""The scikit-learn face of the engine."""
+"""The scikit-learn faces of the engine."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.model_selection import KFold
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from deltasweep.data.splits import split
 from deltasweep.portable.networks import Networks
 from deltasweep.settings import ModelSettings, Settings, SplitSettings, TrainSettings
+from deltasweep.settings.section import Section
 from deltasweep.settings.size import size_of
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.loop import train
 from deltasweep.training.packing import choose_device, cores, pack, threads_within
 
+_FOLDS = 5  # that choose the epoch under `patience`
+_PRECISIONS = (np.float32, np.float64)  # X keeps either; anything else becomes the first
 
-class NetworkClassifier(ClassifierMixin, BaseEstimator):
+
+class _NetworkEstimator(BaseEstimator):
+    """What the classifier and the regressor share."""
+
+    random_state: int | np.random.RandomState | None
+    device: str
+
+    def _store(self, arguments: Mapping[str, Any]) -> None:
+        """scikit-learn wants each argument of the constructor as an attribute, untouched."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def _settings(self) -> Settings:
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        train_settings = TrainSettings(**self._arguments_for(TrainSettings))
+        return Settings(
+            split=SplitSettings(test_size=0, folds=_FOLDS if train_settings.patience else 0),
+            model=ModelSettings(**self._arguments_for(ModelSettings)),
+            train=train_settings,
+            seed=int(seed),
+            device=self.device,
+        )
+
+    def _arguments_for(self, section: type[Section]) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(section) if hasattr(self, item.name)}
+
+    def _train(
+        self,
+        settings: Settings,
+        x: NDArray[Any],
+        targets: NDArray[Any],
+        weights: NDArray[np.float64],
+        held_out: NDArray[np.bool_],
+        classes: tuple[str, ...],
+    ) -> None:
+        folds, inputs = len(held_out), x.shape[1]
+        arrays = FoldArrays(
+            x=np.stack([x] * folds) if folds > 1 else x[None],
+            widths=(inputs,) * folds,
+            columns=np.tile(np.arange(inputs), (folds, 1)),
+            training=~held_out,
+            held_out=held_out,
+            weights=np.tile(weights, (folds, 1)),
+            targets=np.tile(targets, (folds, 1)),
+            classes=classes,
+            folds=tuple(range(folds)),
+        )
+        # As in scikit-learn, a weight of 2 is the row twice, so the m in lambda / m is the sum of the weights.
+        l2_lambda = settings.train.l2_lambda / weights.mean()
+        settings = replace(settings, train=replace(settings.train, l2_lambda=l2_lambda))
+        size = size_of(settings, arrays.x.shape, len(classes))
+        device = choose_device(settings.device)
+        with threads_within(pack(1, size, settings, device, cores(settings)).threads_within):
+            (fit,) = train(arrays, [settings], device)
+        if fit.divergence:
+            raise ValueError(f"Training {fit.divergence} Inputs should be scaled, too.")
+        output = settings.model.output if classes else "linear"
+        self.networks_ = Networks(fit.layers[0], settings.model.activation, output)
+        self.train_cost_ = fit.train_cost
+        self.val_cost_ = fit.val_cost
+        self.epoch_ = fit.epoch
+
+    def _outputs(self, X: ArrayLike) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        return self.networks_.outputs(validate_data(self, X, reset=False))
+
+
+class NetworkClassifier(ClassifierMixin, _NetworkEstimator):
     """A network trained by hand-written backpropagation. The arguments are the `model.` and `train.` keys.
 
-    It takes numbers as they are, so put an imputer and a scaler before it in a `Pipeline`. With `patience`,
-    five folds of the training rows choose the epoch. After `fit`, `train_cost_` and `val_cost_` hold the
-    curves and `epoch_` the epoch of the weights.
+    It takes numbers as they are, so put an imputer and a scaler before it in a `Pipeline`. It trains in float64
+    if X is float64, and else in float32. With `patience`, five folds of the training rows choose the epoch. After
+    `fit`, `train_cost_` and `val_cost_` hold the curves and `epoch_` the epoch of the weights.
     """
 
     def __init__(
@@ -36,75 +110,122 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         output: str = "sigmoid",
         cost: str = "cross_entropy",
         ensemble: int = 1,
+        init: str = "random",
+        scales: bool = False,
         lr: float = 0.3,
         l2_lambda: float = 1,
         epochs: int = 300,
         batch_size: int | None = None,
         max_steps: int | None = None,
+        steps_per_epoch: int | None = None,
         optimizer: str = "gd",
         momentum: float = 0.9,
+        beta2: float = 0.999,
         schedule: str = "constant",
+        warmup_steps: int = 0,
+        dropout: float = 0,
+        weight_decay: float = 0,
+        scale_l1: float = 0,
+        scale_lr_factor: float = 10,
         target_accuracy: float | None = None,
         patience: int | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         random_state: int | np.random.RandomState | None = 0,
         device: str = "auto",
     ) -> None:
-        self.hidden = hidden
-        self.activation = activation
-        self.output = output
-        self.cost = cost
-        self.ensemble = ensemble
-        self.lr = lr
-        self.l2_lambda = l2_lambda
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.max_steps = max_steps
-        self.optimizer = optimizer
-        self.momentum = momentum
-        self.schedule = schedule
-        self.target_accuracy = target_accuracy
-        self.patience = patience
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.device = device
+        self._store(locals())
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         settings = self._settings()
-        x, y = validate_data(self, X, y, dtype=np.float32, order="C")
+        x, y = validate_data(self, X, y, dtype=_PRECISIONS, order="C")
         check_classification_targets(y)
+        x, y, weights = _weighted_rows(x, y, sample_weight)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has only one class; a classifier needs two or more.")
         classes = [str(label) for label in self.classes_]
-        held_out = split(labels, np.arange(len(x)), classes, settings.split, settings.seed).held_out
-        rows = FoldArrays(
-            np.stack([x] * len(held_out)), (x.shape[1],) * len(held_out), held_out, labels, tuple(classes)
-        )
-        size, device = size_of(settings, rows.x.shape, len(classes)), choose_device(settings.device)
-        with threads_within(pack(1, size, settings, device, cores(settings)).threads_within):
-            (fit,) = train(rows, settings.model, [settings.train], settings.seed, device)
-        if fit.divergence:
-            raise ValueError(f"Training {fit.divergence} Inputs should be scaled, too.")
-        self.networks_ = Networks(fit.layers, self.activation, self.output)
-        self.train_cost_, self.val_cost_, self.epoch_ = fit.train_cost, fit.val_cost, fit.epoch
+        held_out = np.zeros((1, len(x)), bool)
+        if settings.split.folds:
+            held_out = split(labels, np.arange(len(x)), classes, settings.split, settings.seed).held_out
+        self._train(settings, x, labels, weights, held_out, tuple(classes))
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
-        check_is_fitted(self)
-        return self.networks_.probabilities(validate_data(self, X, reset=False))
+        return self._outputs(X)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         likeliest = self.predict_proba(X).argmax(1)
         predictions: NDArray[Any] = self.classes_[likeliest]
         return predictions
 
-    def _settings(self) -> Settings:
-        seed = self.random_state
-        return Settings(
-            split=SplitSettings(test_size=0, folds=5 if self.patience else 0),
-            model=ModelSettings(**{item.name: getattr(self, item.name) for item in fields(ModelSettings)}),
-            train=TrainSettings(**{item.name: getattr(self, item.name) for item in fields(TrainSettings)}),
-            seed=int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)),
-            device=self.device,
+
+class NetworkRegressor(RegressorMixin, _NetworkEstimator):
+    """`NetworkClassifier` for a target that is a number.
+
+    It standardises y itself, so the curves and `huber_c` are in standard deviations of y. Predictions are in y's units.
+    """
+
+    def __init__(
+        self,
+        hidden: Sequence[int] = (16,),
+        *,
+        activation: str = "sigmoid",
+        cost: str = "squared_error",
+        huber_c: float = 1,
+        ensemble: int = 1,
+        init: str = "random",
+        scales: bool = False,
+        lr: float = 0.3,
+        l2_lambda: float = 1,
+        epochs: int = 300,
+        batch_size: int | None = None,
+        max_steps: int | None = None,
+        steps_per_epoch: int | None = None,
+        optimizer: str = "gd",
+        momentum: float = 0.9,
+        beta2: float = 0.999,
+        schedule: str = "constant",
+        warmup_steps: int = 0,
+        dropout: float = 0,
+        weight_decay: float = 0,
+        scale_l1: float = 0,
+        scale_lr_factor: float = 10,
+        patience: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        device: str = "auto",
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        settings = self._settings()
+        x, y = validate_data(self, X, y, dtype=_PRECISIONS, order="C", y_numeric=True)
+        x, y, weights = _weighted_rows(x, np.asarray(y, np.float64), sample_weight)
+        self.mean_ = float(np.average(y, weights=weights))
+        self.sd_ = float(np.sqrt(np.average((y - self.mean_) ** 2, weights=weights))) or 1.0
+        held_out = np.zeros((1 + settings.split.folds, len(x)), bool)
+        if settings.split.folds:
+            folds = KFold(settings.split.folds, shuffle=True, random_state=settings.seed).split(x)
+            for fold, (_, rows) in enumerate(folds, start=1):
+                held_out[fold, rows] = True
+        self._train(settings, x, (y - self.mean_) / self.sd_, weights, held_out, classes=())
+        return self
+
+    def predict(self, X: ArrayLike) -> NDArray[np.float64]:
+        return self._outputs(X)[:, 0] * self.sd_ + self.mean_
+
+
+def _weighted_rows(
+    x: NDArray[Any], y: Any, sample_weight: ArrayLike | None
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.float64]]:
+    """The rows whose weight is above 0, and their weights."""
+    if sample_weight is None:
+        return x, y, np.ones(len(x))
+    weights = check_array(sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
+    if weights.shape != (len(x),):
+        raise ValueError(
+            f"sample_weight must have one number for each of the {len(x)} rows, not shape {weights.shape}."
         )
+    if weights.min() < 0 or weights.max() == 0:
+        raise ValueError("sample_weight must have no negative weight, and at least one that is not zero.")
+    counted = weights > 0
+    return x[counted], y[counted], weights[counted]

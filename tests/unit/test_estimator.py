@@ -1,18 +1,20 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_diabetes, load_iris
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from deltasweep import NetworkClassifier
+from deltasweep.estimator import NetworkClassifier, NetworkRegressor
 from deltasweep.settings import ModelSettings, TrainSettings
 
 
-@parametrize_with_checks([NetworkClassifier()])
+@parametrize_with_checks([NetworkClassifier(), NetworkRegressor()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -26,9 +28,26 @@ def test_in_a_pipeline_and_a_grid_search():
     assert search.predict(iris.data[:1]).tolist() == ["setosa"]
 
 
-def test_its_arguments_are_the_model_and_train_keys():
-    keys = vars(ModelSettings()) | vars(TrainSettings())
-    assert NetworkClassifier().get_params() == keys | {"random_state": 0, "device": "auto"}
+@pytest.mark.parametrize("unit", [1e-6, 1e9])
+def test_one_neuron_is_ridge_regression_in_any_unit_and_with_sample_weights(unit):
+    x, y = load_diabetes(return_X_y=True)
+    x, weights = StandardScaler().fit_transform(x[:, :4]), np.arange(len(x)) % 4
+    ours = NetworkRegressor((), l2_lambda=50, epochs=80).fit(x, y * unit, weights)
+    np.testing.assert_allclose(ours.predict(x), Ridge(alpha=50).fit(x, y * unit, weights).predict(x), rtol=1e-5)
+
+
+def test_the_regressors_patience_picks_the_epoch_from_folds():
+    x, y = load_diabetes(return_X_y=True)
+    ours = NetworkRegressor(optimizer="adam", lr=0.1, patience=3).fit(StandardScaler().fit_transform(x), y)
+    assert ours.epoch_ == ours.val_cost_.argmin() == len(ours.val_cost_) - 4
+
+
+def test_the_arguments_are_the_model_and_train_keys():
+    keys = vars(ModelSettings()) | vars(TrainSettings()) | {"random_state": 0, "device": "auto"}
+    classifier, regressor = NetworkClassifier().get_params(), NetworkRegressor().get_params()
+    assert (classifier.pop("cost"), regressor.pop("cost")) == ("cross_entropy", "squared_error")
+    assert classifier.items() <= keys.items() and regressor.items() <= keys.items()
+    assert set(keys) - set(classifier) - set(regressor) <= {"cost", "bag", "time_limit", "refit"}
     with pytest.raises(ValueError, match="lr must be a number above 0"):
         NetworkClassifier(lr=-1).fit([[0], [1]], [0, 1])
 

@@ -1,16 +1,15 @@
 """The check passes on the real deltas, and catches the slips that tutorials print."""
 
 import pytest
-from support import random_rows
+from arrays import configuration, random_rows
 
-from deltasweep.network import activations, costs, deltas
-from deltasweep.settings import ModelSettings, TrainSettings
+from deltasweep.network import activations, costs, deltas, dropout, scales
 from deltasweep.training.check import TOLERANCE, check_gradients
 
 
-def errors(classes=2, l2_lambda=1, **model):
-    settings = TrainSettings(l2_lambda=l2_lambda, class_weight="balanced")
-    return check_gradients(random_rows(classes), ModelSettings(**{"hidden": (4, 3)} | model), settings, seed=0)
+def errors(classes=2, **keys):
+    settings = configuration(hidden=(4, 3), class_weight="balanced" if classes else None, **keys)
+    return check_gradients(random_rows(classes), settings.model, settings.train, seed=0)
 
 
 def caught(**options):
@@ -25,6 +24,33 @@ def test_the_real_gradients_pass(activation, output, cost, classes):
     found = errors(classes, activation=activation, output=output, cost=cost)
     assert [error.layer for error in found] == [1, 2, 3]
     assert all(error.finite_differences < 1e-6 and error.autograd < 1e-12 for error in found)
+
+
+@pytest.mark.parametrize("activation", activations.ACTIVATIONS)
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"classes": 0},
+        {"classes": 0, "cost": "huber", "huber_c": 0.7},
+        {"dropout": 0.3},
+        {"scales": True},
+        {"classes": 3, "scales": True, "dropout": 0.3, "init": "zeros", "patience": 3, "bag": True},
+    ],
+    ids=str,
+)
+def test_the_gradients_of_regression_dropout_and_scales_pass(activation, keys):
+    found = errors(activation=activation, **keys)
+    assert all(error.finite_differences < 1e-6 and error.autograd < 1e-12 for error in found)
+
+
+def test_a_delta_that_ignores_the_mask_is_caught(monkeypatch):
+    monkeypatch.setattr(dropout.Dropout, "slope", lambda self, a, activation: activation.slope(a))
+    assert caught(dropout=0.3)
+
+
+def test_a_forgotten_penalty_on_the_scales_is_caught(monkeypatch):
+    monkeypatch.setattr(scales, "add_penalty_gradient", lambda *_: None)
+    assert caught(scales=True)
 
 
 def test_a_reversed_sign_is_caught(monkeypatch):

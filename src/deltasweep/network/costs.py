@@ -4,6 +4,7 @@ Costs are computed from z, never from a rounded h, so they stay finite at z = 10
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -54,6 +55,23 @@ def softmax_squared_error_delta(z: Outputs, y: Outputs) -> Outputs:
     return h * ((h - y) - ((h - y) * h).sum(-2, keepdim=True))  # every h depends on every z
 
 
+def linear_squared_error(z: Outputs, y: Outputs) -> PerRow:
+    return _summed((z - y).square() / 2)  # a linear output is h = z
+
+
+def linear_squared_error_delta(z: Outputs, y: Outputs) -> Outputs:
+    return z - y
+
+
+def linear_huber(z: Outputs, y: Outputs, c: float = 1.0) -> PerRow:
+    miss = (z - y).abs()
+    return _summed(torch.where(miss <= c, miss.square() / 2, c * (miss - c / 2)))
+
+
+def linear_huber_delta(z: Outputs, y: Outputs, c: float = 1.0) -> Outputs:
+    return (z - y).clip(-c, c)
+
+
 class Cost(NamedTuple):
     per_row: Callable[[Tensor, Tensor], Tensor]
     delta: Callable[[Tensor, Tensor], Tensor]
@@ -68,12 +86,23 @@ COSTS = {
 
 
 def output_units(classes: int) -> int:
-    """Two classes use one sigmoid output; more use one output each."""
-    return 1 if classes == 2 else classes
+    """Two classes use one output, as does a number, which has no classes. More classes use one output each."""
+    return classes if classes > 2 else 1
 
 
-def cost_for(output: str, cost: str, classes: int) -> Cost:
-    return COSTS["sigmoid" if classes == 2 else output, cost]
+def output_for(output: str, classes: int) -> str:
+    """`model.output` matters from three classes on."""
+    if classes == 0:
+        return "linear"
+    return "sigmoid" if classes == 2 else output
+
+
+def cost_for(output: str, cost: str | None, classes: int, huber_c: float = 1.0) -> Cost:
+    if classes == 0 and cost == "huber":
+        return Cost(partial(linear_huber, c=huber_c), partial(linear_huber_delta, c=huber_c))
+    if classes == 0:
+        return Cost(linear_squared_error, linear_squared_error_delta)
+    return COSTS[output_for(output, classes), cost or "cross_entropy"]
 
 
 def targets(labels: Tensor, classes: int) -> Float[Tensor, "output row"]:
@@ -86,3 +115,14 @@ def probabilities(z: Outputs, output: str) -> Float[Tensor, "*#member label row"
     if z.shape[-2] == 1:
         return torch.cat([-z, z], dim=-2).sigmoid()
     return (z if output == "softmax" else logsigmoid(z)).softmax(-2)
+
+
+def ensemble_logits(z: Float[Tensor, "*#member ensemble output row"], output: str) -> Outputs:
+    """The z whose h is the mean h of an ensemble, so that the cost of that mean stays finite too."""
+    if z.shape[-3] == 1:
+        return z.squeeze(-3)
+    if output == "linear":
+        return z.mean(-3)
+    if output == "softmax":
+        return z.log_softmax(-2).logsumexp(-3)  # log sum h
+    return logsigmoid(z).logsumexp(-3) - logsigmoid(-z).logsumexp(-3)  # log sum h - log sum (1 - h)

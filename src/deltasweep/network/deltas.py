@@ -10,6 +10,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from deltasweep.network.activations import Activation
+from deltasweep.network.dropout import Dropout
 from deltasweep.network.products import affine, outer_sum, transposed_times
 
 PerMember = Float[Tensor, "member 1 1"]
@@ -30,18 +31,27 @@ def random_start(sizes: Sequence[int], random: np.random.Generator) -> list[Laye
 
 
 def forward(
-    layers: Sequence[Layer], x: Float[Tensor, "source input row"], activation: Activation
+    layers: Sequence[Layer],
+    x: Float[Tensor, "source input row"],
+    activation: Activation,
+    dropout: Sequence[Dropout] = (),
 ) -> tuple[list[Tensor], Float[Tensor, "member output row"]]:
     """Each layer's input a(l), which `backward` reads, and the output's logits z(L)."""
     a = [x]
-    for W, b in layers[:-1]:
+    for n, (W, b) in enumerate(layers[:-1]):
         a.append(activation.g(affine(W, a[-1], b)))  # a(l+1) = g(W(l) a(l) + b(l))
+        if dropout:
+            a[-1] = dropout[n].apply(a[-1])
     W, b = layers[-1]
     return a, affine(W, a[-1], b)
 
 
 def backward(
-    layers: Sequence[Layer], a: Sequence[Tensor], d: Float[Tensor, "member output row"], activation: Activation
+    layers: Sequence[Layer],
+    a: Sequence[Tensor],
+    d: Float[Tensor, "member output row"],
+    activation: Activation,
+    dropout: Sequence[Dropout] = (),
 ) -> tuple[list[Layer], Float[Tensor, "member unit row"]]:
     """Each layer's gradient, and the first layer's delta. The output delta d comes divided by m.
 
@@ -53,7 +63,8 @@ def backward(
         db = d.sum(-1, keepdim=True)  # dJ/db(l) = sum d(l+1)
         gradients.append(Layer(dW, db))
         if n > 0:
-            d = transposed_times(layers[n].W, d, activation.slope(a[n]))  # d(l) = (W(l)^T d(l+1)) * g'(z(l))
+            slope = dropout[n - 1].slope(a[n], activation) if dropout else activation.slope(a[n])
+            d = transposed_times(layers[n].W, d, slope)  # d(l) = (W(l)^T d(l+1)) * g'(z(l))
     return gradients[::-1], d
 
 

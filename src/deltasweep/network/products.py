@@ -19,7 +19,7 @@ def affine(W: Weights, a: Inputs, b: Biases) -> Units:
     sources, inputs, rows = a.shape
     if sources == W.shape[0]:
         return torch.bmm(W, a).add_(b)
-    return torch.bmm(W.view(sources, -1, inputs), a).view(*W.shape[:2], rows).add_(b)
+    return torch.bmm(W.reshape(sources, -1, inputs), a).view(*W.shape[:2], rows).add_(b)
 
 
 def transposed_times(W: Weights, d: Units, factor: Inputs) -> Inputs:

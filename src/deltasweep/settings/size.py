@@ -5,22 +5,43 @@ from typing import NamedTuple
 
 from deltasweep.errors import UserError
 from deltasweep.settings import Settings, limits
+from deltasweep.settings.network import check_task
+
+SPARE_MASKS = 257  # dropout's pool has this many more masks than a batch has rows
+# What a step spends on one weight and on one activation besides the products, counted in multiplications.
+_OPTIMISER_WORK = 40
+_ACTIVATION_WORK = 40
 
 
 class Size(NamedTuple):
     step_values: int  # activations in one step
     bytes: int  # an upper estimate of the memory in training, besides the encoded rows
+    work: int  # about the multiplications of the whole training; it says which of two blocks takes longer
 
 
 def size_of(settings: Settings, shape: tuple[int, ...], classes: int) -> Size:
-    """`shape` is that of the encoded rows. Refuses a configuration that is beyond the limits."""
+    """`shape` is that of the encoded rows, and a number has 0 classes. Refuses what cannot be trained."""
+    check_task(settings.model, settings.train, classes)
+    train = settings.train
     folds, rows, inputs = shape
-    sizes = [inputs, *settings.model.hidden, 1 if classes == 2 else classes]
+    sizes = [inputs, *settings.model.hidden, classes if classes > 2 else 1]
     weights = sum((below + 1) * above for below, above in pairwise(sizes))
+    units = sum(sizes[1:])
     members = folds * settings.model.ensemble
-    step_values = members * sum(sizes[1:]) * min(settings.train.batch_size or rows, rows)
-    # Activations, deltas and slopes; weights with their gradients and optimiser state; scores; curves.
-    floats = 4 * step_values + members * (7 * weights + 4 * rows * classes + 2 * settings.train.epochs)
+    batch = min(train.batch_size or rows, rows)
+    step_values = members * units * batch
+
+    floats = 4 * step_values  # activations, deltas and slopes
+    floats += members * 10 * weights  # with their gradients, the optimiser's memory and the best ones so far
+    floats += members * (4 * rows * max(classes, 2) + 2 * train.epochs)  # scores and curves
+    if train.dropout:
+        floats += members * units * (2 * batch + SPARE_MASKS)
+    if batch < rows and folds > 1:
+        floats += rows * inputs * settings.split.repeats  # the held-out rows, gathered
+
+    steps = train.epochs_on(rows) * train.steps_on(rows)
+    work = steps * (members * weights * (3 * batch + _OPTIMISER_WORK) + step_values * _ACTIVATION_WORK)
+
     if inputs > limits.ENCODED_COLUMNS:
         raise UserError(
             f"The table encodes to {inputs:,} columns; the limit is {limits.ENCODED_COLUMNS:,}. Leave columns "
@@ -28,10 +49,11 @@ def size_of(settings: Settings, shape: tuple[int, ...], classes: int) -> Size:
         )
     if weights > limits.WEIGHTS:
         raise UserError(f"The network has {weights:,} weights; the limit is {limits.WEIGHTS:,}. Lower model.hidden.")
-    if (needed := 4 * (floats + folds * rows * inputs)) > limits.CONFIGURATION_BYTES:
+    needed = 4 * (floats + folds * rows * inputs)
+    if needed > limits.CONFIGURATION_BYTES:
         raise UserError(
             f"One configuration would need about {needed / 2**30:.0f} GB; the limit is "
             f"{limits.CONFIGURATION_BYTES // 2**30} GB. Set train.batch_size, or lower model.hidden, "
             "model.ensemble, split.folds or split.repeats."
         )
-    return Size(step_values, 4 * floats)
+    return Size(step_values, 4 * floats, work)

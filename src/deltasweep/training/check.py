@@ -6,9 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from deltasweep.network import deltas
-from deltasweep.settings import ModelSettings, TrainSettings
-from deltasweep.training.arrays import Batches, FoldArrays
+from deltasweep.settings import ModelSettings, Settings, TrainSettings
+from deltasweep.settings.network import check_task
+from deltasweep.training import members
+from deltasweep.training.arrays import FoldArrays
+from deltasweep.training.rows import TRAINING, Batch, Rows
 from deltasweep.training.stack import Stack
 
 TOLERANCE = 1e-5
@@ -32,49 +34,84 @@ class GradientError:
 
 
 def check_gradients(
-    rows: FoldArrays, model: ModelSettings, settings: TrainSettings, seed: int, samples: int = 16
+    arrays: FoldArrays, model: ModelSettings, settings: TrainSettings, seed: int, samples: int = 16
 ) -> list[GradientError]:
     """Check a random start on a few rows. Finite differences take `samples` entries of each tensor."""
     random = np.random.default_rng(seed)
-    some = random.permutation(len(rows.labels))[:_ROWS]
-    x = rows.x[:1, some, : rows.widths[0]]
-    rows = FoldArrays(x, rows.widths[:1], rows.held_out[:1, some], rows.labels[some], rows.classes)
-    like = torch.empty(0, dtype=torch.float64)
-    stack = Stack.start(rows, replace(model, ensemble=1), 1, seed, like)
-    for _, b in stack.layers:  # biases of 0, or a lambda of 0, would hide a wrong penalty
-        b += torch.from_numpy(random.normal(0, 0.5, b.shape))
-    batches = Batches(rows, replace(settings, batch_size=None), 1, seed, like)
-    batch, lambda_over_m = batches.everything, (settings.l2_lambda or 1) / batches.m
+    stack, batch = _small_stack(arrays, model, settings, seed, random)
+    parameters = stack.members.parameters
+    ours = stack.gradient(stack.forward(batch.x, step=0), batch).flatten().numpy()
 
-    def J() -> Tensor:
-        data = stack.row_costs(stack.forward(batch.x)[1], batch.y).flatten() @ batch.share.flatten()
-        return data + deltas.penalty(stack.layers, lambda_over_m).sum()
-
-    def slope(tensor: Tensor, entry: int) -> float:
-        values, start = tensor.view(-1), float(tensor.view(-1)[entry])
-        values[entry] = start + _STEP
-        above = float(J())
-        values[entry] = start - _STEP
-        below = float(J())
-        values[entry] = start
-        return (above - below) / (2 * _STEP)
-
-    ours = [g.flatten().numpy() for g in stack.gradients(*stack.forward(batch.x), batch, lambda_over_m)]
-    entries = [random.permutation(len(g))[:samples] for g in ours]
-    sampled = [g[chosen] for g, chosen in zip(ours, entries, strict=True)]
-    slopes = [[slope(t, entry) for entry in chosen] for t, chosen in zip(stack.parameters, entries, strict=True)]
-    for tensor in stack.parameters:
-        tensor.requires_grad_()
+    leaf = parameters.clone().requires_grad_()
     with torch.enable_grad():
-        automatic = [g.flatten().numpy() for g in torch.autograd.grad(J(), stack.parameters)]
+        (automatic,) = torch.autograd.grad(_cost(stack.with_parameters(leaf), batch), leaf)
 
     errors = []
-    for n, (W, _) in enumerate(stack.layers):
-        both = slice(2 * n, 2 * n + 2)
-        by_differences = _relative(np.concatenate(sampled[both]), np.concatenate(slopes[both]))
-        by_autograd = _relative(np.concatenate(ours[both]), np.concatenate(automatic[both]))
-        errors.append(GradientError(n + 1, W.shape[1], W.shape[2], by_differences, by_autograd))
+    for n, tensors in enumerate(_entries_by_layer(stack)):
+        every = np.concatenate(tensors)
+        some = np.concatenate([random.permutation(entries)[:samples] for entries in tensors])
+        slopes = np.array([_slope(stack, batch, entry) for entry in some])
+        by_differences = _relative(ours[some], slopes)
+        by_autograd = _relative(ours[every], automatic.flatten().numpy()[every])
+        _, units, inputs = stack.layers[n].W.shape
+        errors.append(GradientError(n + 1, units, inputs, by_differences, by_autograd))
     return errors
+
+
+def _small_stack(
+    arrays: FoldArrays, model: ModelSettings, train: TrainSettings, seed: int, random: np.random.Generator
+) -> tuple[Stack, Batch]:
+    """One float64 member on a few training rows. Biases of 0, scales of 1 or a penalty of 0 would hide a slip."""
+    check_task(model, train, len(arrays.classes))
+    some = random.permutation(np.flatnonzero(arrays.training[0] & (arrays.weights[0] > 0)))[:_ROWS]
+    width = arrays.widths[0]
+    few = FoldArrays(
+        x=arrays.x[:1, some, :width].astype(np.float64),  # type: ignore[arg-type]
+        widths=(width,),
+        columns=arrays.columns[:1, :width],
+        training=arrays.training[:1, some],
+        held_out=arrays.held_out[:1, some],
+        weights=arrays.weights[:1, some],
+        targets=arrays.targets[:1, some],
+        classes=arrays.classes,
+        folds=arrays.folds[:1],
+    )
+    model = replace(model, ensemble=1, init="random")
+    train = replace(
+        train, batch_size=None, patience=None, l2_lambda=train.l2_lambda or 1, scale_l1=train.scale_l1 or 0.01
+    )
+    configurations = [Settings(model=model, train=train, seed=seed)]
+    rows = Rows(few, configurations, "cpu")
+    stack = Stack(members.start(rows, configurations), few, configurations)
+    for _, b in stack.layers:
+        b += torch.from_numpy(random.normal(0, 0.5, b.shape))
+    stack.scales *= torch.from_numpy(random.normal(0.5, 1, stack.scales.shape))
+    return stack, rows.everything(configurations, TRAINING)
+
+
+def _cost(stack: Stack, batch: Batch) -> Tensor:
+    """J, with dropout's masks held fixed."""
+    z = stack.forward(batch.x, step=0).z
+    return stack.J(z.unflatten(0, stack.shape), batch).sum()
+
+
+def _slope(stack: Stack, batch: Batch, entry: int) -> float:
+    values = stack.members.parameters.view(-1)
+    start = float(values[entry])
+    values[entry] = start + _STEP
+    above = float(_cost(stack, batch))
+    values[entry] = start - _STEP
+    below = float(_cost(stack, batch))
+    values[entry] = start
+    return (above - below) / (2 * _STEP)
+
+
+def _entries_by_layer(stack: Stack) -> list[list[np.ndarray]]:
+    """Where each tensor lies in the flat parameters. The scales count with the first layer."""
+    layers, scales = stack.unpack(torch.arange(stack.members.parameters.numel()))
+    entries = [[tensor.flatten().numpy() for tensor in layer] for layer in layers]
+    entries[0].append(scales.flatten().numpy())
+    return entries
 
 
 def _relative(ours: np.ndarray, reference: np.ndarray) -> float:

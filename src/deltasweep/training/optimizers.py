@@ -1,63 +1,56 @@
-"""Update rules in which every member has its own learning rate.
+"""The update rules. Each turns the gradient g into the direction of w <- w - lr direction.
 
-`active` is 1 or 0 for each member. At 0 the member's weights and its optimiser's state stay as they are.
+A member's weights, gradient and memory are each one flat row, so a rule is a few passes whatever the depth.
 """
 
-import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from deltasweep.settings import TrainSettings
-
-Step = Callable[[Sequence[Tensor], Tensor, Tensor], None]  # gradients, lr, active
+_BETA1, _EPSILON = 0.9, 1e-8
 
 
-def descent(parameters: Sequence[Tensor], settings: TrainSettings) -> Step:
-    def step(gradients: Sequence[Tensor], lr: Tensor, active: Tensor) -> None:
-        rate = lr * active
-        for w, g in zip(parameters, gradients, strict=True):
-            w.addcmul_(rate, g, value=-1)  # w <- w - lr g
-
-    return step
+def descend(w: Tensor, direction: Tensor, lr: Tensor) -> None:
+    w.addcmul_(lr, direction, value=-1)  # w <- w - lr direction
 
 
-def momentum(parameters: Sequence[Tensor], settings: TrainSettings) -> Step:
-    velocities = [torch.zeros_like(w) for w in parameters]
-    descend = descent(parameters, settings)
-
-    def step(gradients: Sequence[Tensor], lr: Tensor, active: Tensor) -> None:
-        keep = settings.momentum**active
-        for v, g in zip(velocities, gradients, strict=True):
-            v.mul_(keep).addcmul_(active, g)  # v <- momentum v + g
-        descend(velocities, lr, active)
-
-    return step
+def decay(W: Tensor, lr_times_decay: Tensor) -> None:
+    W.mul_(1 - lr_times_decay)  # W <- W - lr decay W, which is no part of J
 
 
-def adam(parameters: Sequence[Tensor], settings: TrainSettings) -> Step:
-    beta1, beta2, epsilon = 0.9, 0.999, 1e-8
-    means = [torch.zeros_like(w) for w in parameters]
-    squares = [torch.zeros_like(w) for w in parameters]
-    steps = parameters[0].new_zeros(len(parameters[0]), 1, 1)
-
-    def step(gradients: Sequence[Tensor], lr: Tensor, active: Tensor) -> None:
-        t = steps.add_(active).clamp(min=1)
-        # Both averages start at 0, which 1 - beta^t corrects.
-        correction1, correction2 = -(t * math.log(beta1)).expm1(), -(t * math.log(beta2)).expm1()
-        rate, new1, new2 = lr * active / correction1, (1 - beta1) * active, (1 - beta2) * active
-        for w, g, mean, square in zip(parameters, gradients, means, squares, strict=True):
-            mean.lerp_(g, new1)
-            square.lerp_(g * g, new2)
-            w.addcdiv_(rate * mean, (square / correction2).sqrt_().add_(epsilon), value=-1)
-
-    return step
+def gradient_descent(g: Tensor, memory: Sequence[Tensor], momentum: Tensor, beta2: float) -> Tensor:
+    return g
 
 
-OPTIMIZERS = {"gd": descent, "momentum": momentum, "adam": adam}
+def with_momentum(g: Tensor, memory: Sequence[Tensor], momentum: Tensor, beta2: float) -> Tensor:
+    (velocity,) = memory
+    return torch.addcmul(g, momentum, velocity, out=velocity)  # v <- g + momentum v
 
 
-def schedule(settings: TrainSettings, epoch: int) -> float:
-    """The factor on the learning rate after `epoch` finished epochs."""
-    return (1 + math.cos(math.pi * epoch / settings.epochs)) / 2 if settings.schedule == "cosine" else 1.0
+def adam(g: Tensor, memory: Sequence[Tensor], momentum: Tensor, beta2: float) -> Tensor:
+    mean, square, filled1, filled2 = memory
+    mean.lerp_(g, 1 - _BETA1)
+    square.lerp_(g.square_(), 1 - beta2)
+    # Both averages start at 0. Dividing by the same average of a constant 1, which is 1 - beta^t, corrects that.
+    filled1.add_(1 - filled1, alpha=1 - _BETA1)
+    filled2.add_(1 - filled2, alpha=1 - beta2)
+    # (mean / filled1) / (sqrt(square / filled2) + epsilon), written over g
+    root = filled2.sqrt()
+    torch.sqrt(square, out=g).add_(_EPSILON * root)
+    return torch.div(mean, g, out=g).mul_(root / filled1)
+
+
+class Optimizer(NamedTuple):
+    direction: Callable[[Tensor, Sequence[Tensor], Tensor, float], Tensor]
+    numbers_by_weight: int = 0  # what it remembers
+    numbers_by_member: int = 0
+
+    def empty_memory(self, w: Tensor) -> list[Tensor]:
+        by_weight = [torch.zeros_like(w) for _ in range(self.numbers_by_weight)]
+        by_member = [torch.zeros_like(w[..., :1]) for _ in range(self.numbers_by_member)]
+        return by_weight + by_member
+
+
+OPTIMIZERS = {"gd": Optimizer(gradient_descent), "momentum": Optimizer(with_momentum, 1), "adam": Optimizer(adam, 2, 2)}

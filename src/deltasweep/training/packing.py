@@ -2,16 +2,18 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
+from threading import Lock, local
 from typing import NamedTuple
 
 import torch
 
 from deltasweep.errors import UserError
 from deltasweep.settings import Settings
+from deltasweep.settings.network import shared_values
 from deltasweep.settings.size import Size
 
 # Activations in one step of one block. Fewer leave the time to Python, and many more fall out of cache.
@@ -24,6 +26,11 @@ class Packing(NamedTuple):
     blocks: list[slice]
     side_by_side: int  # blocks that train at once, each in a thread of its own
     threads_within: int  # PyTorch's threads inside each operation
+
+
+def stack_key(settings: Settings) -> Hashable:
+    """Equal for configurations that can share a stack, given the same arrays. Seeds may differ."""
+    return shared_values(settings.model), shared_values(settings.train), settings.device
 
 
 def choose_device(name: str) -> str:
@@ -39,15 +46,39 @@ def cores(settings: Settings) -> int:
     return settings.threads or usable or 1
 
 
-@contextmanager
-def threads_within(count: int) -> Iterator[None]:
-    """On small tensors PyTorch's own threads gain nothing, and beside a busy process they cost a great deal."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+class _ThreadCount:
+    """PyTorch's thread count belongs to the calling thread, but the last one set is also what new threads start with.
+
+    So calls that overlap all go back to the count that the first of them found.
+    """
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._callers = 0
+        self._found = 1
+        self._within = local()
+
+    @contextmanager
+    def __call__(self, count: int) -> Iterator[None]:
+        outer = getattr(self._within, "count", None)
+        with self._lock:
+            current = torch.get_num_threads()  # a thread's first call fixes its count, so it must come before ours
+            if not self._callers:
+                self._found = current
+            self._callers += 1
+            self._within.count = count
+            torch.set_num_threads(count)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callers -= 1
+                self._within.count = outer
+                torch.set_num_threads(outer or self._found)
+
+
+# On small tensors PyTorch's own threads gain nothing, and beside a busy process they cost a great deal.
+threads_within = _ThreadCount()
 
 
 @cache

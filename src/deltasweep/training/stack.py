@@ -1,80 +1,146 @@
 """A stack: fold x configuration x ensemble networks, in that order, along the first axis of one set of tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from deltasweep.network import costs, deltas
-from deltasweep.network.activations import ACTIVATIONS, Activation
+from deltasweep.network import costs, deltas, scales
+from deltasweep.network.activations import ACTIVATIONS
 from deltasweep.network.deltas import Layer
-from deltasweep.settings import ModelSettings
-from deltasweep.training.arrays import Batch, FoldArrays
+from deltasweep.network.dropout import Dropout
+from deltasweep.settings import Settings
+from deltasweep.settings.size import SPARE_MASKS
+from deltasweep.training.arrays import FoldArrays
+from deltasweep.training.members import Members, layer_sizes
+from deltasweep.training.optimizers import OPTIMIZERS, decay, descend
+from deltasweep.training.rows import Batch
 
-_VALUES_PER_PASS = 2**20  # scoring many rows goes in slices of about this many activations
+_VALUES_PER_PASS = 2**18  # scoring many rows goes in slices of about this many activations
+_MASK_STRIDE = 101  # how far the window on dropout's pool moves in a step
 
 
-@dataclass(frozen=True)
+class Pass(NamedTuple):
+    """What a forward pass leaves for the backward one."""
+
+    a: list[Tensor]
+    z: Tensor
+    dropout: Sequence[Dropout]
+
+
 class Stack:
-    layers: list[Layer]
-    shape: tuple[int, int, int]  # folds, configurations, ensemble
-    activation: Activation
-    cost: costs.Cost
+    def __init__(self, members: Members, arrays: FoldArrays, configurations: Sequence[Settings]) -> None:
+        self.members, self.arrays, self.configurations = members, arrays, configurations
+        self.shape = members.parameters.shape[:3]  # folds, configurations, ensemble
+        model, train = configurations[0].model, configurations[0].train
+        self.activation = ACTIVATIONS[model.activation]
+        self.output = costs.output_for(model.output, len(arrays.classes))
+        self.cost = costs.cost_for(model.output, model.cost, len(arrays.classes), float(model.huber_c))
+        self._sizes = layer_sizes(arrays, model)
+        self.layers, self.scales = self.unpack(members.parameters)
+        self._has_scales = model.scales
+        self._has_penalty = any(each.train.l2_lambda for each in configurations)
+        self._has_decay = any(each.train.weight_decay for each in configurations)
+        self._direction, self._beta2 = OPTIMIZERS[train.optimizer].direction, train.beta2
+        self._lambda_over_m = _by_member(members.lambda_over_m)
+        self._scale_l1 = _by_member(members.scale_l1)
+        self._kept = _by_member(members.kept)
+        self._masks = [pool.flatten(0, 2) for pool in members.masks]
+        self._parts: dict[range, Stack] = {}
 
-    @classmethod
-    def start(cls, rows: FoldArrays, model: ModelSettings, configurations: int, seed: int, like: Tensor) -> "Stack":
-        """A member's start comes from the seed, its fold and its place in the ensemble, and nothing else."""
-        classes = len(rows.classes)
-        members = []
-        for fold, width in enumerate(rows.widths):
-            sizes = [width, *model.hidden, costs.output_units(classes)]
-            ensemble = [
-                deltas.random_start(sizes, np.random.default_rng([seed, fold, 1 + n])) for n in range(model.ensemble)
-            ]
-            for layers in ensemble:  # a padded input is 0, so its weight of 0 never moves
-                layers[0] = Layer(pad(layers[0].W, (0, rows.x.shape[2] - width)), layers[0].b)
-            members += ensemble * configurations
-        return cls(
-            [
-                Layer(torch.cat([W for W, _ in layer]).to(like), torch.cat([b for _, b in layer]).to(like))
-                for layer in zip(*members, strict=True)
-            ],
-            (len(rows.widths), configurations, model.ensemble),
-            ACTIVATIONS[model.activation],
-            costs.cost_for(model.output, model.cost, classes),
-        )
+    def unpack(self, flat: Tensor) -> tuple[list[Layer], Tensor]:
+        """Views of the layers and of the scales within flat parameters, or within their gradient."""
+        rest = flat.view(self.shape.numel(), -1)
+        layers = []
+        for inputs, units in pairwise(self._sizes):
+            W, b, rest = rest.tensor_split([units * inputs, units * inputs + units], 1)
+            layers.append(Layer(W.unflatten(1, (units, inputs)), b[:, :, None]))
+        return layers, rest[:, None]
 
-    @property
-    def parameters(self) -> list[Tensor]:
-        return [tensor for layer in self.layers for tensor in layer]
+    def of_folds(self, folds: range) -> "Stack":
+        """Some folds, on the same memory."""
+        if len(folds) == self.shape[0]:
+            return self
+        if folds not in self._parts:
+            members = self.members.at(slice(folds.start, folds.stop))
+            self._parts[folds] = Stack(members, self.arrays, self.configurations)
+        return self._parts[folds]
 
-    def per_member(self, values: Tensor | Sequence[float]) -> Tensor:
-        """One value for each configuration, spread to shape (member, 1, 1)."""
-        tensor = torch.as_tensor(values, dtype=self.layers[0].W.dtype, device=self.layers[0].W.device)
-        return tensor.view(1, -1, 1).expand(self.shape).reshape(-1, 1, 1)
+    def of_configurations(self, places: list[int]) -> "Stack":
+        """A copy of some configurations."""
+        return Stack(self.members.at((slice(None), places)), self.arrays, [self.configurations[n] for n in places])
 
-    def by_fold(self, z: Tensor) -> Tensor:
-        """(member, output, row) as (fold, member, output, row), to meet labels that go by fold."""
-        return z.view(self.shape[0], -1, *z.shape[1:])
+    def with_parameters(self, parameters: Tensor) -> "Stack":
+        return Stack(self.members._replace(parameters=parameters), self.arrays, self.configurations)
 
-    def forward(self, x: Tensor) -> tuple[list[Tensor], Tensor]:
-        return deltas.forward(self.layers, x, self.activation)
+    def plain_layers(self) -> list[Layer]:
+        """The layers with the scales multiplied in."""
+        if not self._has_scales:
+            return self.layers
+        W, b = self.layers[0]
+        return [Layer(scales.scaled(W, self.scales), b), *self.layers[1:]]
+
+    def forward(self, x: Tensor, step: int) -> Pass:
+        """The forward pass of training. `step` picks dropout's masks."""
+        first = step * _MASK_STRIDE % SPARE_MASKS
+        dropout = [Dropout(pool.narrow(2, first, x.shape[2]), self._kept) for pool in self._masks]
+        a, z = deltas.forward(self.plain_layers(), x, self.activation, dropout)
+        return Pass(a, z, dropout)
 
     def logits(self, x: Tensor) -> Tensor:
-        """z alone, without ever holding the activations of all rows."""
-        rows = max(256, _VALUES_PER_PASS // sum(b.numel() for _, b in self.layers))
-        return torch.cat([self.forward(part)[1] for part in x.split(rows, -1)], -1)
+        """z of shape (fold, configuration, ensemble, output, row), without ever holding all rows' activations."""
+        layers = self.plain_layers()
+        rows = max(256, _VALUES_PER_PASS // (self.shape.numel() * sum(self._sizes[1:])))
+        parts = [deltas.forward(layers, part, self.activation)[1] for part in x.split(rows, -1)]
+        return torch.cat(parts, -1).unflatten(0, self.shape)
 
-    def row_costs(self, z: Tensor, y: Tensor) -> Tensor:
-        """Shape (fold, member, row)."""
-        return self.cost.per_row(self.by_fold(z), y)
+    def mean_cost(self, z: Tensor, batch: Batch) -> Tensor:
+        """Shape (fold, configuration, ensemble): the cost of `logits` on the batch, without the penalty."""
+        return (self.cost.per_row(z, batch.y) * batch.share.squeeze(3)).sum(-1)
 
-    def gradients(self, a: list[Tensor], z: Tensor, batch: Batch, lambda_over_m: Tensor) -> list[Tensor]:
-        """dJ by each of `parameters`, from a forward pass over the batch."""
-        d = self.cost.delta(self.by_fold(z), batch.y).mul_(batch.share).view_as(z)
-        gradients, _ = deltas.backward(self.layers, a, d, self.activation)
-        deltas.add_penalty_gradient(gradients, self.layers, lambda_over_m)
-        return [tensor for layer in gradients for tensor in layer]
+    def J(self, z: Tensor, batch: Batch) -> Tensor:
+        """The same with the penalty."""
+        J = self.mean_cost(z, batch)
+        if self._has_penalty:
+            J = J + deltas.penalty(self.layers, self._lambda_over_m).view_as(J)
+        if self._has_scales:
+            J = J + scales.penalty(self.scales, self._scale_l1).view_as(J)
+        return J
+
+    def gradient(self, forward: Pass, batch: Batch) -> Tensor:
+        """dJ by the flat parameters."""
+        a, z, dropout = forward
+        z_by_group = z.view(*batch.share.shape[:2], -1, *z.shape[1:])
+        d = self.cost.delta(z_by_group, batch.y).mul_(batch.share).view_as(z)
+        gradients, _ = deltas.backward(self.layers, a, d, self.activation, dropout)
+        of_scales = []
+        if self._has_scales:
+            dW, ds = scales.backward(self.layers[0].W, self.scales, gradients[0].W)
+            scales.add_penalty_gradient(ds, self.scales, self._scale_l1)
+            gradients[0] = Layer(dW, gradients[0].b)
+            of_scales = [ds]
+        if self._has_penalty:
+            deltas.add_penalty_gradient(gradients, self.layers, self._lambda_over_m)
+        tensors = [tensor for layer in gradients for tensor in layer] + of_scales
+        return torch.cat([tensor.reshape(*self.shape, -1) for tensor in tensors], -1)
+
+    def update(self, gradient: Tensor, factor: Tensor | None) -> None:
+        """One step of the optimiser, at `factor` times each member's learning rate."""
+        members = self.members
+        lr = members.lr if factor is None else members.lr * factor
+        direction = self._direction(gradient, members.memory, members.momentum, self._beta2)
+        if self._has_decay:
+            lr_times_decay = _by_member(lr * members.weight_decay)
+            for W, _ in self.layers:
+                decay(W, lr_times_decay)
+        descend(members.parameters, direction, lr)
+        if self._has_scales:  # they have had the common rate, and get the rest of their own
+            of_scales = _by_member(direction[..., -self.scales.shape[2] :])
+            descend(self.scales, of_scales, _by_member(lr * (members.scale_lr_factor - 1)))
+
+
+def _by_member(tensor: Tensor) -> Tensor:
+    """(fold, configuration, ensemble, n) as (member, 1, n), which is how the derivation takes it."""
+    return tensor.reshape(-1, 1, tensor.shape[3])

@@ -1,0 +1,75 @@
+"""What training hands back for each configuration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from deltasweep.network import costs
+from deltasweep.training.curves import SAMPLE
+from deltasweep.training.rows import HELD_OUT, TRAINING, Rows
+from deltasweep.training.stack import Stack
+
+DIVERGED_AT = 10  # times the cost of the start
+_TINY_COST = 0.01  # a start can be right by chance; ten times next to nothing is no divergence
+
+Array = NDArray[np.float32]
+Layers = list[tuple[Array, Array]]  # W: ensemble, unit, input; b: ensemble, unit
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One configuration after training. Curves start at epoch 0, the start weights."""
+
+    layers: list[Layers]  # for each fold, cut to its width, with the scales multiplied in
+    outputs: NDArray[np.float64]  # fold, row, class: the ensemble's mean probabilities, or its one standardised value
+    train_cost: Array  # J with the penalty, averaged over the ensemble: the final fit's, or the mean of a bag's folds
+    val_cost: Array  # the ensemble's cost without the penalty, averaged over the folds; empty without held-out rows
+    epoch: int  # the epoch that the weights are from; in a bag, the folds' median
+    divergence: str | None
+    pruned: bool = False  # stopped by successive halving
+
+
+def layers_of(stack: Stack) -> list[list[Layers]]:
+    """By configuration, then by fold."""
+    Ws = [W.unflatten(0, stack.shape).cpu().numpy() for W, _ in stack.plain_layers()]
+    bs = [b[:, :, 0].unflatten(0, stack.shape).cpu().numpy() for _, b in stack.layers]
+
+    def of_fold(fold: int, n: int) -> Layers:
+        cut = [Ws[0][..., : stack.arrays.widths[fold]], *Ws[1:]]
+        return [(W[fold, n].copy(), b[fold, n].copy()) for W, b in zip(cut, bs, strict=True)]
+
+    return [[of_fold(fold, n) for fold in range(stack.shape[0])] for n in range(stack.shape[1])]
+
+
+def outputs_of(stack: Stack, x: Tensor) -> NDArray[np.float64]:
+    """Shape (fold, configuration, row, class)."""
+    z = stack.logits(x).cpu().double()
+    h = z if stack.output == "linear" else costs.probabilities(z, stack.output)
+    return h.mean(2).mT.numpy()
+
+
+def replace_held_out(outputs: NDArray[np.float64], stack: Stack, rows: Rows) -> None:
+    """Writes this stack's outputs over those of each fold's held-out rows."""
+    scored = outputs_of(stack, rows.only(stack.configurations, HELD_OUT).x)
+    for fold, held_out in enumerate(rows.arrays.held_out):
+        outputs[fold][:, held_out] = scored[fold, :, : held_out.sum()]
+
+
+def sample_cost(stack: Stack, rows: Rows) -> Array:
+    """Shape (fold, configuration, ensemble): J on some of the training rows, by which divergence is judged."""
+    sample = rows.only(stack.configurations, TRAINING, SAMPLE)
+    return stack.J(stack.logits(sample.x), sample).cpu().numpy()
+
+
+def divergence(start: Array, end: Array, curves: Sequence[Array]) -> str | None:
+    """Judges the delivered weights by each member's `sample_cost`. The curves, by epoch and fold, say since when."""
+    if (end <= DIVERGED_AT * start.clip(min=_TINY_COST)).all():  # NaN compares as false
+        return None
+    costs = np.hstack(curves)
+    bad = ~(costs <= DIVERGED_AT * costs[0]).all(1)
+    since = bad.argmax() if bad.any() else len(bad) - 1
+    how = f"passed {DIVERGED_AT} times its start" if np.isfinite(end).all() else "overflowed"
+    return f"diverged from epoch {since}: the training cost {how}. Lower train.lr."

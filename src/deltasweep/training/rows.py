@@ -1,0 +1,100 @@
+"""The rows on the device, and the sets of them that a stack is scored on."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from deltasweep.network import costs
+from deltasweep.settings import Settings
+from deltasweep.training.arrays import FoldArrays, row_weights
+
+TRAINING, HELD_OUT = 0, 1  # the two roles of a row
+
+
+class Batch(NamedTuple):
+    """Some rows for each of some folds. A group is a run of configurations that see the rows alike.
+
+    A row with a share of 0 has no effect. That lets folds of unequal size share a stack.
+    """
+
+    x: Tensor  # fold (times group), input, row
+    y: Tensor  # fold, group or 1, 1, output, row
+    share: Tensor  # fold, group, 1, 1, row: the row's weight over the number of rows
+    folds: range
+
+
+class Rows:
+    """Hands out batches in which the configurations of one stack each have their own class weights."""
+
+    def __init__(self, arrays: FoldArrays, configurations: Sequence[Settings], device: str) -> None:
+        self.arrays = arrays
+        self.x = torch.from_numpy(np.require(arrays.x, requirements="CW")).to(device)
+        self.folds = range(len(arrays.x))
+        self.count = arrays.x.shape[1]
+        self.m = arrays.training.sum(1)
+        self._y = _targets(arrays).to(self.x)  # fold, row, output
+        by_class_weight = {each.train.class_weight: each.train for each in configurations}
+        self._weights = {key: row_weights(arrays, train) for key, train in by_class_weight.items()}
+
+    def tensor(self, values: Any) -> Tensor:
+        return torch.from_numpy(np.asarray(values)).to(self.x, non_blocking=True)
+
+    def weights(self, settings: Settings, role: int) -> NDArray[np.float64]:
+        """Shape (fold, row)."""
+        weights: NDArray[np.float64] = self._weights[settings.train.class_weight][role]
+        return weights
+
+    def everything(self, configurations: Sequence[Settings], role: int, folds: range | None = None) -> Batch:
+        """All rows where they lie, with a share for those that have the role."""
+        folds = folds or self.folds
+        some = slice(folds.start, folds.stop)
+        counts = self._having(role).sum(1).clip(min=1)
+        share = self._group_weights(configurations, role) / counts[:, None, None]
+        y = self._y[some].mT.contiguous()
+        return Batch(self.x[some].mT, y[:, None, None], self.tensor(share[some, :, None, None]), folds)
+
+    def only(self, configurations: Sequence[Settings], role: int, most: int | None = None) -> Batch:
+        """A copy of the rows that have the role, or of `most` of them, evenly spread."""
+        chosen = [_spread(np.flatnonzero(having), most) for having in self._having(role)]
+        index = np.zeros((len(chosen), 1, max(1, *map(len, chosen))), np.int64)
+        present = np.zeros(index.shape)
+        for fold, rows in enumerate(chosen):
+            index[fold, 0, : len(rows)] = rows
+            present[fold, 0, : len(rows)] = 1
+        weights = present * np.take_along_axis(self._group_weights(configurations, role), index, 2)
+        return self.gather(index, weights / weights.sum(2, keepdims=True).clip(min=1e-300), self.folds)
+
+    def gather(self, index: NDArray[np.int64], share: NDArray[np.float64], folds: range) -> Batch:
+        """`index` holds row numbers. It and `share` have the shape (fold, group, row)."""
+        first_rows = self.count * np.array(folds)[:, None, None]
+        flat = torch.from_numpy((index + first_rows).ravel()).to(self.x.device, non_blocking=True)
+        x = self.x.flatten(0, 1).index_select(0, flat).view(-1, index.shape[2], self.x.shape[2])
+        y = self._y.flatten(0, 1).index_select(0, flat).view(*index.shape, -1)
+        return Batch(x.mT, y.mT.contiguous()[:, :, None], self.tensor(share[:, :, None, None]), folds)
+
+    def _having(self, role: int) -> NDArray[np.bool_]:
+        return self.arrays.training if role == TRAINING else self.arrays.held_out
+
+    def _group_weights(self, configurations: Sequence[Settings], role: int) -> NDArray[np.float64]:
+        """Shape (fold, group, row), with one group for all or one for each configuration."""
+        if len({each.train.class_weight for each in configurations}) == 1:
+            configurations = configurations[:1]
+        return np.stack([self.weights(each, role) for each in configurations], 1)
+
+
+def _targets(arrays: FoldArrays) -> Tensor:
+    values = torch.tensor(arrays.targets)
+    if not arrays.classes:
+        return values[:, :, None]
+    y = costs.targets(values.long().flatten(), len(arrays.classes))
+    return y.T.reshape(*values.shape, -1).contiguous()
+
+
+def _spread(rows: NDArray[np.intp], most: int | None) -> NDArray[np.intp]:
+    if most is None or len(rows) <= most:
+        return rows
+    return rows[np.arange(most) * len(rows) // most]
