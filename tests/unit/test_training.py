@@ -66,7 +66,7 @@ def test_a_converged_neuron_is_logistic_regression(l2_lambda):
 @pytest.mark.parametrize("l2_lambda", [0, 10])
 def test_a_converged_linear_neuron_is_ridge_regression_with_the_row_weights(l2_lambda):
     rows, weights = random_rows(classes=0), np.linspace(1, 9, 41)
-    ours = fit(replace(rows, weights=weights[None]), hidden=(), lr=0.5, l2_lambda=l2_lambda, epochs=80)
+    ours = fit(replace(rows, weights=weights[None]), hidden=(), lr=0.8, l2_lambda=l2_lambda, epochs=80)
     theirs = Ridge(alpha=l2_lambda).fit(rows.x[0], rows.targets[0], weights / weights.mean())
     np.testing.assert_allclose(ours.outputs[0, :, 0], theirs.predict(rows.x[0]), atol=1e-6)
 
@@ -240,11 +240,11 @@ def test_a_diverging_member_is_reported_and_touches_no_other(options):
 
 def test_target_accuracy_stops_at_the_first_epoch_that_reaches_it():
     rows = random_rows()
-    ours = fit(rows, target_accuracy=0.8)
-    accuracy = [(fit(rows, epochs=n).outputs[0].argmax(1) == rows.targets[0]).mean() for n in range(1, ours.epoch + 1)]
+    ours = fit(rows, lr=3, target_accuracy=0.8)
+    accuracy = [(fit(rows, lr=3, epochs=n).outputs[0].argmax(1) == rows.targets[0]).mean() for n in range(1, ours.epoch + 1)]
     assert max(accuracy[:-1]) < 0.8 <= accuracy[-1]
     assert len(ours.train_cost) == ours.epoch + 1
-    np.testing.assert_array_equal(ours.outputs, fit(rows, epochs=ours.epoch).outputs)
+    np.testing.assert_array_equal(ours.outputs, fit(rows, lr=3, epochs=ours.epoch).outputs)
 
 
 def test_target_accuracy_never_returns_the_random_start():
