@@ -8,13 +8,17 @@ defaults:
   - override hydra/hydra_logging: none
 
 data:
-  path: null  # a CSV, Excel or Parquet file; null is the bundled heart table
+  path: null  # a CSV, Excel, Parquet, Stata or other file; null is the bundled heart table
   target: target  # the column to predict
+  task: auto  # classification or regression; auto predicts a number where the target has many different ones
+  transform: null  # log, to learn the logarithm of a skewed number such as a cost
+  weight: null  # a column that weighs the rows in the cost, the gradient and the metrics
   positive: []  # the labels that count as positive; all others count as negative
   drop: []  # columns to leave out
   keep: []  # columns to use even though they look like identifiers, dates, free text or constants
   categorical: []  # columns to read as categories even though they hold numbers
   missing: null  # more markers of a gap: [-9,unknown] for all columns, or {chol:0} for one
+  not_missing: null  # words such as NA that are categories: [NA] for all columns, or {region:NA} for one
   columns: []  # the names, for a file with no header
   separator: null  # one character, tab or space; null finds it
   decimal: "."  # the decimal mark: . or ,
@@ -28,6 +32,9 @@ split:
   folds: 5  # for cross-validation; 0 for none
   repeats: 1  # times to cross-validate, with new folds each time
   group: null  # a column, such as patient or hospital, whose rows stay together
+  test_groups: []  # values of split.group to test on, such as [Hungary]
+  test_path: null  # a second file to test on
+  time: null  # a column of dates or numbers: test on the latest rows, and validate forward in time
   seed: null  # null follows seed; fix it to compare several seeds on one split
 
 encode:
@@ -43,21 +50,35 @@ train:
   epochs: 300  # passes over the training rows, at most
   batch_size: null  # rows in a step; null is all, 1 is stochastic descent
   max_steps: null  # on a large table, train only as many whole epochs as fit into this many steps
+  steps_per_epoch: null  # end an epoch after this many steps, on a table of any size; null is one pass
   optimizer: gd  # gd, momentum or adam
   momentum: 0.9  # for optimizer=momentum
-  schedule: constant  # constant, or cosine down to 0 at the last epoch
+  beta2: 0.999  # for optimizer=adam: how slowly it forgets the squared gradients
+  schedule: constant  # constant, or down to 0 at the end: cosine (by epoch) or cosine_by_step
+  warmup_steps: 0  # steps over which the rate rises from 0
+  dropout: 0  # the share of hidden units that each step leaves out
+  weight_decay: 0  # decoupled decay: each step shrinks the weights by this times the rate
+  scale_l1: 0  # for model.scales: the penalty on their absolute values
+  scale_lr_factor: 10  # for model.scales: their rate, as a multiple of lr
   target_accuracy: null  # stop a network once its training accuracy reaches this share
   patience: null  # keep the epoch of lowest validation cost; stop after this many epochs without a lower one
   class_weight: null  # balanced, or weights by label such as {0:1,1:3} or [['>50K',3]]
+  bag: false  # deliver the mean of the folds' networks, each from its best epoch, in place of a final fit
+  time_limit: null  # seconds of training, after which the best model so far is delivered
 
 evaluate:
-  metric: cv_log_loss  # picks the winner: cv_ or train_, then accuracy, log_loss, roc_auc, precision, recall or f1
+  metric: null  # picks the winner: cv_ or train_, then a metric such as roc_auc; null is cv_log_loss, or cv_rmse for a number
   threshold: 0.5  # a number, f1, or a required recall such as recall:0.9
   test: winner  # who is scored on the test set in a sweep: winner or all
+  calibrate: false  # correct the probabilities, by the out-of-fold predictions
+  coverage: 0.9  # for a number: the share of true values that the prediction intervals should hold
+  blend: false  # add a blend of the sweep's configurations, which can win
+  baselines: []  # [boosting] adds boosted trees to the linear model and the plain guess
 
 search:
   trials: 32  # the budget of a sweep with an interval(...)
   round_size: 8  # trials that train together
+  prune: false  # stop the configurations that fall behind, by successive halving
 
 tracking:
   uri: null  # null is MLFLOW_TRACKING_URI, or else mlruns/mlflow.db under the current folder

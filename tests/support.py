@@ -22,7 +22,6 @@ from deltasweep.jobs import Job, Jobs
 from deltasweep.settings import DataSettings
 from deltasweep.study import loading, splitting, training
 from deltasweep.study.pipeline import run_study
-from deltasweep.training.arrays import FoldArrays
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -188,11 +187,3 @@ def outcomes_of(*configs):
     splits = splits_of(jobs)
     leaderboard = training.train(splits, Jobs(jobs), ThreadExecutor(), ())
     return [leaderboard[splits.trial_of(job).key].outcome for job in jobs]
-
-
-def random_rows(classes=2, folds=0, rows=41, inputs=5, dtype=np.float64):
-    random = np.random.default_rng(1)
-    x = random.normal(size=(rows, inputs)).astype(dtype)
-    labels = (x @ random.normal(size=(inputs, classes)) + random.normal(size=(rows, classes))).argmax(1)
-    held_out = np.array([np.zeros(rows, bool), *(np.arange(rows) % folds == fold for fold in range(folds))])
-    return FoldArrays(np.stack([x] * (folds + 1)), (inputs,) * (folds + 1), held_out, labels, tuple("abcdef"[:classes]))

@@ -6,6 +6,7 @@ defaults:
 data:
   target: null  # null is the column that the model was trained on
   positive: null  # the positive labels, where this file's differ from the model's
+  weight: null  # a column that weighs the rows in the scores
 
 split:
   group: null  # a column whose rows count as one case in the intervals

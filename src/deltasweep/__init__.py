@@ -6,19 +6,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from deltasweep.api.notices import Notice
     from deltasweep.api.result import Result
-    from deltasweep.api.table_estimators import TableClassifier
+    from deltasweep.api.table_estimators import TableClassifier, TableRegressor
     from deltasweep.api.training import train
     from deltasweep.api.using import evaluate, load
     from deltasweep.errors import UserError
-    from deltasweep.estimator import NetworkClassifier
+    from deltasweep.estimator import NetworkClassifier, NetworkRegressor
     from deltasweep.network.module import Network
 
 __all__ = [
     "Network",
     "NetworkClassifier",
+    "NetworkRegressor",
     "Notice",
     "Result",
     "TableClassifier",
+    "TableRegressor",
     "UserError",
     "evaluate",
     "load",
@@ -28,9 +30,11 @@ __all__ = [
 _HOMES = {
     "Network": "network.module",
     "NetworkClassifier": "estimator",
+    "NetworkRegressor": "estimator",
     "Notice": "api.notices",
     "Result": "api.result",
     "TableClassifier": "api.table_estimators",
+    "TableRegressor": "api.table_estimators",
     "UserError": "errors",
     "evaluate": "api.using",
     "load": "api.using",

@@ -14,7 +14,15 @@ _WHOLE_SWEEP = {
     "Each search key": attrgetter("search"),
     **{key: attrgetter(key) for key in ("evaluate.metric", "evaluate.blend", "train.time_limit")},
 }
-_NO_PART_OF_THE_RESULT = ("tracking.", "cluster.", "search.trials", "search.round_size", "device", "threads", "memory_mb")
+_NO_PART_OF_THE_RESULT = (
+    "tracking.",
+    "cluster.",
+    "search.trials",
+    "search.round_size",
+    "device",
+    "threads",
+    "memory_mb",
+)
 
 
 def shown(value: object) -> str:

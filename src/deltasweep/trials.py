@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,7 @@ class Outcome:
     failure: str | None = None  # the cause, if there is no model
     diverged: bool = False
     stopped: bool = False  # by successive halving; it cannot win
+    started: int | None = None  # when its block began to train, in milliseconds since 1970
     metrics: dict[str, float] = field(default_factory=dict)
     fold_scores: dict[str, list[float]] = field(default_factory=dict)  # NaN where a fold cannot give one
     train_cost: list[float] = field(default_factory=list)
@@ -62,6 +64,11 @@ class Trial:
     @property
     def settings(self) -> Settings:
         return self.job.settings
+
+    def changed(self) -> dict[str, Any]:
+        """The settings of its recipe that are not the defaults."""
+        defaults = self.data.task.complete(Settings()).flat()
+        return {key: value for key, value in self.job.recipe().items() if value != defaults[key]}
 
     @property
     def ranked_by(self) -> str:

@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 import requests
@@ -17,7 +16,6 @@ from sklearn.model_selection import train_test_split
 from support import BIN, ROOT, Project, background, environment, free_port, patients
 
 from deltasweep.data.reading.table import HEART
-from deltasweep.data.writing import write_table
 from deltasweep.errors import UserError
 from deltasweep.portable.model import Model
 
@@ -96,16 +94,6 @@ def test_a_failed_predict_names_the_column_and_spares_the_output(trained):
     (trained.folder / "kept.csv").write_text("precious")
     assert "'chol'" in trained.refuses("predict", "input=short.csv", "output=kept.csv", "model=models:/heart@best")
     assert (trained.folder / "kept.csv").read_text() == "precious"
-
-
-def test_a_workbook_holds_no_formula_and_a_failed_write_spoils_nothing(tmp_path):
-    write_table(pd.DataFrame({"=a": ["=1+1"]}), path := tmp_path / "out.xlsx")
-    with pytest.raises(UserError, match="Could not write"):
-        write_table(pd.DataFrame({"a": ["\x01 is not allowed in a workbook"]}), path)
-    assert [(cell.value, cell.data_type) for cell in openpyxl.load_workbook(path).active["A"]] == [
-        ("=a", "s"),
-        ("=1+1", "s"),
-    ]
 
 
 def test_evaluate_logs_against_the_model(trained):

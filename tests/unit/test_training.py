@@ -241,7 +241,9 @@ def test_a_diverging_member_is_reported_and_touches_no_other(options):
 def test_target_accuracy_stops_at_the_first_epoch_that_reaches_it():
     rows = random_rows()
     ours = fit(rows, lr=3, target_accuracy=0.8)
-    accuracy = [(fit(rows, lr=3, epochs=n).outputs[0].argmax(1) == rows.targets[0]).mean() for n in range(1, ours.epoch + 1)]
+    accuracy = [
+        (fit(rows, lr=3, epochs=n).outputs[0].argmax(1) == rows.targets[0]).mean() for n in range(1, ours.epoch + 1)
+    ]
     assert max(accuracy[:-1]) < 0.8 <= accuracy[-1]
     assert len(ours.train_cost) == ours.epoch + 1
     np.testing.assert_array_equal(ours.outputs, fit(rows, lr=3, epochs=ours.epoch).outputs)

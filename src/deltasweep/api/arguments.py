@@ -15,6 +15,7 @@ from deltasweep.config.own_folder import own_folder
 from deltasweep.errors import UserError
 from deltasweep.jobs import Jobs
 from deltasweep.overrides import hydra_value
+from deltasweep.wording import listing
 
 
 def arguments_of(settings: Mapping[str, Any], sweep: Mapping[str, Any]) -> list[str]:
@@ -32,6 +33,17 @@ def jobs_from(arguments: list[str], *, is_sweep: bool, config_dir: str | Path | 
         return jobs_of(arguments, is_sweep=is_sweep, folder=own_folder(config_dir) if config_dir else None)
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise UserError(explain(error)) from None
+
+
+def sections_of(settings: Mapping[str, Any] | None, *names: str) -> dict[str, dict[str, Any]]:
+    """Dotted keys by their section, of which only these are known."""
+    sections: dict[str, dict[str, Any]] = {name: {} for name in names}
+    for key, value in (settings or {}).items():
+        section, _, name = key.partition(".")
+        if section not in sections:
+            raise UserError(f"{key} does not apply here. The keys begin with one of: {listing(names)}.")
+        sections[section][name] = plain(value)
+    return sections
 
 
 def plain(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What `deltasweep.train` returns."""
+"""What `deltasweep.train` and `deltasweep.evaluate` return."""
 
 import html
 from dataclasses import dataclass, field
@@ -6,22 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from deltasweep.study import result
+from deltasweep.api.model import TrainedModel
+from deltasweep.study import new_table, result
 
 
-@dataclass(frozen=True, repr=False)
-class Result(result.Result):
-    """A study's result, with its run and its report."""
+@dataclass(frozen=True, repr=False, kw_only=True)
+class _Shown:
+    """What both have: a report, which a notebook shows, and predictions on the frame's own index."""
 
-    run_id: str | None = None  # in MLflow; None with track=False
-    index: pd.Index | None = None  # of the user's frame
+    index: pd.Index | None = None
     report: dict[str, bytes] = field(default_factory=dict)  # made when it is first needed
-
-    @property
-    def predictions(self) -> pd.DataFrame:
-        """Each input row, on the frame's index, with the winner's out-of-fold or test prediction."""
-        table = super().predictions
-        return table if self.index is None else table.set_axis(self.index[table["row"] - 1])
 
     def save_report(self, path: str | Path) -> Path:
         """Write the report as one HTML page."""
@@ -31,17 +25,40 @@ class Result(result.Result):
         return path
 
     def _repr_html_(self) -> str:
-        return in_a_frame(self._page())
+        """In a frame, so that the page's styles do not change the notebook's."""
+        size = "width: 100%; height: 720px; border: 0; resize: vertical"
+        page = html.escape(self._page().decode())
+        return f'<iframe title="deltasweep report" sandbox style="{size}" srcdoc="{page}"></iframe>'
 
     def _page(self) -> bytes:
         from deltasweep.report.page import make_report
 
+        assert isinstance(self, result.Result | new_table.Evaluation)
         if not self.report:
             self.report.update(make_report(self))
         return self.report["report.html"]
 
+    def _on_the_index(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table if self.index is None else table.set_axis(self.index[table["row"] - 1])
 
-def in_a_frame(page: bytes) -> str:
-    """For a notebook, whose own look the page's styles must not change."""
-    size = "width: 100%; height: 720px; border: 0; resize: vertical"
-    return f'<iframe title="deltasweep report" sandbox style="{size}" srcdoc="{html.escape(page.decode())}"></iframe>'
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Result(_Shown, result.Result):
+    run_id: str | None = None  # in MLflow; None with track=False
+
+    @property
+    def model(self) -> TrainedModel:
+        return TrainedModel.of(super().model, self.findings[0].training_rows)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each input row with the winner's out-of-fold or test prediction."""
+        return self._on_the_index(super().predictions)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Evaluation(_Shown, new_table.Evaluation):
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each labelled row with its prediction."""
+        return self._on_the_index(super().predictions)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from deltasweep.api.training import train
 from deltasweep.errors import UserError
 
-_TARGET = "(y)"  # no feature is likely to have this name
+_TARGET, _WEIGHT = "(y)", "(sample_weight)"  # no feature is likely to have these names
 
 
 class _TableEstimator(BaseEstimator):
@@ -28,10 +28,13 @@ class _TableEstimator(BaseEstimator):
         self.preset = preset
         self.settings = settings
 
-    def _fit(self, X: Any, y: NDArray[Any], settings: Mapping[str, Any]) -> None:
+    def _fit(self, X: Any, y: NDArray[Any], weights: ArrayLike | None, settings: dict[str, Any]) -> None:
         validate_data(self, X, skip_check_array=True)
-        check_consistent_length(X, y)
+        check_consistent_length(X, y, weights)
         frame = pd.DataFrame(X).assign(**{_TARGET: y})
+        if weights is not None:
+            frame[_WEIGHT] = np.asarray(weights)
+            settings["data.weight"] = _WEIGHT
         result = train(frame, _TARGET, preset=self.preset, settings={"split.test_size": 0, **settings}, track=False)
         self.model_, self.metrics_, self.verdict_ = result.model, result.metrics, result.verdict
 
@@ -48,14 +51,14 @@ class _TableEstimator(BaseEstimator):
 class TableClassifier(ClassifierMixin, _TableEstimator):
     __doc__ = f"A classifier of raw frames. {_TableEstimator.__doc__}"
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         y = column_or_1d(y, warn=True)
         if pd.isna(y).any():
             raise UserError("y has gaps. Leave out the rows that have no label.")
         check_classification_targets(y)
         # The study sees each class as its place in `classes_`, whatever the labels are.
         self.classes_, places = np.unique(y, return_inverse=True)
-        self._fit(X, places, self._by_place(dict(self.settings or {})))
+        self._fit(X, places, sample_weight, self._by_place(dict(self.settings or {})))
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -76,4 +79,21 @@ class TableClassifier(ClassifierMixin, _TableEstimator):
             if unknown := [label for label in weights if label not in labels]:
                 raise UserError(f"train.class_weight names {unknown[0]!r}, which is not in y.")
             settings["train.class_weight"] = {labels.index(label): weight for label, weight in weights.items()}
-        return settings
+        return settings | {"data.task": "classification"}
+
+
+class TableRegressor(RegressorMixin, _TableEstimator):
+    __doc__ = f"A regressor of raw frames. {_TableEstimator.__doc__}"
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        self._fit(X, column_or_1d(y, warn=True), sample_weight, {**(self.settings or {}), "data.task": "regression"})
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        values: NDArray[np.float64] = self._predict(X)["prediction"].to_numpy()
+        return values
+
+    def predict_interval(self, X: Any) -> NDArray[np.float64]:
+        """For each row, the low and the high end."""
+        ends: NDArray[np.float64] = self._predict(X)[["prediction_low", "prediction_high"]].to_numpy()
+        return ends

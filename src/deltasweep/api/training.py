@@ -22,6 +22,7 @@ from deltasweep.study.loading import Tables
 from deltasweep.study.pipeline import run_study
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.listener import Caller
+from deltasweep.tracking.records import now
 from deltasweep.tracking.sweep_listener import mlflow_listener
 
 
@@ -58,7 +59,7 @@ def train(
     listener = NoticeListener()
     if track:
         command = ["deltasweep", "train", *(["-m"] if sweep else []), *arguments]
-        caller = Caller(redact(shlex.join(command)), listener.notice, from_frame=is_frame)
+        caller = Caller(redact(shlex.join(command)), listener.notice, now(), from_frame=is_frame)
         result = _tracked(tables, jobs, listener, caller, index)
     else:
         result = _untracked(tables, jobs, listener, index)
@@ -87,4 +88,4 @@ def _tracked(tables: Tables, jobs: Jobs, listener: NoticeListener, caller: Calle
                     f'Finished configurations are kept. Resume with the setting "tracking.resume": "{run_id}"'
                 )
             raise
-    return Result(found.trials, found.findings, mlflow.begun.run_id, index, report)
+    return Result(found.trials, found.findings, run_id=mlflow.begun.run_id, index=index, report=report)

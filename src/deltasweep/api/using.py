@@ -4,15 +4,44 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from deltasweep.api.arguments import plain, sections_of
+from deltasweep.api.model import TrainedModel
+from deltasweep.api.notices import warn_of
+from deltasweep.api.result import Evaluation
+from deltasweep.data import new_rows
 from deltasweep.portable.model import Model
-from deltasweep.settings import TrackingSettings
-from deltasweep.tracking.background import BackgroundStore
+from deltasweep.settings import SplitSettings, TrackingSettings
+from deltasweep.study.new_table import evaluate_on
+from deltasweep.tracking.contents import training_rows_of
 from deltasweep.tracking.finding import find_model
 
 
-def load(model: str | Path | None = None, *, settings: Mapping[str, Any] | None = None) -> Model:
-    with BackgroundStore(TrackingSettings()) as store:
-        return find_model(None if model is None else str(model), store).model
+def load(model: str | Path | None = None, *, settings: Mapping[str, Any] | None = None) -> TrainedModel:
+    """The model at a URI, such as "models:/heart@best", or in a folder. With neither, the latest winner.
+
+    settings: `tracking.uri` and `tracking.experiment`, where they are not the defaults.
+    """
+    tracking = TrackingSettings.of(sections_of(settings, "tracking")["tracking"])
+    stored = find_model(plain(model), tracking)
+    return TrainedModel.of(stored.model, training_rows_of(stored))
 
 
-def evaluate() -> None: ...
+def evaluate(
+    model: Model | str | Path, frame: pd.DataFrame | str | Path, *, settings: Mapping[str, Any] | None = None
+) -> Evaluation:
+    """Score a labelled table, as `deltasweep evaluate` does, but without logging a run.
+
+    model: a model, or what `load` takes.
+    settings: the keys of that command, such as {"data.target": "outcome"}.
+    """
+    sections = sections_of(settings, "data", "split", "tracking")
+    if not isinstance(model, Model):
+        model = load(model, settings={f"tracking.{key}": value for key, value in sections["tracking"].items()})
+    data = new_rows.settings_for(model, sections["data"])
+    table = new_rows.read_new_table(frame, model, data)
+    dataset = new_rows.labelled_table(model, table, data, SplitSettings.of(sections["split"]).group)
+    found = evaluate_on(dataset, model, model.training_rows if isinstance(model, TrainedModel) else None)
+    warn_of([*dataset.notices, *found.sentences.alarms])
+    return Evaluation(**vars(found), index=frame.index if isinstance(frame, pd.DataFrame) else None)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from deltasweep.cli.status import Status
 from deltasweep.cli.terminal import Terminal
-from deltasweep.split_dataset import SplitDataset
 from deltasweep.jobs import Jobs
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.study.listener import TRAINING, Listener
 from deltasweep.study.result import Result
 from deltasweep.trials import Trial

@@ -1,8 +1,7 @@
 """`deltasweep rerun`: trains a run or a sweep again from its stored configs."""
 
-from datetime import datetime
-from pathlib import Path
 
+from deltasweep.cli.outputs import new_output_folder
 from deltasweep.cli.terminal import Terminal
 from deltasweep.config.library import jobs_of
 from deltasweep.config.stored import jobs_again
@@ -34,6 +33,12 @@ def run(terminal: Terminal) -> None:
             raise UserError("That run trained on a DataFrame. Save it as a file, and add data.path=FILE.")
         jobs = jobs_again([resolved_from_yaml(text) for text in stored.texts], overrides, is_sweep=stored.is_sweep)
         store.settings = jobs.tracking  # so that it goes to the experiment of the first run
-        folder = Path("outputs", datetime.now().strftime("%Y-%m-%d/%H-%M-%S.%f")).absolute()
         with executor_for(jobs) as executor:
-            study(jobs, executor, store, folder, terminal, [ChangedDataListener(terminal, stored.data_hashes)])
+            study(
+                jobs,
+                executor,
+                store,
+                new_output_folder(),
+                terminal,
+                [ChangedDataListener(terminal, stored.data_hashes)],
+            )

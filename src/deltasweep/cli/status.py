@@ -33,6 +33,9 @@ class Status:
         with self.lock:
             self._done = min(self._done + amount, self._total or 0)
 
+    def reach(self, done: float) -> None:
+        self._done = done
+
     def erase(self) -> None:
         if self._is_drawn:
             print(_ERASE, end="", file=sys.stderr, flush=True)

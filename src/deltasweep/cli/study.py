@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from deltasweep.cli.listeners import ProgressListener, TerminalListener
+from deltasweep.cli.outputs import saved_report
 from deltasweep.cli.terminal import Terminal
 from deltasweep.data.dataset import read_training_table
-from deltasweep.errors import cause_of
 from deltasweep.executors.base import Executor
 from deltasweep.jobs import Jobs
 from deltasweep.report.extra import report_or_notice
@@ -28,7 +28,7 @@ def study(
     terminal: Terminal,
     more: Sequence[Listener] = (),
 ) -> Result:
-    mlflow = mlflow_listener(store, jobs, Caller(terminal.invocation.line(), terminal.say))
+    mlflow = mlflow_listener(store, jobs, Caller(terminal.invocation.line(), terminal.say, terminal.started))
     listeners = [TerminalListener(terminal), ProgressListener(terminal.status, jobs), *more, mlflow]
     try:
         result = run_study(read_training_table, jobs, executor, listeners)
@@ -39,7 +39,7 @@ def study(
             error.add_note(f"Finished configurations are kept. Resume with:\n  {terminal.invocation.line(run_id)}")
         raise
 
-    links = _saved(report, folder, terminal) | mlflow.links()
+    links = saved_report(report, folder, terminal) | mlflow.links()
     terminal.give(_document(result, mlflow.begun.run_id, links))
     if not store.location.is_server:
         links["Run"] += "  (start the UI with make ui or deltasweep ui)"
@@ -47,24 +47,12 @@ def study(
     return result
 
 
-def _saved(report: dict[str, bytes], folder: Path, terminal: Terminal) -> dict[str, str]:
-    if not report:
-        return {}
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "report.html").write_bytes(report["report.html"])
-    except OSError as error:
-        terminal.warn(f"The report is only among the run's artifacts ({cause_of(error)}).")
-        return {}
-    return {"Report": str(folder / "report.html")}
-
-
 def _document(result: Result, run_id: str, links: dict[str, str]) -> dict[str, Any]:
     winners = [
         {
-            "name": each.winner.job.name,
+            "name": each.winner.name,
             "metrics": each.metrics,
-            "verdict": each.sentences,
+            "verdict": each.sentences.all(),
             "data": each.data.dataset.summary() | {"notices": each.data.notices},
         }
         for each in result.findings

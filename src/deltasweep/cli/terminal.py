@@ -8,6 +8,7 @@ from typing import Self, TextIO
 
 from deltasweep.cli.invocation import Invocation
 from deltasweep.cli.status import Status
+from deltasweep.tracking.records import now
 
 
 class Terminal:
@@ -15,6 +16,7 @@ class Terminal:
 
     def __init__(self, invocation: Invocation) -> None:
         self.invocation = invocation
+        self.started = now()
         self.status = Status(self.say)
 
     def say(self, *lines: str) -> None:

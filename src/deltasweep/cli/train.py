@@ -40,4 +40,4 @@ def _train(jobs: Jobs, folder: Path, terminal: Terminal, launched: Multirun | No
             result = study(jobs, executor, store, folder, terminal)
     if not result.has_one_winner:
         return None
-    return result.metrics.get(result.findings[0].winner.settings.evaluate.metric)
+    return result.metrics.get(result.findings[0].winner.ranked_by)

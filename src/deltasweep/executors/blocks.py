@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,12 +31,14 @@ def train_block(
         on_progress(share_done)
         return time.time() > deadline
 
+    started = int(time.time() * 1000)
     try:
         device = choose_device(block[0].device)
         fits = train(encoded.arrays, block, device, is_out_of_time, prune=block[0].search.prune)
-        return [_outcome(data, encoded, settings, fit) for settings, fit in zip(block, fits, strict=True)]
+        outcomes = [_outcome(data, encoded, settings, fit) for settings, fit in zip(block, fits, strict=True)]
     except Exception as error:
-        return [Outcome(failure=cause_of(error)) for _ in block]
+        outcomes = [Outcome(failure=cause_of(error)) for _ in block]
+    return [replace(outcome, started=started) for outcome in outcomes]
 
 
 def _outcome(data: SplitDataset, encoded: Encoded, settings: Settings, fit: Fit) -> Outcome:

@@ -9,15 +9,13 @@ from typing import Any
 
 import torch
 
-from deltasweep.split_dataset import SplitDataset
 from deltasweep.errors import UserError, cause_of
 from deltasweep.executors.base import Blocks, Executor, Progress
 from deltasweep.executors.blocks import train_block
 from deltasweep.executors.encoding import Encoded, encode
 from deltasweep.executors.stacks import Block, queue_of
 from deltasweep.settings import Settings
-from deltasweep.training.arrays import FoldArrays
-from deltasweep.training.packing import pack
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.trials import Outcome, Trial
 from deltasweep.version import source_digest
 
@@ -86,7 +84,9 @@ class DaskExecutor(Executor):
                 self._shared[trial.data] = self._client.submit(partial(_table, trial.data), pure=False)
         table = self._shared[trial.data]
         if block.encoding not in self._shared:
-            self._shared[block.encoding] = self._client.submit(partial(encode, settings=trial.settings), table, pure=False)
+            self._shared[block.encoding] = self._client.submit(
+                partial(encode, settings=trial.settings), table, pure=False
+            )
         return table, self._shared[block.encoding]
 
 

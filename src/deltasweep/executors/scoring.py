@@ -3,8 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 
-
-
 from deltasweep.evaluation.metrics import defined, fold_scores, scores
 from deltasweep.portable.model import Model, Part
 from deltasweep.settings import Settings

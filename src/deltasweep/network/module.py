@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from deltasweep.errors import UserError
 from deltasweep.network import autograd, costs, deltas
 from deltasweep.network.activations import ACTIVATIONS
+from deltasweep.portable.model import Model
 from deltasweep.settings import ModelSettings
 
 
@@ -73,6 +74,20 @@ class Network(nn.Module):
             network.weights[n].detach().copy_(torch.tensor(W))
             network.biases[n].detach().copy_(torch.tensor(b))
         return network
+
+    @classmethod
+    def from_model(cls, model: Model, member: int = 0) -> "Network":
+        """One of a stored model's networks. An ensemble, a bag or a blend has several, which `member` counts.
+
+        Its inputs are encoded rows: `model.encoder.encode(model.schema.features(frame))`, or with the encoder of
+        the member's own part. A linear output is the standardised target.
+        """
+        members = [(part.networks, n) for part in model.parts for n in range(len(part.networks.layers[0][0]))]
+        if not 0 <= member < len(members):
+            raise UserError(f"The model's members are numbered from 0 to {len(members) - 1}, so there is no {member}.")
+        networks, n = members[member]
+        layers = [(W[n], b[n]) for W, b in networks.layers]
+        return cls.of_layers(layers, len(model.target.classes), networks.activation, networks.output)
 
     def forward(self, x: Tensor) -> Tensor:
         """(..., input) to logits of shape (..., output)."""

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from deltasweep.errors import cause_of
+from deltasweep.study.new_table import Evaluation
 from deltasweep.study.result import Result
 
 
-def report_or_notice(result: Result, notify: Callable[[str], None]) -> dict[str, bytes]:
+def report_or_notice(result: Result | Evaluation, notify: Callable[[str], None]) -> dict[str, bytes]:
     try:
         from deltasweep.report.page import make_report  # importing matplotlib can fail, too
 

@@ -11,6 +11,7 @@ from deltasweep.report.prediction_figures import prediction_figures
 from deltasweep.report.sweep_figures import sweep_figures
 from deltasweep.settings import Settings
 from deltasweep.study import tables
+from deltasweep.study.new_table import Evaluation
 from deltasweep.study.result import Result
 from deltasweep.study.swept import edge_hints
 from deltasweep.training.check import TOLERANCE
@@ -26,7 +27,7 @@ def reproduce(job: Job) -> str:
     return " ".join(["deltasweep train", *changed])
 
 
-def make_report(result: Result) -> dict[str, bytes]:
+def make_report(result: Result | Evaluation) -> dict[str, bytes]:
     """The page and its figures, by their paths among the run's artifacts."""
     verdicts, is_sweep = result.findings, result.trials.jobs.is_sweep
     files: dict[str, bytes] = {}

@@ -9,7 +9,6 @@ from deltasweep.settings.rules import each, one_of, optional, text, whole
 from deltasweep.settings.section import Section, setting
 
 
-
 @dataclass(frozen=True)
 class EvaluateSettings(Section):
     metric: str | None = setting(None, optional(rules.metric))

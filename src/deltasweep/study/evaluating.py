@@ -54,7 +54,9 @@ def examine(ranked: list[Trial]) -> Findings:
     if test:
         metrics |= test.card.metrics("test_")
     else:
-        sentences.cautions.append("There is no test set, so no score here is from rows that played no part in training.")
+        sentences.cautions.append(
+            "There is no test set, so no score here is from rows that played no part in training."
+        )
     if test or out_of_fold:
         sentences.how_good.append(shown.how_good())
         sentences.cautions[:0] = shown.cautions()

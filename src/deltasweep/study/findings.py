@@ -1,6 +1,10 @@
 """What is known about the winner on one table and split."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
 
 from deltasweep.portable.model import Model
 from deltasweep.split_dataset import SplitDataset
@@ -40,6 +44,11 @@ class Findings:
     @property
     def data(self) -> SplitDataset:
         return self.winner.data
+
+    @cached_property
+    def training_rows(self) -> NDArray[np.uint64]:
+        """The fingerprints of the rows that the model was trained on."""
+        return np.unique(self.data.dataset.fingerprints()[self.data.split.train])
 
     @property
     def singles(self) -> list[Trial]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from deltasweep.split_dataset import SplitDataset
-from deltasweep.jobs import Jobs
 from deltasweep.evaluation.metrics import METRICS
+from deltasweep.jobs import Jobs
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.trials import Trial
 
 

@@ -15,7 +15,9 @@ from deltasweep.study.listener import Listener, announce
 Tables = Callable[[DataSettings], Table]  # reads a file, or takes the user's DataFrame
 
 # These keys say what the cells mean, not how the file is read.
-_ABOUT_MEANING: dict[str, Any] = dict.fromkeys(("positive", "drop", "keep", "categorical", "missing", "not_missing"), ())
+_ABOUT_MEANING: dict[str, Any] = dict.fromkeys(
+    ("positive", "drop", "keep", "categorical", "missing", "not_missing"), ()
+)
 
 
 class DatasetKey(NamedTuple):

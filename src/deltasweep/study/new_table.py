@@ -40,14 +40,18 @@ class Evaluation:
 def evaluate_on(dataset: Dataset, model: Model, training_rows: NDArray[np.uint64] | None) -> Evaluation:
     """`training_rows` holds the fingerprints of the rows that the model was trained on, where they are known."""
     everything = np.arange(len(dataset.labels))
-    is_known = np.zeros(len(everything), bool) if training_rows is None else np.isin(dataset.fingerprints(), training_rows)
+    is_known = (
+        np.zeros(len(everything), bool) if training_rows is None else np.isin(dataset.fingerprints(), training_rows)
+    )
     all_are_new = training_rows is not None and not is_known.any()
     shown = Assessment.of("new rows" if all_are_new else "rows", dataset, everything, model)
     metrics = shown.card.metrics("test_")
     sentences = Sentences(how_good=[shown.how_good()], cautions=shown.cautions())
 
     if training_rows is None:
-        sentences.cautions.append("This model does not come with its training rows, so some of these may be among them.")
+        sentences.cautions.append(
+            "This model does not come with its training rows, so some of these may be among them."
+        )
         return Evaluation(shown, metrics, sentences)
     metrics["overlap_rows"] = overlap = int(is_known.sum())
     if overlap:

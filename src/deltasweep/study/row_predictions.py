@@ -39,7 +39,9 @@ def row_predictions(findings: Findings) -> pd.DataFrame:
 def _nullable(table: pd.DataFrame) -> pd.DataFrame:
     """So that a gap does not turn the labels 0 and 1 into 0.0 and 1.0."""
     kinds = {"i": "Int64", "b": "boolean"}
-    return table.astype({name: kinds[column.dtype.kind] for name, column in table.items() if column.dtype.kind in kinds})
+    return table.astype(
+        {name: kinds[column.dtype.kind] for name, column in table.items() if column.dtype.kind in kinds}
+    )
 
 
 def _is_whole(column: pd.Series) -> bool:

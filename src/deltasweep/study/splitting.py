@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from deltasweep.data import leaks, splits
 from deltasweep.data.dataset import Dataset
-from deltasweep.split_dataset import SplitDataset
-from deltasweep.data.weights import class_weights
 from deltasweep.errors import UserError
 from deltasweep.jobs import Job, Jobs
 from deltasweep.settings import DataSettings, Settings, SplitSettings
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.loading import Datasets, dataset_key
 from deltasweep.trials import Trial

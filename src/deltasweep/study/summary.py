@@ -4,26 +4,31 @@ from deltasweep.jobs import Jobs
 from deltasweep.study import tables
 from deltasweep.study.findings import Findings
 from deltasweep.study.swept import edge_hints
-from deltasweep.wording import as_text, count
+from deltasweep.wording import as_text, count, listing
 
 _TOP_ROWS = 5
 
 
 def summary(findings: Findings, jobs: Jobs) -> str:
     ranking = _ranking(findings, jobs) if jobs.is_sweep else []
-    scores = as_text(tables.score_table(findings.metrics))
-    return "\n".join([*ranking, scores, "", *findings.sentences])
+    scores = as_text(tables.score_table(findings.metrics, findings.data.task.main_metrics))
+    return "\n".join([*ranking, scores, "", *findings.sentences.all()])
 
 
 def _ranking(findings: Findings, jobs: Jobs) -> list[str]:
     ranked, winner = findings.ranked, findings.winner
+    and_blend = " and their blend" if len(findings.singles) < len(ranked) else ""
     lines = [
-        f"The best of {count(len(ranked), 'configuration')}, by {winner.settings.evaluate.metric}:",
+        f"The best of {count(len(findings.singles), 'configuration')}{and_blend}, by {winner.ranked_by}:",
         as_text(tables.leaderboard(ranked[:_TOP_ROWS])),
     ]
     failed = [trial for trial in ranked if trial.outcome.failure]
     if failed:
-        lines.append(f"{len(failed)} failed, such as {failed[0].job.name}: {failed[0].outcome.failure}")
+        lines.append(f"{len(failed)} failed, such as {failed[0].name}: {failed[0].outcome.failure}")
     if not jobs.search:
-        lines += edge_hints(ranked)
-    return [*lines, "", f"Winner: {winner.job.name}", ""]
+        lines += edge_hints(findings.singles)
+    stopped = sum(trial.outcome.stopped for trial in ranked)
+    if stopped:
+        lines.append(f"{stopped} fell behind and were stopped early.")
+    weights = [f"{weight:.2f} {member.name}" for member, weight in winner.members.items()]
+    return [*lines, "", f"Winner: {winner.name}" + (f" of {listing(weights, 6)}" if weights else ""), ""]

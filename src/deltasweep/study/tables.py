@@ -63,4 +63,7 @@ def _place(trial: Trial, rank: int) -> str:
 
 
 def members(blend: Trial) -> TextTable:
-    return [["member of the blend", "weight"], *([trial.name, f"{weight:.3f}"] for trial, weight in blend.members.items())]
+    return [
+        ["member of the blend", "weight"],
+        *([trial.name, f"{weight:.3f}"] for trial, weight in blend.members.items()),
+    ]

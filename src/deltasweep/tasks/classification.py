@@ -86,7 +86,9 @@ class Classification(Task):
             return f"{start}, {card.phrases('accuracy', 'roc_auc')}."
         if len(sizes) > 2:
             return f"{start}, in classes of very unequal size, {card.phrases('roc_auc', 'balanced_accuracy')}."
-        rare, names = ("positive", ("recall", "precision")) if sizes[1] < sizes[0] else ("negative", ("specificity", "npv"))
+        rare, names = (
+            ("positive", ("recall", "precision")) if sizes[1] < sizes[0] else ("negative", ("specificity", "npv"))
+        )
         return (
             f"{start}, of which only {sizes.min():,} {'is' if sizes.min() == 1 else 'are'} {rare}, "
             f"{card.phrases('roc_auc', *names)}."

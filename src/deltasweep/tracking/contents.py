@@ -12,8 +12,9 @@ from deltasweep.config.text import resolved_to_yaml
 from deltasweep.errors import redact
 from deltasweep.jobs import Job
 from deltasweep.portable.model import Model
-from deltasweep.tracking.records import CONFIG, CURVES, OUT_OF_FOLD, RESULT, Record, StoredChild
-from deltasweep.trials import Outcome, Trial
+from deltasweep.tracking.records import CONFIG, CURVES, OUT_OF_FOLD, RESULT, Record, StoredChild, StoredModel
+from deltasweep.training.stopping import DIVERGED_AT
+from deltasweep.trials import Outcome, Outputs, Trial
 
 
 def params_of(job: Job) -> dict[str, str]:
@@ -25,23 +26,43 @@ def config_file(job: Job) -> dict[str, bytes]:
     return {CONFIG: redact(resolved_to_yaml(job.config)).encode()}
 
 
-def model_files(model: Model | None) -> dict[str, bytes]:
-    return {f"model/{name}": content for name, content in model.files().items()} if model else {}
+def described(model: Model) -> Record:
+    """The model's files, with an example row of typical values and the types of what it returns."""
+    typical = {
+        column.name: column.median if column.kind == "number" else column.spellings.get(str(column.commonest))
+        for column in model.schema.columns
+    }
+    kinds = {"f": "double", "i": "long", "b": "boolean"}
+    returned = model.rule.columns(np.ones((1, len(model.target.classes) or 1)), model.target.classes)
+    types = {name: kinds.get(values.dtype.kind, "string") for name, values in returned.items()}
+    files = {f"model/{name}": content for name, content in model.files().items()}
+    return Record(files=files, input_example=[typical], output_types=types)
 
 
 def trial_record(trial: Trial) -> Record:
-    job, outcome = trial.job, trial.outcome
-    points = job.settings.tracking.curve_points
+    outcome = trial.outcome
+    record = described(outcome.model) if outcome.model else Record()
+    record.params = params_of(trial.job)
     # The UI's parallel coordinates start with the metric that was logged first.
-    ranking_first = sorted(outcome.metrics, key=lambda name: name != job.settings.evaluate.metric)
-    return Record(
-        name=job.name or None,
-        tags={"failure": outcome.failure, "diverged": str(outcome.diverged).lower()} if outcome.failure else {},
-        params=params_of(job),
-        metrics={name: outcome.metrics[name] for name in ranking_first},
-        curves={"train_cost": _thinned(outcome.train_cost, points), "val_cost": _thinned(outcome.val_cost, points)},
-        files=config_file(job) | _outcome_files(outcome) | model_files(outcome.model),
-    )
+    ranking_first = sorted(outcome.metrics, key=lambda name: name != trial.ranked_by)
+    record.metrics = {name: outcome.metrics[name] for name in ranking_first}
+    record.curves = curves_of(trial)
+    record.files |= config_file(trial.job) | _outcome_files(outcome)
+    if outcome.failure:
+        record.tags = {"failure": outcome.failure, "diverged": str(outcome.diverged).lower()}
+    if outcome.stopped:
+        record.tags["stopped"] = "true"
+    return record
+
+
+def curves_of(trial: Trial) -> dict[str, dict[int, float]]:
+    """A diverged trial's end where they run away, so that they do not flatten the others in a chart."""
+    outcome = trial.outcome
+    curves = {"train_cost": outcome.train_cost, "val_cost": outcome.val_cost}
+    if outcome.diverged:
+        is_sane = np.array(outcome.train_cost) <= DIVERGED_AT * outcome.train_cost[0]
+        curves = {name: curve[: np.append(is_sane, False).argmin()] for name, curve in curves.items()}
+    return {name: _thinned(curve, trial.settings.tracking.curve_points) for name, curve in curves.items()}
 
 
 def _outcome_files(outcome: Outcome) -> dict[str, bytes]:
@@ -49,13 +70,11 @@ def _outcome_files(outcome: Outcome) -> dict[str, bytes]:
     for epoch, cost in enumerate(outcome.train_cost):
         validation = f"{outcome.val_cost[epoch]:.9g}" if outcome.val_cost else ""
         lines.append(f"{epoch},{cost:.9g},{validation}")
-    stored_apart = ("model", "out_of_fold", "train_cost", "val_cost")
+    stored_apart = ("model", "outputs", "train_cost", "val_cost")
     result = {name: value for name, value in vars(outcome).items() if name not in stored_apart}
     files = {CURVES: "\n".join([*lines, ""]).encode(), RESULT: json.dumps(result).encode()}
-    if outcome.out_of_fold is not None:
-        array = io.BytesIO()
-        np.save(array, outcome.out_of_fold, allow_pickle=False)
-        files[OUT_OF_FOLD] = array.getvalue()
+    if outcome.outputs:
+        files[OUT_OF_FOLD] = npy(outcome.outputs.out_of_fold) + npy(outcome.outputs.in_sample)
     return files
 
 
@@ -65,8 +84,20 @@ def stored_outcome(child: StoredChild) -> Outcome:
     outcome.train_cost = [float(row["train_cost"]) for row in rows]
     outcome.val_cost = [float(row["val_cost"]) for row in rows if row["val_cost"]]
     if OUT_OF_FOLD in child.files:
-        outcome.out_of_fold = np.load(io.BytesIO(child.files[OUT_OF_FOLD]), allow_pickle=False)
+        both = io.BytesIO(child.files[OUT_OF_FOLD])
+        outcome.outputs = Outputs(out_of_fold=np.load(both), in_sample=np.load(both))
     return outcome
+
+
+def npy(array: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array, allow_pickle=False)
+    return file.getvalue()
+
+
+def training_rows_of(stored: StoredModel) -> np.ndarray | None:
+    fingerprints: np.ndarray | None = np.load(io.BytesIO(stored.training_rows)) if stored.training_rows else None
+    return fingerprints
 
 
 def _thinned(curve: list[float], points: int) -> dict[int, float]:

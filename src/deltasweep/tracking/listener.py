@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from deltasweep.split_dataset import SplitDataset
 from deltasweep.data.writing import to_csv
 from deltasweep.jobs import Jobs
+from deltasweep.split_dataset import SplitDataset
 from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.listener import Listener
 from deltasweep.study.result import Result
-from deltasweep.tracking import contents
+from deltasweep.tracking import contents, naming
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.calls import Writer
-from deltasweep.tracking.records import FROM_FRAME, KIND, Begun, Outline, Record
+from deltasweep.tracking.records import FROM_FRAME, KIND, TRAINING_ROWS, Begun, Outline, Record
 from deltasweep.trials import Trial
 
 
@@ -24,6 +24,7 @@ class Caller:
 
     command: str
     notify: Callable[[str], None]
+    started: int
     from_frame: bool = False
 
     @property
@@ -38,6 +39,7 @@ class MlflowListener(Listener):
         self._store, self._jobs, self._caller = store, jobs, caller
         self._begun: Future[Begun] | None = None
         self._model_uri: Future[str] | None = None
+        self._splits: list[SplitDataset] = []
 
     @property
     def begun(self) -> Begun:
@@ -45,9 +47,11 @@ class MlflowListener(Listener):
         return self._begun.result()
 
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
+        self._splits = list(splits)
         datasets = {data.dataset.digest: data.dataset for data in splits}
         summaries = [dataset.summary() for dataset in datasets.values()]
         record = self._opening_record(trials)
+        record.started = self._caller.started
         record.tags |= {"command": self._caller.command} | self._caller.data_tags
         if len(datasets) == 1:
             record.tags["data_hash"] = summaries[0]["hash"]
@@ -66,16 +70,23 @@ class MlflowListener(Listener):
         self._store.send(Writer.end, "FAILED").result()
 
     def evaluated(self, result: Result) -> None:
-        files = {"predictions.csv": to_csv(result.predictions)}
-        if not result.has_one_winner:
-            self._store.send(Writer.amend_top, Record(files=files))
-            return
-        sentences = result.findings[0].sentences
-        record = Record(
-            tags={"verdict": sentences[0], "mlflow.note.content": "\n\n".join(sentences)},
-            metrics=result.metrics,
-            files=files | contents.model_files(result.model),
+        record = contents.described(result.model) if result.has_one_winner else Record()
+        record.files["predictions.csv"] = to_csv(result.predictions)
+        record.tags["mlflow.note.content"] = naming.description(
+            result.findings, self._links_within_the_ui(), is_sweep=self._jobs.is_sweep
         )
+        if not result.has_one_winner:
+            for findings in result.findings:
+                record.files[f"training_rows/{self._cohort(findings.winner)}.npy"] = contents.npy(
+                    findings.training_rows
+                )
+            self._store.send(Writer.amend_top, record)
+            return
+        (findings,) = result.findings
+        record.files[TRAINING_ROWS] = contents.npy(findings.training_rows)
+        record.tags["verdict"] = findings.sentences.all()[0]
+        record.metrics = findings.metrics
+        record.model_name = naming.model_name(findings.winner)
         self._model_uri = self._store.send(Writer.deliver, record)
 
     def finish(self, report: dict[str, bytes]) -> None:
@@ -90,9 +101,16 @@ class MlflowListener(Listener):
         """The run id with which an unfinished study can be taken up again."""
         return None
 
+    def _links_within_the_ui(self) -> dict[str, str]:
+        return {"Report": f"#/experiments/{self.begun.experiment_id}/runs/{self.begun.run_id}/artifacts/report.html"}
+
+    def _cohort(self, trial: Trial) -> int:
+        return self._splits.index(trial.data) + 1
+
     def _opening_record(self, trials: Sequence[Trial]) -> Record:
-        job = trials[0].job
-        return Record(tags={KIND: "run"}, params=contents.params_of(job), files=contents.config_file(job))
+        (trial,) = trials
+        params, files = contents.params_of(trial.job), contents.config_file(trial.job)
+        return Record(naming.run_name(trial), {KIND: "run"}, params, files=files)
 
     def _outline(self, trials: Sequence[Trial]) -> Outline:
         return Outline({}, None, cohorts=1)

@@ -1,5 +1,6 @@
 """The plain values that pass to and from the store's process."""
 
+import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -90,3 +91,8 @@ class RunSummary(NamedTuple):
 
 
 DataSummary = dict[str, Any]  # as in data.json
+
+
+def now() -> int:
+    """As `Record.started` counts time."""
+    return int(time.time() * 1000)

@@ -3,15 +3,17 @@
 import hashlib
 from collections.abc import Sequence
 
+import pandas as pd
+
 from deltasweep.data.writing import to_csv
 from deltasweep.jobs import Jobs
 from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.result import Result
-from deltasweep.tracking import contents
+from deltasweep.tracking import contents, naming
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.calls import Writer
 from deltasweep.tracking.listener import Caller, MlflowListener
-from deltasweep.tracking.records import KEY, KIND, SEARCH, Outline, Record
+from deltasweep.tracking.records import BLEND, COHORT, KEY, KIND, SEARCH, Outline, Record
 from deltasweep.trials import Trial
 from deltasweep.version import code_version
 
@@ -25,6 +27,7 @@ def mlflow_listener(store: BackgroundStore, jobs: Jobs, caller: Caller) -> Mlflo
 class SweepListener(MlflowListener):
     _recalled_before = False
     _has_failed = False
+    _compare_link = ""
 
     def recall(self, trials: Sequence[Trial]) -> list[Trial]:
         if not self._jobs.tracking.resume:
@@ -49,6 +52,7 @@ class SweepListener(MlflowListener):
         super().failed(leaderboard, cause, metrics)
 
     def evaluated(self, result: Result) -> None:
+        winners = [findings.winner for findings in result.findings]
         for findings in result.findings:
             known = findings.winner.outcome.metrics
             added = {name: value for name, value in findings.metrics.items() if name not in known}
@@ -56,18 +60,26 @@ class SweepListener(MlflowListener):
 
         record = self._leaderboard_record(result.trials)
         run_ids = self._store.send(Writer.children).result()
-        winners = [findings.winner for findings in result.findings]
         record.tags["winner_run_ids"] = " ".join(run_ids[winner.key] for winner in winners)
         if result.has_one_winner:
-            record.tags |= {"winner_run_id": run_ids[winners[0].key], "winner_name": winners[0].job.name}
-            record.files |= contents.config_file(winners[0].job)
+            (winner,) = winners
+            record.tags |= {"winner_run_id": run_ids[winner.key], "winner_name": winner.name}
+            record.files |= contents.config_file(winner.job)
+            record.curves = contents.curves_of(next(iter(winner.members), winner))
         self._store.send(Writer.amend_top, record)
-        self._ranked_by = winners[0].settings.evaluate.metric
+        self._compare_link = self._link_to_children(result.findings[0].singles[0])
         super().evaluated(result)
 
     def links(self) -> dict[str, str]:
-        compare = self._store.location.link_to_children(self.begun.experiment_id, self.begun.run_id, self._ranked_by)
-        return super().links() | {"Compare": compare}
+        return super().links() | {"Compare": self._compare_link}
+
+    def _link_to_children(self, trial: Trial) -> str:
+        return self._store.location.link_to_children(self.begun.experiment_id, self.begun.run_id, trial.ranked_by)
+
+    def _links_within_the_ui(self) -> dict[str, str]:
+        return {
+            "Compare the configurations": "#" + self._compare_link.partition("#")[2]
+        } | super()._links_within_the_ui()
 
     def resumable_id(self) -> str | None:
         if self._has_failed or not self._begun or self._begun.cancel() or self._begun.exception():
@@ -75,10 +87,8 @@ class SweepListener(MlflowListener):
         return self.begun.run_id
 
     def _opening_record(self, trials: Sequence[Trial]) -> Record:
-        first, *others = (contents.params_of(trial.job) for trial in trials)
-        shared = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
-        name = f"sweep of {', '.join(trials[0].job.swept) or 'one job'}"
-        return Record(name, {KIND: "sweep", SEARCH: self._search_fingerprint(trials)}, shared)
+        name = naming.sweep_name(trials, len(self._jobs))
+        return Record(name, {KIND: "sweep", SEARCH: self._search_fingerprint(trials)}, _shared_params(trials))
 
     def _outline(self, trials: Sequence[Trial]) -> Outline:
         params = [contents.params_of(trial.job) for trial in trials]
@@ -97,10 +107,28 @@ class SweepListener(MlflowListener):
 
     def _child_record(self, trial: Trial) -> Record:
         record = contents.trial_record(trial)
-        record.tags |= {KEY: trial.key, "data_hash": trial.data.dataset.digest} | self._caller.data_tags
+        record.name = trial.name or None
+        record.started = trial.outcome.started
+        record.tags |= {KEY: trial.key, COHORT: str(self._cohort(trial)), "data_hash": trial.data.dataset.digest}
+        record.tags |= self._caller.data_tags
+        if trial.members:
+            self._describe_blend(trial, record)
         return record
+
+    def _describe_blend(self, blend: Trial, record: Record) -> None:
+        run_ids = self._store.send(Writer.children).result()
+        members = [(member.name, weight, run_ids[member.key]) for member, weight in blend.members.items()]
+        record.tags[BLEND] = "true"
+        record.params = _shared_params(list(blend.members))
+        record.params["blend.members"] = "; ".join(f"{weight:.3g} {name}" for name, weight, _ in members)
+        record.files["blend.csv"] = to_csv(pd.DataFrame(members, columns=["name", "weight", "run_id"]))
 
     def _leaderboard_record(self, leaderboard: Leaderboard) -> Record:
         table = leaderboard.table()
         table["run_id"] = table.index.map(self._store.send(Writer.children).result())
         return Record(files={"leaderboard.csv": to_csv(table)})
+
+
+def _shared_params(trials: Sequence[Trial]) -> dict[str, str]:
+    first, *others = (contents.params_of(trial.job) for trial in trials)
+    return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}

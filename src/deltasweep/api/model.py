@@ -1,0 +1,42 @@
+"""A model as the API hands it out."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltasweep.api.notices import warn_of
+from deltasweep.data import new_rows
+from deltasweep.data.doubts import find_doubts
+from deltasweep.data.reading.numbers import read_features
+from deltasweep.portable.model import Model
+from deltasweep.portable.serving import frame_of
+
+
+@dataclass(frozen=True, repr=False)
+class TrainedModel(Model):
+    """It warns of doubtful rows, and remembers which rows it was trained on. Its stored files do neither."""
+
+    training_rows: NDArray[np.uint64] | None = field(default=None, compare=False)  # their fingerprints
+
+    @classmethod
+    def of(cls, model: Model, training_rows: NDArray[np.uint64] | None) -> Self:
+        parts = {item.name: getattr(model, item.name) for item in fields(Model)}
+        return cls(**parts, training_rows=training_rows)
+
+    def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
+        """Raw rows to `prediction`, with `probability_<label>` or with `prediction_low` and `prediction_high`."""
+        frame = frame_of(rows)
+        if not len(frame):
+            return super().predict(frame)
+        settings = new_rows.settings_for(self, {})
+        table = new_rows.read_new_table(frame, self, settings)
+        features = read_features(table, self.schema, settings)
+        warn_of(doubt.warning for doubt in find_doubts(self, table.cells, features))
+        return self.predict_features(features).set_axis(frame.index)
+
+    def __repr__(self) -> str:
+        networks = sum(len(part.networks.layers[0][0]) for part in self.parts)
+        return f"<model of {self.target.column!r}: {len(self.schema.columns)} columns, {networks} network(s)>"
