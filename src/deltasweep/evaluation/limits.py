@@ -5,7 +5,7 @@ is found as if one more row had been seen with a very low term, and the upper as
 independent rows this is exactly Clopper and Pearson's interval; Fay and Feuer extend it to rates in the same way.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betaincinv, gammaincinv, stdtrit
@@ -52,6 +52,12 @@ def share(estimate: Estimate, _: Predictions | None = None) -> Interval:
 def roc_auc(estimate: Estimate, _: Predictions) -> Interval:
     """A positive row that the model cannot tell from the negatives still outscores half of them."""
     return estimate.beta_limit(estimate.value / 2, LOW), estimate.beta_limit(1, HIGH)
+
+
+def average_precision(estimate: Estimate, _: Predictions) -> Interval:
+    """Each positive row counts itself as a hit, which flatters a small sample. So the unseen low row counts twice."""
+    cautious = replace(estimate, count=estimate.count / 2)
+    return cautious.beta_limit(0, LOW), estimate.beta_limit(1, HIGH)
 
 
 def brier(estimate: Estimate, predictions: Predictions) -> Interval:

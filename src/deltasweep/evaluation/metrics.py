@@ -49,7 +49,7 @@ _FOR_CLASSES = [
         "average_precision",
         "average precision",
         terms.average_precision,
-        limits.share,
+        limits.average_precision,
         undefined_if=_NO_POSITIVE,
         fewest_of_a_class=10,
     ),
