@@ -16,7 +16,7 @@ data:
   positive: []  # the labels that count as positive; all others count as negative
   drop: []  # columns to leave out
   keep: []  # columns to use even though they look like identifiers, dates, free text or constants
-  categorical: []  # columns to read as categories even though they hold numbers
+  categorical: []  # columns to read as categories, exactly as written, even if they hold numbers
   missing: null  # more markers of a gap: [-9,unknown] for all columns, or {chol:0} for one
   not_missing: null  # words such as NA that are categories: [NA] for all columns, or {region:NA} for one
   columns: []  # the names, for a file with no header
@@ -73,6 +73,7 @@ evaluate:
   calibrate: false  # correct the probabilities, by the out-of-fold predictions
   coverage: 0.9  # for a number: the share of true values that the prediction intervals should hold
   blend: false  # add a blend of the sweep's configurations, which can win
+  blend_prior: 0  # equal weights count as much in the blend as this many rows; it steadies a small table
   baselines: []  # [boosting] adds boosted trees to the linear model and the plain guess
 
 search:

@@ -12,7 +12,10 @@ _WHOLE_SWEEP = {
     "Each tracking key": attrgetter("tracking"),
     "Each cluster key": attrgetter("cluster"),
     "Each search key": attrgetter("search"),
-    **{key: attrgetter(key) for key in ("evaluate.metric", "evaluate.blend", "train.time_limit")},
+    **{
+        key: attrgetter(key)
+        for key in ("evaluate.metric", "evaluate.blend", "evaluate.blend_prior", "train.time_limit")
+    },
 }
 _NO_PART_OF_THE_RESULT = (
     "tracking.",

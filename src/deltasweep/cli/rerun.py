@@ -1,6 +1,5 @@
 """`deltasweep rerun`: trains a run or a sweep again from its stored configs."""
 
-
 from deltasweep.cli.outputs import new_output_folder
 from deltasweep.cli.terminal import Terminal
 from deltasweep.config.library import jobs_of

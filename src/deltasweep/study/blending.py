@@ -22,10 +22,15 @@ def blend_of(ranked: Sequence[Trial]) -> Trial | None:
     out_of_fold = np.stack([each.out_of_fold for each in outputs.values()])
     scored = predictions_of(data.dataset, rows, out_of_fold[0])
 
-    weights = greedy_weights(out_of_fold, scored.truth, scored.weights)
+    # On few rows the greedy weights are noisy, so they are drawn towards equal ones.
+    prior = candidates[0].settings.evaluate.blend_prior
+    even = prior / (prior + len(data.split.train))
+    weights = (1 - even) * greedy_weights(out_of_fold, scored.truth, scored.weights) + even / len(candidates)
+    by_other_folds = cross_fitted(out_of_fold, scored.truth, scored.weights, folds, rows)
+
     members = {candidates[n]: float(weights[n]) for n in np.argsort(-weights, kind="stable") if weights[n]}
     blended = Outputs(
-        out_of_fold=cross_fitted(out_of_fold, scored.truth, scored.weights, folds, rows),
+        out_of_fold=(1 - even) * by_other_folds + even * out_of_fold.mean(0),
         in_sample=np.sum([weight * outputs[trial].in_sample for trial, weight in members.items()], 0),
     )
     parts = [

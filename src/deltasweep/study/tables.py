@@ -9,7 +9,7 @@ from deltasweep.wording import figure
 TextTable = list[list[str]]
 _SCORE_ROWS = {
     "training rows": ("train_{}",),
-    "mean of the folds": ("cv_{}",),
+    "cross-validation, mean": ("cv_{}",),
     "  spread (sd)": ("cv_{}_std",),
     "  logistic regression": ("baseline_logistic_cv_{}",),
     "  ridge regression": ("baseline_ridge_cv_{}",),

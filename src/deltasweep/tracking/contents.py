@@ -13,7 +13,7 @@ from deltasweep.errors import redact
 from deltasweep.jobs import Job
 from deltasweep.portable.model import Model
 from deltasweep.tracking.records import CONFIG, CURVES, OUT_OF_FOLD, RESULT, Record, StoredChild, StoredModel
-from deltasweep.training.stopping import DIVERGED_AT
+from deltasweep.training.fit import DIVERGED_AT
 from deltasweep.trials import Outcome, Outputs, Trial
 
 
