@@ -68,7 +68,7 @@ def test_a_group_column_is_no_feature_and_few_groups_make_few_folds(write):
     dataset = dataset_of(write(table.to_csv(index=False)), group="Hospital")
     parts = split_of(dataset, group="Hospital")
     assert "hospital" not in dataset.features
-    assert parts.folds == 3 and "only 3 groups" in parts.notice
+    assert parts.folds == 3 and "only 3 groups" in parts.notices[0]
     assert table.hospital[parts.test].str.strip().str.upper().nunique() == 1
 
 
@@ -92,7 +92,9 @@ def test_each_fold_is_imputed_and_scaled_by_its_own_training_rows():
     job = Job.of({})
     cohort = splits_of([job]).trial_of(job).data
     numbers = cohort.dataset.features.iloc[cohort.split.train].select_dtypes("number")
-    for encoder, held_out in zip(cohort.encoders(EncodeSettings()), cohort.split.held_out, strict=True):
+    for encoder, held_out in zip(
+        [cohort.encoder(EncodeSettings(), fold) for fold in range(6)], cohort.split.held_out, strict=True
+    ):
         theirs = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit(numbers[~held_out])
         ours = np.hstack(
             [coding.encode(numbers[coding.column]) for coding in encoder.codings if coding.column in numbers]

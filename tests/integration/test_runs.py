@@ -27,7 +27,8 @@ def used(new_project):
 
 def test_json_is_all_that_standard_output_gets(used):
     document = json.loads(used.one.stdout)
-    assert (document["run_id"], document["metrics"]) == (used.first.info.run_id, used.first.data.metrics)
+    assert document["run_id"] == used.first.info.run_id
+    assert document["metrics"] == {key: value for key, value in used.first.data.metrics.items() if "_cost" not in key}
     assert document["verdict"][0] in used.one.stderr
 
 

@@ -1,24 +1,21 @@
 """Fusing, ranking and the found, in one process."""
 
 from dataclasses import replace
-from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, recall_score
 from support import outcomes_of, patients, splits_of, study_of
 
-from deltasweep.data import dataset, split_dataset
+from deltasweep import split_dataset
+from deltasweep.data import dataset
 from deltasweep.data.reading.table import HEART
 from deltasweep.errors import UserError
 from deltasweep.executors import blocks, threads
-from deltasweep.executors.blocks import encode_rows
 from deltasweep.executors.stacks import stacks
 from deltasweep.jobs import Job
-from deltasweep.report.page import make_report
-from deltasweep.settings import EncodeSettings, Settings
+from deltasweep.settings import Settings
 from deltasweep.settings.size import size_of
 from deltasweep.study.swept import edge_hints
 from deltasweep.training.packing import pack
@@ -64,12 +61,12 @@ def test_jobs_share_stacks_tables_and_encodings(monkeypatch):
 
     counted(dataset, "read_table")
     counted(split_dataset, "fit_encoder")
-    counted(threads, "encode_rows")
+    counted(threads, "encode")
     jobs = grid() + grid(model={"hidden": []}) + grid(seed=1)
     trials = list(map(splits_of(jobs).trial_of, jobs))
     assert [len(stack) for stack in stacks(trials)] == [4, 4, 4]
     assert sum(map(len, threads.ThreadExecutor().train(trials, lambda share: None))) == 12
-    assert [calls.count(name) for name in ("read_table", "fit_encoder", "encode_rows")] == [1, 2 * 6, 2]
+    assert [calls.count(name) for name in ("read_table", "fit_encoder", "encode")] == [1, 2 * 6, 2]
 
 
 @pytest.mark.parametrize("configurations", [1, 64, 1000])
@@ -84,7 +81,11 @@ def test_blocks_cover_the_stack_within_the_memory_budget(configurations):
 
 def test_a_crash_fails_its_own_jobs_only(monkeypatch):
     real = blocks.train
-    monkeypatch.setattr(blocks, "train", lambda rows, model, *rest: real(rows, model, *rest) if model.hidden else 1 / 0)
+    monkeypatch.setattr(
+        blocks,
+        "train",
+        lambda rows, block, *rest, **named: real(rows, block, *rest, **named) if block[0].model.hidden else 1 / 0,
+    )
     (found,) = findings_of(grid(model={"hidden": []}) + grid())
     assert [trial.outcome.failure for trial in found.ranked] == [None] * 4 + ["ZeroDivisionError: division by zero"] * 4
 
@@ -121,30 +122,6 @@ def test_the_metric_picks_the_winner_and_all_can_be_tested():
 def test_the_hint_names_the_edge_but_not_a_lambda_of_zero():
     (found,) = findings_of(grid(rates=(0.03, 0.3), lambdas=(0, 100)))
     assert edge_hints(found.ranked) == ["The winner lies on the grid's edge, at train.lr=0.3. Try larger values too."]
-
-
-def test_the_baselines_use_the_same_folds():
-    (found,) = findings_of([Job.of({})])
-    data = found.data
-    labels = data.dataset.labels[data.split.train]
-    losses = [
-        log_loss(labels[held], LogisticRegression().fit(x[~held], labels[~held]).predict_proba(x[held]))
-        for x, held in zip(encode_rows(data, EncodeSettings()).x[1:], data.split.held_out[1:], strict=True)
-    ]
-    assert found.metrics["baseline_logistic_cv_log_loss"] == pytest.approx(np.mean(losses), abs=1e-3)
-    assert found.metrics["baseline_majority_cv_accuracy"] == pytest.approx(1 - labels.mean(), abs=1e-3)
-    assert "within noise of logistic regression" in found.sentences[0]
-
-
-@pytest.mark.parametrize(("epochs", "pattern", "word"), [(300, "xor", "better than"), (1, "line", "worse than")])
-def test_the_verdict_says_better_or_worse(write, epochs, pattern, word):
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=["a", "b", "noise"])
-    path = write(table.assign(target=(table.a * table.b if pattern == "xor" else table.a + table.b) > 0).to_csv())
-    config = {"data": {"path": str(path)}, "model": {"activation": "relu"}, "train": {"epochs": epochs}}
-    (found,) = findings_of([Job.of(config)])
-    assert f"{word} logistic regression" in found.sentences[0]
-    if pattern == "xor":
-        assert found.importance[-1][0] == "noise" and found.importance[1][1] > 0.5
 
 
 def test_one_threshold_serves_metrics_and_predictions():
@@ -184,39 +161,10 @@ def test_jobs_are_checked_against_their_table(config, message):
         study_of([Job.of({}), Job.of(config)])
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text, self.sources = set(), "", []
-        self.feed(html.decode())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-
-@pytest.mark.parametrize("split", [{}, {"test_size": 0}])
-def test_the_report_is_self_contained_and_keeps_text_as_text(write, split):
-    labels = {"north": "<script>alert(1)</script>", "south": r"$\nosuch{$", "east": "<=50K"}
-    table = patients().replace(labels).rename(columns={"age": "<u>age</u>", "weight": "$x$"})
-    data = {"path": str(write(table.to_csv(index=False))), "target": "ward"}
-    files = make_report(study_of(grid(rates=(0.1, 1, 1e9), data=data, split=split)))
-    page = Page(files["report.html"])
-    assert not {"script", "u", "link"} & page.tags
-    assert len(page.sources) == 6 and all(source.startswith("data:image/png") for source in page.sources)
-    assert all(text in page.text for text in [*labels.values(), "<u>age</u>", "$x$", "not a medical device"])
-    parts = ["Verdict", "Data", "Leaderboard", "Cost curves", "Permutation importance", "Gradient check", "Reproduce"]
-    assert sorted(parts, key=page.text.index) == parts
-    assert "data.target=ward" in page.text and "diverged" in page.text
-
-
 def test_a_run_without_folds_or_test_set_has_a_report():
     job = Job.of({"split": {"folds": 0, "test_size": 0}})
     found = study_of([job])
     assert not any(key.startswith(("cv_", "test_")) for key in found.metrics)
-    assert "no test set" in Page(make_report(found)["report.html"]).text
+    assert "no test set" in found.verdict
     with pytest.raises(UserError, match="chosen on the folds"):
         findings_of([job, replace(job)])

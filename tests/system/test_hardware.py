@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from support import BIN, background, free_port, outcomes_of, random_rows, wait_until
+from arrays import configuration, random_rows
+from support import BIN, background, free_port, outcomes_of, wait_until
 
 from deltasweep.data.reading.table import HEART
 from deltasweep.errors import UserError
-from deltasweep.settings import ModelSettings, TrainSettings
 from deltasweep.training.loop import train
 from deltasweep.training.packing import choose_device
 
@@ -91,8 +91,8 @@ def test_no_step_waits_for_the_gpu(options):
     modes = iter(["error"] * 9 + ["default"] * 3)
     try:
         (fit,) = train(
-            random_rows(folds=2, dtype=np.float32), ModelSettings(), [TrainSettings(epochs=12, **options)], 0, "cuda",
-            on_epoch=lambda: torch.cuda.set_sync_debug_mode(next(modes)),
+            random_rows(folds=2, dtype=np.float32), [configuration(epochs=12, **options)], "cuda",
+            on_progress=lambda _: torch.cuda.set_sync_debug_mode(next(modes)),
         )  # fmt: skip
     finally:
         torch.cuda.set_sync_debug_mode("default")

@@ -36,7 +36,7 @@ def test_the_terminal_shows_a_table_the_verdict_and_the_link(trained):
     out = trained.result.stdout
     assert trained.result.stderr == ""
     assert f"http://127.0.0.1:5000/#/experiments/1/runs/{trained.first.info.run_id}" in out
-    assert f"{trained.first.data.metrics['cv_accuracy']:.3f}" in out and "within noise of logistic regression" in out
+    assert f"{trained.first.data.metrics['cv_accuracy']:.3f}" in out and "ahead of logistic regression" in out
     assert Path(out.partition("Report:")[2].splitlines()[0].strip()).exists()
 
 
@@ -82,6 +82,7 @@ def test_predict_keeps_rows_and_columns_and_warns_of_new_categories(trained):
     rows.rename(columns=str.upper).to_csv(trained.folder / "new.csv", index=False, sep=";")
     result = trained.run("predict", "input=new.csv", "output=out.csv")
     written = pd.read_csv(trained.folder / "out.csv", dtype={"CODE": str})
+    assert written.pop("warning").dropna().index.tolist() == [299, 300, 301]
     assert list(written)[:-4] == [name.upper() for name in rows][:-1] and written.AGE.tolist() == rows.age.tolist()
     assert (written.NOTE[0], written.CODE[0], written.CHANGE[0]) == ("'=1+1", "007", -5)
     np.testing.assert_allclose(written.iloc[:, -3:], trained.pyfunc(trained.first).predict(rows))
@@ -191,8 +192,8 @@ def test_a_model_of_format_1_still_predicts_what_it_did():
         ("model.json", lambda content: content[:200], "truncated"),
         (
             "model.json",
-            lambda content: content.replace(b'"format_version": 1', b'"format_version": 2'),
-            "format 2.*Upgrade",
+            lambda content: content.replace(b'"format_version": 1', b'"format_version": 3'),
+            "format 3.*Upgrade",
         ),
     ],
 )

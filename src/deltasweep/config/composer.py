@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
@@ -19,6 +20,8 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
 from deltasweep.config.text import to_yaml
+
+ONE_AT_A_TIME = RLock()  # Hydra's plugin registry and config store belong to the whole process
 
 
 @dataclass(frozen=True)
@@ -43,15 +46,29 @@ class Composed:
 class Composer:
     def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
         self._loader, self._master = loader, master
-        parser = OverridesParser.create(config_loader=loader)
-        self.parse = cache(lambda line: parser.parse_overrides([line])[0])
-        self.is_group = cache(self._names_a_group)
+        self._parser = OverridesParser.create(config_loader=loader)
+        self._parsed: dict[str, Override] = {}
+        self._is_group = cache(self._names_a_group)
         self._base = cache(lambda groups: _Base(loader.load_sweep_config(master, list(groups))))
 
+    def parse(self, line: str) -> Override:
+        with ONE_AT_A_TIME:
+            if line not in self._parsed:
+                (self._parsed[line],) = self._parser.parse_overrides([line])
+            return self._parsed[line]
+
     def compose(self, overrides: Sequence[str], number: int) -> Composed:
-        groups = tuple(line for line in overrides if self.is_group(line))
-        values = [self.parse(line) for line in overrides if line not in groups]
-        return self._base(groups).apply(values, [self.parse(line) for line in overrides], number)
+        with ONE_AT_A_TIME:
+            groups = tuple(line for line in overrides if self._is_group(line))
+            values = [self.parse(line) for line in overrides if line not in groups]
+            return self._base(groups).apply(values, [self.parse(line) for line in overrides], number)
+
+    def hydra_node(self, arguments: Sequence[str]) -> DictConfig:
+        """Hydra's own settings, such as a preset's sweep, under the groups that the arguments fix."""
+        with ONE_AT_A_TIME:
+            fixed = [line for line in arguments if not self.parse(line).is_sweep_override()]
+            node: DictConfig = self._base(tuple(filter(self._is_group, fixed))).cfg.hydra
+            return node
 
     def _names_a_group(self, line: str) -> bool:
         override = self.parse(line)
@@ -64,7 +81,7 @@ class _Base:
     """The config of one choice of groups, which each job changes in place after undoing the last one's changes."""
 
     def __init__(self, cfg: DictConfig) -> None:
-        self._cfg = cfg
+        self.cfg = cfg
         self._touched: set[str] = set()
         self._raw = _plain(cfg)
         hydra = self._raw.pop("hydra")
@@ -72,7 +89,7 @@ class _Base:
         self._shared_hydra = to_yaml({"hydra": hydra})
 
     def apply(self, values: list[Override], overrides: list[Override], number: int) -> Composed:
-        cfg, lines = self._cfg, [str(override.input_line) for override in overrides]
+        cfg, lines = self.cfg, [str(override.input_line) for override in overrides]
         with open_dict(cfg):
             for key in self._touched:
                 if key in self._raw:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from deltasweep.config.library import Library
+from deltasweep.config.library import composer_for
 from deltasweep.config.sweeps import key_of
 from deltasweep.errors import UserError
 from deltasweep.jobs import Job, Jobs
@@ -15,9 +15,9 @@ _NOT_REPEATED = ("tracking.uri", "tracking.resume", "tracking.register", "tracki
 
 
 def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *, is_sweep: bool) -> Jobs:
-    library = Library.open(arguments)
+    composer = composer_for(None)
     for argument in arguments:
-        if library.composer.parse(argument).is_sweep_override() or key_of(argument) == "experiment":
+        if composer.parse(argument).is_sweep_override() or key_of(argument) == "experiment":
             raise UserError(f"rerun changes single values, not {argument}. Start a new sweep or preset with train.")
 
     stored = [_repeated(Job.of(config), list(map(key_of, arguments))) for config in configs]
@@ -27,7 +27,7 @@ def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *
     for number, values in enumerate(stored):
         changed = {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}
         lines = [f"++{key}={hydra_value(value)}" for key, value in changed.items()]
-        config = library.composer.compose([*lines, *arguments], number).config
+        config = composer.compose([*lines, *arguments], number).config
         jobs.append(Job.of(config, {key: values.get(key) for key in varied}))
     return Jobs(jobs, is_sweep=is_sweep)
 

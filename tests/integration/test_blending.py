@@ -1,0 +1,93 @@
+"""Bags, blends, pruning and the time limit."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import log_loss
+from support import patients, study_of
+
+import deltasweep
+from deltasweep.jobs import Job
+
+pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
+
+
+def two_halves(rows=400):
+    """The outcome has a part that one neuron sees best, and a part that needs hidden units."""
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 8))).add_prefix("x")
+    risk = table.iloc[:, 2:].sum(axis=1) + 2 * table.x0 * table.x1 + np.random.default_rng(1).logistic(size=rows)
+    return table.assign(target=(risk > 0).astype(int))
+
+
+def test_a_bag_is_the_mean_of_the_folds_networks_each_with_its_own_encoding():
+    table = patients(200)
+    result = deltasweep.train(table, settings={"train.bag": True, "train.epochs": 40}, track=False)
+    model, rows = result.model, result.predictions.query("split == 'train'")
+    centers = [part.encoder.codings[0].center for part in model.parts]
+    assert centers == pytest.approx([table.age[rows.index[rows.fold != fold]].mean() for fold in range(1, 6)])
+    features = model.schema.features(table)
+    each = [part.outputs(part.encoder.encode(features))[:, 1] for part in model.parts]
+    predicted = model.predict(table).probability_yes
+    np.testing.assert_allclose(predicted, np.mean(each, 0))
+    assert result.metrics["train_log_loss"] == pytest.approx(log_loss(rows.label, predicted[rows.index]), rel=1e-5)
+
+
+def test_a_blend_is_a_child_that_wins_and_is_served_resumed_and_repeated(project):
+    table = two_halves()
+    table.to_csv(project.folder / "t.csv", index=False)
+    sweep = ["train", "-m", "data.path=t.csv", "train.bag=true", "evaluate.blend=true", "model.hidden=[],[32]"]
+    sweep += ["model.activation=relu", "train.optimizer=adam", "train.lr=0.03", "train.epochs=40", "split.folds=3"]
+    project.run(*sweep, "train.l2_lambda=0")
+    shown = project.run(*sweep, "train.l2_lambda=0,0.1", "tracking.resume=last", "tracking.register=halves").stdout
+
+    (parent,) = project.runs("sweep")
+    children = {child.info.run_name: child for child in project.children(parent)}
+    blend = children.pop("blend")
+    assert len(project.children(parent)) == 5 and parent.data.tags["winner_run_id"] == blend.info.run_id
+    best_single = min(child.data.metrics["cv_log_loss"] for child in children.values())
+    assert parent.data.metrics["blend_gain"] == pytest.approx(best_single - blend.data.metrics["cv_log_loss"])
+    assert "ahead of the best single one" in shown
+
+    members = pd.read_csv(project.artifact(blend, "blend.csv"))
+    assert len(members) > 1 and members.weight.sum() == pytest.approx(1)
+    each = [project.pyfunc(f"runs:/{run_id}/model").predict(table).probability_1 for run_id in members.run_id]
+    project.run("predict", "input=t.csv", "output=out.csv", "model=models:/halves/1")
+    for predicted in (project.pyfunc("models:/halves/1").predict(table), pd.read_csv(project.folder / "out.csv")):
+        np.testing.assert_allclose(predicted.probability_1, members.weight @ np.array(each))
+
+    project.run("rerun", f"run={blend.info.run_id}")
+    assert project.runs("sweep")[0].data.metrics == pytest.approx(parent.data.metrics, abs=1e-4)
+
+
+def test_a_prior_gives_every_configuration_a_share():
+    settings = {"evaluate.blend": True, "evaluate.blend_prior": 242, "train.epochs": 20}
+    result = deltasweep.train(settings=settings, sweep={"train.lr": [1e-6, 1]}, track=False)
+    (blend,) = [trial for trial in result.findings[0].ranked if trial.members]
+    assert list(blend.members.values()) == pytest.approx([0.75, 0.25])  # the table has 242 training rows
+
+
+def test_pruned_configurations_are_marked_and_cannot_win():
+    sweep = {"train.lr": [0.001, 0.002, 0.005, 0.01, 0.2, 0.3, 0.5, 1]}
+    full, pruned = (
+        deltasweep.train(settings={"search.prune": prune, "train.epochs": 100}, sweep=sweep, track=False)
+        for prune in (False, True)
+    )
+    board = pruned.leaderboard
+    assert (
+        board.stopped.sum() >= 4
+        and board["rank"].isna().equals(board.stopped)
+        and (board.epoch[board.stopped] < 100).all()
+    )
+    assert pruned.metrics["cv_log_loss"] == pytest.approx(full.metrics["cv_log_loss"], abs=0.01)
+
+
+def test_at_the_time_limit_the_best_model_so_far_is_delivered():
+    """The limit has passed before the first epoch ends, on any machine."""
+    jobs = [
+        Job.of({"model": {"hidden": [n]}, "train": {"time_limit": 1e-9}, "threads": 1}, {"n": n}) for n in (2, 3, 4)
+    ]
+    result = study_of(jobs)
+    assert (
+        result.leaderboard.epoch.tolist() == [1]
+        and len(result.model.predict(pd.DataFrame(result.findings[0].data.features))) == 242
+    )

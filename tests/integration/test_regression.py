@@ -1,0 +1,131 @@
+"""Predicting a number, through the whole product."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn import metrics as sk
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from support import patients
+
+import deltasweep
+from deltasweep import Network, TableRegressor, UserError
+
+pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
+
+
+def stays(rows=300, seed=0):
+    """A cost that grows with age, and whose noise grows with it."""
+    table = patients(rows, seed)
+    noise = np.random.default_rng(seed).normal(0, 0.2, rows)
+    return table.assign(target=(100 * np.exp(table.age / 20 + (table.ward == "north") / 2 + noise)).round(2))
+
+
+def train(frame, settings=(), **options):
+    return deltasweep.train(frame, settings={"train.epochs": 100} | dict(settings), track=False, **options)
+
+
+def test_the_defaults_work_at_any_scale_and_scores_are_in_the_targets_units():
+    table = stays()
+    results = [train(table.assign(target=table.target * scale)) for scale in (1, 1e-9, 1e6)]
+    assert [result.metrics["cv_r2"] for result in results] == pytest.approx([results[0].metrics["cv_r2"]] * 3, abs=1e-4)
+    assert results[0].metrics["cv_r2"] > 0.7
+    for result in results:
+        test = result.predictions.query("split == 'test'")
+        theirs = [
+            score(test.label, test.prediction)
+            for score in (sk.root_mean_squared_error, sk.mean_absolute_error, sk.r2_score)
+        ]
+        assert [result.metrics[f"test_{name}"] for name in ("rmse", "mae", "r2")] == pytest.approx(theirs, rel=1e-9)
+        assert result.metrics["test_coverage"] == pytest.approx(
+            test.label.between(test.prediction_low, test.prediction_high).mean()
+        )
+        assert result.metrics["cv_rmse"] < result.metrics["baseline_mean_cv_rmse"]
+
+
+def test_one_converged_neuron_is_ridge_regression():
+    table = stays().drop(columns="ward")
+    result = deltasweep.train(
+        table, preset="single_neuron", settings={"train.l2_lambda": 30, "split.test_size": 0}, track=False
+    )
+    X = table.drop(columns="target")
+    ridge = make_pipeline(StandardScaler(), Ridge(alpha=30)).fit(X, table.target)
+    np.testing.assert_allclose(result.model.predict(X).prediction, ridge.predict(X), atol=1e-3 * table.target.std())
+
+
+def test_intervals_cover_new_rows_also_where_the_noise_is_large():
+    result = train(stays(1500), {"data.transform": "log", "evaluate.coverage": 0.8})
+    new = stays(6000, seed=1)
+    predicted = result.model.predict(new)
+    inside = new.target.between(predicted.prediction_low, predicted.prediction_high)
+    by_third = inside.groupby(pd.qcut(predicted.prediction, 3), observed=True).mean()
+    assert inside.mean() == pytest.approx(0.8, abs=0.03) and by_third.between(0.74, 0.86).all()
+    assert "estimates the median" in result.verdict
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("train.class_weight", "balanced"),
+        ("evaluate.threshold", "f1"),
+        ("evaluate.calibrate", True),
+        ("evaluate.metric", "cv_accuracy"),
+        ("model.cost", "cross_entropy"),
+    ],
+)
+def test_a_key_for_classes_is_refused(key, value):
+    with pytest.raises(UserError, match=f"{key}.* a number"):
+        train(stays(), {key: value})
+
+
+def test_a_key_for_numbers_is_refused():
+    with pytest.raises(UserError, match=r"evaluate\.coverage does not apply"):
+        train(patients(), {"evaluate.coverage": 0.8})
+
+
+def test_a_search_is_resumed_registered_predicted_and_evaluated(project):
+    table = stays()
+    table.assign(target=table.target.map("${:,.2f}".format)).to_csv(project.folder / "t.csv", index=False)
+    stays(100, seed=1).to_csv(project.folder / "new.csv", index=False)
+    search = ["train", "data.path=t.csv", "train.lr=interval(0.05,0.3)", "search.round_size=2", "train.epochs=50"]
+    assert "is predicted as a number" in project.run(*search, "search.trials=2").stdout
+    project.run(*search, "search.trials=3", "tracking.resume=last", "tracking.register=cost@best")
+    (parent,) = project.runs("sweep")
+    assert parent.data.params["evaluate.metric"] == "cv_rmse"
+    assert parent.data.metrics["cv_rmse"] == min(child.data.metrics["cv_rmse"] for child in project.children(parent))
+
+    project.run("predict", "input=new.csv", "output=out.csv", "model=models:/cost@best")
+    written, served = (
+        pd.read_csv(project.folder / "out.csv"),
+        project.pyfunc("models:/cost@best").predict(stays(100, 1)),
+    )
+    assert list(served) == ["prediction", "prediction_low", "prediction_high"]
+    np.testing.assert_allclose(written[list(served)], served)
+    scored = json.loads(project.run("evaluate", "input=new.csv", "--json").stdout)["metrics"]
+    assert scored["test_rmse"] == pytest.approx(sk.root_mean_squared_error(written.target, written.prediction))
+
+
+def test_the_table_regressor_in_scikit_learn():
+    table = stays()
+    model = TableRegressor(None, {"train.epochs": 100, "split.folds": 2})
+    X, y = table.drop(columns="target"), table.target
+    assert cross_val_score(model, X, y, cv=2).min() > 0.6
+    low, high = model.fit(X, y, sample_weight=1 + table.age % 2).predict_interval(X).T
+    assert ((low < model.predict(X)) & (model.predict(X) < high)).all()
+
+
+def test_a_stored_network_comes_back_as_the_module():
+    for table in (patients(), stays()):
+        model = train(table).model
+        x = torch.tensor(model.encoder.encode(model.schema.features(table)))
+        network, predicted = Network.from_model(model), model.predict(table)
+        if model.target.classes:
+            np.testing.assert_allclose(network.probabilities(x).detach(), predicted.iloc[:, 1:], atol=1e-6)
+        else:
+            values = model.parts[0].target_coding.decode(network(x).detach().numpy())
+            np.testing.assert_allclose(values[:, 0], predicted.prediction, rtol=1e-4)
