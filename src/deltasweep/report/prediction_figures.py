@@ -8,28 +8,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import auc, average_precision_score, precision_recall_curve, roc_curve
 
-from deltasweep.evaluation.scored import Scored
 from deltasweep.portable.networks import decide
 from deltasweep.report.canvas import GREY, ORANGE, png, short, square
+from deltasweep.study.assessment import Assessment
 
 _MOST_NAMED = 10  # classes in a legend
 _MOST_COUNTED = 15  # classes in a confusion matrix that shows its numbers
 
 
-def prediction_figures(scored: Scored) -> dict[str, bytes]:
-    return {
-        "roc": roc(scored),
-        "precision_recall": precision_recall(scored),
-        "calibration": calibration(scored),
-        "confusion_matrix": confusion_matrix(scored),
-    }
+def prediction_figures(scored: Assessment) -> dict[str, bytes]:
+    known = {draw.__name__: draw for draw in (roc, precision_recall, calibration, confusion_matrix)}
+    return {name: known[name](scored) for name in scored.task.figures if name in known}
 
 
-def _each_class(scored: Scored) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+def _each_class(scored: Assessment) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     classes = scored.model.target.classes
     for n in range(len(classes) == 2, len(classes)):
-        if 0 < (truth := scored.labels == n).mean() < 1:
-            yield f"class {short(classes[n])}", truth, scored.probabilities[:, n]
+        if 0 < (truth := scored.predictions.truth == n).mean() < 1:
+            yield f"class {short(classes[n])}", truth, scored.predictions.outputs[:, n]
 
 
 def _legend(axes: Axes, where: Literal["lower right", "upper left", "lower left", "best"]) -> None:
@@ -37,14 +33,14 @@ def _legend(axes: Axes, where: Literal["lower right", "upper left", "lower left"
         axes.legend(loc=where)
 
 
-def _mark_threshold(axes: Axes, scored: Scored, x: float, y: float) -> None:
-    if scored.probabilities.shape[1] == 2:
+def _mark_threshold(axes: Axes, scored: Assessment, x: float, y: float) -> None:
+    if scored.predictions.outputs.shape[1] == 2:
         axes.plot(x, y, "o", color=ORANGE, label=f"threshold {scored.model.threshold:.3g}")
 
 
 @png
-def roc(scored: Scored) -> Figure:
-    figure, axes = square(f"ROC, {scored.rows}", "false positive rate", "true positive rate")
+def roc(scored: Assessment) -> Figure:
+    figure, axes = square(f"ROC, {scored.name}", "false positive rate", "true positive rate")
     axes.plot([0, 1], [0, 1], ":", color=GREY)
     for name, truth, probability in _each_class(scored):
         false, true, _ = roc_curve(truth, probability)
@@ -56,8 +52,8 @@ def roc(scored: Scored) -> Figure:
 
 
 @png
-def precision_recall(scored: Scored) -> Figure:
-    figure, axes = square(f"Precision and recall, {scored.rows}", "recall", "precision")
+def precision_recall(scored: Assessment) -> Figure:
+    figure, axes = square(f"Precision and recall, {scored.name}", "recall", "precision")
     for name, truth, probability in _each_class(scored):
         precision, recall, _ = precision_recall_curve(truth, probability)
         axes.step(
@@ -65,13 +61,13 @@ def precision_recall(scored: Scored) -> Figure:
         )
         if (said := probability > scored.model.threshold).any():
             _mark_threshold(axes, scored, said[truth].mean(), truth[said].mean())
-    _legend(axes, "lower left" if scored.probabilities.shape[1] == 2 else "best")
+    _legend(axes, "lower left" if scored.predictions.outputs.shape[1] == 2 else "best")
     return figure
 
 
 @png
-def calibration(scored: Scored) -> Figure:
-    figure, axes = square(f"Calibration, {scored.rows}", "predicted probability", "observed share")
+def calibration(scored: Assessment) -> Figure:
+    figure, axes = square(f"Calibration, {scored.name}", "predicted probability", "observed share")
     axes.plot([0, 1], [0, 1], ":", color=GREY)
     for name, truth, probability in _each_class(scored):
         bins = np.array_split(np.argsort(probability), np.clip(len(truth) // 12, 2, 10))
@@ -83,12 +79,12 @@ def calibration(scored: Scored) -> Figure:
 
 
 @png
-def confusion_matrix(scored: Scored) -> Figure:
+def confusion_matrix(scored: Assessment) -> Figure:
     names = [short(label, 14) for label in scored.model.target.classes]
     counts = np.zeros((len(names), len(names)), dtype=int)
-    np.add.at(counts, (scored.labels, decide(scored.probabilities, scored.model.threshold)), 1)
+    np.add.at(counts, (scored.predictions.truth, decide(scored.predictions.outputs, scored.model.threshold)), 1)
     figure = Figure((4.4, 3.9), layout="constrained")
-    axes = figure.add_subplot(title=f"Confusion, {scored.rows}", xlabel="predicted", ylabel="true")
+    axes = figure.add_subplot(title=f"Confusion, {scored.name}", xlabel="predicted", ylabel="true")
     axes.imshow(counts, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
     every = slice(None, None, 1 + len(names) // 26)
     axes.set_xticks(range(len(names))[every], names[every], rotation=90 if len("  ".join(names)) > 42 else 0)

@@ -92,7 +92,7 @@ def _edges(positions: np.ndarray) -> np.ndarray:
 
 @png
 def heat_map(ranked: list[Trial], across: str, up: str) -> Figure:
-    metric = ranked[0].job.settings.evaluate.metric
+    metric = ranked[0].ranked_by
     xs, ys = numbers_of(ranked, across) or [], numbers_of(ranked, up) or []
     grid, notes = np.full((len(ys), len(xs)), np.nan), {}
     for trial in reversed(ranked):  # so that each cell ends with its best trial
@@ -106,7 +106,7 @@ def heat_map(ranked: list[Trial], across: str, up: str) -> Figure:
     axes = figure.add_axes((0.09, 0.12, 0.8, 0.8), title=f"{metric}{rest}; the winner is framed", facecolor="#eceff3")
     x, y = _label(axes, "x", across, xs), _label(axes, "y", up, ys)
     left, low = _edges(x), _edges(y)
-    lower_is_better = metric.endswith("log_loss")
+    lower_is_better = not ranked[0].metric.higher_is_better
     # The colours end at the worst tenth, so that a few bad cells do not flatten the rest.
     limits = np.nanquantile(grid, (0, 0.9) if lower_is_better else (0.1, 1))
     mesh = axes.pcolormesh(
@@ -125,7 +125,7 @@ def heat_map(ranked: list[Trial], across: str, up: str) -> Figure:
 
 @png
 def swept_keys(ranked: list[Trial], keys: list[str]) -> Figure:
-    metric = ranked[0].job.settings.evaluate.metric
+    metric = ranked[0].ranked_by
     scored = [trial for trial in ranked if metric in trial.outcome.metrics]
     rows = 1 + (len(keys) > 3)
     figure = Figure((9, 3.4 * rows), layout="constrained")
