@@ -75,6 +75,7 @@ evaluate:
   blend: false  # add a blend of the sweep's configurations, which can win
   blend_prior: 0  # equal weights count as much in the blend as this many rows; it steadies a small table
   baselines: []  # [boosting] adds boosted trees to the linear model and the plain guess
+  by: []  # columns, such as [sex,hospital], for each of whose levels the scores are given too
 
 search:
   trials: 32  # the budget of a sweep with an interval(...)

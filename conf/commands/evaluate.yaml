@@ -10,3 +10,6 @@ data:
 
 split:
   group: null  # a column whose rows count as one case in the intervals
+
+evaluate:
+  by: []  # columns, such as [sex,hospital], for each of whose levels the scores are given too

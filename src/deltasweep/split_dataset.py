@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.data import leaks
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.encoding import fit_encoder
 from deltasweep.data.splits import Split
+from deltasweep.data.subgroup_columns import read_subgroups
 from deltasweep.errors import UserError
 from deltasweep.evaluation.predictions import Predictions
 from deltasweep.portable.encoder import Encoder
@@ -27,6 +29,7 @@ class SplitDataset:
     dataset: Dataset
     split: Split
     _encoders: dict[tuple[EncodeSettings, int], Encoder] = field(default_factory=dict)
+    _subgroups: dict[tuple[str, ...], pd.DataFrame] = field(default_factory=dict)
 
     @property
     def task(self) -> Task:
@@ -55,6 +58,13 @@ class SplitDataset:
             self._encoders[settings, fold] = fit_encoder(self.features[self.split.training[fold]], settings)
         return self._encoders[settings, fold]
 
+    def subgroups(self, settings: Settings) -> pd.DataFrame:
+        """The columns of `evaluate.by`, for every row of the dataset."""
+        names = settings.evaluate.by
+        if names not in self._subgroups:
+            self._subgroups[names] = read_subgroups(self.dataset, names, settings.data)
+        return self._subgroups[names]
+
     def size(self, settings: Settings) -> Size:
         """Refuses a configuration that is beyond the limits."""
         encoders = [self.encoder(settings.encode, fold) for fold in self.folds_of(settings)]
@@ -82,3 +92,9 @@ class SplitDataset:
 def predictions_of(dataset: Dataset, rows: NDArray[Any], outputs: NDArray[np.float64]) -> Predictions:
     weights = None if dataset.weights is None else dataset.weights[rows]
     return Predictions(dataset.labels[rows], outputs, groups=dataset.groups[rows], weights=weights)
+
+
+def copies_in(dataset: Dataset) -> NDArray[np.int64]:
+    """By row, a number that only its repeats share."""
+    numbers, _ = leaks.group_repeats(leaks.as_codes(dataset.features))
+    return numbers

@@ -11,8 +11,9 @@ from deltasweep.api.model import TrainedModel
 from deltasweep.api.notices import warn_of
 from deltasweep.api.result import Evaluation
 from deltasweep.data import new_rows
+from deltasweep.data.subgroup_columns import read_subgroups
 from deltasweep.portable.model import Model
-from deltasweep.settings import SplitSettings, TrackingSettings
+from deltasweep.settings import EvaluateSettings, SplitSettings, TrackingSettings
 from deltasweep.study.new_table import evaluate_on
 from deltasweep.tracking.contents import training_rows_of
 from deltasweep.tracking.finding import find_model
@@ -36,12 +37,13 @@ def evaluate(
     model: a model, or what `load` takes.
     settings: the keys of that command, such as {"data.target": "outcome"}.
     """
-    sections = sections_of(settings, "data", "split", "tracking")
+    sections = sections_of(settings, "data", "split", "evaluate", "tracking")
     if not isinstance(model, Model):
         model = load(model, settings={f"tracking.{key}": value for key, value in sections["tracking"].items()})
     data = new_rows.settings_for(model, sections["data"])
     table = new_rows.read_new_table(frame, model, data)
     dataset = new_rows.labelled_table(model, table, data, SplitSettings.of(sections["split"]).group)
-    found = evaluate_on(dataset, model, model.training_rows if isinstance(model, TrainedModel) else None)
+    by = read_subgroups(dataset, EvaluateSettings.of(sections["evaluate"]).by, data)
+    found = evaluate_on(dataset, model, model.training_rows if isinstance(model, TrainedModel) else None, by)
     warn_of([*dataset.notices, *found.sentences.alarms])
     return Evaluation(**vars(found), index=frame.index if isinstance(frame, pd.DataFrame) else None)

@@ -5,7 +5,7 @@ from typing import Any
 
 from deltasweep.cli.keys import model_name, required_path
 from deltasweep.cli.terminal import Terminal
-from deltasweep.settings import SplitSettings, TrackingSettings
+from deltasweep.settings import EvaluateSettings, SplitSettings, TrackingSettings
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.finding import find_model
 
@@ -13,10 +13,12 @@ from deltasweep.tracking.finding import find_model
 def run(config: Mapping[str, Any], terminal: Terminal) -> None:
     source = required_path(config, "input")
     tracking, group = TrackingSettings.of(config["tracking"]), SplitSettings.of(config["split"]).group
+    by = EvaluateSettings.of(config["evaluate"]).by
     with BackgroundStore(tracking) as store:
         terminal.status.begin("Loading the model")
         from deltasweep.cli.outputs import new_output_folder, saved_report
         from deltasweep.data import new_rows
+        from deltasweep.data.subgroup_columns import read_subgroups
         from deltasweep.report.extra import report_or_notice
         from deltasweep.study.new_table import evaluate_on
         from deltasweep.tracking.contents import training_rows_of
@@ -30,7 +32,7 @@ def run(config: Mapping[str, Any], terminal: Terminal) -> None:
         terminal.say(*dataset.describe(), *(f"- {notice}" for notice in dataset.notices))
 
         terminal.status.begin("Scoring")
-        evaluation = evaluate_on(dataset, stored.model, training_rows_of(stored))
+        evaluation = evaluate_on(dataset, stored.model, training_rows_of(stored), read_subgroups(dataset, by, settings))
         terminal.say("", evaluation.verdict)
 
         terminal.status.begin("Storing the run and the report")

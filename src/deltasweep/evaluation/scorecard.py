@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.evaluation.intervals import intervals
@@ -43,6 +44,15 @@ class Scorecard:
         for name, (low, high) in self.intervals.items():
             metrics |= {f"{prefix}{name}_low": low, f"{prefix}{name}_high": high}
         return metrics
+
+    def table(self) -> pd.DataFrame:
+        """A row for each score. `note` says why its value or its interval is missing."""
+        rows = []
+        for name in dict.fromkeys([*self.values, *self.reasons]):
+            label = METRICS[name].label if name in METRICS else name.replace("_", " ")
+            low, high = self.intervals.get(name, (math.nan, math.nan))
+            rows.append((name, label, self.values.get(name, math.nan), low, high, self.reasons.get(name, "")))
+        return pd.DataFrame(rows, columns=["metric", "label", "value", "low", "high", "note"])
 
     def phrases(self, *names: str) -> str:
         """`accuracy is 0.885 (95% interval: 0.779 to 0.944) and AUC is 0.957 (0.880 to 0.990)`"""

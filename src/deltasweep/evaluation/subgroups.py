@@ -27,7 +27,7 @@ def subgroup_scores(predictions: Predictions, column: pd.Series, names: Sequence
     if len(column) != len(predictions):
         raise ValueError(f"There are {len(predictions)} predictions, but the column has {len(column)} cells.")
     table = []
-    for level, rows in _levels(column.reset_index(drop=True)):
+    for level, rows in levels_of(column):
         if len(rows) < FEWEST_ROWS:
             too_small = score_cells(np.nan, f"too small to score: it takes {FEWEST_ROWS} rows")
             cells = dict.fromkeys(names, too_small)
@@ -39,7 +39,8 @@ def subgroup_scores(predictions: Predictions, column: pd.Series, names: Sequence
     return pd.DataFrame(table, columns=_COLUMNS)
 
 
-def _levels(column: pd.Series) -> Levels:
+def levels_of(column: pd.Series) -> Levels:
+    column = column.reset_index(drop=True)
     known = column.dropna().infer_objects()
     if pd.api.types.is_numeric_dtype(known) and known.nunique() > _MOST_NUMBERS:
         yield from _quartiles(known)

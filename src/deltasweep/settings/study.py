@@ -19,6 +19,7 @@ class EvaluateSettings(Section):
     blend: bool = setting(False, rules.flag)
     blend_prior: float = setting(0, rules.non_negative)
     baselines: tuple[str, ...] = setting((), each(one_of("boosting", "logistic", "majority", "ridge", "mean")))
+    by: tuple[str, ...] = setting((), each(text))
 
 
 @dataclass(frozen=True)

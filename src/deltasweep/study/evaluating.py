@@ -49,8 +49,9 @@ def examine(ranked: list[Trial]) -> Findings:
     else:
         sentences.compared.append("Without folds there is no baseline to compare with. Set split.folds=5 to get one.")
 
-    test = Assessment.of("test rows", data.dataset, data.split.test, model) if len(data.split.test) else None
-    shown = test or out_of_fold or Assessment.of("training rows", data.dataset, data.split.train, model)
+    by = data.subgroups(winner.settings)
+    test = Assessment.of("test rows", data.dataset, data.split.test, model, by) if len(data.split.test) else None
+    shown = test or out_of_fold or Assessment.of("training rows", data.dataset, data.split.train, model, by)
     if test:
         metrics |= test.card.metrics("test_")
     else:
@@ -74,7 +75,8 @@ def _out_of_fold(winner: Trial) -> Assessment:
     data, outcome = winner.data, winner.outcome
     assert outcome.outputs and outcome.model
     _, folds = data.task.rule(data.by_fold(outcome.outputs.out_of_fold), winner.settings)
-    return Assessment("out-of-fold rows, pooled", data.dataset, data.held_out[1], outcome.model, pooled(folds))
+    rows, by = data.held_out[1], data.subgroups(winner.settings)
+    return Assessment("out-of-fold rows, pooled", data.dataset, rows, outcome.model, pooled(folds), by)
 
 
 def _compare(ranked: list[Trial], sentences: Sentences) -> dict[str, float]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.portable.model import Model
@@ -49,6 +50,11 @@ class Findings:
     def training_rows(self) -> NDArray[np.uint64]:
         """The fingerprints of the rows that the model was trained on."""
         return np.unique(self.data.dataset.fingerprints()[self.data.split.train])
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The evidence, by name. It is worked out when it is first read."""
+        return self.shown.tables
 
     @property
     def singles(self) -> list[Trial]:

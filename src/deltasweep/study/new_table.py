@@ -29,6 +29,11 @@ class Evaluation:
         return table
 
     @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The evidence, such as `scores`, `calibration` and `subgroups`."""
+        return self.shown.tables
+
+    @property
     def verdict(self) -> Verdict:
         scores = as_text(tables.score_table(self.metrics, self.shown.task.main_metrics))
         return Verdict("\n".join([scores, "", *self.sentences.all()]))
@@ -37,14 +42,16 @@ class Evaluation:
         return self.verdict
 
 
-def evaluate_on(dataset: Dataset, model: Model, training_rows: NDArray[np.uint64] | None) -> Evaluation:
+def evaluate_on(
+    dataset: Dataset, model: Model, training_rows: NDArray[np.uint64] | None, by: pd.DataFrame | None = None
+) -> Evaluation:
     """`training_rows` holds the fingerprints of the rows that the model was trained on, where they are known."""
     everything = np.arange(len(dataset.labels))
     is_known = (
         np.zeros(len(everything), bool) if training_rows is None else np.isin(dataset.fingerprints(), training_rows)
     )
     all_are_new = training_rows is not None and not is_known.any()
-    shown = Assessment.of("new rows" if all_are_new else "rows", dataset, everything, model)
+    shown = Assessment.of("new rows" if all_are_new else "rows", dataset, everything, model, by)
     metrics = shown.card.metrics("test_")
     sentences = Sentences(how_good=[shown.how_good()], cautions=shown.cautions())
 
@@ -61,7 +68,7 @@ def evaluate_on(dataset: Dataset, model: Model, training_rows: NDArray[np.uint64
         )
     if 0 < overlap < len(everything):
         new = np.flatnonzero(~is_known)
-        unseen = Assessment("rows that it was not trained on", dataset, new, model, shown.predictions.take(new))
+        unseen = Assessment.of("rows that it was not trained on", dataset, new, model)
         metrics |= unseen.card.metrics("unseen_")
         sentences.how_good.insert(0, unseen.how_good())
     return Evaluation(shown, metrics, sentences)

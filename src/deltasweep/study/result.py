@@ -38,6 +38,11 @@ class Result:
         return self._only.model
 
     @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The evidence about the winner, such as `scores`, `calibration` and `subgroups`."""
+        return self._only.tables
+
+    @property
     def leaderboard(self) -> pd.DataFrame:
         """A row for each configuration, the best first."""
         return self.trials.table().reset_index(drop=True)

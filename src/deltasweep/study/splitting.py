@@ -30,6 +30,7 @@ class Splits:
         if job not in self._trials:
             trial = self._trials[job] = Trial.of(job, self._split_for(job))
             trial.data.size(trial.settings)  # refuses what is too large
+            trial.data.subgroups(trial.settings)  # and a column that is not there
         return self._trials[job]
 
     def _split_for(self, job: Job) -> SplitDataset:

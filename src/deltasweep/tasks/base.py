@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.errors import UserError
@@ -80,6 +81,18 @@ class Task(ABC):
     @abstractmethod
     def scorecard(self, predictions: Predictions, rule: Rule) -> Scorecard:
         """Every score of rows that the model has not seen, with its interval."""
+
+    @abstractmethod
+    def tables(self, predictions: Predictions) -> dict[str, pd.DataFrame]:
+        """The tables of evidence that only this task has."""
+
+    @abstractmethod
+    def subgroup_metrics(self) -> tuple[str, ...]:
+        """What each subgroup is scored by. Groups are compared by the first."""
+
+    @abstractmethod
+    def effect_kind(self, settings: Settings) -> str | None:
+        """What one neuron's weights mean: odds ratio, slope or ratio. None if they have no such meaning."""
 
     @abstractmethod
     def how_good(self, card: Scorecard, rows: str) -> str:

@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.weights import class_weights
 from deltasweep.errors import UserError
-from deltasweep.evaluation.calibration import calibration_scores
+from deltasweep.evaluation.calibration import calibration_curve, calibration_scores
 from deltasweep.evaluation.correction import fit_calibration
+from deltasweep.evaluation.decisions import decision_curve, threshold_table
 from deltasweep.evaluation.metrics import CLASS_METRICS
 from deltasweep.evaluation.predictions import Predictions
 from deltasweep.evaluation.scorecard import Scorecard, pooled
@@ -78,6 +80,23 @@ class Classification(Task):
             for name, score in calibration_scores(predictions).iterrows():
                 card.add(name, score["value"], score["note"] or (score["low"], score["high"]))
         return card
+
+    def tables(self, predictions: Predictions) -> dict[str, pd.DataFrame]:
+        classes = self.target.classes
+        places = [1] if len(classes) == 2 else range(len(classes))
+        curves = {classes[place]: calibration_curve(predictions, place) for place in places}
+        tables = {"calibration": pd.concat(curves, names=["label"]).reset_index("label").reset_index(drop=True)}
+        if len(classes) == 2:
+            tables |= {"thresholds": threshold_table(predictions), "decision_curve": decision_curve(predictions)}
+        return tables
+
+    def subgroup_metrics(self) -> tuple[str, ...]:
+        if len(self.target.classes) > 2:
+            return "accuracy", "roc_auc", "log_loss"
+        return "roc_auc", "calibration_slope", "calibration_intercept", "recall", "specificity", "accuracy", "log_loss"
+
+    def effect_kind(self, settings: Settings) -> str | None:
+        return "odds ratio" if len(self.target.classes) == 2 else None
 
     def how_good(self, card: Scorecard, rows: str) -> str:
         sizes = np.bincount(card.predictions.truth, minlength=len(self.target.classes))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.encoding import fit_target_coding
@@ -53,6 +54,15 @@ class Regression(Task):
         if rule.knots:
             card.add("coverage", *observed_coverage(predictions, *rule.bounds(predictions.outputs[:, 0])))
         return card
+
+    def tables(self, predictions: Predictions) -> dict[str, pd.DataFrame]:
+        return {}
+
+    def subgroup_metrics(self) -> tuple[str, ...]:
+        return "rmse", "mae", "r2", "coverage"
+
+    def effect_kind(self, settings: Settings) -> str:
+        return "ratio" if settings.data.transform == "log" else "slope"
 
     def how_good(self, card: Scorecard, rows: str) -> str:
         return f"On {len(card.predictions):,} {rows}, {card.phrases('rmse', 'r2')}."

@@ -1,0 +1,50 @@
+"""The columns of `evaluate.by`, which need not be features."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.data.labelled import Dataset
+from deltasweep.data.markers import as_categories
+from deltasweep.data.spellings import learn_levels
+from deltasweep.errors import UserError
+from deltasweep.portable.schema import Column
+from deltasweep.settings import DataSettings
+
+_MOST_LEVELS = 100
+
+
+def read_subgroups(dataset: Dataset, names: Sequence[str], settings: DataSettings) -> pd.DataFrame:
+    """For each row of the dataset, numbers as numbers and categories as they are mostly written."""
+    found = [dataset.table.find(name, "evaluate.by") for name in names]
+    columns = {name: _read(dataset, name, settings) for name in found}
+    for name, cells in columns.items():
+        if cells.dtype == object and cells.nunique() > _MOST_LEVELS:
+            raise UserError(
+                f"evaluate.by names {name!r}, which has {cells.nunique():,} different values that are not all "
+                f"numbers. Name a column with at most {_MOST_LEVELS}."
+            )
+    return pd.DataFrame(columns)
+
+
+def _read(dataset: Dataset, name: str, settings: DataSettings) -> pd.Series:
+    for column in dataset.schema.columns:
+        if column.name == name:
+            return _as_written(column, dataset.features[name])
+
+    notation, cells = dataset.schema.notation, dataset.table.cells[name]
+    column = as_categories(name, dataset.table, settings)
+    distinct = column.distinct(cells, notation)
+    if not column.as_written and not np.isnan(distinct.numbers).any():
+        return pd.Series(distinct.values())
+    column, _ = learn_levels(column, cells, notation)
+    return _as_written(column, pd.Series(column.categories(cells, notation)))
+
+
+def _as_written(column: Column, values: pd.Series) -> pd.Series:
+    values = values.reset_index(drop=True)
+    if column.kind == "number":
+        return values
+    written = values.map(lambda level: column.spellings.get(level, level), na_action="ignore")
+    return written.astype(object)
