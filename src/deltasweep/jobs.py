@@ -20,6 +20,7 @@ _WHOLE_SWEEP = {
 _NO_PART_OF_THE_RESULT = (
     "tracking.",
     "cluster.",
+    "report.",
     "search.trials",
     "search.round_size",
     "device",

@@ -1,63 +1,72 @@
-"""The report: one HTML page that needs no script and no other file."""
+"""The report: one HTML page that needs no script and no other file, and its figures and tables as files."""
 
-import base64
+from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
-
+from deltasweep.data.writing import to_csv
 from deltasweep.jobs import Job
-from deltasweep.overrides import override
-from deltasweep.report.prediction_figures import prediction_figures
-from deltasweep.report.sweep_figures import sweep_figures
+from deltasweep.report import overview, sections
+from deltasweep.report.charts import Block, Figure, Section, Text
+from deltasweep.report.markup import page_template
+from deltasweep.report.pictures import picture
+from deltasweep.report.reproducing import train_command
 from deltasweep.settings import Settings
-from deltasweep.study import tables
-from deltasweep.study.findings import Findings
 from deltasweep.study.new_table import Evaluation
 from deltasweep.study.result import Result
-from deltasweep.study.swept import edge_hints
-from deltasweep.training.check import TOLERANCE
 from deltasweep.version import code_version
 
-_MOST_ROWS = 15
+# Drawing a file is slow, so the other figures are on the page alone, unless `report.vector` asks for them.
+_ON_REQUEST = ("comparison", "importance", "dependence", "decision_curve", "lambda_curve")
+
+
+@dataclass(frozen=True)
+class Part:
+    """The report of one winner, or of one evaluation."""
+
+    overview: overview.Overview
+    sections: list[Section]
+
+    @property
+    def blocks(self) -> list[Block]:
+        first = [self.overview.comparison] if self.overview.comparison else []
+        return [*first, *(block for section in self.sections for block in section.blocks)]
+
+
+def make_report(result: Result | Evaluation, *, vector: bool = False, run_id: str | None = None) -> dict[str, bytes]:
+    """The page, its figures and its tables, by their paths among the run's artifacts.
+
+    `vector` is `report.vector` for an evaluation; a study has it in its settings. `run_id` is the study's run.
+    """
+    if isinstance(result, Result):
+        jobs = result.trials.jobs
+        vector = vector or any(job.settings.report.vector for job in jobs.listed)
+        parts = [Part(overview.of_findings(each), sections.of_findings(each, jobs, run_id)) for each in result.findings]
+    else:
+        parts = [Part(overview.of_evaluation(result), sections.of_evaluation(result))]
+
+    files: dict[str, bytes] = {}
+    for number, part in enumerate(parts, 1):
+        folder = f"{number}/" if len(parts) > 1 else ""
+        for block in part.blocks:
+            files |= _files_of(block, folder, vector)
+    style = Path(__file__).with_name("page.css").read_text("utf-8")
+    page = page_template().render(parts=parts, style=style, version=code_version())
+    return files | {"report.html": page.encode()}
+
+
+def _files_of(block: Block, folder: str, vector: bool) -> dict[str, bytes]:
+    if isinstance(block, Text):
+        return {}
+    files = {}
+    if block.source is not None:
+        files[f"tables/{folder}{block.name}.csv"] = to_csv(block.source)
+    if isinstance(block, Figure) and (vector or block.name not in _ON_REQUEST):
+        for file_format in ("png", "svg") if vector else ("png",):
+            files[f"figures/{folder}{block.name}.{file_format}"] = picture(block, file_format)
+    return files
 
 
 def reproduce(job: Job) -> str:
     """The command that trains this configuration alone."""
     defaults = Settings().flat()
-    changed = [override(key, value) for key, value in job.recipe().items() if value != defaults[key]]
-    return " ".join(["deltasweep train", *changed])
-
-
-def make_report(result: Result | Evaluation) -> dict[str, bytes]:
-    """The page and its figures, by their paths among the run's artifacts."""
-    parts: list[Findings | Evaluation] = [*result.findings] if isinstance(result, Result) else [result]
-    files: dict[str, bytes] = {}
-    sections = []
-    for number, part in enumerate(parts, 1):
-        findings = part if isinstance(part, Findings) else None
-        is_sweep = findings and len(findings.ranked) > 1
-        figures = (sweep_figures(findings.singles) if findings else {}) | prediction_figures(part.shown)
-        folder = f"figures/{number}" if len(parts) > 1 else "figures"
-        files |= {f"{folder}/{name}.png": content for name, content in figures.items()}
-        sections.append(
-            {
-                "verdict": part,
-                "findings": findings,
-                "data": part.shown.dataset.summary(),
-                "scores": tables.score_table(part.metrics, part.shown.task.main_metrics),
-                "leaderboard": tables.leaderboard(findings.ranked[:_MOST_ROWS]) if findings and is_sweep else None,
-                "failed": [trial for trial in findings.ranked if trial.outcome.failure] if findings else [],
-                "hints": edge_hints(findings.singles) if findings and "heat_map" in figures else [],
-                "figures": {name: base64.b64encode(content).decode() for name, content in figures.items()},
-                "command": _command(findings) if findings else "",
-            }
-        )
-    template = jinja2.Template(
-        Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    page = template.render(sections=sections, most_rows=_MOST_ROWS, tolerance=TOLERANCE, version=code_version())
-    return files | {"report.html": page.encode()}
-
-
-def _command(findings: Findings) -> str:
-    return "deltasweep rerun run=ID" if findings.winner.members else reproduce(findings.winner.job)
+    return train_command({key: value for key, value in job.recipe().items() if value != defaults[key]})

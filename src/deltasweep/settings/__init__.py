@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from deltasweep.errors import UserError
 from deltasweep.settings.data import DataSettings
 from deltasweep.settings.network import EncodeSettings, ModelSettings, TrainSettings
+from deltasweep.settings.report import ReportSettings
 from deltasweep.settings.rules import one_of, optional, whole
 from deltasweep.settings.section import SEED, Section, setting
 from deltasweep.settings.split import SplitSettings
@@ -16,6 +17,7 @@ __all__ = [
     "EncodeSettings",
     "EvaluateSettings",
     "ModelSettings",
+    "ReportSettings",
     "SearchSettings",
     "Settings",
     "SplitSettings",
@@ -32,6 +34,7 @@ class Settings(Section):
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
+    report: ReportSettings = ReportSettings()
     search: SearchSettings = SearchSettings()
     tracking: TrackingSettings = TrackingSettings()
     cluster: ClusterSettings = ClusterSettings()

@@ -1,0 +1,123 @@
+"""Figures of predicted classes. Two classes are drawn for the positive one; more, each against the rest."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import auc, precision_recall_curve, roc_curve
+
+from deltasweep.portable.networks import decide
+from deltasweep.report.axis import Axis
+from deltasweep.report.charts import GREY, ORANGE, Chart, Figure, Grid, Mark, colour, short, spread_over
+from deltasweep.study.assessment import Assessment
+
+Tables = Mapping[str, pd.DataFrame]
+_MOST_POINTS = 400  # of a curve
+_MOST_COUNTED = 15  # classes in a confusion matrix that shows its numbers
+
+
+def roc(shown: Assessment, tables: Tables) -> Figure:
+    weights = shown.predictions.row_weights()
+    marks = [Mark("dashed", [0, 1], [0, 1], GREY)]
+    for name, ink, truth, probability in _each_class(shown):
+        false, true, _ = roc_curve(truth, probability, sample_weight=weights)
+        some = spread_over(len(false), _MOST_POINTS)
+        marks.append(Mark("line", false[some], true[some], ink, f"{name}, AUC {auc(false, true):.3f}"))
+    scores = shown.card.values
+    marks += _threshold(shown, 1 - scores.get("specificity", np.nan), scores.get("recall", np.nan))
+    chart = _square(f"ROC, {shown.name}", "false positive rate", "true positive rate", marks)
+    return Figure("roc", [chart], "The dashed line is guessing, and the top left corner is perfect.")
+
+
+def precision_recall(shown: Assessment, tables: Tables) -> Figure:
+    weights = shown.predictions.row_weights()
+    marks = []
+    for name, ink, truth, probability in _each_class(shown):
+        precision, recall, _ = precision_recall_curve(truth, probability, sample_weight=weights)
+        average = -np.diff(recall) @ precision[:-1]
+        some = spread_over(len(recall), _MOST_POINTS)
+        steps = recall[some].repeat(2)[1:], precision[some].repeat(2)[:-1]
+        marks.append(Mark("line", *steps, ink, f"{name}, AP {average:.3f}"))
+    scores = shown.card.values
+    marks += _threshold(shown, scores.get("recall", np.nan), scores.get("precision", np.nan))
+    chart = _square(f"Precision and recall, {shown.name}", "recall", "precision", marks)
+    caption = "Finding more of a class (recall) costs false alarms (precision). AP is the average precision."
+    return Figure("precision_recall", [chart], caption)
+
+
+def calibration(shown: Assessment, tables: Tables) -> Figure:
+    table = tables.get("calibration")
+    classes = [str(name) for name in shown.model.target.classes]
+    marks = [Mark("dashed", [0, 1], [0, 1], GREY)]
+    caption = "On the dashed line, a predicted 70% comes true 70% of the time."
+    if table is None or table.empty:
+        caption += " There are too few rows of a class to draw its curve."
+    else:
+        for label, curve in table.groupby("label", sort=False):
+            ink = colour(classes.index(str(label)) if len(classes) > 2 else 0)
+            marks.append(Mark("line", curve["predicted"], curve["observed"], ink, _name(label)))
+            if len(classes) == 2:
+                marks.append(Mark.band(curve["predicted"], curve["low"], curve["high"], label="95% band"))
+    if len(classes) > 2:
+        caption += " A class with very few rows has no curve. The curves' bands are in tables/calibration.csv."
+    chart = _square(f"Calibration, {shown.name}", "predicted probability", "observed share", marks)
+    return Figure("calibration", [chart], caption, table)
+
+
+def confusion_matrix(shown: Assessment, tables: Tables) -> Figure:
+    predictions, classes = shown.predictions, shown.model.target.classes
+    counts = np.zeros((len(classes), len(classes)), dtype=int)
+    np.add.at(counts, (predictions.truth, decide(predictions.outputs, predictions.threshold)), 1)
+    names = [short(label, 14) for label in classes]
+    texts = [[f"{number:,}" if len(classes) <= _MOST_COUNTED else "" for number in row] for row in counts]
+    shares = counts / counts.sum(1, keepdims=True).clip(1)
+    grid = Grid(f"Confusion, {shown.name}", "predicted", "true", names, names, shares, texts)
+
+    source = pd.DataFrame(counts, columns=[f"predicted_{label}" for label in classes])
+    source.insert(0, "label", classes)
+    caption = "Counts of rows, shaded by their share of the true class."
+    if len(classes) == 2:
+        caption += f" A row is predicted as {classes[1]} above a probability of {predictions.threshold:.3g}."
+    return Figure("confusion_matrix", [grid], caption, source)
+
+
+def decision_curve(table: pd.DataFrame, rows: str) -> Figure:
+    threshold = table["threshold"]
+    marks = [
+        Mark("line", threshold, table["model"], label="the model"),
+        Mark.band(threshold, table["low"], table["high"], label="95% band"),
+        Mark("line", threshold, table["treat_all"], ORANGE, "treat all"),
+        Mark("dashed", threshold, table["treat_none"], GREY, "treat none"),
+    ]
+    highest = table[["model", "high", "treat_all", "treat_none"]].max(axis=None) or 0.1
+    x, y = Axis.over("threshold probability", [0, 1]), Axis.over("net benefit", [-0.2 * highest, highest])
+    caption = (
+        "Acting on the model pays at the thresholds where its curve lies above both others. "
+        "A threshold of 0.2 means that one true positive is worth four false ones."
+    )
+    return Figure("decision_curve", [Chart(f"Decision curve, {rows}", x, y, marks)], caption, table)
+
+
+def _each_class(shown: Assessment) -> Iterator[tuple[str, str, Any, Any]]:
+    """Its name and colour, which rows are of it, and their probabilities of it."""
+    classes, predictions = shown.model.target.classes, shown.predictions
+    first = 1 if len(classes) == 2 else 0
+    for number in range(first, len(classes)):
+        truth = predictions.truth == number
+        if 0 < np.average(truth, weights=predictions.row_weights()) < 1:
+            yield _name(classes[number]), colour(number - first), truth, predictions.outputs[:, number]
+
+
+def _name(label: object) -> str:
+    return f"class {short(label, 14)}"
+
+
+def _threshold(shown: Assessment, x: float, y: float) -> list[Mark]:
+    if len(shown.model.target.classes) > 2 or np.isnan(x + y):
+        return []
+    return [Mark("dots", [x], [y], ORANGE, f"threshold {shown.predictions.threshold:.3g}")]
+
+
+def _square(title: str, across: str, up: str, marks: list[Mark]) -> Chart:
+    return Chart(title, Axis.over(across, [0, 1]), Axis.over(up, [0, 1]), marks)

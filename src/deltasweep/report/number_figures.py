@@ -1,0 +1,99 @@
+"""Figures of predicted numbers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.evaluation.bands import observed_coverage
+from deltasweep.portable.model import Band
+from deltasweep.report.axis import Axis
+from deltasweep.report.charts import GREY, Chart, Estimate, Figure, Forest, Mark, short, spread_over
+from deltasweep.study.assessment import Assessment
+from deltasweep.wording import figure
+
+Tables = Mapping[str, pd.DataFrame]
+_MOST_POINTS = 1000
+_ROWS_PER_RANGE = 20
+_MOST_RANGES = 5
+
+
+def predicted_observed(shown: Assessment, tables: Tables) -> Figure:
+    predicted, observed, about_the_points = _points(shown)
+    target = short(shown.model.target.column)
+    x = Axis.over(f"predicted {target}", predicted, observed)
+    y = Axis.over(f"observed {target}", predicted, observed)
+    marks = [
+        *_band(shown, predicted, relative=False),
+        Mark("dashed", [x.low, x.high], [x.low, x.high], GREY),
+        Mark("cloud", predicted, observed),
+    ]
+    chart = Chart(f"Predicted and observed, {shown.name}", x, y, marks)
+    return Figure("predicted_observed", [chart], f"A perfect prediction lies on the dashed line.{about_the_points}")
+
+
+def residuals(shown: Assessment, tables: Tables) -> Figure:
+    predicted, observed, about_the_points = _points(shown)
+    band = _band(shown, predicted, relative=True)
+    x = Axis.over(f"predicted {short(shown.model.target.column)}", predicted)
+    y = Axis.over("observed less predicted", observed - predicted, 0, *(mark.y for mark in band))
+    marks = [*band, Mark("dashed", [x.low, x.high], [0, 0], GREY), Mark("cloud", predicted, observed - predicted)]
+    caption = f"A bend means a pattern that the model missed; a funnel, errors that grow.{about_the_points}"
+    return Figure("residuals", [Chart(f"Residuals, {shown.name}", x, y, marks)], caption)
+
+
+def interval_coverage(shown: Assessment, tables: Tables) -> Figure | None:
+    band = _rule(shown)
+    if not band.knots:
+        return None
+    rows = []
+    for name, inside in _ranges(shown.predictions.outputs[:, 0]).items():
+        part = shown.predictions.take(inside)
+        if part.row_weights().any():
+            share, interval = observed_coverage(part, *band.bounds(part.outputs[:, 0]))
+            low, high = (np.nan, np.nan) if isinstance(interval, str) else interval
+            rows.append((name, len(part), share, low, high))
+
+    source = pd.DataFrame(rows, columns=["predicted", "rows", "coverage", "low", "high"])
+    estimates = [Estimate(name, f"{share:.0%} of {size:,}", share, low, high) for name, size, share, low, high in rows]
+    axis = Axis.over("share within the interval", source[["coverage", "low", "high"]], band.coverage, 1)
+    forest = Forest(f"Interval coverage by prediction, {shown.name}", axis, estimates, band.coverage)
+    caption = (
+        "The share of rows whose prediction interval holds the true value, with a 95% interval. "
+        f"The dashed line is the aim, {band.coverage * 100:g}%."
+    )
+    return Figure("interval_coverage", [forest], caption, source, "wide")
+
+
+def _rule(shown: Assessment) -> Band:
+    assert isinstance(shown.model.rule, Band)
+    return shown.model.rule
+
+
+def _points(shown: Assessment) -> tuple[Any, Any, str]:
+    predictions = shown.predictions
+    some = spread_over(len(predictions), _MOST_POINTS)
+    about = f" {len(some):,} of the {len(predictions):,} rows are drawn." if len(some) < len(predictions) else ""
+    return predictions.outputs[some, 0], predictions.truth[some], about
+
+
+def _band(shown: Assessment, predicted: Any, relative: bool) -> list[Mark]:
+    band = _rule(shown)
+    if not band.knots:
+        return []
+    x = np.linspace(predicted.min(), predicted.max(), 60)
+    low, high = band.bounds(x)
+    origin = x if relative else 0
+    return [Mark.band(x, low - origin, high - origin, label=f"{band.coverage * 100:g}% prediction interval")]
+
+
+def _ranges(predicted: Any) -> dict[str, Any]:
+    """All the rows, and then ranges of about equally many. Equal predictions stay together."""
+    count = int(np.clip(len(predicted) // _ROWS_PER_RANGE, 1, _MOST_RANGES))
+    places = np.searchsorted(np.quantile(predicted, np.arange(1, count) / count), predicted)
+    ranges = {}
+    for place in np.unique(places):
+        inside = places == place
+        ranges[f"{figure(predicted[inside].min(), 2)} to {figure(predicted[inside].max(), 2)}"] = inside
+    return {"all rows": slice(None)} | (ranges if len(ranges) > 1 else {})

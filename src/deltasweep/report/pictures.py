@@ -1,0 +1,149 @@
+"""Draws a figure as a PNG or SVG file. Margins are fixed, in inches, because fitting them doubles the time."""
+
+import io
+import warnings
+from threading import Lock
+from typing import Any
+
+import matplotlib
+import matplotlib.figure
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+
+from deltasweep.report.axis import Axis
+from deltasweep.report.charts import GREY, ORANGE, Chart, Figure, Forest, Grid, Panel, short
+
+_DRAWING = Lock()  # matplotlib's style belongs to the whole process
+_LETTER, _LINE = 0.075, 0.2  # inches
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a label such as $x$ is text
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "deltasweep",  # the same figure gives the same file
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.titley": 1.02,
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+}
+_LOOKS: dict[str, dict[str, Any]] = {
+    "line": {"linewidth": 1.8},
+    "thin": {"linewidth": 0.8, "alpha": 0.7},
+    "dashed": {"linewidth": 1.2, "linestyle": "--"},
+    "dots": {"linestyle": "", "marker": "o", "markersize": 5.5},
+    "cloud": {"linestyle": "", "marker": "o", "markersize": 3.5, "alpha": 0.45, "markeredgewidth": 0},
+    "cross": {"linestyle": "", "marker": "x", "markersize": 6},
+}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "png": {"dpi": 130, "pil_kwargs": {"compress_level": 2}},
+    "svg": {"metadata": {"Date": None}},
+}
+
+
+def picture(figure: Figure, file_format: str) -> bytes:
+    # The warnings are about missing glyphs.
+    with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
+        file = io.BytesIO()
+        _drawn(figure).savefig(file, format=file_format, **_OPTIONS[file_format])
+    return file.getvalue()
+
+
+def _drawn(figure: Figure) -> matplotlib.figure.Figure:
+    """The panels stand in rows of two, with equal margins."""
+    left, width, right, bottom, height = np.max([_room_for(panel) for panel in figure.panels], axis=0)
+    panel_size = np.array([left + width + right, bottom + height + 0.4])
+    columns = min(2, len(figure.panels))
+    rows = -(-len(figure.panels) // columns)
+    size = panel_size * (columns, rows)
+
+    canvas = matplotlib.figure.Figure(tuple(size))
+    for number, panel in enumerate(figure.panels):
+        row, column = divmod(number, columns)
+        corner = panel_size * (column, rows - 1 - row)
+        x, y = (corner + np.array([left, bottom])) / size
+        axes = canvas.add_axes((x, y, width / size[0], height / size[1]))
+        axes.set_title(panel.title, loc="left", x=(0.1 - left) / width, size=10, weight="bold")
+        axes.xaxis.set_label_coords(0.5, -0.3 / height)
+        axes.yaxis.set_label_coords((0.25 - left) / width, 0.5)
+        if isinstance(panel, Chart):
+            _chart(axes, panel, (0.1 - left) / width, -0.5 / height)
+        elif isinstance(panel, Grid):
+            _grid(axes, panel)
+        else:
+            _forest(axes, panel)
+    return canvas
+
+
+def _room_for(panel: Panel) -> tuple[float, float, float, float, float]:
+    """The left margin, the width, the right margin, the bottom margin and the height."""
+    if isinstance(panel, Chart):
+        legend_rows = -(-len(panel.legend) // 2)
+        return 0.45 + _LETTER * panel.y.widest, 3.7, 0.2, 0.6 + _LINE * legend_rows, 2.8
+    if isinstance(panel, Grid):
+        width = float(np.clip(0.85 * len(panel.columns), 3.7, 8))
+        return 0.45 + _LETTER * max(map(len, panel.rows)), width, 0.2, 0.6, 2.8
+    labels = max(len(short(each.label, 30)) for each in panel.estimates)
+    texts = max(len(short(each.text, 40)) for each in panel.estimates)
+    return 0.3 + _LETTER * labels, 3, 0.3 + _LETTER * texts, 0.6, 1.2 * _LINE * len(panel.estimates)
+
+
+def _set_x(axes: Axes, axis: Axis) -> None:
+    axes.set_xticks(list(axis.ticks), axis.ticks.values())
+    axes.set(xlabel=axis.label, xlim=(axis.low, axis.high))
+
+
+def _chart(axes: Axes, chart: Chart, legend_x: float, legend_y: float) -> None:
+    drawn: dict[int, Any] = {}
+    for mark in chart.marks:
+        if mark.style == "band":
+            (drawn[id(mark)],) = axes.fill(mark.x, mark.y, color=mark.colour, alpha=0.15, linewidth=0)
+        else:
+            (drawn[id(mark)],) = axes.plot(mark.x, mark.y, color=mark.colour, **_LOOKS[mark.style])
+    _set_x(axes, chart.x)
+    axes.set_yticks(list(chart.y.ticks), chart.y.ticks.values())
+    axes.set(ylabel=chart.y.label, ylim=(chart.y.low, chart.y.high))
+    if chart.legend:
+        handles = [drawn[id(mark)] for mark in chart.legend]
+        labels = [mark.label for mark in chart.legend]
+        axes.legend(handles, labels, ncols=2, loc="upper left", bbox_to_anchor=(legend_x, legend_y), columnspacing=1)
+
+
+def _grid(axes: Axes, grid: Grid) -> None:
+    rows, columns = grid.shades.shape
+    axes.pcolormesh(grid.shades, cmap="Blues", vmin=0, vmax=1.15)
+    fitting = int(axes.bbox.width / axes.figure.dpi / _LETTER / columns)
+    across = Axis.named(grid.across, grid.columns).ticks
+    if fitting >= 4:
+        across = {place: short(name, fitting) for place, name in enumerate(grid.columns)}
+    axes.set_xticks(np.array(list(across)) + 0.5, across.values())
+    step = 1 + rows // 18
+    axes.set_yticks(np.arange(0.5, rows, step), grid.rows[::step])
+    axes.set(xlabel=grid.across, ylabel=grid.down, ylim=(rows, 0))
+    for (row, column), shade in np.ndenumerate(grid.shades):
+        if grid.texts[row][column]:
+            ink = "white" if shade > 0.65 else "black"
+            axes.text(column + 0.5, row + 0.5, grid.texts[row][column], ha="center", va="center", color=ink, size=9)
+    if grid.framed:
+        row, column = grid.framed
+        axes.add_patch(Rectangle((column, row), 1, 1, fill=False, color=ORANGE, linewidth=2.5, clip_on=False, zorder=3))
+
+
+def _forest(axes: Axes, forest: Forest) -> None:
+    beside = axes.get_yaxis_transform()
+    for row, each in enumerate(forest.estimates):
+        weight = "bold" if each.is_heading else "normal"
+        axes.text(-0.03, row, short(each.label, 30), transform=beside, ha="right", va="center", weight=weight)
+        axes.text(1.03, row, short(each.text, 40), transform=beside, va="center", size=8.5)
+        if forest.bars:
+            axes.plot([0, each.value], [row, row], color=each.colour, linewidth=9, solid_capstyle="butt")
+        else:
+            axes.plot([each.low, each.high], [row, row], color=each.colour)
+            axes.plot(each.value, row, color=each.colour, **_LOOKS["dots"])
+    if forest.reference is not None:
+        axes.axvline(forest.reference, color=GREY, **_LOOKS["dashed"])
+    _set_x(axes, forest.axis)
+    axes.set(yticks=[], ylim=(len(forest.estimates) - 0.4, -0.6))
+    axes.spines["left"].set_visible(False)

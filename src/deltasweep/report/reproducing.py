@@ -1,0 +1,56 @@
+"""The command that trains the winner again."""
+
+import math
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from deltasweep.data.dataset import HEART
+from deltasweep.jobs import Jobs
+from deltasweep.overrides import hydra_value, override
+from deltasweep.report.charts import Block, Text
+from deltasweep.study.findings import Findings
+from deltasweep.trials import Trial
+
+
+def how_to_reproduce(findings: Findings, jobs: Jobs, run_id: str | None) -> list[Block]:
+    dataset, winner = findings.data.dataset, findings.winner
+    notes = []
+    if not winner.members:
+        command = train_command(winner.changed())
+    elif not jobs.search and _is_a_grid(findings.singles):
+        command = _grid_command(findings.singles)
+    else:
+        command = f"deltasweep rerun run={run_id or 'ID'}"
+        notes.append("A blend comes from its whole sweep, which this command repeats.")
+        if not run_id:
+            notes.append("ID is the sweep's run in deltasweep runs. If it was not tracked, repeat the same call.")
+
+    if winner.settings.data.path is None and dataset.name != HEART.name:
+        command += " data.path=FILE"
+        notes.append("The table was a DataFrame. Save it with frame.to_csv(FILE, index=False) first.")
+    if jobs.time_limit:
+        notes.append("Where train.time_limit cuts training short, the result depends on the machine's speed.")
+    return [Text(command, "command"), Text(" ".join([*notes, f"Data hash: {dataset.digest}"]), "note")]
+
+
+def train_command(settings: Mapping[str, Any]) -> str:
+    return " ".join(["deltasweep train", *(override(key, value) for key, value in settings.items())])
+
+
+def _choices(trials: list[Trial]) -> dict[str, list[str]]:
+    """The values of each setting that differs among the trials."""
+    recipes = [trial.job.recipe() for trial in trials]
+    values = {key: sorted({hydra_value(recipe[key]) for recipe in recipes}) for key in recipes[0]}
+    return {key: choices for key, choices in values.items() if len(choices) > 1}
+
+
+def _is_a_grid(trials: list[Trial]) -> bool:
+    return math.prod(map(len, _choices(trials).values())) == len(trials)
+
+
+def _grid_command(trials: list[Trial]) -> str:
+    choices = _choices(trials)
+    shared = [override(key, value) for key, value in trials[0].changed().items() if key not in choices]
+    swept = [shlex.quote(f"{key}={','.join(values)}") for key, values in choices.items()]
+    return " ".join(["deltasweep train -m", *shared, *swept])

@@ -1,0 +1,99 @@
+"""What follows the first screen, heading by heading. A section with nothing to show is left out."""
+
+from collections.abc import Callable, Mapping
+
+import pandas as pd
+
+from deltasweep.data.dataset import Dataset
+from deltasweep.jobs import Jobs
+from deltasweep.report import class_figures, number_figures, reason_figures, tables, training_figures
+from deltasweep.report.charts import Block, Figure, Section, Text
+from deltasweep.report.overview import MOST_NOTICES
+from deltasweep.report.reproducing import how_to_reproduce
+from deltasweep.report.subgroup_figures import subgroup_blocks
+from deltasweep.report.sweep_figures import sweep_figures
+from deltasweep.study.assessment import Assessment
+from deltasweep.study.findings import Findings
+from deltasweep.study.new_table import Evaluation
+from deltasweep.study.swept import edge_hints
+from deltasweep.wording import count
+
+Tables = Mapping[str, pd.DataFrame]
+# By the names in `Task.figures`.
+_FIGURES: dict[str, Callable[[Assessment, Tables], Figure | None]] = {
+    "roc": class_figures.roc,
+    "precision_recall": class_figures.precision_recall,
+    "calibration": class_figures.calibration,
+    "confusion_matrix": class_figures.confusion_matrix,
+    "predicted_observed": number_figures.predicted_observed,
+    "residuals": number_figures.residuals,
+    "interval_coverage": number_figures.interval_coverage,
+}
+
+
+def of_findings(findings: Findings, jobs: Jobs, run_id: str | None) -> list[Section]:
+    split = findings.data.split
+    folds = f", in {split.folds} folds" if split.folds else ""
+    about_the_split = f"{count(len(split.train), 'row')} for training{folds}, and {len(split.test):,} for the test."
+    sections = [
+        *_evidence(findings, findings),
+        Section("Leaderboard", _sweep(findings, jobs) if len(findings.ranked) > 1 else []),
+        Section("Training", _training(findings)),
+        Section("Data", _data(findings.data.dataset, [about_the_split], findings.data.notices)),
+        Section("Reproduce", how_to_reproduce(findings, jobs, run_id)),
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def of_evaluation(evaluation: Evaluation) -> list[Section]:
+    dataset = evaluation.shown.dataset
+    sections = [*_evidence(evaluation, None), Section("Data", _data(dataset, [], dataset.notices))]
+    return [section for section in sections if section.blocks]
+
+
+def _evidence(scored: Findings | Evaluation, findings: Findings | None) -> list[Section]:
+    shown, found = scored.shown, scored.tables
+    predictions = [_FIGURES[name](shown, found) for name in shown.task.figures]
+    decisions: list[Block] = []
+    if "decision_curve" in found:
+        decisions.append(class_figures.decision_curve(found["decision_curve"], shown.name))
+    if "thresholds" in found:
+        decisions.append(tables.thresholds(found["thresholds"], shown.name))
+    return [
+        Section("Scores", [tables.scores(found["scores"], shown.name, scored.metrics, findings)]),
+        Section("Predictions", [figure for figure in predictions if figure]),
+        Section("Decisions", decisions),
+        Section("Groups", subgroup_blocks("by_group", found, shown)),
+        Section("Subgroups", subgroup_blocks("subgroups", found, shown)),
+        Section("Reasons", [*reason_figures.reason_figures(found, shown)]),
+    ]
+
+
+def _sweep(findings: Findings, jobs: Jobs) -> list[Block]:
+    singles = findings.singles
+    notes = [] if jobs.search else edge_hints(singles)
+    failed = [trial for trial in singles if trial.outcome.failure]
+    if failed:
+        notes.append(f"{len(failed):,} failed, such as {failed[0].name}: {failed[0].outcome.failure}")
+    stopped = sum(trial.outcome.stopped for trial in singles)
+    if stopped:
+        notes.append(f"Stopped early for falling behind: {count(stopped, 'configuration')}.")
+    return [
+        tables.leaderboard(findings.ranked),
+        *(Text(note) for note in notes),
+        *(tables.members(trial) for trial in findings.ranked if trial.members),
+        *sweep_figures(singles),
+    ]
+
+
+def _training(findings: Findings) -> list[Block]:
+    blocks: list[Block] = [training_figures.cost_curves(findings.singles)]
+    if "learning_curve" in findings.tables:
+        blocks.append(training_figures.learning_curve(findings.tables["learning_curve"], findings.data.task.loss))
+    return [*blocks, tables.gradients(findings)]
+
+
+def _data(dataset: Dataset, about_the_split: list[str], notices: list[str]) -> list[Block]:
+    """The first notices are on the first screen."""
+    lines = [*(f"{line}." for line in dataset.describe()), *about_the_split, *notices[MOST_NOTICES:]]
+    return [*(Text(line) for line in lines), tables.columns(dataset)]

@@ -1,0 +1,126 @@
+"""The page's tables. Each keeps the numbers behind it, for its CSV file."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.data.dataset import Dataset
+from deltasweep.evaluation.baselines import BASELINES
+from deltasweep.evaluation.metrics import METRICS
+from deltasweep.report.charts import Table
+from deltasweep.report.sweep_figures import mishap
+from deltasweep.study.findings import Findings
+from deltasweep.training.check import TOLERANCE
+from deltasweep.trials import Trial
+from deltasweep.wording import figure, joined
+
+_MOST_RANKED = 10
+_AT_A_THRESHOLD = {"recall": "recall", "specificity": "specificity", "precision": "precision", "npv": "NPV"}
+
+
+def number(value: float | None, decimals: int = 3) -> str:
+    return figure(value, decimals) if value is not None and np.isfinite(value) else ""
+
+
+def with_interval(value: float, low: float, high: float, decimals: int = 3) -> str:
+    """The interval is the cell's small print."""
+    interval = f"\n{number(low, decimals)} to {number(high, decimals)}" if np.isfinite(low + high) else ""
+    return number(value, decimals) + interval
+
+
+def scores(table: pd.DataFrame, rows: str, metrics: Mapping[str, float], findings: Findings | None) -> Table:
+    """A row for each metric. The folds' means, the baselines and the training rows stand beside the scored rows."""
+    beside = {"unseen_{}": "not trained on\n95% interval", "cv_{}": "cross-validation\nmean of the folds, ± sd"}
+    for name in findings.data.task.baselines(findings.winner.settings) if findings else ():
+        beside[f"baseline_{name}_cv_{{}}"] = f"{BASELINES[name].label}\nmean of the folds"
+    if rows != "training rows":
+        beside["train_{}"] = "training rows"
+    beside = {key: title for key, title in beside.items() if any(key.format(name) in metrics for name in METRICS)}
+
+    source = table.copy()
+    shown = [["", f"{rows}\n95% interval", *beside.values()]]
+    for score in table.itertuples():
+        cells = [_logged(metrics, key.format(score.metric)) for key in beside]
+        shown.append([score.label, with_interval(score.value, score.low, score.high) or "undefined", *cells])
+    for key in beside:
+        source[key.removesuffix("_{}")] = [metrics.get(key.format(name), np.nan) for name in table["metric"]]
+    return Table("scores", "", source, shown, _about_the_scores(table, findings))
+
+
+def _logged(metrics: Mapping[str, float], key: str) -> str:
+    if key.startswith("cv_") and f"{key}_std" in metrics:
+        return f"{number(metrics[key])}\n± {number(metrics[f'{key}_std'])}"
+    return with_interval(*(metrics.get(key + end, np.nan) for end in ("", "_low", "_high")))
+
+
+def _about_the_scores(table: pd.DataFrame, findings: Findings | None) -> str:
+    lower = [METRICS[name].label for name in table["metric"] if name in METRICS and not METRICS[name].higher_is_better]
+    sentences = [f"Lower is better for {joined(lower)}."]
+    if "calibration_slope" in set(table["metric"]):
+        sentences.append("The ideal calibration slope is 1, and the ideal intercept 0.")
+    if findings and findings.out_of_fold:
+        sentences.append("The baselines use the model's own folds.")
+    if findings and findings.shown is findings.out_of_fold:
+        sentences.append("A pooled score takes all the folds' rows as one set, so it differs from the folds' mean.")
+    return " ".join(sentences)
+
+
+def thresholds(table: pd.DataFrame, rows: str) -> Table:
+    shown = [["threshold", "flagged", *_AT_A_THRESHOLD.values()]]
+    for row in table.to_dict("records"):
+        cells = [number(row[name], 2) for name in _AT_A_THRESHOLD]
+        shown.append([f"{row['threshold']:.3g}", f"{row['flagged']:.0%}", *cells])
+    caption = "The model's own is marked. NPV is the negative predictive value. tables/thresholds.csv has intervals."
+    return Table("thresholds", f"Thresholds, {rows}", table, shown, caption, "half", int(np.argmax(table["chosen"])))
+
+
+def leaderboard(ranked: list[Trial]) -> Table:
+    """The score stands before the configuration, so that a phone shows it."""
+    first, task = ranked[0], ranked[0].data.task
+    names = dict.fromkeys([first.ranked_by, *(f"cv_{name}" for name in task.main_metrics[:3])])
+    score, *others = [name for name in names if name == first.ranked_by or name in first.outcome.metrics]
+
+    records = []
+    shown = [["rank", score, "configuration", *others, "epoch"]]
+    for rank, trial in enumerate(ranked, 1):
+        metrics, place = trial.outcome.metrics, mishap(trial) or str(rank)
+        values = {name: metrics.get(name, np.nan) for name in (score, f"{score}_std", *others, "epoch")}
+        records.append({"rank": place, "configuration": trial.name, **values})
+        if rank <= _MOST_RANKED:
+            spread = f"\n± {number(metrics[f'{score}_std'])}" if f"{score}_std" in metrics else ""
+            cells = [number(metrics.get(name)) for name in others]
+            epoch = f"{metrics['epoch']:g}" if "epoch" in metrics else ""
+            shown.append([place, number(metrics.get(score), 4) + spread, trial.name, *cells, epoch])
+
+    caption = "A cv_ score is the mean of the folds, and ± their standard deviation." if first.data.split.folds else ""
+    if len(ranked) > _MOST_RANKED:
+        caption += f" These are the best {_MOST_RANKED} of {len(ranked):,}; tables/leaderboard.csv has them all."
+    return Table("leaderboard", "", pd.DataFrame(records), shown, caption, marked=0, words=(0, 2))
+
+
+def members(blend: Trial) -> Table:
+    records = [(trial.name, weight) for trial, weight in blend.members.items()]
+    shown = [["configuration", "weight"], *([name, f"{weight:.3f}"] for name, weight in records)]
+    caption = "The blend is the weighted mean of these members' predictions. It has no cost curves of its own."
+    return Table("blend", "Members of the blend", pd.DataFrame(records, columns=shown[0]), shown, caption)
+
+
+def gradients(findings: Findings) -> Table:
+    records = [(e.layer, e.units, e.inputs, e.finite_differences, e.autograd) for e in findings.gradients]
+    source = pd.DataFrame(records, columns=["layer", "units", "inputs", "finite_differences", "autograd"])
+    shown = [["layer", "units", "inputs", "finite differences", "autograd"]]
+    for layer, units, inputs, by_differences, by_autograd in records:
+        shown.append([str(layer), str(units), str(inputs), f"{by_differences:.1e}", f"{by_autograd:.1e}"])
+    result = "passed" if findings.metrics["gradient_error"] < TOLERANCE else "failed"
+    caption = f"The relative error of the hand-written gradients, against two others. It passes below {TOLERANCE:.0e}."
+    if findings.winner.members:
+        caption += " This is the blend's heaviest member."
+    return Table("gradient_check", f"Gradient check: {result}", source, shown, caption, "half")
+
+
+def columns(dataset: Dataset) -> Table:
+    source = pd.DataFrame(dataset.summary()["columns"])
+    shown = [["column", "kind", "missing cells"]]
+    shown += [[name, kind, f"{gaps:,}"] for name, kind, gaps in source.itertuples(index=False)]
+    return Table("columns", "The model's columns", source, shown, words=(0, 1), folded=True)

@@ -1,0 +1,150 @@
+"""Figures of training: the costs by epoch, and the score by the number of rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.evaluation.metrics import METRICS
+from deltasweep.report.axis import Axis
+from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Chart, Figure, Mark, short, spread_over
+from deltasweep.trials import Trial
+
+_MOST_CURVES = 40  # of each kind, beside the best one
+_MOST_COST_FUNCTIONS = 4
+_SUMMED = ("sigmoid", "cross_entropy")  # the output and cost that count every class of a row
+_PANELS = {"train_cost": "Training cost, with the penalty", "val_cost": "Validation cost, mean of the folds"}
+
+
+def cost_curves(singles: list[Trial]) -> Figure:
+    """Costs of different functions cannot be compared, so each function has its own panels."""
+    if len(singles) == 1:
+        return Figure("cost_curves", [_one_run(singles[0])], _about_the_costs(singles))
+    by_function: dict[str, list[Trial]] = {}
+    for trial in singles:
+        if trial.outcome.train_cost:
+            by_function.setdefault(_cost_function(trial), []).append(trial)
+
+    panels = []
+    for trials in list(by_function.values())[:_MOST_COST_FUNCTIONS]:
+        panels += _many_runs(trials)
+    caption = _about_the_costs(singles)
+    if len(by_function) > _MOST_COST_FUNCTIONS:
+        caption += f" These are the best {_MOST_COST_FUNCTIONS} of {len(by_function)} cost functions."
+    return Figure("cost_curves", panels, caption, size="wide")
+
+
+def learning_curve(table: pd.DataFrame, loss: str) -> Figure:
+    rows, validation = table["rows"], table["validation"]
+    marks = [
+        Mark("line", rows, table["train"], GREY, "training rows"),
+        Mark("line", rows, validation, label="validation, mean of the folds"),
+        Mark("dots", rows, validation),
+        Mark.band(rows, validation - table["spread"], validation + table["spread"], label="spread of the folds"),
+    ]
+    x = Axis.over("rows trained on", rows, whole=True)
+    y = Axis.over(METRICS[loss].label, *(mark.y for mark in marks))
+    caption = "If the validation curve still falls at its right end, more rows would help."
+    return Figure("learning_curve", [Chart("Learning curve", x, y, marks)], caption, table)
+
+
+def _cost_function(trial: Trial) -> str:
+    model, weights = trial.settings.model, trial.settings.flat()["train.class_weight"]
+    name = str(model.cost).replace("_", " ")
+    if model.cost == "huber":
+        name += f", c = {model.huber_c:g}"
+    if len(trial.data.dataset.target.classes) > 2:
+        name += f", {model.output}"
+    return f"{name}, weights {weights}" if weights else name
+
+
+def _one_run(trial: Trial) -> Chart:
+    marks = [
+        Mark("line", *_curves([trial], "train_cost", 300), BLUE, "training, with the penalty"),
+        Mark("line", *_curves([trial], "val_cost", 300), ORANGE, "validation, folds' mean"),
+    ]
+    y = Axis.over(short(_cost_function(trial), 36), *(mark.y for mark in marks))
+    return Chart("Cost curves", _epochs([trial]), y, marks + _kept(trial, y))
+
+
+def _many_runs(trials: list[Trial]) -> list[Chart]:
+    best = trials[0]
+    finished = [trial for trial in trials[1:] if trial.can_win]
+    stopped = [trial for trial in trials if trial.outcome.stopped]
+    diverged = [trial for trial in trials if trial.outcome.diverged]
+    y = _cost_axis(trials)
+
+    charts = []
+    for name, title in _PANELS.items():
+        if not getattr(best.outcome, name):
+            continue
+        marks = [
+            Mark("thin", *_curves(finished, name, 50), GREY, "other configurations"),
+            Mark("thin", *_curves(stopped, name, 50), ORANGE, "stopped early"),
+            Mark("line", *_curves([best] if best.can_win else [], name, 300), BLUE, short(f"best: {best.name}", 30)),
+            Mark("cross", *_divergences(diverged, y), RED, "diverged"),
+        ]
+        charts.append(Chart(title, _epochs(trials), y, marks + _kept(best, y)))
+    return charts
+
+
+def _curves(trials: list[Trial], name: str, most_points: int) -> tuple[list[float], list[float]]:
+    """Epochs and costs, with a NaN after each curve."""
+    epochs: list[float] = []
+    costs: list[float] = []
+    for place in spread_over(len(trials), _MOST_CURVES):
+        curve = getattr(trials[place].outcome, name)
+        if curve:
+            # Costs move fastest at the start, so the points are closest there.
+            some = np.unique((np.linspace(0, 1, most_points) ** 1.5 * (len(curve) - 1)).round().astype(int))
+            epochs += [*some, np.nan]
+            costs += [*(curve[epoch] for epoch in some), np.nan]
+    return epochs, costs
+
+
+def _divergences(trials: list[Trial], y: Axis) -> tuple[Any, Any]:
+    """At the top of the chart, above the last epoch that had a cost."""
+    epochs = sorted({max(0, int(np.isfinite(trial.outcome.train_cost).sum()) - 1) for trial in trials})
+    return epochs, [y.high - 0.02 * (y.high - y.low)] * len(epochs)
+
+
+def _epochs(trials: list[Trial]) -> Axis:
+    return Axis.over("epoch", [0, max(len(trial.outcome.train_cost) for trial in trials) - 1], whole=True)
+
+
+def _cost_axis(trials: list[Trial]) -> Axis:
+    """It ends a little above the best curves, so that a wild one does not flatten the rest."""
+    costs = [np.array(trial.outcome.train_cost + trial.outcome.val_cost) for trial in trials]
+    costs = [each[np.isfinite(each)] for each in costs]
+    everything = np.concatenate(costs)
+    ceiling = 1.3 * costs[0].max(initial=0)
+    return Axis.over(short(_cost_function(trials[0]), 36), everything.clip(max=ceiling))
+
+
+def _kept(trial: Trial, y: Axis) -> list[Mark]:
+    epoch = trial.outcome.metrics.get("epoch", np.inf)
+    if not trial.can_win or epoch >= len(trial.outcome.train_cost) - 1:
+        return []
+    which = "median epoch kept" if trial.settings.train.bag else "epoch kept"
+    return [Mark("dashed", [epoch, epoch], [y.low, y.high], "#333333", f"{which}: {epoch:g}")]
+
+
+def _about_the_costs(singles: list[Trial]) -> str:
+    best = singles[0]
+    settings, classes = best.settings, len(best.data.dataset.target.classes)
+    sentences = []
+    if best.outcome.val_cost:
+        sentences.append("A validation cost that rises while the training cost falls means overfitting.")
+    if settings.train.bag:
+        sentences.append(
+            "With train.bag there is no final fit, so the training cost is the mean of the folds' networks, "
+            "each on a sample of its own training rows."
+        )
+    if best.data.task.output(settings) == "linear":
+        sentences.append("Costs are those of the standardised target, so they are not in its own units.")
+    if best.outcome.val_cost and classes > 2 and (settings.model.output, settings.model.cost) == _SUMMED:
+        sentences.append(
+            f"The validation cost can be about twice cv_log_loss: it adds up the cross-entropy of all {classes} "
+            "sigmoid outputs, while the log loss counts the true class alone."
+        )
+    return " ".join(sentences)
