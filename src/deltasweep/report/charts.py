@@ -102,6 +102,7 @@ class Table:
     size: Literal["half", "wide"] = "wide"
     marked: int | None = None  # the row that stands out, from 0 below the header
     words: Sequence[int] = (0,)  # the columns that hold words, not numbers
+    stacked: bool = False  # whether the small print always stands on its own line
     folded: bool = False  # until it is clicked
 
 

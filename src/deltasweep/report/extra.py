@@ -7,11 +7,13 @@ from deltasweep.study.new_table import Evaluation
 from deltasweep.study.result import Result
 
 
-def report_or_notice(result: Result | Evaluation, notify: Callable[[str], None]) -> dict[str, bytes]:
+def report_or_notice(
+    result: Result | Evaluation, notify: Callable[[str], None], *, vector: bool = False, run_id: str | None = None
+) -> dict[str, bytes]:
     try:
         from deltasweep.report.page import make_report  # importing matplotlib can fail, too
 
-        return make_report(result)
+        return make_report(result, vector=vector, run_id=run_id)
     except Exception as error:
         notify(f"The report could not be made ({cause_of(error)}). The model and its metrics are stored.")
         return {}

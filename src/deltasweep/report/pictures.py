@@ -85,7 +85,7 @@ def _room_for(panel: Panel) -> tuple[float, float, float, float, float]:
     if isinstance(panel, Grid):
         width = float(np.clip(0.85 * len(panel.columns), 3.7, 8))
         return 0.45 + _LETTER * max(map(len, panel.rows)), width, 0.2, 0.6, 2.8
-    labels = max(len(short(each.label, 30)) for each in panel.estimates)
+    labels = max(len(short(each.label, 50)) for each in panel.estimates)
     texts = max(len(short(each.text, 40)) for each in panel.estimates)
     return 0.3 + _LETTER * labels, 3, 0.3 + _LETTER * texts, 0.6, 1.2 * _LINE * len(panel.estimates)
 
@@ -135,7 +135,7 @@ def _forest(axes: Axes, forest: Forest) -> None:
     beside = axes.get_yaxis_transform()
     for row, each in enumerate(forest.estimates):
         weight = "bold" if each.is_heading else "normal"
-        axes.text(-0.03, row, short(each.label, 30), transform=beside, ha="right", va="center", weight=weight)
+        axes.text(-0.03, row, short(each.label, 50), transform=beside, ha="right", va="center", weight=weight)
         axes.text(1.03, row, short(each.text, 40), transform=beside, va="center", size=8.5)
         if forest.bars:
             axes.plot([0, each.value], [row, row], color=each.colour, linewidth=9, solid_capstyle="butt")

@@ -59,12 +59,16 @@ def _evidence(scored: Findings | Evaluation, findings: Findings | None) -> list[
         decisions.append(class_figures.decision_curve(found["decision_curve"], shown.name))
     if "thresholds" in found:
         decisions.append(tables.thresholds(found["thresholds"], shown.name))
+    groups: list[Block] = []
+    if findings and findings.out_of_fold and "by_group" in found:
+        groups = subgroup_blocks("by_group", found["by_group"], "each group left out in turn", findings.out_of_fold)
+    subgroups = subgroup_blocks("subgroups", found["subgroups"], shown.name, shown) if "subgroups" in found else []
     return [
         Section("Scores", [tables.scores(found["scores"], shown.name, scored.metrics, findings)]),
         Section("Predictions", [figure for figure in predictions if figure]),
         Section("Decisions", decisions),
-        Section("Groups", subgroup_blocks("by_group", found, shown)),
-        Section("Subgroups", subgroup_blocks("subgroups", found, shown)),
+        Section("Groups left out", groups),
+        Section("Subgroups", subgroups),
         Section("Reasons", [*reason_figures.reason_figures(found, shown)]),
     ]
 

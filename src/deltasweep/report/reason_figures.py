@@ -1,0 +1,102 @@
+"""Figures of what a model does with its columns."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.evaluation.metrics import METRICS
+from deltasweep.report.axis import Axis
+from deltasweep.report.charts import BLUE, GREY, Chart, Estimate, Figure, Forest, Mark, Panel, colour, short
+from deltasweep.study.assessment import Assessment
+from deltasweep.wording import figure
+
+_MOST_COLUMNS = 10
+_MOST_EFFECTS = 40
+_WIDEST_LOG = 3  # ratios beyond a thousandfold run off the axis
+
+
+def reason_figures(tables: Mapping[str, pd.DataFrame], shown: Assessment) -> list[Figure]:
+    figures = []
+    if "effects" in tables:
+        figures.append(effects(tables["effects"]))
+    if "importance" in tables:
+        figures.append(importance(tables["importance"], shown))
+    if "dependence" in tables:
+        figures.append(dependence(tables["dependence"], shown))
+    return figures
+
+
+def importance(table: pd.DataFrame, shown: Assessment) -> Figure:
+    first = table.head(_MOST_COLUMNS)
+    rise_in = f"rise in {METRICS[shown.task.loss].label}"
+    is_tiny = first["rise"].abs().max() < 0.001
+    estimates = [
+        Estimate(column, figure(rise if is_tiny else round(rise, 3) + 0), rise, colour=BLUE if rise > 0 else GREY)
+        for column, rise in first.itertuples(index=False)
+    ]
+    title = f"Permutation importance, {shown.name}"
+    forest = Forest(title, Axis.over(rise_in, first["rise"], 0), estimates, bars=True)
+    caption = f"The {rise_in} when a column is shuffled. It shows what the model uses, not what causes the outcome."
+    if len(first) < len(table):
+        caption += f" These are the first {len(first)} of {len(table):,} columns."
+    return Figure("importance", [forest], caption, table, "wide")
+
+
+def effects(table: pd.DataFrame) -> Figure:
+    kind = table["kind"].iloc[0]
+    first = table.head(_MOST_EFFECTS)
+    places = first[["value", "low", "high"]].to_numpy(float)
+    if kind == "slope":
+        axis = Axis.over(kind, places, 0)
+    else:
+        places = np.log10(places.clip(10.0**-_WIDEST_LOG, 10.0**_WIDEST_LOG))
+        axis = Axis.of_ratios(f"{kind} (log scale)", places)
+
+    estimates = []
+    for effect, (value, low, high) in zip(first.itertuples(), places, strict=True):
+        against = f" against {effect.reference}" if effect.reference else ""
+        interval = f" ({effect.low:#.4g} to {effect.high:#.4g})" if not np.isnan(effect.low) else ""
+        text = effect.note if np.isnan(effect.value) else f"{effect.value:#.4g}{interval}"
+        estimates.append(Estimate(f"{effect.column}: {effect.term}{against}", text, value, low, high))
+
+    caption = (
+        "What each column does while the others stay as they are, in its own units, with a 95% bootstrap interval "
+        "where the rows allow one. The dashed line is no effect, and a penalty shrinks each towards it."
+    )
+    if len(first) < len(table):
+        caption += f" These are the first {len(first)} of {len(table):,}; tables/effects.csv has them all."
+    return Figure("effects", [Forest(f"{kind.capitalize()}s", axis, estimates, 0)], caption, table, "wide")
+
+
+def dependence(table: pd.DataFrame, shown: Assessment) -> Figure:
+    target = shown.model.target
+    axis = Axis.over("probability" if target.classes else short(target.column, 18), table["prediction"])
+    kinds = {column.name: column.kind for column in shown.model.schema.columns}
+    panels = [
+        _dependence_panel(str(column), kinds[column] == "number", rows, axis)
+        for column, rows in table.groupby("column", sort=False)
+    ]
+    what = f"probability of class {target.classes[1]}" if len(target.classes) == 2 else "prediction"
+    caption = f"The mean {what} when every row is given the same value in one of the most important columns."
+    return Figure("dependence", panels, caption, table, "small")
+
+
+def _dependence_panel(column: str, is_number: bool, table: pd.DataFrame, axis: Axis) -> Panel:
+    title, by_label = f"Prediction by {short(column, 30)}", list(table.groupby("label", sort=False))
+    if not is_number and len(by_label) == 1:
+        levels = table[["value", "prediction"]].itertuples(index=False)
+        return Forest(title, axis, [Estimate(str(value), figure(mean, 2), mean) for value, mean in levels])
+
+    values = by_label[0][1]["value"]
+    if is_number:
+        places = values.to_numpy(float)
+        across = Axis.over(short(column, 30), places, whole=bool((places % 1 == 0).all()))
+    else:
+        places = np.arange(len(values))
+        across = Axis.named(short(column, 30), [short(value, max(4, 34 // len(values) - 1)) for value in values])
+    marks = []
+    for number, (label, rows) in enumerate(by_label):
+        name = f"class {short(label, 14)}" if len(by_label) > 1 else ""
+        marks.append(Mark("line" if is_number else "dots", places, rows["prediction"], colour(number), name))
+    return Chart(title, across, axis, marks)

@@ -1,0 +1,59 @@
+"""The scores of groups and subgroups: a forest plot of the first metric, and a table of them all."""
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.evaluation.metrics import METRICS
+from deltasweep.report.axis import Axis
+from deltasweep.report.charts import Block, Estimate, Figure, Forest, Table, short
+from deltasweep.report.tables import number, with_interval
+from deltasweep.study.assessment import Assessment
+
+_MOST_LEVELS = 20  # of one column; the largest are shown
+
+
+def subgroup_blocks(name: str, table: pd.DataFrame, rows: str, whole: Assessment) -> list[Block]:
+    """`rows` says what was scored, and `whole` is all those rows together."""
+    metric = table["metric"].iloc[0]
+    first = table[table["metric"] == metric]
+    largest = first[first.groupby("column")["rows"].rank(method="first", ascending=False) <= _MOST_LEVELS]
+    overall = whole.card.values.get(metric)
+
+    estimates = []
+    for column, levels in largest.groupby("column", sort=False):
+        estimates.append(Estimate(str(column), is_heading=True))
+        for level in levels.itertuples():
+            text = _with_brackets(level.value, level.low, level.high) or level.note
+            estimates.append(Estimate(f"{level.level} ({level.rows:,})", text, level.value, level.low, level.high))
+    axis = Axis.over(_label(metric), largest[["value", "low", "high"]], [overall or np.nan])
+    forest = Forest(f"{_label(metric)}, {rows}", axis, estimates, overall)
+
+    caption = "Each has its number of rows in brackets, and a 95% interval where it is large enough for one."
+    if overall is not None:
+        caption += f" The dashed line is all the rows pooled, {number(overall)}."
+    if len(largest) < len(first):
+        caption += f" A column shows its {_MOST_LEVELS} largest; tables/{name}.csv has them all."
+    return [Figure(name, [forest], caption, size="wide"), _all_metrics(name, table, largest)]
+
+
+def _all_metrics(name: str, table: pd.DataFrame, levels: pd.DataFrame) -> Table:
+    metrics = list(table["metric"].unique())
+    cells = {
+        (each.column, each.level, each.metric): with_interval(each.value, each.low, each.high, 2)
+        for each in table.itertuples()
+    }
+    rows = [["", "rows", *map(_label, metrics)]]
+    for each in levels.itertuples():
+        scores = [cells.get((each.column, each.level, metric), "") for metric in metrics]
+        rows.append([f"{short(each.level, 60)}\n{each.column}", f"{each.rows:,}", *scores])
+    caption = f"The small numbers are 95% intervals. tables/{name}.csv gives the reason for each that is missing."
+    return Table(name, "", table, rows, caption, stacked=True)
+
+
+def _with_brackets(value: float, low: float, high: float) -> str:
+    interval = f" ({number(low, 2)} to {number(high, 2)})" if np.isfinite(low + high) else ""
+    return number(value, 2) + interval
+
+
+def _label(metric: str) -> str:
+    return METRICS[metric].label if metric in METRICS else metric.replace("_", " ")
