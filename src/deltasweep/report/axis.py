@@ -22,7 +22,7 @@ class Axis:
     def over(cls, label: str, *values: ArrayLike, whole: bool = False) -> "Axis":
         """It reaches all the finite values, and has ticks at round numbers."""
         low, high = _range_of(values)
-        places = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high))
+        places = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high))
         ticks = {float(place): _written(place) for place in places if low <= place <= high}
         return cls(label, low, high, _few(ticks))
 

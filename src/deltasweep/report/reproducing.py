@@ -12,12 +12,15 @@ from deltasweep.report.charts import Block, Text
 from deltasweep.study.findings import Findings
 from deltasweep.trials import Trial
 
+_OF_A_SWEEP = ("evaluate.blend", "search.")  # keys that do nothing for one configuration
+
 
 def how_to_reproduce(findings: Findings, jobs: Jobs, run_id: str | None) -> list[Block]:
     dataset, winner = findings.data.dataset, findings.winner
     notes = []
     if not winner.members:
-        command = train_command(winner.changed())
+        changed = winner.changed()
+        command = train_command({key: changed[key] for key in changed if not key.startswith(_OF_A_SWEEP)})
     elif not jobs.search and _is_a_grid(findings.singles):
         command = _grid_command(findings.singles)
     else:

@@ -29,7 +29,7 @@ def sweep_figures(singles: list[Trial]) -> list[Figure]:
     figures = []
     if is_grid:
         figures.append(heat_map(singles, across=numeric[1], down=numeric[0]))
-    if _LAMBDA in numeric:
+    if _LAMBDA in numeric and _LAMBDA in varied([trial for trial in singles if trial.can_win]):
         figures.append(lambda_curve(singles))
     if keys and (not is_grid or len(keys) > 2):
         figures.append(swept_keys(singles, keys))
@@ -89,6 +89,8 @@ def lambda_curve(singles: list[Trial]) -> Figure:
 def swept_keys(singles: list[Trial], keys: list[str]) -> Figure:
     panels = [_key_panel(singles, key) for key in keys[:_MOST_PANELS]]
     caption = f"{singles[0].ranked_by} of each configuration, by swept key."
+    if len(singles) >= 10:
+        caption += " The worst tenth may lie beyond the axis."
     if len(keys) > _MOST_PANELS:
         caption += f" These are {_MOST_PANELS} of {len(keys)} keys."
     return Figure("swept_keys", panels, caption, size="half" if len(keys) == 1 else "small")
@@ -111,7 +113,9 @@ def _key_panel(singles: list[Trial], key: str) -> Chart:
         names = sorted({shown(trial.job.swept[key]) for trial in singles})
         x = Axis.named(key, [short(name, max(5, 34 // len(names) - 1)) for name in names])
         places = {name: place for place, name in enumerate(names)}
-    y = Axis.over(metric, [trial.outcome.metrics.get(metric, np.nan) for trial in singles])
+    scored = sorted((trial for trial in singles if np.isfinite(trial.loss)), key=lambda trial: trial.loss)
+    in_view = scored[: len(scored) - len(scored) // 10]
+    y = Axis.over(metric, [trial.outcome.metrics[metric] for trial in [singles[0], *in_view]])
     top = y.high - 0.02 * (y.high - y.low)
 
     def points(trials: list[Trial]) -> tuple[list[float], list[float]]:

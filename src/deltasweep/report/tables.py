@@ -31,9 +31,9 @@ def with_interval(value: float, low: float, high: float, decimals: int = 3) -> s
 
 def scores(table: pd.DataFrame, rows: str, metrics: Mapping[str, float], findings: Findings | None) -> Table:
     """A row for each metric. The folds' means, the baselines and the training rows stand beside the scored rows."""
-    beside = {"unseen_{}": "not trained on\n95% interval", "cv_{}": "cross-validation\nmean of the folds, ± sd"}
+    beside = {"unseen_{}": "not trained on\n95% interval", "cv_{}": "cross-validation\nfolds' mean ± sd"}
     for name in findings.data.task.baselines(findings.winner.settings) if findings else ():
-        beside[f"baseline_{name}_cv_{{}}"] = f"{BASELINES[name].label}\nmean of the folds"
+        beside[f"baseline_{name}_cv_{{}}"] = f"{BASELINES[name].label}\nfolds' mean"
     if rows != "training rows":
         beside["train_{}"] = "training rows"
     beside = {key: title for key, title in beside.items() if any(key.format(name) in metrics for name in METRICS)}

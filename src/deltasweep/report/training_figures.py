@@ -7,10 +7,11 @@ import pandas as pd
 
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.axis import Axis
-from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Chart, Figure, Mark, short, spread_over
+from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Chart, Figure, Mark, colour, short, spread_over
 from deltasweep.trials import Trial
 
 _MOST_CURVES = 40  # of each kind, beside the best one
+_MOST_NAMED, _LONGEST_NAME = 6, 24
 _MOST_COST_FUNCTIONS = 4
 _SUMMED = ("sigmoid", "cross_entropy")  # the output and cost that count every class of a row
 _PANELS = {"train_cost": "Training cost, with the penalty", "val_cost": "Validation cost, mean of the folds"}
@@ -29,6 +30,8 @@ def cost_curves(singles: list[Trial]) -> Figure:
     for trials in list(by_function.values())[:_MOST_COST_FUNCTIONS]:
         panels += _many_runs(trials)
     caption = _about_the_costs(singles)
+    if any(len(trials) > _MOST_CURVES + 1 for trials in by_function.values()):
+        caption += " Of so many configurations, a sample is drawn."
     if len(by_function) > _MOST_COST_FUNCTIONS:
         caption += f" These are the best {_MOST_COST_FUNCTIONS} of {len(by_function)} cost functions."
     return Figure("cost_curves", panels, caption, size="wide")
@@ -69,7 +72,7 @@ def _one_run(trial: Trial) -> Chart:
 
 def _many_runs(trials: list[Trial]) -> list[Chart]:
     best = trials[0]
-    finished = [trial for trial in trials[1:] if trial.can_win]
+    finished = [trial for trial in trials if trial.can_win]
     stopped = [trial for trial in trials if trial.outcome.stopped]
     diverged = [trial for trial in trials if trial.outcome.diverged]
     y = _cost_axis(trials)
@@ -79,13 +82,26 @@ def _many_runs(trials: list[Trial]) -> list[Chart]:
         if not getattr(best.outcome, name):
             continue
         marks = [
-            Mark("thin", *_curves(finished, name, 50), GREY, "other configurations"),
-            Mark("thin", *_curves(stopped, name, 50), ORANGE, "stopped early"),
-            Mark("line", *_curves([best] if best.can_win else [], name, 300), BLUE, short(f"best: {best.name}", 30)),
+            *_finished_curves(finished, name),
+            Mark("dashed", *_curves(stopped, name, 50), GREY, "stopped early"),
             Mark("cross", *_divergences(diverged, y), RED, "diverged"),
         ]
         charts.append(Chart(title, _epochs(trials), y, marks + _kept(best, y)))
     return charts
+
+
+def _finished_curves(trials: list[Trial], name: str) -> list[Mark]:
+    """A few are named one by one. Of many, only the best is."""
+    labels = [trial.name if len(trial.name) <= _LONGEST_NAME else "" for trial in trials]
+    if len(trials) <= _MOST_NAMED and all(labels):
+        return [
+            Mark("line", *_curves([trial], name, 100), colour(number), short(trial.name, _LONGEST_NAME))
+            for number, trial in enumerate(trials)
+        ]
+    return [
+        Mark("thin", *_curves(trials[1:], name, 50), GREY, "other configurations"),
+        Mark("line", *_curves(trials[:1], name, 300), BLUE, short(f"best: {labels[0]}", 32).removesuffix(": ")),
+    ]
 
 
 def _curves(trials: list[Trial], name: str, most_points: int) -> tuple[list[float], list[float]]:
