@@ -32,6 +32,7 @@ split:
   folds: 5  # for cross-validation; 0 for none
   repeats: 1  # times to cross-validate, with new folds each time
   group: null  # a column, such as patient or hospital, whose rows stay together
+  leave_out: null  # a column, such as hospital: leave each of its groups out in turn, and draw no test set
   test_groups: []  # values of split.group to test on, such as [Hungary]
   test_path: null  # a second file to test on
   time: null  # a column of dates or numbers: test on the latest rows, and validate forward in time
@@ -65,6 +66,7 @@ train:
   class_weight: null  # balanced, or weights by label such as {0:1,1:3} or [['>50K',3]]
   bag: false  # deliver the mean of the folds' networks, each from its best epoch, in place of a final fit
   time_limit: null  # seconds of training, after which the best model so far is delivered
+  refit: null  # all: once the test set is scored, train the delivered model on every row
 
 evaluate:
   metric: null  # picks the winner: cv_ or train_, then a metric such as roc_auc; null is cv_log_loss, or cv_rmse for a number
@@ -76,6 +78,7 @@ evaluate:
   blend_prior: 0  # equal weights count as much in the blend as this many rows; it steadies a small table
   baselines: []  # [boosting] adds boosted trees to the linear model and the plain guess
   by: []  # columns, such as [sex,hospital], for each of whose levels the scores are given too
+  learning_curve: false  # train the winner on parts of the rows too, to see whether more would help
 
 search:
   trials: 32  # the budget of a sweep with an interval(...)

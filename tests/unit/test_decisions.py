@@ -11,7 +11,7 @@ from sklearn import metrics as sk
 
 from benchmarks import coverage
 from deltasweep.evaluation.decisions import decision_curve, threshold_table
-from deltasweep.evaluation.subgroups import subgroup_scores
+from deltasweep.evaluation.subgroups import levels_of
 
 PREDICTIONS = coverage.two(0.3, 1.5)(np.random.default_rng(0), 120)
 TRUTH, POSITIVE = PREDICTIONS.truth, PREDICTIONS.outputs[:, 1]
@@ -47,18 +47,6 @@ def test_the_decision_curve_counts_a_weight_as_copies():
 
 
 @pytest.mark.parametrize("dtype", [object, "string", "category"])
-def test_each_level_is_scored_on_its_own_rows_whatever_the_index(dtype):
-    cells = np.array(["a"] * 60 + ["b"] * 4 + [None] * 56)
-    column = pd.Series(cells, index=np.arange(120)[::-1] // 2, dtype=dtype)
-    table = subgroup_scores(PREDICTIONS, column, ["roc_auc"]).set_index("level")
-    assert table.rows.to_dict() == {"a": 60, "b": 4, "(missing)": 56}
-    assert table.value["a"] == pytest.approx(sk.roc_auc_score(TRUTH[:60], POSITIVE[:60]))
-    assert table.value["(missing)"] == pytest.approx(sk.roc_auc_score(TRUTH[64:], POSITIVE[64:]))
-    assert table.low["a"] < table.value["a"] < table.high["a"]
-    assert np.isnan(table.value["b"])
-    assert table.note["b"].startswith("too small to score")
-
-
 @pytest.mark.parametrize(
     ("cells", "sizes"),
     [
@@ -71,5 +59,4 @@ def test_each_level_is_scored_on_its_own_rows_whatever_the_index(dtype):
     ],
 )
 def test_many_numbers_are_cut_into_quartiles_and_few_are_levels(cells, sizes):
-    table = subgroup_scores(PREDICTIONS, pd.Series(cells), ["accuracy"])
-    assert list(zip(table.level, table.rows, strict=True)) == list(sizes.items())
+    assert [(level, len(rows)) for level, rows in levels_of(pd.Series(cells))] == list(sizes.items())

@@ -11,6 +11,7 @@ from deltasweep.api.notices import warn_of
 from deltasweep.data import new_rows
 from deltasweep.data.doubts import find_doubts
 from deltasweep.data.reading.numbers import read_features
+from deltasweep.evaluation.contributions import explanations
 from deltasweep.portable.model import Model
 from deltasweep.portable.serving import frame_of
 
@@ -31,11 +32,23 @@ class TrainedModel(Model):
         frame = frame_of(rows)
         if not len(frame):
             return super().predict(frame)
+        features, warnings = self._read(frame)
+        warn_of(warnings)
+        return self.predict_features(features).set_axis(frame.index)
+
+    def explain(self, rows: Any, top: int = 3) -> pd.DataFrame:
+        """The predictions, with each row's largest contributions by column, as `deltasweep predict explain=3`."""
+        frame = frame_of(rows)
+        features, warnings = self._read(frame) if len(frame) else (self.schema.features(frame), [])
+        warn_of(warnings)
+        columns = [self.predict_features(features), explanations(self, features, top)]
+        return pd.concat(columns, axis=1).set_axis(frame.index)
+
+    def _read(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         settings = new_rows.settings_for(self, {})
         table = new_rows.read_new_table(frame, self, settings)
         features = read_features(table, self.schema, settings)
-        warn_of(doubt.warning for doubt in find_doubts(self, table.cells, features))
-        return self.predict_features(features).set_axis(frame.index)
+        return features, [doubt.warning for doubt in find_doubts(self, table.cells, features)]
 
     def __repr__(self) -> str:
         networks = sum(len(part.networks.layers[0][0]) for part in self.parts)

@@ -7,7 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from deltasweep.api.model import TrainedModel
+from deltasweep.errors import UserError
 from deltasweep.study import new_table, result
+from deltasweep.study.row_predictions import TEST_FILE
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -52,8 +54,20 @@ class Result(_Shown, result.Result):
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """Each input row with the winner's out-of-fold or test prediction."""
-        return self._on_the_index(super().predictions)
+        """Each input row with the winner's out-of-fold or test prediction. A second file's are apart."""
+        table = super().predictions
+        if "file" in table:
+            table = table[table["file"] != TEST_FILE].drop(columns="file")
+        return self._on_the_index(table)
+
+    @property
+    def test_file_predictions(self) -> pd.DataFrame:
+        """The same for the rows of `split.test_path`, by their place in that file."""
+        table = super().predictions
+        if "file" not in table:
+            raise UserError("There is no second file. Name one with the setting split.test_path.")
+        table = table[table["file"] == TEST_FILE].drop(columns="file")
+        return table.set_axis(table["row"].to_numpy() - 1)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -17,6 +17,7 @@ def run(config: Mapping[str, Any], terminal: Terminal) -> None:
     with BackgroundStore(tracking) as store:
         terminal.status.begin("Loading the model")
         from deltasweep.cli.outputs import new_output_folder, saved_report
+        from deltasweep.cli.records import as_records
         from deltasweep.data import new_rows
         from deltasweep.data.subgroup_columns import read_subgroups
         from deltasweep.report.extra import report_or_notice
@@ -54,5 +55,6 @@ def run(config: Mapping[str, Any], terminal: Terminal) -> None:
             "metrics": evaluation.metrics,
             "verdict": evaluation.sentences.all(),
             "data": dataset.summary(),
+            "tables": {"subgroups": as_records(evaluation.shown.subgroups)} if by else {},
         }
     )

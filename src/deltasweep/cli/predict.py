@@ -1,7 +1,7 @@
 """`deltasweep predict`: the input's rows, with the model's predictions beside them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from deltasweep.cli.keys import model_name, required_path
 from deltasweep.cli.terminal import Terminal
@@ -9,6 +9,9 @@ from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking.finding import find_model
 from deltasweep.wording import count
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def run(config: Mapping[str, Any], terminal: Terminal) -> None:
@@ -19,14 +22,26 @@ def run(config: Mapping[str, Any], terminal: Terminal) -> None:
     status.begin("Loading the model")
     stored = find_model(model_name(config), TrackingSettings.of(config["tracking"]))
     from deltasweep.data import new_rows, writing
+    from deltasweep.evaluation.contributions import check_top, explanations
 
+    top = config["explain"]
+    if top is not None:
+        check_top(top)
     writing.check_output(output)
     status.begin("Reading the table")
     settings = new_rows.settings_for(stored.model, config["data"])
     table = new_rows.read_new_table(source, stored.model, settings)
 
     status.begin("Predicting", len(table.cells))
-    predicted, warnings = new_rows.predict_table(stored.model, table, settings, lambda done, _: status.reach(done))
+
+    def progress(done: int, _: int) -> None:
+        status.reach(done)
+
+    def explain(features: "pd.DataFrame") -> "pd.DataFrame":
+        status.begin("Explaining", len(features))
+        return explanations(stored.model, features, top, progress)
+
+    predicted, warnings = new_rows.predict_table(stored.model, table, settings, progress, explain if top else None)
 
     status.begin("Writing")
     schema = stored.model.schema
@@ -34,8 +49,9 @@ def run(config: Mapping[str, Any], terminal: Terminal) -> None:
     codes = [
         predicted.columns[n] for n, column in zip(places, schema.columns, strict=True) if column.kind == "category"
     ]
+    reasons = [name for name in predicted.columns[len(table.cells.columns) :] if name.startswith("reason_")]
     decimal = settings.decimal if table.separator else None  # only a text file's numbers are still text
-    writing.write_table(predicted, output, decimal=decimal, as_text=["prediction", *codes])
+    writing.write_table(predicted, output, decimal=decimal, as_text=["prediction", *codes, *reasons])
     for warning in warnings:
         terminal.warn(warning)
     terminal.say(f"Wrote {count(len(predicted), 'row')} to {output}, predicted by {stored.uri}")

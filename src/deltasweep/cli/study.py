@@ -1,17 +1,18 @@
 """A study as the command line runs it: shown in the terminal, logged to MLflow, and with a report."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from deltasweep.cli.listeners import ProgressListener, TerminalListener
 from deltasweep.cli.outputs import saved_report
+from deltasweep.cli.records import as_records
 from deltasweep.cli.terminal import Terminal
 from deltasweep.data.dataset import read_training_table
 from deltasweep.executors.base import Executor
 from deltasweep.jobs import Jobs
 from deltasweep.report.extra import report_or_notice
+from deltasweep.study import effects
 from deltasweep.study.listener import Listener
 from deltasweep.study.pipeline import run_study
 from deltasweep.study.result import Result
@@ -32,6 +33,7 @@ def study(
     listeners = [TerminalListener(terminal), ProgressListener(terminal.status, jobs), *more, mlflow]
     try:
         result = run_study(read_training_table, jobs, executor, listeners)
+        _say_effects(result, terminal)
         report = report_or_notice(result, terminal.warn)
         mlflow.finish(report)
     except BaseException as error:
@@ -47,6 +49,13 @@ def study(
     return result
 
 
+def _say_effects(result: Result, terminal: Terminal) -> None:
+    """They take a bootstrap, so they are no part of the verdict, which the API gives without one."""
+    for findings in result.findings:
+        if not findings.effects.empty:
+            terminal.say("", *effects.as_lines(findings.effects))
+
+
 def _document(result: Result, run_id: str, links: dict[str, str]) -> dict[str, Any]:
     winners = [
         {
@@ -54,6 +63,7 @@ def _document(result: Result, run_id: str, links: dict[str, str]) -> dict[str, A
             "metrics": each.metrics,
             "verdict": each.sentences.all(),
             "data": each.data.dataset.summary() | {"notices": each.data.notices},
+            "tables": {name: as_records(table) for name, table in each.brief_tables.items()},
         }
         for each in result.findings
     ]
@@ -63,5 +73,5 @@ def _document(result: Result, run_id: str, links: dict[str, str]) -> dict[str, A
         "report": links.get("Report"),
         "link": links["Run"],
         **(winners[0] if result.has_one_winner else {"winners": winners}),
-        "leaderboard": json.loads(result.leaderboard.to_json(orient="records", double_precision=15)),
+        "leaderboard": as_records(result.leaderboard),
     }

@@ -1,6 +1,6 @@
 """Rows that a trained model is to predict, or to be scored on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -44,11 +44,17 @@ def read_new_table(source: str | Path | pd.DataFrame, model: Model, settings: Da
 
 
 def predict_table(
-    model: Model, table: Table, settings: DataSettings, progress: Progress | None = None
+    model: Model,
+    table: Table,
+    settings: DataSettings,
+    progress: Progress | None = None,
+    explain: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The table's cells with the predictions after them, and the warnings."""
+    """The table's cells with the predictions after them, and the warnings. `explain` adds columns."""
     features = read_features(table, _schema_in(table, model, settings), settings)
     predictions = model.predict_features(features, progress)
+    if explain:
+        predictions = pd.concat([predictions, explain(features)], axis=1)
     doubts = find_doubts(model, table.cells, features)
     if doubts:
         predictions["warning"] = marks(doubts, len(predictions))

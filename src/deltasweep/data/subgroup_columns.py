@@ -8,7 +8,9 @@ import pandas as pd
 from deltasweep.data.labelled import Dataset
 from deltasweep.data.markers import as_categories
 from deltasweep.data.spellings import learn_levels
+from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
+from deltasweep.portable.cells import fold
 from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
 
@@ -17,6 +19,10 @@ _MOST_LEVELS = 100
 
 def read_subgroups(dataset: Dataset, names: Sequence[str], settings: DataSettings) -> pd.DataFrame:
     """For each row of the dataset, numbers as numbers and categories as they are mostly written."""
+    if isinstance(dataset, TwoFiles):  # only the test rows are shown
+        start = len(dataset.first.labels)
+        tested = read_subgroups(dataset.second, names, settings)
+        return tested.set_axis(tested.index + start).reindex(range(len(dataset.labels)))
     found = [dataset.table.find(name, "evaluate.by") for name in names]
     columns = {name: _read(dataset, name, settings) for name in found}
     for name, cells in columns.items():
@@ -30,8 +36,8 @@ def read_subgroups(dataset: Dataset, names: Sequence[str], settings: DataSetting
 
 def _read(dataset: Dataset, name: str, settings: DataSettings) -> pd.Series:
     for column in dataset.schema.columns:
-        if column.name == name:
-            return _as_written(column, dataset.features[name])
+        if fold(column.name) == fold(name):
+            return _as_written(column, dataset.features[column.name])
 
     notation, cells = dataset.schema.notation, dataset.table.cells[name]
     column = as_categories(name, dataset.table, settings)

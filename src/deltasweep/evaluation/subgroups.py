@@ -1,42 +1,17 @@
-"""Scores for each level of a column, since a model that is good on the whole can fail one kind of row."""
+"""The levels of a column that are scored apart, since a model that is good on the whole can fail one kind of row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.evaluation.intervals import intervals, score_cells
-from deltasweep.evaluation.metrics import scores
-from deltasweep.evaluation.predictions import Predictions
-
 FEWEST_ROWS = 10
 GAPS = "(missing)"
 _MOST_NUMBERS = 10  # a column with more different numbers is cut into quartiles
-_COLUMNS = ["level", "rows", "metric", "value", "low", "high", "note"]
 
 Levels = Iterator[tuple[str, NDArray[np.intp]]]  # each level's name, and the positions of its rows
-
-
-def subgroup_scores(predictions: Predictions, column: pd.Series, names: Sequence[str]) -> pd.DataFrame:
-    """A row for each level and metric. `column` has a cell for each predicted row, in the same order.
-
-    `note` says why a value or its interval is missing.
-    """
-    if len(column) != len(predictions):
-        raise ValueError(f"There are {len(predictions)} predictions, but the column has {len(column)} cells.")
-    table = []
-    for level, rows in levels_of(column):
-        if len(rows) < FEWEST_ROWS:
-            too_small = score_cells(np.nan, f"too small to score: it takes {FEWEST_ROWS} rows")
-            cells = dict.fromkeys(names, too_small)
-        else:
-            part = predictions.take(rows)
-            values = scores(part, names)
-            cells = {name: score_cells(values[name], interval) for name, interval in intervals(part, names).items()}
-        table += [{"level": level, "rows": len(rows), "metric": name, **cells[name]} for name in names]
-    return pd.DataFrame(table, columns=_COLUMNS)
 
 
 def levels_of(column: pd.Series) -> Levels:

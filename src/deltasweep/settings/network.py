@@ -70,6 +70,7 @@ class TrainSettings(Section):
     scale_lr_factor: float = by_member(10, rules.positive)
     bag: bool = setting(False, rules.flag)
     time_limit: float | None = setting(None, optional(rules.positive))
+    refit: str | None = by_member(None, optional(one_of("all")))
 
     def steps_on(self, rows: int) -> int:
         """The steps in one epoch."""

@@ -8,18 +8,20 @@ from deltasweep.settings.rules import each, optional, text, whole
 from deltasweep.settings.section import SEED, Section, setting
 
 _TEST_SIZE = 0.2
+_FOLDS = 5
 
 
 @dataclass(frozen=True)
 class SplitSettings(Section):
     test_size: float = setting(_TEST_SIZE, rules.below_one)
-    folds: int = setting(5, whole(0, limits.FOLDS))
+    folds: int = setting(_FOLDS, whole(0, limits.FOLDS))
     repeats: int = setting(1, whole(1, limits.FOLDS))
     group: str | None = setting(None, optional(text))
     seed: int | None = setting(None, optional(SEED))
     test_groups: tuple[str, ...] = setting((), each(text))
     test_path: str | None = setting(None, optional(text))
     time: str | None = setting(None, optional(text))
+    leave_out: str | None = setting(None, optional(text))
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -27,7 +29,26 @@ class SplitSettings(Section):
             raise UserError("split.folds must be 2 or more, or 0 to turn cross-validation off.")
         if self.folds * self.repeats > limits.FOLDS:
             raise UserError(f"split.folds times split.repeats is over the limit of {limits.FOLDS:,}.")
+        if self.leave_out:
+            self._complete_leave_out()
         self._refuse_conflicts()
+
+    def _complete_leave_out(self) -> None:
+        """Its column is the group, and no test set is drawn."""
+        conflicts = {
+            "group": self.group not in (None, self.leave_out),
+            "test_size": self.test_size not in (0, _TEST_SIZE),
+            "folds": self.folds != _FOLDS,
+            "repeats": self.repeats > 1,
+            "time": bool(self.time),
+        }
+        for key, is_set in conflicts.items():
+            if is_set:
+                raise UserError(
+                    f"split.leave_out makes a fold of each group, so split.{key} does not apply. Remove it."
+                )
+        object.__setattr__(self, "group", self.leave_out)
+        object.__setattr__(self, "test_size", 0)
 
     def _refuse_conflicts(self) -> None:
         chosen = [f"split.{key}" for key in ("test_groups", "test_path", "time") if getattr(self, key)]

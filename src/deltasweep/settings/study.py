@@ -20,6 +20,7 @@ class EvaluateSettings(Section):
     blend_prior: float = setting(0, rules.non_negative)
     baselines: tuple[str, ...] = setting((), each(one_of("boosting", "logistic", "majority", "ridge", "mean")))
     by: tuple[str, ...] = setting((), each(text))
+    learning_curve: bool = setting(False, rules.flag)
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,20 @@
 import math
 from collections.abc import Sequence
 
+from deltasweep.data.doubts import find_doubts
+from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.evaluation.scorecard import pooled
+from deltasweep.executors.base import Executor
 from deltasweep.executors.encoding import encode
-from deltasweep.study import comparing
+from deltasweep.study import comparing, groups
 from deltasweep.study.assessment import Assessment
 from deltasweep.study.findings import Findings, Sentences
 from deltasweep.study.leaderboard import Leaderboard
+from deltasweep.study.learning_curve import with_learning_curve
 from deltasweep.study.listener import Listener, announce
+from deltasweep.study.refit import with_refit
 from deltasweep.study.result import Result
 from deltasweep.study.rivals import baselines_on
 from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
@@ -19,12 +24,12 @@ from deltasweep.trials import Trial
 from deltasweep.wording import joined
 
 
-def evaluate(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> Result:
+def evaluate(leaderboard: Leaderboard, executor: Executor, listeners: Sequence[Listener]) -> Result:
     announce(listeners, "Scoring the winner and the baselines")
     findings = [examine(ranked) for ranked in leaderboard.rankings() if ranked and ranked[0].can_win]
     if not findings:
         raise _failure(leaderboard, listeners)
-    result = Result(leaderboard, findings)
+    result = Result(leaderboard, [_train_further(each, executor, listeners) for each in findings])
     for listener in listeners:
         listener.evaluated(result)
     return result
@@ -49,11 +54,18 @@ def examine(ranked: list[Trial]) -> Findings:
     else:
         sentences.compared.append("Without folds there is no baseline to compare with. Set split.folds=5 to get one.")
 
+    by_group = groups.scores_by_group(winner, out_of_fold)
     by = data.subgroups(winner.settings)
     test = Assessment.of("test rows", data.dataset, data.split.test, model, by) if len(data.split.test) else None
     shown = test or out_of_fold or Assessment.of("training rows", data.dataset, data.split.train, model, by)
     if test:
         metrics |= test.card.metrics("test_")
+        sentences.cautions += _doubts_about_the_file(test)
+    elif not by_group.empty:
+        sentences.cautions.append(
+            "Each group was scored by a model that never saw it. The delivered model is trained on all of them, "
+            "so it has no test score of its own."
+        )
     else:
         sentences.cautions.append(
             "There is no test set, so no score here is from rows that played no part in training."
@@ -61,8 +73,31 @@ def examine(ranked: list[Trial]) -> Findings:
     if test or out_of_fold:
         sentences.how_good.append(shown.how_good())
         sentences.cautions[:0] = shown.cautions()
+    sentences.how_good += groups.about_groups(by_group)
+    sentences.cautions += groups.about_subgroups(shown.subgroups)
     sentences.cautions += data.task.about_settings(winner.settings, model.rule)
-    return Findings(ranked, model, metrics, sentences, test, out_of_fold, shown, gradients)
+    return Findings(ranked, model, metrics, sentences, test, out_of_fold, shown, gradients, by_group)
+
+
+def _train_further(findings: Findings, executor: Executor, listeners: Sequence[Listener]) -> Findings:
+    settings = findings.winner.settings
+    if settings.evaluate.learning_curve:
+        announce(listeners, "Training on parts of the rows, for the learning curve")
+        findings = with_learning_curve(findings, executor)
+    if settings.train.refit and findings.test:
+        announce(listeners, "Training on all rows")
+        findings = with_refit(findings, executor)
+    return findings
+
+
+def _doubts_about_the_file(test: Assessment) -> list[str]:
+    """A second file may have other units or new categories."""
+    if not isinstance(test.dataset, TwoFiles):
+        return []
+    second = test.dataset.second
+    return [
+        f"In {second.name}: {doubt.warning}" for doubt in find_doubts(test.model, second.table.cells, second.features)
+    ]
 
 
 def gradient_errors(trial: Trial, samples: int = 16) -> list[GradientError]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from deltasweep.portable.model import Model
 from deltasweep.split_dataset import SplitDataset
 from deltasweep.study.assessment import Assessment
+from deltasweep.study.effects import effects
 from deltasweep.training.check import GradientError
 from deltasweep.trials import Trial
 
@@ -30,13 +31,16 @@ class Sentences:
 @dataclass(frozen=True)
 class Findings:
     ranked: list[Trial]  # the winner first
-    model: Model
+    model: Model  # the one to deliver; each assessment holds the one that it scored
     metrics: dict[str, float]  # the winner's, with test scores, intervals and baselines
     sentences: Sentences
     test: Assessment | None
     out_of_fold: Assessment | None
     shown: Assessment  # the rows that figures draw: the test set, or else the best that there is
     gradients: list[GradientError]
+    by_group: pd.DataFrame = field(default_factory=pd.DataFrame)  # where each fold holds out one group
+    learning_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
+    refit: SplitDataset | None = None  # all the rows, if `model` was trained again on them
 
     @property
     def winner(self) -> Trial:
@@ -49,12 +53,31 @@ class Findings:
     @cached_property
     def training_rows(self) -> NDArray[np.uint64]:
         """The fingerprints of the rows that the model was trained on."""
-        return np.unique(self.data.dataset.fingerprints()[self.data.split.train])
+        return np.unique(self.data.dataset.fingerprints()[(self.refit or self.data).split.train])
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         """The evidence, by name. It is worked out when it is first read."""
-        return self.shown.tables
+        return self.shown.tables | self.brief_tables
+
+    @property
+    def brief_tables(self) -> dict[str, pd.DataFrame]:
+        """Those that a command prints, or gives as JSON."""
+        tables = {
+            "by_group": self.by_group,
+            "subgroups": self.shown.subgroups,
+            "effects": self.effects,
+            "learning_curve": self.learning_curve,
+        }
+        return {name: table for name, table in tables.items() if not table.empty}
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """Empty, unless the winner is one neuron."""
+        winner = self.winner
+        if winner.members:
+            return pd.DataFrame()
+        return effects(self.refit or self.data, winner.settings, int(winner.outcome.metrics["epoch"]))
 
     @property
     def singles(self) -> list[Trial]:

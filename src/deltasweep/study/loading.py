@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from deltasweep.data import dataset
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.reading.table import Table
+from deltasweep.data.two_files import with_test_file
 from deltasweep.jobs import Jobs
 from deltasweep.settings import DataSettings, Settings
 from deltasweep.study.listener import Listener, announce
@@ -24,6 +25,7 @@ class DatasetKey(NamedTuple):
     data: DataSettings
     group: str | None
     time: str | None
+    test_path: str | None
 
 
 Datasets = dict[DatasetKey, Dataset]
@@ -35,9 +37,11 @@ def load(tables: Tables, jobs: Jobs, listeners: Sequence[Listener]) -> Datasets:
     datasets: Datasets = {}
     for key in dict.fromkeys(dataset_key(job.settings) for job in jobs.listed):
         table = read(replace(key.data, **_ABOUT_MEANING))
-        datasets[key] = dataset.load(table, *key)
+        datasets[key] = dataset.load(table, key.data, key.group, key.time)
+        if key.test_path:
+            datasets[key] = with_test_file(datasets[key], key.test_path, key.data, key.group)
     return datasets
 
 
 def dataset_key(settings: Settings) -> DatasetKey:
-    return DatasetKey(settings.data, settings.split.group, settings.split.time)
+    return DatasetKey(settings.data, settings.split.group, settings.split.time, settings.split.test_path)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from deltasweep.data.dataset import Dataset
 from deltasweep.portable.model import Model
-from deltasweep.study import tables
+from deltasweep.study import groups, tables
 from deltasweep.study.assessment import Assessment
 from deltasweep.study.findings import Sentences
 from deltasweep.study.result import Verdict
@@ -36,7 +36,8 @@ class Evaluation:
     @property
     def verdict(self) -> Verdict:
         scores = as_text(tables.score_table(self.metrics, self.shown.task.main_metrics))
-        return Verdict("\n".join([scores, "", *self.sentences.all()]))
+        subgroups = groups.as_lines(self.shown.subgroups, f"Subgroups of the {self.shown.name}")
+        return Verdict("\n".join([scores, *subgroups, "", *self.sentences.all()]))
 
     def __repr__(self) -> str:
         return self.verdict
@@ -54,6 +55,7 @@ def evaluate_on(
     shown = Assessment.of("new rows" if all_are_new else "rows", dataset, everything, model, by)
     metrics = shown.card.metrics("test_")
     sentences = Sentences(how_good=[shown.how_good()], cautions=shown.cautions())
+    sentences.cautions += groups.about_subgroups(shown.subgroups)
 
     if training_rows is None:
         sentences.cautions.append(

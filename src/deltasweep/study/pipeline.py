@@ -17,4 +17,4 @@ def run_study(tables: Tables, jobs: Jobs, executor: Executor, listeners: Sequenc
     datasets = load(tables, jobs, listeners)
     splits = split(datasets, jobs, listeners)
     leaderboard = train(splits, jobs, executor, listeners)
-    return evaluate(leaderboard, listeners)
+    return evaluate(leaderboard, executor, listeners)

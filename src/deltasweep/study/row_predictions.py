@@ -3,7 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from deltasweep.data.two_files import TwoFiles
 from deltasweep.study.findings import Findings
+
+TEST_FILE = "split.test_path"
 
 
 def row_predictions(findings: Findings) -> pd.DataFrame:
@@ -33,7 +36,17 @@ def row_predictions(findings: Findings) -> pd.DataFrame:
         table = pd.concat([table, pd.DataFrame({"row": without_label + 1, "split": "unused"})])
     table = table.sort_values(["row", "fold"])
     whole = {name: column.dtype.numpy_dtype for name, column in table.items() if _is_whole(column)}
-    return table.astype(whole).set_axis(table["row"].to_numpy(int) - 1)
+    table = table.astype(whole).set_axis(table["row"].to_numpy(int) - 1)
+    return _by_file(table, dataset) if isinstance(dataset, TwoFiles) else table
+
+
+def _by_file(table: pd.DataFrame, dataset: TwoFiles) -> pd.DataFrame:
+    """`file` holds the key that names the row's file, and `row` counts within that file."""
+    start = len(dataset.first.table.all_rows)
+    in_second = table["row"] > start
+    table["row"] -= start * in_second
+    table.insert(0, "file", np.where(in_second, TEST_FILE, "data.path"))
+    return table
 
 
 def _nullable(table: pd.DataFrame) -> pd.DataFrame:

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from deltasweep.data import leaks, splits
+from deltasweep.data import splits
 from deltasweep.data.dataset import Dataset
+from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.jobs import Job, Jobs
-from deltasweep.settings import DataSettings, Settings, SplitSettings
-from deltasweep.split_dataset import SplitDataset
+from deltasweep.settings import DataSettings, SplitSettings
+from deltasweep.split_dataset import SplitDataset, copies_in
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.loading import Datasets, dataset_key
 from deltasweep.trials import Trial
@@ -38,7 +39,7 @@ class Splits:
         key = settings.data, replace(settings.split, seed=settings.split_seed)
         if key not in self._splits:
             dataset = self._datasets[dataset_key(settings)]
-            self._splits[key] = SplitDataset(dataset, _split_of(dataset, settings))
+            self._splits[key] = SplitDataset(dataset, split_of(dataset, settings.split, settings.split_seed))
         return self._splits[key]
 
 
@@ -46,33 +47,35 @@ def split(datasets: Datasets, jobs: Jobs, listeners: Sequence[Listener]) -> Spli
     announce(listeners, "Splitting and checking")
     found = Splits(datasets)
     trials = [found.trial_of(job) for job in jobs.listed]
-    _check_ranking(jobs, trials)
+    _check(jobs, trials)
     for listener in listeners:
         listener.planned(found.all(), trials)
     return found
 
 
-def _split_of(dataset: Dataset, settings: Settings) -> splits.Split:
-    time = settings.split.time
+def split_of(dataset: Dataset, settings: SplitSettings, seed: int) -> splits.Split:
     return splits.split(
         dataset.labels,
         dataset.groups,
         dataset.target.classes,
-        settings.split,
-        settings.split_seed,
+        settings,
+        seed,
         group_names=dataset.group_names,
-        times=dataset.column(time, "split.time") if time else None,
-        copies=leaks.group_repeats(leaks.as_codes(dataset.features))[0] if settings.split.group else None,
+        times=dataset.column(settings.time, "split.time") if settings.time else None,
+        given_test=dataset.in_second if isinstance(dataset, TwoFiles) and settings.test_path else None,
+        copies=copies_in(dataset) if settings.group or settings.test_path else None,
         notation=dataset.schema.notation,
     )
 
 
-def _check_ranking(jobs: Jobs, trials: list[Trial]) -> None:
+def _check(jobs: Jobs, trials: list[Trial]) -> None:
     rivals = Counter(trial.data for trial in trials)
     if len(rivals) > 1 and (jobs.search or jobs.tracking.register):
         need = "A search" if jobs.search else "tracking.register"
         raise UserError(f"{need} needs one winner, so every job must have the same data, split and split.seed.")
     for trial in trials:
+        if trial.settings.evaluate.learning_curve and not trial.data.split.folds:
+            raise UserError("evaluate.learning_curve is scored on the folds. Set split.folds to 2 or more.")
         if rivals[trial.data] > 1 and not trial.data.split.folds and trial.ranked_by.startswith("cv_"):
             raise UserError(
                 "A sweep's winner is chosen on the folds. Set split.folds to 2 or more, or rank on the "

@@ -1,7 +1,7 @@
 """A winner's findings as plain text, for the terminal and for `Result.verdict`."""
 
 from deltasweep.jobs import Jobs
-from deltasweep.study import tables
+from deltasweep.study import groups, tables
 from deltasweep.study.findings import Findings
 from deltasweep.study.swept import edge_hints
 from deltasweep.wording import as_text, count, listing
@@ -12,7 +12,9 @@ _TOP_ROWS = 5
 def summary(findings: Findings, jobs: Jobs) -> str:
     ranking = _ranking(findings, jobs) if jobs.is_sweep else []
     scores = as_text(tables.score_table(findings.metrics, findings.data.task.main_metrics))
-    return "\n".join([*ranking, scores, "", *findings.sentences.all()])
+    by_group = groups.as_lines(findings.by_group, "Each group, left out in turn")
+    subgroups = groups.as_lines(findings.shown.subgroups, f"Subgroups of the {findings.shown.name}")
+    return "\n".join([*ranking, scores, *by_group, *subgroups, "", *findings.sentences.all()])
 
 
 def _ranking(findings: Findings, jobs: Jobs) -> list[str]:

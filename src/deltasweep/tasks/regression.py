@@ -1,6 +1,7 @@
 """Predicting a number."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -36,6 +37,9 @@ class Regression(Task):
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
         coverage = settings.evaluate.coverage
         knots, half_widths = fit_band(pooled(folds), coverage) if folds else ([], [])
+        if folds and not knots and settings.split.group:
+            # A few hospitals are too few cases. Their rows' errors, each from a model that never saw them, must do.
+            knots, half_widths = fit_band(replace(pooled(folds), groups=None), coverage)
         floor = 0.0 if settings.data.transform == "log" else None
         return Band(coverage, knots, half_widths, floor), list(folds)
 

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from deltasweep.data.splits.drawn import draw_test, is_lumpy
+from deltasweep.data.splits.each_group import group_folds
 from deltasweep.data.splits.folds import random_folds
 from deltasweep.data.splits.forward import forward_folds, latest_rows
 from deltasweep.data.splits.named import GroupNames
@@ -44,13 +45,15 @@ def split(
     """
     rows = Rows(labels, groups, classes)
     names = None if group_names is None else GroupNames(group_names, notation)
-    ties = [groups] if copies is None or names is None else [copies, names.of_row]
+    ties = [groups if copies is None else copies]
+    if names is not None:
+        ties.append(names.of_row)
     if settings.time:
         parts = _in_time(rows, _needed(times, "time"), ties, settings, notation)
-    elif settings.test_groups:
-        parts = _around(_needed(names, "test_groups").rows_of(settings.test_groups), rows, ties, settings, seed)
-    elif settings.test_path or given_test is not None:
-        parts = _around(_needed(given_test, "test_path"), rows, ties, settings, seed)
+    elif settings.leave_out:
+        parts = _by_group(_chosen(rows, names, given_test, settings), rows, _needed(names, "leave_out"), ties, settings)
+    elif settings.test_groups or settings.test_path or given_test is not None:
+        parts = _around(_chosen(rows, names, given_test, settings), rows, ties, settings, seed)
     else:
         parts = _at_random(rows, settings, seed)
 
@@ -67,10 +70,29 @@ def _at_random(rows: Rows, settings: SplitSettings, seed: int) -> Split:
     return Split(np.flatnonzero(~in_test), np.flatnonzero(in_test), ~held_out, held_out, notices)
 
 
-def _around(in_test: Mask, rows: Rows, ties: list[Index], settings: SplitSettings, seed: int) -> Split:
-    """Random folds beside a test set that the user chose."""
+def _chosen(rows: Rows, names: GroupNames | None, given_test: Mask | None, settings: SplitSettings) -> Mask:
+    """The test rows that the user chose, if any."""
+    in_test = np.zeros(len(rows), dtype=bool)
+    if settings.test_groups:
+        in_test = _needed(names, "test_groups").rows_of(settings.test_groups)
+    elif settings.test_path or given_test is not None:
+        in_test = _needed(given_test, "test_path")
     if in_test.all():
         raise UserError("The test set takes every row, so none is left to train on. Name fewer split.test_groups.")
+    return in_test
+
+
+def _by_group(in_test: Mask, rows: Rows, names: GroupNames, ties: list[Index], settings: SplitSettings) -> Split:
+    train = np.flatnonzero(~in_test)
+    test, notices = _new_rows(in_test, ties)
+    training, held_out, fold_notices = group_folds(
+        rows.at(train), names.of_row[train], [tie[train] for tie in ties], str(settings.leave_out)
+    )
+    return Split(train, test, training, held_out, notices + fold_notices)
+
+
+def _around(in_test: Mask, rows: Rows, ties: list[Index], settings: SplitSettings, seed: int) -> Split:
+    """Random folds beside a test set that the user chose."""
     test, notices = _new_rows(in_test, ties)
     others = rows.at(~in_test)
     held_out, fold_notices = random_folds(others, settings, is_lumpy(others, settings), seed)
