@@ -32,6 +32,7 @@ lint: .venv/.installed
 	$(BIN)/lint-imports
 
 bench: .venv/.installed
+	@$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/.installed: pyproject.toml constraints.txt

@@ -2,30 +2,50 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, engine, quality
+from benchmarks import boosted, commands, coverage, engine, quality, sizes
 
-PARTS = ["engine", "commands", "thousand", "size", "quality"]
+PARTS = ["engine", "commands", "mixed", "size", "predict", "boosted", "gains", "quality", "coverage"]
 
 parser = argparse.ArgumentParser("make bench", description="Run it while nothing else is running.")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-parser.add_argument("--data", type=lambda path: Path(path).resolve(), help="a folder of the tables in tables.py")
+parser.add_argument("--data", type=lambda path: Path(path).resolve(), help="the folder of tables in docs/benchmarks.md")
+parser.add_argument("--before", help="the deltasweep command of another release, to time beside this one")
 parser.add_argument("--repeats", type=int, default=3)
 options = parser.parse_args()
 if options.data and not options.data.is_dir():
     parser.error(f"{options.data} is not a folder")
-large = next(options.data.glob("cardio_train.csv"), None) if options.data else None
-if not large:
-    print("No cardio_train.csv in --data: the mini-batch and size benchmarks are left out.")
+
+
+def wanted(part, needs=None):
+    """The path of the table that the part needs, or True if it needs none."""
+    if part not in options.only or not needs:
+        return part in options.only
+    if options.data and (options.data / needs).exists():
+        return options.data / needs
+    print(f"There is no {needs} in --data, so a part of {part} is left out.")
+    return None
+
 
 with tempfile.TemporaryDirectory() as name:
     scratch = Path(name)
-    if "engine" in options.only:
+    if wanted("engine"):
         engine.reference_sweep(options.repeats)
-        if large:
-            engine.one_mini_batch_network(large, options.repeats)
-    if {"commands", "thousand"} & set(options.only):
-        commands.whole_processes(scratch, options.repeats, "thousand" in options.only)
-    if "size" in options.only and large:
-        commands.sizes(scratch, large)
-    if "quality" in options.only:
+    if path := wanted("engine", "cardio_train.csv"):
+        engine.one_mini_batch_network(path, options.repeats)
+    if wanted("commands"):
+        commands.whole_processes(scratch, options.repeats, options.before)
+    if path := wanted("mixed", "pima_diabetes.csv"):
+        commands.mixed_sweep(scratch, path, options.repeats)
+    if path := wanted("size", "cardio_train.csv"):
+        sizes.growth(scratch, path)
+        sizes.tuned_on_a_large_table(scratch, path, options.before)
+    if path := wanted("predict", "cardio_train.csv"):
+        sizes.predicting(scratch, path, options.repeats)
+    if path := wanted("boosted", "quality"):
+        boosted.against_the_trees(path, options.repeats)
+    if path := wanted("gains", "quality"):
+        boosted.what_each_part_gains(path, 1)
+    if wanted("quality"):
         quality.quality(scratch, options.data)
+    if wanted("coverage"):
+        coverage.coverage()

@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks.measure import DELTASWEEP, LAMBDAS, RATES, interleaved, joined, print_table, run, sweep_of
 
 OURS = [DELTASWEEP, "train", "device=cpu"]
+BEFORE = "the release before"
 SCRIPT = [sys.executable, "-m", "benchmarks.peers.hydra_script"]
 GRID_SEARCH = [sys.executable, "-m", "benchmarks.peers.grid_search", joined(RATES), joined(LAMBDAS)]
 REFERENCE = sweep_of(RATES, LAMBDAS)
@@ -22,14 +23,13 @@ def database(folder):
     return closing(sqlite3.connect(folder / "mlruns/mlflow.db"))
 
 
-def best_loss(folder):
+def logged(folder, metric):
+    """Its lowest value in the folder's store."""
     with database(folder) as connection:
-        return (
-            f"{connection.execute('SELECT min(value) FROM metrics WHERE key = ?', ['cv_log_loss']).fetchone()[0]:.3f}"
-        )
+        return connection.execute("SELECT min(value) FROM metrics WHERE key = ?", [metric]).fetchone()[0]
 
 
-def whole_processes(scratch, repeats, thousand):
+def whole_processes(scratch, repeats, before):
     folders = (scratch / f"run-{n}" for n in count())
 
     def on_a_new_store(command, **options):
@@ -39,6 +39,7 @@ def whole_processes(scratch, repeats, thousand):
     seconds, results = interleaved(
         {
             "deltasweep": lambda: on_a_new_store(OURS),
+            **({BEFORE: lambda: on_a_new_store([before, *OURS[1:]])} if before else {}),
             "Hydra script": lambda: on_a_new_store(SCRIPT, threads=threads),
             "`deltasweep --help`": lambda: on_a_new_store([DELTASWEEP, "--help"]),
             "a refused setting": lambda: on_a_new_store([*OURS, "train.lr=-1"], fails=True),
@@ -49,7 +50,7 @@ def whole_processes(scratch, repeats, thousand):
     print_table("One run, on a new store", ["", "seconds", "times ours"], rows)
 
     # Each contender goes on with a store in which it has one run. The peers' stores get WAL mode, as ours has.
-    stores = {name: results[name][1] for name in ("deltasweep", "Hydra script")}
+    stores = {name: results[name][1] for name in ("deltasweep", BEFORE, "Hydra script") if name in results}
     with database(stores["Hydra script"]) as connection:
         connection.execute("PRAGMA journal_mode = WAL")
     stores["`GridSearchCV`"] = shutil.copytree(stores["Hydra script"], next(folders))
@@ -66,60 +67,48 @@ def whole_processes(scratch, repeats, thousand):
     seconds, usage = interleaved(
         {
             "deltasweep": lambda: run(OURS + REFERENCE, stores["deltasweep"]),
+            **({BEFORE: lambda: run([before, *OURS[1:], *REFERENCE], stores[BEFORE])} if before else {}),
             "Hydra script": lambda: run(SCRIPT + REFERENCE, stores["Hydra script"], threads=threads),
             "`GridSearchCV`": lambda: run(GRID_SEARCH, stores["`GridSearchCV`"]),
             "deltasweep, beside a busy process": beside_a_busy_process,
         },
         repeats,
     )
+    best = {name: logged(folder, "cv_log_loss") for name, folder in stores.items()}
     print_table(
         "The reference sweep, on an existing store",
         ["", "seconds", "times ours", "best cv_log_loss"],
         [
-            [name, f"{s:.1f}", f"{s / seconds['deltasweep']:.1f}", best_loss(stores[name.partition(",")[0]])]
+            [name, f"{s:.1f}", f"{s / seconds['deltasweep']:.1f}", f"{best[name.partition(',')[0]]:.3f}"]
             for name, s in seconds.items()
         ],
     )
 
-    if thousand:
-        large = {
-            "deltasweep": run(OURS + THOUSAND, stores["deltasweep"]),
-            "Hydra script": run(SCRIPT + THOUSAND, stores["Hydra script"], threads=threads),
-        }
-        each = {name: (large[name].seconds - seconds[name]) / (1000 - 64) for name in large}
-        print_table(
-            "From 64 to 1,000 configurations (timed once)",
-            ["", "seconds for 1,000", "ms for each further one", "times ours", "MB for 64", "MB for 1,000"],
-            [
-                [
-                    name,
-                    f"{large[name].seconds:.0f}",
-                    f"{1000 * s:.0f}",
-                    f"{s / each['deltasweep']:.1f}",
-                    f"{usage[name].megabytes:.0f}",
-                    f"{large[name].megabytes:.0f}",
-                ]
-                for name, s in each.items()
-            ],
-        )
+    # The script would take half an hour for 1,000. Its cost for each configuration does not fall with their number.
+    script_alone = run(SCRIPT, stores["Hydra script"], threads=threads)
+    thousand = run(OURS + THOUSAND, stores["deltasweep"])
+    ours = (thousand.seconds - seconds["deltasweep"]) / (1000 - 64)
+    theirs = (seconds["Hydra script"] - script_alone.seconds) / (64 - 1)
+    print_table(
+        "Each further configuration (timed once)",
+        ["", "ms", "times ours"],
+        [
+            ["deltasweep, from 64 to 1,000", f"{1000 * ours:.0f}", "1.0"],
+            ["Hydra script, from 1 to 64", f"{1000 * theirs:.0f}", f"{theirs / ours:.1f}"],
+        ],
+    )
+    print(f"\nPeak memory: {usage['deltasweep'].megabytes:.0f} MB for 64, {thousand.megabytes:.0f} MB for 1,000.")
 
 
-def sizes(scratch, path):
-    """Ten times the rows and ten times the configurations, and the tuned preset, on the large table."""
-    tenth = scratch / "tenth.csv"
-    tenth.write_text("".join(path.read_text().splitlines(keepends=True)[:7001]))
-    few, many = sweep_of([0.1, 0.3], [1]), sweep_of([0.1, 0.3], range(10))
-    cases = {
-        "7,000 rows, 20 configurations": (tenth, many),
-        "70,000 rows, 2 configurations": (path, few),
-        "70,000 rows, 20 configurations": (path, many),
-        "1,000 rows, `experiment=tuned`": (scratch / "thousand.csv", ["experiment=tuned"]),
-        "70,000 rows, `experiment=tuned`": (path, ["experiment=tuned"]),
-    }
-    (scratch / "thousand.csv").write_text("".join(tenth.read_text().splitlines(keepends=True)[:1001]))
-    run(OURS, scratch / "sizes")
-    rows = []
-    for name, (table, arguments) in cases.items():
-        usage = run([*OURS, f"data.path='{table}'", "data.target=cardio", *arguments], scratch / "sizes")
-        rows.append([name, f"{usage.seconds:.1f}", f"{usage.megabytes:.0f}"])
-    print_table(f"Sweeps on {path.name} (timed once)", ["", "seconds", "peak MB"], rows)
+def mixed_sweep(scratch, path, repeats):
+    """64 configurations each: over rates and lambdas, and over momentum, seeds, widths and epochs."""
+    shared = [*OURS, f"data.path='{path}'", "data.target=Outcome"]
+    shared += ["train.batch_size=32", "train.optimizer=momentum", "split.seed=0"]
+    mixed = ["-m", "train.lr=0.05", "train.momentum=0,0.5,0.8,0.9", "seed=0,1,2,3"]
+    mixed += ["model.hidden=[8],[16]", "train.epochs=200,300"]
+    folder = scratch / "mixed"
+    run(OURS, folder)
+    contenders = {"plain": lambda: run(shared + REFERENCE, folder), "mixed": lambda: run(shared + mixed, folder)}
+    seconds, _ = interleaved(contenders, repeats)
+    rows = [[name, f"{s:.1f}", f"{s / seconds['plain']:.2f}"] for name, s in seconds.items()]
+    print_table(f"Two sweeps on {path.name}", ["", "seconds", "times the plain one"], rows)

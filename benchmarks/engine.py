@@ -2,17 +2,19 @@
 
 import numpy as np
 import torch
-from deltasweep.study.cohort import Cohorts
-from deltasweep.study.trainer import Trainer
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import LAMBDAS, RATES, interleaved, print_table
 from benchmarks.peers.networks import autograd_loop, mlp_classifier, vmapped
 from deltasweep import NetworkClassifier
-from deltasweep.executors.blocks import encode_rows
-from deltasweep.jobs import Job
-from deltasweep.settings import EncodeSettings, Settings
+from deltasweep.data.dataset import read_training_table
+from deltasweep.executors.encoding import encode
+from deltasweep.executors.threads import ThreadExecutor
+from deltasweep.jobs import Job, Jobs
+from deltasweep.settings import Settings
+from deltasweep.study.loading import load
+from deltasweep.study.splitting import split
 from deltasweep.training.packing import cores, threads_within
 
 GRID = [(lr, l2_lambda) for lr in RATES for l2_lambda in LAMBDAS]
@@ -33,9 +35,15 @@ def at_its_best(work, trial):
     return with_threads(min(seconds, key=seconds.get), work)
 
 
+def trials_of(listed):
+    """The pipeline's first two stages, which are not timed here."""
+    jobs = Jobs(listed)
+    return list(map(split(load(read_training_table, jobs, ()), jobs, ()).trial_of, listed))
+
+
 def folds_of(rows):
     """For each fold, the final fit first: training rows and labels, then held-out rows and labels."""
-    y = torch.tensor(rows.labels, dtype=torch.float32)[:, None]
+    y = torch.tensor(rows.targets[0], dtype=torch.float32)[:, None]
     return [
         (torch.tensor(x[~held]), y[~held], torch.tensor(x[held]), y[held])
         for x, held in zip(rows.x, rows.held_out, strict=True)
@@ -44,13 +52,14 @@ def folds_of(rows):
 
 def reference_sweep(repeats):
     jobs = [Job.of({"train": {"lr": lr, "l2_lambda": l2_lambda}, "device": "cpu"}) for lr, l2_lambda in GRID]
-    cohorts = Cohorts(jobs)
-    trainer, rows = Trainer(cohorts), encode_rows(cohorts[jobs[0]], EncodeSettings())
+    trials = trials_of(jobs)
+    rows = encode(trials[0].data, trials[0].settings).arrays
     folds = folds_of(rows)
 
     # Each returns the cross-validated log loss of every configuration.
     def ours():
-        return [outcome.metrics["cv_log_loss"] for block in trainer.train(jobs) for _, outcome in block]
+        blocks = ThreadExecutor().train(trials, lambda share: None)
+        return [trial.outcome.metrics["cv_log_loss"] for block in blocks for trial in block]
 
     def loop(grid=GRID):
         fits = [[autograd_loop(*fold, *point, EPOCHS, n) for n, fold in enumerate(folds)] for point in grid]
@@ -71,7 +80,7 @@ def reference_sweep(repeats):
         curves = [vmapped(*fold, *zip(*GRID, strict=True), epochs, n)[1] for n, fold in enumerate(folds)]
         return np.mean([curve[-1] for curve in curves[1:]], 0)
 
-    ours()  # encodes its rows and warms up, as the peers do in their trials
+    ours()  # warms up, as the peers do in their trials
     contenders = {
         "deltasweep": ours,
         "autograd loop": at_its_best(loop, lambda: loop(GRID[:1])),
@@ -106,8 +115,8 @@ def reference_sweep(repeats):
 
 
 def one_mini_batch_network(path, repeats, epochs=10, batch_size=200):
-    job = Job.of({"data": {"path": str(path), "target": "cardio"}})
-    x, y, x_val, y_val = folds_of(encode_rows(Cohorts([job])[job], EncodeSettings()))[1]
+    (trial,) = trials_of([Job.of({"data": {"path": str(path), "target": "cardio"}})])
+    x, y, x_val, y_val = folds_of(encode(trial.data, trial.settings).arrays)[1]
     # Its penalty is lambda over the rows of a batch, not of the table.
     theirs = mlp_classifier(0.3, batch_size / len(x), epochs, 0, batch_size, shuffle=True)
     ours = NetworkClassifier(epochs=epochs, batch_size=batch_size, device="cpu")
