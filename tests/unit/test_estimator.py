@@ -14,7 +14,7 @@ from deltasweep.estimator import NetworkClassifier, NetworkRegressor
 from deltasweep.settings import ModelSettings, TrainSettings
 
 
-@parametrize_with_checks([NetworkClassifier(), NetworkRegressor()])
+@parametrize_with_checks([NetworkClassifier(epochs=20, lr=2), NetworkRegressor(epochs=30)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

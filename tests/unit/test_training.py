@@ -188,6 +188,15 @@ def test_from_zeros_the_hidden_units_stay_identical():
         assert W.any() and len(np.unique(W.round(12), axis=0)) == different_units
 
 
+@pytest.mark.parametrize(("classes", "output"), [(2, "sigmoid"), (3, "sigmoid"), (3, "softmax")])
+def test_a_start_at_the_prior_predicts_the_classes_shares_from_no_input(classes, output):
+    rows = random_rows(classes)
+    rows.x[0, 0] = 0
+    ours = fit(rows, init="prior", hidden=(50,), activation="relu", output=output, lr=1e-12, epochs=1)
+    np.testing.assert_allclose(ours.outputs[0, 0], np.bincount(rows.targets[0]) / 41, rtol=1e-6)
+    assert np.abs(ours.layers[0][0][0]).max() == pytest.approx(1 / np.sqrt(5), rel=0.02)
+
+
 def test_a_narrow_fold_trains_as_it_would_without_its_padding():
     wide, narrow = random_rows(folds=2), random_rows(folds=2)
     wide.x[1, :, 3:] = 0
@@ -241,7 +250,9 @@ def test_a_diverging_member_is_reported_and_touches_no_other(options):
 def test_target_accuracy_stops_at_the_first_epoch_that_reaches_it():
     rows = random_rows()
     ours = fit(rows, lr=3, target_accuracy=0.8)
-    accuracy = [(fit(rows, lr=3, epochs=n).outputs[0].argmax(1) == rows.targets[0]).mean() for n in range(1, ours.epoch + 1)]
+    accuracy = [
+        (fit(rows, lr=3, epochs=n).outputs[0].argmax(1) == rows.targets[0]).mean() for n in range(1, ours.epoch + 1)
+    ]
     assert max(accuracy[:-1]) < 0.8 <= accuracy[-1]
     assert len(ours.train_cost) == ours.epoch + 1
     np.testing.assert_array_equal(ours.outputs, fit(rows, lr=3, epochs=ours.epoch).outputs)
@@ -324,7 +335,7 @@ def test_a_repeat_that_holds_out_the_same_rows_has_no_say_in_their_epoch():
 
 
 BY_MEMBER = {
-    "init": ["random", "random", "zeros"],
+    "init": ["random", "prior", "zeros"],
     "lr": [0.02, 0.3],
     "l2_lambda": [0, 2],
     "epochs": [3, 7, 18],

@@ -18,8 +18,9 @@ def affine(W: Weights, a: Inputs, b: Biases) -> Units:
     """W a + b"""
     sources, inputs, rows = a.shape
     if sources == W.shape[0]:
-        return torch.bmm(W, a).add_(b)
-    return torch.bmm(W.reshape(sources, -1, inputs), a).view(*W.shape[:2], rows).add_(b)
+        return torch.baddbmm(b, W, a)
+    z = torch.baddbmm(b.reshape(sources, -1, 1), W.reshape(sources, -1, inputs), a)
+    return z.view(W.shape[0], -1, rows)
 
 
 def transposed_times(W: Weights, d: Units, factor: Inputs) -> Inputs:

@@ -37,7 +37,7 @@ class ModelSettings(Section):
     cost: str | None = setting(None, optional(one_of("cross_entropy", "squared_error", "huber")))
     ensemble: int = setting(1, whole(1, limits.ENSEMBLE))
     huber_c: float = setting(1, rules.positive)
-    init: str = by_member("random", one_of("random", "zeros"))
+    init: str = by_member("random", one_of("random", "zeros", "prior"))
     scales: bool = setting(False, rules.flag)
 
     def __post_init__(self) -> None:

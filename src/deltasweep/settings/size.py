@@ -32,7 +32,7 @@ def size_of(settings: Settings, shape: tuple[int, ...], classes: int) -> Size:
     step_values = members * units * batch
 
     floats = 4 * step_values  # activations, deltas and slopes
-    floats += members * 10 * weights  # with their gradients, the optimiser's memory and the best ones so far
+    floats += members * 14 * weights  # with their gradients and rates, the optimiser's memory, and the best so far
     floats += members * (4 * rows * max(classes, 2) + 2 * train.epochs)  # scores and curves
     if train.dropout:
         floats += members * units * (2 * batch + SPARE_MASKS)

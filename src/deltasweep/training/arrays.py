@@ -28,7 +28,8 @@ class FoldArrays:
 def row_weights(arrays: FoldArrays, settings: TrainSettings) -> NDArray[np.float64]:
     """Shape (2, fold, row): each row's weight as a training row and as a held-out row. Each set averages 1."""
     used = np.stack([arrays.training, arrays.held_out])
-    weights = used * arrays.weights.astype(np.float64)
+    weights = used.astype(np.float64)
+    weights *= arrays.weights
     if settings.class_weight:
         given = class_weights(settings.class_weight, arrays.classes)
         for fold, labels in enumerate(arrays.targets.astype(np.intp)):

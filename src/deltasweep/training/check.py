@@ -66,7 +66,7 @@ def _small_stack(
     some = random.permutation(np.flatnonzero(arrays.training[0] & (arrays.weights[0] > 0)))[:_ROWS]
     width = arrays.widths[0]
     few = FoldArrays(
-        x=arrays.x[:1, some, :width].astype(np.float64),  # type: ignore[arg-type]
+        x=arrays.x[:1, some, :width].astype(np.float64),
         widths=(width,),
         columns=arrays.columns[:1, :width],
         training=arrays.training[:1, some],
@@ -92,7 +92,7 @@ def _small_stack(
 def _cost(stack: Stack, batch: Batch) -> Tensor:
     """J, with dropout's masks held fixed."""
     z = stack.forward(batch.x, step=0).z
-    return stack.J(z.unflatten(0, stack.shape), batch).sum()
+    return stack.J(stack.by_fold(z), batch).sum()
 
 
 def _slope(stack: Stack, batch: Batch, entry: int) -> float:
@@ -108,7 +108,8 @@ def _slope(stack: Stack, batch: Batch, entry: int) -> float:
 
 def _entries_by_layer(stack: Stack) -> list[list[np.ndarray]]:
     """Where each tensor lies in the flat parameters. The scales count with the first layer."""
-    layers, scales = stack.unpack(torch.arange(stack.members.parameters.numel()))
+    places = torch.arange(stack.members.parameters.numel())
+    layers, scales = members.unpack(places, members.layer_sizes(stack.arrays, stack.configurations[0].model))
     entries = [[tensor.flatten().numpy() for tensor in layer] for layer in layers]
     entries[0].append(scales.flatten().numpy())
     return entries

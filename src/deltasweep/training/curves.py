@@ -9,13 +9,13 @@ from deltasweep.network import costs
 from deltasweep.training.rows import HELD_OUT, TRAINING, Batch, Rows
 from deltasweep.training.stack import Stack
 
-SAMPLE = 512  # training rows of each fold, where scoring them all would cost more than the training
+SAMPLE = 256  # training rows of each fold, where scoring them all would cost more than the training
 
 
 class Check(NamedTuple):
-    train_cost: Tensor  # fold that is scored, configuration
+    train_cost: Tensor  # fold, configuration; outside a bag, the final fit is the only fold
     val_cost: Tensor  # fold, configuration; 0 for a fold that holds nothing out
-    z: Tensor  # the logits behind `train_cost`
+    z: Tensor | None  # the logits of all rows, if they were computed
 
 
 class Scorer:
@@ -25,32 +25,44 @@ class Scorer:
         configurations = stack.configurations
         train = configurations[0].train
         self._stack = stack
-        self._one_pass = whole or bool(train.target_accuracy)  # over all rows of all folds
-        self._held_out: Batch | None = None
-        if self._one_pass:
-            self._training = rows.everything(configurations, TRAINING)
-        elif train.bag or train.steps_per_epoch:
-            self._training = rows.only(configurations, TRAINING, SAMPLE)
+        self._x = rows.x.mT
+        self._needs_all_rows = whole or bool(train.target_accuracy)
+        folds = rows.folds if train.bag else range(1)
+        if self._needs_all_rows or not (train.bag or train.steps_per_epoch):
+            self._training = rows.everything(configurations, TRAINING, folds)
         else:
-            self._training = rows.everything(configurations, TRAINING, range(1))  # the final fit alone
-        if rows.arrays.held_out.any():
-            choose = rows.everything if self._one_pass else rows.only
-            self._held_out = choose(configurations, HELD_OUT)
+            x, y, share, _ = rows.only(configurations, TRAINING, SAMPLE)
+            self._training = Batch(x[: len(folds)], y[: len(folds)], share[: len(folds)], folds)
+        self._validates = rows.arrays.held_out.any()
+        self._held_out = rows.only(configurations, HELD_OUT)
+        index, _ = rows.numbers(HELD_OUT)
+        self._held_out_index = torch.from_numpy(index).to(rows.x.device)[:, None, None]
 
     def check(self, z: Tensor | None) -> Check:
-        """`z` is that of all rows, if it is at hand."""
-        stack = self._stack.of_folds(self._training.folds)
-        z = stack.logits(self._training.x) if z is None else z.unflatten(0, stack.shape)
-        return Check(stack.J(z, self._training).mean(2), self._val_cost(z), z)
+        """`z` is that of a forward pass over all rows, if one is at hand."""
+        if z is not None:
+            z = self._stack.by_fold(z)
+        elif self._needs_all_rows:
+            z = self._stack.logits(self._x)
+        return Check(self._train_cost(z), self._val_cost(z), z)
 
-    def _val_cost(self, training_z: Tensor) -> Tensor:
+    def _train_cost(self, z: Tensor | None) -> Tensor:
+        batch = self._training
+        stack = self._stack.of_folds(batch.folds)
+        z = stack.logits(batch.x) if z is None else z[: len(batch.folds)]
+        return stack.J(z, batch).mean(2)
+
+    def _val_cost(self, z: Tensor | None) -> Tensor:
         """The cost of each ensemble's mean prediction."""
         stack = self._stack
-        if self._held_out is None:
-            return training_z.new_zeros(stack.shape[:2])
-        z = training_z if self._one_pass else stack.logits(self._held_out.x)
+        if not self._validates:
+            return self._x.new_zeros(stack.shape[:2])
+        z = stack.logits(self._held_out.x) if z is None else self._held_out_part(z)
         mean_z = costs.ensemble_logits(z, stack.output).unsqueeze(2)
         return stack.mean_cost(mean_z, self._held_out).squeeze(2)
+
+    def _held_out_part(self, z: Tensor) -> Tensor:
+        return z.gather(4, self._held_out_index.expand(*z.shape[:4], -1))
 
 
 class Curves:

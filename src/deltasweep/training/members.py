@@ -3,8 +3,10 @@
 A member's random numbers come from its seed, its fold and its place in the ensemble, and nothing else.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,34 +15,50 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from deltasweep.network import costs, deltas
+from deltasweep.network.deltas import Layer
 from deltasweep.settings import ModelSettings, Settings
 from deltasweep.settings.size import SPARE_MASKS
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.optimizers import OPTIMIZERS
 from deltasweep.training.rows import Rows
 
+_RAREST = 1e-4  # the share of a class that the training rows lack
+
 
 class Members(NamedTuple):
     """Every tensor here starts with the axes (fold, configuration, ensemble)."""
 
     parameters: Tensor  # one flat row: W and b of each layer in turn, then the scales
-    lr: Tensor
+    lr: Tensor  # one number or, with scales, one for each parameter
     lambda_over_m: Tensor
     momentum: Tensor
-    weight_decay: Tensor
+    weight_decay: Tensor  # one for each parameter: 0 for biases and scales
     kept: Tensor  # 1 - dropout
     scale_l1: Tensor
-    scale_lr_factor: Tensor
     memory: list[Tensor]  # the optimiser's
     masks: list[Tensor]  # dropout's pool for each hidden layer: unit, mask
 
     def at(self, index: Any) -> "Members":
         """The members at this index of the first axes."""
-        return Members(*([t[index] for t in item] if isinstance(item, list) else item[index] for item in self))  # type: ignore[arg-type]
+
+        def pick(item: Any) -> Any:
+            return [tensor[index] for tensor in item] if isinstance(item, list) else item[index]
+
+        return Members(*map(pick, self))
 
 
 def layer_sizes(arrays: FoldArrays, model: ModelSettings) -> list[int]:
     return [arrays.x.shape[2], *model.hidden, costs.output_units(len(arrays.classes))]
+
+
+def unpack(flat: Tensor, sizes: Sequence[int]) -> tuple[list[Layer], Tensor]:
+    """Views of the layers and of the scales within flat parameters, with one axis for all members."""
+    rest = flat.view(-1, flat.shape[-1])
+    layers = []
+    for inputs, units in pairwise(sizes):
+        W, b, rest = rest.tensor_split([units * inputs, units * inputs + units], 1)
+        layers.append(Layer(W.unflatten(1, (units, inputs)), b[:, :, None]))
+    return layers, rest[:, None]
 
 
 def start(rows: Rows, configurations: Sequence[Settings]) -> Members:
@@ -52,19 +70,31 @@ def start(rows: Rows, configurations: Sequence[Settings]) -> Members:
         return values.view(1, -1, 1, 1).expand(shape).contiguous()
 
     parameters = _start_parameters(rows.arrays, configurations).view(shape).to(rows.x)
+    is_weight, is_scale = _marks(parameters, layer_sizes(rows.arrays, first.model))
+    lr = each(lambda settings: settings.train.lr)
+    if first.model.scales:
+        lr = lr * torch.where(is_scale, each(lambda settings: settings.train.scale_lr_factor), 1)
     kept = each(lambda settings: 1 - settings.train.dropout)
     return Members(
         parameters=parameters,
-        lr=each(lambda settings: settings.train.lr),
+        lr=lr,
         lambda_over_m=each(lambda settings: settings.train.l2_lambda) / rows.tensor(rows.m).view(-1, 1, 1, 1),
         momentum=each(lambda settings: settings.train.momentum),
-        weight_decay=each(lambda settings: settings.train.weight_decay),
+        weight_decay=each(lambda settings: settings.train.weight_decay) * is_weight,
         kept=kept,
         scale_l1=each(lambda settings: settings.train.scale_l1),
-        scale_lr_factor=each(lambda settings: settings.train.scale_lr_factor),
         memory=OPTIMIZERS[first.train.optimizer].empty_memory(parameters),
         masks=_mask_pools(rows, configurations, kept),
     )
+
+
+def _marks(parameters: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """Which entries of a flat row are weights, and which are scales."""
+    is_weight, is_scale = parameters.new_zeros(2, parameters.shape[-1], dtype=torch.bool)
+    for W, _ in unpack(is_weight, sizes)[0]:
+        W.fill_(True)
+    unpack(is_scale, sizes)[1].fill_(True)
+    return is_weight, is_scale
 
 
 def _each_member(arrays: FoldArrays, configurations: Sequence[Settings]) -> list[tuple[int, Settings, int]]:
@@ -85,7 +115,10 @@ def _start_parameters(arrays: FoldArrays, configurations: Sequence[Settings]) ->
     def member(fold: int, seed: int, init: str, place: int) -> Tensor:
         random = np.random.default_rng([seed, arrays.folds[fold], 1 + place])
         width = arrays.widths[fold]
-        tensors = [tensor for layer in deltas.random_start([width, *units], random) for tensor in layer]
+        layers = deltas.random_start([width, *units], random)
+        if init == "prior":
+            layers = _at_the_prior(layers, arrays, fold, model)
+        tensors = [tensor for layer in layers for tensor in layer]
         tensors[0] = pad(tensors[0], (0, inputs - width))  # a padded input is 0, so its weight of 0 never moves
         if init == "zeros":
             tensors = [torch.zeros_like(tensor) for tensor in tensors]
@@ -95,6 +128,21 @@ def _start_parameters(arrays: FoldArrays, configurations: Sequence[Settings]) ->
 
     members = _each_member(arrays, configurations)
     return torch.stack([member(fold, settings.seed, settings.model.init, place) for fold, settings, place in members])
+
+
+def _at_the_prior(layers: list[Layer], arrays: FoldArrays, fold: int, model: ModelSettings) -> list[Layer]:
+    """Smaller weights, within 1 / sqrt(inputs), and output biases that predict the classes' shares."""
+    for W, _ in layers:
+        _, units, inputs = W.shape
+        W *= math.sqrt((inputs + units) / (6 * inputs))  # from Glorot's range
+    classes = len(arrays.classes)
+    if classes:  # a standardised number has a mean of 0 already
+        training = arrays.training[fold]
+        totals = np.bincount(arrays.targets[fold, training].astype(int), arrays.weights[fold, training], classes)
+        shares = torch.from_numpy(totals / totals.sum()).clip(_RAREST, 1 - _RAREST)
+        z = shares.log() if costs.output_for(model.output, classes) == "softmax" else shares.logit()
+        layers[-1].b[0, :, 0] = z[-costs.output_units(classes) :]
+    return layers
 
 
 def _mask_pools(rows: Rows, configurations: Sequence[Settings], kept: Tensor) -> list[Tensor]:

@@ -16,8 +16,8 @@ def descend(w: Tensor, direction: Tensor, lr: Tensor) -> None:
     w.addcmul_(lr, direction, value=-1)  # w <- w - lr direction
 
 
-def decay(W: Tensor, lr_times_decay: Tensor) -> None:
-    W.mul_(1 - lr_times_decay)  # W <- W - lr decay W, which is no part of J
+def with_decay(direction: Tensor, w: Tensor, decay: Tensor) -> Tensor:
+    return torch.addcmul(direction, decay, w)  # direction + decay w, which is no part of J
 
 
 def gradient_descent(g: Tensor, memory: Sequence[Tensor], momentum: Tensor, beta2: float) -> Tensor:
@@ -34,11 +34,12 @@ def adam(g: Tensor, memory: Sequence[Tensor], momentum: Tensor, beta2: float) ->
     mean.lerp_(g, 1 - _BETA1)
     square.lerp_(g.square_(), 1 - beta2)
     # Both averages start at 0. Dividing by the same average of a constant 1, which is 1 - beta^t, corrects that.
-    filled1.add_(1 - filled1, alpha=1 - _BETA1)
-    filled2.add_(1 - filled2, alpha=1 - beta2)
+    one = torch.ones_like(filled1)
+    filled1.lerp_(one, 1 - _BETA1)
+    filled2.lerp_(one, 1 - beta2)
     # (mean / filled1) / (sqrt(square / filled2) + epsilon), written over g
     root = filled2.sqrt()
-    torch.sqrt(square, out=g).add_(_EPSILON * root)
+    torch.sqrt(square, out=g).add_(root, alpha=_EPSILON)
     return torch.div(mean, g, out=g).mul_(root / filled1)
 
 

@@ -32,7 +32,7 @@ class Rows:
 
     def __init__(self, arrays: FoldArrays, configurations: Sequence[Settings], device: str) -> None:
         self.arrays = arrays
-        self.x = torch.from_numpy(np.require(arrays.x, requirements="CW")).to(device)
+        self.x = torch.from_numpy(np.require(arrays.x, requirements=("C", "W"))).to(device)
         self.folds = range(len(arrays.x))
         self.count = arrays.x.shape[1]
         self.m = arrays.training.sum(1)
@@ -59,14 +59,19 @@ class Rows:
 
     def only(self, configurations: Sequence[Settings], role: int, most: int | None = None) -> Batch:
         """A copy of the rows that have the role, or of `most` of them, evenly spread."""
-        chosen = [_spread(np.flatnonzero(having), most) for having in self._having(role)]
-        index = np.zeros((len(chosen), 1, max(1, *map(len, chosen))), np.int64)
-        present = np.zeros(index.shape)
-        for fold, rows in enumerate(chosen):
-            index[fold, 0, : len(rows)] = rows
-            present[fold, 0, : len(rows)] = 1
+        index, present = self.numbers(role, most)
         weights = present * np.take_along_axis(self._group_weights(configurations, role), index, 2)
         return self.gather(index, weights / weights.sum(2, keepdims=True).clip(min=1e-300), self.folds)
+
+    def numbers(self, role: int, most: int | None = None) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """The row numbers of `only`, padded to one length, and which are no padding. Both are (fold, 1, row)."""
+        chosen = [_spread(np.flatnonzero(having), most) for having in self._having(role)]
+        index = np.zeros((len(chosen), 1, max(1, *map(len, chosen))), np.int64)
+        present = np.zeros(index.shape, bool)
+        for fold, rows in enumerate(chosen):
+            index[fold, 0, : len(rows)] = rows
+            present[fold, 0, : len(rows)] = True
+        return index, present
 
     def gather(self, index: NDArray[np.int64], share: NDArray[np.float64], folds: range) -> Batch:
         """`index` holds row numbers. It and `share` have the shape (fold, group, row)."""

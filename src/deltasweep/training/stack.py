@@ -1,7 +1,6 @@
 """A stack: fold x configuration x ensemble networks, in that order, along the first axis of one set of tensors."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -14,8 +13,8 @@ from deltasweep.network.dropout import Dropout
 from deltasweep.settings import Settings
 from deltasweep.settings.size import SPARE_MASKS
 from deltasweep.training.arrays import FoldArrays
-from deltasweep.training.members import Members, layer_sizes
-from deltasweep.training.optimizers import OPTIMIZERS, decay, descend
+from deltasweep.training.members import Members, layer_sizes, unpack
+from deltasweep.training.optimizers import OPTIMIZERS, descend, with_decay
 from deltasweep.training.rows import Batch
 
 _VALUES_PER_PASS = 2**18  # scoring many rows goes in slices of about this many activations
@@ -39,7 +38,7 @@ class Stack:
         self.output = costs.output_for(model.output, len(arrays.classes))
         self.cost = costs.cost_for(model.output, model.cost, len(arrays.classes), float(model.huber_c))
         self._sizes = layer_sizes(arrays, model)
-        self.layers, self.scales = self.unpack(members.parameters)
+        self.layers, self.scales = unpack(members.parameters, self._sizes)
         self._has_scales = model.scales
         self._has_penalty = any(each.train.l2_lambda for each in configurations)
         self._has_decay = any(each.train.weight_decay for each in configurations)
@@ -49,15 +48,6 @@ class Stack:
         self._kept = _by_member(members.kept)
         self._masks = [pool.flatten(0, 2) for pool in members.masks]
         self._parts: dict[range, Stack] = {}
-
-    def unpack(self, flat: Tensor) -> tuple[list[Layer], Tensor]:
-        """Views of the layers and of the scales within flat parameters, or within their gradient."""
-        rest = flat.view(self.shape.numel(), -1)
-        layers = []
-        for inputs, units in pairwise(self._sizes):
-            W, b, rest = rest.tensor_split([units * inputs, units * inputs + units], 1)
-            layers.append(Layer(W.unflatten(1, (units, inputs)), b[:, :, None]))
-        return layers, rest[:, None]
 
     def of_folds(self, folds: range) -> "Stack":
         """Some folds, on the same memory."""
@@ -94,7 +84,11 @@ class Stack:
         layers = self.plain_layers()
         rows = max(256, _VALUES_PER_PASS // (self.shape.numel() * sum(self._sizes[1:])))
         parts = [deltas.forward(layers, part, self.activation)[1] for part in x.split(rows, -1)]
-        return torch.cat(parts, -1).unflatten(0, self.shape)
+        return self.by_fold(torch.cat(parts, -1))
+
+    def by_fold(self, z: Tensor) -> Tensor:
+        """(member, output, row) as (fold, configuration, ensemble, output, row)."""
+        return z.view(self.shape + z.shape[1:])
 
     def mean_cost(self, z: Tensor, batch: Batch) -> Tensor:
         """Shape (fold, configuration, ensemble): the cost of `logits` on the batch, without the penalty."""
@@ -112,7 +106,8 @@ class Stack:
     def gradient(self, forward: Pass, batch: Batch) -> Tensor:
         """dJ by the flat parameters."""
         a, z, dropout = forward
-        z_by_group = z.view(*batch.share.shape[:2], -1, *z.shape[1:])
+        folds, groups, _, _, rows = batch.share.shape
+        z_by_group = z.view(folds, groups, -1, self._sizes[-1], rows)
         d = self.cost.delta(z_by_group, batch.y).mul_(batch.share).view_as(z)
         gradients, _ = deltas.backward(self.layers, a, d, self.activation, dropout)
         of_scales = []
@@ -120,11 +115,11 @@ class Stack:
             dW, ds = scales.backward(self.layers[0].W, self.scales, gradients[0].W)
             scales.add_penalty_gradient(ds, self.scales, self._scale_l1)
             gradients[0] = Layer(dW, gradients[0].b)
-            of_scales = [ds]
+            of_scales = [ds.flatten(1)]
         if self._has_penalty:
             deltas.add_penalty_gradient(gradients, self.layers, self._lambda_over_m)
-        tensors = [tensor for layer in gradients for tensor in layer] + of_scales
-        return torch.cat([tensor.reshape(*self.shape, -1) for tensor in tensors], -1)
+        pieces = [tensor.flatten(1) for layer in gradients for tensor in layer]
+        return torch.cat(pieces + of_scales, 1).view_as(self.members.parameters)
 
     def update(self, gradient: Tensor, factor: Tensor | None) -> None:
         """One step of the optimiser, at `factor` times each member's learning rate."""
@@ -132,13 +127,8 @@ class Stack:
         lr = members.lr if factor is None else members.lr * factor
         direction = self._direction(gradient, members.memory, members.momentum, self._beta2)
         if self._has_decay:
-            lr_times_decay = _by_member(lr * members.weight_decay)
-            for W, _ in self.layers:
-                decay(W, lr_times_decay)
+            direction = with_decay(direction, members.parameters, members.weight_decay)
         descend(members.parameters, direction, lr)
-        if self._has_scales:  # they have had the common rate, and get the rest of their own
-            of_scales = _by_member(direction[..., -self.scales.shape[2] :])
-            descend(self.scales, of_scales, _by_member(lr * (members.scale_lr_factor - 1)))
 
 
 def _by_member(tensor: Tensor) -> Tensor:

@@ -62,7 +62,7 @@ class Stopping:
             best.observe(epoch, stack.members.parameters, check.val_cost, self._running)
         if self._best:
             self._running &= (self._best[0].waiting | self._best[-1].waiting).any(0)
-        if self._target:
+        if self._target and check.z is not None:
             self._target.observe(epoch, stack, check.z)
             self._running &= self._target.moving.any(2).any(0)
         self._running &= _finite(check)
@@ -111,7 +111,7 @@ def rungs(epochs: int) -> set[int]:
 
 def worse_half(val_cost: Tensor, places: list[int]) -> list[int]:
     """Of these places, those whose lowest validation cost so far is highest. Takes (epoch, fold, configuration)."""
-    lowest = val_cost.sum(1).amin(0).tolist()
+    lowest = val_cost.sum(1).amin(0).nan_to_num(math.inf).tolist()
     ranked = sorted(places, key=lowest.__getitem__)
     if not ranked:
         return []
