@@ -1,0 +1,64 @@
+"""What `deltasweep.train` and `deltasweep.evaluate` return."""
+
+import html
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from deltasweep.api.model import TrainedModel
+from deltasweep.study import new_table, result
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class _Shown:
+    """What both have: a report, which a notebook shows, and predictions on the frame's own index."""
+
+    index: pd.Index | None = None
+    report: dict[str, bytes] = field(default_factory=dict)  # made when it is first needed
+
+    def save_report(self, path: str | Path) -> Path:
+        """Write the report as one HTML page."""
+        path = Path(path).expanduser()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(self._page())
+        return path
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that the page's styles do not change the notebook's."""
+        size = "width: 100%; height: 720px; border: 0; resize: vertical"
+        page = html.escape(self._page().decode())
+        return f'<iframe title="deltasweep report" sandbox style="{size}" srcdoc="{page}"></iframe>'
+
+    def _page(self) -> bytes:
+        from deltasweep.report.page import make_report
+
+        assert isinstance(self, result.Result | new_table.Evaluation)
+        if not self.report:
+            self.report.update(make_report(self))
+        return self.report["report.html"]
+
+    def _on_the_index(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table if self.index is None else table.set_axis(self.index[table["row"] - 1])
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Result(_Shown, result.Result):
+    run_id: str | None = None  # in MLflow; None with track=False
+
+    @property
+    def model(self) -> TrainedModel:
+        return TrainedModel.of(super().model, self.findings[0].training_rows)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each input row with the winner's out-of-fold or test prediction."""
+        return self._on_the_index(super().predictions)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Evaluation(_Shown, new_table.Evaluation):
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each labelled row with its prediction."""
+        return self._on_the_index(super().predictions)

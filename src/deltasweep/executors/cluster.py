@@ -1,0 +1,105 @@
+"""Trains blocks on a Dask cluster. Workers return outcomes; only the command writes to MLflow."""
+
+import math
+import time
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from deltasweep.errors import UserError, cause_of
+from deltasweep.executors.base import Blocks, Executor, Progress
+from deltasweep.executors.blocks import train_block
+from deltasweep.executors.encoding import Encoded, encode
+from deltasweep.executors.stacks import Block, queue_of
+from deltasweep.settings import Settings
+from deltasweep.split_dataset import SplitDataset
+from deltasweep.trials import Outcome, Trial
+from deltasweep.version import source_digest
+
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 120
+
+
+class DaskExecutor(Executor):
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise UserError("cluster.address needs Dask. In deltasweep's folder, run: pip install '.[dask]'") from None
+        try:
+            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            cause = cause_of(error)
+            raise UserError(f"No Dask scheduler answers at {address} ({cause}). Check cluster.address.") from None
+        self._shared: dict[object, Any] = {}
+
+    def close(self) -> None:
+        self._client.close()
+
+    def train(self, trials: Sequence[Trial], progress: Progress, deadline: float = math.inf) -> Blocks:
+        from distributed import KilledWorker
+
+        blocks = {}
+        for place, block in enumerate(queue_of(trials, self._threads(), "cpu")):
+            configurations = [trial.settings for trial in block.trials]
+            work = partial(_work, source_digest(), configurations, deadline, is_first=place == 0)
+            blocks[self._client.submit(work, *self._share(block), pure=False, priority=-place)] = block.trials
+        while blocks:
+            for future in self._finished(list(blocks)):
+                its_trials = blocks.pop(future)
+                try:
+                    outcomes = future.result()
+                except KilledWorker as error:  # the scheduler has tried this block on several workers
+                    outcomes = [Outcome(failure=cause_of(error)) for _ in its_trials]
+                progress(len(its_trials))
+                yield list(map(Trial.ending_in, its_trials, outcomes))
+
+    def _finished(self, futures: list[Any]) -> list[Any]:
+        from distributed import wait
+
+        try:
+            with self._client.as_current():
+                return list(wait(futures, _CONNECT_SECONDS, return_when="FIRST_COMPLETED").done)
+        except TimeoutError:
+            self._threads()  # gives up if every worker is gone
+            return []
+
+    def _threads(self) -> int:
+        try:
+            self._client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            raise UserError(
+                f"The cluster has had no worker for {_WORKER_SECONDS} s. Start one with dask worker."
+            ) from None
+        return int(sum(self._client.nthreads().values()))
+
+    def _share(self, block: Block) -> tuple[Any, Any]:
+        """Futures of the table and its encoding. As a task, unlike scattered data, the table outlives its worker."""
+        trial = block.trials[0]
+        if trial.data not in self._shared:
+            with warnings.catch_warnings(action="ignore"):  # that the task is large
+                self._shared[trial.data] = self._client.submit(partial(_table, trial.data), pure=False)
+        table = self._shared[trial.data]
+        if block.encoding not in self._shared:
+            self._shared[block.encoding] = self._client.submit(
+                partial(encode, settings=trial.settings), table, pure=False
+            )
+        return table, self._shared[block.encoding]
+
+
+def _table(data: SplitDataset) -> SplitDataset:
+    return data
+
+
+def _work(
+    digest: str, block: list[Settings], deadline: float, data: SplitDataset, encoded: Encoded, *, is_first: bool
+) -> list[Outcome]:
+    if digest != source_digest():
+        raise UserError("A worker runs another version of deltasweep. Install the same one everywhere.")
+    if time.time() > deadline and not is_first:
+        return []
+    torch.set_num_threads(1)  # a worker's own threads train blocks side by side
+    return train_block(data, encoded, block, deadline)

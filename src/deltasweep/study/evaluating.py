@@ -1,0 +1,113 @@
+"""The evaluate stage: scores each winner on its test set, and says in plain words what it is worth."""
+
+import math
+from collections.abc import Sequence
+
+from deltasweep.errors import UserError
+from deltasweep.evaluation.metrics import METRICS
+from deltasweep.evaluation.scorecard import pooled
+from deltasweep.executors.encoding import encode
+from deltasweep.study import comparing
+from deltasweep.study.assessment import Assessment
+from deltasweep.study.findings import Findings, Sentences
+from deltasweep.study.leaderboard import Leaderboard
+from deltasweep.study.listener import Listener, announce
+from deltasweep.study.result import Result
+from deltasweep.study.rivals import baselines_on
+from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
+from deltasweep.trials import Trial
+from deltasweep.wording import joined
+
+
+def evaluate(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> Result:
+    announce(listeners, "Scoring the winner and the baselines")
+    findings = [examine(ranked) for ranked in leaderboard.rankings() if ranked and ranked[0].can_win]
+    if not findings:
+        raise _failure(leaderboard, listeners)
+    result = Result(leaderboard, findings)
+    for listener in listeners:
+        listener.evaluated(result)
+    return result
+
+
+def examine(ranked: list[Trial]) -> Findings:
+    winner = ranked[0]
+    data, model = winner.data, winner.outcome.model
+    assert model
+    metrics, sentences = dict(winner.outcome.metrics), Sentences()
+
+    gradients = gradient_errors(winner)
+    metrics["gradient_error"] = max(error.worst for error in gradients)
+    if not metrics["gradient_error"] < TOLERANCE:
+        sentences.alarms.append(
+            "The gradient check failed, so training is not to be trusted. See deltasweep check-gradients."
+        )
+
+    out_of_fold = _out_of_fold(winner) if data.split.folds else None
+    if out_of_fold:
+        metrics |= _compare(ranked, sentences)
+    else:
+        sentences.compared.append("Without folds there is no baseline to compare with. Set split.folds=5 to get one.")
+
+    test = Assessment.of("test rows", data.dataset, data.split.test, model) if len(data.split.test) else None
+    shown = test or out_of_fold or Assessment.of("training rows", data.dataset, data.split.train, model)
+    if test:
+        metrics |= test.card.metrics("test_")
+    else:
+        sentences.cautions.append(
+            "There is no test set, so no score here is from rows that played no part in training."
+        )
+    if test or out_of_fold:
+        sentences.how_good.append(shown.how_good())
+        sentences.cautions[:0] = shown.cautions()
+    sentences.cautions += data.task.about_settings(winner.settings, model.rule)
+    return Findings(ranked, model, metrics, sentences, test, out_of_fold, shown, gradients)
+
+
+def gradient_errors(trial: Trial, samples: int = 16) -> list[GradientError]:
+    settings = trial.settings
+    arrays = encode(trial.data, settings, trial.data.folds_of(settings)[:1]).arrays
+    return check_gradients(arrays, settings.model, settings.train, settings.seed, samples)
+
+
+def _out_of_fold(winner: Trial) -> Assessment:
+    data, outcome = winner.data, winner.outcome
+    assert outcome.outputs and outcome.model
+    _, folds = data.task.rule(data.by_fold(outcome.outputs.out_of_fold), winner.settings)
+    return Assessment("out-of-fold rows, pooled", data.dataset, data.held_out[1], outcome.model, pooled(folds))
+
+
+def _compare(ranked: list[Trial], sentences: Sentences) -> dict[str, float]:
+    """Adds to the sentences, and returns the metrics behind them."""
+    winner = ranked[0]
+    rivals = baselines_on(winner.data, winner.settings)
+    blend_metrics, about_the_blend = comparing.blend_gain(ranked)
+    tie_metrics, about_ties = comparing.ties(ranked)
+    sentences.alarms += comparing.alarms(winner, rivals)
+    sentences.compared += comparing.against_baselines(winner, rivals) + about_the_blend
+    sentences.cautions += about_ties + _undefined_on_folds(winner)
+    return comparing.baseline_metrics(winner, rivals) | blend_metrics | tie_metrics
+
+
+def _undefined_on_folds(winner: Trial) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, values in winner.outcome.fold_scores.items():
+        undefined = sum(map(math.isnan, values))
+        if undefined:
+            reason = f"{undefined} of {len(values)} folds, in which {METRICS[name].undefined_if}"
+            by_reason.setdefault(reason, []).append(f"cv_{name}")
+    return [f"Left out of {joined(names)}: {reason}." for reason, names in by_reason.items()]
+
+
+def _failure(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> UserError:
+    trial = next(trial for ranked in leaderboard.rankings() for trial in ranked if trial.outcome.failure)
+    cause = f"Every configuration failed. {trial.name} " if leaderboard.jobs.is_sweep else "Training "
+    metrics = {}
+    if trial.outcome.diverged:  # a wrong gradient is one way to diverge
+        cause += f"{trial.outcome.failure}"
+        metrics["gradient_error"] = max(error.worst for error in gradient_errors(trial))
+    else:
+        cause += f"failed: {trial.outcome.failure}"
+    for listener in listeners:
+        listener.failed(leaderboard, cause, metrics)
+    return UserError(cause)

@@ -1,0 +1,119 @@
+"""Finds, loads and registers stored models."""
+
+import re
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import mlflow.artifacts
+from mlflow.entities import Run
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from deltasweep.errors import UserError, cause_of
+from deltasweep.portable.model import Model
+from deltasweep.tracking.location import MODEL_FORMS
+from deltasweep.tracking.records import COHORT, KIND, TRAINING_ROWS
+from deltasweep.tracking.store.connection import Store
+
+
+class Origin(NamedTuple):
+    run_id: str | None
+    model_id: str | None
+
+
+def latest_model_uri(store: Store, experiment: str) -> str:
+    """Of the run or sweep that finished last."""
+    found = store.client.get_experiment_by_name(experiment)
+    runs = [
+        run
+        for kind in ("run", "sweep")
+        for run in store.client.search_runs(
+            [found.experiment_id] if found else [],
+            f"attributes.status = 'FINISHED' and tags.`{KIND}` = '{kind}'",
+            max_results=1,
+            order_by=["attributes.end_time DESC"],
+        )
+    ]
+    if not runs:
+        raise UserError(f"The experiment {experiment!r} has no finished run. Train a model, or set model=URI.")
+    run = max(runs, key=lambda run: run.info.end_time)
+    if (winners := run.data.tags.get("winner_run_ids", "").split()) and "winner_run_id" not in run.data.tags:
+        choices = " or ".join(f"model=runs:/{winner}/model" for winner in winners[:5])
+        raise UserError(f"The latest sweep has a winner for each of its tables or splits. Choose one: {choices}")
+    return f"runs:/{run.info.run_id}/model"
+
+
+def load_model(store: Store, uri: str) -> Model:
+    """Reads the weights and the JSON. The code stored beside them is never run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            folder = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
+        except (MlflowException, OSError) as error:
+            raise store.location.explain(f"There is no model at {uri} ({cause_of(error)}). {MODEL_FORMS}") from None
+        return Model.load(Path(folder))
+
+
+def model_in(artifacts: Path) -> Model | None:
+    return Model.load(artifacts / "model") if (artifacts / "model").exists() else None
+
+
+def origin(store: Store, uri: str) -> Origin:
+    """The run that trained the model, and its entry in MLflow's list of models, where it has them."""
+    scheme, _, rest = uri.partition(":/")
+    rest = rest.strip("/")
+    if scheme == "runs":
+        run_id = rest.split("/")[0]
+    elif scheme == "models" and ("@" in rest or "/" in rest):
+        run_id = _registered_version(store, rest).run_id
+    elif scheme == "models":
+        return Origin(store.client.get_logged_model(rest).source_run_id, rest)
+    else:
+        run_id = _run_id_in_path(rest)
+    run = store.find_run(run_id or "")
+    return Origin(run.info.run_id, run.data.tags.get("model_id")) if run else Origin(None, None)
+
+
+def _registered_version(store: Store, name: str) -> ModelVersion:
+    """Of NAME@alias, NAME/VERSION, NAME/latest or NAME/STAGE."""
+    if "/" not in name:
+        return store.client.get_model_version_by_alias(*name.rsplit("@", 1))
+    name, which = name.split("/")[:2]
+    if which.isdigit():
+        return store.client.get_model_version(name, which)
+    versions = store.client.get_latest_versions(name, None if which.lower() == "latest" else [which])
+    return max(versions, key=lambda version: int(version.version))
+
+
+def _run_id_in_path(path: str) -> str | None:
+    """MLflow keeps a run's files in .../RUN_ID/artifacts/."""
+    found = re.search(r"\b([0-9a-f]{32})/artifacts/model$", path)
+    return found[1] if found else None
+
+
+def training_rows(store: Store, run: Run) -> bytes | None:
+    """The fingerprints of the rows that the run's model was trained on, which lie with the top run."""
+    top = run.data.tags.get("mlflow.parentRunId", run.info.run_id)
+    folder = Path(TRAINING_ROWS).stem
+    stored = {file.path for file in store.client.list_artifacts(top)}
+    if folder in stored:
+        stored |= {file.path for file in store.client.list_artifacts(top, folder)}
+    for name in (f"{folder}/{run.data.tags.get(COHORT)}.npy", TRAINING_ROWS):
+        if name in stored:
+            with store.downloaded(top, name) as file:
+                return file.read_bytes()
+    return None
+
+
+def register(store: Store, name_at_alias: str, run_id: str, model_id: str) -> str:
+    """Returns the URI of the new version."""
+    name, _, alias = name_at_alias.partition("@")
+    try:
+        store.client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    version = store.client.create_model_version(name, f"models:/{model_id}", run_id, model_id=model_id).version
+    if alias:
+        store.client.set_registered_model_alias(name, alias, version)
+    return f"models:/{name}@{alias}" if alias else f"models:/{name}/{version}"
