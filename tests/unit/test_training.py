@@ -182,6 +182,10 @@ def test_dropout_drops_its_share_anew_in_each_step_and_keeps_the_mean():
     assert len(masks.unique(dim=0)) == 20
 
 
+def test_dropout_leaves_a_single_neuron_alone():
+    assert_same(fit(random_rows(), hidden=(), dropout=0.5, epochs=2), fit(random_rows(), hidden=(), epochs=2))
+
+
 def test_from_zeros_the_hidden_units_stay_identical():
     for init, different_units in [("zeros", 1), ("random", 4)]:
         W = fit(random_rows(), init=init, epochs=10).layers[0][0][0][0]

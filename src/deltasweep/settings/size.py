@@ -36,6 +36,8 @@ def size_of(settings: Settings, shape: tuple[int, ...], classes: int) -> Size:
     floats += members * (4 * rows * max(classes, 2) + 2 * train.epochs)  # scores and curves
     if train.dropout:
         floats += members * units * (2 * batch + SPARE_MASKS)
+    if train.steps_per_epoch:
+        floats += folds * train.steps_per_epoch * 6 * batch  # an epoch's row numbers and shares
     if batch < rows and folds > 1:
         floats += rows * inputs * settings.split.repeats  # the held-out rows, gathered
 

@@ -21,7 +21,11 @@ Layers = list[tuple[Array, Array]]  # W: ensemble, unit, input; b: ensemble, uni
 
 @dataclass(frozen=True)
 class Fit:
-    """One configuration after training. Curves start at epoch 0, the start weights."""
+    """One configuration after training. Curves start at epoch 0, the start weights.
+
+    In a bag, a fold's `outputs` on its held-out rows come from the epoch that the other folds chose. With
+    mini-batches in a bag or under `steps_per_epoch`, `train_cost` is taken on a fixed sample of the training rows.
+    """
 
     layers: list[Layers]  # for each fold, cut to its width, with the scales multiplied in
     outputs: NDArray[np.float64]  # fold, row, class: the ensemble's mean probabilities, or its one standardised value
