@@ -182,10 +182,23 @@ def test_dropout_drops_its_share_anew_in_each_step_and_keeps_the_mean():
     assert len(masks.unique(dim=0)) == 20
 
 
+def test_dropout_leaves_a_single_neuron_alone():
+    assert_same(fit(random_rows(), hidden=(), dropout=0.5, epochs=2), fit(random_rows(), hidden=(), epochs=2))
+
+
 def test_from_zeros_the_hidden_units_stay_identical():
     for init, different_units in [("zeros", 1), ("random", 4)]:
         W = fit(random_rows(), init=init, epochs=10).layers[0][0][0][0]
         assert W.any() and len(np.unique(W.round(12), axis=0)) == different_units
+
+
+@pytest.mark.parametrize(("classes", "output"), [(2, "sigmoid"), (3, "sigmoid"), (3, "softmax")])
+def test_a_start_at_the_prior_predicts_the_classes_shares_from_no_input(classes, output):
+    rows = random_rows(classes)
+    rows.x[0, 0] = 0
+    ours = fit(rows, init="prior", hidden=(50,), activation="relu", output=output, lr=1e-12, epochs=1)
+    np.testing.assert_allclose(ours.outputs[0, 0], np.bincount(rows.targets[0]) / 41, rtol=1e-6)
+    assert np.abs(ours.layers[0][0][0]).max() == pytest.approx(1 / np.sqrt(5), rel=0.02)
 
 
 def test_a_narrow_fold_trains_as_it_would_without_its_padding():
@@ -326,7 +339,7 @@ def test_a_repeat_that_holds_out_the_same_rows_has_no_say_in_their_epoch():
 
 
 BY_MEMBER = {
-    "init": ["random", "random", "zeros"],
+    "init": ["random", "prior", "zeros"],
     "lr": [0.02, 0.3],
     "l2_lambda": [0, 2],
     "epochs": [3, 7, 18],
