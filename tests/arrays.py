@@ -14,7 +14,6 @@ def arrays_of(x, targets, classes=2, folds=0, final_fit=True):
     return FoldArrays(
         x=np.stack([x] * len(numbers)),
         widths=(inputs,) * len(numbers),
-        columns=np.tile(np.arange(inputs), (len(numbers), 1)),
         training=~held_out,
         held_out=held_out,
         weights=np.ones(held_out.shape),

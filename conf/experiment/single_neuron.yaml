@@ -1,5 +1,5 @@
 # @package _global_
-# One neuron, trained until it is logistic regression.
+# One neuron, trained until it is logistic or ridge regression.
 defaults:
   - override /model: neuron
 

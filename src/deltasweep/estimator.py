@@ -66,7 +66,6 @@ class _NetworkEstimator(BaseEstimator):
         arrays = FoldArrays(
             x=np.stack([x] * folds) if folds > 1 else x[None],
             widths=(inputs,) * folds,
-            columns=np.tile(np.arange(inputs), (folds, 1)),
             training=~held_out,
             held_out=held_out,
             weights=np.tile(weights, (folds, 1)),

@@ -13,6 +13,7 @@ from deltasweep.evaluation.metrics import METRICS, Metric
 from deltasweep.jobs import Job
 from deltasweep.portable.model import Model
 from deltasweep.settings import Settings
+from deltasweep.settings.sizing import sized
 from deltasweep.split_dataset import SplitDataset
 from deltasweep.version import source_digest
 
@@ -49,7 +50,8 @@ class Trial:
 
     @classmethod
     def of(cls, job: Job, data: SplitDataset) -> "Trial":
-        job = replace(job, settings=data.task.complete(job.settings))
+        rows, columns = int(data.split.training[-1].sum()), len(data.dataset.schema.columns)
+        job = replace(job, settings=sized(data.task.complete(job.settings), rows, columns))
         identity = [data.dataset.digest, job.recipe(), job.extras, source_digest()]
         text = json.dumps(identity, sort_keys=True, default=str)
         return cls(job, data, hashlib.sha256(text.encode()).hexdigest()[:32])

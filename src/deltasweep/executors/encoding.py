@@ -25,10 +25,8 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
     encoders = [data.encoder(settings.encode, fold) for fold in folds]
     widths = tuple(encoder.width for encoder in encoders)
     x = np.zeros((len(folds), len(split.train), max(widths)), np.float32)
-    columns = np.zeros((len(folds), max(widths)), np.intp)
     for n, encoder in enumerate(encoders):
         x[n, :, : encoder.width] = encoder.encode(data.features)
-        columns[n, : encoder.width] = encoder.input_columns
 
     truth = dataset.labels[split.train]
     codings = [data.task.target_coding(truth[split.training[fold]], settings) for fold in folds]
@@ -36,7 +34,6 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
     arrays = FoldArrays(
         x=x,
         widths=widths,
-        columns=columns,
         training=split.training[folds],
         held_out=split.held_out[folds],
         weights=np.tile(weights, (len(folds), 1)),

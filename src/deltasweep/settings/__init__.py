@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from deltasweep.errors import UserError
 from deltasweep.settings.data import DataSettings
 from deltasweep.settings.network import EncodeSettings, ModelSettings, TrainSettings
-from deltasweep.settings.rules import one_of, optional, whole
+from deltasweep.settings.rules import flag, one_of, optional, whole
 from deltasweep.settings.section import SEED, Section, setting
 from deltasweep.settings.split import SplitSettings
 from deltasweep.settings.study import ClusterSettings, EvaluateSettings, SearchSettings, TrackingSettings
@@ -35,6 +35,7 @@ class Settings(Section):
     search: SearchSettings = SearchSettings()
     tracking: TrackingSettings = TrackingSettings()
     cluster: ClusterSettings = ClusterSettings()
+    auto_size: bool = setting(False, flag)
     seed: int = setting(0, SEED)
     device: str = setting("auto", one_of("auto", "cpu", "cuda", *(f"cuda:{n}" for n in range(8))))
     threads: int | None = setting(None, optional(whole(1, 1024)))

@@ -16,7 +16,6 @@ class FoldArrays:
 
     x: NDArray[np.float32]  # fold, row, input; a fold with fewer inputs is padded with zeros
     widths: tuple[int, ...]  # each fold's own number of inputs
-    columns: NDArray[np.integer[Any]]  # fold, input: the table's column that the input encodes
     training: NDArray[np.bool_]  # fold, row
     held_out: NDArray[np.bool_]  # fold, row
     weights: NDArray[np.floating[Any]]  # fold, row

@@ -10,6 +10,7 @@ from deltasweep.settings import ModelSettings, Settings, TrainSettings
 from deltasweep.settings.network import check_task
 from deltasweep.training import members
 from deltasweep.training.arrays import FoldArrays
+from deltasweep.training.packing import threads_within
 from deltasweep.training.rows import TRAINING, Batch, Rows
 from deltasweep.training.stack import Stack
 
@@ -33,6 +34,7 @@ class GradientError:
         return max(self.finite_differences, self.autograd)
 
 
+@threads_within(1)
 def check_gradients(
     arrays: FoldArrays, model: ModelSettings, settings: TrainSettings, seed: int, samples: int = 16
 ) -> list[GradientError]:
@@ -68,7 +70,6 @@ def _small_stack(
     few = FoldArrays(
         x=arrays.x[:1, some, :width].astype(np.float64),
         widths=(width,),
-        columns=arrays.columns[:1, :width],
         training=arrays.training[:1, some],
         held_out=arrays.held_out[:1, some],
         weights=arrays.weights[:1, some],
