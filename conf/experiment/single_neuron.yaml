@@ -4,5 +4,6 @@ defaults:
   - override /model: neuron
 
 train:
-  lr: 1
+  optimizer: momentum  # as quick as plain descent at a rate of 1, which diverges on a linear output
+  lr: 0.1
   epochs: 1000

@@ -3,11 +3,21 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
+_CLOSE = 0.75
+
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known name, or nothing."""
-    close = difflib.get_close_matches(name, list(known), n=1, cutoff=0.7)
-    return f" Did you mean {close[0]}?" if close else ""
+    """A sentence that offers the closest known name, or nothing if none is close."""
+    likeness = {other: _likeness(name.casefold(), other.casefold()) for other in known}
+    closest = max(likeness, key=likeness.__getitem__, default=None)
+    return f" Did you mean {closest}?" if closest and likeness[closest] >= _CLOSE else ""
+
+
+def _likeness(name: str, other: str) -> float:
+    """Of dotted keys, the last parts count: train.foo is not close to train.lr, but model.lr is."""
+    whole = difflib.SequenceMatcher(None, name, other).ratio()
+    last = difflib.SequenceMatcher(None, name.rpartition(".")[2], other.rpartition(".")[2]).ratio()
+    return last + whole / 100  # the whole name settles a tie
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

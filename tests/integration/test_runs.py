@@ -101,3 +101,15 @@ def test_a_multirun_of_check_gradients_checks_and_trains_nothing(tmp_path):
     shown = Project(tmp_path).run("check-gradients", "-m", "model.activation=tanh,relu").stdout
     assert "activation=tanh" in shown and "activation=relu" in shown and "Passed" in shown
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("deltasweep pre", "predict"),
+        ("deltasweep train experiment=tu", "experiment=tuned"),
+        ("deltasweep predict o", "output="),
+    ],
+)
+def test_tab_completion(tmp_path, line, offered):
+    assert offered in Project(tmp_path).run("-sc", "query=bash", env={"COMP_LINE": line}).stdout.split()

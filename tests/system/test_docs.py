@@ -7,6 +7,7 @@ import sys
 from importlib import import_module
 
 import pandas as pd
+import pytest
 from support import ROOT, environment, patients
 
 README = (ROOT / "README.md").read_text()
@@ -32,10 +33,17 @@ def test_the_readmes_commands_run_from_a_wheel(tmp_path):
     assert str(site / "deltasweep/conf") in composed.read_text() and (site / "deltasweep/data/heart.csv").exists()
 
 
-def test_the_readmes_python_runs(capsys):
-    (code,) = re.findall(r"(?s)```python\n(.*?)```", README)
-    exec(code, names := {})
-    assert float(capsys.readouterr().out) > 0.95
+@pytest.mark.filterwarnings("ignore::deltasweep.Notice")
+def test_the_python_examples_run(project):
+    patients().rename(columns={"target": "outcome"}).to_csv(project.folder / "patients.csv", index=False)
+    patients(seed=1).to_csv(project.folder / "new_patients.csv", index=False)
+    names = {}
+    with project.entered():
+        for text in (README, (ROOT / "docs/python.md").read_text()):
+            for code in re.findall(r"(?s)```python\n(.*?)```", text):
+                exec(code, names)
+    assert (names["predictions"].prediction == patients(seed=1).target).mean() > 0.7
+    assert names["scores"]["overlap_rows"] == 90 and (project.folder / "report.html").exists()
     assert all(parameter.grad.any() for parameter in names["network"].parameters())
 
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from deltasweep.cli.completion import is_completion, left_to_hydra
 from deltasweep.cli.invocation import Invocation
 from deltasweep.cli.usage import answer_at_once
 from deltasweep.errors import redact
@@ -30,10 +31,11 @@ def run(arguments: Sequence[str]) -> int:
     """Returns the exit code."""
     debugging = os.environ.get("HYDRA_FULL_ERROR") == "1"
     try:
-        if not answer_at_once(arguments):
+        words = left_to_hydra(arguments) if is_completion(arguments) else arguments
+        if words is not None and not answer_at_once(words):
             from deltasweep.cli.hydra_app import run_command
 
-            run_command(Invocation.of(arguments))
+            run_command(Invocation.of(words))
     except KeyboardInterrupt as interrupt:
         _report("Interrupted.", interrupt)
         return 143 if isinstance(interrupt, Terminated) else 130

@@ -2,7 +2,9 @@
 
 import os
 import sys
-from contextlib import chdir
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from deltasweep.cli.commands import COMMANDS
+from deltasweep.cli.completion import is_completion
 from deltasweep.cli.invocation import Invocation
 from deltasweep.cli.terminal import Terminal
 from deltasweep.config import CONF
@@ -31,7 +34,8 @@ def run_command(invocation: Invocation) -> None:
         if invocation.command == "rerun":  # its config comes from the store
             command.run(terminal)
             return
-        terminal.status.begin("Composing the jobs")
+        if not is_completion(invocation.typed):
+            terminal.status.begin("Composing the jobs")
         refuse_huge_ranges(invocation.arguments)
         task = _SweepingTask if hasattr(command, "run_sweep") else _Task
         try:
@@ -75,5 +79,17 @@ def _hydra_main(invocation: Invocation, task: _Task) -> None:
         folder = own_folder(invocation.config_dir)
         name = primary_config(folder) if name == "train" else name
 
-    sys.argv = [f"deltasweep {invocation.command}", *arguments]
-    hydra.main(str(folder), name, version_base="1.3")(task)()
+    sys.argv = ["deltasweep", *arguments]
+    with _without_help_checks():
+        hydra.main(str(folder), name, version_base="1.3")(task)()
+
+
+@contextmanager
+def _without_help_checks() -> Iterator[None]:
+    """From Python 3.14 on, argparse insists that help is a string. One of Hydra 1.3's is a lazy object."""
+    check = getattr(ArgumentParser, "_check_help", None)
+    ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        ArgumentParser._check_help = check  # type: ignore[attr-defined]

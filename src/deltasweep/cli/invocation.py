@@ -28,9 +28,9 @@ class Invocation:
         parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
         parser.add_argument("-m", "--multirun", action="store_true")
         parser.add_argument("--json", action="store_true")
-        parser.add_argument("--config-dir", "-cd")
+        parser.add_argument("--config-dir")
         try:
-            options, rest = parser.parse_known_args(typed)
+            options, rest = parser.parse_known_args(["--config-dir" if word == "-cd" else word for word in typed])
         except argparse.ArgumentError as error:
             raise UserError(f"Cannot read the {error}.") from None
         if options.json and not COMMANDS[command].has_json:

@@ -25,8 +25,7 @@ def explain(error: Exception) -> str:
         return f"There is no {group}={name}.{suggest(name, error.options)} Choose from: {listing(error.options)}."
     if found := re.match(r"Could not override '(.+?)'", text):
         known = [*Settings().flat(), "experiment", "model", "input", "output"]
-        by_last_part = [key for key in known if key.endswith(f".{found[1]}")]
-        hint = f" Did you mean {by_last_part[0]}?" if by_last_part else suggest(found[1], set(known) - {found[1]})
+        hint = suggest(found[1], [key for key in known if key != found[1]])
         return f"This command has no setting {found[1]}.{hint} Add --help to see them all."
     if found := re.match(r"(?:Ambiguous value for argument|Sweep parameters) '(.+)'", text):
         key, _, value = found[1].partition("=")

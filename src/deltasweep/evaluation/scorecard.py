@@ -67,14 +67,15 @@ class Scorecard:
         return joined(phrases)
 
     def omissions(self) -> list[str]:
-        """A sentence for each reason why scores or intervals are missing."""
+        """One sentence, if scores or intervals are missing, with the reason for each."""
         missing: dict[tuple[bool, str], list[str]] = {}
         for name, reason in self.reasons.items():
             missing.setdefault((name in self.values, reason), []).append(name)
-        return [
-            f"There is no {'interval' if has_value else 'score'} for {joined(names)}, because {reason}."
-            for (has_value, reason), names in missing.items()
+        clauses = [
+            f"no {'interval' if has_value else 'score'} for {joined(names)}, because {reason}"
+            for (has_value, reason), names in sorted(missing.items())
         ]
+        return [f"There is {'; '.join(clauses)}."] if clauses else []
 
 
 def pooled(parts: Iterable[Predictions]) -> Predictions:

@@ -125,7 +125,7 @@ class Classification(Task):
         lower = "To find more, train with evaluate.threshold=f1, or a required recall such as recall:0.8."
         positives = count(int(predictions.truth.sum()), "positive row")
         if predictions.truth.any() and not said.any():
-            return [f"{at} never predicts the positive class, so it misses all {positives}. {lower}"]
+            return [f"{at} never predicts the positive class, so it misses the {positives}. {lower}"]
         if card.values.get("recall", 1) < 0.5:
             return [f"{at} finds only {card.values['recall']:.0%} of the {positives}. {lower}"]
         if card.values.get("specificity", 1) < 0.5:
