@@ -8,6 +8,9 @@ from support import patients
 
 import deltasweep
 from deltasweep.errors import UserError
+from deltasweep.executors.threads import ThreadExecutor
+from deltasweep.study.evaluating import examine
+from deltasweep.study.refit import with_refit
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.api.notices.Notice")
 SITES = np.repeat(["Aden", "Bern", "Cork", "Doha"], [80, 60, 54, 6])
@@ -125,29 +128,27 @@ def test_the_refit_is_the_model_of_all_rows_with_the_chosen_epoch_and_the_same_r
 
 
 def test_the_refit_of_a_blend_of_bags_keeps_the_weights():
-    settings = {"train.bag": True, "evaluate.blend": True, "evaluate.blend_prior": 1e6, "split.folds": 3}
-    sweep = {"seed": [0, 1, 2], "model.activation": ["tanh", "relu"]}
-    refit = train(settings=settings | {"train.refit": "all", "split.seed": 0}, sweep=sweep)
-    (findings,) = refit.findings
-    assert findings.winner.name == "blend"
-    assert [part.weight for part in refit.model.parts] == [part.weight for part in findings.test.model.parts]
+    bag = {"train.bag": True, "split.folds": 3}
+    result = train(settings=bag | {"evaluate.blend": True, "evaluate.blend_prior": 99}, sweep={"train.lr": [1, 2]})
+    (findings,) = result.findings
+    (blend,) = [trial for trial in findings.ranked if trial.members]
+    parts = with_refit(examine([blend, *findings.singles]), ThreadExecutor()).model.parts
+    assert [part.weight for part in parts] == [part.weight for part in blend.outcome.model.parts]
 
-    first = next(iter(findings.winner.members))
-    alone = train(
-        settings={"train.bag": True, "split.folds": 3, "split.test_size": 0, "split.seed": 0, **first.job.swept}
-    )
-    for ours, theirs in zip(refit.model.parts[:3], alone.model.parts, strict=True):
+    heaviest = next(iter(blend.members))
+    alone = train(settings=bag | {"split.test_size": 0, **heaviest.job.swept})
+    for ours, theirs in zip(parts[:3], alone.model.parts, strict=True):
         assert ours.networks.layers[0][0] == pytest.approx(theirs.networks.layers[0][0], abs=1e-5)
 
 
-@pytest.mark.parametrize(("columns", "answer"), [(1, "unlikely to help"), (60, "would probably help")])
-def test_the_learning_curve_says_whether_more_rows_would_help(columns, answer):
+@pytest.mark.parametrize(("rows", "columns", "answer"), [(2500, 1, "unlikely to help"), (100, 25, "probably help")])
+def test_the_learning_curve_says_whether_more_rows_would_help(rows, columns, answer):
     random = np.random.default_rng(0)
-    table = pd.DataFrame(random.normal(size=(250, columns))).add_prefix("x")
-    table["target"] = table.sum(axis=1) + random.normal(size=250)
-    result = train(table, {"evaluate.learning_curve": True, "model.hidden": [], "train.lr": 0.1, "train.epochs": 80})
-    curve = result.tables["learning_curve"]
-    assert curve.rows.tolist() == [20, 40, 80, 120, 160]
-    assert curve.validation.iloc[-1] == result.metrics["cv_rmse"]
-    assert curve.train.iloc[-1] == pytest.approx(result.metrics["train_rmse"])
-    assert answer in result.verdict
+    table = pd.DataFrame(random.normal(size=(rows, columns))).add_prefix("x")
+    table["target"] = table.sum(axis=1) + random.normal(size=rows)
+    (findings,) = train(table, {"evaluate.learning_curve": True, "model.hidden": [], "train.lr": 0.2}).findings
+    curve = findings.learning_curve
+    assert curve.rows.tolist() == pytest.approx([rows * 0.64 * share for share in (1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)])
+    assert curve.validation.iloc[-1] == findings.metrics["cv_rmse"]
+    assert curve.train.iloc[-1] == pytest.approx(findings.metrics["train_rmse"])
+    assert answer in " ".join(findings.sentences.all())

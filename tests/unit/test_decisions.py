@@ -47,6 +47,13 @@ def test_the_decision_curve_counts_a_weight_as_copies():
 
 
 @pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_each_level_has_its_own_rows_whatever_the_index(dtype):
+    cells = np.array(["a"] * 60 + ["b"] * 4 + [None] * 56)
+    column = pd.Series(cells, index=np.arange(120)[::-1] // 2, dtype=dtype)
+    found = {level: rows.tolist() for level, rows in levels_of(column)}
+    assert found == {"a": [*range(60)], "b": [*range(60, 64)], "(missing)": [*range(64, 120)]}
+
+
 @pytest.mark.parametrize(
     ("cells", "sizes"),
     [

@@ -18,6 +18,8 @@ from deltasweep.portable.model import Model, Progress
 from deltasweep.portable.parts import distinct_encoders
 
 _WORK_FOR_A_ROW = 3e8  # multiplications; a large model gets fewer typical rows, to stay near this
+_CHEAP = 2e7  # a model that takes less than this tries more orders of the columns
+_MOST_ROUNDS = 4
 _MOST_WORK = 1e13  # for all rows: several minutes
 _UNIT_WORK = 100  # what copying an input or activating a unit costs, in multiplications
 _FEWEST_TYPICAL, _MOST_TYPICAL = 16, 64
@@ -67,7 +69,8 @@ class Explainer:
         one_prediction = sum(W.size + _UNIT_WORK * W[:, 0].size for W in layers)
         there_and_back = 2 * (self._columns + 1) * one_prediction
         count = int(np.clip(_WORK_FOR_A_ROW / there_and_back, _FEWEST_TYPICAL, _MOST_TYPICAL))
-        self._work = count * there_and_back
+        self._rounds = int(np.clip(_CHEAP / (count * there_and_back), 1, _MOST_ROUNDS))
+        self._work = self._rounds * count * there_and_back
         self.typical = typical_rows(model, count)
         self.average: Array = model.outputs(self.typical).mean(0)
         self._starts = [encoder.encode(self.typical) for encoder in self._encoders]
@@ -92,12 +95,12 @@ class Explainer:
                 found[piece] += np.diff(along[:, :, 0])[:, turns]
             if progress:
                 progress(min(first + at_once, len(features)), len(features))
-        return found / (2 * len(self.typical))
+        return found / (2 * self._rounds * len(self.typical))
 
     def _paths(self) -> Iterator[tuple[int, NDArray[np.intp]]]:
         """A typical row, and each column's turn. With its reverse, an order is exact for columns that act in pairs."""
         random = np.random.default_rng(0)
-        for start in range(len(self.typical)):
+        for start in list(range(len(self.typical))) * self._rounds:
             turns = random.permutation(self._columns)
             yield start, turns
             yield start, self._columns - 1 - turns

@@ -109,14 +109,13 @@ def _weights_of(arrays: FoldArrays, counts: NDArray[np.int64], settings: Setting
 def _stacked(arrays: FoldArrays, counts: NDArray[np.int64]) -> FoldArrays:
     """The final fit once for each resample. All share its start and its order of rows."""
     slices = len(counts)
-    return FoldArrays(
+    return replace(
+        arrays,
         x=arrays.x.repeat(slices, 0),
         widths=arrays.widths * slices,
-        columns=arrays.columns.repeat(slices, 0),
         training=arrays.training.repeat(slices, 0),
         held_out=arrays.held_out.repeat(slices, 0),
         weights=arrays.weights * counts,
         targets=arrays.targets.repeat(slices, 0),
-        classes=arrays.classes,
         folds=arrays.folds * slices,
     )
