@@ -38,6 +38,13 @@ class Pipe:
         )
         self._is_used = False
 
+    def prepare(self, location: Location) -> None:
+        """The first thing that the process reads. It gives no answer."""
+        assert self._process.stdin
+        with suppress(OSError):  # the first call will find that it has ended
+            pickle.dump(location, self._process.stdin)
+            self._process.stdin.flush()
+
     def ask(self, request: Request) -> Any:
         """A failure comes back as an exception."""
         assert self._process.stdin and self._process.stdout
@@ -62,6 +69,7 @@ class BackgroundStore:
         self.location = Location.of(settings)
         self.settings = settings
         self._pipe = Pipe()
+        self._pipe.prepare(self.location)
         self._line = ThreadPoolExecutor(1)
         self._waiting: deque[Future[Any]] = deque()
         self._failure: Exception | None = None

@@ -54,6 +54,10 @@ class Writer(ABC):
         """Add the record to the top run, and list and register its model. Returns the model's URI."""
 
     @abstractmethod
+    def link_to_children(self, metric: str, ascending: bool, swept: Sequence[str]) -> str:
+        """Save a table of the children, the best first, that shows the metric, the swept keys and the winner."""
+
+    @abstractmethod
     def end(self, status: str) -> None: ...
 
     @abstractmethod

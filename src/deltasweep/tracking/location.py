@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
@@ -11,6 +12,7 @@ from deltasweep.overrides import override
 from deltasweep.settings import TrackingSettings
 
 MODEL_FORMS = "Set model= to runs:/ID/model, models:/NAME@alias, models:/NAME/VERSION or a model's folder."
+DEFAULT_PORT = TrackingSettings().port
 _SQLITE = "sqlite:///"
 
 
@@ -18,20 +20,17 @@ _SQLITE = "sqlite:///"
 class Location:
     uri: str
     port: int
+    registry_uri: str | None = None  # of registered models, as the user wrote it
 
     @classmethod
     def of(cls, settings: TrackingSettings) -> "Location":
         uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlruns/mlflow.db"
-        if uri.startswith(_SQLITE):
-            database = Path(unquote(uri.removeprefix(_SQLITE).partition("?")[0])).expanduser().resolve()
-            if not database.exists() and any(database.parent.glob("*/meta.yaml")):
-                raise _folder_store(database.parent)
-            uri = sqlite_uri(database)
-        elif "://" not in uri and uri.endswith((".db", ".sqlite", ".sqlite3")):
-            raise UserError(f"A database is named by a URI. Write {override('tracking.uri', _SQLITE + uri)}")
-        elif uri.startswith("file:") or "://" not in uri:
-            raise _folder_store(Path(re.sub("^file:(//)?", "", uri)))
-        return cls(uri, settings.port)
+        return cls(_resolved(uri, "tracking.uri"), settings.port)
+
+    def separate_registry(self) -> "Location | None":
+        """Where models are registered, if that is another store."""
+        uri = _resolved(self.registry_uri, "MLFLOW_REGISTRY_URI") if self.registry_uri else self.uri
+        return Location(uri, self.port) if uri != self.uri else None
 
     @property
     def database(self) -> Path | None:
@@ -47,13 +46,36 @@ class Location:
         """Where a new experiment keeps its files, unless a server does that."""
         return (self.database.parent if self.database else Path("mlruns").resolve()) / "artifacts"
 
+    @property
+    def artifacts_uri(self) -> str:
+        if self.database:
+            return self.artifacts.as_uri()
+        # Other databases have little room for it, and a quoted letter such as ж takes six characters.
+        return "file://" + re.sub(r"[%?#;\t\r\n]", lambda match: quote(match[0]), str(self.artifacts))
+
+    @property
+    def has_default_port(self) -> bool:
+        return self.port == DEFAULT_PORT
+
+    @property
+    def port_file(self) -> Path:
+        """Holds the port that the UI last took in place of the default."""
+        return Path(f"{self.database}.port") if self.database else self.artifacts.with_name("ui.port")
+
     def __str__(self) -> str:
         return str(self.database or redact(self.uri))
 
     def link(self, experiment_id: str, run_id: str | None = None) -> str:
-        base = re.sub(r"://\S*@", "://", self.uri).rstrip("/") if self.is_server else f"http://127.0.0.1:{self.port}"
-        run = f"/{run_id}" if run_id else ""
-        return f"{base}/#/experiments/{experiment_id}/runs{run}?workflowType=machine_learning"
+        """To a run, or to all of them."""
+        if run_id:
+            return self._page(f"{experiment_id}/runs/{run_id}", {})
+        # Without a filter and an order of its own, the table would keep those of the last link that was opened.
+        view = {"searchFilter": "", "orderByKey": "attributes.start_time", "orderByAsc": "false"}
+        return self._page(f"{experiment_id}/runs", view)
+
+    def link_to_view(self, experiment_id: str, key: str) -> str:
+        """To a view of the runs table that is saved in the experiment."""
+        return self._page(f"{experiment_id}/runs", {"viewStateShareKey": key})
 
     def link_to_children(self, experiment_id: str, parent: str, metric: str) -> str:
         """A sweep's configurations in the runs table, the best first."""
@@ -62,24 +84,68 @@ class Location:
             "orderByKey": f"metrics.`{metric}`",
             "orderByAsc": str(metric.endswith("log_loss")).lower(),
         }
-        return f"{self.link(experiment_id)}&{urlencode(view)}"
+        return self._page(f"{experiment_id}/runs", view)
+
+    def _page(self, path: str, query: dict[str, str]) -> str:
+        if self.is_server:
+            base = re.sub(r"://\S*@", "://", self.uri).rstrip("/")
+        else:
+            base = f"http://127.0.0.1:{self._port_of_links()}"
+        return f"{base}/#/experiments/{path}?{urlencode({'workflowType': 'machine_learning'} | query)}"
+
+    def _port_of_links(self) -> int:
+        if self.has_default_port:
+            with suppress(OSError, ValueError):
+                return int(self.port_file.read_text())
+        return self.port
+
+    def hide(self, text: str) -> str:
+        """The text without the store's passwords, even where a library quoted only a piece of one."""
+        for uri in (self.uri, self.registry_uri or ""):
+            for piece in _pieces_of_password(uri):
+                text = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", "***", text)
+        return redact(text)
 
     def explain(self, message: str) -> UserError:
-        """An error whose message has lost the password, even where a library quoted only a piece of it."""
-        if password := re.search(r"://[^:/]*:(.+)@", self.uri):
-            pieces = {password[1], unquote(password[1]), *(p for p in re.split("[@/:?#]", password[1]) if len(p) > 3)}
-            for piece in sorted(pieces, key=len, reverse=True):
-                message = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", "***", message)
-        return UserError(redact(message))
+        return UserError(self.hide(message))
+
+
+def _pieces_of_password(uri: str) -> list[str]:
+    """The longest first."""
+    found = re.search(r"://[^:/]*:(.+)@", uri)
+    if not found:
+        return []
+    password = found[1]
+    pieces = {piece for piece in re.split("[@/:?#]", password) if len(piece) > 3}
+    return sorted(pieces | {password, unquote(password)}, key=len, reverse=True)
+
+
+def _resolved(uri: str, setting: str) -> str:
+    """A SQLite file gets its full path, and a kind of store that cannot be used is refused."""
+    if uri.startswith(_SQLITE):
+        database = Path(unquote(uri.removeprefix(_SQLITE).partition("?")[0])).expanduser().resolve()
+        if not database.exists() and any(database.parent.glob("*/meta.yaml")):
+            raise _folder_store(database.parent, setting)
+        return sqlite_uri(database)
+    if re.match(r"databricks(-uc)?($|:)", uri):
+        raise UserError(
+            f"{redact(uri)} is a Databricks workspace, which deltasweep does not connect to. "
+            f"Set {setting} to a database or to an MLflow server."
+        )
+    if "://" not in uri and uri.endswith((".db", ".sqlite", ".sqlite3")):
+        raise UserError(f"A database is named by a URI. Write {override(setting, _SQLITE + uri)}")
+    if uri.startswith("file:") or "://" not in uri:
+        raise _folder_store(Path(re.sub("^file:(//)?", "", uri)), setting)
+    return uri
 
 
 def sqlite_uri(database: Path) -> str:
     return _SQLITE + re.sub("[%?]", lambda match: quote(match[0]), str(database))
 
 
-def _folder_store(folder: Path) -> UserError:
+def _folder_store(folder: Path, setting: str) -> UserError:
     return UserError(
         f"{folder} is a folder-style store, which MLflow no longer opens. Use a database, as in "
-        f"tracking.uri=sqlite:///runs/mlflow.db. To bring old runs along, first run: mlflow migrate-filestore "
+        f"{setting}=sqlite:///runs/mlflow.db. To bring old runs along, first run: mlflow migrate-filestore "
         f"--source {folder} --target sqlite:///{folder}/mlflow.db"
     )

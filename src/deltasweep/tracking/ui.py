@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import psutil
 
@@ -15,19 +16,37 @@ from deltasweep.errors import UserError
 from deltasweep.tracking.location import Location
 
 _HOST = "127.0.0.1"
+_PORTS_TO_TRY = 100
+
+
+def on_a_free_port(location: Location) -> Location:
+    """A port that the user chose is kept. If the default is busy, the next free one is noted for later links."""
+    if not location.has_default_port:
+        if _is_busy(location.port):
+            raise UserError(f"Port {location.port} is in use, perhaps by another UI. Set another tracking.port.")
+        return location
+    ports = range(location.port, location.port + _PORTS_TO_TRY)
+    port = next((port for port in ports if not _is_busy(port)), None)
+    if port is None:
+        raise UserError(f"Ports {ports[0]} to {ports[-1]} are all in use. Set another tracking.port.")
+    if port == location.port:
+        location.port_file.unlink(missing_ok=True)
+    else:
+        location.port_file.parent.mkdir(parents=True, exist_ok=True)
+        location.port_file.write_text(f"{port}\n")
+    return replace(location, port=port)
 
 
 @contextmanager
 def serving(location: Location) -> Iterator[subprocess.Popen[bytes]]:
     """Yields once the server answers, and ends it afterwards."""
-    if _listening(location.port):
-        raise UserError(
-            f"Port {location.port} is in use, perhaps by another UI. Add tracking.port={location.port + 1}."
-        )
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", _HOST, "--port", str(location.port)]
-    command += ["--workers", "1", "--no-serve-artifacts", "--default-artifact-root", location.artifacts.as_uri()]
-    # The URI goes by the environment, where other users cannot read its password.
+    command += ["--workers", "1", "--no-serve-artifacts", "--default-artifact-root", location.artifacts_uri]
+    # The URIs go by the environment, where other users cannot read their passwords.
     environment = os.environ | {"MLFLOW_BACKEND_STORE_URI": location.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    registry = location.separate_registry()
+    if registry and not registry.is_server:
+        environment["MLFLOW_REGISTRY_STORE_URI"] = registry.uri
     with tempfile.TemporaryFile() as log:
         server = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:
@@ -49,3 +68,11 @@ def serving(location: Location) -> Iterator[subprocess.Popen[bytes]]:
 def _listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((_HOST, port)) == 0
+
+
+def _is_busy(port: int) -> bool:
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError:
+        return True
+    return _listening(port)  # macOS lets us bind beside a program that listens on all addresses

@@ -1,5 +1,6 @@
 """Finds, loads and registers stored models."""
 
+import json
 import re
 import tempfile
 from pathlib import Path
@@ -9,12 +10,14 @@ import mlflow.artifacts
 from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from requests import HTTPError
 
 from deltasweep.errors import UserError, cause_of
 from deltasweep.portable.model import Model
 from deltasweep.tracking.location import MODEL_FORMS
 from deltasweep.tracking.records import COHORT, KIND, TRAINING_ROWS
 from deltasweep.tracking.store.connection import Store
+from deltasweep.tracking.store.faults import unwrapped
 
 
 class Origin(NamedTuple):
@@ -46,12 +49,29 @@ def latest_model_uri(store: Store, experiment: str) -> str:
 
 def load_model(store: Store, uri: str) -> Model:
     """Reads the weights and the JSON. The code stored beside them is never run."""
+    if re.match(r"\w+://([^/]*@)?databricks(-uc)?/", uri):
+        raise store.location.explain(f"{uri} is in a Databricks workspace, which deltasweep does not connect to.")
+    if _is_registered(uri):
+        store.open_registry()
     with tempfile.TemporaryDirectory() as scratch:
         try:
             folder = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
         except (MlflowException, OSError) as error:
+            if not _means_absent(unwrapped(error)):
+                raise
             raise store.location.explain(f"There is no model at {uri} ({cause_of(error)}). {MODEL_FORMS}") from None
         return Model.load(Path(folder))
+
+
+def _is_registered(uri: str) -> bool:
+    """As against models:/MODEL_ID, which the store of the runs knows."""
+    return re.match(r"models:/.+[@/].", uri) is not None
+
+
+def _means_absent(cause: BaseException) -> bool:
+    """As against a full disk or a store that does not answer. MLflow's own OSError for a missing file has no number."""
+    is_unnumbered = type(cause) is OSError and cause.errno is None
+    return is_unnumbered or isinstance(cause, MlflowException | FileNotFoundError | HTTPError)
 
 
 def model_in(artifacts: Path) -> Model | None:
@@ -64,8 +84,12 @@ def origin(store: Store, uri: str) -> Origin:
     rest = rest.strip("/")
     if scheme == "runs":
         run_id = rest.split("/")[0]
-    elif scheme == "models" and ("@" in rest or "/" in rest):
-        run_id = _registered_version(store, rest).run_id
+    elif _is_registered(uri):
+        version = _registered_version(store, rest)
+        run_id = version.run_id
+        found = re.search("m-[0-9a-f]{32}", version.source or "")
+        if found and store.find_run(run_id or ""):  # a resumed sweep may have had other winners since
+            return Origin(run_id, found[0])
     elif scheme == "models":
         return Origin(store.client.get_logged_model(rest).source_run_id, rest)
     else:
@@ -76,6 +100,7 @@ def origin(store: Store, uri: str) -> Origin:
 
 def _registered_version(store: Store, name: str) -> ModelVersion:
     """Of NAME@alias, NAME/VERSION, NAME/latest or NAME/STAGE."""
+    store.open_registry()
     if "/" not in name:
         return store.client.get_model_version_by_alias(*name.rsplit("@", 1))
     name, which = name.split("/")[:2]
@@ -89,6 +114,14 @@ def _run_id_in_path(path: str) -> str | None:
     """MLflow keeps a run's files in .../RUN_ID/artifacts/."""
     found = re.search(r"\b([0-9a-f]{32})/artifacts/model$", path)
     return found[1] if found else None
+
+
+def scores(store: Store, run: Run, model_id: str | None) -> dict[str, float]:
+    """What the run measured of the model. A resumed sweep's own metrics are those of its latest winner."""
+    if model_id is None or model_id == run.data.tags.get("model_id"):
+        return dict(run.data.metrics)
+    metrics = store.client.get_logged_model(model_id).metrics or []
+    return {metric.key: metric.value for metric in metrics if metric.run_id == run.info.run_id}
 
 
 def training_rows(store: Store, run: Run) -> bytes | None:
@@ -113,7 +146,14 @@ def register(store: Store, name_at_alias: str, run_id: str, model_id: str) -> st
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    version = store.client.create_model_version(name, f"models:/{model_id}", run_id, model_id=model_id).version
+    if store.location.separate_registry():  # it knows nothing of our list of models
+        folder = store.client.get_logged_model(model_id).artifact_location
+        version = store.client.create_model_version(name, folder, run_id).version
+    else:
+        version = store.client.create_model_version(name, f"models:/{model_id}", run_id, model_id=model_id).version
+    # The model's page looks for its versions in this tag, which `mlflow.register_model` sets too.
+    versions = json.dumps([{"name": name, "version": version}])
+    store.client.set_logged_model_tags(model_id, {"mlflow.modelVersions": versions})
     if alias:
         store.client.set_registered_model_alias(name, alias, version)
     return f"models:/{name}@{alias}" if alias else f"models:/{name}/{version}"

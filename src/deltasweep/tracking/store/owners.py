@@ -6,6 +6,8 @@ import psutil
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
+from deltasweep.tracking.store.paging import every
+
 HOST, _PROCESS = "deltasweep.host", "deltasweep.process"
 
 
@@ -34,7 +36,10 @@ def is_dead(run: Run) -> bool:
 
 
 def close_dead_runs(client: MlflowClient, experiment_ids: list[str]) -> None:
-    for run in client.search_runs(experiment_ids, "attributes.status = 'RUNNING'") if experiment_ids else ():
+    if not experiment_ids:
+        return
+    # All pages first, because closing a run moves the later ones up.
+    for run in list(every(client.search_runs, experiment_ids, "attributes.status = 'RUNNING'")):
         # Read it again: it may have finished, and its process ended, since the search.
         if is_dead(run) and client.get_run(run.info.run_id).info.status == "RUNNING":
             client.set_tag(run.info.run_id, "failure", "Its process was killed.")

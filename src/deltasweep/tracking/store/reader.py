@@ -23,10 +23,12 @@ class MlflowReader(Reader):
     def model(self, uri: str | None) -> StoredModel:
         uri = uri or models.latest_model_uri(self._store, self._experiment)
         model = models.load_model(self._store, uri)
-        run = self._store.find_run(models.origin(self._store, uri).run_id or "")
+        origin = models.origin(self._store, uri)
+        run = self._store.find_run(origin.run_id or "")
         if not run:
             return StoredModel(uri, model)
-        return StoredModel(uri, model, models.training_rows(self._store, run), dict(run.data.metrics))
+        rows = models.training_rows(self._store, run)
+        return StoredModel(uri, model, rows, models.scores(self._store, run, origin.model_id))
 
     def runs(self, most: int) -> list[RunSummary]:
         experiment = self._store.client.get_experiment_by_name(self._experiment)

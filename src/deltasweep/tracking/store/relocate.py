@@ -5,11 +5,11 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from mlflow.entities import ViewType
-
 from deltasweep.errors import UserError
 from deltasweep.tracking.location import Location
-from deltasweep.tracking.store.connection import HOME, connect, explained, old_homes
+from deltasweep.tracking.store.connection import connect
+from deltasweep.tracking.store.experiments import HOME, all_of, old_homes
+from deltasweep.tracking.store.faults import explained
 
 _PATHS = [
     ("experiments", "artifact_location"),
@@ -25,7 +25,7 @@ def relocate(location: Location) -> Path | None:
     if (database := location.database) is None:
         raise UserError(f"Only a SQLite store can be relocated, and {location} is not one.")
     with explained(location):
-        homes = old_homes(location, list(connect(location, create=False).search_experiments(ViewType.ALL)))
+        homes = old_homes(location, all_of(connect(location, create=False)))
         if not homes:
             return None
         backup = database.with_name(f"{database.name}.{time.strftime('%Y%m%d-%H%M%S')}.backup")

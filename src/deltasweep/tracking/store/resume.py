@@ -3,7 +3,8 @@
 from mlflow.entities import Run
 
 from deltasweep.errors import UserError
-from deltasweep.tracking.records import BLEND, KEY, KIND, LONGEST_VALUE, SEARCH, Outline
+from deltasweep.tracking.records import BLEND, KEY, KIND, SEARCH, Outline
+from deltasweep.tracking.store import names
 from deltasweep.tracking.store.connection import Store
 from deltasweep.tracking.store.owners import HOST
 
@@ -37,7 +38,8 @@ def obstacle(parent: Run, children: list[Run], outline: Outline) -> str | None:
     """Why the parent, with its params, children and model, would not be true of the outlined sweep."""
     before = {**parent.data.params, **parent.data.tags}
     for key, values in outline.values.items():
-        if key in before and before[key] not in {value[:LONGEST_VALUE] for value in values}:
+        stored = before.get(names.key_name(key))
+        if stored is not None and stored not in {names.fitted(value) for value in values}:
             return f"{'the search' if key == SEARCH else key} has changed"
     if outline.keys is not None:
         for child in filter(_is_reusable, children):

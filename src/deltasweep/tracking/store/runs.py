@@ -1,41 +1,42 @@
 """Writes records to MLflow runs, in few calls, and closes whatever is open when a command ends badly."""
 
 import getpass
-import json
-import shutil
-import tempfile
-import time
-from collections.abc import Mapping
+import uuid
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from mlflow.entities import Dataset, DatasetInput, LoggedModelInput, LoggedModelOutput, Metric, Param, RunTag
+from mlflow.entities import LoggedModelInput, LoggedModelOutput
 
-from deltasweep.tracking.records import LONGEST_VALUE, Record
+from deltasweep.tracking.records import DataSummary, Record
+from deltasweep.tracking.store import bulk, entities, flavor, names
 from deltasweep.tracking.store.connection import Store
-from deltasweep.tracking.store.flavor import pyfunc_files
 from deltasweep.tracking.store.owners import owner_tags
+from deltasweep.tracking.store.uploads import local_folder, store_files, write_files
 from deltasweep.version import code_version, git_commit
 
 
 class Runs:
     def __init__(self, store: Store, experiment: str) -> None:
-        self.store, self._client = store, store.client
         self.experiment_id = store.experiment_id(experiment)
+        self._client = store.client
+        self._tags = _common_tags()
         self._open: list[str] = []
-        self._tags = owner_tags() | {"code_version": code_version(), "mlflow.source.name": "deltasweep"}
-        with suppress(KeyError, OSError):  # a container's user may have no name
-            self._tags["mlflow.user"] = getpass.getuser()
-        if commit := git_commit():
-            self._tags["mlflow.source.git.commit"] = commit
-        self._scratch = Path(tempfile.mkdtemp(prefix="deltasweep-"))
-        self._staged: dict[str, bytes] = {}
+        self._artifact_uris: dict[str, str] = {}
+        self._starts: Counter[int] = Counter()
+        self._experiment_uri: str = self._client.get_experiment(self.experiment_id).artifact_location.rstrip("/")
+        database = store.location.database
+        self._bulk_database = database if database and bulk.knows_the_tables(database) else None
 
-    def start(self, name: str | None, tags: Mapping[str, str]) -> str:
-        tags = {key: value[:LONGEST_VALUE] for key, value in {**self._tags, **tags}.items()}
-        run_id: str = self._client.create_run(self.experiment_id, tags=tags, run_name=name and name[:240]).info.run_id
+    def start(self, record: Record, tags: Mapping[str, str]) -> str:
+        name = record.name and names.fitted(record.name, names.LONGEST_RUN_NAME)
+        run = self._client.create_run(self.experiment_id, self._start_time(record), self._all_tags(record, tags), name)
+        run_id: str = run.info.run_id
         self._open.append(run_id)
+        self._artifact_uris[run_id] = run.info.artifact_uri
         return run_id
 
     def reopen(self, run_id: str) -> None:
@@ -43,33 +44,58 @@ class Runs:
         self._client.update_run(run_id, "RUNNING")
         self._open.append(run_id)
 
-    def log(
-        self, run_id: str, record: Record, model_id: str | None = None, data: Mapping[str, Any] | None = None
-    ) -> None:
-        """With `model_id` the metrics also count for that model and, with `data`, for that table."""
-        # Files first: storing them reads the run back, which is quicker while it has no metrics.
-        if record.files:
-            self._client.log_artifacts(run_id, str(self._stage(record.files)))
-        now = int(time.time() * 1000)
-        name, digest = (data["file"], data["hash"]) if data else (None, None)
-        metrics = [Metric(key, value, now, 0, model_id, name, digest) for key, value in record.metrics.items()]
-        for key, curve in record.curves.items():
-            metrics += [Metric(key, value, now, epoch) for epoch, value in curve.items()]
-        params = [Param(key, value[:LONGEST_VALUE]) for key, value in record.params.items()]
-        tags = [RunTag(key, value[:LONGEST_VALUE]) for key, value in record.tags.items()]
-        self._client.log_batch(run_id, metrics, params, tags)
+    def add_whole(self, records: Sequence[Record], tags: Mapping[str, str]) -> list[str]:
+        """A run for each record, from its start to its end. Returns their ids."""
+        folder = local_folder(self._experiment_uri)
+        if self._bulk_database and folder:
+            runs = [self._with_files_written(record, tags, folder) for record in records]
+            bulk.insert(self._bulk_database, runs)
+            return [run.run_id for run in runs]
+        run_ids = []
+        for record in records:
+            run_id = self.start(record, tags)
+            self.log(run_id, replace(record, tags={}))
+            self.end(run_id, record.status)
+            run_ids.append(run_id)
+        return run_ids
 
-    def log_dataset(self, run_id: str, summary: Mapping[str, Any], model_id: str | None = None) -> None:
-        source = json.dumps({"uri": summary["file"]})
-        dataset = Dataset(
-            summary["file"], summary["hash"], "local", source, profile=json.dumps({"num_rows": summary["rows"]})
+    def _with_files_written(self, record: Record, tags: Mapping[str, str], folder: Path) -> bulk.WholeRun:
+        run_id = uuid.uuid4().hex
+        write_files(flavor.files_of_run(record, run_id), folder / run_id / "artifacts")
+        start_time = self._start_time(record)
+        return bulk.WholeRun(
+            run_id=run_id,
+            experiment_id=self.experiment_id,
+            name=names.fitted(record.name or run_id[:8], names.LONGEST_RUN_NAME),
+            status=record.status,
+            start_time=start_time,
+            end_time=max(start_time, entities.now()),
+            artifact_uri=f"{self._experiment_uri}/{run_id}/artifacts",
+            tags=self._all_tags(record, tags),
+            params=names.fitted_pairs(record.params),
+            metrics=entities.metrics(record),
         )
-        self._client.log_inputs(run_id, [DatasetInput(dataset)], [LoggedModelInput(model_id)] if model_id else None)
 
-    def list_model(self, run_id: str, record: Record) -> str:
+    def log(self, run_id: str, record: Record, model_id: str | None = None, data: DataSummary | None = None) -> None:
+        """With `model_id` the metrics also count for that model and, with `data`, for that table."""
+        if record.files:
+            uri = self._artifact_uris.get(run_id) or self._client.get_run(run_id).info.artifact_uri
+            files = flavor.files_of_run(record, run_id, model_id)
+            store_files(files, uri, partial(self._client.log_artifacts, run_id))
+        metrics = entities.metrics(record, model_id, data)
+        self._client.log_batch(run_id, metrics, entities.params(record), entities.tags(record))
+
+    def log_dataset(self, run_id: str, summary: DataSummary, context: str, model_id: str | None = None) -> None:
+        models = [LoggedModelInput(model_id)] if model_id else None
+        self._client.log_inputs(run_id, [entities.dataset(summary, context)], models)
+
+    def list_model(self, run_id: str, record: Record, params: dict[str, str]) -> str:
         """Put the record's model into MLflow's list of models too, where it can be registered."""
-        model_id: str = self._client.create_logged_model(self.experiment_id, "model", run_id).model_id
-        self._client.log_model_artifacts(model_id, str(self._stage(record.files) / "model"))
+        name = names.model_name(record.model_name)
+        model = self._client.create_logged_model(self.experiment_id, name, run_id, params=params)
+        model_id: str = model.model_id
+        files = flavor.files_of_model(record, run_id, model_id)
+        store_files(files, model.artifact_location, partial(self._client.log_model_artifacts, model_id))
         self._client.finalize_logged_model(model_id, "READY")
         self._client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
         self._client.set_tag(run_id, "model_id", model_id)
@@ -81,23 +107,25 @@ class Runs:
 
     def close(self, status: str = "FAILED", cause: str = "") -> None:
         """End the runs that are still open. If the store takes no more writes, the next command will."""
-        shutil.rmtree(self._scratch, ignore_errors=True)
         with suppress(Exception):
             for run_id in self._open[::-1]:
                 self.log(run_id, Record(tags={"failure": cause, "diverged": "false"}))
                 self.end(run_id, status)
 
-    def _stage(self, files: dict[str, bytes]) -> Path:
-        """A folder with just these files. Those that the last run had too, such as the model's code, stay."""
-        if "model/model.json" in files:
-            files = files | {f"model/{name}": content for name, content in pyfunc_files().items()}
-        if self._staged.keys() - files.keys():
-            shutil.rmtree(self._scratch)
-            self._staged = {}
-        for name, content in files.items():
-            if name not in self._staged:
-                (self._scratch / name).parent.mkdir(parents=True, exist_ok=True)
-            if self._staged.get(name) != content:
-                (self._scratch / name).write_bytes(content)
-        self._staged = files
-        return self._scratch
+    def _start_time(self, record: Record) -> int:
+        """Runs are listed by their start, so those that began together are set a millisecond apart, in order."""
+        started = record.started or entities.now()
+        self._starts[started] += 1
+        return started + self._starts[started] - 1
+
+    def _all_tags(self, record: Record, tags: Mapping[str, str]) -> dict[str, str]:
+        return names.fitted_pairs({**self._tags, **record.tags, **tags})
+
+
+def _common_tags() -> dict[str, str]:
+    tags = owner_tags() | {"code_version": code_version(), "mlflow.source.name": "deltasweep"}
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        tags["mlflow.user"] = getpass.getuser()
+    if commit := git_commit():
+        tags["mlflow.source.git.commit"] = commit
+    return tags

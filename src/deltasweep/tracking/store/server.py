@@ -1,4 +1,4 @@
-"""The other end of `BackgroundStore`'s pipe: takes calls from standard input until it ends, and answers each."""
+"""The other end of `BackgroundStore`'s pipe: reads the store's location, then answers calls until its input ends."""
 
 import os
 import pickle
@@ -18,6 +18,7 @@ def serve() -> None:
 
     session = Session()
     with suppress(EOFError, OSError, pickle.UnpicklingError):  # the command has ended, or was killed
+        session.prepare(pickle.load(sys.stdin.buffer))
         while True:
             pickle.dump(session.ask(pickle.load(sys.stdin.buffer)), answers)
             answers.flush()

@@ -1,7 +1,6 @@
 """Writes one command's runs. `calls.Writer` says what each call means."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking.calls import Writer
@@ -18,7 +17,7 @@ from deltasweep.tracking.records import (
     Record,
     StoredChild,
 )
-from deltasweep.tracking.store import models, resume
+from deltasweep.tracking.store import experiments, models, names, resume
 from deltasweep.tracking.store.connection import Store, machine_lock
 from deltasweep.tracking.store.runs import Runs
 
@@ -28,8 +27,13 @@ class MlflowWriter(Writer):
         self.location = location
         self._settings = settings
         self._store = Store(location)
+        if settings.register:  # it is better to learn of an obstacle before the training
+            for part in settings.register.split("@"):
+                names.require_short("tracking.register", part)
+            self._store.open_registry()
         self._runs = Runs(self._store, settings.experiment)
         self._top = ""
+        self._datasets: Sequence[DataSummary] = ()
         self._children: dict[str, str] = {}
 
     def begin(self, record: Record, datasets: Sequence[DataSummary], outline: Outline) -> Begun:
@@ -38,10 +42,11 @@ class MlflowWriter(Writer):
             with machine_lock(self.location):  # of two commands that resume one sweep, the second is refused
                 obstacle = self._reopen(self._settings.resume, record, outline)
             notice = obstacle and f"Starting a new sweep, because {obstacle}."
-        self._top = self._top or runs.start(record.name, record.tags)
+        self._top = self._top or runs.start(record, {})
+        self._datasets = datasets
         runs.log(self._top, record)
         for summary in datasets:
-            runs.log_dataset(self._top, summary)
+            runs.log_dataset(self._top, summary, "training")
         return Begun(runs.experiment_id, self._top, frozenset(self._children), notice)
 
     def _reopen(self, which: str, record: Record, outline: Outline) -> str | None:
@@ -60,11 +65,8 @@ class MlflowWriter(Writer):
         return None
 
     def add_children(self, records: Sequence[Record]) -> None:
-        for record in records:
-            tags = record.tags | {KIND: "configuration", "mlflow.parentRunId": self._top}
-            run_id = self._runs.start(record.name, tags)
-            self._runs.log(run_id, replace(record, tags={}))
-            self._runs.end(run_id, record.status)
+        run_ids = self._runs.add_whole(records, {KIND: "configuration", "mlflow.parentRunId": self._top})
+        for record, run_id in zip(records, run_ids, strict=True):
             self._children[record.tags[KEY]] = run_id
 
     def children(self) -> dict[str, str]:
@@ -83,19 +85,31 @@ class MlflowWriter(Writer):
         self._runs.log(self._top, record)
 
     def deliver(self, record: Record) -> str:
-        model_id = self._runs.list_model(self._top, record)
-        self._runs.log(self._top, record, model_id)
+        model_id = self._runs.list_model(self._top, record, self._params_of_model(record))
+        data = self._datasets[0] if len(self._datasets) == 1 else None
+        self._runs.log(self._top, record, model_id, data)
         if self._settings.register:
             return models.register(self._store, self._settings.register, self._top, model_id)
         return f"runs:/{self._top}/model"
+
+    def _params_of_model(self, record: Record) -> dict[str, str]:
+        """A sweep's own params are those that its children share. The winner has the rest."""
+        top = self._store.client.get_run(self._top).data
+        winner = self._store.find_run((top.tags | record.tags).get("winner_run_id", ""))
+        return dict(top.params | (winner.data.params if winner else {}) | names.fitted_pairs(record.params))
+
+    def link_to_children(self, metric: str, ascending: bool, swept: Sequence[str]) -> str:
+        experiment_id = self._runs.experiment_id
+        experiments.save_comparison(self._store.client, experiment_id, self._top, metric, ascending, swept)
+        return self.location.link_to_view(experiment_id, self._top)
 
     def end(self, status: str) -> None:
         self._runs.end(self._top, status)
 
     def log_evaluation(self, record: Record, model_uri: str, dataset: DataSummary) -> Begun:
         source = models.origin(self._store, model_uri)
-        run_id = self._runs.start(record.name, record.tags | {"model_run_id": source.run_id or ""})
-        self._runs.log_dataset(run_id, dataset, source.model_id)
+        run_id = self._runs.start(record, {"model_run_id": source.run_id or ""})
+        self._runs.log_dataset(run_id, dataset, "evaluation", source.model_id)
         self._runs.log(run_id, record, source.model_id, dataset)
         self._runs.end(run_id, "FINISHED")
         return Begun(self._runs.experiment_id, run_id)

@@ -1,0 +1,90 @@
+"""Writes finished runs straight into a SQLite store, many in one transaction.
+
+MLflow's client commits a run in a dozen steps, and builds and checks several objects for each of its 300 rows, which
+takes far longer than training a child does. These are the rows that it would write. Other stores, and tables with
+other columns than these, go through the client.
+"""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from mlflow.entities import Metric
+
+from deltasweep.tracking.store.connection import commit_without_waiting_for_the_disk
+
+Row = tuple[object, ...]
+
+_PAIR = ("run_uuid", "key", "value")
+_POINT = (*_PAIR, "timestamp", "step", "is_nan")
+_RUN = ("run_uuid", "experiment_id", "name", "user_id", "status", "start_time", "end_time", "artifact_uri")
+_THE_SAME_IN_EVERY_RUN = {
+    "lifecycle_stage": "active",
+    "deleted_time": None,
+    "source_type": "UNKNOWN",
+    "source_name": "",
+    "source_version": "",
+    "entry_point_name": "",
+}
+_COLUMNS = {
+    "runs": (*_RUN, *_THE_SAME_IN_EVERY_RUN),
+    "tags": _PAIR,
+    "params": _PAIR,
+    "metrics": _POINT,
+    "latest_metrics": _POINT,
+}
+
+
+class WholeRun(NamedTuple):
+    run_id: str
+    experiment_id: str
+    name: str
+    status: str
+    start_time: int
+    end_time: int
+    artifact_uri: str
+    tags: dict[str, str]
+    params: dict[str, str]
+    metrics: list[Metric]
+
+
+def knows_the_tables(database: Path) -> bool:
+    with closing(sqlite3.connect(database, timeout=30)) as connection:
+        for table, columns in _COLUMNS.items():
+            found = connection.execute("SELECT name FROM pragma_table_info(?)", [table])
+            if {name for (name,) in found} != set(columns):
+                return False
+    return True
+
+
+def insert(database: Path, runs: Sequence[WholeRun]) -> None:
+    with closing(sqlite3.connect(database, timeout=30)) as connection:
+        commit_without_waiting_for_the_disk(connection)
+        with connection:
+            for run in runs:
+                for table, rows in _rows(run).items():
+                    columns = _COLUMNS[table]
+                    places = ", ".join("?" * len(columns))
+                    connection.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({places})", rows)
+
+
+def _rows(run: WholeRun) -> dict[str, list[Row]]:
+    def point(metric: Metric) -> Row:
+        return run.run_id, metric.key, metric.value, metric.timestamp, metric.step, False
+
+    latest: dict[str, Metric] = {}
+    for metric in run.metrics:
+        if metric.key not in latest or metric.step > latest[metric.key].step:
+            latest[metric.key] = metric
+    user = run.tags.get("mlflow.user", "unknown")
+    own = (run.run_id, run.experiment_id, run.name, user, run.status, run.start_time, run.end_time, run.artifact_uri)
+    tags = run.tags | {"mlflow.runName": run.name}
+    return {
+        "runs": [(*own, *_THE_SAME_IN_EVERY_RUN.values())],
+        "tags": [(run.run_id, key, value) for key, value in tags.items()],
+        "params": [(run.run_id, key, value) for key, value in run.params.items()],
+        "metrics": [point(metric) for metric in run.metrics],
+        "latest_metrics": [point(metric) for metric in latest.values()],
+    }

@@ -1,0 +1,80 @@
+"""Tells a store that cannot be used from a mistake in the program, and says what to do about the first."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy
+from mlflow.exceptions import MlflowException, RestException
+
+from deltasweep.errors import UserError
+from deltasweep.tracking.location import Location
+
+_WRAPPERS = (MlflowException, sqlalchemy.exc.StatementError, sqlalchemy.exc.PendingRollbackError)
+_DRIVER_FAULTS = ("OperationalError", "InterfaceError", "DataError", "InsufficientPrivilege")  # as drivers name them
+_LONGEST_CAUSE = 500
+
+# The first pattern that is found in the cause gives the advice.
+_ADVICE = {
+    "malformed|not a database": "The database is damaged. Restore it from a copy, or move it away to start a new one.",
+    "No module named": "Install its driver; for PostgreSQL, run pip install '.[postgres]' in deltasweep's folder.",
+    "No space left|disk is full|File too large|quota exceeded|disk I/O": "Check that the disk has room.",
+    "database is locked": "Another program is holding the database. Close that program, then try again.",
+    "value too long|Data too long": "Shorten the project folder's path, tracking.experiment or tracking.register.",
+    "authentication failed|no password|UNAUTHENTICATED|error code 401": "Check the user and the password in its URI.",
+    "permission denied for|PERMISSION_DENIED|error code 403": "Ask the store's owner for the right to write to it.",
+    'database ".*" does not exist': "Create that database, or correct its name in the URI.",
+    "must be in the 'active' state": "It was deleted while this command ran. Restore it, or start again.",
+    r"Permission denied|Read-only|readonly|unable to open|Not a directory|File exists|Operation not permitted": (
+        "Check that the folder can be written."
+    ),
+    "too many 5": "The server failed; its log says why.",
+    "(?i)connect|timed out|timeout|resolve host|error code 404|valid JSON": (
+        "Check the store's URI, and that the server is running."
+    ),
+}
+
+
+@contextmanager
+def explained(location: Location) -> Iterator[None]:
+    """Turns a fault of the store into one line that names it. Any other error passes, with its traceback."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        cause = unwrapped(error)
+        text = _in_one_line(cause)
+        advice = next((advice for pattern, advice in _ADVICE.items() if re.search(pattern, text)), "")
+        is_refusal = isinstance(cause, MlflowException) and advice
+        if not (is_refusal or _comes_from_outside(cause)):
+            raise
+        message = f"The store {location} failed ({location.hide(text)[:_LONGEST_CAUSE]}). {advice}"
+        raise location.explain(message.strip()) from error
+
+
+def unwrapped(error: BaseException) -> BaseException:
+    """MLflow and SQLAlchemy wrap whatever is raised inside them, from a full disk to a TypeError."""
+    while isinstance(error, _WRAPPERS):
+        inner = error.__cause__ or error.__context__
+        if inner is None:
+            break
+        error = inner
+    return error
+
+
+def _comes_from_outside(cause: BaseException) -> bool:
+    if isinstance(cause, OSError | ModuleNotFoundError | RestException):
+        return True
+    if type(cause) is sqlite3.DatabaseError:  # a damaged file
+        return True
+    return any(kind.__name__ in _DRIVER_FAULTS for kind in type(cause).__mro__)
+
+
+def _in_one_line(cause: BaseException) -> str:
+    """A server quotes a database's error after a preamble of SQLAlchemy's, and before the statement."""
+    text = str(cause).partition("[SQL:")[0]
+    text = text.rpartition("Original exception was:")[2]
+    text = re.sub(r"\(raised as a result of[^)]*\)", "", text)
+    return f"{type(cause).__name__}: {' '.join(text.split())}"
