@@ -2,13 +2,20 @@
 
 import os
 import resource
+import shlex
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pandas as pd
 import pytest
+from click.testing import CliRunner
+from mlflow.db import commands as database_commands
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+from old_stores import make_old_store
 from support import Project, free_port, patients, wait_until
 
 from deltasweep.data.reading.table import HEART
@@ -16,6 +23,7 @@ from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store.connection import Store
+from deltasweep.tracking.store.faults import explained
 from deltasweep.tracking.store.owners import owner_tags
 
 SHORT = ["train.epochs=20", "split.folds=2", "tracking.curve_points=5"]
@@ -116,6 +124,55 @@ def test_a_damaged_database_is_named_and_left_as_it_is(project, damage):
     with pytest.raises(UserError, match="database is damaged"):
         open_store(project.uri)
     assert project.database.read_bytes() == content
+
+
+@pytest.mark.parametrize("age", ["older", "newer"])
+def test_a_store_of_another_mlflow_is_never_migrated_unasked(tmp_path, age):
+    project = Project(tmp_path)
+    project.database.parent.mkdir()
+    make_old_store(project.uri)
+    if age == "newer":
+        with closing(sqlite3.connect(project.database)) as database, database:
+            database.execute("UPDATE alembic_version SET version_num = 'not_yet_written'")
+    before = project.database.read_bytes()
+    for command in (["train", *SHORT], ["runs"], ["ui", f"tracking.port={free_port()}"], ["relocate"]):
+        error = project.refuses(*command)
+        assert f"{age} MLflow" in error and project.database.read_bytes() == before
+    assert list(project.database.parent.iterdir()) == [project.database]
+    if age == "newer":
+        assert "pip install --upgrade mlflow" in error
+        return
+    assert f"back it up (copy {project.database}" in error
+    advised = shlex.split(error.partition("Then run: mlflow db ")[2].splitlines()[0])
+    assert CliRunner().invoke(database_commands, advised).exit_code == 0
+    project.run("train", *SHORT)
+
+
+@pytest.mark.parametrize("where", ["_log_params", "log_batch"])  # MLflow wraps what the first raises
+def test_a_programming_error_keeps_its_traceback_and_blames_no_disk(project, monkeypatch, where):
+    def mistaken(*_, **__):
+        raise TypeError("cannot connect these")
+
+    monkeypatch.setattr(SqlAlchemyStore, where, mistaken)
+    with pytest.raises(RuntimeError, match="cannot connect these") as error:
+        project.run("train", *SHORT, env={"HYDRA_FULL_ERROR": "1"})
+    assert "in mistaken" in error.value.__notes__[0] and "disk" not in str(error.value)
+
+
+def test_a_locked_database_is_not_taken_for_a_full_disk(project):
+    with closing(sqlite3.connect(project.database)) as holder:
+        holder.execute("BEGIN EXCLUSIVE")
+        with (
+            pytest.raises(UserError, match=r"locked\). Another program is holding"),
+            explained(Location(project.uri, 5000)),
+            closing(sqlite3.connect(project.database, timeout=0)) as ours,
+        ):
+            ours.execute("DELETE FROM tags")
+
+
+def test_a_uri_of_no_known_kind_is_named():
+    with pytest.raises(UserError, match="s3://bucket/runs is not the URI of a database or a server"):
+        open_store("s3://bucket/runs")
 
 
 def test_a_folder_style_store_is_refused(tmp_path):

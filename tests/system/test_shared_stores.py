@@ -8,9 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import sqlalchemy
+from old_stores import OLD_REVISION, make_old_store
 from support import BIN, Project, background, free_port, wait_until
 
 from deltasweep.data.reading.table import HEART
+from deltasweep.errors import UserError
+from deltasweep.tracking.location import Location
+from deltasweep.tracking.store.faults import explained
 
 PASSWORD = "tr0ub4dor"
 INITDB = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
@@ -62,8 +67,11 @@ def test_on_an_mlflow_server_that_serves_artifacts(project):
     assert not (project.folder / "mlruns/artifacts").exists()
 
 
-@pytest.mark.skipif(not INITDB, reason="PostgreSQL is not installed")
-def test_on_postgresql(tmp_path):
+@pytest.fixture(scope="module")
+def postgresql():
+    """The URI of a server, without a database's name."""
+    if not INITDB:
+        pytest.skip("PostgreSQL is not installed")
     programs, port = Path(INITDB).resolve().parent, free_port()
     with tempfile.TemporaryDirectory() as folder:
         options = {"cwd": folder}
@@ -81,10 +89,72 @@ def test_on_postgresql(tmp_path):
             "-A",
             "scram-sha-256",
             "--no-sync",
+            "--encoding=UTF8",
         ]
         subprocess.run(initdb, check=True, **options)
         with background(
             [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-F"], port, **options
         ):
             wait_until(lambda: not subprocess.call([programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]))
-            sweep_resume_and_predict(Project(tmp_path, f"postgresql://ann:{PASSWORD}@127.0.0.1:{port}/postgres"))
+            yield f"postgresql://ann:{PASSWORD}@127.0.0.1:{port}"
+
+
+def project_in(folder, uri):
+    folder.mkdir(parents=True)
+    return Project(folder, uri)
+
+
+def test_on_postgresql_in_a_folder_with_a_cyrillic_name(tmp_path_factory, postgresql):
+    folder = tmp_path_factory.mktemp("pg") / "исследование сердца №2 (50% #1)"
+    assert len(folder.as_uri()) > 157
+    sweep_resume_and_predict(project_in(folder, f"{postgresql}/postgres"))
+    assert list(folder.glob("mlruns/artifacts/*/artifacts/model/MLmodel"))
+
+
+def test_what_postgresql_has_no_room_for_is_named(tmp_path, postgresql):
+    uri = f"{postgresql}/postgres"
+    train = ["train", "train.epochs=5", "split.folds=2", f"tracking.uri='{uri}'"]
+    deep = project_in(tmp_path / ("a" * 150), uri)
+    assert "has room for 157. Work in a folder with a shorter path" in deep.refuses(*train, "tracking.experiment=deep")
+    assert deep.client.get_experiment_by_name("deep") is None
+
+    project = project_in(tmp_path / "p", uri)
+    for key in ("tracking.experiment", "tracking.register"):
+        assert f"{key} has 300 characters" in project.refuses(*train, f"{key}={'n' * 300}")
+    table = pd.read_csv(HEART)
+    table.rename(columns={"target": "t" * 600}).to_csv(project.folder / f"{'ж' * 120}.csv", index=False)
+    long_names = [f"data.path='{'ж' * 120}.csv'", f"data.target={'t' * 600}", f"+{'k' * 300}=1"]
+    project.run(*train, "tracking.experiment=long", *long_names)
+    run = project.runs()[0]
+    assert run.info.status == "FINISHED" and "... cut from" in run.info.run_name
+
+    with (
+        pytest.raises(UserError, match=r"value too long for type character varying\(250\)\). Shorten"),
+        explained(Location(uri, 5000)),
+    ):
+        project.client.create_run(run.info.experiment_id, run_name="n" * 300)
+
+
+def test_postgresql_says_why_it_cannot_be_used_and_is_never_migrated(tmp_path, postgresql):
+    def refusal(uri, command="train"):
+        error = Project(tmp_path).refuses(command, f"tracking.uri='{uri}'")
+        assert PASSWORD not in error
+        return error
+
+    assert "Create that database" in refusal(f"{postgresql}/old")
+    assert "Check the user and the password" in refusal(f"{postgresql}/old".replace(PASSWORD, f"{PASSWORD}2"))
+
+    server = sqlalchemy.create_engine(f"{postgresql}/postgres", poolclass=sqlalchemy.NullPool)
+    with server.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql("CREATE DATABASE old")
+    make_old_store(f"{postgresql}/old")
+    old = sqlalchemy.create_engine(f"{postgresql}/old", poolclass=sqlalchemy.NullPool)
+    tables = sqlalchemy.inspect(old).get_table_names()
+    for command in ("train", "ui"):
+        error = refusal(f"{postgresql}/old", command)
+        assert "pg_dump" in error and "mlflow db upgrade" in error
+    with old.begin() as connection:
+        assert connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() == OLD_REVISION
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = 'not_yet_written'")
+    assert "newer MLflow" in refusal(f"{postgresql}/old")
+    assert sqlalchemy.inspect(old).get_table_names() == tables

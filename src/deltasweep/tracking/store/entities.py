@@ -2,16 +2,11 @@
 
 import json
 import math
-import time
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 
-from deltasweep.tracking.records import DataSummary, Record
+from deltasweep.tracking.records import DataSummary, Record, now
 from deltasweep.tracking.store import names
-
-
-def now() -> int:
-    return int(time.time() * 1000)
 
 
 def params(record: Record) -> list[Param]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mlflow.entities import LoggedModelInput, LoggedModelOutput
 
-from deltasweep.tracking.records import DataSummary, Record
+from deltasweep.tracking.records import DataSummary, Record, now
 from deltasweep.tracking.store import bulk, entities, flavor, names
 from deltasweep.tracking.store.connection import Store
 from deltasweep.tracking.store.owners import owner_tags
@@ -69,7 +69,7 @@ class Runs:
             name=names.fitted(record.name or run_id[:8], names.LONGEST_RUN_NAME),
             status=record.status,
             start_time=start_time,
-            end_time=max(start_time, entities.now()),
+            end_time=max(start_time, now()),
             artifact_uri=f"{self._experiment_uri}/{run_id}/artifacts",
             tags=self._all_tags(record, tags),
             params=names.fitted_pairs(record.params),
@@ -114,7 +114,7 @@ class Runs:
 
     def _start_time(self, record: Record) -> int:
         """Runs are listed by their start, so those that began together are set a millisecond apart, in order."""
-        started = record.started or entities.now()
+        started = record.started or now()
         self._starts[started] += 1
         return started + self._starts[started] - 1
 
