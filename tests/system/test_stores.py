@@ -216,7 +216,8 @@ def test_mlflows_own_evaluation_scores_the_predictions(project, kind):
     predicted = model.predict(table).prediction
     with project.entered():
         options = {"targets": target, "model_type": kind, "predictions": "prediction"}
-        metrics = mlflow.models.evaluate(model, table, **options).metrics
+        no_shap = {"log_model_explainability": False}  # it fails on pandas' text columns, whatever the model
+        metrics = mlflow.models.evaluate(model, table, evaluator_config=no_shap, **options).metrics
     if kind == "classifier":
         assert metrics["accuracy_score"] == pytest.approx((predicted == table.ill).mean())
     else:
