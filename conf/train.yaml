@@ -1,7 +1,7 @@
 defaults:
   - _self_
-  - model: mlp  # mlp, neuron, or the network of a preset: deep or ensemble
-  - experiment: null  # a preset: single_neuron, sgd, deep or tuned
+  - model: mlp  # mlp, neuron, deep, ensemble, or a member of the tuned preset such as tuned/rules
+  - experiment: null  # a preset: single_neuron, sgd, deep, tuned or best
   - override hydra/sweeper: fused
   - override hydra/launcher: fused  # or basic, joblib, submitit_local, submitit_slurm
   - override hydra/job_logging: none
@@ -59,7 +59,7 @@ train:
   warmup_steps: 0  # steps over which the rate rises from 0
   dropout: 0  # the share of hidden units that each step leaves out
   weight_decay: 0  # decoupled decay: each step shrinks the weights by this times the rate
-  scale_l1: 0  # for model.scales: the penalty on their absolute values
+  scale_l1: 0  # for model.scales: the penalty, this over m times the sum of their absolute values
   scale_lr_factor: 10  # for model.scales: their rate, as a multiple of lr
   target_accuracy: null  # stop a network once its training accuracy reaches this share
   patience: null  # keep the epoch of lowest validation cost; stop after this many epochs without a lower one

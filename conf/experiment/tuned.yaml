@@ -1,25 +1,29 @@
 # @package _global_
-# One recipe for a good model of any table. docs/benchmarks.md compares it with scikit-learn's classifiers.
+# One recipe for a good model of any table: six different networks, each bagged over the folds, and their blend.
+# docs/benchmarks.md compares it with boosted trees.
 defaults:
-  - override /model: ensemble
+  - override /model: tuned/wide
+
+auto_size: true
 
 encode:
   clip: 3
-  bins: 8
   flag_gaps: true
 
 train:
   optimizer: adam
-  lr: 0.02
-  schedule: cosine
-  batch_size: 256
-  epochs: 120
-  max_steps: 8000
-  patience: 30
+  beta2: 0.95
+  schedule: cosine_by_step
+  warmup_steps: 12
+  bag: true
+
+evaluate:
+  blend: true
+  blend_prior: 100
+  baselines: [boosting]
 
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model.activation: sigmoid,relu  # sigmoids suit smooth tables, and ReLUs those with interactions
-      train.l2_lambda: 0.1,0.3,1,3,10
+      model: tuned/wide,tuned/deep,tuned/smooth,tuned/rules,tuned/sigmoid,tuned/tanh

@@ -1,4 +1,4 @@
-# The network of experiment=tuned.
+# Four networks, averaged.
 defaults:
   - mlp
   - _self_

@@ -7,6 +7,7 @@ from sklearn.metrics import log_loss
 from support import patients, study_of
 
 import deltasweep
+from deltasweep.config.library import jobs_of
 from deltasweep.jobs import Job
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
@@ -91,3 +92,20 @@ def test_at_the_time_limit_the_best_model_so_far_is_delivered():
         result.leaderboard.epoch.tolist() == [1]
         and len(result.model.predict(pd.DataFrame(result.findings[0].data.features))) == 242
     )
+
+
+@pytest.mark.parametrize(("rows", "columns", "sized"), [(100, 3, (128, 7, 40)), (300, 100, (128, 10, 10))])
+def test_the_presets_size_themselves_and_an_override_wins(rows, columns, sized):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, columns)))
+    table["target"] = table[0] > 0
+    settings = {"train.epochs": 1, "evaluate.baselines": [], "split.test_size": 0, "model": "tuned/rules"}
+    used = deltasweep.train(table, preset="tuned", settings=settings, track=False).findings[0].winner.settings
+    assert (used.train.batch_size, used.train.steps_per_epoch, used.encode.bins, used.train.epochs) == (*sized, 1)
+
+
+def test_best_is_tuned_with_more_of_everything():
+    tuned, best = (jobs_of([f"experiment={name}"]).listed for name in ("tuned", "best"))
+    assert [job.name for job in best] == [job.name for job in tuned] and len(best) == 6
+    assert {(job.settings.split.folds, job.settings.model.ensemble, job.settings.train.bag) for job in best} == {
+        (10, 2, True)
+    }

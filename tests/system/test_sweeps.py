@@ -89,7 +89,7 @@ def test_a_launched_job_that_dies_takes_no_other_with_it(project):
 
 
 def test_groups_globs_and_ranges_and_a_winner_for_each_split(project):
-    project.run("train", "-m", "experiment=glob(*,exclude=tuned)", "seed=range(2)", "train.epochs=5")
+    project.run("train", "-m", "experiment=glob(*,exclude=[tuned,best])", "seed=range(2)", "train.epochs=5")
     (parent,) = project.runs("sweep")
     children = project.children(parent)
     assert {(c.data.params["model.hidden"], c.data.params["train.batch_size"]) for c in children} == {

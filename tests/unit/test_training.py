@@ -145,7 +145,7 @@ def test_the_whole_recipe_equals_adamw_with_autograd():
     rows = random_rows(folds=2)
     adam = {"optimizer": "adam", "lr": 0.02, "beta2": 0.95, "weight_decay": 0.5, "l2_lambda": 0}
     steps = {"batch_size": 8, "epochs": 3, "steps_per_epoch": 4, "warmup_steps": 2, "schedule": "cosine_by_step"}
-    settings = configuration(scales=True, scale_l1=0.01, scale_lr_factor=5, dropout=0.25, **adam, **steps)
+    settings = configuration(scales=True, scale_l1=0.3, scale_lr_factor=5, dropout=0.25, **adam, **steps)
     (ours,) = train(rows, [settings])
     stack = Stack(members.start(Rows(rows, [settings], "cpu"), [settings]), rows, [settings])
     x, y = torch.tensor(rows.x[0]), torch.tensor(rows.targets[0]).double()
@@ -165,7 +165,7 @@ def test_the_whole_recipe_equals_adamw_with_autograd():
             mask = stack.forward(torch.zeros(3, 5, 8).double(), step).dropout[0].mask[fold].T
             z = F.linear(F.linear(x[batch] * s, W1, b1).sigmoid() * mask, W2, b2)[:, 0]
             stepper.zero_grad()
-            (F.binary_cross_entropy_with_logits(z, y[batch]) + 0.01 * s.abs().sum()).backward()
+            (F.binary_cross_entropy_with_logits(z, y[batch]) + 0.3 / len(training) * s.abs().sum()).backward()
             stepper.step()
             schedule.step()
         theirs = F.linear(F.linear(x * s, W1, b1).sigmoid(), W2, b2)[:, 0].sigmoid().detach()

@@ -78,9 +78,7 @@ def _small_stack(
         folds=arrays.folds[:1],
     )
     model = replace(model, ensemble=1, init="random")
-    train = replace(
-        train, batch_size=None, patience=None, l2_lambda=train.l2_lambda or 1, scale_l1=train.scale_l1 or 0.01
-    )
+    train = replace(train, batch_size=None, patience=None, l2_lambda=train.l2_lambda or 1, scale_l1=train.scale_l1 or 1)
     configurations = [Settings(model=model, train=train, seed=seed)]
     rows = Rows(few, configurations, "cpu")
     stack = Stack(members.start(rows, configurations), few, configurations)

@@ -34,7 +34,7 @@ class Members(NamedTuple):
     momentum: Tensor
     weight_decay: Tensor  # one for each parameter: 0 for biases and scales
     kept: Tensor  # 1 - dropout
-    scale_l1: Tensor
+    scale_l1: Tensor  # over m, like lambda
     memory: list[Tensor]  # the optimiser's
     masks: list[Tensor]  # dropout's pool for each hidden layer: unit, mask
 
@@ -82,7 +82,7 @@ def start(rows: Rows, configurations: Sequence[Settings]) -> Members:
         momentum=each(lambda settings: settings.train.momentum),
         weight_decay=each(lambda settings: settings.train.weight_decay) * is_weight,
         kept=kept,
-        scale_l1=each(lambda settings: settings.train.scale_l1),
+        scale_l1=each(lambda settings: settings.train.scale_l1) / rows.tensor(rows.m).view(-1, 1, 1, 1),
         memory=OPTIMIZERS[first.train.optimizer].empty_memory(parameters),
         masks=_mask_pools(rows, configurations, kept),
     )
