@@ -23,6 +23,9 @@ COMMANDS = {
     ),
     "predict": Command("input=FILE output=FILE", "add predictions to a table", ("commands/predict", *_TABLE_KEYS)),
     "evaluate": Command("input=FILE", "score a labelled table", ("commands/evaluate", *_TABLE_KEYS), True),
+    "export": Command(
+        "output=FILE", "save a model as .onnx, an .html calculator or a folder", ("commands/export", "commands/store")
+    ),
     "runs": Command("", "list past runs and sweeps", ("commands/runs", "commands/store"), True),
     "rerun": Command("run=ID", "train a run or a sweep again from its stored config", _TRAINING_KEYS, True),
     "ui": Command("", "browse and compare runs in MLflow", ("commands/store",)),

@@ -73,6 +73,10 @@ class Reader(ABC):
         """With no URI, that of the latest run or sweep."""
 
     @abstractmethod
+    def model_files(self, uri: str) -> dict[str, bytes]:
+        """All that is stored of the model, by its path in the model's folder."""
+
+    @abstractmethod
     def runs(self, most: int) -> list[RunSummary]:
         """Runs and sweeps, the newest first."""
 

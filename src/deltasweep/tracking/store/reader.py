@@ -11,7 +11,7 @@ from deltasweep.settings import TrackingSettings
 from deltasweep.tracking.calls import Reader
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.records import BLEND, CONFIG, FROM_FRAME, KIND, RunSummary, StoredConfigs, StoredModel
-from deltasweep.tracking.store import models, resume
+from deltasweep.tracking.store import model_files, models, resume
 from deltasweep.tracking.store.connection import Store
 
 
@@ -35,6 +35,9 @@ class MlflowReader(Reader):
         kinds = [self._store.runs(experiment.experiment_id, f"tags.`{KIND}` = '{kind}'") for kind in ("run", "sweep")]
         newest_first = merge(*kinds, key=lambda run: -run.info.start_time)
         return [_summary(run) for run in islice(newest_first, most)]
+
+    def model_files(self, uri: str) -> dict[str, bytes]:
+        return model_files.download(self._store, uri)
 
     def configs(self, run_id: str) -> StoredConfigs:
         run = self._store.find_run(run_id)

@@ -1,0 +1,89 @@
+"""`deltasweep export`: a model as an ONNX graph, a calculator page or its stored folder."""
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from deltasweep.cli.keys import model_name, required_path
+from deltasweep.cli.terminal import Terminal
+from deltasweep.errors import UserError, cause_of, redact
+from deltasweep.export.folder import check_folder, files_in, write_folder
+from deltasweep.settings import TrackingSettings
+from deltasweep.tracking.background import BackgroundStore
+from deltasweep.tracking.calls import Reader
+from deltasweep.tracking.finding import find_model
+from deltasweep.tracking.records import StoredModel
+from deltasweep.wording import listing
+
+
+def run(config: Mapping[str, Any], terminal: Terminal) -> None:
+    output = required_path(config, "output")
+    name, settings = model_name(config), TrackingSettings.of(config["tracking"])
+    terminal.status.begin("Exporting the model")
+    try:
+        if not output.suffix or output.is_dir() or str(config["output"]).endswith("/"):
+            uri = _export_folder(name, settings, output, terminal)
+        else:
+            uri = _export_file(name, settings, output, terminal)
+    except OSError as error:
+        raise UserError(f"Could not write {output} ({cause_of(error)}). Choose another output.") from None
+    terminal.say(f"Exported {redact(uri)} to {output}")
+
+
+def _export_folder(name: str | None, settings: TrackingSettings, output: Path, terminal: Terminal) -> str:
+    check_folder(output)
+    if name is not None and ":/" not in name:
+        stored = find_model(name, settings)
+        files = files_in(Path(name).expanduser())
+    else:
+        with BackgroundStore(settings) as store:
+            stored = find_model(name, settings, store)
+            files = store.send(Reader.model_files, stored.uri).result()
+    write_folder(files, output)
+    if "MLmodel" not in files:
+        terminal.warn("The model came without an MLmodel file, so deltasweep can load this folder and MLflow cannot.")
+    return stored.uri
+
+
+def _export_file(name: str | None, settings: TrackingSettings, output: Path, terminal: Terminal) -> str:
+    suffix = output.suffix.lower()
+    if suffix not in (".onnx", ".html"):
+        raise UserError(
+            f"Could not write {output}: a model is exported as .onnx, as .html or as a folder. "
+            "To make a folder of that name, end it with a /."
+        )
+    if suffix == ".onnx" and not find_spec("onnx"):
+        raise UserError("Writing .onnx needs the onnx package. Install it with: pip install 'deltasweep[onnx]'")
+    stored = find_model(name, settings)
+    content = _onnx(stored, terminal) if suffix == ".onnx" else _calculator(stored, terminal)
+    from deltasweep.data.writing import _save
+
+    _save([content], output)
+    return stored.uri
+
+
+def _onnx(stored: StoredModel, terminal: Terminal) -> bytes:
+    from deltasweep.export.onnx_model import input_names, to_onnx
+
+    for column, name in zip(stored.model.schema.columns, input_names(stored.model), strict=True):
+        if name != column.name:
+            terminal.warn(f"An output is named {column.name!r}, so the input for that column is named {name!r}.")
+    return to_onnx(stored.model)
+
+
+def _calculator(stored: StoredModel, terminal: Terminal) -> bytes:
+    from deltasweep.export.calculator import to_calculator
+    from deltasweep.export.calculator.description import columns_naming_few_rows
+    from deltasweep.tracking.contents import training_rows_of
+
+    if not any(name.startswith("test_") for name in stored.metrics):
+        terminal.warn("The page shows no test scores. They come with a run that had test rows: model=runs:/ID/model.")
+    rows = training_rows_of(stored)
+    revealing = [] if rows is None else columns_naming_few_rows(stored.model, len(rows))
+    if revealing:
+        terminal.warn(
+            f"The page lists categories of {listing(map(repr, revealing), 5)} that very few training rows have. "
+            "If they could point to a person, train with a higher encode.min_count before you share it."
+        )
+    return to_calculator(stored.model, stored.metrics)

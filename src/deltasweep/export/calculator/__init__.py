@@ -1,0 +1,61 @@
+"""A model as one HTML page that predicts for a row typed into it, and can reach no address."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import jinja2
+
+from deltasweep.evaluation.metrics import METRICS
+from deltasweep.export.calculator.description import describe
+from deltasweep.portable.model import Model
+from deltasweep.tasks import task_of
+from deltasweep.wording import figure
+
+_HERE = Path(__file__).parent
+_SCRIPTS = ("numbers.js", "model.js", "form.js")
+
+
+def to_calculator(model: Model, metrics: Mapping[str, float]) -> bytes:
+    """`metrics` are those of the run that trained the model, if it is known."""
+    script = "\n".join(_text(name) for name in _SCRIPTS)
+    style = _text("page.css")
+    template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(_text("page.html"))
+    page = template.render(
+        model=describe(model),
+        scores=_test_scores(model, metrics),
+        script=script,
+        style=style,
+        policy=_policy(script, style),
+    )
+    return page.encode()
+
+
+def _text(name: str) -> str:
+    return (_HERE / name).read_text("utf-8")
+
+
+def _policy(script: str, style: str) -> str:
+    """The browser runs this one script and this one style sheet, and loads and sends nothing."""
+    allowed = f"script-src '{_digest(script)}'; style-src '{_digest(style)}'; img-src data:"
+    return f"default-src 'none'; {allowed}; form-action 'none'; base-uri 'none'"
+
+
+def _digest(text: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def _test_scores(model: Model, metrics: Mapping[str, float]) -> list[tuple[str, str, str]]:
+    """Each score's name, value and interval."""
+    rows = []
+    for name in task_of(model.target).main_metrics:
+        key = f"test_{name}"
+        if key not in metrics:
+            continue
+        interval = "none"
+        if f"{key}_low" in metrics and f"{key}_high" in metrics:
+            interval = f"{figure(metrics[f'{key}_low'])} to {figure(metrics[f'{key}_high'])}"
+        label = METRICS[name].label
+        rows.append((label[0].upper() + label[1:], figure(metrics[key]), interval))
+    return rows

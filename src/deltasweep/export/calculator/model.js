@@ -1,0 +1,128 @@
+// The forward pass, step by step as in deltasweep.portable. A row has a number or NaN for each number column,
+// and a code for each category column.
+
+const OTHER = 0;
+const GAP = 1;
+const FARTHEST = 1e6;
+const LARGEST_LOG = 700;
+const SMALLEST = 2 ** -1022;
+const ACTIVATIONS = {
+  sigmoid: (z) => (1 + Math.tanh(z / 2)) / 2,
+  tanh: Math.tanh,
+  relu: (z) => Math.max(z, 0),
+};
+
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+function loadModel(json) {
+  const model = JSON.parse(json);
+  for (const layer of model.parts.flatMap((part) => part.layers)) {
+    layer.W = unpacked(layer.W);
+    layer.b = unpacked(layer.b);
+  }
+  return model;
+}
+
+function unpacked(base64) {
+  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  return new Float32Array(bytes.buffer);
+}
+
+// How far the value has come, from 0 to 1, across each span between two knots.
+function ramps(value, knots) {
+  return knots.slice(1).map((end, n) => clamp((value - knots[n]) / Math.max(end - knots[n], SMALLEST), 0, 1));
+}
+
+function encodeNumber(coding, raw) {
+  const isGap = Number.isNaN(raw);
+  const value = isGap ? coding.fill : raw;
+  let scaled = clamp((value - coding.center) / coding.scale, -FARTHEST, FARTHEST);
+  if (coding.clip) scaled /= Math.sqrt(1 + (scaled / coding.clip) ** 2);
+  const pieces = ramps(value, coding.knots).map((rise, n) => rise - coding.knot_means[n]);
+  return coding.flag_gaps ? [scaled, ...pieces, Number(isGap)] : [scaled, ...pieces];
+}
+
+function encodeCategory(coding, code) {
+  const found = coding.places[code];
+  const inputs = coding.inputs.map((place) => (found < 0 ? coding.shares[place] : Number(place === found)));
+  return coding.flag_gaps ? [...inputs, Number(code === GAP)] : inputs;
+}
+
+function encode(encoder, row) {
+  const inputs = encoder.flatMap((coding, n) => (coding.places ? encodeCategory : encodeNumber)(coding, row[n]));
+  return inputs.map(Math.fround);
+}
+
+function weightedSums(layer, member, a) {
+  const z = [];
+  for (let unit = member * layer.units; unit < (member + 1) * layer.units; unit++) {
+    let total = layer.b[unit];
+    for (let input = 0; input < a.length; input++) total += layer.W[unit * a.length + input] * a[input];
+    z.push(total);
+  }
+  return z;
+}
+
+function softmax(z) {
+  const largest = Math.max(...z);
+  const exponentials = z.map((value) => Math.exp(value - largest));
+  const total = sum(exponentials);
+  return exponentials.map((value) => value / total);
+}
+
+function logSigmoid(z) {
+  return Math.min(z, 0) - Math.log1p(Math.exp(-Math.abs(z)));
+}
+
+function memberOutputs(part, member, x) {
+  let a = x;
+  for (const layer of part.layers.slice(0, -1)) {
+    a = weightedSums(layer, member, a).map(ACTIVATIONS[part.activation]);
+  }
+  const z = weightedSums(part.layers.at(-1), member, a);
+  if (part.output === "linear") return z;
+  if (z.length === 1) return softmax([0, z[0]]);
+  return softmax(part.output === "sigmoid" ? z.map(logSigmoid) : z);
+}
+
+function weightedMean(vectors, weights) {
+  const total = sum(weights);
+  return vectors[0].map((_, n) => sum(vectors.map((vector, each) => (weights[each] / total) * vector[n])));
+}
+
+function partOutputs(part, x) {
+  const members = Array.from({ length: part.members }, (_, member) => memberOutputs(part, member, x));
+  const outputs = weightedMean(members, members.map(() => 1));
+  const coding = part.target_coding;
+  if (!coding) return outputs;
+  const value = outputs[0] * coding.scale + coding.center;
+  return [coding.log ? Math.exp(Math.min(value, LARGEST_LOG)) : value];
+}
+
+function decision(rule, outputs) {
+  let probabilities = outputs;
+  if (rule.calibration) {
+    const [slope, intercepts] = rule.calibration;
+    probabilities = softmax(outputs.map((p, n) => slope * Math.log(Math.max(p, SMALLEST)) + intercepts[n]));
+  }
+  const likeliest = probabilities.indexOf(Math.max(...probabilities));
+  const decided = probabilities.length === 2 ? Number(probabilities[1] > rule.threshold) : likeliest;
+  return { decided, probabilities };
+}
+
+function band(rule, value) {
+  if (!rule.knots.length) return { value, bounds: null };
+  const widths = rule.half_widths;
+  const steps = ramps(value, rule.knots).map((rise, n) => rise * (widths[n + 1] - widths[n]));
+  const halfWidth = widths[0] + sum(steps);
+  const bounds = [value - halfWidth, value + halfWidth].map((bound) => Math.max(bound, rule.floor ?? -Infinity));
+  return { value, bounds };
+}
+
+function predict(model, row) {
+  const encoded = model.encoders.map((encoder) => encode(encoder, row));
+  const outputs = model.parts.map((part) => partOutputs(part, encoded[part.encoder]));
+  const mean = weightedMean(outputs, model.parts.map((part) => part.weight));
+  return model.rule.kind === "decision" ? decision(model.rule, mean) : band(model.rule, mean[0]);
+}

@@ -1,0 +1,72 @@
+"""A model as it is stored, in a folder of its own."""
+
+import shutil
+import uuid
+from pathlib import Path
+
+from deltasweep.errors import UserError
+
+_FILES = {"model.json", "weights.safetensors", "MLmodel", "requirements.txt", "python_env.yaml", "conda.yaml"}
+_FILES |= {"input_example.json", "serving_input_example.json", "registered_model_meta"}
+_CODE = ("code/deltasweep_model_*/*.py", "code/deltasweep_model_*/__pycache__/*.pyc")
+
+
+def files_in(folder: Path) -> dict[str, bytes]:
+    """The model's files, without whatever else lies beside them."""
+    names = [name for name in _names_in(folder) if _is_of_a_model(name) and name.suffix != ".pyc"]
+    return {name.as_posix(): (folder / name).read_bytes() for name in names}
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a place where the model would replace anything but a model. It may be asked before any work is done."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise UserError(f"{folder} is a file. Name a new folder, or a file that ends in .onnx or .html.")
+    if folder.samefile(Path.cwd()):
+        raise UserError("The model needs a folder of its own. Name a new one, such as output=model.")
+    is_model = (folder / "model.json").is_file() and (folder / "weights.safetensors").is_file()
+    for path in folder.rglob("*"):
+        name = path.relative_to(folder)
+        is_code_folder = path.is_dir() and not path.is_symlink() and name.parts[0] == "code"
+        if not is_model or not (is_code_folder or _is_of_a_model(name)):
+            raise UserError(f"{folder} holds something other than a model ({name}). Name a new or empty folder.")
+
+
+def write_folder(files: dict[str, bytes], folder: Path) -> None:
+    """An earlier model there stays until the new one is whole."""
+    check_folder(folder)
+    folder = folder.resolve()
+    partial = folder.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        for name, content in files.items():
+            (partial / name).parent.mkdir(parents=True, exist_ok=True)
+            (partial / name).write_bytes(content)
+        _put_in_place(partial, folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _put_in_place(new: Path, folder: Path) -> None:
+    if not folder.exists():
+        new.rename(folder)
+        return
+    shutil.copymode(folder, new)
+    old = new.with_suffix(".old")
+    folder.rename(old)
+    try:
+        new.rename(folder)
+    except BaseException:
+        old.rename(folder)
+        raise
+    shutil.rmtree(old, ignore_errors=True)
+
+
+def _names_in(folder: Path) -> list[Path]:
+    return [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
+
+
+def _is_of_a_model(name: Path) -> bool:
+    if name.parts[0] == "code":
+        return any(name.match(pattern) for pattern in _CODE)
+    return name.as_posix() in _FILES

@@ -1,0 +1,18 @@
+"""What stands for a gap in a column."""
+
+import math
+
+from deltasweep.portable.cells import GAPS, Notation, _marked_numbers, fold
+from deltasweep.portable.schema import Column
+
+
+def gap_numbers(column: Column, notation: Notation) -> list[float]:
+    numbers: list[float] = _marked_numbers(column.markers, notation).tolist()
+    return [number for number in numbers if not math.isnan(number)]
+
+
+def gap_words(column: Column, notation: Notation) -> list[str]:
+    """In lower case."""
+    usual = GAPS.difference(map(fold, column.not_missing))
+    own = [fold(marker) for marker in column.markers if notation.number(marker) is None]
+    return sorted(usual.union(own))

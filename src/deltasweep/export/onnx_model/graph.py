@@ -1,0 +1,61 @@
+"""Builds an ONNX graph one operator at a time. A value in the graph is known by its name."""
+
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+
+class Graph:
+    def __init__(self, reserved: Iterable[str]) -> None:
+        """`reserved` are the names of the inputs and outputs, which may be any text."""
+        taken = set(reserved)
+        self._names = (f"v{n}" for n in count() if f"v{n}" not in taken)
+        self._nodes: list[onnx.NodeProto] = []
+        self._inputs: list[onnx.ValueInfoProto] = []
+        self._outputs: list[onnx.ValueInfoProto] = []
+        self._constants: dict[bytes, onnx.TensorProto] = {}  # by content, so that each is stored once
+
+    def input(self, name: str, element_type: int, description: str) -> None:
+        self._inputs.append(helper.make_tensor_value_info(name, element_type, ["row"], description))
+
+    def output(self, name: str, element_type: int, value: str) -> None:
+        self._nodes.append(helper.make_node("Identity", [value], [name]))
+        self._outputs.append(helper.make_tensor_value_info(name, element_type, ["row"]))
+
+    def op(self, kind: str, *operands: Any, **attributes: Any) -> str:
+        """An operand is the name of a value, or else a number, list or array, which becomes a constant."""
+        inputs = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
+        result = next(self._names)
+        self._nodes.append(helper.make_node(kind, inputs, [result], **attributes))
+        return result
+
+    def double(self, value: Any) -> str:
+        return self.op("Cast", value, to=TensorProto.DOUBLE)
+
+    def pick(self, matrix: str, columns: int | Sequence[int]) -> str:
+        """matrix[:, columns]"""
+        return self.op("Gather", matrix, columns, axis=1)
+
+    def side_by_side(self, vectors: Sequence[str]) -> str:
+        return self.op("Concat", *(self.op("Unsqueeze", vector, [1]) for vector in vectors), axis=1)
+
+    def finished(self) -> onnx.GraphProto:
+        constants = list(self._constants.values())
+        return helper.make_graph(self._nodes, "deltasweep", self._inputs, self._outputs, constants)
+
+    def _constant(self, value: Any) -> str:
+        tensor = numpy_helper.from_array(np.asarray(value))
+        content = tensor.SerializeToString()
+        if content not in self._constants:
+            tensor.name = next(self._names)
+            self._constants[content] = tensor
+        return str(self._constants[content].name)
+
+
+def floats(values: Iterable[float]) -> Any:
+    """A stored setting may be a whole number, which would otherwise make a constant of integers."""
+    return np.array(list(values), dtype=np.float64)

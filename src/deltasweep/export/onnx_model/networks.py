@@ -1,0 +1,49 @@
+"""`portable.networks` as operators. An ensemble's members lie on the first axis: (member, row, unit)."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deltasweep.export.onnx_model.graph import Graph
+from deltasweep.portable.encoder import _LARGEST_LOG, TargetCoding
+from deltasweep.portable.parts import Part
+
+_ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu"}
+
+
+def part_outputs(graph: Graph, part: Part, x: str) -> str:
+    """Probabilities of shape (row, class), or values in the target's units of shape (row, 1)."""
+    networks = part.networks
+    a = x
+    for W, b in networks.layers[:-1]:
+        a = graph.op(_ACTIVATIONS[networks.activation], _layer(graph, a, W, b))
+    W, b = networks.layers[-1]
+    z = _layer(graph, a, W, b)
+    by_member = z if networks.output == "linear" else _probabilities(graph, z, networks.output, units=W.shape[1])
+    outputs = graph.op("ReduceMean", by_member, [0], keepdims=0)
+    return _decoded(graph, outputs, part.target_coding) if part.target_coding else outputs
+
+
+def _layer(graph: Graph, a: str, W: NDArray[np.float32], b: NDArray[np.float32]) -> str:
+    """The file holds float32, which the runtime widens once, when it loads."""
+    weights = graph.double(W.transpose(0, 2, 1))
+    biases = graph.double(b[:, None, :])
+    return graph.op("Add", graph.op("MatMul", a, weights), biases)
+
+
+def _probabilities(graph: Graph, z: str, output: str, units: int) -> str:
+    if units == 1:
+        z = graph.op("Mul", z, [0.0, 1.0])  # the softmax of (0, z) is (1 - sigmoid z, sigmoid z)
+    elif output == "sigmoid":
+        z = _log_sigmoid(graph, z)  # so that the softmax divides the sigmoids by their sum
+    return graph.op("Softmax", z, axis=-1)
+
+
+def _log_sigmoid(graph: Graph, z: str) -> str:
+    """min(z, 0) - log(1 + exp(-|z|)), which cannot overflow."""
+    small = graph.op("Exp", graph.op("Neg", graph.op("Abs", z)))
+    return graph.op("Sub", graph.op("Min", z, 0.0), graph.op("Log", graph.op("Add", small, 1.0)))
+
+
+def _decoded(graph: Graph, outputs: str, coding: TargetCoding) -> str:
+    values = graph.op("Add", graph.op("Mul", outputs, float(coding.scale)), float(coding.center))
+    return graph.op("Exp", graph.op("Min", values, _LARGEST_LOG)) if coding.log else values
