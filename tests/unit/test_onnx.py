@@ -121,7 +121,7 @@ def test_categories_are_matched_as_predict_matches_them(levels, spellings, data)
 
 
 def test_many_categories_are_told_apart():
-    levels = [f"Town {n} upon Sea" for n in range(300)]
+    levels = [f"{n} {'and so on ' * 8}upon Sea" for n in range(300)]  # too long for one pattern
     model = one_column(levels)
     rows = pd.DataFrame({"x": [level.upper() for level in levels]})
     assert_same(onnx_predictions(to_onnx(model), rows), model.predict(rows))

@@ -78,7 +78,7 @@ def _calculator(stored: StoredModel, terminal: Terminal) -> bytes:
     from deltasweep.tracking.contents import training_rows_of
 
     if not any(name.startswith("test_") for name in stored.metrics):
-        terminal.warn("The page shows no test scores. They come with a run that had test rows: model=runs:/ID/model.")
+        terminal.warn("The page shows no test scores. They come only with the URI of a model that was tested.")
     rows = training_rows_of(stored)
     revealing = [] if rows is None else columns_naming_few_rows(stored.model, len(rows))
     if revealing:

@@ -2,6 +2,7 @@
 
 import base64
 import math
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -38,11 +39,18 @@ def columns_naming_few_rows(model: Model, training_rows: int) -> list[str]:
     """Those in which the page lists a category of only a few rows, as it must after a low encode.min_count."""
     names = []
     for n, column in enumerate(model.schema.columns):
-        shares = [share for coding in codings_of(model, n) for share in coding.shares[: len(coding.levels)]]
         filled_rows = training_rows * (1 - column.gap_share)
-        if shares and round(min(shares) * filled_rows) < _FEW_ROWS:
+        codings = [coding for coding in codings_of(model, n) if coding.levels]
+        if any(_fewest_rows(coding, filled_rows) < _FEW_ROWS for coding in codings):
             names.append(column.name)
     return names
+
+
+def _fewest_rows(coding: CategoryCoding, distinct_rows: float) -> int:
+    """Of any level. Where rows repeat, the shares' common denominator tells better how many there were."""
+    denominators = [Fraction(share).limit_denominator(10**7).denominator for share in coding.shares]
+    rows = max(distinct_rows, math.lcm(*denominators))
+    return round(min(coding.shares[: len(coding.levels)]) * rows)
 
 
 def _field(model: Model, n: int, levels: list[str]) -> Json:
@@ -60,10 +68,10 @@ def _field(model: Model, n: int, levels: list[str]) -> Json:
     if column.minimum is None or column.maximum is None:
         field["low"] = coding.center - _FAR * coding.scale
         field["high"] = coding.center + _FAR * coding.scale
-        field["hint"] = f"Training values lie around {coding.center:.3g}"
+        field["hint"] = f"Trained on values around {coding.center:.3g}"
     else:
         field["low"], field["high"] = column.minimum, column.maximum
-        field["hint"] = f"Training range: {_number(column.minimum)} to {_number(column.maximum)}"
+        field["hint"] = f"Trained on {_number(column.minimum)} to {_number(column.maximum)}"
     return field
 
 

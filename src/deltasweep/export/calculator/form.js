@@ -78,7 +78,7 @@ function decisionView({ decided, probabilities }) {
     const rule = `The prediction is “${model.classes[1]}” when its probability is above ${threshold}.`;
     nodes.push(element("p", "note", rule));
   }
-  return { nodes, brief: `${model.classes[decided]} (probability ${percent(probabilities[decided])})` };
+  return { nodes, brief: `${model.classes[decided]} (${percent(probabilities[decided])})` };
 }
 
 function bandView({ value, bounds }) {
@@ -118,7 +118,7 @@ function view(readings) {
   const warnings = readings.map((reading) => reading.summary).filter(Boolean);
   if (filled < model.usually_filled / 2) warnings.unshift("Most fields are empty, so this prediction says little.");
   if (!warnings.length) return { nodes, brief };
-  return { nodes: [...nodes, messageList("warnings", warnings)], brief: `${brief}, with a warning` };
+  return { nodes: [...nodes, messageList("warnings", warnings)], brief: `${brief}, see warning` };
 }
 
 function update() {

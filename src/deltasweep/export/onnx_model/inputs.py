@@ -1,8 +1,10 @@
 """The graph's inputs, read once for all parts: numbers with their gaps, and categories as codes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from onnx import TensorProto
+import numpy as np
+from onnx import TensorProto, numpy_helper
 
 from deltasweep.export.categories import OTHER, named_levels
 from deltasweep.export.markers import gap_numbers
@@ -12,7 +14,7 @@ from deltasweep.portable.cells import Notation
 from deltasweep.portable.model import Model
 from deltasweep.portable.schema import LARGEST, Column
 
-_NAN = float("nan")
+_LONGEST_PATTERN = 20_000  # characters; with many more, RE2 runs out of memory and takes a slow way
 
 
 @dataclass
@@ -45,7 +47,7 @@ def read_columns(graph: Graph, model: Model, names: list[str]) -> Columns:
 
 def _without_markers(graph: Graph, values: str, markers: list[float]) -> str:
     for marker in markers:
-        values = graph.op("Where", graph.op("Equal", values, marker), _NAN, values)
+        values = graph.op("Where", graph.op("Equal", values, marker), np.nan, values)
     return values
 
 
@@ -69,15 +71,27 @@ def _code(graph: Graph, texts: str, column: Column, levels: list[str], notation:
 def _matched(graph: Graph, texts: str, patterns: Patterns, flags: str) -> str:
     """The code of the pattern that each text matches, or else 0.
 
-    Each match finds one binary digit of the code, so a thousand categories need ten matches.
+    Each match finds one binary digit of the code, so a hundred categories need seven matches.
     """
-    digits = []
-    for power in range(max(patterns.values(), default=1).bit_length()):
-        having_it = [pattern for pattern, code in patterns.items() if code & 2**power]
-        any_of_them = "|".join(having_it) if having_it else r"[^\s\S]"  # the second matches nothing
-        matches = graph.op("RegexFullMatch", texts, pattern=f"{flags}{SPACE}*(?:{any_of_them}){SPACE}*")
-        digits.append(graph.op("Where", matches, 2**power, 0))
-    code = digits[0]
-    for digit in digits[1:]:
-        code = graph.op("Add", code, digit)
+    code = graph.op("ConstantOfShape", graph.op("Shape", texts), value=numpy_helper.from_array(np.array([OTHER])))
+    for power in range(max(patterns.values(), default=0).bit_length()):
+        having_it = [pattern for pattern, its_code in patterns.items() if its_code & 2**power]
+        with_digit = graph.op("Add", code, 2**power)
+        for any_of_them in _alternatives(having_it):
+            matches = graph.op("RegexFullMatch", texts, pattern=f"{flags}{SPACE}*(?:{any_of_them}){SPACE}*")
+            code = graph.op("Where", matches, with_digit, code)
     return code
+
+
+def _alternatives(patterns: list[str]) -> Iterator[str]:
+    """The patterns joined by |, in as many pieces as it takes."""
+    piece: list[str] = []
+    length = 0
+    for pattern in sorted(patterns):
+        if piece and length + len(pattern) > _LONGEST_PATTERN:
+            yield "|".join(piece)
+            piece, length = [], 0
+        piece.append(pattern)
+        length += len(pattern)
+    if piece:
+        yield "|".join(piece)
