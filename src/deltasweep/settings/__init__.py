@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from deltasweep.errors import UserError
 from deltasweep.settings.data import DataSettings
 from deltasweep.settings.network import EncodeSettings, ModelSettings, TrainSettings
-from deltasweep.settings.rules import one_of, optional, whole
+from deltasweep.settings.report import ReportSettings
+from deltasweep.settings.rules import flag, one_of, optional, whole
 from deltasweep.settings.section import SEED, Section, setting
 from deltasweep.settings.split import SplitSettings
 from deltasweep.settings.study import ClusterSettings, EvaluateSettings, SearchSettings, TrackingSettings
@@ -16,6 +17,7 @@ __all__ = [
     "EncodeSettings",
     "EvaluateSettings",
     "ModelSettings",
+    "ReportSettings",
     "SearchSettings",
     "Settings",
     "SplitSettings",
@@ -32,9 +34,11 @@ class Settings(Section):
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
+    report: ReportSettings = ReportSettings()
     search: SearchSettings = SearchSettings()
     tracking: TrackingSettings = TrackingSettings()
     cluster: ClusterSettings = ClusterSettings()
+    auto_size: bool = setting(False, flag)
     seed: int = setting(0, SEED)
     device: str = setting("auto", one_of("auto", "cpu", "cuda", *(f"cuda:{n}" for n in range(8))))
     threads: int | None = setting(None, optional(whole(1, 1024)))
