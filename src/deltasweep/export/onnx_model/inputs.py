@@ -14,7 +14,7 @@ from deltasweep.portable.cells import Notation
 from deltasweep.portable.model import Model
 from deltasweep.portable.schema import LARGEST, Column
 
-_LONGEST_PATTERN = 20_000  # characters; with many more, RE2 runs out of memory and takes a slow way
+_LONGEST_PATTERN = 6000  # characters; with many more, RE2 runs out of memory and takes a slow way
 
 
 @dataclass
