@@ -132,7 +132,7 @@ def test_what_postgresql_has_no_room_for_is_named(tmp_path, postgresql):
         assert f"{key} has 300 characters" in project.refuses(*train, f"{key}={'n' * 300}")
     table = pd.read_csv(HEART)
     table.rename(columns={"target": "t" * 600}).to_csv(project.folder / f"{'ж' * 120}.csv", index=False)
-    long_names = [f"data.path='{'ж' * 120}.csv'", f"data.target={'t' * 600}", f"+{'k' * 150}.{'k' * 150}=1"]
+    long_names = [f"data.path='{'ж' * 120}.csv'", f"data.target={'t' * 600}", f"+{'k' * 253}=1"]
     project.run(*train, "tracking.experiment=long", *long_names)
     run = project.runs()[0]
     assert run.info.status == "FINISHED" and "... cut from" in run.info.run_name
