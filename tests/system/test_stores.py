@@ -181,7 +181,7 @@ def test_a_listed_model_says_what_it_is_and_where_it_came_from(project, sweep):
     (parent,) = project.runs("sweep")
     listed = project.client.get_logged_model(parent.data.tags["model_id"])
     winner = project.client.get_run(parent.data.tags["winner_run_id"])
-    assert listed.name.startswith("t_ target") and listed.params == parent.data.params | winner.data.params
+    assert listed.name.startswith("t - target") and listed.params == parent.data.params | winner.data.params
     assert {metric.dataset_name for metric in listed.metrics} == {"t.csv"}
     assert json.loads(listed.tags["mlflow.modelVersions"]) == [{"name": "ward", "version": 1}]
 

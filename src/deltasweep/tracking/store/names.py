@@ -41,7 +41,7 @@ def fitted_pairs(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def model_name(name: str | None) -> str:
-    short = fitted(name or "model", _LONGEST_MODEL_NAME)
+    short = fitted((name or "model").replace(": ", " - "), _LONGEST_MODEL_NAME)
     return re.sub("""[/:.%"']""", "_", short)
 
 
