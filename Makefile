@@ -1,43 +1,48 @@
 PYTHON ?= python3
-BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+VENV ?= .venv
+CONSTRAINTS ?= constraints.txt
+# PyTorch's own package index for a smaller build; see docs/install.md.
+TORCH_INDEX ?=
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(addprefix --constraint ,$(CONSTRAINTS))
 PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 .PHONY: train setup sweep ui test-fast test test-soak lint bench
 
-train: .venv/.installed
+train: $(VENV)/.installed
 	@$(BIN)/deltasweep train $(ARGS)
 
-setup: .venv/.installed
+setup: $(VENV)/.installed
 
-sweep: .venv/.installed
+sweep: $(VENV)/.installed
 	@$(BIN)/deltasweep train -m train.lr=0.01,0.02,0.05,0.1,0.2,0.5,1,2 train.l2_lambda=0,0.03,0.1,0.3,1,3,10,30 $(ARGS)
 
-ui: .venv/.installed
+ui: $(VENV)/.installed
 	@$(BIN)/deltasweep ui $(ARGS)
 
-test-fast: .venv/.installed
+test-fast: $(VENV)/.installed
 	$(PYTEST) tests/unit tests/integration $(ARGS)
 
-test: .venv/.installed
+test: $(VENV)/.installed
 	$(PYTEST) tests/system tests/integration tests/unit $(ARGS)
 
-test-soak: .venv/.installed
+test-soak: $(VENV)/.installed
 	$(PYTEST) tests/soak $(ARGS)
 
-lint: .venv/.installed
+lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.installed
+bench: $(VENV)/.installed
 	@$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(ARGS)
 
-.venv/.installed: pyproject.toml constraints.txt
+$(VENV)/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "deltasweep needs Python 3.11 or newer: run make PYTHON=python3.11")'
-	@echo "Installing into .venv; the first time takes a few minutes."
-	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@echo "Installing into $(VENV); the first time takes a few minutes."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@test -z "$(TORCH_INDEX)" || $(INSTALL) --index-url $(TORCH_INDEX) --no-deps torch
 	@$(INSTALL) --editable '.[dev]'
 	@touch $@
