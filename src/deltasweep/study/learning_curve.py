@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.splits.rows import Rows
-from deltasweep.evaluation.comparison import SIGNIFICANT, paired_p_value
 from deltasweep.evaluation.metrics import scores
 from deltasweep.executors.base import Executor
 from deltasweep.split_dataset import SplitDataset, predictions_of
+from deltasweep.study.comparing import Gap
 from deltasweep.study.findings import Findings
 from deltasweep.study.retraining import train_again
 from deltasweep.trials import Trial
@@ -19,6 +19,7 @@ from deltasweep.wording import figure
 _SHARES = (0.125, 0.25, 0.5, 0.75)
 _MANY_GROUPS = 50  # from here on, more rows would come as more groups, so whole groups are left out
 _LEVEL = 0.01  # a smaller gain, as a share of the loss, is not worth collecting rows for
+_STEEP = 0.15  # a larger one is never called noise
 
 
 def with_learning_curve(findings: Findings, executor: Executor) -> Findings:
@@ -80,18 +81,16 @@ def _rows_in_a_fold(trial: Trial) -> int:
 
 
 def _in_words(half: Trial, whole: Trial, is_member: bool) -> str:
-    loss, split = whole.data.task.loss, whole.data.split
-    before, after = (trial.outcome.metrics[f"cv_{loss}"] for trial in (half, whole))
-    held_out_share = split.held_out[1:].sum() / (split.held_out[1:].sum() + split.training[1:].sum())
-    p_value = paired_p_value(half.outcome.fold_scores[loss], whole.outcome.fold_scores[loss], float(held_out_share))
-    if after >= (1 - _LEVEL) * before:
+    loss = whole.data.task.loss
+    gap = Gap.of(whole, half.outcome.fold_scores, loss)
+    if not gap.is_ahead or gap.size < _LEVEL:
         answer = "More rows are unlikely to help with these settings"
-    elif p_value < SIGNIFICANT:
+    elif gap.is_clear or gap.size > _STEEP:
         answer = "More rows would probably help"
     else:
         answer = "More rows may help, though the gain so far is within noise"
     whose = " of the blend's heaviest member" if is_member else ""
     return (
         f"{answer}: from {_rows_in_a_fold(half):,} to {_rows_in_a_fold(whole):,} training rows, cv_{loss}{whose} "
-        f"went from {figure(before)} to {figure(after)}."
+        f"went from {figure(gap.theirs)} to {figure(gap.ours)}."
     )
