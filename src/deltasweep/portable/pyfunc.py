@@ -19,9 +19,6 @@ class PyfuncModel:
             return predictions["prediction"].to_numpy()
         return predictions
 
-    def get_raw_model(self) -> model.Model:
-        return self._model
-
 
 def _calling_module() -> str | None:
     """The name of the module that called MLflow's `predict`. MLflow gives a model no other way to know."""

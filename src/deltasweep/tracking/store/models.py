@@ -82,6 +82,7 @@ def origin(store: Store, uri: str) -> Origin:
     """The run that trained the model, and its entry in MLflow's list of models, where it has them."""
     scheme, _, rest = uri.partition(":/")
     rest = rest.strip("/")
+    run_id: str | None
     if scheme == "runs":
         run_id = rest.split("/")[0]
     elif _is_registered(uri):
@@ -107,7 +108,8 @@ def _registered_version(store: Store, name: str) -> ModelVersion:
     if which.isdigit():
         return store.client.get_model_version(name, which)
     versions = store.client.get_latest_versions(name, None if which.lower() == "latest" else [which])
-    return max(versions, key=lambda version: int(version.version))
+    latest: ModelVersion = max(versions, key=lambda version: int(version.version))
+    return latest
 
 
 def _run_id_in_path(path: str) -> str | None:
