@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from arrays import arrays_of, configuration, random_rows
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
@@ -21,6 +22,7 @@ from deltasweep.network.deltas import random_start
 from deltasweep.settings import ModelSettings, TrainSettings
 from deltasweep.settings.size import size_of
 from deltasweep.training import members
+from deltasweep.training.arrays import SparseRows
 from deltasweep.training.loop import train
 from deltasweep.training.optimizers import descend
 from deltasweep.training.packing import stack_key, threads_within
@@ -210,6 +212,20 @@ def test_a_narrow_fold_trains_as_it_would_without_its_padding():
     np.testing.assert_allclose(ours.layers[1][0][0], theirs.layers[1][0][0])
 
 
+@pytest.mark.parametrize(
+    "options", [{"ensemble": 2}, {"batch_size": 100}, {"batch_size": 100, "bag": True, "scales": True}], ids=str
+)
+def test_sparse_rows_train_as_dense_ones_do(options, monkeypatch):
+    monkeypatch.setattr("deltasweep.training.stack._VALUES_PER_PASS", 1)  # so that 300 rows are scored in pieces
+    dense = random_rows(classes=3, folds=2, rows=300, final_fit="bag" not in options)
+    dense.x[np.random.default_rng(0).random(dense.x.shape) < 0.7] = 0
+    dense.x[:, -1] = dense.x[:, :, -1] = 0  # an empty last line, either way round
+    stored = replace(dense, x=SparseRows(tuple(map(sparse.csr_array, dense.x))))
+    sweep = [configuration(seed=seed, epochs=epochs, **options) for seed, epochs in enumerate([1, 2])]
+    for ours, theirs in zip(train(stored, sweep), train(dense, sweep), strict=True):
+        assert_same(ours, theirs)
+
+
 @pytest.mark.parametrize("batch_size", [None, 8])
 @pytest.mark.parametrize(("classes", "ensemble"), [(2, 1), (2, 3), (3, 3)])
 def test_validation_cost_is_the_held_out_log_loss_of_the_mean_prediction(classes, ensemble, batch_size):
@@ -309,6 +325,7 @@ def test_a_bag_delivers_each_folds_best_epoch_and_scores_it_at_the_others():
         np.testing.assert_allclose(ours.layers[fold][0][0], by_epoch[own[fold]].layers[fold][0][0])
         np.testing.assert_allclose(ours.outputs[fold, ~held], by_epoch[own[fold]].outputs[fold, ~held])
         np.testing.assert_allclose(ours.outputs[fold, held], by_epoch[others[fold]].outputs[fold, held])
+        np.testing.assert_allclose(ours.delivered_outputs[fold], by_epoch[own[fold]].outputs[fold])
     assert ours.epoch == np.median(own) + 1
     on_training = [log_loss(y[used], p[used]) for used, p in zip(rows.training, by_epoch[-1].outputs, strict=True)]
     assert ours.train_cost[-1] == pytest.approx(np.mean(on_training))
@@ -353,6 +370,7 @@ BY_MEMBER = {
     "weight_decay": [0, 0.3],
     "scale_l1": [0, 0.01],
     "scale_lr_factor": [1, 3],
+    "refit": [None, "all"],
 }
 
 

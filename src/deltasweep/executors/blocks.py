@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deltasweep.errors import cause_of
 from deltasweep.executors.encoding import Encoded
@@ -46,7 +47,7 @@ def _outcome(data: SplitDataset, encoded: Encoded, settings: Settings, fit: Fit)
         outcome = Outcome(failure=fit.divergence, diverged=True)
     else:
         parts = _delivered_parts(data, encoded, settings, fit)
-        outcome = outcome_of(data, settings, parts, _outputs(encoded, fit, parts))
+        outcome = outcome_of(data, settings, parts, _outputs(encoded, fit, len(parts)))
         outcome.metrics["epoch"] = fit.epoch
         outcome.stopped = fit.pruned
     outcome.train_cost, outcome.val_cost = fit.train_cost.tolist(), fit.val_cost.tolist()
@@ -63,16 +64,13 @@ def _delivered_parts(data: SplitDataset, encoded: Encoded, settings: Settings, f
     ]
 
 
-def _outputs(encoded: Encoded, fit: Fit, parts: list[Part]) -> Outputs:
-    arrays = encoded.arrays
-    outputs = np.array(fit.outputs)
-    for n, coding in enumerate(encoded.target_codings):
-        if coding:
-            outputs[n] = coding.decode(outputs[n])
-    out_of_fold = outputs[arrays.held_out]
-    # A bag's held-out rows were predicted at an epoch that was chosen without them, not at the delivered one.
-    for n, part in enumerate(parts):
-        held = arrays.held_out[n]
-        if held.any():
-            outputs[n, held] = part.outputs(arrays.x[n, held, : arrays.widths[n]])
-    return Outputs(out_of_fold, outputs[: len(parts)].mean(0))
+def _outputs(encoded: Encoded, fit: Fit, delivered_folds: int) -> Outputs:
+    out_of_fold = _decoded(encoded, fit.outputs)[encoded.arrays.held_out]
+    in_sample = _decoded(encoded, fit.delivered_outputs[:delivered_folds]).mean(0)
+    return Outputs(out_of_fold, in_sample)
+
+
+def _decoded(encoded: Encoded, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The first folds' outputs, with a number in the target's own units."""
+    by_fold = zip(outputs, encoded.target_codings, strict=False)
+    return np.stack([coding.decode(each) if coding else each for each, coding in by_fold])

@@ -1,6 +1,7 @@
 """Trains on this machine: the cores take blocks from one queue."""
 
 import math
+import sys
 import time
 from collections import Counter, deque
 from collections.abc import Hashable, Sequence
@@ -13,6 +14,7 @@ from deltasweep.executors.base import Blocks, Executor, Progress
 from deltasweep.executors.blocks import train_block
 from deltasweep.executors.encoding import Encoded, encode
 from deltasweep.executors.stacks import Block, queue_of
+from deltasweep.settings import limits
 from deltasweep.training.packing import choose_device, cores, pack, threads_within
 from deltasweep.trials import Trial
 
@@ -24,7 +26,8 @@ class ThreadExecutor(Executor):
         settings = trials[0].settings
         queue = deque(queue_of(trials, cores(settings)))
         largest = max((block.size for block in queue), key=lambda size: size.bytes)
-        packing = pack(len(trials), largest, settings, choose_device(settings.device), cores(settings))
+        workers = min(cores(settings), _room_for(queue))
+        packing = pack(len(trials), largest, settings, choose_device(settings.device), workers)
         encodings, aborted = _Encodings(queue), Event()
 
         def work(block: Block) -> list[Trial]:
@@ -63,6 +66,13 @@ class ThreadExecutor(Executor):
         finally:
             aborted.set()
             pool.shutdown(wait=False)
+
+
+def _room_for(blocks: Sequence[Block]) -> int:
+    """How many blocks may train at once, where each may bring encoded rows of its own."""
+    if len({block.encoding for block in blocks}) == 1:
+        return sys.maxsize
+    return limits.CONFIGURATION_BYTES // max(block.size.peak for block in blocks)
 
 
 class _Encodings:

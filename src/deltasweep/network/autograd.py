@@ -60,7 +60,7 @@ class _Function(torch.autograd.Function):
         )
 
     @classmethod
-    def vmap(cls, info: Any, axes: tuple[Any, ...], *inputs: Any) -> tuple[Any, int]:  # type: ignore[override]
+    def vmap(cls, info: Any, axes: tuple[Any, ...], *inputs: Any) -> tuple[Any, int]:
         batched = [_axis_first(value, axis, info.batch_size) for value, axis in zip(inputs, axes, strict=True)]
         return cls.apply(*batched), 0  # type: ignore[no-untyped-call]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from deltasweep.network.activations import Activation
 from deltasweep.network.dropout import Dropout
-from deltasweep.network.products import affine, outer_sum, transposed_times
+from deltasweep.network.products import Inputs, affine, outer_sum, transposed_times
 
 PerMember = Float[Tensor, "member 1 1"]
 
@@ -32,12 +32,12 @@ def random_start(sizes: Sequence[int], random: np.random.Generator) -> list[Laye
 
 def forward(
     layers: Sequence[Layer],
-    x: Float[Tensor, "source input row"],
+    x: Inputs,
     activation: Activation,
     dropout: Sequence[Dropout] = (),
-) -> tuple[list[Tensor], Float[Tensor, "member output row"]]:
+) -> tuple[list[Any], Float[Tensor, "member output row"]]:
     """Each layer's input a(l), which `backward` reads, and the output's logits z(L)."""
-    a = [x]
+    a: list[Any] = [x]  # tensors, though x may be sparse
     for n, (W, b) in enumerate(layers[:-1]):
         a.append(activation.g(affine(W, a[-1], b)))  # a(l+1) = g(W(l) a(l) + b(l))
         if dropout:
@@ -48,7 +48,7 @@ def forward(
 
 def backward(
     layers: Sequence[Layer],
-    a: Sequence[Tensor],
+    a: Sequence[Any],
     d: Float[Tensor, "member output row"],
     activation: Activation,
     dropout: Sequence[Dropout] = (),

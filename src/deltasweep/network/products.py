@@ -8,22 +8,27 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from deltasweep.network.sparse import SparseInputs
+
 Weights = Float[Tensor, "member unit input"]
 Biases = Float[Tensor, "member unit 1"]
-Inputs = Float[Tensor, "source input row"]
+Dense = Float[Tensor, "source input row"]
+Inputs = Dense | SparseInputs
 Units = Float[Tensor, "member unit row"]
 
 
 def affine(W: Weights, a: Inputs, b: Biases) -> Units:
     """W a + b"""
     sources, inputs, rows = a.shape
+    if isinstance(a, SparseInputs):
+        return a.weighted_by(W.reshape(sources, -1, inputs)).view(W.shape[0], -1, rows).add_(b)
     if sources == W.shape[0]:
         return torch.baddbmm(b, W, a)
     z = torch.baddbmm(b.reshape(sources, -1, 1), W.reshape(sources, -1, inputs), a)
     return z.view(W.shape[0], -1, rows)
 
 
-def transposed_times(W: Weights, d: Units, factor: Inputs) -> Inputs:
+def transposed_times(W: Weights, d: Units, factor: Dense) -> Dense:
     """(W^T d) * factor, written over the factor"""
     if W.shape[1] == 1:  # with one unit there is nothing to sum
         return factor.mul_(W.mT).mul_(d)
@@ -33,6 +38,8 @@ def transposed_times(W: Weights, d: Units, factor: Inputs) -> Inputs:
 def outer_sum(d: Units, a: Inputs) -> Weights:
     """The sum over rows of d a^T"""
     sources, inputs, rows = a.shape
+    if isinstance(a, SparseInputs):
+        return a.outer_sum(d.reshape(sources, -1, rows)).view(*d.shape[:2], inputs)
     if sources == d.shape[0]:
         return torch.bmm(d, a.mT)
     # (a d^T)^T is the same matrix, and BLAS computes it faster when d is much taller than a.

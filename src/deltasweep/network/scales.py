@@ -18,9 +18,9 @@ def scaled(W: Weights, s: Scales) -> Weights:
 
 
 def backward(W: Weights, s: Scales, dV: Weights) -> tuple[Weights, Scales]:
-    """dJ/dW and dJ/ds, from dJ/dV."""
-    dW = dV * s
+    """dJ/dW and dJ/ds, from dJ/dV, which is overwritten."""
     ds = (dV * W).sum(1, keepdim=True)  # an input reaches the cost through every unit
+    dW = dV.mul_(s)
     return dW, ds
 
 

@@ -8,6 +8,10 @@ from deltasweep.settings import Settings, limits
 from deltasweep.settings.network import check_task
 
 SPARE_MASKS = 257  # dropout's pool has this many more masks than a batch has rows
+CELLS_AT_ONCE = 2**21  # rows are encoded in pieces of about this many values
+_PIECES_BYTES = 96 * 2**20  # for whatever is encoded, scored or predicted in pieces
+_IMPORTANCE_ROWS = 10_000
+_NARROW = 500  # on up to this many inputs, the linear baseline may make further copies for Newton's method
 # What a step spends on one weight and on one activation besides the products, counted in multiplications.
 _OPTIMISER_WORK = 40
 _ACTIVATION_WORK = 40
@@ -16,7 +20,13 @@ _ACTIVATION_WORK = 40
 class Size(NamedTuple):
     step_values: int  # activations in one step
     bytes: int  # an upper estimate of the memory in training, besides the encoded rows
+    peak: int  # an upper estimate of the bytes that a whole run needs at once, besides the libraries and the table
     work: int  # about the multiplications of the whole training; it says which of two blocks takes longer
+
+
+def baseline_bytes(rows: int, inputs: int, classes: int) -> int:
+    """An upper estimate for one fold's baselines: the encoded rows, and copies of them in float32 and float64."""
+    return rows * (24 * inputs + 16 * min(inputs, _NARROW) + 100 * classes + 400)
 
 
 def size_of(settings: Settings, shape: tuple[int, ...], classes: int) -> Size:
@@ -33,7 +43,7 @@ def size_of(settings: Settings, shape: tuple[int, ...], classes: int) -> Size:
 
     floats = 4 * step_values  # activations, deltas and slopes
     floats += members * 14 * weights  # with their gradients and rates, the optimiser's memory, and the best so far
-    floats += members * (4 * rows * max(classes, 2) + 2 * train.epochs)  # scores and curves
+    floats += members * (10 * rows * max(classes, 2) + 2 * train.epochs)  # scores, mostly in float64, and curves
     if train.dropout:
         floats += members * units * (2 * batch + SPARE_MASKS)
     if train.steps_per_epoch:
@@ -51,11 +61,13 @@ def size_of(settings: Settings, shape: tuple[int, ...], classes: int) -> Size:
         )
     if weights > limits.WEIGHTS:
         raise UserError(f"The network has {weights:,} weights; the limit is {limits.WEIGHTS:,}. Lower model.hidden.")
-    needed = 4 * (floats + folds * rows * inputs)
+    training = 4 * floats + folds * rows * (4 * inputs + 160)  # with the rows, their targets and their weights
+    importance = min(5 * rows, _IMPORTANCE_ROWS) * 32 * (inputs + units)
+    needed = _PIECES_BYTES + max(training, baseline_bytes(rows, inputs, classes) + importance)
     if needed > limits.CONFIGURATION_BYTES:
         raise UserError(
             f"One configuration would need about {needed / 2**30:.0f} GB; the limit is "
             f"{limits.CONFIGURATION_BYTES // 2**30} GB. Set train.batch_size, or lower model.hidden, "
             "model.ensemble, split.folds or split.repeats."
         )
-    return Size(step_values, 4 * floats, work)
+    return Size(step_values, 4 * floats, needed, work)

@@ -1,5 +1,7 @@
 """What the winner has to beat: the baselines, on its own folds."""
 
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,9 +11,11 @@ from deltasweep.evaluation.metrics import fold_scores
 from deltasweep.evaluation.predictions import Predictions
 from deltasweep.executors.encoding import encode
 from deltasweep.executors.scoring import summarise_folds
-from deltasweep.settings import EncodeSettings, Settings
+from deltasweep.settings import EncodeSettings, Settings, limits
+from deltasweep.settings.size import baseline_bytes
 from deltasweep.split_dataset import SplitDataset
 from deltasweep.training.arrays import row_weights
+from deltasweep.training.packing import cores
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,8 @@ def baselines_on(data: SplitDataset, settings: Settings) -> dict[str, Rival]:
     """They get the default encoding. All but the plain guess also get the winner's class weights and rule."""
     task = data.task
     names = task.baselines(settings)
-    plain = replace(settings, encode=EncodeSettings())
-    by_fold = [_predict_fold(data, plain, fold, names) for fold in range(1, data.split.folds + 1)]
+    plain = replace(settings, encode=_plain_encoding(data, settings))
+    by_fold = _predict_folds(data, plain, names)
     rivals = {}
     for name in names:
         folds = data.by_fold(np.concatenate([outputs[name] for outputs in by_fold]))
@@ -40,12 +44,34 @@ def baselines_on(data: SplitDataset, settings: Settings) -> dict[str, Rival]:
     return rivals
 
 
+def _plain_encoding(data: SplitDataset, settings: Settings) -> EncodeSettings:
+    """The default or, where only the winner's `min_count` makes the table fit in memory, the default with that."""
+    if _bytes_of_a_fold(data, EncodeSettings()) > limits.CONFIGURATION_BYTES:
+        return EncodeSettings(min_count=settings.encode.min_count)
+    return EncodeSettings()
+
+
+def _bytes_of_a_fold(data: SplitDataset, encoding: EncodeSettings) -> int:
+    inputs = data.encoder(encoding, 1).width
+    return baseline_bytes(len(data.split.train), inputs, len(data.dataset.target.classes))
+
+
+def _predict_folds(data: SplitDataset, settings: Settings, names: list[str]) -> list[dict[str, np.ndarray]]:
+    """The trees take long and use one core, so their folds go side by side, as far as `memory_mb` allows."""
+    folds = range(1, data.split.folds + 1)
+    side_by_side = min(cores(settings), settings.memory_mb * 2**20 // _bytes_of_a_fold(data, settings.encode))
+    if "boosting" not in names or side_by_side < 2:
+        return [_predict_fold(data, settings, fold, names) for fold in folds]
+    # scikit-learn sets and restores warning filters, and two threads that do so at once can leave theirs behind.
+    with warnings.catch_warnings(), ThreadPoolExecutor(side_by_side) as pool:
+        return list(pool.map(lambda fold: _predict_fold(data, settings, fold, names), folds))
+
+
 def _predict_fold(data: SplitDataset, settings: Settings, fold: int, names: list[str]) -> dict[str, np.ndarray]:
-    """One fold at a time, so that the baselines need less memory than training did."""
     encoded = encode(data, settings, [fold])
     arrays, (coding,) = encoded.arrays, encoded.target_codings
     training, held_out = arrays.training[0], arrays.held_out[0]
-    x_train, x_held_out = arrays.x[0, training], arrays.x[0, held_out]
+    x_train, x_held_out = arrays.dense(0, training), arrays.dense(0, held_out)
     groups = data.dataset.groups[data.split.train][training]
     classes = len(arrays.classes)
 

@@ -1,20 +1,44 @@
 """What a stack trains on: the same rows once for each fold, and their weights."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.data.weights import class_weights
+from deltasweep.network.sparse import Matrix
 from deltasweep.settings import TrainSettings
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """Stands for an array of shape (fold, row, input), and stores none of its zeros."""
+
+    folds: tuple[Matrix, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.folds), *self.folds[0].shape
+
+    @property
+    def dtype(self) -> Any:
+        return self.folds[0].dtype
+
+    @property
+    def size(self) -> int:
+        """The values that are stored."""
+        return sum(fold.size for fold in self.folds)
+
+    def repeat(self, times: int, axis: Literal[0]) -> "SparseRows":
+        return SparseRows(tuple(fold for fold in self.folds for _ in range(times)))
 
 
 @dataclass(frozen=True)
 class FoldArrays:
     """The rows as each fold encodes them. In a fold, a row is for training, held out, or neither."""
 
-    x: NDArray[np.float32]  # fold, row, input; a fold with fewer inputs is padded with zeros
+    x: NDArray[np.floating[Any]] | SparseRows  # fold, row, input; a fold with fewer inputs is padded with zeros
     widths: tuple[int, ...]  # each fold's own number of inputs
     training: NDArray[np.bool_]  # fold, row
     held_out: NDArray[np.bool_]  # fold, row
@@ -22,6 +46,10 @@ class FoldArrays:
     targets: NDArray[Any]  # fold, row: class numbers, or values that the fold has standardised
     classes: tuple[str, ...]  # empty when the target is a number
     folds: tuple[int, ...]  # the numbers that seed each fold's random streams; 0 is the final fit
+
+    def dense(self, fold: int, rows: NDArray[Any]) -> NDArray[np.floating[Any]]:
+        """Shape (row, input): a copy of some rows, by number or by mask, of the fold at this place."""
+        return np.asarray(self.x.folds[fold][rows].toarray() if isinstance(self.x, SparseRows) else self.x[fold, rows])
 
 
 def row_weights(arrays: FoldArrays, settings: TrainSettings) -> NDArray[np.float64]:

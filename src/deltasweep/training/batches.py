@@ -57,7 +57,8 @@ class Batches:
         index, share = self._shuffle()
         for steps, folds in self._stretches():
             part = np.s_[folds.start : folds.stop, :, steps.start * self.size : steps.stop * self.size]
-            x, y, shares, _ = self._rows.gather(index[part], share[part], folds)
+            x = self._rows.gather_inputs(index[part], folds)
+            y, shares = self._rows.gather_targets(index[part], share[part], folds)
             pieces = zip(
                 steps, x.split(self.size, -1), y.split(self.size, -1), shares.split(self.size, -1), strict=True
             )
@@ -88,7 +89,7 @@ class Batches:
     def _stretches(self) -> Iterator[tuple[range, range]]:
         """Cuts the epoch into runs of steps, each with a run of folds that all have rows for those steps."""
         steps_by_fold = [math.ceil(count / self.size) for count in self._dealt.tolist()]
-        step_values = len(steps_by_fold) * len(self._groups) * self.size * self._rows.x.shape[2]
+        step_values = len(steps_by_fold) * len(self._groups) * self.size * self._rows.x.shape[1]
         most = max(1, _VALUES_PER_COPY // step_values)
         start = 0
         for stop in sorted({*steps_by_fold, *range(most, max(steps_by_fold), most)}):

@@ -25,7 +25,7 @@ class Best:
         self._patience = rows.tensor([train.patience or np.inf for train in trains])
         self.parameters = stack.members.parameters.clone()
         # These have the shape (fold, configuration).
-        self._lowest = torch.full_like(self._takes_latest, torch.inf, dtype=rows.x.dtype)
+        self._lowest = torch.full_like(self._takes_latest, torch.inf, dtype=rows.like.dtype)
         self.epoch = torch.zeros_like(self._lowest)
         self.waiting = torch.ones_like(self._takes_latest)
 

@@ -68,7 +68,7 @@ def _small_stack(
     some = random.permutation(np.flatnonzero(arrays.training[0] & (arrays.weights[0] > 0)))[:_ROWS]
     width = arrays.widths[0]
     few = FoldArrays(
-        x=arrays.x[:1, some, :width].astype(np.float64),
+        x=arrays.dense(0, some)[None, :, :width].astype(np.float64),
         widths=(width,),
         training=arrays.training[:1, some],
         held_out=arrays.held_out[:1, some],

@@ -25,7 +25,7 @@ class Scorer:
         configurations = stack.configurations
         train = configurations[0].train
         self._stack = stack
-        self._x = rows.x.mT
+        self._rows = rows
         self._needs_all_rows = whole or bool(train.target_accuracy)
         folds = rows.folds if train.bag else range(1)
         if self._needs_all_rows or not (train.bag or train.steps_per_epoch):
@@ -36,14 +36,14 @@ class Scorer:
         self._validates = rows.arrays.held_out.any()
         self._held_out = rows.only(configurations, HELD_OUT)
         index, _ = rows.numbers(HELD_OUT)
-        self._held_out_index = torch.from_numpy(index).to(rows.x.device)[:, None, None]
+        self._held_out_index = torch.from_numpy(index).to(rows.like.device)[:, None, None]
 
     def check(self, z: Tensor | None) -> Check:
         """`z` is that of a forward pass over all rows, if one is at hand."""
         if z is not None:
             z = self._stack.by_fold(z)
         elif self._needs_all_rows:
-            z = self._stack.logits(self._x)
+            z = self._stack.logits(self._rows.x)
         return Check(self._train_cost(z), self._val_cost(z), z)
 
     def _train_cost(self, z: Tensor | None) -> Tensor:
@@ -56,7 +56,7 @@ class Scorer:
         """The cost of each ensemble's mean prediction."""
         stack = self._stack
         if not self._validates:
-            return self._x.new_zeros(stack.shape[:2])
+            return self._rows.like.new_zeros(stack.shape[:2])
         z = stack.logits(self._held_out.x) if z is None else self._held_out_part(z)
         mean_z = costs.ensemble_logits(z, stack.output).unsqueeze(2)
         return stack.mean_cost(mean_z, self._held_out).squeeze(2)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from deltasweep.network import costs
+from deltasweep.network.products import Inputs
 from deltasweep.training.curves import SAMPLE
 from deltasweep.training.rows import HELD_OUT, TRAINING, Rows
 from deltasweep.training.stack import Stack
@@ -29,6 +29,7 @@ class Fit:
 
     layers: list[Layers]  # for each fold, cut to its width, with the scales multiplied in
     outputs: NDArray[np.float64]  # fold, row, class: the ensemble's mean probabilities, or its one standardised value
+    delivered_outputs: NDArray[np.float64]  # the same, but by `layers` on a bag's held-out rows too
     train_cost: Array  # J with the penalty, averaged over the ensemble: the final fit's, or the mean of a bag's folds
     val_cost: Array  # the ensemble's cost without the penalty, averaged over the folds; empty without held-out rows
     epoch: int  # the epoch that the weights are from; in a bag, the folds' median
@@ -48,18 +49,20 @@ def layers_of(stack: Stack) -> list[list[Layers]]:
     return [[of_fold(fold, n) for fold in range(stack.shape[0])] for n in range(stack.shape[1])]
 
 
-def outputs_of(stack: Stack, x: Tensor) -> NDArray[np.float64]:
+def outputs_of(stack: Stack, x: Inputs) -> NDArray[np.float64]:
     """Shape (fold, configuration, row, class)."""
     z = stack.logits(x).cpu().double()
     h = z if stack.output == "linear" else costs.probabilities(z, stack.output)
     return h.mean(2).mT.numpy()
 
 
-def replace_held_out(outputs: NDArray[np.float64], stack: Stack, rows: Rows) -> None:
-    """Writes this stack's outputs over those of each fold's held-out rows."""
+def with_held_out(outputs: NDArray[np.float64], stack: Stack, rows: Rows) -> NDArray[np.float64]:
+    """A copy that has this stack's outputs on each fold's held-out rows."""
+    outputs = outputs.copy()
     scored = outputs_of(stack, rows.only(stack.configurations, HELD_OUT).x)
     for fold, held_out in enumerate(rows.arrays.held_out):
         outputs[fold][:, held_out] = scored[fold, :, : held_out.sum()]
+    return outputs
 
 
 def sample_cost(stack: Stack, rows: Rows) -> Array:

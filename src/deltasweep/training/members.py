@@ -29,10 +29,11 @@ class Members(NamedTuple):
     """Every tensor here starts with the axes (fold, configuration, ensemble)."""
 
     parameters: Tensor  # one flat row: W and b of each layer in turn, then the scales
-    lr: Tensor  # one number or, with scales, one for each parameter
+    lr: Tensor
+    scale_lr_factor: Tensor
     lambda_over_m: Tensor
     momentum: Tensor
-    weight_decay: Tensor  # one for each parameter: 0 for biases and scales
+    weight_decay: Tensor
     kept: Tensor  # 1 - dropout
     scale_l1: Tensor
     memory: list[Tensor]  # the optimiser's
@@ -69,32 +70,20 @@ def start(rows: Rows, configurations: Sequence[Settings]) -> Members:
         values = rows.tensor([value(settings) for settings in configurations])
         return values.view(1, -1, 1, 1).expand(shape).contiguous()
 
-    parameters = _start_parameters(rows.arrays, configurations).view(shape).to(rows.x)
-    is_weight, is_scale = _marks(parameters, layer_sizes(rows.arrays, first.model))
-    lr = each(lambda settings: settings.train.lr)
-    if first.model.scales:
-        lr = lr * torch.where(is_scale, each(lambda settings: settings.train.scale_lr_factor), 1)
+    parameters = _start_parameters(rows.arrays, configurations).view(shape).to(rows.like)
     kept = each(lambda settings: 1 - settings.train.dropout)
     return Members(
         parameters=parameters,
-        lr=lr,
+        lr=each(lambda settings: settings.train.lr),
+        scale_lr_factor=each(lambda settings: settings.train.scale_lr_factor),
         lambda_over_m=each(lambda settings: settings.train.l2_lambda) / rows.tensor(rows.m).view(-1, 1, 1, 1),
         momentum=each(lambda settings: settings.train.momentum),
-        weight_decay=each(lambda settings: settings.train.weight_decay) * is_weight,
+        weight_decay=each(lambda settings: settings.train.weight_decay),
         kept=kept,
         scale_l1=each(lambda settings: settings.train.scale_l1),
         memory=OPTIMIZERS[first.train.optimizer].empty_memory(parameters),
         masks=_mask_pools(rows, configurations, kept),
     )
-
-
-def _marks(parameters: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
-    """Which entries of a flat row are weights, and which are scales."""
-    is_weight, is_scale = parameters.new_zeros(2, parameters.shape[-1], dtype=torch.bool)
-    for W, _ in unpack(is_weight, sizes)[0]:
-        W.fill_(True)
-    unpack(is_scale, sizes)[1].fill_(True)
-    return is_weight, is_scale
 
 
 def _each_member(arrays: FoldArrays, configurations: Sequence[Settings]) -> list[tuple[int, Settings, int]]:

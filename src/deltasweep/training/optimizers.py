@@ -16,8 +16,10 @@ def descend(w: Tensor, direction: Tensor, lr: Tensor) -> None:
     w.addcmul_(lr, direction, value=-1)  # w <- w - lr direction
 
 
-def with_decay(direction: Tensor, w: Tensor, decay: Tensor) -> Tensor:
-    return torch.addcmul(direction, decay, w)  # direction + decay w, which is no part of J
+def decay(weights: Sequence[Tensor], lr: Tensor, weight_decay: Tensor) -> None:
+    kept = 1 - lr * weight_decay
+    for W in weights:
+        W.mul_(kept)  # W <- W - lr weight_decay W, which is no part of J
 
 
 def gradient_descent(g: Tensor, memory: Sequence[Tensor], momentum: Tensor, beta2: float) -> Tensor:
@@ -30,17 +32,18 @@ def with_momentum(g: Tensor, memory: Sequence[Tensor], momentum: Tensor, beta2: 
 
 
 def adam(g: Tensor, memory: Sequence[Tensor], momentum: Tensor, beta2: float) -> Tensor:
-    mean, square, filled1, filled2 = memory
-    mean.lerp_(g, 1 - _BETA1)
-    square.lerp_(g.square_(), 1 - beta2)
-    # Both averages start at 0. Dividing by the same average of a constant 1, which is 1 - beta^t, corrects that.
-    one = torch.ones_like(filled1)
-    filled1.lerp_(one, 1 - _BETA1)
-    filled2.lerp_(one, 1 - beta2)
-    # (mean / filled1) / (sqrt(square / filled2) + epsilon), written over g
-    root = filled2.sqrt()
-    torch.sqrt(square, out=g).add_(root, alpha=_EPSILON)
-    return torch.div(mean, g, out=g).mul_(root / filled1)
+    mean, square, count1, count2 = memory
+    _average_in(g, mean, count1, _BETA1)
+    _average_in(g.square_(), square, count2, beta2)
+    # mean / (sqrt(square) + epsilon), written over g
+    torch.sqrt(square, out=g).add_(_EPSILON)
+    return torch.div(mean, g, out=g)
+
+
+def _average_in(value: Tensor, average: Tensor, count: Tensor, beta: float) -> None:
+    """A running mean in which a value counts beta times as much with each step. It needs no correction for bias."""
+    count.mul_(beta).add_(1)
+    average.lerp_(value, count.reciprocal())  # average += (value - average) / count
 
 
 class Optimizer(NamedTuple):

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from deltasweep.network import costs
+from deltasweep.network.products import Inputs
+from deltasweep.network.sparse import SparseInputs
 from deltasweep.settings import Settings
-from deltasweep.training.arrays import FoldArrays, row_weights
+from deltasweep.training.arrays import FoldArrays, SparseRows, row_weights
 
 TRAINING, HELD_OUT = 0, 1  # the two roles of a row
 
@@ -21,7 +23,7 @@ class Batch(NamedTuple):
     A row with a share of 0 has no effect. That lets folds of unequal size share a stack.
     """
 
-    x: Tensor  # fold (times group), input, row
+    x: Inputs  # fold (times group), input, row
     y: Tensor  # fold, group or 1, 1, output, row
     share: Tensor  # fold, group, 1, 1, row: the row's weight over the number of rows
     folds: range
@@ -32,16 +34,17 @@ class Rows:
 
     def __init__(self, arrays: FoldArrays, configurations: Sequence[Settings], device: str) -> None:
         self.arrays = arrays
-        self.x = torch.from_numpy(np.require(arrays.x, requirements=("C", "W"))).to(device)
-        self.folds = range(len(arrays.x))
+        self.like = torch.from_numpy(np.empty(0, arrays.x.dtype)).to(device)  # has the stack's precision and device
+        self.x = _inputs(arrays, self.like.device)  # fold, input, row
+        self.folds = range(len(arrays.folds))
         self.count = arrays.x.shape[1]
         self.m = arrays.training.sum(1)
-        self._y = _targets(arrays).to(self.x)  # fold, row, output
+        self._y = _targets(arrays).to(self.like)  # fold, row, output
         by_class_weight = {each.train.class_weight: each.train for each in configurations}
         self._weights = {key: row_weights(arrays, train) for key, train in by_class_weight.items()}
 
     def tensor(self, values: Any) -> Tensor:
-        return torch.from_numpy(np.asarray(values)).to(self.x, non_blocking=True)
+        return torch.from_numpy(np.asarray(values)).to(self.like, non_blocking=True)
 
     def weights(self, settings: Settings, role: int) -> NDArray[np.float64]:
         """Shape (fold, row)."""
@@ -55,13 +58,17 @@ class Rows:
         counts = self._having(role).sum(1).clip(min=1)
         share = self._group_weights(configurations, role) / counts[:, None, None]
         y = self._y[some].mT.contiguous()
-        return Batch(self.x[some].mT, y[:, None, None], self.tensor(share[some, :, None, None]), folds)
+        return Batch(self.x[some], y[:, None, None], self.tensor(share[some, :, None, None]), folds)
 
     def only(self, configurations: Sequence[Settings], role: int, most: int | None = None) -> Batch:
         """A copy of the rows that have the role, or of `most` of them, evenly spread."""
         index, present = self.numbers(role, most)
         weights = present * np.take_along_axis(self._group_weights(configurations, role), index, 2)
-        return self.gather(index, weights / weights.sum(2, keepdims=True).clip(min=1e-300), self.folds)
+        y, share = self.gather_targets(index, weights / weights.sum(2, keepdims=True).clip(min=1e-300), self.folds)
+        if not isinstance(self.arrays.x, SparseRows):
+            return Batch(self.gather_inputs(index, self.folds), y, share, self.folds)
+        chosen = [fold[rows[0]] for fold, rows in zip(self.arrays.x.folds, index, strict=True)]
+        return Batch(SparseInputs(chosen, self.like.device), y, share, self.folds)
 
     def numbers(self, role: int, most: int | None = None) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
         """The row numbers of `only`, padded to one length, and which are no padding. Both are (fold, 1, row)."""
@@ -73,13 +80,26 @@ class Rows:
             present[fold, 0, : len(rows)] = True
         return index, present
 
-    def gather(self, index: NDArray[np.int64], share: NDArray[np.float64], folds: range) -> Batch:
-        """`index` holds row numbers. It and `share` have the shape (fold, group, row)."""
+    def gather_inputs(self, index: NDArray[np.int64], folds: range) -> Tensor:
+        """A dense `Batch.x`. `index` holds row numbers, and has the shape (fold, group, row)."""
+        if isinstance(self.x, SparseInputs):
+            x = self.tensor([self.arrays.dense(fold, rows.ravel()) for fold, rows in zip(folds, index, strict=True)])
+        else:
+            x = self._select(self.x.mT, index, folds)
+        return x.view(-1, index.shape[2], self.x.shape[1]).mT
+
+    def gather_targets(
+        self, index: NDArray[np.int64], share: NDArray[np.float64], folds: range
+    ) -> tuple[Tensor, Tensor]:
+        """`Batch.y` and `Batch.share`. `share` has the shape of `index`."""
+        y = self._select(self._y, index, folds).view(*index.shape, -1)
+        return y.mT.contiguous()[:, :, None], self.tensor(share[:, :, None, None])
+
+    def _select(self, by_row: Tensor, index: NDArray[np.int64], folds: range) -> Tensor:
+        """Lines of a tensor of shape (fold, row, n), one after another."""
         first_rows = self.count * np.array(folds)[:, None, None]
-        flat = torch.from_numpy((index + first_rows).ravel()).to(self.x.device, non_blocking=True)
-        x = self.x.flatten(0, 1).index_select(0, flat).view(-1, index.shape[2], self.x.shape[2])
-        y = self._y.flatten(0, 1).index_select(0, flat).view(*index.shape, -1)
-        return Batch(x.mT, y.mT.contiguous()[:, :, None], self.tensor(share[:, :, None, None]), folds)
+        flat = torch.from_numpy((index + first_rows).ravel()).to(self.like.device, non_blocking=True)
+        return by_row.flatten(0, 1).index_select(0, flat)
 
     def _having(self, role: int) -> NDArray[np.bool_]:
         return self.arrays.training if role == TRAINING else self.arrays.held_out
@@ -89,6 +109,12 @@ class Rows:
         if len({each.train.class_weight for each in configurations}) == 1:
             configurations = configurations[:1]
         return np.stack([self.weights(each, role) for each in configurations], 1)
+
+
+def _inputs(arrays: FoldArrays, device: torch.device) -> Inputs:
+    if isinstance(arrays.x, SparseRows):
+        return SparseInputs(arrays.x.folds, device)
+    return torch.from_numpy(np.require(arrays.x, requirements=("C", "W"))).to(device).mT
 
 
 def _targets(arrays: FoldArrays) -> Tensor:

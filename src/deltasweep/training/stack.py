@@ -10,11 +10,12 @@ from deltasweep.network import costs, deltas, scales
 from deltasweep.network.activations import ACTIVATIONS
 from deltasweep.network.deltas import Layer
 from deltasweep.network.dropout import Dropout
+from deltasweep.network.products import Inputs
 from deltasweep.settings import Settings
 from deltasweep.settings.size import SPARE_MASKS
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.members import Members, layer_sizes, unpack
-from deltasweep.training.optimizers import OPTIMIZERS, descend, with_decay
+from deltasweep.training.optimizers import OPTIMIZERS, decay, descend
 from deltasweep.training.rows import Batch
 
 _VALUES_PER_PASS = 2**18  # scoring many rows goes in slices of about this many activations
@@ -24,7 +25,7 @@ _MASK_STRIDE = 101  # how far the window on dropout's pool moves in a step
 class Pass(NamedTuple):
     """What a forward pass leaves for the backward one."""
 
-    a: list[Tensor]
+    a: list[Inputs]
     z: Tensor
     dropout: Sequence[Dropout]
 
@@ -45,6 +46,7 @@ class Stack:
         self._direction, self._beta2 = OPTIMIZERS[train.optimizer].direction, train.beta2
         self._lambda_over_m = _by_member(members.lambda_over_m)
         self._scale_l1 = _by_member(members.scale_l1)
+        self._weight_decay = _by_member(members.weight_decay)
         self._kept = _by_member(members.kept)
         self._masks = [pool.flatten(0, 2) for pool in members.masks]
         self._parts: dict[range, Stack] = {}
@@ -72,14 +74,14 @@ class Stack:
         W, b = self.layers[0]
         return [Layer(scales.scaled(W, self.scales), b), *self.layers[1:]]
 
-    def forward(self, x: Tensor, step: int) -> Pass:
+    def forward(self, x: Inputs, step: int) -> Pass:
         """The forward pass of training. `step` picks dropout's masks."""
         first = step * _MASK_STRIDE % SPARE_MASKS
         dropout = [Dropout(pool.narrow(2, first, x.shape[2]), self._kept) for pool in self._masks]
         a, z = deltas.forward(self.plain_layers(), x, self.activation, dropout)
         return Pass(a, z, dropout)
 
-    def logits(self, x: Tensor) -> Tensor:
+    def logits(self, x: Inputs) -> Tensor:
         """z of shape (fold, configuration, ensemble, output, row), without ever holding all rows' activations."""
         layers = self.plain_layers()
         rows = max(256, _VALUES_PER_PASS // (self.shape.numel() * sum(self._sizes[1:])))
@@ -127,8 +129,15 @@ class Stack:
         lr = members.lr if factor is None else members.lr * factor
         direction = self._direction(gradient, members.memory, members.momentum, self._beta2)
         if self._has_decay:
-            direction = with_decay(direction, members.parameters, members.weight_decay)
-        descend(members.parameters, direction, lr)
+            decay([W for W, _ in self.layers], _by_member(lr), self._weight_decay)
+        if self._has_scales:  # they come last, and have a rate of their own
+            parts = [direction.shape[3] - self._sizes[0], self._sizes[0]]
+            w, s = members.parameters.split(parts, 3)
+            w_direction, s_direction = direction.split(parts, 3)
+            descend(w, w_direction, lr)
+            descend(s, s_direction, lr * members.scale_lr_factor)
+        else:
+            descend(members.parameters, direction, lr)
 
 
 def _by_member(tensor: Tensor) -> Tensor:

@@ -21,8 +21,8 @@ class TargetAccuracy:
         self._y = rows.everything(stack.configurations, TRAINING).y
         self._training = rows.tensor(rows.arrays.training)[:, None, None]
         self._needed = rows.tensor([math.ceil(m * target - 1e-9) for m in rows.m])[:, None, None]
-        self.moving = rows.x.new_ones(stack.shape, dtype=torch.bool)
-        self.epoch = rows.x.new_zeros(stack.shape)  # the last one in which the member moved
+        self.moving = rows.like.new_ones(stack.shape, dtype=torch.bool)
+        self.epoch = rows.like.new_zeros(stack.shape)  # the last one in which the member moved
 
     def observe(self, epoch: int, stack: Stack, z: Tensor) -> None:
         one_output = z.shape[3] == 1
@@ -43,7 +43,7 @@ class Stopping:
         trains = [each.train for each in stack.configurations]
         held_out, accuracy = rows.arrays.held_out, trains[0].target_accuracy
         self.epochs = [train.epochs_on(rows.count) for train in trains]
-        self._on_cpu = rows.x.is_cpu
+        self._on_cpu = rows.like.is_cpu
         self._target = TargetAccuracy(stack, rows, accuracy) if accuracy else None
         self._best: list[Best] = []  # the weights to deliver, then those to score the held-out rows with
         if trains[0].bag:
@@ -51,8 +51,8 @@ class Stopping:
         elif any(train.patience for train in trains):
             self._best = [Best(stack, rows, all_folds(held_out))]
         self._stops_early = bool(self._target or self._best)
-        self._running = rows.x.new_ones(len(trains), dtype=torch.bool)
-        self._last_epoch = rows.x.new_zeros(len(trains))
+        self._running = rows.like.new_ones(len(trains), dtype=torch.bool)
+        self._last_epoch = rows.like.new_zeros(len(trains))
 
     def observe(self, epoch: int, stack: Stack, check: Check) -> None:
         if epoch == 0 or not self._stops_early:  # the start is no model

@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from deltasweep.training.curves import Curves, Scorer
-from deltasweep.training.fit import Fit, divergence, layers_of, outputs_of, replace_held_out, sample_cost
+from deltasweep.training.fit import Fit, divergence, layers_of, outputs_of, sample_cost, with_held_out
 from deltasweep.training.rows import Rows
 from deltasweep.training.stack import Stack
 from deltasweep.training.stopping import Stopping, rungs, worse_half
@@ -60,9 +60,9 @@ class Watch:
         if best:
             stack = stack.with_parameters(best[0])
         layers = layers_of(stack)
-        outputs = outputs_of(stack, self._rows.x.mT)
+        outputs = delivered_outputs = outputs_of(stack, self._rows.x)
         if bag:  # the held-out rows chose the delivered weights, so those would flatter them
-            replace_held_out(outputs, stack.with_parameters(best[1]), self._rows)
+            outputs = with_held_out(outputs, stack.with_parameters(best[1]), self._rows)
         end_cost = sample_cost(stack, self._rows)
         validated = self._rows.arrays.held_out.any(1)
         for n, place in enumerate(leaving):
@@ -71,7 +71,8 @@ class Watch:
             with np.errstate(all="ignore"):
                 self.fits[self._places[place]] = Fit(
                     layers=layers[n],
-                    outputs=outputs[:, n].copy(),
+                    outputs=outputs[:, n],
+                    delivered_outputs=delivered_outputs[:, n],
                     train_cost=train_cost.mean(1) if bag else train_cost[:, 0].copy(),
                     val_cost=val_cost[:, validated].mean(1) if validated.any() else np.empty(0, np.float32),
                     epoch=min(self._stopping.chosen_epoch(place, epoch, bag), len(train_cost) - 1),
