@@ -61,6 +61,12 @@ def tables(project):
         content.to_csv(project.folder / f"{name}.csv", index=False)
 
 
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing it takes most of a run's time."""
+    monkeypatch.setattr("deltasweep.report.page.make_report", lambda *_, **__: {})
+
+
 def test_every_recipe_has_a_test():
     here = (ROOT / "tests/system/test_recipes.py").read_text()
     assert len(SECTIONS) > 5 and all(f'"{title}"' in here for title in SECTIONS)
@@ -87,14 +93,14 @@ def test_the_stored_model_of_a_refit_knows_both_files(project):
     assert again["test_log_loss"] < document["metrics"]["test_log_loss"]
 
 
-def test_weights_count_in_the_scores(project):
+def test_weights_count_in_the_scores(project, no_report):
     document, _ = run(project, "Weighted rows")
     rows = pd.read_csv(project.artifact(project.runs()[0], "predictions.csv")).query("split == 'test'")
     expected = np.average(rows.label == rows.prediction, weights=rows.weight)
     assert document["metrics"]["test_accuracy"] == pytest.approx(expected)
 
 
-def test_new_rows_are_explained_and_checked(project):
+def test_new_rows_are_explained_and_checked(project, no_report):
     document, _ = run(project, "Explaining and checking a model on new rows")
     assert {row["level"] for row in document["tables"]["subgroups"]} == {"north", "south", "east"}
     rows = pd.read_csv(project.folder / "explained.csv")
@@ -103,7 +109,7 @@ def test_new_rows_are_explained_and_checked(project):
     assert rows.reason_1.mode()[0] == "age"
 
 
-def test_a_start_of_zeros_learns_nothing(project):
+def test_a_start_of_zeros_learns_nothing(project, no_report):
     document, _ = run(project, "Why the start must be random")
     scores = {row["model.init"]: row["cv_accuracy"] for row in document["leaderboard"]}
     assert scores["zeros"] == pytest.approx(document["metrics"]["baseline_majority_cv_accuracy"])
@@ -119,18 +125,19 @@ def test_three_lines_add_an_activation(tmp_path):
         assert old in file.read_text()
         file.write_text(file.read_text().replace(old, new if kind == "-" else old + new))
     script = f"""
-import deltasweep, deltasweep.cli, torch
+import os, deltasweep, deltasweep.cli, torch
 from deltasweep.network.activations import ACTIVATIONS
 (command,) = {commands(title)}
 assert deltasweep.cli.run(command) == 0
 assert deltasweep.train(settings={{"model.activation": "softplus"}}, track=False).metrics["test_roc_auc"] > 0.85
 ACTIVATIONS["softplus"] = ACTIVATIONS["softplus"]._replace(slope=lambda a: torch.exp(-a))
+os.environ.pop("HYDRA_FULL_ERROR", None)  # which the first command set
 assert deltasweep.cli.run(command) == 1
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment(PYTHONPATH="src"), check=True)
 
 
-def test_a_launcher_and_a_resumed_sweep_refit_alike(project):
+def test_a_launcher_and_a_resumed_sweep_refit_alike(project, no_report):
     sweep = ["train", "-m", "data.path=patients.csv", "train.lr=0.1,1", "train.epochs=20", "train.patience=5"]
     sweep += ["train.refit=all", "evaluate.learning_curve=true", "--json"]
     first = json.loads(project.run(*sweep, "hydra/launcher=basic").stdout)

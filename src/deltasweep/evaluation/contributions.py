@@ -20,7 +20,7 @@ from deltasweep.portable.parts import distinct_encoders
 _WORK_FOR_A_ROW = 3e8  # multiplications; a large model gets fewer typical rows, to stay near this
 _CHEAP = 2e7  # a model that takes less than this tries more orders of the columns
 _MOST_ROUNDS = 4
-_MOST_WORK = 1e13  # for all rows: several minutes
+_MOST_WORK = 3e12  # for all rows: about ten minutes
 _UNIT_WORK = 100  # what copying an input or activating a unit costs, in multiplications
 _FEWEST_TYPICAL, _MOST_TYPICAL = 16, 64
 _NUMBERS_AT_ONCE = 2**18  # in one layer

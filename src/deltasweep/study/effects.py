@@ -48,7 +48,9 @@ def effects(data: SplitDataset, settings: Settings, epoch: int) -> pd.DataFrame:
     estimates = _weights_of(encoded.arrays, counts, settings, epoch) @ changes.T  # resample, term
     value, resampled = estimates[0], estimates[1:]
     margin, note = np.nan, "no interval: the table is too large, or has too few independent rows"
-    if len(resampled) and units.max() + 1 >= FEWEST_GROUPS:
+    if not np.isfinite(resampled).all():
+        note = "no interval: some refits diverged"
+    elif len(resampled) and units.max() + 1 >= FEWEST_GROUPS:
         margin, note = stdtrit(min(len(resampled) - 1, units.max()), HIGH) * resampled.std(0, ddof=1), ""
 
     table = pd.DataFrame([term[:3] for term in terms], columns=["column", "term", "reference"])
@@ -103,6 +105,8 @@ def _weights_of(arrays: FoldArrays, counts: NDArray[np.int64], settings: Setting
         with threads_within(1):
             (fit,) = train(stacked, [settings], "cpu", lambda share_done: share_done >= last_share)
         weights += [W.mean(0)[0] for ((W, _),) in fit.layers]
+        if fit.divergence and len(weights) > 1:
+            weights[-1] = np.full_like(weights[-1], np.nan)  # one is enough to withhold the intervals
     return np.array(weights, np.float64)
 
 

@@ -40,11 +40,9 @@ def _thinned(trial: Trial, share: float) -> SplitDataset | None:
     """None if a fold has too little left to learn from."""
     dataset, split = trial.data.dataset, trial.data.split
     rows = Rows(dataset.labels, dataset.groups, dataset.target.classes).at(split.train)
-    kept = _some(rows, share, trial.settings.split_seed)
-    if dataset.weights is not None:
-        kept &= dataset.weights[split.train] > 0
-    training = split.training & kept
-    if not all(rows.at(mask).can_be_learnt for mask in training):
+    training = split.training & _some(rows, share, trial.settings.split_seed)
+    has_weight = True if dataset.weights is None else dataset.weights[split.train] > 0
+    if not all(rows.at(mask & has_weight).can_be_learnt for mask in training):
         return None
     return SplitDataset(dataset, replace(split, test=split.test[:0], training=training))
 
