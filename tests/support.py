@@ -28,7 +28,7 @@ BIN = Path(sys.executable).parent
 
 
 def environment(**extra):
-    kept = {key: value for key, value in os.environ.items() if key not in ("MLFLOW_TRACKING_URI", "HYDRA_FULL_ERROR")}
+    kept = {key: value for key, value in os.environ.items() if key not in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "HYDRA_FULL_ERROR")}
     return kept | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | extra
 
 

@@ -74,7 +74,8 @@ class SweepListener(MlflowListener):
         return super().links() | {"Compare": self._compare_link}
 
     def _link_to_children(self, trial: Trial) -> str:
-        return self._store.location.link_to_children(self.begun.experiment_id, self.begun.run_id, trial.ranked_by)
+        ascending = not trial.metric.higher_is_better
+        return self._store.send(Writer.link_to_children, trial.ranked_by, ascending, list(trial.job.swept)).result()
 
     def _links_within_the_ui(self) -> dict[str, str]:
         return {
