@@ -255,3 +255,21 @@ def test_the_ui_leaves_a_busy_default_port_and_later_links_follow(project, monke
 def test_databricks_is_refused_by_name_before_anything_connects(uri):
     with pytest.raises(UserError, match=f"{uri} is a Databricks workspace"):
         location.Location.of(TrackingSettings(uri=uri))
+
+
+def test_models_are_registered_where_mlflow_registry_uri_says(project, sweep):
+    registry = {"MLFLOW_REGISTRY_URI": f"sqlite:///{project.folder}/registry/models.db"}
+    project.run(*sweep, "tracking.register=ward@best", env=registry)
+    (parent,) = project.runs("sweep")
+    assert not project.client.search_registered_models()
+    version = mlflow.MlflowClient(project.uri, *registry.values()).get_model_version_by_alias("ward", "best")
+    assert version.run_id == parent.info.run_id
+
+    evaluate = ["evaluate", "input=t.csv", "model=models:/ward/latest"]
+    assert "There is no model at" in project.refuses(*evaluate)
+    assert "Databricks workspace" in project.refuses(*evaluate, env={"MLFLOW_REGISTRY_URI": "databricks-uc"})
+    project.run(*evaluate, env=registry)
+    (evaluation,) = project.runs("evaluation")
+    assert evaluation.data.tags["model_run_id"] == parent.info.run_id
+    inputs = project.client.get_run(evaluation.info.run_id).inputs
+    assert [model.model_id for model in inputs.model_inputs] == [parent.data.tags["model_id"]]

@@ -25,7 +25,7 @@ class Location:
     @classmethod
     def of(cls, settings: TrackingSettings) -> "Location":
         uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlruns/mlflow.db"
-        return cls(_resolved(uri, "tracking.uri"), settings.port)
+        return cls(_resolved(uri, "tracking.uri"), settings.port, os.environ.get("MLFLOW_REGISTRY_URI"))
 
     def separate_registry(self) -> "Location | None":
         """Where models are registered, if that is another store."""
