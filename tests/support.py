@@ -28,7 +28,11 @@ BIN = Path(sys.executable).parent
 
 
 def environment(**extra):
-    kept = {key: value for key, value in os.environ.items() if key not in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "HYDRA_FULL_ERROR")}
+    kept = {
+        key: value
+        for key, value in os.environ.items()
+        if key not in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "HYDRA_FULL_ERROR")
+    }
     return kept | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | extra
 
 
@@ -55,6 +59,7 @@ class Project:
     def run(self, *arguments, **options):
         finished = self._finish(arguments, **options)
         assert finished.returncode == 0, finished.stdout + finished.stderr
+        assert "The report could not be made" not in finished.stderr, finished.stderr
         return finished
 
     def refuses(self, *arguments, **options):

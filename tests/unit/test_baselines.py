@@ -10,7 +10,7 @@ from deltasweep.evaluation.baselines import BASELINES
 from deltasweep.evaluation.linear_problem import Problem
 from deltasweep.evaluation.linear_solvers import fit
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:'C' was deprecated")  # which only the oracle uses
 
 
 def predict(name, x, y, x_new, classes=2, weights=None, groups=None):

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from dcurves import dca
 from scipy import stats
 from sklearn import metrics as sk
 
@@ -30,6 +29,7 @@ def test_the_threshold_table_equals_scikit_learn_and_marks_the_models_own():
 
 
 def test_the_decision_curve_equals_dcurves():
+    dca = pytest.importorskip("dcurves", reason="dcurves has no release for this Python").dca
     thresholds = [0.01, 0.2, 0.5, 0.8, 0.99]
     expected = dca(pd.DataFrame({"y": TRUTH, "p": POSITIVE}), "y", ["p"], thresholds)
     curve = decision_curve(PREDICTIONS, thresholds)

@@ -57,9 +57,9 @@ def _export_file(name: str | None, settings: TrackingSettings, output: Path, ter
         raise UserError("Writing .onnx needs the onnx package. Install it with: pip install 'deltasweep[onnx]'")
     stored = find_model(name, settings)
     content = _onnx(stored, terminal) if suffix == ".onnx" else _calculator(stored, terminal)
-    from deltasweep.data.writing import _save
+    from deltasweep.data.writing import save
 
-    _save([content], output)
+    save([content], output)
     return stored.uri
 
 

@@ -13,7 +13,7 @@ from deltasweep.portable.parts import distinct_encoders
 from deltasweep.portable.schema import Column, blanks
 from deltasweep.wording import count, listing
 
-_FAR = 25  # standard deviations, for a model that does not know its training range
+FAR = 25  # standard deviations, for a model that does not know its training range
 
 
 class Doubt(NamedTuple):
@@ -61,7 +61,7 @@ def _nearly_empty(model: Model, features: pd.DataFrame) -> Iterator[Doubt]:
 
 def _out_of_range(column: Column, coding: NumberCoding, values: NDArray[np.float64]) -> Iterator[Doubt]:
     if column.minimum is None or column.maximum is None or column.median is None:
-        low, high = coding.center - _FAR * coding.scale, coding.center + _FAR * coding.scale
+        low, high = coding.center - FAR * coding.scale, coding.center + FAR * coding.scale
         where = f"around {coding.center:.3g}"
     else:
         low, high = _plausible(column.minimum, column.median, column.maximum)

@@ -2,12 +2,12 @@
 
 import math
 
-from deltasweep.portable.cells import GAPS, Notation, _marked_numbers, fold
+from deltasweep.portable.cells import GAPS, Notation, fold, marked_numbers
 from deltasweep.portable.schema import Column
 
 
 def gap_numbers(column: Column, notation: Notation) -> list[float]:
-    numbers: list[float] = _marked_numbers(column.markers, notation).tolist()
+    numbers: list[float] = marked_numbers(column.markers, notation).tolist()
     return [number for number in numbers if not math.isnan(number)]
 
 

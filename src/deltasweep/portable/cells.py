@@ -34,7 +34,7 @@ class Distinct:
             cells = _as_in_a_file(cells)
         numbers = _numbers(cells, notation)
 
-        gap = np.isin(numbers, _marked_numbers(markers, notation))
+        gap = np.isin(numbers, marked_numbers(markers, notation))
         gap_words = GAPS.difference(map(fold, not_missing)).union(map(fold, markers))
         is_word = np.isnan(numbers)
         gap[is_word] = [fold(str(word)) in gap_words for word in cells[is_word].tolist()]
@@ -95,7 +95,7 @@ def _plain_numbers(texts: pd.Index, decimal: str) -> NDArray[np.float64]:
     return np.array(texts, dtype=np.float64)
 
 
-def _marked_numbers(markers: tuple[str, ...], notation: Notation) -> NDArray[np.float64]:
+def marked_numbers(markers: tuple[str, ...], notation: Notation) -> NDArray[np.float64]:
     """A setting may write a number with a decimal point, or as the file does."""
     with_point = Notation(format_1=notation.format_1)
     return np.array([with_point.number(marker) or notation.number(marker) for marker in markers], dtype=np.float64)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-_FARTHEST = 1e6  # standard deviations; keeps any input finite in float32
-_LARGEST_LOG = 700.0  # keeps any prediction finite
+FARTHEST = 1e6  # standard deviations; keeps any input finite in float32
+LARGEST_LOG = 700.0  # keeps any prediction finite
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class NumberCoding:
         gaps = np.isnan(raw)
         values = np.where(gaps, self.fill, raw)
         with np.errstate(over="ignore"):  # what overflows is clipped
-            scaled = ((values - self.center) / self.scale).clip(-_FARTHEST, _FARTHEST)
+            scaled = ((values - self.center) / self.scale).clip(-FARTHEST, FARTHEST)
         if self.clip:
             scaled = scaled / np.sqrt(1 + (scaled / self.clip) ** 2)
         inputs = [scaled]
@@ -123,4 +123,4 @@ class TargetCoding:
     def decode(self, outputs: NDArray[np.floating]) -> NDArray[np.float64]:
         """In the target's own units. After a logarithm, that is an estimate of the median and not of the mean."""
         values = np.asarray(outputs, dtype=np.float64) * self.scale + self.center
-        return np.exp(np.minimum(values, _LARGEST_LOG)) if self.log else values
+        return np.exp(np.minimum(values, LARGEST_LOG)) if self.log else values

@@ -9,7 +9,7 @@ import numpy as np
 
 from deltasweep.report.charts import Chart, Mark
 
-_FAR = 1e4  # percent; browsers drop a line to a point that is vastly far away
+FAR = 1e4  # percent; browsers drop a line to a point that is vastly far away
 
 
 @cache
@@ -52,6 +52,6 @@ def shade(depth: float) -> str:
 
 
 def _places(chart: Chart, mark: Mark) -> list[tuple[float, float]]:
-    across = chart.x.percent(mark.x).clip(-_FAR, _FAR)
-    down = (100 - chart.y.percent(mark.y)).round(2).clip(-_FAR, _FAR)
+    across = chart.x.percent(mark.x).clip(-FAR, FAR)
+    down = (100 - chart.y.percent(mark.y)).round(2).clip(-FAR, FAR)
     return list(zip(across.tolist(), down.tolist(), strict=True))

@@ -77,15 +77,6 @@ class Location:
         """To a view of the runs table that is saved in the experiment."""
         return self._page(f"{experiment_id}/runs", {"viewStateShareKey": key})
 
-    def link_to_children(self, experiment_id: str, parent: str, metric: str) -> str:
-        """A sweep's configurations in the runs table, the best first."""
-        view = {
-            "searchFilter": f"tags.mlflow.parentRunId='{parent}'",
-            "orderByKey": f"metrics.`{metric}`",
-            "orderByAsc": str(metric.endswith("log_loss")).lower(),
-        }
-        return self._page(f"{experiment_id}/runs", view)
-
     def _page(self, path: str, query: dict[str, str]) -> str:
         if self.is_server:
             base = re.sub(r"://\S*@", "://", self.uri).rstrip("/")

@@ -42,12 +42,12 @@ def write_table(table: pd.DataFrame, path: Path, *, decimal: str | None = None, 
             pieces = [to_parquet(table)]
         else:
             pieces = csv_pieces(table, "\t" if suffix_of(path.name) == ".tsv" else ",")
-        _save(pieces, path)
+        save(pieces, path)
     except (OSError, ValueError) as error:
         raise UserError(f"Could not write {path} ({cause_of(error)}). Choose another output.") from None
 
 
-def _save(pieces: Iterable[bytes], path: Path) -> None:
+def save(pieces: Iterable[bytes], path: Path) -> None:
     if path.exists() and not path.is_file():  # a named pipe or a device
         with path.open("wb") as stream:
             stream.writelines(pieces)

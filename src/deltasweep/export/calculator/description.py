@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.data.doubts import _FAR
+from deltasweep.data.doubts import FAR
 from deltasweep.export.categories import codings_of, input_places, named_levels, places_by_code
 from deltasweep.export.markers import gap_numbers, gap_words
 from deltasweep.portable.encoder import CategoryCoding, NumberCoding
@@ -66,8 +66,8 @@ def _field(model: Model, n: int, levels: list[str]) -> Json:
     field["gap_words"] = gap_words(column, notation)
     field["gap_numbers"] = [number for number in gap_numbers(column, notation) if math.isfinite(number)]
     if column.minimum is None or column.maximum is None:
-        field["low"] = coding.center - _FAR * coding.scale
-        field["high"] = coding.center + _FAR * coding.scale
+        field["low"] = coding.center - FAR * coding.scale
+        field["high"] = coding.center + FAR * coding.scale
         field["hint"] = f"Trained on values around {coding.center:.3g}"
     else:
         field["low"], field["high"] = column.minimum, column.maximum

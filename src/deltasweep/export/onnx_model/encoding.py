@@ -10,7 +10,7 @@ from onnx import TensorProto
 from deltasweep.export.categories import GAP, input_places, places_by_code
 from deltasweep.export.onnx_model.graph import Graph, floats
 from deltasweep.export.onnx_model.inputs import Columns
-from deltasweep.portable.encoder import _FARTHEST, CategoryCoding, Encoder, NumberCoding
+from deltasweep.portable.encoder import FARTHEST, CategoryCoding, Encoder, NumberCoding
 
 
 class Block(NamedTuple):
@@ -57,7 +57,7 @@ def _number_blocks(graph: Graph, codings: list[NumberCoding], numbers: str) -> I
 def _scaled(graph: Graph, codings: list[NumberCoding], values: str) -> Block:
     z = graph.op("Sub", values, floats(coding.center for coding in codings))
     z = graph.op("Div", z, floats(coding.scale for coding in codings))
-    z = graph.op("Clip", z, -_FARTHEST, _FARTHEST)
+    z = graph.op("Clip", z, -FARTHEST, FARTHEST)
     if any(coding.clip for coding in codings):
         ratio = graph.op("Div", z, floats(coding.clip or np.inf for coding in codings))
         squared = graph.op("Mul", ratio, ratio)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.export.onnx_model.graph import Graph
-from deltasweep.portable.encoder import _LARGEST_LOG, TargetCoding
+from deltasweep.portable.encoder import LARGEST_LOG, TargetCoding
 from deltasweep.portable.parts import Part
 
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu"}
@@ -46,4 +46,4 @@ def _log_sigmoid(graph: Graph, z: str) -> str:
 
 def _decoded(graph: Graph, outputs: str, coding: TargetCoding) -> str:
     values = graph.op("Add", graph.op("Mul", outputs, float(coding.scale)), float(coding.center))
-    return graph.op("Exp", graph.op("Min", values, _LARGEST_LOG)) if coding.log else values
+    return graph.op("Exp", graph.op("Min", values, LARGEST_LOG)) if coding.log else values
