@@ -65,7 +65,7 @@ class Gap:
 
 
 def baseline_metrics(winner: Trial, rivals: Mapping[str, Rival]) -> dict[str, float]:
-    metrics = {}
+    metrics: dict[str, float] = {}
     for name, rival in rivals.items():
         metrics |= {f"baseline_{name}_{key}": value for key, value in rival.metrics.items()}
         metrics[f"baseline_{name}_p_value"] = Gap.of(winner, rival.fold_scores).p_value
