@@ -35,9 +35,12 @@ class Axis:
     def of_ratios(cls, label: str, *logs: ArrayLike) -> "Axis":
         """For the logarithms, to base 10, of ratios around 1."""
         low, high = _range_of([*logs, 0])
-        step = np.log10(2) if high - low < 1.5 else np.ceil((high - low) / 5)
-        places = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1)
-        return cls(label, low, high, {float(place): f"{10**place:.3g}" for place in places})
+        if high - low < 0.7:
+            ratios = np.array(list(cls.over(label, [10**low, 10**high]).ticks))
+        else:
+            ratios = np.outer(10.0 ** np.arange(np.floor(low), high), [1, 2, 5] if high - low < 2.5 else [1]).ravel()
+        ticks = {float(np.log10(ratio)): f"{ratio:g}" for ratio in ratios if 10**low <= ratio <= 10**high}
+        return cls(label, low, high, ticks)
 
     @classmethod
     def of_settings(cls, label: str, values: Sequence[float]) -> tuple["Axis", dict[float, float]]:

@@ -10,6 +10,7 @@ from sklearn.metrics import auc, precision_recall_curve, roc_curve
 from deltasweep.portable.networks import decide
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import GREY, ORANGE, Chart, Figure, Grid, Mark, colour, short, spread_over
+from deltasweep.report.words import rows_of
 from deltasweep.study.assessment import Assessment
 
 Tables = Mapping[str, pd.DataFrame]
@@ -26,7 +27,7 @@ def roc(shown: Assessment, tables: Tables) -> Figure:
         marks.append(Mark("line", false[some], true[some], ink, f"{name}, AUC {auc(false, true):.3f}"))
     scores = shown.card.values
     marks += _threshold(shown, 1 - scores.get("specificity", np.nan), scores.get("recall", np.nan))
-    chart = _square(f"ROC, {shown.name}", "false positive rate", "true positive rate", marks)
+    chart = _square(f"ROC, {rows_of(shown)}", "false positive rate", "true positive rate", marks)
     return Figure("roc", [chart], "The dashed line is guessing, and the top left corner is perfect.")
 
 
@@ -41,7 +42,7 @@ def precision_recall(shown: Assessment, tables: Tables) -> Figure:
         marks.append(Mark("line", *steps, ink, f"{name}, AP {average:.3f}"))
     scores = shown.card.values
     marks += _threshold(shown, scores.get("recall", np.nan), scores.get("precision", np.nan))
-    chart = _square(f"Precision and recall, {shown.name}", "recall", "precision", marks)
+    chart = _square(f"Precision and recall, {rows_of(shown)}", "recall", "precision", marks)
     caption = "Finding more of a class (recall) costs false alarms (precision). AP is the average precision."
     return Figure("precision_recall", [chart], caption)
 
@@ -50,7 +51,7 @@ def calibration(shown: Assessment, tables: Tables) -> Figure:
     table = tables.get("calibration")
     classes = [str(name) for name in shown.model.target.classes]
     marks = [Mark("dashed", [0, 1], [0, 1], GREY)]
-    caption = "On the dashed line, a predicted 70% comes true 70% of the time."
+    caption = "On the dashed line, a predicted 20% comes true 20% of the time."
     if table is None or table.empty:
         caption += " There are too few rows of a class to draw its curve."
     else:
@@ -61,7 +62,8 @@ def calibration(shown: Assessment, tables: Tables) -> Figure:
                 marks.append(Mark.band(curve["predicted"], curve["low"], curve["high"], label="95% band"))
     if len(classes) > 2:
         caption += " A class with very few rows has no curve. The curves' bands are in tables/calibration.csv."
-    chart = _square(f"Calibration, {shown.name}", "predicted probability", "observed share", marks)
+    highest = max((max(np.max(mark.x), np.max(mark.y)) for mark in marks[1:] if len(mark.x)), default=1)
+    chart = _square(f"Calibration, {rows_of(shown)}", "predicted probability", "observed share", marks, highest)
     return Figure("calibration", [chart], caption, table)
 
 
@@ -72,7 +74,7 @@ def confusion_matrix(shown: Assessment, tables: Tables) -> Figure:
     names = [short(label, 14) for label in classes]
     texts = [[f"{number:,}" if len(classes) <= _MOST_COUNTED else "" for number in row] for row in counts]
     shares = counts / counts.sum(1, keepdims=True).clip(1)
-    grid = Grid(f"Confusion, {shown.name}", "predicted", "true", names, names, shares, texts)
+    grid = Grid(f"Confusion, {rows_of(shown)}", "predicted", "true", names, names, shares, texts)
 
     source = pd.DataFrame(counts, columns=[f"predicted_{label}" for label in classes])
     source.insert(0, "label", classes)
@@ -91,7 +93,9 @@ def decision_curve(table: pd.DataFrame, rows: str) -> Figure:
         Mark("dashed", threshold, table["treat_none"], GREY, "treat none"),
     ]
     highest = table[["model", "high", "treat_all", "treat_none"]].max(axis=None) or 0.1
-    x, y = Axis.over("threshold probability", [0, 1]), Axis.over("net benefit", [-0.2 * highest, highest])
+    in_use = threshold[table["model"] != 0]  # above these, the model flags no row
+    x = Axis.over("threshold probability", [0, 0.5], (in_use + 0.05).clip(upper=1))
+    y = Axis.over("net benefit", [-0.2 * highest, highest])
     caption = (
         "Acting on the model pays at the thresholds where its curve lies above both others. "
         "A threshold of 0.2 means that one true positive is worth four false ones."
@@ -119,5 +123,5 @@ def _threshold(shown: Assessment, x: float, y: float) -> list[Mark]:
     return [Mark("dots", [x], [y], ORANGE, f"threshold {shown.predictions.threshold:.3g}")]
 
 
-def _square(title: str, across: str, up: str, marks: list[Mark]) -> Chart:
-    return Chart(title, Axis.over(across, [0, 1]), Axis.over(up, [0, 1]), marks)
+def _square(title: str, across: str, up: str, marks: list[Mark], end: float = 1) -> Chart:
+    return Chart(title, Axis.over(across, [0, end]), Axis.over(up, [0, end]), marks)

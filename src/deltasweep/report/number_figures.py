@@ -10,6 +10,7 @@ from deltasweep.evaluation.bands import observed_coverage
 from deltasweep.portable.model import Band
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import GREY, Chart, Estimate, Figure, Forest, Mark, short, spread_over
+from deltasweep.report.words import rows_of
 from deltasweep.study.assessment import Assessment
 from deltasweep.wording import figure
 
@@ -29,7 +30,7 @@ def predicted_observed(shown: Assessment, tables: Tables) -> Figure:
         Mark("dashed", [x.low, x.high], [x.low, x.high], GREY),
         Mark("cloud", predicted, observed),
     ]
-    chart = Chart(f"Predicted and observed, {shown.name}", x, y, marks)
+    chart = Chart(f"Predicted and observed, {rows_of(shown)}", x, y, marks)
     return Figure("predicted_observed", [chart], f"A perfect prediction lies on the dashed line.{about_the_points}")
 
 
@@ -40,7 +41,7 @@ def residuals(shown: Assessment, tables: Tables) -> Figure:
     y = Axis.over("observed less predicted", observed - predicted, 0, *(mark.y for mark in band))
     marks = [*band, Mark("dashed", [x.low, x.high], [0, 0], GREY), Mark("cloud", predicted, observed - predicted)]
     caption = f"A bend means a pattern that the model missed; a funnel, errors that grow.{about_the_points}"
-    return Figure("residuals", [Chart(f"Residuals, {shown.name}", x, y, marks)], caption)
+    return Figure("residuals", [Chart(f"Residuals, {rows_of(shown)}", x, y, marks)], caption)
 
 
 def interval_coverage(shown: Assessment, tables: Tables) -> Figure | None:
@@ -58,7 +59,7 @@ def interval_coverage(shown: Assessment, tables: Tables) -> Figure | None:
     source = pd.DataFrame(rows, columns=["predicted", "rows", "coverage", "low", "high"])
     estimates = [Estimate(name, f"{share:.0%} of {size:,}", share, low, high) for name, size, share, low, high in rows]
     axis = Axis.over("share within the interval", source[["coverage", "low", "high"]], band.coverage, 1)
-    forest = Forest(f"Interval coverage by prediction, {shown.name}", axis, estimates, band.coverage)
+    forest = Forest(f"Interval coverage by prediction, {rows_of(shown)}", axis, estimates, band.coverage)
     caption = (
         "The share of rows whose prediction interval holds the true value, with a 95% interval. "
         f"The dashed line is the aim, {band.coverage * 100:g}%."

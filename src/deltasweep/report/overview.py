@@ -9,6 +9,7 @@ from deltasweep.evaluation.baselines import BASELINES
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import BLUE, GREY, Estimate, Figure, Forest
+from deltasweep.report.words import rows_of
 from deltasweep.study.findings import Findings
 from deltasweep.study.new_table import Evaluation
 from deltasweep.wording import count, figure
@@ -61,7 +62,7 @@ def of_evaluation(evaluation: Evaluation) -> Overview:
         subtitle=f"{count(len(shown.rows), 'labelled row')}, scored by a model that was trained before.",
         alarms=sentences.alarms,
         how_good=sentences.how_good,
-        cards=unseen or _cards(metrics, "test_", shown.name),
+        cards=unseen or _cards(metrics, "test_", rows_of(shown)),
         comparison=None,
         compared=sentences.compared or ["The report of the run that trained this model compares it with baselines."],
         cautions=_cautions(sentences.cautions, shown.dataset.notices),
@@ -116,4 +117,4 @@ def _cautions(about_the_model: list[str], notices: list[str]) -> list[str]:
     cautions = [*about_the_model, *notices[:MOST_NOTICES]]
     if len(notices) > MOST_NOTICES:
         cautions.append(f"See Data for {count(len(notices) - MOST_NOTICES, 'more notice')} about the table.")
-    return [*cautions, _ALWAYS]
+    return cautions if len(cautions) > 1 else [*cautions, _ALWAYS]

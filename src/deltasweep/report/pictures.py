@@ -9,7 +9,9 @@ import matplotlib
 import matplotlib.figure
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
+from matplotlib.transforms import ScaledTranslation, Transform
 
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import GREY, ORANGE, Chart, Figure, Forest, Grid, Panel, short
@@ -22,12 +24,10 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "deltasweep",  # the same figure gives the same file
     "font.size": 9.5,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": GREY,
     "axes.titley": 1.02,
     "legend.frameon": False,
     "legend.fontsize": 8.5,
+    "legend.columnspacing": 1,
 }
 _LOOKS: dict[str, dict[str, Any]] = {
     "line": {"linewidth": 1.8},
@@ -37,6 +37,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "cloud": {"linestyle": "", "marker": "o", "markersize": 3.5, "alpha": 0.45, "markeredgewidth": 0},
     "cross": {"linestyle": "", "marker": "x", "markersize": 6},
 }
+_RULES: dict[str, Any] = {"colors": "#e1e6ec", "linewidths": 0.8, "zorder": 0}
 _OPTIONS: dict[str, dict[str, Any]] = {
     "png": {"dpi": 130, "pil_kwargs": {"compress_level": 2}},
     "svg": {"metadata": {"Date": None}},
@@ -66,12 +67,11 @@ def _drawn(figure: Figure) -> matplotlib.figure.Figure:
         x, y = (corner + np.array([left, bottom])) / size
         axes = canvas.add_axes((x, y, width / size[0], height / size[1]))
         axes.set_title(panel.title, loc="left", x=(0.1 - left) / width, size=10, weight="bold")
-        axes.xaxis.set_label_coords(0.5, -0.3 / height)
-        axes.yaxis.set_label_coords((0.25 - left) / width, 0.5)
+        axes.set_axis_off()  # plain text and lines are quicker to draw than matplotlib's ticks
         if isinstance(panel, Chart):
-            _chart(axes, panel, (0.1 - left) / width, -0.5 / height)
+            _chart(axes, panel, left)
         elif isinstance(panel, Grid):
-            _grid(axes, panel)
+            _grid(axes, panel, left)
         else:
             _forest(axes, panel)
     return canvas
@@ -90,12 +90,34 @@ def _room_for(panel: Panel) -> tuple[float, float, float, float, float]:
     return 0.3 + _LETTER * labels, 3, 0.3 + _LETTER * texts, 0.6, 1.2 * _LINE * len(panel.estimates)
 
 
-def _set_x(axes: Axes, axis: Axis) -> None:
-    axes.set_xticks(list(axis.ticks), axis.ticks.values())
-    axes.set(xlabel=axis.label, xlim=(axis.low, axis.high))
+def _moved(axes: Axes, transform: Transform, right: float = 0, up: float = 0) -> Transform:
+    """By so many inches."""
+    return transform + ScaledTranslation(right, up, axes.figure.dpi_scale_trans)
 
 
-def _chart(axes: Axes, chart: Chart, legend_x: float, legend_y: float) -> None:
+def _set_x(axes: Axes, axis: Axis, ruled: bool = True) -> None:
+    axes.set_xlim(axis.low, axis.high)
+    below = _moved(axes, axes.get_xaxis_transform(), up=-0.17)
+    for place, text in axis.ticks.items():
+        axes.text(place, 0, text, transform=below, ha="center")
+    axes.text(0.5, 0, axis.label, transform=_moved(axes, axes.transAxes, up=-0.4), ha="center")
+    if ruled:
+        lines = [[(place, 0), (place, 1)] for place in axis.ticks]
+        axes.add_collection(LineCollection(lines, transform=axes.get_xaxis_transform(), **_RULES), autolim=False)
+
+
+def _set_y(axes: Axes, axis: Axis, margin: float, ruled: bool = True) -> None:
+    axes.set_ylim(axis.low, axis.high)
+    beside = _moved(axes, axes.get_yaxis_transform(), right=-0.06)
+    for place, text in axis.ticks.items():
+        axes.text(0, place, text, transform=beside, ha="right", va="center")
+    axes.text(0, 0.5, axis.label, transform=_moved(axes, axes.transAxes, 0.1 - margin), rotation=90, va="center")
+    if ruled:
+        lines = [[(0, place), (1, place)] for place in axis.ticks]
+        axes.add_collection(LineCollection(lines, transform=axes.get_yaxis_transform(), **_RULES), autolim=False)
+
+
+def _chart(axes: Axes, chart: Chart, margin: float) -> None:
     drawn: dict[int, Any] = {}
     for mark in chart.marks:
         if mark.style == "band":
@@ -103,32 +125,33 @@ def _chart(axes: Axes, chart: Chart, legend_x: float, legend_y: float) -> None:
         else:
             (drawn[id(mark)],) = axes.plot(mark.x, mark.y, color=mark.colour, **_LOOKS[mark.style])
     _set_x(axes, chart.x)
-    axes.set_yticks(list(chart.y.ticks), chart.y.ticks.values())
-    axes.set(ylabel=chart.y.label, ylim=(chart.y.low, chart.y.high))
+    _set_y(axes, chart.y, margin)
     if chart.legend:
         handles = [drawn[id(mark)] for mark in chart.legend]
         labels = [mark.label for mark in chart.legend]
-        axes.legend(handles, labels, ncols=2, loc="upper left", bbox_to_anchor=(legend_x, legend_y), columnspacing=1)
+        below = _moved(axes, axes.transAxes, 0.1 - margin, -0.45)
+        axes.legend(handles, labels, ncols=2, loc="upper left", bbox_to_anchor=(0, 0), bbox_transform=below)
 
 
-def _grid(axes: Axes, grid: Grid) -> None:
+def _grid(axes: Axes, grid: Grid, margin: float) -> None:
     rows, columns = grid.shades.shape
-    axes.pcolormesh(grid.shades, cmap="Blues", vmin=0, vmax=1.15)
+    blues = matplotlib.colormaps["Blues"].with_extremes(bad="#eceff3")
+    axes.pcolormesh(np.arange(columns), np.arange(rows), grid.shades, cmap=blues, vmin=-0.05, vmax=1.15)
     fitting = int(axes.bbox.width / axes.figure.dpi / _LETTER / columns)
     across = Axis.named(grid.across, grid.columns).ticks
     if fitting >= 4:
         across = {place: short(name, fitting) for place, name in enumerate(grid.columns)}
-    axes.set_xticks(np.array(list(across)) + 0.5, across.values())
-    step = 1 + rows // 18
-    axes.set_yticks(np.arange(0.5, rows, step), grid.rows[::step])
-    axes.set(xlabel=grid.across, ylabel=grid.down, ylim=(rows, 0))
+    down = {float(place): grid.rows[place] for place in range(0, rows, 1 + rows // 18)}
+    _set_x(axes, Axis(grid.across, -0.5, columns - 0.5, across), ruled=False)
+    _set_y(axes, Axis(grid.down, rows - 0.5, -0.5, down), margin, ruled=False)
     for (row, column), shade in np.ndenumerate(grid.shades):
         if grid.texts[row][column]:
             ink = "white" if shade > 0.65 else "black"
-            axes.text(column + 0.5, row + 0.5, grid.texts[row][column], ha="center", va="center", color=ink, size=9)
+            axes.text(column, row, grid.texts[row][column], ha="center", va="center", color=ink, size=9)
     if grid.framed:
         row, column = grid.framed
-        axes.add_patch(Rectangle((column, row), 1, 1, fill=False, color=ORANGE, linewidth=2.5, clip_on=False, zorder=3))
+        corner = column - 0.5, row - 0.5
+        axes.add_patch(Rectangle(corner, 1, 1, fill=False, color=ORANGE, linewidth=2.5, clip_on=False, zorder=3))
 
 
 def _forest(axes: Axes, forest: Forest) -> None:
@@ -145,5 +168,4 @@ def _forest(axes: Axes, forest: Forest) -> None:
     if forest.reference is not None:
         axes.axvline(forest.reference, color=GREY, **_LOOKS["dashed"])
     _set_x(axes, forest.axis)
-    axes.set(yticks=[], ylim=(len(forest.estimates) - 0.4, -0.6))
-    axes.spines["left"].set_visible(False)
+    axes.set_ylim(len(forest.estimates) - 0.4, -0.6)

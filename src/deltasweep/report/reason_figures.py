@@ -8,6 +8,7 @@ import pandas as pd
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import BLUE, GREY, Chart, Estimate, Figure, Forest, Mark, Panel, colour, short
+from deltasweep.report.words import estimate
 from deltasweep.study.assessment import Assessment
 from deltasweep.wording import figure
 
@@ -16,26 +17,26 @@ _MOST_EFFECTS = 40
 _WIDEST_LOG = 3  # ratios beyond a thousandfold run off the axis
 
 
-def reason_figures(tables: Mapping[str, pd.DataFrame], shown: Assessment) -> list[Figure]:
+def reason_figures(tables: Mapping[str, pd.DataFrame], shown: Assessment, rows: str) -> list[Figure]:
     figures = []
     if "effects" in tables:
         figures.append(effects(tables["effects"]))
     if "importance" in tables:
-        figures.append(importance(tables["importance"], shown))
+        figures.append(importance(tables["importance"], shown.task.loss, rows))
     if "dependence" in tables:
         figures.append(dependence(tables["dependence"], shown))
     return figures
 
 
-def importance(table: pd.DataFrame, shown: Assessment) -> Figure:
+def importance(table: pd.DataFrame, loss: str, rows: str) -> Figure:
     first = table.head(_MOST_COLUMNS)
-    rise_in = f"rise in {METRICS[shown.task.loss].label}"
+    rise_in = f"rise in {METRICS[loss].label}"
     is_tiny = first["rise"].abs().max() < 0.001
     estimates = [
         Estimate(column, figure(rise if is_tiny else round(rise, 3) + 0), rise, colour=BLUE if rise > 0 else GREY)
         for column, rise in first.itertuples(index=False)
     ]
-    title = f"Permutation importance, {shown.name}"
+    title = f"Permutation importance, {rows}"
     forest = Forest(title, Axis.over(rise_in, first["rise"], 0), estimates, bars=True)
     caption = f"The {rise_in} when a column is shuffled. It shows what the model uses, not what causes the outcome."
     if len(first) < len(table):
@@ -56,8 +57,7 @@ def effects(table: pd.DataFrame) -> Figure:
     estimates = []
     for effect, (value, low, high) in zip(first.itertuples(), places, strict=True):
         against = f" against {effect.reference}" if effect.reference else ""
-        interval = f" ({effect.low:#.4g} to {effect.high:#.4g})" if not np.isnan(effect.low) else ""
-        text = effect.note if np.isnan(effect.value) else f"{effect.value:#.4g}{interval}"
+        text = effect.note if np.isnan(effect.value) else _effect_text(effect.value, effect.low, effect.high)
         estimates.append(Estimate(f"{effect.column}: {effect.term}{against}", text, value, low, high))
 
     caption = (
@@ -67,6 +67,13 @@ def effects(table: pd.DataFrame) -> Figure:
     if len(first) < len(table):
         caption += f" These are the first {len(first)} of {len(table):,}; tables/effects.csv has them all."
     return Figure("effects", [Forest(f"{kind.capitalize()}s", axis, estimates, 0)], caption, table, "wide")
+
+
+def _effect_text(value: float, low: float, high: float) -> str:
+    """A narrow interval gets more digits, as the odds ratio of one unit of a wide column needs."""
+    decimals = 4 if high - low < 0.1 * abs(value) else 2
+    middle, interval = estimate(value, low, high, decimals)
+    return f"{middle} ({interval})" if interval else middle or "infinite"
 
 
 def dependence(table: pd.DataFrame, shown: Assessment) -> Figure:

@@ -12,6 +12,7 @@ from deltasweep.report.overview import MOST_NOTICES
 from deltasweep.report.reproducing import how_to_reproduce
 from deltasweep.report.subgroup_figures import subgroup_blocks
 from deltasweep.report.sweep_figures import sweep_figures
+from deltasweep.report.words import rows_of
 from deltasweep.study.assessment import Assessment
 from deltasweep.study.findings import Findings
 from deltasweep.study.new_table import Evaluation
@@ -34,7 +35,8 @@ _FIGURES: dict[str, Callable[[Assessment, Tables], Figure | None]] = {
 def of_findings(findings: Findings, jobs: Jobs, run_id: str | None) -> list[Section]:
     split = findings.data.split
     folds = f", in {split.folds} folds" if split.folds else ""
-    about_the_split = f"{count(len(split.train), 'row')} for training{folds}, and {len(split.test):,} for the test."
+    test = f"{len(split.test):,}" if len(split.test) else "none"
+    about_the_split = f"{count(len(split.train), 'row')} for training{folds}, and {test} for the test."
     sections = [
         *_evidence(findings, findings),
         Section("Leaderboard", _sweep(findings, jobs) if len(findings.ranked) > 1 else []),
@@ -56,20 +58,22 @@ def _evidence(scored: Findings | Evaluation, findings: Findings | None) -> list[
     predictions = [_FIGURES[name](shown, found) for name in shown.task.figures]
     decisions: list[Block] = []
     if "decision_curve" in found:
-        decisions.append(class_figures.decision_curve(found["decision_curve"], shown.name))
+        decisions.append(class_figures.decision_curve(found["decision_curve"], rows_of(shown)))
     if "thresholds" in found:
-        decisions.append(tables.thresholds(found["thresholds"], shown.name))
+        decisions.append(tables.thresholds(found["thresholds"], rows_of(shown)))
     groups: list[Block] = []
     if findings and findings.out_of_fold and "by_group" in found:
         groups = subgroup_blocks("by_group", found["by_group"], "each group left out in turn", findings.out_of_fold)
-    subgroups = subgroup_blocks("subgroups", found["subgroups"], shown.name, shown) if "subgroups" in found else []
+    subgroups = subgroup_blocks("subgroups", found["subgroups"], rows_of(shown), shown) if "subgroups" in found else []
+    # Reasons are those of the final model, which was trained on the out-of-fold rows.
+    explained = "training rows" if findings and shown is findings.out_of_fold else rows_of(shown)
     return [
-        Section("Scores", [tables.scores(found["scores"], shown.name, scored.metrics, findings)]),
+        Section("Scores", [tables.scores(found["scores"], shown, scored.metrics, findings)]),
         Section("Predictions", [figure for figure in predictions if figure]),
         Section("Decisions", decisions),
         Section("Groups left out", groups),
         Section("Subgroups", subgroups),
-        Section("Reasons", [*reason_figures.reason_figures(found, shown)]),
+        Section("Reasons", [*reason_figures.reason_figures(found, shown, explained)]),
     ]
 
 

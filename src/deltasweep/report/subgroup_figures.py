@@ -6,7 +6,7 @@ import pandas as pd
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import Block, Estimate, Figure, Forest, Table, short
-from deltasweep.report.tables import number, with_interval
+from deltasweep.report.words import as_cell, estimate, number
 from deltasweep.study.assessment import Assessment
 
 _MOST_LEVELS = 20  # of one column; the largest are shown
@@ -25,7 +25,7 @@ def subgroup_blocks(name: str, table: pd.DataFrame, rows: str, whole: Assessment
         for level in levels.itertuples():
             text = _with_brackets(level.value, level.low, level.high) or level.note
             estimates.append(Estimate(f"{level.level} ({level.rows:,})", text, level.value, level.low, level.high))
-    axis = Axis.over(_label(metric), largest[["value", "low", "high"]], [overall or np.nan])
+    axis = Axis.over(_label(metric), largest[["value", "low", "high"]], np.nan if overall is None else overall)
     forest = Forest(f"{_label(metric)}, {rows}", axis, estimates, overall)
 
     caption = "Each has its number of rows in brackets, and a 95% interval where it is large enough for one."
@@ -39,20 +39,21 @@ def subgroup_blocks(name: str, table: pd.DataFrame, rows: str, whole: Assessment
 def _all_metrics(name: str, table: pd.DataFrame, levels: pd.DataFrame) -> Table:
     metrics = list(table["metric"].unique())
     cells = {
-        (each.column, each.level, each.metric): with_interval(each.value, each.low, each.high, 2)
+        (each.column, each.level, each.metric): as_cell(each.value, each.low, each.high, 2)
         for each in table.itertuples()
     }
     rows = [["", "rows", *map(_label, metrics)]]
     for each in levels.itertuples():
         scores = [cells.get((each.column, each.level, metric), "") for metric in metrics]
-        rows.append([f"{short(each.level, 60)}\n{each.column}", f"{each.rows:,}", *scores])
+        column = short(each.column, 60) if levels["column"].nunique() > 1 else ""
+        rows.append([f"{short(each.level, 60)}\n{column}", f"{each.rows:,}", *scores])
     caption = f"The small numbers are 95% intervals. tables/{name}.csv gives the reason for each that is missing."
     return Table(name, "", table, rows, caption, stacked=True)
 
 
 def _with_brackets(value: float, low: float, high: float) -> str:
-    interval = f" ({number(low, 2)} to {number(high, 2)})" if np.isfinite(low + high) else ""
-    return number(value, 2) + interval
+    middle, interval = estimate(value, low, high, 2)
+    return f"{middle} ({interval})" if interval else middle
 
 
 def _label(metric: str) -> str:

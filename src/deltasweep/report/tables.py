@@ -10,57 +10,56 @@ from deltasweep.evaluation.baselines import BASELINES
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.charts import Table
 from deltasweep.report.sweep_figures import mishap
+from deltasweep.report.words import as_cell, number, rows_of
+from deltasweep.study.assessment import Assessment
 from deltasweep.study.findings import Findings
 from deltasweep.training.check import TOLERANCE
 from deltasweep.trials import Trial
-from deltasweep.wording import figure, joined
+from deltasweep.wording import joined
 
 _MOST_RANKED = 10
 _AT_A_THRESHOLD = {"recall": "recall", "specificity": "specificity", "precision": "precision", "npv": "NPV"}
 
 
-def number(value: float | None, decimals: int = 3) -> str:
-    return figure(value, decimals) if value is not None and np.isfinite(value) else ""
-
-
-def with_interval(value: float, low: float, high: float, decimals: int = 3) -> str:
-    """The interval is the cell's small print."""
-    interval = f"\n{number(low, decimals)} to {number(high, decimals)}" if np.isfinite(low + high) else ""
-    return number(value, decimals) + interval
-
-
-def scores(table: pd.DataFrame, rows: str, metrics: Mapping[str, float], findings: Findings | None) -> Table:
+def scores(table: pd.DataFrame, scored: Assessment, metrics: Mapping[str, float], findings: Findings | None) -> Table:
     """A row for each metric. The folds' means, the baselines and the training rows stand beside the scored rows."""
     beside = {"unseen_{}": "not trained on\n95% interval", "cv_{}": "cross-validation\nfolds' mean ± sd"}
     for name in findings.data.task.baselines(findings.winner.settings) if findings else ():
         beside[f"baseline_{name}_cv_{{}}"] = f"{BASELINES[name].label}\nfolds' mean"
-    if rows != "training rows":
+    if scored.name != "training rows":
         beside["train_{}"] = "training rows"
     beside = {key: title for key, title in beside.items() if any(key.format(name) in metrics for name in METRICS)}
 
     source = table.copy()
-    shown = [["", f"{rows}\n95% interval", *beside.values()]]
+    shown = [["", f"{rows_of(scored)}\n95% interval", *beside.values()]]
     for score in table.itertuples():
         cells = [_logged(metrics, key.format(score.metric)) for key in beside]
-        shown.append([score.label, with_interval(score.value, score.low, score.high) or "undefined", *cells])
+        shown.append([score.label, as_cell(score.value, score.low, score.high) or "undefined", *cells])
     for key in beside:
         source[key.removesuffix("_{}")] = [metrics.get(key.format(name), np.nan) for name in table["metric"]]
-    return Table("scores", "", source, shown, _about_the_scores(table, findings))
+    return Table("scores", "", source, shown, _about_the_scores(table, scored, findings))
 
 
 def _logged(metrics: Mapping[str, float], key: str) -> str:
+    if key.startswith("unseen_"):
+        return as_cell(*(metrics.get(key + end, np.nan) for end in ("", "_low", "_high")))
     if key.startswith("cv_") and f"{key}_std" in metrics:
         return f"{number(metrics[key])}\n± {number(metrics[f'{key}_std'])}"
-    return with_interval(*(metrics.get(key + end, np.nan) for end in ("", "_low", "_high")))
+    return number(metrics.get(key))
 
 
-def _about_the_scores(table: pd.DataFrame, findings: Findings | None) -> str:
+def _about_the_scores(table: pd.DataFrame, scored: Assessment, findings: Findings | None) -> str:
     lower = [METRICS[name].label for name in table["metric"] if name in METRICS and not METRICS[name].higher_is_better]
     sentences = [f"Lower is better for {joined(lower)}."]
+    if len(scored.model.target.classes) > 2:
+        sentences.append("AUC, precision, recall and their like are means over the classes, each against the rest.")
+    if "coverage" in set(table["metric"]):
+        sentences.append("Coverage is the share of true values that lie within their prediction intervals.")
     if "calibration_slope" in set(table["metric"]):
         sentences.append("The ideal calibration slope is 1, and the ideal intercept 0.")
     if findings and findings.out_of_fold:
         sentences.append("The baselines use the model's own folds.")
+        sentences.append("“Within noise” means that a paired test cannot tell two models apart at the 5% level.")
     if findings and findings.shown is findings.out_of_fold:
         sentences.append("A pooled score takes all the folds' rows as one set, so it differs from the folds' mean.")
     return " ".join(sentences)
