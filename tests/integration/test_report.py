@@ -189,9 +189,9 @@ def run_again(command):
 def test_a_blend_lists_its_members_and_its_command_gives_it_again(drawn, write):
     table = patients(200)
     sweep = {"model.hidden": [[], [4]], "model.activation": ["relu", "tanh"]}
-    result = train(table, sweep=sweep, evaluate__blend=True, evaluate__blend_prior=100, seed=SEED)
+    result = train(table, sweep=sweep, evaluate__blend=True, evaluate__blend_prior=100)
     (findings,) = result.findings
-    assert findings.winner.members
+    findings.ranked.sort(key=lambda trial: not trial.members)  # as if the blend had won
     files = make_report(result)
     weights = table_in(files, "blend").set_index("configuration")["weight"].to_dict()
     assert weights == pytest.approx({trial.name: weight for trial, weight in findings.winner.members.items()})
@@ -200,7 +200,8 @@ def test_a_blend_lists_its_members_and_its_command_gives_it_again(drawn, write):
     command, note = how_to_reproduce(findings, result.trials.jobs, None)
     assert "DataFrame" in note.text
     again = run_again(command.text.replace("FILE", str(write(table.to_csv(index=False)))))
-    pd.testing.assert_frame_equal(again.model.predict(table), result.model.predict(table), atol=1e-6)
+    (blend,) = [trial.outcome.model for trial in again.findings[0].ranked if trial.members]
+    pd.testing.assert_frame_equal(blend.predict(table), findings.winner.outcome.model.predict(table), atol=1e-6)
 
     findings.ranked.pop()  # what is left is no grid, so only its stored run can repeat it
     assert how_to_reproduce(findings, result.trials.jobs, "abc")[0].text.startswith("deltasweep rerun run=abc")

@@ -60,8 +60,8 @@ def test_the_page_reads_on_a_phone_a_desk_and_paper(browser, tmp_path, case):
     page.on("console", lambda message: errors.append(message.text))  # such as an SVG path that it cannot read
     page.goto(address)
     assert requests == [address] and not errors
-    contents = page.locator("nav").bounding_box()
-    assert contents["y"] + contents["height"] < DESKTOP["height"]
+    first_caution = page.locator(".verdict li").first.bounding_box()
+    assert first_caution["y"] + first_caution["height"] < DESKTOP["height"]
 
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]

@@ -6,10 +6,10 @@ import pandas as pd
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.jobs import shown
 from deltasweep.report.axis import Axis
-from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Chart, Figure, Grid, Mark, short
+from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Chart, Estimate, Figure, Forest, Grid, Mark
+from deltasweep.report.words import number
 from deltasweep.study.swept import numbers_of, varied
 from deltasweep.trials import Trial
-from deltasweep.wording import figure
 
 _LAMBDA = "train.l2_lambda"
 _MOST_WRITTEN = 12  # rows or columns of a heat map that shows its numbers
@@ -48,7 +48,7 @@ def heat_map(singles: list[Trial], across: str, down: str) -> Figure:
         if trial.can_win and np.isfinite(trial.loss):
             losses[row, column] = trial.loss
         if max(losses.shape) <= _MOST_WRITTEN:
-            texts[row][column] = mishap(trial) or figure(trial.outcome.metrics.get(trial.ranked_by, np.nan))
+            texts[row][column] = mishap(trial) or number(trial.outcome.metrics.get(trial.ranked_by))
     # The shades end at the worst tenth, so that a few bad cells do not flatten the rest.
     lowest, highest = np.nanquantile(losses, [0, 0.9])
     shades = 1 - ((losses - lowest) / (highest - lowest or 1)).clip(0, 1)
@@ -87,8 +87,10 @@ def lambda_curve(singles: list[Trial]) -> Figure:
 
 
 def swept_keys(singles: list[Trial], keys: list[str]) -> Figure:
-    panels = [_key_panel(singles, key) for key in keys[:_MOST_PANELS]]
-    caption = f"{singles[0].ranked_by} of each configuration, by swept key."
+    panels = [
+        _by_number(singles, key) if numbers_of(singles, key) else _by_name(singles, key) for key in keys[:_MOST_PANELS]
+    ]
+    caption = f"{singles[0].ranked_by} by swept key. The best configuration is orange."
     if len(singles) >= 10:
         caption += " The worst tenth may lie beyond the axis."
     if len(keys) > _MOST_PANELS:
@@ -103,24 +105,15 @@ def mishap(trial: Trial) -> str:
     return "stopped" if trial.outcome.stopped else ""
 
 
-def _key_panel(singles: list[Trial], key: str) -> Chart:
+def _by_number(singles: list[Trial], key: str) -> Chart:
     metric = singles[0].ranked_by
-    numbers = numbers_of(singles, key)
-    if numbers:
-        x, by_number = Axis.of_settings(key, numbers)
-        places = {shown(number): place for number, place in by_number.items()}
-    else:
-        names = sorted({shown(trial.job.swept[key]) for trial in singles})
-        x = Axis.named(key, [short(name, max(5, 34 // len(names) - 1)) for name in names])
-        places = {name: place for place, name in enumerate(names)}
-    scored = sorted((trial for trial in singles if np.isfinite(trial.loss)), key=lambda trial: trial.loss)
-    in_view = scored[: len(scored) - len(scored) // 10]
-    y = Axis.over(metric, [trial.outcome.metrics[metric] for trial in [singles[0], *in_view]])
+    x, places = Axis.of_settings(key, numbers_of(singles, key) or [])
+    y = _score_axis(singles)
     top = y.high - 0.02 * (y.high - y.low)
 
     def points(trials: list[Trial]) -> tuple[list[float], list[float]]:
         scores = [top if trial.outcome.failure else trial.outcome.metrics.get(metric, np.nan) for trial in trials]
-        return [places[shown(trial.job.swept[key])] for trial in trials], scores
+        return [places[trial.job.swept[key]] for trial in trials], scores
 
     marks = [
         Mark("cloud", *points([trial for trial in singles if trial.outcome.stopped]), GREY, "stopped"),
@@ -129,3 +122,24 @@ def _key_panel(singles: list[Trial], key: str) -> Chart:
         Mark("cross", *points([trial for trial in singles if trial.outcome.diverged]), RED, "diverged"),
     ]
     return Chart(f"By {key}", x, y, marks)
+
+
+def _by_name(singles: list[Trial], key: str) -> Forest:
+    """The best score with each of the key's values."""
+    best: dict[str, Trial] = {}
+    for trial in singles:
+        best.setdefault(shown(trial.job.swept[key]), trial)
+    estimates = []
+    for name, trial in list(best.items())[:_MOST_WRITTEN]:
+        score = trial.outcome.metrics.get(trial.ranked_by, np.nan) if trial.can_win else np.nan
+        ink = ORANGE if trial is singles[0] else BLUE
+        estimates.append(Estimate(name, mishap(trial) or number(score), score, colour=ink))
+    return Forest(f"The best by {key}", Axis.over(singles[0].ranked_by, [each.value for each in estimates]), estimates)
+
+
+def _score_axis(singles: list[Trial]) -> Axis:
+    """Without the worst tenth, so that a few bad scores do not flatten the rest."""
+    metric = singles[0].ranked_by
+    scored = sorted((trial for trial in singles if np.isfinite(trial.loss)), key=lambda trial: trial.loss)
+    in_view = scored[: len(scored) - len(scored) // 10]
+    return Axis.over(metric, [trial.outcome.metrics[metric] for trial in [singles[0], *in_view]])

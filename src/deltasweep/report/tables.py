@@ -102,7 +102,7 @@ def members(blend: Trial) -> Table:
     records = [(trial.name, weight) for trial, weight in blend.members.items()]
     shown = [["configuration", "weight"], *([name, f"{weight:.3f}"] for name, weight in records)]
     caption = "The blend is the weighted mean of these members' predictions. It has no cost curves of its own."
-    return Table("blend", "Members of the blend", pd.DataFrame(records, columns=shown[0]), shown, caption)
+    return Table("blend", "Members of the blend", pd.DataFrame(records, columns=shown[0]), shown, caption, "half")
 
 
 def gradients(findings: Findings) -> Table:

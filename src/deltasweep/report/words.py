@@ -19,7 +19,9 @@ def estimate(value: float, low: float, high: float, decimals: int = 3) -> tuple[
     if not np.isfinite(low + high):
         return number(value, decimals), ""
     numbers = np.array([value, low, high])
-    if abs(numbers).max() >= 0.1:
+    largest = abs(numbers).max()
+    if largest >= 0.001:
+        decimals = max(decimals, 1 - int(np.floor(np.log10(largest))))  # at least two digits that count
         numbers = numbers.round(decimals) + 0
     middle, lowest, highest = (number(each, decimals) for each in numbers)
     return middle, f"{lowest} to {highest}"
