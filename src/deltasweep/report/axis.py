@@ -61,7 +61,8 @@ class Axis:
 
     def percent(self, values: ArrayLike) -> NDArray[np.float64]:
         """How far along the axis each value lies."""
-        return np.round(100 * (np.asarray(values, float) - self.low) / (self.high - self.low), 2)
+        shares: NDArray[np.float64] = (np.asarray(values, float) - self.low) / (self.high - self.low)
+        return np.round(100 * shares, 2)
 
     @property
     def widest(self) -> int:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from deltasweep.data.dataset import HEART
+from deltasweep.data.reading.table import HEART
 from deltasweep.jobs import Jobs
 from deltasweep.overrides import hydra_value, override
 from deltasweep.report.charts import Block, Text

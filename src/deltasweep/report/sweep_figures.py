@@ -58,7 +58,7 @@ def heat_map(singles: list[Trial], across: str, down: str) -> Figure:
     caption = "Darker is better, and the best configuration is framed."
     if len(varied(singles)) > 2:
         caption += " Each cell shows the best over the other keys."
-    return Figure("heat_map", [grid], caption, size="half" if len(xs) <= 7 else "wide")
+    return Figure("heat_map", [grid], caption, size="half" if len(xs) <= 8 else "wide")
 
 
 def lambda_curve(singles: list[Trial]) -> Figure:

@@ -42,7 +42,8 @@ def scores(table: pd.DataFrame, scored: Assessment, metrics: Mapping[str, float]
 
 def _logged(metrics: Mapping[str, float], key: str) -> str:
     if key.startswith("unseen_"):
-        return as_cell(*(metrics.get(key + end, np.nan) for end in ("", "_low", "_high")))
+        value, low, high = (metrics.get(key + end, np.nan) for end in ("", "_low", "_high"))
+        return as_cell(value, low, high)
     if key.startswith("cv_") and f"{key}_std" in metrics:
         return f"{number(metrics[key])}\n± {number(metrics[f'{key}_std'])}"
     return number(metrics.get(key))
