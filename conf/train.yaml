@@ -80,6 +80,9 @@ evaluate:
   by: []  # columns, such as [sex,hospital], for each of whose levels the scores are given too
   learning_curve: false  # train the winner on parts of the rows too, to see whether more would help
 
+report:
+  vector: false  # also store every figure as SVG
+
 search:
   trials: 32  # the budget of a sweep with an interval(...)
   round_size: 8  # trials that train together

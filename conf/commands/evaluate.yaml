@@ -13,3 +13,6 @@ split:
 
 evaluate:
   by: []  # columns, such as [sex,hospital], for each of whose levels the scores are given too
+
+report:
+  vector: false  # also store every figure as SVG

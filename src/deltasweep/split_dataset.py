@@ -48,6 +48,10 @@ class SplitDataset:
     def schema(self) -> Schema:
         return self.dataset.schema_of(self.split.train)
 
+    def training_rows(self) -> NDArray[np.uint64]:
+        """Their fingerprints, by which they are known again in any file."""
+        return np.unique(self.dataset.fingerprints()[self.split.train])
+
     def folds_of(self, settings: Settings) -> tuple[int, ...]:
         """Fold 0 is the final fit, which a bag does without."""
         return tuple(range(1 if settings.train.bag else 0, self.split.folds + 1))

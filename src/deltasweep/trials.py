@@ -82,8 +82,15 @@ class Trial:
         return METRICS[self.ranked_by.partition("_")[2]]
 
     @property
+    def mishap(self) -> str:
+        """Why it cannot win, in a word."""
+        if self.outcome.failure:
+            return "diverged" if self.outcome.diverged else "failed"
+        return "stopped" if self.outcome.stopped else ""
+
+    @property
     def can_win(self) -> bool:
-        return not self.outcome.failure and not self.outcome.stopped
+        return not self.mishap
 
     @property
     def loss(self) -> float:

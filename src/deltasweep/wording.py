@@ -29,6 +29,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def counted(number: int, rows: str) -> str:
+    """`61 test rows`, or `1 test row`"""
+    return f"{number:,} {rows.replace('rows', 'row', 1) if number == 1 else rows}"
+
+
 def as_text(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """A table in aligned columns, of which the first `left` are flush left."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -1,5 +1,7 @@
 """Bags, blends, pruning and the time limit."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,10 @@ from support import patients, study_of
 
 import deltasweep
 from deltasweep.config.library import jobs_of
+from deltasweep.data.reading.frames import table_of
 from deltasweep.jobs import Job
+from deltasweep.study.loading import load
+from deltasweep.study.splitting import split
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 
@@ -98,8 +103,8 @@ def test_at_the_time_limit_the_best_model_so_far_is_delivered():
 def test_the_presets_size_themselves_and_an_override_wins(rows, columns, sized):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, columns)))
     table["target"] = table[0] > 0
-    settings = {"train.epochs": 1, "evaluate.baselines": [], "split.test_size": 0, "model": "tuned/rules"}
-    used = deltasweep.train(table, preset="tuned", settings=settings, track=False).findings[0].winner.settings
+    jobs = jobs_of(["experiment=tuned", "model=tuned/rules", "train.epochs=1", "split.test_size=0"])
+    used = split(load(partial(table_of, table), jobs, ()), jobs, ()).trial_of(jobs.listed[0]).settings
     assert (used.train.batch_size, used.train.steps_per_epoch, used.encode.bins, used.train.epochs) == (*sized, 1)
 
 

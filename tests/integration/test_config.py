@@ -19,7 +19,6 @@ from deltasweep.config.messages import explain
 from deltasweep.errors import UserError, redact
 from deltasweep.jobs import Job
 from deltasweep.overrides import override
-from deltasweep.report.page import reproduce
 from deltasweep.settings import Settings
 
 
@@ -116,13 +115,6 @@ def test_a_printed_override_survives_the_shell_and_hydra(value):
 @pytest.mark.parametrize("preset", ["deep", "tuned"])
 def test_a_chosen_model_wins_over_a_presets(stock, preset):
     assert stock(f"experiment={preset}", "model=neuron")["model"]["hidden"] == []
-
-
-@pytest.mark.parametrize("weights", ["{0:1,1:2.5}", "[['>50K',3]]"])
-def test_the_reports_command_gives_the_same_settings(stock, weights):
-    given = ["experiment=deep", "data.path='a (1).csv'", "data.missing={chol:0}", f"train.class_weight={weights}"]
-    job = Job.of(stock(*given, "data.positive=[1,2]", "data.separator=tab", "train.lr=1e-05"))
-    assert Job.of(stock(*shlex.split(reproduce(job))[2:])).settings == job.settings
 
 
 def test_passwords_are_hidden():

@@ -129,3 +129,19 @@ def test_a_stored_network_comes_back_as_the_module():
         else:
             values = model.parts[0].target_coding.decode(network(x).detach().numpy())
             np.testing.assert_allclose(values[:, 0], predicted.prediction, rtol=1e-4)
+
+
+def test_without_a_test_set_coverage_is_checked_on_rows_that_did_not_set_the_band():
+    """One site is far noisier than the others, whose band is therefore too narrow for it."""
+    table = stays(400).assign(site=[*"ABCD"] * 100)
+    table.loc[table.site == "D", "target"] += np.random.default_rng(0).normal(0, 20_000, 100)
+    by_site = train(table, {"split.leave_out": "site", "train.epochs": 30}).tables["by_group"]
+    assert by_site.query("level == 'D' and metric == 'coverage'").value.item() < 0.4
+
+
+def test_a_gap_is_as_clear_in_tiny_units():
+    table = stays()
+    p_values = [
+        train(table.assign(target=table.target * scale)).metrics["baseline_mean_p_value"] for scale in (1, 1e-14)
+    ]
+    assert p_values[1] == pytest.approx(p_values[0], rel=0.01) and p_values[0] < 0.01

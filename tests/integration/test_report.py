@@ -197,14 +197,14 @@ def test_a_blend_lists_its_members_and_its_command_gives_it_again(drawn, write):
     assert weights == pytest.approx({trial.name: weight for trial, weight in findings.winner.members.items()})
     assert len(drawn["cost_curves"].panels) == 2
 
-    command, note = how_to_reproduce(findings, result.trials.jobs, None)
+    command, note = how_to_reproduce(findings, result.ranking.jobs, None)
     assert "DataFrame" in note.text
     again = run_again(command.text.replace("FILE", str(write(table.to_csv(index=False)))))
     (blend,) = [trial.outcome.model for trial in again.findings[0].ranked if trial.members]
     pd.testing.assert_frame_equal(blend.predict(table), findings.winner.outcome.model.predict(table), atol=1e-6)
 
     findings.ranked.pop()  # what is left is no grid, so only its stored run can repeat it
-    assert how_to_reproduce(findings, result.trials.jobs, "abc")[0].text.startswith("deltasweep rerun run=abc")
+    assert how_to_reproduce(findings, result.ranking.jobs, "abc")[0].text.startswith("deltasweep rerun run=abc")
 
 
 @pytest.mark.parametrize("weights", ["{0:1,1:2.5}", "[['>50K',3]]"])

@@ -148,3 +148,18 @@ def test_weights_count_in_the_scores():
     test = result.predictions.query("split == 'test'")
     expected = log_loss(test.label == "yes", test.probability_yes, sample_weight=table.w[test.index])
     assert result.metrics["test_log_loss"] == pytest.approx(expected)
+
+
+def test_a_strong_signal_in_few_positive_rows_is_not_called_none():
+    table = normal(1000, 2)
+    result = train(table.assign(target=table.x0.rank() > 990), train__epochs=5)
+    assert result.metrics["baseline_logistic_cv_roc_auc"] > 0.95 and "No signal" not in result.verdict
+
+
+def test_groups_and_times_are_read_as_the_data_keys_say():
+    table = patients().assign(region=["NA", "EU", "AA", "aa"] * 30, day=[-9, *range(119)])
+    keys = {"train__epochs": 2, "data__not_missing": ["NA"], "data__categorical": ["region"]}
+    rows = train(table, split__group="region", split__test_groups=["NA", "aa"], **keys).predictions
+    assert set(table.region[rows.split == "test"]) == {"NA", "aa"}
+    with pytest.raises(deltasweep.UserError, match="'day'"):
+        train(table, split__time="day", data__missing=[-9], **keys)

@@ -27,7 +27,6 @@ from deltasweep.tracking.store.faults import explained
 from deltasweep.tracking.store.owners import owner_tags
 
 SHORT = ["train.epochs=20", "split.folds=2", "tracking.curve_points=5"]
-SWEEP = ["train", "-m", "train.lr=0.03,0.1,0.3,1,2", "train.l2_lambda=range(30)", *SHORT]
 
 
 def open_store(uri):
@@ -35,16 +34,16 @@ def open_store(uri):
 
 
 def test_ctrl_c_keeps_finished_runs_and_prints_the_command_that_resumes(project):
-    process = project.start(*SWEEP)
+    endless = ["train", "train.lr=interval(0.1,1)", "search.trials=10000", *SHORT]
+    process = project.start(*endless)
     wait_until(lambda: project.ids("FINISHED"))
+    finished = project.ids("FINISHED")
     os.killpg(process.pid, signal.SIGINT)
     error = process.communicate(timeout=60)[1]
     (parent,) = project.runs("sweep")
     assert (process.returncode, parent.info.status) == (130, "KILLED") and not project.ids("RUNNING")
-    assert "Traceback" not in error and 0 < len(project.ids("FINISHED")) < 150
-    assert error.splitlines()[-1].strip() == " ".join(
-        ["deltasweep", *SWEEP, f"tracking.resume={parent.info.run_id}"]
-    ).replace("train.l2_lambda=range(30)", "'train.l2_lambda=range(30)'")
+    assert "Traceback" not in error and finished <= project.ids("FINISHED")
+    assert shlex.split(error.splitlines()[-1]) == ["deltasweep", *endless, f"tracking.resume={parent.info.run_id}"]
 
 
 def test_sigterm_marks_a_run_killed_and_a_live_run_is_left_alone(project):

@@ -81,6 +81,6 @@ def test_the_page_reads_on_a_phone_a_desk_and_paper(browser, tmp_path, case):
 
 
 def test_train_stores_vector_figures_on_request(project):
-    project.run("train", "train.epochs=20", "++report.vector=true")
+    project.run("train", "train.epochs=20", "report.vector=true")
     stored = {path.name for path in project.database.parent.rglob("*.*")}
     assert {"roc.png", "roc.svg", "decision_curve.svg", "dependence.svg", "scores.csv"} <= stored

@@ -11,8 +11,10 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from deltasweep.api.arguments import plain
 from deltasweep.api.training import train
 from deltasweep.errors import UserError
+from deltasweep.settings.rules import markers
 
 _TARGET, _WEIGHT = "(y)", "(sample_weight)"  # no feature is likely to have these names
 
@@ -71,6 +73,8 @@ class TableClassifier(ClassifierMixin, _TableEstimator):
         return labels
 
     def _by_place(self, settings: dict[str, Any]) -> dict[str, Any]:
+        if any("=" not in marker for marker in markers(plain(settings.get("data.missing")))):
+            raise UserError("A marker for all columns would apply to y too. Give data.missing by column, as a dict.")
         if "data.positive" in settings:
             raise UserError("In scikit-learn the positive class is the last of classes_. Leave data.positive out.")
         weights = settings.get("train.class_weight")

@@ -14,6 +14,7 @@ from deltasweep.api.notices import NoticeListener, warn_of
 from deltasweep.api.result import Result
 from deltasweep.data.dataset import read_training_table
 from deltasweep.data.reading.frames import table_of
+from deltasweep.data.reading.typed import plain_name
 from deltasweep.errors import UserError, redact
 from deltasweep.executors.choice import executor_for
 from deltasweep.jobs import Jobs
@@ -49,7 +50,12 @@ def train(
     is_frame = isinstance(frame, pd.DataFrame)
     if not (is_frame or frame is None or isinstance(frame, str | os.PathLike)):
         raise UserError(f"The table must be a pandas DataFrame or a path, not a {type(frame).__name__}.")
-    named = {"experiment": preset, "data.path": None if is_frame else frame, "data.target": target}
+    if not isinstance(target, Hashable):
+        raise UserError("target is the name of a column. Add your labels to the frame, or use TableClassifier.")
+    if is_frame and "data.path" in {*(settings or ()), *(sweep or ())}:
+        raise UserError("The table is given both as a DataFrame and by data.path. Leave one out.")
+    column = None if target is None else plain_name(target)
+    named = {"experiment": preset, "data.path": None if is_frame else frame, "data.target": column}
     given = {key: value for key, value in named.items() if value is not None}
     arguments = arguments_of(given | dict(settings or {}), sweep or {})
     jobs = jobs_from(arguments, is_sweep=bool(sweep), config_dir=config_dir)
@@ -72,7 +78,7 @@ def _untracked(tables: Tables, jobs: Jobs, listener: NoticeListener, index: pd.I
         raise UserError("tracking.register and tracking.resume need MLflow. Set track=True.")
     with executor_for(jobs) as executor:
         found = run_study(tables, jobs, executor, [listener])
-    return Result(found.trials, found.findings, index=index)
+    return Result(found.ranking, found.findings, index=index)
 
 
 def _tracked(tables: Tables, jobs: Jobs, listener: NoticeListener, caller: Caller, index: pd.Index | None) -> Result:
@@ -80,7 +86,7 @@ def _tracked(tables: Tables, jobs: Jobs, listener: NoticeListener, caller: Calle
         mlflow = mlflow_listener(store, jobs, caller)
         try:
             found = run_study(tables, jobs, executor, [listener, mlflow])
-            report = report_or_notice(found, listener.notice)
+            report = report_or_notice(found, listener.notice, run_id=mlflow.begun.run_id)
             mlflow.finish(report)
         except BaseException as error:
             if run_id := mlflow.resumable_id():
@@ -88,4 +94,4 @@ def _tracked(tables: Tables, jobs: Jobs, listener: NoticeListener, caller: Calle
                     f'Finished configurations are kept. Resume with the setting "tracking.resume": "{run_id}"'
                 )
             raise
-    return Result(found.trials, found.findings, run_id=mlflow.begun.run_id, index=index, report=report)
+    return Result(found.ranking, found.findings, run_id=mlflow.begun.run_id, index=index, report=report)

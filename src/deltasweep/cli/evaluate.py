@@ -5,7 +5,7 @@ from typing import Any
 
 from deltasweep.cli.keys import model_name, required_path
 from deltasweep.cli.terminal import Terminal
-from deltasweep.settings import EvaluateSettings, SplitSettings, TrackingSettings
+from deltasweep.settings import EvaluateSettings, ReportSettings, SplitSettings, TrackingSettings
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.finding import find_model
 
@@ -14,6 +14,7 @@ def run(config: Mapping[str, Any], terminal: Terminal) -> None:
     source = required_path(config, "input")
     tracking, group = TrackingSettings.of(config["tracking"]), SplitSettings.of(config["split"]).group
     by = EvaluateSettings.of(config["evaluate"]).by
+    vector = ReportSettings.of(config["report"]).vector
     with BackgroundStore(tracking) as store:
         terminal.status.begin("Loading the model")
         from deltasweep.cli.outputs import new_output_folder, saved_report
@@ -37,7 +38,7 @@ def run(config: Mapping[str, Any], terminal: Terminal) -> None:
         terminal.say("", evaluation.verdict)
 
         terminal.status.begin("Storing the run and the report")
-        report = report_or_notice(evaluation, terminal.warn)
+        report = report_or_notice(evaluation, terminal.warn, vector=vector)
         params = {f"data.{key}": str(value) for key, value in config["data"].items() if value is not None}
         begun = log_evaluation(
             store, evaluation, stored.uri, params | {"input": str(config["input"])}, report, terminal.started

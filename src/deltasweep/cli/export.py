@@ -54,7 +54,7 @@ def _export_file(name: str | None, settings: TrackingSettings, output: Path, ter
             "To make a folder of that name, end it with a /."
         )
     if suffix == ".onnx" and not find_spec("onnx"):
-        raise UserError("Writing .onnx needs the onnx package. Install it with: pip install 'deltasweep[onnx]'")
+        raise UserError("Writing .onnx needs the onnx package. In deltasweep's folder, run: pip install '.[onnx]'")
     stored = find_model(name, settings)
     content = _onnx(stored, terminal) if suffix == ".onnx" else _calculator(stored, terminal)
     from deltasweep.data.writing import save

@@ -34,7 +34,7 @@ def study(
     try:
         result = run_study(read_training_table, jobs, executor, listeners)
         _say_effects(result, terminal)
-        report = report_or_notice(result, terminal.warn)
+        report = report_or_notice(result, terminal.warn, run_id=mlflow.begun.run_id)
         mlflow.finish(report)
     except BaseException as error:
         if run_id := mlflow.resumable_id():

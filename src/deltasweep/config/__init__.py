@@ -1,4 +1,4 @@
-"""From Hydra's grammar and the YAML files to jobs. Only this package and the launcher use Hydra's internals."""
+"""From Hydra's grammar and the YAML files to jobs. Most uses of Hydra's internals are here."""
 
 from pathlib import Path
 

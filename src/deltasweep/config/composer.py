@@ -5,7 +5,8 @@ config groups, and a job's value overrides are applied to fresh copies of just t
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -118,10 +119,21 @@ class _Base:
 
         config, text = raw, repr(raw)
         if "${" in text or "???" in text:
-            if "${hydra:" in text:
-                HydraConfig.instance().set_config(cfg)
-            config = {key: _resolved(cfg[key]) for key in raw}
+            with _as_hydras_config(cfg) if "${hydra:" in text else nullcontext():
+                config = {key: _resolved(cfg[key]) for key in raw}
         return Composed(lines, config, raw, hydra, self._shared_hydra, cfg.hydra.output_subdir)
+
+
+@contextmanager
+def _as_hydras_config(cfg: DictConfig) -> Iterator[None]:
+    """`${hydra:...}` reads one global config, which may be that of the user's own app."""
+    holder = HydraConfig.instance()
+    before = holder.cfg
+    holder.set_config(cfg)
+    try:
+        yield
+    finally:
+        holder.cfg = before
 
 
 def _plain(node: Any) -> Any:

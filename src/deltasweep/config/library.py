@@ -19,11 +19,12 @@ from deltasweep.jobs import Job, Jobs
 def jobs_of(arguments: Sequence[str], *, is_sweep: bool = False, folder: Path | None = None) -> Jobs:
     """The jobs that `deltasweep train` would make of these arguments."""
     refuse_huge_ranges(arguments)
-    composer = composer_for(folder)
-    hydra = composer.hydra_node(arguments)
-    if is_sweep or hydra.mode == RunMode.MULTIRUN:
-        return sweep_of(composer, with_preset(arguments, hydra.sweeper.params or {}))
-    return Jobs([Job.of(composer.compose(arguments, 0).config, overrides=arguments)])
+    with ONE_AT_A_TIME:  # a folder's train.yaml lies in Hydra's one config store until all its jobs are composed
+        composer = composer_for(folder)
+        hydra = composer.hydra_node(arguments)
+        if is_sweep or hydra.mode == RunMode.MULTIRUN:
+            return sweep_of(composer, with_preset(arguments, hydra.sweeper.params or {}))
+        return Jobs([Job.of(composer.compose(arguments, 0).config, overrides=arguments)])
 
 
 def composer_for(folder: Path | None) -> Composer:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deltasweep.data.census import MANY, Census
-from deltasweep.data.markers import as_categories, as_numbers, is_among, markers_for
+from deltasweep.data.markers import as_categories, as_numbers, is_among
 from deltasweep.data.reading.table import UNNAMED, Table
 from deltasweep.errors import UserError
 from deltasweep.overrides import override
@@ -14,7 +14,7 @@ from deltasweep.portable.cells import Distinct, Notation
 from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
 
-__all__ = ["ColumnChoice", "choose_kind", "markers_for", "number_notice"]
+__all__ = ["ColumnChoice", "choose_kind", "number_notice"]
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id([\W_]|$)|(uuid|mrn|serial|nbr)$)|^(row[\W_]?)?(index|idx)$"

@@ -33,6 +33,8 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     notation = notation_of(settings)
     for doubled in table.cells.columns[table.cells.columns.map(fold).duplicated()]:
         table.find(doubled, "The header")
+    if time:
+        table = _with_gaps_in(table.find(time, "split.time"), table, settings)
     target, notices = find_target(table, settings, notation)
     names = _feature_names(table, target, settings, group, time)
 
@@ -50,6 +52,12 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     about_rows = dataset.notices[len(table.notices) :]
     notices = [*table.notices, *notices, *about_rows, *_giveaways(dataset)]
     return replace(dataset, schema=with_profiles(schema, dataset.features), notices=notices)
+
+
+def _with_gaps_in(name: str, table: Table, settings: DataSettings) -> Table:
+    """Empties the cells that `data.missing` marks, in a column that is read apart from the features."""
+    is_gap = as_numbers(name, table, settings).distinct(table.cells[name], notation_of(settings)).codes < 0
+    return replace(table, cells=table.cells.assign(**{name: table.cells[name].mask(is_gap)}))
 
 
 def _feature_names(

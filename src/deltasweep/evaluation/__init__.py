@@ -1,1 +1,1 @@
-"""What predictions are worth: metrics, their intervals, baselines and the verdict."""
+"""What predictions are worth: metrics, their intervals, baselines and reasons."""

@@ -16,7 +16,7 @@ def paired_p_value(ours: Sequence[float], theirs: Sequence[float], held_out_shar
     """
     differences = np.subtract(ours, theirs)
     differences = differences[np.isfinite(differences)]
-    if len(differences) < 2 or np.allclose(differences, 0):
+    if len(differences) < 2 or np.allclose(ours, theirs, rtol=1e-7, atol=0, equal_nan=True):
         return 1.0
     variance = differences.var(ddof=1) * (1 / len(differences) + held_out_share / (1 - held_out_share))
     return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / np.sqrt(variance))) if variance else 0.0

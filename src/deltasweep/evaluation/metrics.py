@@ -88,6 +88,11 @@ CLASS_METRICS = tuple(metric.name for metric in _FOR_CLASSES)
 NUMBER_METRICS = tuple(metric.name for metric in _FOR_NUMBERS)
 
 
+def label_of(name: str) -> str:
+    """Also of a score that ranks nothing, such as calibration_slope."""
+    return METRICS[name].label if name in METRICS else name.replace("_", " ")
+
+
 def scores(predictions: Predictions, names: Iterable[str]) -> dict[str, float]:
     """NaN where a score is undefined, as is the AUC of one class."""
     return {name: float(values[0]) for name, values in _score_together([predictions], names).items()}

@@ -1,6 +1,7 @@
 """What a model said about some rows, beside what was true."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ class Predictions:
     threshold: float = 0.5  # of two classes, a row is positive above this
     groups: NDArray[Any] | None = None  # rows of one group are not independent evidence
     weights: NDArray[Any] | None = None
+    bounds: NDArray[Any] | None = None  # of predicted values, as (row, 2): each one's prediction interval
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -29,7 +31,8 @@ class Predictions:
         """The rows at some positions, or where a mask is true."""
         groups = None if self.groups is None else self.groups[rows]
         weights = None if self.weights is None else self.weights[rows]
-        return Predictions(self.truth[rows], self.outputs[rows], self.threshold, groups, weights)
+        bounds = None if self.bounds is None else self.bounds[rows]
+        return Predictions(self.truth[rows], self.outputs[rows], self.threshold, groups, weights, bounds)
 
     def row_weights(self) -> Array:
         if self.weights is None:
@@ -50,3 +53,19 @@ class Predictions:
         given_to_truth = self.outputs[np.arange(len(self)), self.truth].astype(np.float64)
         losses: Array = -np.log(np.maximum(given_to_truth, EPSILON))
         return losses
+
+
+def pooled(folds: Sequence[Predictions]) -> Predictions:
+    """The rows of several folds as one set."""
+    arrays: dict[str, Any] = {}
+    for name in ("truth", "outputs", "groups", "weights", "bounds"):
+        if getattr(folds[0], name) is not None:
+            arrays[name] = np.concatenate([getattr(fold, name) for fold in folds])
+    return replace(folds[0], **arrays)
+
+
+def apart_from(fold: Predictions, folds: Sequence[Predictions]) -> Predictions:
+    """The folds' rows, without this fold's groups: with repeats, those come again in other folds."""
+    everything = pooled(folds)
+    assert everything.groups is not None and fold.groups is not None
+    return everything.take(~np.isin(everything.groups, fold.groups))

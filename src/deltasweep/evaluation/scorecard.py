@@ -1,16 +1,14 @@
 """The scores of some rows, each with its interval or the reason why something is missing."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from deltasweep.evaluation.intervals import intervals
-from deltasweep.evaluation.metrics import METRICS, scores, why_undefined
+from deltasweep.evaluation.metrics import METRICS, label_of, scores, why_undefined
 from deltasweep.evaluation.predictions import Predictions
 from deltasweep.wording import figure, joined
 
@@ -49,9 +47,8 @@ class Scorecard:
         """A row for each score. `note` says why its value or its interval is missing."""
         rows = []
         for name in dict.fromkeys([*self.values, *self.reasons]):
-            label = METRICS[name].label if name in METRICS else name.replace("_", " ")
             low, high = self.intervals.get(name, (math.nan, math.nan))
-            rows.append((name, label, self.values.get(name, math.nan), low, high, self.reasons.get(name, "")))
+            rows.append((name, label_of(name), self.values.get(name, math.nan), low, high, self.reasons.get(name, "")))
         return pd.DataFrame(rows, columns=["metric", "label", "value", "low", "high", "note"])
 
     def phrases(self, *names: str) -> str:
@@ -76,14 +73,3 @@ class Scorecard:
             for (has_value, reason), names in sorted(missing.items())
         ]
         return [f"There is {'; '.join(clauses)}."] if clauses else []
-
-
-def pooled(parts: Iterable[Predictions]) -> Predictions:
-    """The rows of several folds as one set."""
-    first, *_ = parts = list(parts)
-
-    def together(name: str) -> NDArray[Any] | None:
-        return None if getattr(first, name) is None else np.concatenate([getattr(part, name) for part in parts])
-
-    arrays: dict[str, Any] = {name: together(name) for name in ("truth", "outputs", "groups", "weights")}
-    return replace(first, **arrays)

@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -14,6 +13,7 @@ from deltasweep.executors.base import Blocks, Executor, Progress
 from deltasweep.executors.blocks import train_block
 from deltasweep.executors.encoding import Encoded, encode
 from deltasweep.executors.stacks import Block, queue_of
+from deltasweep.quiet import quiet
 from deltasweep.settings import Settings
 from deltasweep.split_dataset import SplitDataset
 from deltasweep.trials import Outcome, Trial
@@ -80,7 +80,7 @@ class DaskExecutor(Executor):
         """Futures of the table and its encoding. As a task, unlike scattered data, the table outlives its worker."""
         trial = block.trials[0]
         if trial.data not in self._shared:
-            with warnings.catch_warnings(action="ignore"):  # that the task is large
+            with quiet("Sending large graph"):
                 self._shared[trial.data] = self._client.submit(partial(_table, trial.data), pure=False)
         table = self._shared[trial.data]
         if block.encoding not in self._shared:

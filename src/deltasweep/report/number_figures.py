@@ -46,13 +46,14 @@ def residuals(shown: Assessment, tables: Tables) -> Figure:
 
 def interval_coverage(shown: Assessment, tables: Tables) -> Figure | None:
     band = _rule(shown)
-    if not band.knots:
+    bounds = shown.predictions.bounds
+    if bounds is None or "coverage" not in shown.card.values:
         return None
     rows = []
     for name, inside in _ranges(shown.predictions.outputs[:, 0]).items():
         part = shown.predictions.take(inside)
         if part.row_weights().any():
-            share, interval = observed_coverage(part, *band.bounds(part.outputs[:, 0]))
+            share, interval = observed_coverage(part, *bounds[inside].T)
             low, high = (np.nan, np.nan) if isinstance(interval, str) else interval
             rows.append((name, len(part), share, low, high))
 

@@ -4,13 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from deltasweep.data.writing import to_csv
-from deltasweep.jobs import Job
 from deltasweep.report import overview, sections
 from deltasweep.report.charts import Block, Figure, Section, Text
 from deltasweep.report.markup import page_template
 from deltasweep.report.pictures import picture
-from deltasweep.report.reproducing import train_command
-from deltasweep.settings import Settings
 from deltasweep.study.new_table import Evaluation
 from deltasweep.study.result import Result
 from deltasweep.version import code_version
@@ -38,7 +35,7 @@ def make_report(result: Result | Evaluation, *, vector: bool = False, run_id: st
     `vector` is `report.vector` for an evaluation; a study has it in its settings. `run_id` is the study's run.
     """
     if isinstance(result, Result):
-        jobs = result.trials.jobs
+        jobs = result.ranking.jobs
         vector = vector or any(job.settings.report.vector for job in jobs.listed)
         parts = [Part(overview.of_findings(each), sections.of_findings(each, jobs, run_id)) for each in result.findings]
     else:
@@ -64,9 +61,3 @@ def _files_of(block: Block, folder: str, vector: bool) -> dict[str, bytes]:
         for file_format in ("png", "svg") if vector else ("png",):
             files[f"figures/{folder}{block.name}.{file_format}"] = picture(block, file_format)
     return files
-
-
-def reproduce(job: Job) -> str:
-    """The command that trains this configuration alone."""
-    defaults = Settings().flat()
-    return train_command({key: value for key, value in job.recipe().items() if value != defaults[key]})

@@ -1,7 +1,6 @@
 """Draws a figure as a PNG or SVG file. Margins are fixed, in inches, because fitting them doubles the time."""
 
 import io
-import warnings
 from threading import Lock
 from typing import Any
 
@@ -13,6 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import ScaledTranslation, Transform
 
+from deltasweep.quiet import quiet
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import GREY, ORANGE, Chart, Figure, Forest, Grid, Panel, short
 
@@ -45,8 +45,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def picture(figure: Figure, file_format: str) -> bytes:
-    # The warnings are about missing glyphs.
-    with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
+    with _DRAWING, matplotlib.rc_context(_STYLE), quiet("Glyph .* missing|Matplotlib currently does not support"):
         file = io.BytesIO()
         _drawn(figure).savefig(file, format=file_format, **_OPTIONS[file_format])
     return file.getvalue()

@@ -16,7 +16,7 @@ from deltasweep.report.words import rows_of
 from deltasweep.study.assessment import Assessment
 from deltasweep.study.findings import Findings
 from deltasweep.study.new_table import Evaluation
-from deltasweep.study.swept import edge_hints
+from deltasweep.study.summary import sweep_notes
 from deltasweep.wording import count
 
 Tables = Mapping[str, pd.DataFrame]
@@ -79,16 +79,9 @@ def _evidence(scored: Findings | Evaluation, findings: Findings | None) -> list[
 
 def _sweep(findings: Findings, jobs: Jobs) -> list[Block]:
     singles = findings.singles
-    notes = [] if jobs.search else edge_hints(singles)
-    failed = [trial for trial in singles if trial.outcome.failure]
-    if failed:
-        notes.append(f"{len(failed):,} failed, such as {failed[0].name}: {failed[0].outcome.failure}")
-    stopped = sum(trial.outcome.stopped for trial in singles)
-    if stopped:
-        notes.append(f"Stopped early for falling behind: {count(stopped, 'configuration')}.")
     return [
         tables.leaderboard(findings.ranked),
-        *(Text(note) for note in notes),
+        *(Text(note) for note in sweep_notes(findings, jobs)),
         *(tables.members(trial) for trial in findings.ranked if trial.members),
         *sweep_figures(singles),
     ]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from deltasweep.evaluation.metrics import METRICS
+from deltasweep.evaluation.metrics import label_of
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import Block, Estimate, Figure, Forest, Table, short
 from deltasweep.report.words import as_cell, estimate, number
@@ -25,8 +25,8 @@ def subgroup_blocks(name: str, table: pd.DataFrame, rows: str, whole: Assessment
         for level in levels.itertuples():
             text = _with_brackets(level.value, level.low, level.high) or level.note
             estimates.append(Estimate(f"{level.level} ({level.rows:,})", text, level.value, level.low, level.high))
-    axis = Axis.over(_label(metric), largest[["value", "low", "high"]], np.nan if overall is None else overall)
-    forest = Forest(f"{_label(metric)}, {rows}", axis, estimates, overall)
+    axis = Axis.over(label_of(metric), largest[["value", "low", "high"]], np.nan if overall is None else overall)
+    forest = Forest(f"{label_of(metric)}, {rows}", axis, estimates, overall)
 
     caption = "Each has its number of rows in brackets, and a 95% interval where it is large enough for one."
     if overall is not None:
@@ -42,7 +42,7 @@ def _all_metrics(name: str, table: pd.DataFrame, levels: pd.DataFrame) -> Table:
         (each.column, each.level, each.metric): as_cell(each.value, each.low, each.high, 2)
         for each in table.itertuples()
     }
-    rows = [["", "rows", *map(_label, metrics)]]
+    rows = [["", "rows", *map(label_of, metrics)]]
     for each in levels.itertuples():
         scores = [cells.get((each.column, each.level, metric), "") for metric in metrics]
         column = short(each.column, 60) if levels["column"].nunique() > 1 else ""
@@ -54,7 +54,3 @@ def _all_metrics(name: str, table: pd.DataFrame, levels: pd.DataFrame) -> Table:
 def _with_brackets(value: float, low: float, high: float) -> str:
     middle, interval = estimate(value, low, high, 2)
     return f"{middle} ({interval})" if interval else middle
-
-
-def _label(metric: str) -> str:
-    return METRICS[metric].label if metric in METRICS else metric.replace("_", " ")

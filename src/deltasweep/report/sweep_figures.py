@@ -48,7 +48,7 @@ def heat_map(singles: list[Trial], across: str, down: str) -> Figure:
         if trial.can_win and np.isfinite(trial.loss):
             losses[row, column] = trial.loss
         if max(losses.shape) <= _MOST_WRITTEN:
-            texts[row][column] = mishap(trial) or number(trial.outcome.metrics.get(trial.ranked_by))
+            texts[row][column] = trial.mishap or number(trial.outcome.metrics.get(trial.ranked_by))
     # The shades end at the worst tenth, so that a few bad cells do not flatten the rest.
     lowest, highest = np.nanquantile(losses, [0, 0.9])
     shades = 1 - ((losses - lowest) / (highest - lowest or 1)).clip(0, 1)
@@ -98,13 +98,6 @@ def swept_keys(singles: list[Trial], keys: list[str]) -> Figure:
     return Figure("swept_keys", panels, caption, size="half" if len(keys) == 1 else "small")
 
 
-def mishap(trial: Trial) -> str:
-    """Why a configuration cannot win, in a word."""
-    if trial.outcome.failure:
-        return "diverged" if trial.outcome.diverged else "failed"
-    return "stopped" if trial.outcome.stopped else ""
-
-
 def _by_number(singles: list[Trial], key: str) -> Chart:
     metric = singles[0].ranked_by
     x, places = Axis.of_settings(key, numbers_of(singles, key) or [])
@@ -133,7 +126,7 @@ def _by_name(singles: list[Trial], key: str) -> Forest:
     for name, trial in list(best.items())[:_MOST_WRITTEN]:
         score = trial.outcome.metrics.get(trial.ranked_by, np.nan) if trial.can_win else np.nan
         ink = ORANGE if trial is singles[0] else BLUE
-        estimates.append(Estimate(name, mishap(trial) or number(score), score, colour=ink))
+        estimates.append(Estimate(name, trial.mishap or number(score), score, colour=ink))
     return Forest(f"The best by {key}", Axis.over(singles[0].ranked_by, [each.value for each in estimates]), estimates)
 
 

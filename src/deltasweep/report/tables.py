@@ -9,7 +9,6 @@ from deltasweep.data.dataset import Dataset
 from deltasweep.evaluation.baselines import BASELINES
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.charts import Table
-from deltasweep.report.sweep_figures import mishap
 from deltasweep.report.words import as_cell, number, rows_of
 from deltasweep.study.assessment import Assessment
 from deltasweep.study.findings import Findings
@@ -84,7 +83,7 @@ def leaderboard(ranked: list[Trial]) -> Table:
     records = []
     shown = [["rank", score, "configuration", *others, "epoch"]]
     for rank, trial in enumerate(ranked, 1):
-        metrics, place = trial.outcome.metrics, mishap(trial) or str(rank)
+        metrics, place = trial.outcome.metrics, trial.mishap or str(rank)
         values = {name: metrics.get(name, np.nan) for name in (score, f"{score}_std", *others, "epoch")}
         records.append({"rank": place, "configuration": trial.name, **values})
         if rank <= _MOST_RANKED:

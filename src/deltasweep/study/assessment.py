@@ -49,7 +49,7 @@ class Assessment:
     @cached_property
     def card(self) -> Scorecard:
         predictions = self._within_groups if self._has_few_groups(self.predictions) else self.predictions
-        return self.task.scorecard(predictions, self.model.rule)
+        return self.task.scorecard(predictions)
 
     @cached_property
     def importance(self) -> list[tuple[str, float]]:
@@ -110,7 +110,7 @@ class Assessment:
             part = self._within_groups.take(places)
         if not part.row_weights().any():
             return dict.fromkeys(names, score_cells(np.nan, "every row has the weight 0"))
-        scores = self.task.scorecard(part, self.model.rule).table().set_index("metric").drop(columns="label")
+        scores = self.task.scorecard(part).table().set_index("metric").drop(columns="label")
         return {name: scores.loc[name].to_dict() for name in names if name in scores.index}
 
     def _has_few_groups(self, predictions: Predictions) -> bool:

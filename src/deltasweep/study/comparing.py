@@ -54,7 +54,7 @@ class Gap:
 
     def in_words(self, other: str) -> str:
         """`3% ahead of logistic regression (0.404; within noise, p = 0.595)`: the size comes first."""
-        size = figure(self.size) if self.metric.higher_is_better else f"{self.size:.{int(self.size < 0.1)}%}"
+        size = figure(self.size) if self.metric.higher_is_better else _percent(self.size)
         if self.is_clear:
             judgement = "clearly better" if self.is_ahead else "clearly worse"
         else:
@@ -62,6 +62,12 @@ class Gap:
         p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
         side = "ahead of" if self.is_ahead else "behind"
         return f"{size} {side} {other} ({figure(self.theirs)}; {judgement}, {p_value})"
+
+
+def _percent(share: float) -> str:
+    if share < 0.001:
+        return "under 0.1%"
+    return f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
 
 
 def baseline_metrics(winner: Trial, rivals: Mapping[str, Rival]) -> dict[str, float]:
@@ -87,11 +93,12 @@ def alarms(winner: Trial, rivals: Mapping[str, Rival]) -> list[str]:
     has_learnt = gap.is_ahead and gap.is_clear
     if not has_learnt and not any(map(has_signal, [data.by_fold(winner.outcome.outputs.out_of_fold), *learners])):
         nothing = (
-            f"No signal was found: no model predicts {data.dataset.target.column!r} clearly better than chance. "
+            f"No signal was found: in cross-validation, no model predicts {data.dataset.target.column!r} clearly "
+            "better than chance. "
             "More rows or other columns may help."
         )
         return [nothing, broken] if is_worse and gap.size > _CLEARLY_WORSE else [nothing]
-    return [f"{broken} Lower train.lr or raise train.l2_lambda, or try experiment=tuned."] if is_worse else []
+    return [f"{broken} Lower train.lr or raise train.l2_lambda."] if is_worse else []
 
 
 def against_baselines(winner: Trial, rivals: Mapping[str, Rival]) -> list[str]:
@@ -120,21 +127,22 @@ def blend_gain(ranked: Sequence[Trial]) -> tuple[dict[str, float], list[str]]:
         f"The blend of {count(len(blend.members), 'configuration')} has cv_{gap.metric.name} {figure(gap.ours)}, "
         f"{gap.in_words('the best single one')}."
     )
+    if len(blend.members) == 1:
+        sentence = f"Blending gained nothing: it chose {next(iter(blend.members)).name} alone."
     return {"blend_gain": gain, "blend_p_value": gap.p_value}, [sentence]
 
 
 def ties(ranked: Sequence[Trial]) -> tuple[dict[str, float], list[str]]:
     """Who is as good as the winner, and whether choosing it has flattered its scores."""
-    winner, others = ranked[0], [trial for trial in ranked[1:] if trial.can_win]
-    metrics: dict[str, float] = {}
-    sentences = []
-    if others:
-        metrics["ties"] = tied = sum(not Gap.of(winner, other.outcome.fold_scores).is_clear for other in others)
+    winner, train = ranked[0], ranked[0].settings.train
+    others = [trial for trial in ranked[1:] if trial.can_win and not trial.members]
+    tied = sum(not Gap.of(winner, other.outcome.fold_scores).is_clear for other in others)
+    metrics: dict[str, float] = {"ties": tied} if others else {}
     if others and not winner.members:
-        sentences.append(
-            f"Of {count(len(others), 'other configuration')}, {tied} tie{'s' * (tied == 1)} with the winner within "
-            "noise. The winner's cv_ scores are optimistic, because it was picked on them."
-        )
-    elif winner.settings.train.patience and not winner.settings.train.bag:
-        sentences.append("The cv_ scores are optimistic, because the epoch was picked on the same folds.")
-    return metrics, sentences
+        return metrics, [
+            f"Of {count(len(others), 'other configuration')}, {tied} {'ties' if tied == 1 else 'tie'} with the winner "
+            "within noise. The winner's cv_ scores are optimistic, because it was picked on them."
+        ]
+    if train.patience and not train.bag:
+        return metrics, ["The cv_ scores are optimistic, because the epoch was picked on the same folds."]
+    return metrics, []

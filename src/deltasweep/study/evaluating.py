@@ -7,7 +7,6 @@ from deltasweep.data.doubts import find_doubts
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.evaluation.metrics import METRICS
-from deltasweep.evaluation.scorecard import pooled
 from deltasweep.executors.base import Executor
 from deltasweep.executors.encoding import encode
 from deltasweep.study import comparing, groups
@@ -75,6 +74,7 @@ def examine(ranked: list[Trial]) -> Findings:
         sentences.cautions[:0] = shown.cautions()
     sentences.how_good += groups.about_groups(by_group)
     sentences.cautions += groups.about_subgroups(shown.subgroups)
+    sentences.cautions += _about_a_bag_in_time(winner)
     sentences.cautions += data.task.about_settings(winner.settings, model.rule)
     return Findings(ranked, model, metrics, sentences, test, out_of_fold, shown, gradients, by_group)
 
@@ -88,6 +88,16 @@ def _train_further(findings: Findings, executor: Executor, listeners: Sequence[L
         announce(listeners, "Training on all rows")
         findings = with_refit(findings, executor)
     return findings
+
+
+def _about_a_bag_in_time(winner: Trial) -> list[str]:
+    settings = winner.settings
+    if not (settings.split.time and settings.train.bag) or settings.train.refit:
+        return []
+    return [
+        "The model is a bag of the folds' networks, and forward in time none of them has trained on the last "
+        "training period. Add train.refit=all to deliver one that has."
+    ]
 
 
 def _doubts_about_the_file(test: Assessment) -> list[str]:
@@ -109,9 +119,9 @@ def gradient_errors(trial: Trial, samples: int = 16) -> list[GradientError]:
 def _out_of_fold(winner: Trial) -> Assessment:
     data, outcome = winner.data, winner.outcome
     assert outcome.outputs and outcome.model
-    _, folds = data.task.rule(data.by_fold(outcome.outputs.out_of_fold), winner.settings)
+    predictions = data.task.out_of_fold(data.by_fold(outcome.outputs.out_of_fold), winner.settings)
     rows, by = data.held_out[1], data.subgroups(winner.settings)
-    return Assessment("out-of-fold rows, pooled", data.dataset, rows, outcome.model, pooled(folds), by)
+    return Assessment("out-of-fold rows, pooled", data.dataset, rows, outcome.model, predictions, by)
 
 
 def _compare(ranked: list[Trial], sentences: Sentences) -> dict[str, float]:

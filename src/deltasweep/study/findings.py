@@ -53,7 +53,7 @@ class Findings:
     @cached_property
     def training_rows(self) -> NDArray[np.uint64]:
         """The fingerprints of the rows that the model was trained on."""
-        return np.unique(self.data.dataset.fingerprints()[(self.refit or self.data).split.train])
+        return (self.refit or self.data).training_rows()
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:

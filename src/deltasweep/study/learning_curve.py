@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.splits.rows import Rows
+from deltasweep.data.splits.rows import GroupedLabels
 from deltasweep.evaluation.metrics import scores
 from deltasweep.executors.base import Executor
 from deltasweep.split_dataset import SplitDataset, predictions_of
@@ -39,7 +39,7 @@ def with_learning_curve(findings: Findings, executor: Executor) -> Findings:
 def _thinned(trial: Trial, share: float) -> SplitDataset | None:
     """None if a fold has too little left to learn from."""
     dataset, split = trial.data.dataset, trial.data.split
-    rows = Rows(dataset.labels, dataset.groups, dataset.target.classes).at(split.train)
+    rows = GroupedLabels(dataset.labels, dataset.groups, dataset.target.classes).at(split.train)
     training = split.training & _some(rows, share, trial.settings.split_seed)
     has_weight = True if dataset.weights is None else dataset.weights[split.train] > 0
     if not all(rows.at(mask & has_weight).can_be_learnt for mask in training):
@@ -47,7 +47,7 @@ def _thinned(trial: Trial, share: float) -> SplitDataset | None:
     return SplitDataset(dataset, replace(split, test=split.test[:0], training=training))
 
 
-def _some(rows: Rows, share: float, seed: int) -> NDArray[np.bool_]:
+def _some(rows: GroupedLabels, share: float, seed: int) -> NDArray[np.bool_]:
     """That share of each class. A larger share holds the rows of a smaller one."""
     units = rows.groups if rows.group_count >= _MANY_GROUPS else np.arange(len(rows))
     _, first_rows, unit_of_row = np.unique(units, return_index=True, return_inverse=True)

@@ -21,12 +21,12 @@ class Verdict(str):
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    trials: Leaderboard
+    ranking: Leaderboard
     findings: list[Findings]  # one for each table and split that has a winner
 
     @property
     def has_one_winner(self) -> bool:
-        return len(self.trials.splits) == 1
+        return len(self.ranking.splits) == 1
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -45,19 +45,19 @@ class Result:
     @property
     def leaderboard(self) -> pd.DataFrame:
         """A row for each configuration, the best first."""
-        return self.trials.table().reset_index(drop=True)
+        return self.ranking.table().reset_index(drop=True)
 
     @property
     def predictions(self) -> pd.DataFrame:
         """Each input row with the winner's out-of-fold or test prediction."""
         if self.has_one_winner:
             return row_predictions(self._only)
-        cohorts = {self.trials.splits.index(each.data) + 1: row_predictions(each) for each in self.findings}
+        cohorts = {self.ranking.splits.index(each.data) + 1: row_predictions(each) for each in self.findings}
         return pd.concat(cohorts, names=["cohort", None]).reset_index("cohort")
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict("\n\n".join(summary(each, self.trials.jobs) for each in self.findings))
+        return Verdict("\n\n".join(summary(each, self.ranking.jobs) for each in self.findings))
 
     def __repr__(self) -> str:
         return self.verdict

@@ -70,9 +70,14 @@ def split_of(dataset: Dataset, settings: SplitSettings, seed: int) -> splits.Spl
 
 def _check(jobs: Jobs, trials: list[Trial]) -> None:
     rivals = Counter(trial.data for trial in trials)
-    if len(rivals) > 1 and (jobs.search or jobs.tracking.register):
-        need = "A search" if jobs.search else "tracking.register"
-        raise UserError(f"{need} needs one winner, so every job must have the same data, split and split.seed.")
+    needs_one_winner = {
+        "A search": jobs.search,
+        "tracking.register": jobs.tracking.register,
+        "train.refit": any(trial.settings.train.refit for trial in trials),
+    }
+    for need, applies in needs_one_winner.items():
+        if applies and len(rivals) > 1:
+            raise UserError(f"{need} needs one winner, so every job must have the same data, split and split.seed.")
     for trial in trials:
         if trial.settings.evaluate.learning_curve and not trial.data.split.folds:
             raise UserError("evaluate.learning_curve is scored on the folds. Set split.folds to 2 or more.")

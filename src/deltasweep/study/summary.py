@@ -17,6 +17,18 @@ def summary(findings: Findings, jobs: Jobs) -> str:
     return "\n".join([*ranking, scores, *by_group, *subgroups, "", *findings.sentences.all()])
 
 
+def sweep_notes(findings: Findings, jobs: Jobs) -> list[str]:
+    singles = findings.singles
+    notes = [] if jobs.search or findings.sentences.alarms else edge_hints(singles)
+    failed = [trial for trial in singles if trial.outcome.failure]
+    if failed:
+        notes.append(f"{len(failed):,} failed, such as {failed[0].name}: {failed[0].outcome.failure}")
+    stopped = sum(trial.outcome.stopped for trial in singles)
+    if stopped:
+        notes.append(f"Stopped early for falling behind: {count(stopped, 'configuration')}.")
+    return notes
+
+
 def _ranking(findings: Findings, jobs: Jobs) -> list[str]:
     ranked, winner = findings.ranked, findings.winner
     and_blend = " and their blend" if len(findings.singles) < len(ranked) else ""
@@ -24,13 +36,6 @@ def _ranking(findings: Findings, jobs: Jobs) -> list[str]:
         f"The best of {count(len(findings.singles), 'configuration')}{and_blend}, by {winner.ranked_by}:",
         as_text(tables.leaderboard(ranked[:_TOP_ROWS])),
     ]
-    failed = [trial for trial in ranked if trial.outcome.failure]
-    if failed:
-        lines.append(f"{len(failed)} failed, such as {failed[0].name}: {failed[0].outcome.failure}")
-    if not jobs.search:
-        lines += edge_hints(findings.singles)
-    stopped = sum(trial.outcome.stopped for trial in ranked)
-    if stopped:
-        lines.append(f"{stopped} fell behind and were stopped early.")
+    lines += sweep_notes(findings, jobs)
     weights = [f"{weight:.2f} {member.name}" for member, weight in winner.members.items()]
     return [*lines, "", f"Winner: {winner.name}" + (f" of {listing(weights, 6)}" if weights else ""), ""]

@@ -49,21 +49,6 @@ def leaderboard(ranked: Sequence[Trial]) -> TextTable:
         metrics = trial.outcome.metrics
         values = [shown(trial.job.swept.get(key, "")) for key in keys]
         scores = [figure(metrics[name], 4) if name in metrics else "" for name in names]
-        rows.append([_place(trial, rank), *values, *scores, str(metrics.get("epoch", ""))])
+        place = trial.mishap or (f"{rank} blend" if trial.members else str(rank))
+        rows.append([place, *values, *scores, str(metrics.get("epoch", ""))])
     return rows
-
-
-def _place(trial: Trial, rank: int) -> str:
-    outcome = trial.outcome
-    if outcome.failure:
-        return "diverged" if outcome.diverged else "failed"
-    if outcome.stopped:
-        return "stopped"
-    return f"{rank} blend" if trial.members else str(rank)
-
-
-def members(blend: Trial) -> TextTable:
-    return [
-        ["member of the blend", "weight"],
-        *([trial.name, f"{weight:.3f}"] for trial, weight in blend.members.items()),
-    ]

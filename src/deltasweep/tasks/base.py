@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.errors import UserError
-from deltasweep.evaluation.predictions import Predictions
+from deltasweep.evaluation.predictions import Predictions, pooled
 from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.portable.model import Rule, TargetCoding
 from deltasweep.portable.schema import Target
@@ -67,6 +67,10 @@ class Task(ABC):
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
         """The model's rule, from the folds' held-out outputs; and those folds as the rule makes them."""
 
+    def out_of_fold(self, folds: Sequence[Predictions], settings: Settings) -> Predictions:
+        """All the folds' rows as one set, each under a rule that is fair to it."""
+        return pooled(self.rule(folds, settings)[1])
+
     @abstractmethod
     def under(self, rule: Rule, predictions: Predictions) -> Predictions:
         """Predictions with whatever part of the rule their scores depend on."""
@@ -79,7 +83,7 @@ class Task(ABC):
         """As the user wrote them."""
 
     @abstractmethod
-    def scorecard(self, predictions: Predictions, rule: Rule) -> Scorecard:
+    def scorecard(self, predictions: Predictions) -> Scorecard:
         """Every score of rows that the model has not seen, with its interval."""
 
     @abstractmethod

@@ -14,14 +14,14 @@ from deltasweep.evaluation.calibration import calibration_curve, calibration_sco
 from deltasweep.evaluation.correction import fit_calibration
 from deltasweep.evaluation.decisions import decision_curve, threshold_table
 from deltasweep.evaluation.metrics import CLASS_METRICS
-from deltasweep.evaluation.predictions import Predictions
-from deltasweep.evaluation.scorecard import Scorecard, pooled
+from deltasweep.evaluation.predictions import Predictions, apart_from, pooled
+from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.evaluation.thresholds import choose_threshold
 from deltasweep.portable.model import Decision, Rule, typed
 from deltasweep.portable.networks import decide
 from deltasweep.settings import Settings
 from deltasweep.tasks.base import Task
-from deltasweep.wording import count, listing
+from deltasweep.wording import count, counted, listing
 
 _UNEVEN = 0.5  # a class is rare if it has less than this part of an even share of the rows
 
@@ -74,7 +74,7 @@ class Classification(Task):
         labels: NDArray[Any] = typed(self.target.classes)[truth]
         return labels
 
-    def scorecard(self, predictions: Predictions, rule: Rule) -> Scorecard:
+    def scorecard(self, predictions: Predictions) -> Scorecard:
         card = Scorecard.of(predictions, self.metrics)
         if len(self.target.classes) == 2:
             for name, score in calibration_scores(predictions).iterrows():
@@ -100,7 +100,7 @@ class Classification(Task):
 
     def how_good(self, card: Scorecard, rows: str) -> str:
         sizes = np.bincount(card.predictions.truth, minlength=len(self.target.classes))
-        start = f"On {sizes.sum():,} {rows}"
+        start = f"On {counted(sizes.sum(), rows)}"
         if sizes.min() >= _UNEVEN * sizes.mean():
             return f"{start}, {card.phrases('accuracy', 'roc_auc')}."
         if len(sizes) > 2:
@@ -151,9 +151,7 @@ class Classification(Task):
 
 def _calibrated_by_the_others(fold: Predictions, folds: Sequence[Predictions]) -> Predictions:
     """So that the correction does not flatter the cross-validated scores."""
-    everything = pooled(folds)
-    assert everything.groups is not None and fold.groups is not None
-    others = everything.take(~np.isin(everything.groups, fold.groups))
+    others = apart_from(fold, folds)
     if not len(others):
         return fold
     return replace(fold, outputs=Decision(0.5, fit_calibration(others)).adjust(fold.outputs))

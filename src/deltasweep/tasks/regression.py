@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.encoding import fit_target_coding
 from deltasweep.evaluation.bands import fit_band, observed_coverage
 from deltasweep.evaluation.metrics import NUMBER_METRICS
-from deltasweep.evaluation.predictions import Predictions
-from deltasweep.evaluation.scorecard import Scorecard, pooled
+from deltasweep.evaluation.predictions import Predictions, apart_from, pooled
+from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.portable.model import Band, Rule, TargetCoding
 from deltasweep.settings import Settings
 from deltasweep.tasks.base import Task
+from deltasweep.wording import counted
 
 
 class Regression(Task):
@@ -35,16 +37,15 @@ class Regression(Task):
         return fit_target_coding(truth, settings.data.transform)
 
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
-        coverage = settings.evaluate.coverage
-        knots, half_widths = fit_band(pooled(folds), coverage) if folds else ([], [])
-        if folds and not knots and settings.split.group:
-            # A few hospitals are too few cases. Their rows' errors, each from a model that never saw them, must do.
-            knots, half_widths = fit_band(replace(pooled(folds), groups=None), coverage)
-        floor = 0.0 if settings.data.transform == "log" else None
-        return Band(coverage, knots, half_widths, floor), list(folds)
+        return _band(pooled(folds) if folds else None, settings), list(folds)
+
+    def out_of_fold(self, folds: Sequence[Predictions], settings: Settings) -> Predictions:
+        """A band always covers the residuals that it was fitted to, so each fold gets that of the others."""
+        return pooled([self.under(_band(apart_from(fold, folds), settings), fold) for fold in folds])
 
     def under(self, rule: Rule, predictions: Predictions) -> Predictions:
-        return predictions
+        assert isinstance(rule, Band)
+        return replace(predictions, bounds=np.column_stack(rule.bounds(predictions.outputs[:, 0])))
 
     def rule_metrics(self, rule: Rule) -> dict[str, float]:
         return {}
@@ -52,11 +53,10 @@ class Regression(Task):
     def labels(self, truth: NDArray[Any]) -> NDArray[Any]:
         return truth
 
-    def scorecard(self, predictions: Predictions, rule: Rule) -> Scorecard:
-        assert isinstance(rule, Band)
+    def scorecard(self, predictions: Predictions) -> Scorecard:
         card = Scorecard.of(predictions, self.metrics)
-        if rule.knots:
-            card.add("coverage", *observed_coverage(predictions, *rule.bounds(predictions.outputs[:, 0])))
+        if predictions.bounds is not None and np.isfinite(predictions.bounds).all():
+            card.add("coverage", *observed_coverage(predictions, *predictions.bounds.T))
         return card
 
     def tables(self, predictions: Predictions) -> dict[str, pd.DataFrame]:
@@ -69,12 +69,14 @@ class Regression(Task):
         return "ratio" if settings.data.transform == "log" else "slope"
 
     def how_good(self, card: Scorecard, rows: str) -> str:
-        return f"On {len(card.predictions):,} {rows}, {card.phrases('rmse', 'r2')}."
+        return f"On {counted(len(card.predictions), rows)}, {card.phrases('rmse', 'r2')}."
 
     def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
         assert isinstance(rule, Band)
-        if "coverage" not in card.values:
+        if not rule.knots:
             return ["Predictions come with no interval: that takes folds, and more rows or a lower evaluate.coverage."]
+        if "coverage" not in card.values:
+            return ["There are too few rows to check the prediction intervals on rows that did not set them."]
         sentence = (
             f"The prediction intervals are meant to hold {rule.coverage * 100:g}% of the true values, and here they "
             f"hold {card.values['coverage']:.0%}"
@@ -89,3 +91,13 @@ class Regression(Task):
         if settings.data.transform != "log":
             return []
         return ["With data.transform=log a prediction estimates the median, not the mean, so their sum runs low."]
+
+
+def _band(held_out: Predictions | None, settings: Settings) -> Band:
+    coverage = settings.evaluate.coverage
+    knots, half_widths = fit_band(held_out, coverage) if held_out else ([], [])
+    if held_out and not knots and settings.split.group:
+        # A few hospitals are too few cases. Their rows' errors, each from a model that never saw them, must do.
+        knots, half_widths = fit_band(replace(held_out, groups=None), coverage)
+    floor = 0.0 if settings.data.transform == "log" else None
+    return Band(coverage, knots, half_widths, floor)

@@ -75,11 +75,9 @@ class MlflowListener(Listener):
         record.tags["mlflow.note.content"] = naming.description(
             result.findings, self._links_within_the_ui(), is_sweep=self._jobs.is_sweep
         )
+        for data in result.ranking.splits if self._jobs.is_sweep else ():  # for the children's models
+            record.files[f"training_rows/{self._cohort(data)}.npy"] = contents.npy(data.training_rows())
         if not result.has_one_winner:
-            for findings in result.findings:
-                record.files[f"training_rows/{self._cohort(findings.winner)}.npy"] = contents.npy(
-                    findings.training_rows
-                )
             self._store.send(Writer.amend_top, record)
             return
         (findings,) = result.findings
@@ -104,8 +102,8 @@ class MlflowListener(Listener):
     def _links_within_the_ui(self) -> dict[str, str]:
         return {"Report": f"#/experiments/{self.begun.experiment_id}/runs/{self.begun.run_id}/artifacts/report.html"}
 
-    def _cohort(self, trial: Trial) -> int:
-        return self._splits.index(trial.data) + 1
+    def _cohort(self, data: SplitDataset) -> int:
+        return self._splits.index(data) + 1
 
     def _opening_record(self, trials: Sequence[Trial]) -> Record:
         (trial,) = trials

@@ -58,7 +58,7 @@ class SweepListener(MlflowListener):
             added = {name: value for name, value in findings.metrics.items() if name not in known}
             self._store.send(Writer.amend_child, findings.winner.key, Record(tags={"winner": "true"}, metrics=added))
 
-        record = self._leaderboard_record(result.trials)
+        record = self._leaderboard_record(result.ranking)
         run_ids = self._store.send(Writer.children).result()
         record.tags["winner_run_ids"] = " ".join(run_ids[winner.key] for winner in winners)
         if result.has_one_winner:
@@ -110,7 +110,7 @@ class SweepListener(MlflowListener):
         record = contents.trial_record(trial)
         record.name = trial.name or None
         record.started = trial.outcome.started
-        record.tags |= {KEY: trial.key, COHORT: str(self._cohort(trial)), "data_hash": trial.data.dataset.digest}
+        record.tags |= {KEY: trial.key, COHORT: str(self._cohort(trial.data)), "data_hash": trial.data.dataset.digest}
         record.tags |= self._caller.data_tags
         if trial.members:
             self._describe_blend(trial, record)

@@ -27,7 +27,7 @@ def check_size(name: str, size: int) -> None:
 
 def check_width(name: str, width: int) -> None:
     if width > limits.FILE_COLUMNS:
-        raise UserError(f"{name} has {width:,} columns; the limit is {limits.ENCODED_COLUMNS:,}.")
+        raise UserError(f"{name} has {width:,} columns; the limit is {limits.FILE_COLUMNS:,}.")
 
 
 def is_blank(column: pd.Series) -> NDArray[np.bool_]:

@@ -12,7 +12,7 @@ from deltasweep.portable.cells import GAPS, Notation, fold
 
 ROWS_TO_SEE = 200
 _TITLE_ROWS = 20
-Rows = list[list[str]]
+TopLines = list[list[str]]
 
 
 class Header(NamedTuple):
@@ -68,7 +68,7 @@ def _is_header(name: str, top: pd.DataFrame, expected: Sequence[str]) -> bool:
     return not _looks_like_data(rows)
 
 
-def _end_of_title(rows: Rows, wanted: set[str]) -> int:
+def _end_of_title(rows: TopLines, wanted: set[str]) -> int:
     """The place of the row that seems to be the header: it has the most known names, or is the first full one."""
     names_found = [len(wanted.intersection(row)) for row in rows]
     filled = np.array([sum(map(bool, row)) for row in rows])
@@ -78,12 +78,12 @@ def _end_of_title(rows: Rows, wanted: set[str]) -> int:
     return int(np.argmin(sparse))
 
 
-def _without_repeats(rows: Rows) -> Rows:
+def _without_repeats(rows: TopLines) -> TopLines:
     """A header that comes again further down proves nothing."""
     return [rows[0], *(row for row in rows[1:] if row != rows[0])]
 
 
-def _looks_like_data(rows: Rows) -> bool:
+def _looks_like_data(rows: TopLines) -> bool:
     """Most cells of the first row are numbers, gaps, or words that come again in their column."""
     fitting = 0
     word_over_numbers = False

@@ -24,7 +24,9 @@ def read_binary(name: str, content: io.BytesIO, encoding: str) -> Grid:
             frame = pd.read_stata(content)
         case "spss":
             if not find_spec("pyreadstat"):
-                raise UserError(f"{name} needs the reader for SPSS files: pip install 'deltasweep[spss]'.")
+                raise UserError(
+                    f"{name} needs the reader for SPSS files. In deltasweep's folder, run: pip install '.[spss]'"
+                )
             frame = pd.read_spss(content)
         case _:
             frame = _read_sas(name, content, encoding)

@@ -12,12 +12,12 @@ def plain_cells(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
     columns = {place: _plain_column(frame.iloc[:, place]) for place in range(frame.shape[1])}
     cells = pd.DataFrame(columns, index=frame.index, copy=False)
-    return cells.set_axis([_plain_name(name) for name in frame.columns], axis=1)
+    return cells.set_axis([plain_name(name) for name in frame.columns], axis=1)
 
 
-def _plain_name(name: Any) -> str:
+def plain_name(name: Any) -> str:
     if isinstance(name, tuple):  # a header of several levels
-        return " ".join(map(_plain_name, name)).strip()
+        return " ".join(map(plain_name, name)).strip()
     return "" if pd.isna(name) else str(name)
 
 

@@ -11,7 +11,7 @@ from deltasweep.data.splits.each_group import group_folds
 from deltasweep.data.splits.folds import random_folds
 from deltasweep.data.splits.forward import forward_folds, latest_rows
 from deltasweep.data.splits.named import GroupNames
-from deltasweep.data.splits.rows import Index, Mask, Rows, Split, tied_to
+from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, Split, tied_to
 from deltasweep.data.splits.times import time_ranks
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
@@ -43,7 +43,7 @@ def split(
     `given_test` marks the rows of `split.test_path`. Rows with one number in `copies` repeat each other: with it,
     a row that two hospitals share keeps only itself out of a chosen test set, and not its whole hospital.
     """
-    rows = Rows(labels, groups, classes)
+    rows = GroupedLabels(labels, groups, classes)
     names = None if group_names is None else GroupNames(group_names, notation)
     ties = [groups if copies is None else copies]
     if names is not None:
@@ -64,13 +64,13 @@ def split(
     return parts
 
 
-def _at_random(rows: Rows, settings: SplitSettings, seed: int) -> Split:
+def _at_random(rows: GroupedLabels, settings: SplitSettings, seed: int) -> Split:
     in_test = draw_test(rows, settings, seed)
     held_out, notices = random_folds(rows.at(~in_test), settings, is_lumpy(rows, settings), seed)
     return Split(np.flatnonzero(~in_test), np.flatnonzero(in_test), ~held_out, held_out, notices)
 
 
-def _chosen(rows: Rows, names: GroupNames | None, given_test: Mask | None, settings: SplitSettings) -> Mask:
+def _chosen(rows: GroupedLabels, names: GroupNames | None, given_test: Mask | None, settings: SplitSettings) -> Mask:
     """The test rows that the user chose, if any."""
     in_test = np.zeros(len(rows), dtype=bool)
     if settings.test_groups:
@@ -82,7 +82,9 @@ def _chosen(rows: Rows, names: GroupNames | None, given_test: Mask | None, setti
     return in_test
 
 
-def _by_group(in_test: Mask, rows: Rows, names: GroupNames, ties: list[Index], settings: SplitSettings) -> Split:
+def _by_group(
+    in_test: Mask, rows: GroupedLabels, names: GroupNames, ties: list[Index], settings: SplitSettings
+) -> Split:
     train = np.flatnonzero(~in_test)
     test, notices = _new_rows(in_test, ties)
     training, held_out, fold_notices = group_folds(
@@ -91,7 +93,7 @@ def _by_group(in_test: Mask, rows: Rows, names: GroupNames, ties: list[Index], s
     return Split(train, test, training, held_out, notices + fold_notices)
 
 
-def _around(in_test: Mask, rows: Rows, ties: list[Index], settings: SplitSettings, seed: int) -> Split:
+def _around(in_test: Mask, rows: GroupedLabels, ties: list[Index], settings: SplitSettings, seed: int) -> Split:
     """Random folds beside a test set that the user chose."""
     test, notices = _new_rows(in_test, ties)
     others = rows.at(~in_test)
@@ -99,7 +101,9 @@ def _around(in_test: Mask, rows: Rows, ties: list[Index], settings: SplitSetting
     return Split(np.flatnonzero(~in_test), test, ~held_out, held_out, notices + fold_notices)
 
 
-def _in_time(rows: Rows, times: ArrayLike, ties: list[Index], settings: SplitSettings, notation: Notation) -> Split:
+def _in_time(
+    rows: GroupedLabels, times: ArrayLike, ties: list[Index], settings: SplitSettings, notation: Notation
+) -> Split:
     ranks = time_ranks(times, str(settings.time), notation)
     in_test = latest_rows(ranks, settings)
     train = np.flatnonzero(~in_test)
@@ -126,7 +130,7 @@ def _new_rows(in_test: Mask, ties: list[Index]) -> tuple[Index, list[str]]:
     return test, [f"Left out {count(int(known.sum()), 'test row')} whose group or copy is among the training rows."]
 
 
-def _untested_classes(test: Rows) -> list[str]:
+def _untested_classes(test: GroupedLabels) -> list[str]:
     absent = [repr(label) for label, size in zip(test.classes, test.class_sizes, strict=True) if not size]
     return [f"The test set has no row of {listing(absent)}, so it cannot score every class."] if absent else []
 

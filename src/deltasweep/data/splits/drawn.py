@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.model_selection import GroupShuffleSplit, StratifiedGroupKFold, StratifiedKFold, train_test_split
 
 from deltasweep.data.splits.balance import balanced
-from deltasweep.data.splits.rows import Index, Mask, Rows
+from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.errors import UserError
 from deltasweep.settings import SplitSettings
 from deltasweep.wording import count
@@ -24,7 +24,7 @@ class _Strata:
     counts: Index  # group, stratum
 
     @classmethod
-    def of(cls, rows: Rows, spans: int, seed: int) -> "_Strata":
+    def of(cls, rows: GroupedLabels, spans: int, seed: int) -> "_Strata":
         of_row = rows.labels if rows.classes else _quantile_spans(rows, spans, seed)
         group_of_row = np.unique(rows.groups, return_inverse=True)[1]
         counts = np.zeros((group_of_row.max() + 1, of_row.max() + 1), dtype=np.int64)
@@ -46,7 +46,7 @@ class _Strata:
         return int(np.bincount(self.of_group, minlength=self.counts.shape[1]).min())
 
 
-def is_lumpy(rows: Rows, settings: SplitSettings) -> bool:
+def is_lumpy(rows: GroupedLabels, settings: SplitSettings) -> bool:
     """Many small groups are drawn like rows. A few large ones, such as hospitals, need splitters for groups."""
     if rows.group_count == len(rows):
         return False
@@ -55,7 +55,7 @@ def is_lumpy(rows: Rows, settings: SplitSettings) -> bool:
     return bool(rows.classes) and _Strata.of(rows, 1, 0).fewest_groups < 2 * max(settings.folds, 2)
 
 
-def draw_test(rows: Rows, settings: SplitSettings, seed: int) -> Mask:
+def draw_test(rows: GroupedLabels, settings: SplitSettings, seed: int) -> Mask:
     share = settings.test_size
     if not share:
         return np.zeros(len(rows), dtype=bool)
@@ -81,7 +81,7 @@ def draw_test(rows: Rows, settings: SplitSettings, seed: int) -> Mask:
     return in_test
 
 
-def draw_folds(rows: Rows, folds: int, repeats: int, lumpy: bool, seed: int) -> list[Index]:
+def draw_folds(rows: GroupedLabels, folds: int, repeats: int, lumpy: bool, seed: int) -> list[Index]:
     """For each repeat, the fold that holds out each row."""
     strata = _Strata.of(rows, rows.group_count // (2 * folds), seed)
     random = np.random.RandomState(seed)
@@ -111,7 +111,7 @@ def _draw_large_groups(strata: _Strata, folds: int, random: np.random.RandomStat
     return fold_of_group
 
 
-def _quantile_spans(rows: Rows, spans: int, seed: int) -> Index:
+def _quantile_spans(rows: GroupedLabels, spans: int, seed: int) -> Index:
     """Spans of equally many rows. Equal targets are ordered at random, so that the file's order plays no part."""
     spans = min(max(spans, 1), _QUANTILES)
     tie_breaks = np.random.default_rng(seed).random(len(rows))

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from deltasweep.data.splits.rows import Index, Mask, Rows, tied_to
+from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, tied_to
 from deltasweep.errors import UserError
 from deltasweep.settings import limits
 from deltasweep.wording import count
 
 
-def group_folds(rows: Rows, names: Index, ties: list[Index], column: str) -> tuple[Mask, Mask, list[str]]:
+def group_folds(rows: GroupedLabels, names: Index, ties: list[Index], column: str) -> tuple[Mask, Mask, list[str]]:
     """The masks of training and held-out rows, and notices. `names` numbers each row's group, with -1 for a gap."""
     groups = np.unique(names[names >= 0])
     if not 2 <= len(groups) <= limits.FOLDS:

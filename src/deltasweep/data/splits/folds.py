@@ -3,7 +3,7 @@
 import numpy as np
 
 from deltasweep.data.splits.drawn import draw_folds
-from deltasweep.data.splits.rows import Index, Mask, Rows
+from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.errors import UserError
 from deltasweep.settings import SplitSettings
 from deltasweep.wording import count
@@ -11,7 +11,7 @@ from deltasweep.wording import count
 _NEARLY_THE_SAME = 0.8  # the rows that are in both of two folds, over those that are in either
 
 
-def random_folds(rows: Rows, settings: SplitSettings, lumpy: bool, seed: int) -> tuple[Mask, list[str]]:
+def random_folds(rows: GroupedLabels, settings: SplitSettings, lumpy: bool, seed: int) -> tuple[Mask, list[str]]:
     """The (fold, row) mask of held-out rows, and notices."""
     folds = min(settings.folds, rows.group_count)
     rows.require_of_each_class(max(folds, 1), settings.folds)
@@ -20,7 +20,8 @@ def random_folds(rows: Rows, settings: SplitSettings, lumpy: bool, seed: int) ->
 
     notices = []
     if folds < settings.folds:
-        notices.append(f"There are only {folds} groups to train on, so each is one fold.")
+        units = "groups" if settings.group else "distinct rows"
+        notices.append(f"There are only {folds} {units} to train on, so each is one fold.")
     held_out = [np.zeros(len(rows), dtype=bool)]
     if folds:
         repeats = _new_repeats(draw_folds(rows, folds, settings.repeats, lumpy, seed), folds, rows, settings)
@@ -37,7 +38,7 @@ def random_folds(rows: Rows, settings: SplitSettings, lumpy: bool, seed: int) ->
     return np.array(held_out), notices
 
 
-def _new_repeats(drawn: list[Index], folds: int, rows: Rows, settings: SplitSettings) -> list[Index]:
+def _new_repeats(drawn: list[Index], folds: int, rows: GroupedLabels, settings: SplitSettings) -> list[Index]:
     """Repeats are kept or dropped whole, so that every row is held out equally often."""
     too_alike = _NEARLY_THE_SAME if settings.group else 1
     kept: list[Index] = []

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deltasweep.data.splits.rows import Index, Mask, Rows, tied_to
+from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, tied_to
 from deltasweep.errors import UserError
 from deltasweep.settings import SplitSettings
 from deltasweep.wording import count
@@ -16,7 +16,9 @@ def latest_rows(ranks: Index, settings: SplitSettings) -> Mask:
     return ranks >= start
 
 
-def forward_folds(rows: Rows, ranks: Index, ties: list[Index], settings: SplitSettings) -> tuple[Mask, Mask, list[str]]:
+def forward_folds(
+    rows: GroupedLabels, ranks: Index, ties: list[Index], settings: SplitSettings
+) -> tuple[Mask, Mask, list[str]]:
     """The masks of training and held-out rows, and notices. Each period but the first is held out once."""
     rows.require_of_each_class(1, settings.folds)
     training = [np.ones(len(rows), dtype=bool)]

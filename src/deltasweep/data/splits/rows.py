@@ -29,7 +29,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Rows:
+class GroupedLabels:
     labels: NDArray[Any]  # places in `classes`, or the numbers to predict
     groups: Index
     classes: list[str]  # empty for regression
@@ -37,8 +37,8 @@ class Rows:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def at(self, places: Index | Mask) -> "Rows":
-        return Rows(self.labels[places], self.groups[places], self.classes)
+    def at(self, places: Index | Mask) -> "GroupedLabels":
+        return GroupedLabels(self.labels[places], self.groups[places], self.classes)
 
     @property
     def group_count(self) -> int:
