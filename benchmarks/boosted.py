@@ -16,6 +16,7 @@ from benchmarks.peers.trees import PEERS
 CLASSES = ["credit_g", "vehicle", "churn", "hypothyroid", "california_binary", "phoneme", "hpc_jobs", "orange_juice"]
 NUMBERS = ["concrete", "insurance", "ames", "diamonds"]
 UNSEEN = ["phoneme", "hpc_jobs", "orange_juice", "diamonds"]  # played no part in choosing the recipe
+FOR_GAINS = ["credit_g", "vehicle", "churn", "hypothyroid", "concrete", "insurance"]
 WITHOUT = {
     "the blend": {"evaluate.blend": False},
     "the bag": {"train.bag": False},
@@ -86,9 +87,13 @@ def against_the_trees(folder, splits):
 
 
 def what_each_part_gains(folder, splits):
-    contenders = {"tuned": ours, "`experiment=best`": partial(ours, preset="best")}
-    contenders |= {f"without {name}": partial(ours, settings=settings) for name, settings in WITHOUT.items()}
-    found = measure(folder, CLASSES + NUMBERS, contenders, splits)
+    bare = {"evaluate.baselines": [], "threads": 1}
+    contenders = {
+        "tuned": partial(ours, settings=bare),
+        "`experiment=best`": partial(ours, preset="best", settings=bare),
+    }
+    contenders |= {f"without {name}": partial(ours, settings=bare | keys) for name, keys in WITHOUT.items()}
+    found = measure(folder, FOR_GAINS, contenders, splits)
     rows = []
     for name in list(contenders)[1:]:
         ratios, cpu = (found[column][name] / found[column].tuned for column in ("loss", "cpu"))

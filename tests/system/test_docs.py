@@ -24,11 +24,12 @@ def test_the_readmes_commands_run_from_a_wheel(tmp_path):
     new.drop(columns="target").to_csv(folder / "new_patients.csv", index=False)
 
     commands = re.findall(r"(?m)^deltasweep (.*)$", README)
-    assert len(commands) == 2
+    assert len(commands) == 3
     for command in commands:
         arguments = [site / "bin/deltasweep", *shlex.split(command)]
         subprocess.run(arguments, cwd=folder, env=environment(PYTHONPATH=str(site)), check=True)
     assert (pd.read_csv(folder / "predictions.csv").prediction == new.target).mean() > 0.7
+    assert b"<script" in (folder / "calculator.html").read_bytes()
     (composed,) = folder.glob("multirun/*/*/multirun.yaml")
     assert str(site / "deltasweep/conf") in composed.read_text() and (site / "deltasweep/data/heart.csv").exists()
 
