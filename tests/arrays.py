@@ -1,9 +1,22 @@
 """Small arrays for the engine's tests."""
 
+from contextlib import contextmanager
+
+import jaxtyping
 import numpy as np
 
 from deltasweep.settings import ModelSettings, Settings, TrainSettings
 from deltasweep.training.arrays import FoldArrays
+
+
+@contextmanager
+def shapes_unchecked():
+    """Checking shapes costs far more than a small step, so tests that only repeat other tests' shapes go without."""
+    jaxtyping.config.update("jaxtyping_disable", True)
+    try:
+        yield
+    finally:
+        jaxtyping.config.update("jaxtyping_disable", False)
 
 
 def arrays_of(x, targets, classes=2, folds=0, final_fit=True):

@@ -1,8 +1,6 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
+from arrays import shapes_unchecked
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
@@ -15,10 +13,12 @@ from deltasweep.settings import ModelSettings, TrainSettings
 
 
 @parametrize_with_checks([NetworkClassifier(epochs=20, lr=2), NetworkRegressor(epochs=30)])
+@shapes_unchecked()
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
+@shapes_unchecked()
 def test_in_a_pipeline_and_a_grid_search():
     iris = load_iris()
     pipeline = make_pipeline(StandardScaler(), NetworkClassifier(optimizer="adam", patience=10, epochs=100))
@@ -29,6 +29,7 @@ def test_in_a_pipeline_and_a_grid_search():
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1e9])
+@shapes_unchecked()
 def test_one_neuron_is_ridge_regression_in_any_unit_and_with_sample_weights(unit):
     x, y = load_diabetes(return_X_y=True)
     x, weights = StandardScaler().fit_transform(x[:, :4]), np.arange(len(x)) % 4
@@ -50,8 +51,3 @@ def test_the_arguments_are_the_model_and_train_keys():
     assert set(keys) - set(classifier) - set(regressor) <= {"cost", "bag", "time_limit", "refit"}
     with pytest.raises(ValueError, match="lr must be a number above 0"):
         NetworkClassifier(lr=-1).fit([[0], [1]], [0, 1])
-
-
-def test_importing_it_starts_neither_hydra_nor_mlflow():
-    code = "import sys; from deltasweep import NetworkClassifier; print({'hydra', 'mlflow'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,12 +1,13 @@
 """The check passes on the real deltas, and catches the slips that tutorials print."""
 
 import pytest
-from arrays import configuration, random_rows
+from arrays import configuration, random_rows, shapes_unchecked
 
 from deltasweep.network import activations, costs, deltas, dropout, scales
 from deltasweep.training.check import TOLERANCE, check_gradients
 
 
+@shapes_unchecked()
 def errors(classes=2, **keys):
     settings = configuration(hidden=(4, 3), class_weight="balanced" if classes else None, **keys)
     return check_gradients(random_rows(classes), settings.model, settings.train, seed=0)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from arrays import shapes_unchecked
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
@@ -55,6 +56,7 @@ def test_cost_and_gradients_equal_autograds(hidden, classes, activation, output,
 
 
 @given(**shapes)
+@shapes_unchecked()
 def test_gradcheck_passes_for_inputs_and_parameters(hidden, classes, activation, output, cost):
     network, x, labels = example(hidden, classes, activation=activation, output=output, cost=cost)
     # gradcheck moves the parameters in place, so the network sees each step.

@@ -7,7 +7,7 @@ from threading import Barrier
 import numpy as np
 import pytest
 import torch
-from arrays import arrays_of, configuration, random_rows
+from arrays import arrays_of, configuration, random_rows, shapes_unchecked
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -56,6 +56,7 @@ def test_descent_on_a_parabola(start, end, before, after):
 
 
 @pytest.mark.parametrize("l2_lambda", [0, 1, 10])
+@shapes_unchecked()
 def test_a_converged_neuron_is_logistic_regression(l2_lambda):
     table = load_breast_cancer()
     x, labels = scale(table.data[:, [0, 1, 4, 8]]), table.target
@@ -66,6 +67,7 @@ def test_a_converged_neuron_is_logistic_regression(l2_lambda):
 
 
 @pytest.mark.parametrize("l2_lambda", [0, 10])
+@shapes_unchecked()
 def test_a_converged_linear_neuron_is_ridge_regression_with_the_row_weights(l2_lambda):
     rows, weights = random_rows(classes=0), np.linspace(1, 9, 41)
     ours = fit(replace(rows, weights=weights[None]), hidden=(), lr=0.8, l2_lambda=l2_lambda, epochs=80)
@@ -90,6 +92,7 @@ def test_a_key_of_the_other_task_is_refused(classes, key, value):
 
 
 @pytest.mark.parametrize(("classes", "activation"), [(2, "sigmoid"), (3, "tanh"), (3, "relu")])
+@shapes_unchecked()
 def test_batch_steps_equal_those_of_mlpclassifier(classes, activation):
     rows = random_rows(classes)
     theirs = MLPClassifier(
@@ -111,6 +114,7 @@ def test_batch_steps_equal_those_of_mlpclassifier(classes, activation):
     [{}, {"batch_size": 1}, {"batch_size": 9, "schedule": "cosine"}, {"batch_size": 9, "class_weight": "balanced"}],
     ids=str,
 )
+@shapes_unchecked()
 def test_every_fold_equals_torch_optim_on_its_own_rows(optimizer, options):
     rows = random_rows(folds=3)
     rows.training[1, 10:25] = False  # neither for training nor held out
@@ -255,6 +259,7 @@ def test_training_saves_nothing_for_autograd(monkeypatch):
 
 
 @pytest.mark.parametrize("options", [{}, {"optimizer": "adam", "batch_size": 8}, {"patience": 3}, {"bag": True}])
+@shapes_unchecked()
 def test_a_diverging_member_is_reported_and_touches_no_other(options):
     rows = random_rows(folds=2, dtype=np.float32)
     good, wild = (configuration(activation="relu", lr=lr, epochs=30, **options) for lr in (0.05, 1e20))
@@ -267,6 +272,7 @@ def test_a_diverging_member_is_reported_and_touches_no_other(options):
         np.testing.assert_allclose(beside.outputs, alone.outputs, atol=1e-5)
 
 
+@shapes_unchecked()
 def test_target_accuracy_stops_at_the_first_epoch_that_reaches_it():
     rows = random_rows()
     ours = fit(rows, lr=3, target_accuracy=0.8)
@@ -286,6 +292,7 @@ def test_target_accuracy_never_returns_the_random_start():
 
 
 @pytest.mark.parametrize(("max_steps", "epochs"), [(1, 1), (23, 3), (24, 4), (1000, 10)])
+@shapes_unchecked()
 def test_max_steps_is_a_shorter_run_with_its_own_schedule(max_steps, epochs):
     rows, options = random_rows(folds=2), {"batch_size": 8, "schedule": "cosine"}  # 41 rows are 6 steps
     capped, short = fit(rows, epochs=10, max_steps=max_steps, **options), fit(rows, epochs=epochs, **options)
@@ -293,6 +300,7 @@ def test_max_steps_is_a_shorter_run_with_its_own_schedule(max_steps, epochs):
     np.testing.assert_array_equal(capped.outputs, short.outputs)
 
 
+@shapes_unchecked()
 def test_patience_keeps_the_weights_of_the_folds_best_epoch():
     rows, options = random_rows(folds=3), {"optimizer": "adam", "lr": 0.1, "l2_lambda": 0}
     ours = fit(rows, **options, patience=5)
@@ -311,6 +319,7 @@ def test_an_ensemble_is_the_mean_of_members_with_their_own_starts():
     np.testing.assert_allclose(ours.outputs[0, :, 1], each.mean(0))
 
 
+@shapes_unchecked()
 def test_a_bag_delivers_each_folds_best_epoch_and_scores_it_at_the_others():
     rows, options = random_rows(folds=3, final_fit=False), {"optimizer": "adam", "lr": 0.2, "l2_lambda": 0}
     ours = fit(rows, **options, epochs=14, bag=True)
@@ -331,6 +340,7 @@ def test_a_bag_delivers_each_folds_best_epoch_and_scores_it_at_the_others():
     assert ours.train_cost[-1] == pytest.approx(np.mean(on_training))
 
 
+@shapes_unchecked()
 def test_a_bag_finds_no_signal_in_noise():
     """With five rows to a fold, the epoch that they choose themselves does seem to beat guessing."""
     scored, delivered = [], []
@@ -345,6 +355,7 @@ def test_a_bag_finds_no_signal_in_noise():
     assert np.mean(delivered) < np.log(2) < np.mean(scored)
 
 
+@shapes_unchecked()
 def test_a_repeat_that_holds_out_the_same_rows_has_no_say_in_their_epoch():
     once = random_rows(folds=3, final_fit=False)
     parts = {name: getattr(once, name)[[0, 1, 2, 0]] for name in ("x", "training", "held_out", "weights", "targets")}
@@ -391,7 +402,18 @@ def test_a_configuration_gives_the_same_result_alone_and_in_a_mixed_stack(shared
         own = {key: values[random.integers(len(values))] for key, values in BY_MEMBER.items()}
         mixed.append(configuration(seed=n % 2, **own, **shared))
     for settings, ours in zip(mixed, train(rows, mixed), strict=True):
-        assert_same(ours, train(rows, [settings])[0])
+        with shapes_unchecked():
+            assert_same(ours, train(rows, [settings])[0])
+
+
+@shapes_unchecked()
+@pytest.mark.parametrize("threads", [2, 9])
+def test_threads_that_share_the_folds_change_no_result(threads):
+    rows = random_rows(folds=4)
+    rows.training[3, 10:25] = False  # this fold sits steps out
+    sweep = [configuration(seed=n, epochs=n + 1, batch_size=14, optimizer="adam", dropout=0.2) for n in range(2)]
+    for ours, theirs in zip(train(rows, sweep, threads=threads), train(rows, sweep), strict=True):
+        assert_same(ours, theirs)
 
 
 def test_the_mixed_stack_varies_every_setting_that_may_vary():
@@ -406,6 +428,7 @@ def test_configurations_of_different_shapes_share_no_stack():
         train(random_rows(), different)
 
 
+@shapes_unchecked()
 def test_pruning_stops_the_worse_half_at_each_rung_and_leaves_the_best_as_it_was():
     rows = random_rows(folds=3)
     sweep = [configuration(lr=lr, epochs=16) for lr in np.geomspace(0.5, 0.001, 8)]

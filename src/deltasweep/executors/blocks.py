@@ -25,6 +25,7 @@ def train_block(
     block: Sequence[Settings],
     deadline: float,
     on_progress: Callable[[float], None] = lambda share_done: None,
+    threads: int = 1,
 ) -> list[Outcome]:
     """A crash fails this block's trials with its cause, and leaves the other blocks alone."""
 
@@ -35,7 +36,7 @@ def train_block(
     started = int(time.time() * 1000)
     try:
         device = choose_device(block[0].device)
-        fits = train(encoded.arrays, block, device, is_out_of_time, prune=block[0].search.prune)
+        fits = train(encoded.arrays, block, device, is_out_of_time, prune=block[0].search.prune, threads=threads)
         outcomes = [_outcome(data, encoded, settings, fit) for settings, fit in zip(block, fits, strict=True)]
     except Exception as error:
         outcomes = [Outcome(failure=cause_of(error)) for _ in block]

@@ -43,8 +43,8 @@ class ThreadExecutor(Executor):
             torch.set_flush_denormal(True)  # for this thread; decayed weights would slow some processors down
             configurations = [trial.settings for trial in block.trials]
             with threads_within(packing.threads_within):
-                data = block.trials[0].data
-                outcomes = train_block(data, encodings.take(block), configurations, deadline, on_progress)
+                data, encoded = block.trials[0].data, encodings.take(block)
+                outcomes = train_block(data, encoded, configurations, deadline, on_progress, packing.threads_across)
             on_progress(1)
             return list(map(Trial.ending_in, block.trials, outcomes))
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from deltasweep.settings import Settings
 from deltasweep.training.rows import TRAINING, Batch, Rows
 
 _VALUES_PER_COPY = 2**19  # shuffled rows are copied for several steps at once, about this many values
+
+Steps = Iterator[tuple[int, Batch]]  # each batch with the number of its step within the epoch
 
 
 class _Deck:
@@ -48,14 +50,18 @@ class Batches:
         seeds = set() if self.whole else {each.seed for each in configurations}
         self._decks = {seed: self._decks.get(seed) or self._new_decks(seed) for seed in seeds}
 
-    def epoch(self) -> Iterator[tuple[int, Batch]]:
-        """Each batch with the number of its step. A fold that has run out of rows sits the last steps out."""
+    def epoch(self, parts: int) -> list[Steps]:
+        """The epoch in up to this many parts. Each has other folds, so they can train side by side."""
         if self.whole:
-            for step in range(self.steps):
-                yield step, self.whole
-            return
+            return [enumerate([self.whole] * self.steps)]
         index, share = self._shuffle()
-        for steps, folds in self._stretches():
+        parts = min(parts, len(index))
+        edges = [len(index) * n // parts for n in range(parts + 1)]
+        return [self._steps(index, share, range(*pair)) for pair in pairwise(edges)]
+
+    def _steps(self, index: NDArray[np.int64], share: NDArray[np.float64], among: range) -> Steps:
+        """A fold that has run out of rows sits the last steps out."""
+        for steps, folds in self._stretches(among):
             part = np.s_[folds.start : folds.stop, :, steps.start * self.size : steps.stop * self.size]
             x = self._rows.gather_inputs(index[part], folds)
             y, shares = self._rows.gather_targets(index[part], share[part], folds)
@@ -86,14 +92,14 @@ class Batches:
             share[fold, :, in_full_batches:count] /= max(1, count % self.size)
         return index, share
 
-    def _stretches(self) -> Iterator[tuple[range, range]]:
+    def _stretches(self, among: range) -> Iterator[tuple[range, range]]:
         """Cuts the epoch into runs of steps, each with a run of folds that all have rows for those steps."""
         steps_by_fold = [math.ceil(count / self.size) for count in self._dealt.tolist()]
-        step_values = len(steps_by_fold) * len(self._groups) * self.size * self._rows.x.shape[1]
+        step_values = len(among) * len(self._groups) * self.size * self._rows.x.shape[1]
         most = max(1, _VALUES_PER_COPY // step_values)
         start = 0
         for stop in sorted({*steps_by_fold, *range(most, max(steps_by_fold), most)}):
-            for folds in _runs([steps >= stop for steps in steps_by_fold]):
+            for folds in _runs([fold in among and steps >= stop for fold, steps in enumerate(steps_by_fold)]):
                 yield range(start, stop), folds
             start = stop
 

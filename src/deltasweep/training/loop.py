@@ -1,19 +1,22 @@
 """The one training loop. It calls the deltas directly, and builds no graph."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
+from torch import Tensor
 
 from deltasweep.settings import Settings
 from deltasweep.settings.network import check_task
 from deltasweep.training import members
 from deltasweep.training.arrays import FoldArrays
-from deltasweep.training.batches import Batches
+from deltasweep.training.batches import Batches, Steps
 from deltasweep.training.fit import Fit
 from deltasweep.training.packing import keep_freed_memory, stack_key
 from deltasweep.training.rows import Rows
 from deltasweep.training.schedules import Schedules
-from deltasweep.training.stack import Stack
+from deltasweep.training.stack import Pass, Stack
+from deltasweep.training.team import Team
 from deltasweep.training.watch import Watch
 
 __all__ = ["Fit", "train"]
@@ -29,11 +32,13 @@ def train(
     on_progress: Progress = lambda share_done: False,
     *,
     prune: bool = False,
+    threads: int = 1,
 ) -> list[Fit]:
     """Train configurations with one `stack_key`, each on every fold, as one stack.
 
     After each epoch `on_progress` is told the share that is done, from 0 to 1. If it returns True, training ends
     there with the best weights so far. With `prune`, the worse half of the configurations stops at a few rungs.
+    With mini-batches, the folds are shared out among `threads`.
     """
     if len({stack_key(each) for each in configurations}) != 1:
         raise ValueError("These configurations cannot share a stack. Group them by stack_key.")
@@ -43,12 +48,15 @@ def train(
     # Neighbours with one seed share their batches.
     order = sorted(range(len(configurations)), key=lambda n: configurations[n].seed)
     ordered = [configurations[n] for n in order]
-    fits = _train(Rows(arrays, ordered, device), ordered, on_progress, prune)
+    with Team(threads) as team:
+        fits = _train(Rows(arrays, ordered, device), ordered, on_progress, prune, team)
     by_configuration = {n: fits[place] for place, n in enumerate(order)}
     return [by_configuration[n] for n in range(len(configurations))]
 
 
-def _train(rows: Rows, configurations: Sequence[Settings], on_progress: Progress, prune: bool) -> dict[int, Fit]:
+def _train(
+    rows: Rows, configurations: Sequence[Settings], on_progress: Progress, prune: bool, team: Team
+) -> dict[int, Fit]:
     stack = Stack(members.start(rows, configurations), rows.arrays, configurations)
     batches = Batches(rows, configurations)
     schedules = Schedules(rows, configurations)
@@ -66,12 +74,20 @@ def _train(rows: Rows, configurations: Sequence[Settings], on_progress: Progress
             batches.serve(stack.configurations)
             schedules = Schedules(rows, stack.configurations)
 
-        factors = schedules.factors(epoch)
-        for step, batch in batches.epoch():
-            part = stack.of_folds(batch.folds)
-            forward = forward or part.forward(batch.x, epoch * batches.steps + step)
-            part.update(part.gradient(forward, batch), factors[step])
-            forward = None
+        descend = partial(_descend, stack, schedules.factors(epoch), epoch * batches.steps, forward)
+        team.run(descend, batches.epoch(team.size))
         out_of_time = bool(on_progress((epoch + 1) / epochs))
 
     return watch.fits
+
+
+@torch.inference_mode()
+def _descend(
+    stack: Stack, factors: Sequence[Tensor | None], steps_done: int, forward: Pass | None, steps: Steps
+) -> None:
+    """Forward, backward and update, for each batch. `forward` is the first batch's pass, if that is at hand."""
+    for step, batch in steps:
+        part = stack.of_folds(batch.folds)
+        forward = forward or part.forward(batch.x, steps_done + step)
+        part.update(part.gradient(forward, batch), factors[step])
+        forward = None

@@ -26,6 +26,7 @@ class Packing(NamedTuple):
     blocks: list[slice]
     side_by_side: int  # blocks that train at once, each in a thread of its own
     threads_within: int  # PyTorch's threads inside each operation
+    threads_across: int  # threads that share the folds of one block
 
 
 def stack_key(settings: Settings) -> Hashable:
@@ -102,5 +103,8 @@ def pack(configurations: int, size: Size, settings: Settings, device: str, worke
         side_by_side, most = 1, torch.cuda.mem_get_info(device)[0] // 2 // size.bytes
     count = min(configurations, side_by_side * math.ceil(configurations / max(1, most) / side_by_side))
     edges = [configurations * n // count for n in range(count + 1)]
-    within = workers // side_by_side if size.step_values > 2 * _VALUES_PER_STEP else 1
-    return Packing([slice(*pair) for pair in pairwise(edges)], side_by_side, within)
+    blocks = [slice(*pair) for pair in pairwise(edges)]
+    per_block = workers // side_by_side if device == "cpu" else 1
+    if size.step_values > 2 * _VALUES_PER_STEP:
+        return Packing(blocks, side_by_side, threads_within=per_block, threads_across=1)
+    return Packing(blocks, side_by_side, threads_within=1, threads_across=per_block)
