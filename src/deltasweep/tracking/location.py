@@ -25,7 +25,7 @@ class Location:
     @classmethod
     def of(cls, settings: TrackingSettings) -> "Location":
         uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlruns/mlflow.db"
-        return cls(_resolved(uri, "tracking.uri"), settings.port)
+        return cls(_resolved(uri, "tracking.uri"), settings.port, os.environ.get("MLFLOW_REGISTRY_URI"))
 
     def separate_registry(self) -> "Location | None":
         """Where models are registered, if that is another store."""
@@ -76,15 +76,6 @@ class Location:
     def link_to_view(self, experiment_id: str, key: str) -> str:
         """To a view of the runs table that is saved in the experiment."""
         return self._page(f"{experiment_id}/runs", {"viewStateShareKey": key})
-
-    def link_to_children(self, experiment_id: str, parent: str, metric: str) -> str:
-        """A sweep's configurations in the runs table, the best first."""
-        view = {
-            "searchFilter": f"tags.mlflow.parentRunId='{parent}'",
-            "orderByKey": f"metrics.`{metric}`",
-            "orderByAsc": str(metric.endswith("log_loss")).lower(),
-        }
-        return self._page(f"{experiment_id}/runs", view)
 
     def _page(self, path: str, query: dict[str, str]) -> str:
         if self.is_server:
