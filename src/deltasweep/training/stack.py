@@ -131,11 +131,9 @@ class Stack:
         if self._has_decay:
             decay([W for W, _ in self.layers], _by_member(lr), self._weight_decay)
         if self._has_scales:  # they come last, and have a rate of their own
-            parts = [direction.shape[3] - self._sizes[0], self._sizes[0]]
-            w, s = members.parameters.split(parts, 3)
-            w_direction, s_direction = direction.split(parts, 3)
-            descend(w, w_direction, lr)
-            descend(s, s_direction, lr * members.scale_lr_factor)
+            first = -self._sizes[0]
+            descend(members.parameters[..., :first], direction[..., :first], lr)
+            descend(members.parameters[..., first:], direction[..., first:], lr * members.scale_lr_factor)
         else:
             descend(members.parameters, direction, lr)
 
