@@ -45,6 +45,8 @@ class Job:
         cls, config: Mapping[str, Any], swept: Mapping[str, Any] | None = None, overrides: Sequence[str] = ()
     ) -> "Job":
         """Validate a config. A plain top-level value of the user's own (`+note=...`) is only recorded."""
+        if isinstance(config.get("experiment"), Mapping):
+            raise UserError("A preset's file must begin with the line: # @package _global_")
         ours = {key: value for key, value in config.items() if _is_a_setting(key, value)}
         return cls(Settings.of(ours), config, swept or {}, overrides)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from example_tables import awkward
 from hydra import compose, initialize_config_dir
 from sklearn import metrics as sk
 from sklearn.model_selection import cross_val_score
@@ -22,38 +23,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 
 def train(frame=None, settings=(), **options):
     return deltasweep.train(frame, settings=SHORT | dict(settings), **{"track": False} | options)
-
-
-def awkward():
-    table = patients()
-    frame = pd.DataFrame(
-        {
-            "age": table.age.astype("Int64").mask(table.index % 17 == 3),
-            7: table.weight.astype("Float64"),
-            "ward": table.ward.astype("category"),
-            "smokes": (table.age % 3 == 0).astype("boolean").mask(table.index % 19 == 5),
-            "note": pd.Series(["mild", "severe", None] * 40, dtype="string"),
-            "outcome": table.target.mask(table.index == 11),
-        }
-    )
-    return frame.set_axis([f"p{n % 100}" for n in range(120)])
-
-
-def test_a_frame_gives_the_commands_numbers_and_stays_as_it_was(project):
-    frame = awkward()
-    with pytest.warns(Notice, match="1 row with no label"):
-        result = train(frame, target="outcome", sweep={"train.lr": np.array([0.1, 0.5])})
-    pd.testing.assert_frame_equal(frame, awkward())
-
-    frame.to_csv(project.folder / "t.csv", index=False)
-    shown = project.run("train", "-m", "data.path=t.csv", "data.target=outcome", "train.epochs=30", "train.lr=0.1,0.5")
-    (parent,) = project.runs("sweep")
-    assert parent.data.metrics.items() >= result.metrics.items()
-    assert str(result.verdict) in shown.stdout and result.run_id is None
-    assert result.leaderboard["train.lr"].tolist() == [0.5, 0.1]
-    stored = pd.read_csv(project.artifact(parent, "predictions.csv"))
-    np.testing.assert_allclose(stored.probability_yes, result.predictions.probability_yes, rtol=1e-12)
-    pd.testing.assert_frame_equal(result.model.predict(frame), project.pyfunc(parent).predict(frame))
 
 
 @pytest.mark.parametrize("repeats", [1, 2])
@@ -73,20 +42,6 @@ def test_the_scores_can_be_recomputed_from_the_predictions(repeats):
     assert len(folds) == 5 * repeats
     assert [result.metrics[f"cv_{name}"] for name in names] == pytest.approx(np.mean(folds, 0))
     assert [result.metrics[f"test_{name}"] for name in names] == pytest.approx(scores(rows[rows.split == "test"]))
-
-
-def test_a_tracked_model_is_loaded_by_default_by_uri_and_by_folder(project):
-    frame = patients()
-    with project.entered():
-        result = train(frame, {"tracking.register": "wards@best"}, track=True)
-        (run,) = project.runs()
-        for name in (None, "models:/wards@best", f"runs:/{result.run_id}/model", project.artifact(run, "model")):
-            pd.testing.assert_frame_equal(deltasweep.load(name).predict(frame), result.model.predict(frame))
-    assert (run.info.run_id, run.info.status) == (result.run_id, "FINISHED")
-    assert (
-        result.save_report(project.folder / "r.html").read_bytes() == project.artifact(run, "report.html").read_bytes()
-    )
-    assert "trained on a DataFrame" in project.refuses("rerun", f"run={result.run_id}")
 
 
 def test_two_threads_get_their_own_results_and_leave_no_trace(tmp_path, monkeypatch):
@@ -147,3 +102,12 @@ def test_the_table_classifier_takes_raw_frames_in_scikit_learn():
     fitted = model.fit(X, y)
     assert fitted.predict(X).tolist() == fitted.classes_[fitted.predict_proba(X).argmax(1)].tolist()
     assert fitted.score(X, y) > 0.75
+
+
+def test_doubtful_frames_get_a_notice():
+    frame = patients().assign(code=lambda table: pd.Categorical(table.age % 3))
+    with pytest.warns(Notice, match="categories of 'code' as numbers"):
+        model = train(frame).model
+    with pytest.warns(Notice, match="'age' is empty in every row"):
+        model.predict(frame.assign(age=np.nan))
+    assert model.predict(frame.iloc[4]).probability_yes.item() == pytest.approx(model.predict(frame).probability_yes[4])

@@ -18,13 +18,6 @@ from deltasweep.study.splitting import split
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 
 
-def two_halves(rows=400):
-    """The outcome has a part that one neuron sees best, and a part that needs hidden units."""
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 8))).add_prefix("x")
-    risk = table.iloc[:, 2:].sum(axis=1) + 2 * table.x0 * table.x1 + np.random.default_rng(1).logistic(size=rows)
-    return table.assign(target=(risk > 0).astype(int))
-
-
 def test_a_bag_is_the_mean_of_the_folds_networks_each_with_its_own_encoding():
     table = patients(200)
     result = deltasweep.train(table, settings={"train.bag": True, "train.epochs": 40}, track=False)
@@ -36,33 +29,6 @@ def test_a_bag_is_the_mean_of_the_folds_networks_each_with_its_own_encoding():
     predicted = model.predict(table).probability_yes
     np.testing.assert_allclose(predicted, np.mean(each, 0))
     assert result.metrics["train_log_loss"] == pytest.approx(log_loss(rows.label, predicted[rows.index]), rel=1e-5)
-
-
-def test_a_blend_is_a_child_that_wins_and_is_served_resumed_and_repeated(project):
-    table = two_halves()
-    table.to_csv(project.folder / "t.csv", index=False)
-    sweep = ["train", "-m", "data.path=t.csv", "train.bag=true", "evaluate.blend=true", "model.hidden=[],[32]"]
-    sweep += ["model.activation=relu", "train.optimizer=adam", "train.lr=0.03", "train.epochs=40", "split.folds=3"]
-    project.run(*sweep, "train.l2_lambda=0")
-    shown = project.run(*sweep, "train.l2_lambda=0,0.1", "tracking.resume=last", "tracking.register=halves").stdout
-
-    (parent,) = project.runs("sweep")
-    children = {child.info.run_name: child for child in project.children(parent)}
-    blend = children.pop("blend")
-    assert len(project.children(parent)) == 5 and parent.data.tags["winner_run_id"] == blend.info.run_id
-    best_single = min(child.data.metrics["cv_log_loss"] for child in children.values())
-    assert parent.data.metrics["blend_gain"] == pytest.approx(best_single - blend.data.metrics["cv_log_loss"])
-    assert "ahead of the best single one" in shown
-
-    members = pd.read_csv(project.artifact(blend, "blend.csv"))
-    assert len(members) > 1 and members.weight.sum() == pytest.approx(1)
-    each = [project.pyfunc(f"runs:/{run_id}/model").predict(table).probability_1 for run_id in members.run_id]
-    project.run("predict", "input=t.csv", "output=out.csv", "model=models:/halves/1")
-    for predicted in (project.pyfunc("models:/halves/1").predict(table), pd.read_csv(project.folder / "out.csv")):
-        np.testing.assert_allclose(predicted.probability_1, members.weight @ np.array(each))
-
-    project.run("rerun", f"run={blend.info.run_id}")
-    assert project.runs("sweep")[0].data.metrics == pytest.approx(parent.data.metrics, abs=1e-4)
 
 
 def test_a_prior_gives_every_configuration_a_share():

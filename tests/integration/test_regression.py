@@ -1,11 +1,11 @@
 """Predicting a number, through the whole product."""
 
-import json
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from example_tables import stays
 from sklearn import metrics as sk
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_score
@@ -17,13 +17,6 @@ import deltasweep
 from deltasweep import Network, TableRegressor, UserError
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
-
-
-def stays(rows=300, seed=0):
-    """A cost that grows with age, and whose noise grows with it."""
-    table = patients(rows, seed)
-    noise = np.random.default_rng(seed).normal(0, 0.2, rows)
-    return table.assign(target=(100 * np.exp(table.age / 20 + (table.ward == "north") / 2 + noise)).round(2))
 
 
 def train(frame, settings=(), **options):
@@ -88,28 +81,6 @@ def test_a_key_for_numbers_is_refused():
         train(patients(), {"evaluate.coverage": 0.8})
 
 
-def test_a_search_is_resumed_registered_predicted_and_evaluated(project):
-    table = stays()
-    table.assign(target=table.target.map("${:,.2f}".format)).to_csv(project.folder / "t.csv", index=False)
-    stays(100, seed=1).to_csv(project.folder / "new.csv", index=False)
-    search = ["train", "data.path=t.csv", "train.lr=interval(0.05,0.3)", "search.round_size=2", "train.epochs=50"]
-    assert "is predicted as a number" in project.run(*search, "search.trials=2").stdout
-    project.run(*search, "search.trials=3", "tracking.resume=last", "tracking.register=cost@best")
-    (parent,) = project.runs("sweep")
-    assert parent.data.params["evaluate.metric"] == "cv_rmse"
-    assert parent.data.metrics["cv_rmse"] == min(child.data.metrics["cv_rmse"] for child in project.children(parent))
-
-    project.run("predict", "input=new.csv", "output=out.csv", "model=models:/cost@best")
-    written, served = (
-        pd.read_csv(project.folder / "out.csv"),
-        project.pyfunc("models:/cost@best").predict(stays(100, 1)),
-    )
-    assert list(served) == ["prediction", "prediction_low", "prediction_high"]
-    np.testing.assert_allclose(written[list(served)], served)
-    scored = json.loads(project.run("evaluate", "input=new.csv", "--json").stdout)["metrics"]
-    assert scored["test_rmse"] == pytest.approx(sk.root_mean_squared_error(written.target, written.prediction))
-
-
 def test_the_table_regressor_in_scikit_learn():
     table = stays()
     model = TableRegressor(None, {"train.epochs": 100, "split.folds": 2})
@@ -145,3 +116,10 @@ def test_a_gap_is_as_clear_in_tiny_units():
         train(table.assign(target=table.target * scale)).metrics["baseline_mean_p_value"] for scale in (1, 1e-14)
     ]
     assert p_values[1] == pytest.approx(p_values[0], rel=0.01) and p_values[0] < 0.01
+
+
+def test_a_very_skewed_target_gets_the_setting_that_helps_and_an_absurd_one_a_message():
+    table = stays()
+    assert "Try data.transform=log" in train(table.assign(target=table.target**4), {"train.epochs": 5}).verdict
+    with pytest.raises(UserError, match="another unit"):
+        train(table.assign(target=table.target * 1e200))

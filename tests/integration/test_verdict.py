@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import log_loss
 from support import patients
 
 import deltasweep
-from deltasweep.data.reading.table import HEART
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 
@@ -125,21 +124,6 @@ def test_it_says_so_when_trees_win():
         split__folds=3,
     )
     assert result.metrics["baseline_boosting_cv_log_loss"] < 0.3 and "Boosted trees win on this table" in result.verdict
-
-
-def test_evaluate_reports_the_rows_that_were_trained_on_and_the_score_without_them(project):
-    heart = pd.read_csv(HEART)
-    with project.entered():
-        result = deltasweep.train(heart[:200], settings={"train.epochs": 30, "split.folds": 2})
-        loaded = deltasweep.load()
-    unseen = heart.drop(index=result.predictions.query("split == 'train'").index)
-    for model in (result.model, loaded):
-        with pytest.warns(deltasweep.Notice, match="160 of these 303 rows match rows that the model was trained on"):
-            found = deltasweep.evaluate(model, heart.iloc[::-1, ::-1])
-        assert found.metrics["overlap_rows"] == 160 and "new rows" not in found.verdict
-        expected = roc_auc_score(unseen.target, model.predict(unseen).probability_1)
-        assert found.metrics["unseen_roc_auc"] == pytest.approx(expected)
-    assert "On 143 new rows" in deltasweep.evaluate(loaded, unseen).verdict
 
 
 def test_weights_count_in_the_scores():

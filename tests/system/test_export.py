@@ -175,5 +175,5 @@ def test_refusals_lose_nothing(heart, monkeypatch):
     assert "Could not write" in heart.refuses("export", "output=heart.html/model.onnx")
     assert "no model" in heart.refuses("export", "output=heart.html", "model=runs:/absent/model")
     monkeypatch.setitem(sys.modules, "onnx", None)
-    assert "deltasweep[onnx]" in heart.refuses("export", "output=model.onnx")
+    assert ".[onnx]" in heart.refuses("export", "output=model.onnx")
     assert (heart.folder / "heart.html").read_bytes() == before

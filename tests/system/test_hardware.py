@@ -1,16 +1,14 @@
-"""A Dask cluster of real processes, and CUDA where there is a GPU."""
+"""A Dask cluster, and CUDA where there is a GPU."""
 
-import os
-import signal
-from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from arrays import configuration, random_rows
-from support import BIN, background, free_port, outcomes_of, wait_until
+from support import outcomes_of, patients
 
+import deltasweep
 from deltasweep.data.reading.table import HEART
 from deltasweep.errors import UserError
 from deltasweep.training.loop import train
@@ -19,50 +17,16 @@ from deltasweep.training.packing import choose_device
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_results(project, tmp_path):
-    from distributed import Client
+def test_a_cluster_gives_the_local_blend_of_a_number():
+    from distributed import LocalCluster
 
-    port = free_port()
-    address, quiet = (
-        f"tcp://127.0.0.1:{port}",
-        ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-    )
-    with ExitStack() as stack:
-        stack.enter_context(background([BIN / "dask", "scheduler", "--port", port, *quiet], port, cwd=tmp_path))
-        command = [BIN / "dask", "worker", address, "--nthreads", "1", "--no-nanny", *quiet, "--name"]
-        workers = {name: stack.enter_context(background([*command, name], cwd=tmp_path)) for name in "ab"}
-        client = stack.enter_context(Client(address))
-        client.wait_for_workers(2, timeout=60)
-        sweep = project.start(
-            "train",
-            "-m",
-            "train.lr=0.05,0.1,0.2",
-            "train.l2_lambda=range(4)",
-            "train.epochs=1000",
-            "memory_mb=1",
-            f"cluster.address={address}",
-        )
-
-        def tables_holder():
-            """The worker that has the table, once it is training a block."""
-            busy, names = client.processing(), client.scheduler_info()["workers"]
-            for worker, keys in client.has_what().items():
-                if any("table" in str(key) for key in keys) and any("work" in str(key) for key in busy[worker]):
-                    return names[worker]["name"]
-
-        found = []
-        wait_until(lambda: found.append(tables_holder()) or found[-1] or sweep.poll() is not None)
-        assert found[-1], sweep.communicate()[1]
-        os.killpg(workers[found[-1]].pid, signal.SIGKILL)
-        assert (sweep.communicate(timeout=200)[1], sweep.returncode) == ("", 0)
-        assert len(client.nthreads()) == 1
-
-    children = project.children(project.runs("sweep")[0])
-    rates = [{key: float(child.data.params[f"train.{key}"]) for key in ("lr", "l2_lambda")} for child in children]
-    local = outcomes_of(*({"train": rate | {"epochs": 1000}} for rate in rates))
-    assert len(children) == 12
-    for child, outcome in zip(children, local, strict=True):
-        assert child.data.metrics["cv_log_loss"] == pytest.approx(outcome.metrics["cv_log_loss"], abs=1e-5)
+    table = patients().drop(columns="target")
+    options = {"target": "age", "sweep": {"model.hidden": [[2], [4]]}, "track": False}
+    settings = {"train.epochs": 10, "train.bag": True, "evaluate.blend": True, "data.task": "regression"}
+    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **loopback) as cluster:
+        there = deltasweep.train(table, settings=settings | {"cluster.address": cluster.scheduler_address}, **options)
+    assert there.metrics == pytest.approx(deltasweep.train(table, settings=settings, **options).metrics, abs=1e-5)
 
 
 def test_a_device_that_is_not_there_is_refused():

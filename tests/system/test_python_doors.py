@@ -22,11 +22,11 @@ assert "mlflow" not in sys.modules and os.listdir() == ["mlruns"] and state() ==
 
 import mlflow, sqlalchemy
 mlflow.set_tracking_uri("sqlite:///mlruns/mlflow.db")
-listeners = sqlalchemy.pool.Pool.dispatch.connect._clslevel[sqlalchemy.pool.Pool]
+listeners = lambda: list(sqlalchemy.create_engine("sqlite://").pool.dispatch.connect.parent_listeners)
 with mlflow.start_run() as mine:
-    before = state(), mlflow.get_tracking_uri(), list(listeners)
+    before = state(), mlflow.get_tracking_uri(), listeners()
     tracked = train(settings={"train.epochs": 10})
-    assert before == (state(), mlflow.get_tracking_uri(), list(listeners))
+    assert before == (state(), mlflow.get_tracking_uri(), listeners())
     assert mlflow.active_run() is mine and not mlflow.get_run(mine.info.run_id).data.metrics
 assert mlflow.get_run(tracked.run_id).data.metrics == tracked.metrics == untracked.metrics
 """

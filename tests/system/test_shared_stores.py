@@ -30,15 +30,6 @@ def without_mlflows_log():
     logging.disable(logging.NOTSET)
 
 
-def test_eight_commands_started_together_on_an_empty_folder(tmp_path):
-    project = Project(tmp_path)
-    processes = [project.start("train", f"seed={seed}", "train.epochs=10") for seed in range(8)]
-    assert [(process.communicate(timeout=280)[1], process.returncode) for process in processes] == [("", 0)] * 8
-    assert sorted((run.data.params["seed"], run.info.status) for run in project.runs()) == [
-        (str(seed), "FINISHED") for seed in range(8)
-    ]
-
-
 def sweep_resume_and_predict(project):
     """The resumed sweep's winner is an old child, so its results and model come back from the store."""
     sweep = ["train", "-m", "train.epochs=20", f"tracking.uri='{project.uri}'"]

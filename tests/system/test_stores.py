@@ -58,6 +58,7 @@ def test_every_form_of_uri_finds_the_training_rows_and_the_metrics(project, swee
         found = ask(project, Reader.model, uri)
         assert (found.training_rows, found.metrics) == (b"all", parent.data.metrics), uri
 
+    client.set_tag(first.info.run_id, "deltasweep.cohort", "a")
     client.set_tag(second.info.run_id, "deltasweep.cohort", "b")
     client.log_text(top, "its own", "training_rows/b.npy")
     for child, rows in ((first, b"all"), (second, b"its own")):

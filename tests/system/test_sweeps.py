@@ -72,22 +72,6 @@ def test_another_launcher_gives_the_same_parent_children_and_winner(swept, proje
     assert len(list(project.folder.glob("multirun/*/*/*/.hydra/overrides.yaml"))) == len(pairs)
 
 
-def test_a_launched_job_that_dies_takes_no_other_with_it(project):
-    """A callback of Hydra's kills the process of one job as that job starts."""
-    (project.folder / "killer.py").write_text(
-        "import os, signal\n"
-        "from hydra.experimental.callback import Callback\n"
-        "class Killer(Callback):\n"
-        "    def on_job_start(self, config, **_):\n"
-        "        if config.train.epochs == 6:\n"
-        "            os.kill(os.getpid(), signal.SIGKILL)\n"
-    )
-    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "+hydra.callbacks.kill._target_=killer.Killer"]
-    project.run("train", "-m", *launcher, "train.epochs=5,6,7", process=True, env={"PYTHONPATH": str(project.folder)})
-    statuses = {child.info.run_name: child.info.status for child in project.children(project.runs("sweep")[0])}
-    assert statuses == {"epochs=5": "FINISHED", "epochs=6": "FAILED", "epochs=7": "FINISHED"}
-
-
 def test_groups_globs_and_ranges_and_a_winner_for_each_split(project):
     project.run("train", "-m", "experiment=glob(*,exclude=[tuned,best])", "seed=range(2)", "train.epochs=5")
     (parent,) = project.runs("sweep")

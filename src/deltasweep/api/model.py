@@ -1,6 +1,7 @@
 """A model as the API hands it out."""
 
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from deltasweep.api.notices import warn_of
 from deltasweep.data import new_rows
 from deltasweep.data.doubts import find_doubts
 from deltasweep.data.reading.numbers import read_features
+from deltasweep.errors import UserError
 from deltasweep.evaluation.contributions import explanations
 from deltasweep.portable.model import Model
 from deltasweep.portable.serving import frame_of
@@ -29,7 +31,7 @@ class TrainedModel(Model):
 
     def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
         """Raw rows to `prediction`, with `probability_<label>` or with `prediction_low` and `prediction_high`."""
-        frame = frame_of(rows)
+        frame = _as_frame(rows)
         if not len(frame):
             return super().predict(frame)
         features, warnings = self._read(frame)
@@ -38,7 +40,7 @@ class TrainedModel(Model):
 
     def explain(self, rows: Any, top: int = 3) -> pd.DataFrame:
         """The predictions, with each row's largest contributions by column, as `deltasweep predict explain=3`."""
-        frame = frame_of(rows)
+        frame = _as_frame(rows)
         features, warnings = self._read(frame) if len(frame) else (self.schema.features(frame), [])
         warn_of(warnings)
         columns = [self.predict_features(features), explanations(self, features, top)]
@@ -53,3 +55,9 @@ class TrainedModel(Model):
     def __repr__(self) -> str:
         networks = sum(len(part.networks.layers[0][0]) for part in self.parts)
         return f"<model of {self.target.column!r}: {len(self.schema.columns)} columns, {networks} network(s)>"
+
+
+def _as_frame(rows: Any) -> pd.DataFrame:
+    if isinstance(rows, str | Path):
+        raise UserError("The model takes a DataFrame. For a file, read it with pandas or run deltasweep predict.")
+    return rows.to_frame().T if isinstance(rows, pd.Series) else frame_of(rows)

@@ -13,12 +13,14 @@ from deltasweep.api.arguments import arguments_of, jobs_from
 from deltasweep.api.notices import NoticeListener, warn_of
 from deltasweep.api.result import Result
 from deltasweep.data.dataset import read_training_table
+from deltasweep.data.markers import is_among
 from deltasweep.data.reading.frames import table_of
 from deltasweep.data.reading.typed import plain_name
 from deltasweep.errors import UserError, redact
 from deltasweep.executors.choice import executor_for
 from deltasweep.jobs import Jobs
 from deltasweep.report.extra import report_or_notice
+from deltasweep.settings import DataSettings
 from deltasweep.study.loading import Tables
 from deltasweep.study.pipeline import run_study
 from deltasweep.tracking.background import BackgroundStore
@@ -63,6 +65,8 @@ def train(
     tables: Tables = partial(table_of, frame) if is_frame else read_training_table
     index = frame.index if isinstance(frame, pd.DataFrame) else None
     listener = NoticeListener()
+    if isinstance(frame, pd.DataFrame):
+        listener.notices += _numbered_categories(frame, jobs.listed[0].settings.data)
     if track:
         command = ["deltasweep", "train", *(["-m"] if sweep else []), *arguments]
         caller = Caller(redact(shlex.join(command)), listener.notice, now(), from_frame=is_frame)
@@ -71,6 +75,20 @@ def train(
         result = _untracked(tables, jobs, listener, index)
     warn_of(listener.notices)
     return result
+
+
+def _numbered_categories(frame: pd.DataFrame, settings: DataSettings) -> list[str]:
+    """A frame is read as its saved file would be, and a file does not say that a column of codes is categorical."""
+    names = [
+        plain_name(name)
+        for name, dtype in frame.dtypes.items()
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "iuf" and len(dtype.categories) > 2
+    ]
+    return [
+        f"Read the categories of {name!r} as numbers. If they are codes, name the column in data.categorical."
+        for name in names
+        if not is_among(name, (settings.target, *settings.categorical, *settings.drop))
+    ]
 
 
 def _untracked(tables: Tables, jobs: Jobs, listener: NoticeListener, index: pd.Index | None) -> Result:

@@ -54,5 +54,5 @@ class ChangedDataListener(Listener):
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
         for name in {data.dataset.name for data in splits if data.dataset.digest not in self._hashes}:
             self._terminal.say(
-                f"The data has changed: {name} does not read as it did in that run, so scores will differ."
+                f"The data has changed: {name} does not read as it did in that run, by its content or your overrides."
             )

@@ -14,6 +14,9 @@ from deltasweep.settings import Settings
 _NOT_REPEATED = ("tracking.uri", "tracking.resume", "tracking.register", "tracking.port", "cluster.address")
 
 
+_MOST_KEYS = 4  # by which the jobs are named; those of a preset differ in more, and are numbered
+
+
 def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *, is_sweep: bool) -> Jobs:
     composer = composer_for(None)
     for argument in arguments:
@@ -28,12 +31,13 @@ def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *
         changed = {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}
         lines = [f"++{key}={hydra_value(value)}" for key, value in changed.items()]
         config = composer.compose([*lines, *arguments], number).config
-        jobs.append(Job.of(config, {key: values.get(key) for key in varied}))
+        apart = {key: values.get(key) for key in varied}
+        jobs.append(Job.of(config, apart if len(apart) <= _MOST_KEYS else {"job": f"#{number + 1}"}))
     return Jobs(jobs, is_sweep=is_sweep)
 
 
 def _repeated(job: Job, given: list[str]) -> dict[str, Any]:
     """The job's values, without those that are given anew: by themselves, or with their whole group."""
-    values = job.settings.flat() | job.extras
+    values = job.settings.flat()
     replaced = {*given, *_NOT_REPEATED}
-    return {key: value for key, value in values.items() if not {key, key.partition(".")[0]} & replaced}
+    return {key: value for key, value in values.items() if not {key, key.partition(".")[0]} & replaced} | job.extras

@@ -49,9 +49,17 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     notices += gap_word_notices([c for c in categories if may_hide_a_class or c.name != target.column], table.cells)
 
     dataset = labelled_rows(table, schema, target, settings, group)
+    _refuse_extreme_target(dataset)
     about_rows = dataset.notices[len(table.notices) :]
     notices = [*table.notices, *notices, *about_rows, *_giveaways(dataset)]
     return replace(dataset, schema=with_profiles(schema, dataset.features), notices=notices)
+
+
+def _refuse_extreme_target(dataset: Dataset) -> None:
+    """Its squared errors would overflow or vanish."""
+    largest = float(abs(dataset.labels).max())
+    if largest and not 1e-100 < largest < 1e100:
+        raise UserError(f"The target {dataset.target.column!r} reaches {largest:.1e}. Give it in another unit.")
 
 
 def _with_gaps_in(name: str, table: Table, settings: DataSettings) -> Table:

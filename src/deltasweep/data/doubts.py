@@ -13,6 +13,7 @@ from deltasweep.portable.parts import distinct_encoders
 from deltasweep.portable.schema import Column, blanks
 from deltasweep.wording import count, listing
 
+_MANY_ROWS = 5
 FAR = 25  # standard deviations, for a model that does not know its training range
 
 
@@ -28,6 +29,7 @@ def find_doubts(model: Model, cells: pd.DataFrame, features: pd.DataFrame) -> li
     places = model.schema.places(cells)
     for n, column in enumerate(model.schema.columns):
         values = features[column.name]
+        doubts += _wholly_empty(column, values)
         codings = [encoder.codings[n] for encoder in encoders]
         if isinstance(codings[0], NumberCoding):
             doubts += _out_of_range(column, codings[0], values.to_numpy())
@@ -57,6 +59,13 @@ def _nearly_empty(model: Model, features: pd.DataFrame) -> Iterator[Doubt]:
     if sparse.any():
         warning = f"Most columns that the model reads are empty in {count(int(sparse.sum()), 'row')}."
         yield Doubt(sparse, "nearly empty row", warning)
+
+
+def _wholly_empty(column: Column, values: pd.Series) -> Iterator[Doubt]:
+    """In so many rows that it is no chance, of a column that was mostly filled in training."""
+    if len(values) >= _MANY_ROWS and column.gap_share < 0.5 and values.isna().all():
+        warning = f"{column.name!r} is empty in every row, so the model fills in a typical value."
+        yield Doubt(np.ones(len(values), bool), f"empty column: {column.name}", warning)
 
 
 def _out_of_range(column: Column, coding: NumberCoding, values: NDArray[np.float64]) -> Iterator[Doubt]:

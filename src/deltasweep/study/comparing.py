@@ -47,6 +47,10 @@ class Gap:
         return self.p_value < SIGNIFICANT
 
     @property
+    def is_noise(self) -> bool:
+        return not self.is_clear and self.size <= _LARGE
+
+    @property
     def size(self) -> float:
         """A share of their score for a loss, and a plain difference for a score that ends at 1."""
         difference = abs(self.ours - self.theirs)
@@ -58,7 +62,7 @@ class Gap:
         if self.is_clear:
             judgement = "clearly better" if self.is_ahead else "clearly worse"
         else:
-            judgement = "a large gap, though the folds vary widely" if self.size > _LARGE else "within noise"
+            judgement = "within noise" if self.is_noise else "a large gap, though the folds vary widely"
         p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
         side = "ahead of" if self.is_ahead else "behind"
         return f"{size} {side} {other} ({figure(self.theirs)}; {judgement}, {p_value})"
@@ -75,6 +79,8 @@ def baseline_metrics(winner: Trial, rivals: Mapping[str, Rival]) -> dict[str, fl
     for name, rival in rivals.items():
         metrics |= {f"baseline_{name}_{key}": value for key, value in rival.metrics.items()}
         metrics[f"baseline_{name}_p_value"] = Gap.of(winner, rival.fold_scores).p_value
+    if "majority" in rivals:  # it may predict no positive row; its precision is then 0 by convention
+        metrics = {"baseline_majority_cv_precision": 0.0, "baseline_majority_cv_precision_std": 0.0} | metrics
     return metrics
 
 
@@ -136,7 +142,7 @@ def ties(ranked: Sequence[Trial]) -> tuple[dict[str, float], list[str]]:
     """Who is as good as the winner, and whether choosing it has flattered its scores."""
     winner, train = ranked[0], ranked[0].settings.train
     others = [trial for trial in ranked[1:] if trial.can_win and not trial.members]
-    tied = sum(not Gap.of(winner, other.outcome.fold_scores).is_clear for other in others)
+    tied = sum(Gap.of(winner, other.outcome.fold_scores).is_noise for other in others)
     metrics: dict[str, float] = {"ties": tied} if others else {}
     if others and not winner.members:
         return metrics, [

@@ -38,4 +38,9 @@ def _ranking(findings: Findings, jobs: Jobs) -> list[str]:
     ]
     lines += sweep_notes(findings, jobs)
     weights = [f"{weight:.2f} {member.name}" for member, weight in winner.members.items()]
-    return [*lines, "", f"Winner: {winner.name}" + (f" of {listing(weights, 6)}" if weights else ""), ""]
+    return [
+        *lines,
+        "",
+        f"Winner: {winner.name or 'the only one'}" + (f" of {listing(weights, 6)}" if weights else ""),
+        "",
+    ]

@@ -101,6 +101,8 @@ class Classification(Task):
     def how_good(self, card: Scorecard, rows: str) -> str:
         sizes = np.bincount(card.predictions.truth, minlength=len(self.target.classes))
         start = f"On {counted(sizes.sum(), rows)}"
+        if np.count_nonzero(sizes) == 1:
+            return f"{start}, all of one class, {card.phrases('accuracy')}."
         if sizes.min() >= _UNEVEN * sizes.mean():
             return f"{start}, {card.phrases('accuracy', 'roc_auc')}."
         if len(sizes) > 2:

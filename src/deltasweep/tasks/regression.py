@@ -18,6 +18,8 @@ from deltasweep.settings import Settings
 from deltasweep.tasks.base import Task
 from deltasweep.wording import counted
 
+_SKEWED = 2  # times the median, for the mean
+
 
 class Regression(Task):
     kind = "a number"
@@ -73,6 +75,9 @@ class Regression(Task):
 
     def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
         assert isinstance(rule, Band)
+        return _about_skew(card.predictions.truth, rule) + self._about_intervals(card, rule)
+
+    def _about_intervals(self, card: Scorecard, rule: Band) -> list[str]:
         if not rule.knots:
             return ["Predictions come with no interval: that takes folds, and more rows or a lower evaluate.coverage."]
         if "coverage" not in card.values:
@@ -91,6 +96,13 @@ class Regression(Task):
         if settings.data.transform != "log":
             return []
         return ["With data.transform=log a prediction estimates the median, not the mean, so their sum runs low."]
+
+
+def _about_skew(truth: NDArray[Any], band: Band) -> list[str]:
+    is_logged = band.floor is not None
+    if is_logged or truth.min() <= 0 or truth.mean() < _SKEWED * np.median(truth):
+        return []
+    return ["The target is above 0 and very skewed, so a few large values dominate. Try data.transform=log."]
 
 
 def _band(held_out: Predictions | None, settings: Settings) -> Band:

@@ -60,8 +60,8 @@ def test_a_run_is_repeated_and_changed_data_is_announced(used):
     stored = used.artifact(used.first, "config.yaml")  # as format 1 wrote it, with nothing escaped
     stored.write_text(stored.read_text().replace("\\$", "$"))
     used.table[1:].to_csv(used.folder / "t.csv", index=False)
-    assert "The data has changed" in used.run(*rerun, "model=neuron").stdout
-    assert used.runs("run")[0].data.params == used.first.data.params | {"model.hidden": "[]"}
+    assert "The data has changed" in used.run(*rerun, "model=neuron", "prefix=b").stdout
+    assert used.runs("run")[0].data.params == used.first.data.params | {"model.hidden": "[]", "prefix": "b"}
 
 
 def test_a_sweep_is_repeated_whole(used):
