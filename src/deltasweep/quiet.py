@@ -9,8 +9,14 @@ _FILTERS = RLock()
 
 
 @contextmanager
-def quiet(message: str) -> Iterator[None]:
-    """`message` is a pattern for the warning's start. Afterwards the filters are as they were before."""
+def filters_restored() -> Iterator[None]:
     with _FILTERS, warnings.catch_warnings():
+        yield
+
+
+@contextmanager
+def quiet(message: str) -> Iterator[None]:
+    """`message` is a pattern for the warning's start."""
+    with filters_restored():
         warnings.filterwarnings("ignore", message)
         yield

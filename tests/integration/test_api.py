@@ -10,6 +10,7 @@ import pytest
 import torch
 from example_tables import awkward
 from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
 from sklearn import metrics as sk
 from sklearn.model_selection import cross_val_score
 from support import patients
@@ -60,6 +61,12 @@ def test_it_works_inside_the_users_own_hydra(tmp_path):
     with initialize_config_dir(str(tmp_path), version_base="1.3"):
         assert train(preset="single_neuron").model.networks.layers[0][0].shape == (1, 1, 22)
         assert compose("app") == {"mine": 1}
+
+
+def test_a_folders_defaults_leave_no_trace_in_hydra(tmp_path):
+    (tmp_path / "train.yaml").write_text("model: {hidden: [3]}")
+    assert train(config_dir=tmp_path).model.networks.layers[0][0].shape == (1, 3, 22)
+    assert "model" not in ConfigStore.instance().list("")
 
 
 def test_a_search_and_a_winner_for_each_split():

@@ -1,6 +1,5 @@
 """Predicting a number, through the whole product."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

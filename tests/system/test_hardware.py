@@ -1,12 +1,11 @@
 """A Dask cluster, and CUDA where there is a GPU."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from arrays import configuration, random_rows
-from support import outcomes_of, patients
+from support import BIN, background, free_port, outcomes_of, patients
 
 import deltasweep
 from deltasweep.data.reading.table import HEART
@@ -17,15 +16,18 @@ from deltasweep.training.packing import choose_device
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
-def test_a_cluster_gives_the_local_blend_of_a_number():
-    from distributed import LocalCluster
-
+def test_a_cluster_gives_the_local_blend_of_a_number(tmp_path):
     table = patients().drop(columns="target")
     options = {"target": "age", "sweep": {"model.hidden": [[2], [4]]}, "track": False}
     settings = {"train.epochs": 10, "train.bag": True, "evaluate.blend": True, "data.task": "regression"}
-    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **loopback) as cluster:
-        there = deltasweep.train(table, settings=settings | {"cluster.address": cluster.scheduler_address}, **options)
+    port = free_port()
+    address = f"tcp://127.0.0.1:{port}"
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with (
+        background([BIN / "dask", "scheduler", "--port", port, *loopback], port, cwd=tmp_path),
+        background([BIN / "dask", "worker", address, "--nthreads", "2", "--no-nanny", *loopback], cwd=tmp_path),
+    ):
+        there = deltasweep.train(table, settings=settings | {"cluster.address": address}, **options)
     assert there.metrics == pytest.approx(deltasweep.train(table, settings=settings, **options).metrics, abs=1e-5)
 
 

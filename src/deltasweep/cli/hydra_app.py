@@ -4,9 +4,8 @@ import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import hydra
@@ -72,16 +71,13 @@ def _hydra_main(invocation: Invocation, task: _Task) -> None:
         arguments.append("-m")
 
     config = CONF / COMMANDS[invocation.command].config
-    folder: Path = config.parent
-    name = config.name
-    if invocation.config_dir:
-        arguments += ["--config-dir", str(folder)]  # Hydra looks there last
-        folder = own_folder(invocation.config_dir)
-        name = primary_config(folder) if name == "train" else name
+    own = own_folder(invocation.config_dir) if invocation.config_dir else None
+    if own:
+        arguments += ["--config-dir", str(config.parent)]  # Hydra looks there last
 
     sys.argv = ["deltasweep", *arguments]
-    with _without_help_checks():
-        hydra.main(str(folder), name, version_base="1.3")(task)()
+    with primary_config(own) if config.name == "train" else nullcontext(config.name) as name, _without_help_checks():
+        hydra.main(str(own or config.parent), name, version_base="1.3")(task)()
 
 
 @contextmanager

@@ -1,5 +1,8 @@
 """A user's own folder of configs, whose files come before ours."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +22,21 @@ def own_folder(name: str | Path) -> Path:
     return folder
 
 
-def primary_config(folder: Path | None) -> str:
+@contextmanager
+def primary_config(folder: Path | None) -> Iterator[str]:
     """The name to compose from. A train.yaml in the folder need hold only the defaults that it changes."""
     if folder is None or not (folder / "train.yaml").exists():
-        return "train"
+        yield "train"
+        return
+    store = ConfigStore.instance()  # it belongs to the whole process, so it gets its contents back
+    before, store.repo = store.repo, {name: copy(node) for name, node in store.repo.items()}
+    try:
+        yield _store_merged(folder, store)
+    finally:
+        store.repo = before
+
+
+def _store_merged(folder: Path, store: ConfigStore) -> str:
     ours, theirs = _read(CONF / "train.yaml"), _read(folder / "train.yaml")
 
     choices: dict[str, Any] = {}
@@ -33,7 +47,6 @@ def primary_config(folder: Path | None) -> str:
             raise UserError(f"In {folder / 'train.yaml'}, each of the defaults must be a choice, such as model: deep.")
 
     # Their model keys become a choice of that group, so that a preset or model= can still replace them.
-    store = ConfigStore.instance()
     model = theirs.pop("model", {})
     if not isinstance(model, dict):
         choices["model"], model = model, {}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from deltasweep.config.library import composer_for
+from deltasweep.config.library import our_composer
 from deltasweep.config.sweeps import key_of
 from deltasweep.errors import UserError
 from deltasweep.jobs import Job, Jobs
@@ -18,7 +18,7 @@ _MOST_KEYS = 4  # by which the jobs are named; those of a preset differ in more,
 
 
 def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *, is_sweep: bool) -> Jobs:
-    composer = composer_for(None)
+    composer = our_composer()
     for argument in arguments:
         if composer.parse(argument).is_sweep_override() or key_of(argument) == "experiment":
             raise UserError(f"rerun changes single values, not {argument}. Start a new sweep or preset with train.")

@@ -1,6 +1,5 @@
 """What the winner has to beat: the baselines, on its own folds."""
 
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -11,6 +10,7 @@ from deltasweep.evaluation.metrics import fold_scores
 from deltasweep.evaluation.predictions import Predictions
 from deltasweep.executors.encoding import encode
 from deltasweep.executors.scoring import summarise_folds
+from deltasweep.quiet import filters_restored
 from deltasweep.settings import EncodeSettings, Settings, limits
 from deltasweep.settings.size import baseline_bytes
 from deltasweep.split_dataset import SplitDataset
@@ -63,7 +63,7 @@ def _predict_folds(data: SplitDataset, settings: Settings, names: list[str]) -> 
     if "boosting" not in names or side_by_side < 2:
         return [_predict_fold(data, settings, fold, names) for fold in folds]
     # scikit-learn sets and restores warning filters, and two threads that do so at once can leave theirs behind.
-    with warnings.catch_warnings(), ThreadPoolExecutor(side_by_side) as pool:
+    with filters_restored(), ThreadPoolExecutor(side_by_side) as pool:
         return list(pool.map(lambda fold: _predict_fold(data, settings, fold, names), folds))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.settings import Settings
-from deltasweep.training.rows import TRAINING, Batch, Rows
+from deltasweep.training.rows import TRAINING, Batch, DeviceRows
 
 _VALUES_PER_COPY = 2**19  # shuffled rows are copied for several steps at once, about this many values
 
@@ -33,7 +33,7 @@ class _Deck:
 class Batches:
     """Deals out each epoch. The order of a fold's rows comes from the seed and the fold, never from its neighbours."""
 
-    def __init__(self, rows: Rows, configurations: Sequence[Settings]) -> None:
+    def __init__(self, rows: DeviceRows, configurations: Sequence[Settings]) -> None:
         train = configurations[0].train
         self._rows = rows
         self.size = min(train.batch_size or rows.count, rows.count)

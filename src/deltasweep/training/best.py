@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from deltasweep.training.rows import Rows
+from deltasweep.training.rows import DeviceRows
 from deltasweep.training.stack import Stack
 
 
@@ -16,7 +16,7 @@ class Best:
     latest weights, as does a configuration that asks for neither patience nor a bag.
     """
 
-    def __init__(self, stack: Stack, rows: Rows, judges: NDArray[np.bool_]) -> None:
+    def __init__(self, stack: Stack, rows: DeviceRows, judges: NDArray[np.bool_]) -> None:
         trains = [each.train for each in stack.configurations]
         judges = judges & rows.arrays.held_out.any(1)
         choosing = np.array([bool(train.patience or train.bag) for train in trains])

@@ -11,7 +11,7 @@ from deltasweep.settings.network import check_task
 from deltasweep.training import members
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.packing import threads_within
-from deltasweep.training.rows import TRAINING, Batch, Rows
+from deltasweep.training.rows import TRAINING, Batch, DeviceRows
 from deltasweep.training.stack import Stack
 
 TOLERANCE = 1e-5
@@ -80,7 +80,7 @@ def _small_stack(
     model = replace(model, ensemble=1, init="random")
     train = replace(train, batch_size=None, patience=None, l2_lambda=train.l2_lambda or 1, scale_l1=train.scale_l1 or 1)
     configurations = [Settings(model=model, train=train, seed=seed)]
-    rows = Rows(few, configurations, "cpu")
+    rows = DeviceRows(few, configurations, "cpu")
     stack = Stack(members.start(rows, configurations), few, configurations)
     for _, b in stack.layers:
         b += torch.from_numpy(random.normal(0, 0.5, b.shape))

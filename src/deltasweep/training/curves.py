@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from deltasweep.network import costs
-from deltasweep.training.rows import HELD_OUT, TRAINING, Batch, Rows
+from deltasweep.training.rows import HELD_OUT, TRAINING, Batch, DeviceRows
 from deltasweep.training.stack import Stack
 
 SAMPLE = 256  # training rows of each fold, where scoring them all would cost more than the training
@@ -21,7 +21,7 @@ class Check(NamedTuple):
 class Scorer:
     """Scores no more rows than the curves need."""
 
-    def __init__(self, rows: Rows, stack: Stack, whole: bool) -> None:
+    def __init__(self, rows: DeviceRows, stack: Stack, whole: bool) -> None:
         configurations = stack.configurations
         train = configurations[0].train
         self._stack = stack

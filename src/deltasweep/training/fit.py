@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from deltasweep.network import costs
 from deltasweep.network.products import Inputs
 from deltasweep.training.curves import SAMPLE
-from deltasweep.training.rows import HELD_OUT, TRAINING, Rows
+from deltasweep.training.rows import HELD_OUT, TRAINING, DeviceRows
 from deltasweep.training.stack import Stack
 
 DIVERGED_AT = 10  # times the cost of the start
@@ -56,7 +56,7 @@ def outputs_of(stack: Stack, x: Inputs) -> NDArray[np.float64]:
     return h.mean(2).mT.numpy()
 
 
-def with_held_out(outputs: NDArray[np.float64], stack: Stack, rows: Rows) -> NDArray[np.float64]:
+def with_held_out(outputs: NDArray[np.float64], stack: Stack, rows: DeviceRows) -> NDArray[np.float64]:
     """A copy that has this stack's outputs on each fold's held-out rows."""
     outputs = outputs.copy()
     scored = outputs_of(stack, rows.only(stack.configurations, HELD_OUT).x)
@@ -65,7 +65,7 @@ def with_held_out(outputs: NDArray[np.float64], stack: Stack, rows: Rows) -> NDA
     return outputs
 
 
-def sample_cost(stack: Stack, rows: Rows) -> Array:
+def sample_cost(stack: Stack, rows: DeviceRows) -> Array:
     """Shape (fold, configuration, ensemble): J on some of the training rows, by which divergence is judged."""
     sample = rows.only(stack.configurations, TRAINING, SAMPLE)
     return stack.J(stack.logits(sample.x), sample).cpu().numpy()

@@ -13,7 +13,7 @@ from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.batches import Batches, Steps
 from deltasweep.training.fit import Fit
 from deltasweep.training.packing import keep_freed_memory, stack_key
-from deltasweep.training.rows import Rows
+from deltasweep.training.rows import DeviceRows
 from deltasweep.training.schedules import Schedules
 from deltasweep.training.stack import Pass, Stack
 from deltasweep.training.team import Team
@@ -49,13 +49,13 @@ def train(
     order = sorted(range(len(configurations)), key=lambda n: configurations[n].seed)
     ordered = [configurations[n] for n in order]
     with Team(threads) as team:
-        fits = _train(Rows(arrays, ordered, device), ordered, on_progress, prune, team)
+        fits = _train(DeviceRows(arrays, ordered, device), ordered, on_progress, prune, team)
     by_configuration = {n: fits[place] for place, n in enumerate(order)}
     return [by_configuration[n] for n in range(len(configurations))]
 
 
 def _train(
-    rows: Rows, configurations: Sequence[Settings], on_progress: Progress, prune: bool, team: Team
+    rows: DeviceRows, configurations: Sequence[Settings], on_progress: Progress, prune: bool, team: Team
 ) -> dict[int, Fit]:
     stack = Stack(members.start(rows, configurations), rows.arrays, configurations)
     batches = Batches(rows, configurations)

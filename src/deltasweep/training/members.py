@@ -20,7 +20,7 @@ from deltasweep.settings import ModelSettings, Settings
 from deltasweep.settings.size import SPARE_MASKS
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.optimizers import OPTIMIZERS
-from deltasweep.training.rows import Rows
+from deltasweep.training.rows import DeviceRows
 
 _RAREST = 1e-4  # the share of a class that the training rows lack
 
@@ -62,7 +62,7 @@ def unpack(flat: Tensor, sizes: Sequence[int]) -> tuple[list[Layer], Tensor]:
     return layers, rest[:, None]
 
 
-def start(rows: Rows, configurations: Sequence[Settings]) -> Members:
+def start(rows: DeviceRows, configurations: Sequence[Settings]) -> Members:
     first = configurations[0]
     shape = (len(rows.folds), len(configurations), first.model.ensemble, -1)
 
@@ -134,7 +134,7 @@ def _at_the_prior(layers: list[Layer], arrays: FoldArrays, fold: int, model: Mod
     return layers
 
 
-def _mask_pools(rows: Rows, configurations: Sequence[Settings], kept: Tensor) -> list[Tensor]:
+def _mask_pools(rows: DeviceRows, configurations: Sequence[Settings], kept: Tensor) -> list[Tensor]:
     """Each step takes another window of these masks, which is much cheaper than drawing new ones."""
     if not any(settings.train.dropout for settings in configurations):
         return []

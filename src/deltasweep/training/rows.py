@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     folds: range
 
 
-class Rows:
+class DeviceRows:
     """Hands out batches in which the configurations of one stack each have their own class weights."""
 
     def __init__(self, arrays: FoldArrays, configurations: Sequence[Settings], device: str) -> None:

@@ -6,11 +6,11 @@ import numpy as np
 from torch import Tensor
 
 from deltasweep.settings import Settings
-from deltasweep.training.rows import Rows
+from deltasweep.training.rows import DeviceRows
 
 
 class Schedules:
-    def __init__(self, rows: Rows, configurations: Sequence[Settings]) -> None:
+    def __init__(self, rows: DeviceRows, configurations: Sequence[Settings]) -> None:
         trains = [each.train for each in configurations]
         self._rows = rows
         self._steps = trains[0].steps_on(rows.count)

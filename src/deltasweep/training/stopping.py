@@ -7,7 +7,7 @@ from torch import Tensor
 
 from deltasweep.training.best import Best, all_folds, other_folds, own_fold
 from deltasweep.training.curves import Check
-from deltasweep.training.rows import TRAINING, Rows
+from deltasweep.training.rows import TRAINING, DeviceRows
 from deltasweep.training.stack import Stack
 
 _ASK_EVERY = 16  # epochs; on a GPU, asking who has stopped makes the host wait for the device
@@ -17,7 +17,7 @@ _RUNGS = (1 / 4, 1 / 2, 3 / 4)  # the shares of the epochs at which pruning halv
 class TargetAccuracy:
     """Freezes each member once it classifies that share of its own training rows correctly."""
 
-    def __init__(self, stack: Stack, rows: Rows, target: float) -> None:
+    def __init__(self, stack: Stack, rows: DeviceRows, target: float) -> None:
         self._y = rows.everything(stack.configurations, TRAINING).y
         self._training = rows.tensor(rows.arrays.training)[:, None, None]
         self._needed = rows.tensor([math.ceil(m * target - 1e-9) for m in rows.m])[:, None, None]
@@ -39,7 +39,7 @@ class TargetAccuracy:
 class Stopping:
     """Follows the configurations of a stack. One that has stopped stays as it was, however late it is asked about."""
 
-    def __init__(self, stack: Stack, rows: Rows) -> None:
+    def __init__(self, stack: Stack, rows: DeviceRows) -> None:
         trains = [each.train for each in stack.configurations]
         held_out, accuracy = rows.arrays.held_out, trains[0].target_accuracy
         self.epochs = [train.epochs_on(rows.count) for train in trains]

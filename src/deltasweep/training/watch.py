@@ -5,13 +5,13 @@ from torch import Tensor
 
 from deltasweep.training.curves import Curves, Scorer
 from deltasweep.training.fit import Fit, divergence, layers_of, outputs_of, sample_cost, with_held_out
-from deltasweep.training.rows import Rows
+from deltasweep.training.rows import DeviceRows
 from deltasweep.training.stack import Stack
 from deltasweep.training.stopping import Stopping, rungs, worse_half
 
 
 class Watch:
-    def __init__(self, stack: Stack, rows: Rows, whole: bool, prune: bool) -> None:
+    def __init__(self, stack: Stack, rows: DeviceRows, whole: bool, prune: bool) -> None:
         self.stack = stack  # the configurations that are still training
         self.fits: dict[int, Fit] = {}  # by place in the stack as it started
         self._rows, self._whole = rows, whole
