@@ -31,6 +31,13 @@ def test_a_cluster_gives_the_local_blend_of_a_number(tmp_path):
     assert there.metrics == pytest.approx(deltasweep.train(table, settings=settings, **options).metrics, abs=1e-5)
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's GPU works")
+def test_auto_falls_back_from_a_gpu_that_does_not_work(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with pytest.warns(deltasweep.Notice, match="cannot use this machine's GPU"):
+        assert deltasweep.train(settings={"train.epochs": 2}, track=False).metrics["epoch"] == 2
+
+
 def test_a_device_that_is_not_there_is_refused():
     if torch.cuda.device_count() > 7:
         pytest.skip("every device that can be named is there")

@@ -11,6 +11,7 @@ from deltasweep.study.blending import blend_of
 from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.listener import TRAINING, Listener, announce, notify
 from deltasweep.study.splitting import Splits
+from deltasweep.training.packing import gpu_fault
 from deltasweep.trials import Trial
 from deltasweep.wording import count
 
@@ -53,6 +54,8 @@ def train(splits: Splits, jobs: Jobs, executor: Executor, listeners: Sequence[Li
             raise _OutOfTime
         return [leaderboard[trial.key].loss for trial in trials]
 
+    if any(job.settings.device == "auto" for job in jobs.listed) and (fault := gpu_fault()):
+        notify(listeners, f"PyTorch cannot use this machine's GPU ({fault}), so device=auto is the CPU here.")
     announce(listeners, TRAINING)
     with suppress(_OutOfTime):
         jobs.deal_to(train_round)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import torch
 
-from deltasweep.errors import UserError
+from deltasweep.errors import UserError, cause_of
 from deltasweep.settings import Settings
 from deltasweep.settings.network import shared_values
 from deltasweep.settings.size import Size
@@ -36,10 +36,20 @@ def stack_key(settings: Settings) -> Hashable:
 
 def choose_device(name: str) -> str:
     if name == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
+        return "cuda" if torch.cuda.is_available() and not gpu_fault() else "cpu"
     if name != "cpu" and int(name.partition(":")[2] or 0) >= torch.cuda.device_count():
         raise UserError(f"PyTorch finds no device {name} on this machine. Use device=auto.")
     return name
+
+
+def gpu_fault() -> str | None:
+    """Why a GPU that PyTorch finds cannot be used, as when it is too old for this build."""
+    try:
+        if torch.cuda.is_available():
+            torch.ones(1, device="cuda").add_(1).item()
+    except Exception as error:
+        return cause_of(error)
+    return None
 
 
 def cores(settings: Settings) -> int:
