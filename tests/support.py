@@ -1,6 +1,7 @@
 """Helpers that run deltasweep as users do, and read what it stored."""
 
 import io
+import logging
 import os
 import signal
 import socket
@@ -34,6 +35,16 @@ def environment(**extra):
         if key not in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "HYDRA_FULL_ERROR")
     }
     return kept | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | extra
+
+
+@contextmanager
+def without_logs():
+    """As in a process of deltasweep's own."""
+    logging.disable(logging.ERROR)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 class Project:
@@ -91,6 +102,7 @@ class Project:
             patch.dict(os.environ, environment(**env), clear=True),
             patch.object(sys, "argv", sys.argv),
             patch("deltasweep.tracking.background.Pipe", Session),
+            without_logs(),
         ):
             yield
 
