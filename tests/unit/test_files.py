@@ -212,6 +212,10 @@ def test_the_quick_reader_and_the_careful_one_agree(monkeypatch):
         lines = [",".join(draw(cells) for _ in range(3)) + draw(["\n", "\n", "\n\n"]) for _ in range(2)]
         contents.append(("a,b,c\n" + "".join(lines)).encode())
     assert sum(text._read_regular(content, ",", "a,b,c") is not None for content in contents) > 50
+    for _ in range(50):
+        padded = ",".join(draw(["1", " 1", "  é ", " ", "", "\t2", " '=1"]) for _ in range(3))
+        contents.append(f" a,b, c\n{padded}\n1,2,3\n".encode())
+        assert text._read_regular(contents[-1], ",", "a,b, c") is not None
     quick = list(map(outcome, contents))
     monkeypatch.setattr(text, "_read_regular", lambda *_: None)
     assert quick == list(map(outcome, contents))

@@ -101,7 +101,7 @@ def _rough_width(line: str, separator: str) -> int:
 
 
 def _read_regular(text: bytes, separator: str, first_line: str) -> Columns | None:
-    """A file with one row to a line, as many cells in each, and no padding. None for any other."""
+    """A file with one row to a line and as many cells in each. None for any other."""
     names = [str(place) for place in range(_rough_width(first_line, separator))]
     if len(names) == 1 or separator == " " or not separator.isascii():
         return None
@@ -120,9 +120,10 @@ def _read_regular(text: bytes, separator: str, first_line: str) -> Columns | Non
         return None
     ends_inside_quote = table.columns[-1][-1].as_py().endswith("\n")
     padded = any(pc.any(pc.starts_with(column, " ")).as_py() for column in table.columns)
-    if ends_inside_quote or padded:
+    if ends_inside_quote or (padded and b'"' in text):  # Arrow takes a quote after a space for plain text
         return None
-    return Columns(table.columns, np.flatnonzero(~blank) + 1, np.flatnonzero(blank) + 1, [])
+    cells = [pc.ascii_ltrim(column, " ") for column in table.columns] if padded else table.columns
+    return Columns(cells, np.flatnonzero(~blank) + 1, np.flatnonzero(blank) + 1, [])
 
 
 def _unescaped(column: pa.ChunkedArray) -> pa.ChunkedArray:
