@@ -66,7 +66,8 @@ def against_the_trees(folder, splits):
     behind = losses.tuned / losses[list(PEERS)].min(axis=1) - 1
     rows = []
     for table, row in losses.iterrows():
-        cells = [f"**{loss:.4g}**" if loss == row.min() else f"{loss:.4g}" for loss in row.round(4)]
+        texts = [f"{loss:.4f}" if loss < 1 else f"{loss:.3f}" if loss < 100 else f"{loss:.0f}" for loss in row]
+        cells = [f"**{text}**" if loss == row.min() else text for loss, text in zip(row, texts, strict=True)]
         seconds = [f"{found[clock][name][table]:.1f}" for clock in ("wall", "cpu") for name in ("tuned", "CatBoost")]
         rows.append([table + " (unseen)" * (table in UNSEEN), *cells, f"{behind[table]:+.1%}", *seconds])
     header = ["", *losses, "over the best peer", "tuned s", "CatBoost s", "tuned CPU s", "CatBoost CPU s"]
