@@ -21,13 +21,13 @@ ui: $(VENV)/.installed
 	@$(BIN)/deltasweep ui $(ARGS)
 
 test-fast: $(VENV)/.installed
-	$(PYTEST) tests/unit tests/integration $(ARGS)
+	$(PYTEST) -m 'not slow and not soak' $(ARGS)
 
 test: $(VENV)/.installed
-	$(PYTEST) tests/system tests/integration tests/unit $(ARGS)
+	$(PYTEST) -m 'not soak' $(ARGS)
 
 test-soak: $(VENV)/.installed
-	$(PYTEST) tests/soak $(ARGS)
+	$(PYTEST) -m soak $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

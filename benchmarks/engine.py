@@ -8,11 +8,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks.measure import LAMBDAS, RATES, interleaved, print_table
 from benchmarks.peers.networks import autograd_loop, mlp_classifier, vmapped
 from deltasweep import NetworkClassifier
-from deltasweep.data.dataset import read_training_table
-from deltasweep.executors.encoding import encode
+from deltasweep.candidates.encoding import encode
+from deltasweep.data.loading import read_training_table
 from deltasweep.executors.threads import ThreadExecutor
-from deltasweep.jobs import Job, Jobs
 from deltasweep.settings import Settings
+from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.loading import load
 from deltasweep.study.splitting import split
 from deltasweep.training.packing import cores, threads_within

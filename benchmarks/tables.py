@@ -5,7 +5,8 @@ from pathlib import Path
 
 from sklearn import datasets
 
-from deltasweep.data.dataset import Dataset, load, read_training_table
+from deltasweep.data.dataset import Dataset
+from deltasweep.data.loading import load, read_training_table
 from deltasweep.settings import DataSettings
 
 # Public files, by the names that they usually have. Copies and subsets of one table are listed once.

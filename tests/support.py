@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 
 from deltasweep import cli
-from deltasweep.data.dataset import load, read_training_table
+from deltasweep.data.loading import load, read_training_table
 from deltasweep.executors.threads import ThreadExecutor
-from deltasweep.jobs import Job, Jobs
 from deltasweep.settings import DataSettings
+from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study import loading, splitting, training
 from deltasweep.study.pipeline import run_study
 

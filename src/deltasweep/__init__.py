@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from deltasweep.api.network_estimators import NetworkClassifier, NetworkRegressor
     from deltasweep.api.notices import Notice
     from deltasweep.api.result import Result
     from deltasweep.api.table_estimators import TableClassifier, TableRegressor
     from deltasweep.api.training import train
     from deltasweep.api.using import evaluate, load
     from deltasweep.errors import UserError
-    from deltasweep.estimator import NetworkClassifier, NetworkRegressor
     from deltasweep.network.module import Network
 
 __all__ = [
@@ -29,8 +29,8 @@ __all__ = [
 
 _HOMES = {
     "Network": "network.module",
-    "NetworkClassifier": "estimator",
-    "NetworkRegressor": "estimator",
+    "NetworkClassifier": "api.network_estimators",
+    "NetworkRegressor": "api.network_estimators",
     "Notice": "api.notices",
     "Result": "api.result",
     "TableClassifier": "api.table_estimators",

@@ -13,9 +13,8 @@ from deltasweep.config.library import jobs_of
 from deltasweep.config.messages import explain
 from deltasweep.config.own_folder import own_folder
 from deltasweep.errors import UserError
-from deltasweep.jobs import Jobs
-from deltasweep.overrides import hydra_value
-from deltasweep.wording import listing
+from deltasweep.settings.jobs import Jobs
+from deltasweep.support.wording import hydra_value, listing
 
 
 def arguments_of(settings: Mapping[str, Any], sweep: Mapping[str, Any]) -> list[str]:

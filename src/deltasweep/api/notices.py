@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Iterable, Sequence
 
-from deltasweep.split_dataset import SplitDataset
+from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.candidates.trial import Trial
 from deltasweep.study.listener import Listener
-from deltasweep.trials import Trial
 
 
 class Notice(UserWarning):

@@ -9,7 +9,7 @@ import pandas as pd
 from deltasweep.api.model import TrainedModel
 from deltasweep.errors import UserError
 from deltasweep.study import new_table, result
-from deltasweep.study.row_predictions import TEST_FILE
+from deltasweep.study.result import TEST_FILE
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -35,7 +35,7 @@ class _Shown:
     def _page(self) -> bytes:
         from deltasweep.report.page import make_report
 
-        assert isinstance(self, result.Result | new_table.Evaluation)
+        assert isinstance(self, result.StudyResult | new_table.ScoredTable)
         if not self.report:
             self.report.update(make_report(self))
         return self.report["report.html"]
@@ -45,7 +45,7 @@ class _Shown:
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Result(_Shown, result.Result):
+class Result(_Shown, result.StudyResult):
     run_id: str | None = None  # in MLflow; None with track=False
 
     @property
@@ -71,7 +71,7 @@ class Result(_Shown, result.Result):
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Evaluation(_Shown, new_table.Evaluation):
+class Evaluation(_Shown, new_table.ScoredTable):
     @property
     def predictions(self) -> pd.DataFrame:
         """Each labelled row with its prediction."""

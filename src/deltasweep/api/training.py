@@ -12,15 +12,15 @@ import pandas as pd
 from deltasweep.api.arguments import arguments_of, jobs_from
 from deltasweep.api.notices import NoticeListener, warn_of
 from deltasweep.api.result import Result
-from deltasweep.data.dataset import read_training_table
+from deltasweep.data.loading import read_training_table
 from deltasweep.data.markers import is_among
 from deltasweep.data.reading.frames import table_of
 from deltasweep.data.reading.typed import plain_name
 from deltasweep.errors import UserError, redact
 from deltasweep.executors.choice import executor_for
-from deltasweep.jobs import Jobs
 from deltasweep.report.extra import report_or_notice
 from deltasweep.settings import DataSettings
+from deltasweep.settings.jobs import Jobs
 from deltasweep.study.loading import Tables
 from deltasweep.study.pipeline import run_study
 from deltasweep.tracking.background import BackgroundStore

@@ -11,7 +11,7 @@ from deltasweep.cli.completion import is_completion, left_to_hydra
 from deltasweep.cli.invocation import Invocation
 from deltasweep.cli.usage import answer_at_once
 from deltasweep.errors import redact
-from deltasweep.process import configure_process
+from deltasweep.support.process import configure_process
 
 
 class Terminated(KeyboardInterrupt):

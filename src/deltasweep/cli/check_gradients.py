@@ -5,14 +5,14 @@ from typing import Any
 
 from deltasweep.cli.terminal import Terminal
 from deltasweep.config.multirun import Multirun
-from deltasweep.data.dataset import read_training_table
+from deltasweep.data.loading import read_training_table
 from deltasweep.errors import UserError
-from deltasweep.jobs import Job, Jobs
+from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.evaluating import gradient_errors
 from deltasweep.study.loading import load
 from deltasweep.study.splitting import split
+from deltasweep.support.wording import as_text
 from deltasweep.training.check import TOLERANCE
-from deltasweep.wording import as_text
 
 OVERRIDES = ["hydra.run.dir=.", "hydra.output_subdir=null"]  # it leaves no folder behind
 

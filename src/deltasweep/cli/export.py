@@ -10,11 +10,11 @@ from deltasweep.cli.terminal import Terminal
 from deltasweep.errors import UserError, cause_of, redact
 from deltasweep.export.folder import check_folder, files_in, write_folder
 from deltasweep.settings import TrackingSettings
+from deltasweep.support.wording import listing
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.calls import Reader
 from deltasweep.tracking.finding import find_model
 from deltasweep.tracking.records import StoredModel
-from deltasweep.wording import listing
 
 
 def run(config: Mapping[str, Any], terminal: Terminal) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from deltasweep.cli.commands import COMMANDS
 from deltasweep.errors import UserError, redact
-from deltasweep.wording import suggest
+from deltasweep.support.wording import suggest
 
 
 @dataclass(frozen=True)

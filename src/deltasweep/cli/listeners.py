@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.candidates.trial import Trial
 from deltasweep.cli.status import Status
 from deltasweep.cli.terminal import Terminal
-from deltasweep.jobs import Jobs
-from deltasweep.split_dataset import SplitDataset
+from deltasweep.settings.jobs import Jobs
 from deltasweep.study.listener import TRAINING, Listener
-from deltasweep.study.result import Result
-from deltasweep.trials import Trial
+from deltasweep.study.result import StudyResult
 
 
 class TerminalListener(Listener):
@@ -27,7 +27,7 @@ class TerminalListener(Listener):
                 f"The sweep has {len(splits)} different tables or splits. Each is ranked apart and has its own winner."
             )
 
-    def evaluated(self, result: Result) -> None:
+    def evaluated(self, result: StudyResult) -> None:
         self._say("", result.verdict)
 
 
@@ -41,7 +41,7 @@ class ProgressListener(Listener):
     def progressed(self, trials: float) -> None:
         self._status.advance(trials)
 
-    def evaluated(self, result: Result) -> None:
+    def evaluated(self, result: StudyResult) -> None:
         self._status.begin("Storing the runs and the report")
 
 

@@ -7,8 +7,8 @@ from deltasweep.cli.keys import model_name, required_path
 from deltasweep.cli.terminal import Terminal
 from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
+from deltasweep.support.wording import count
 from deltasweep.tracking.finding import find_model
-from deltasweep.wording import count
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,10 +6,10 @@ from typing import Any
 from deltasweep.cli.terminal import Terminal
 from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
+from deltasweep.support.wording import as_text
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.calls import Reader
 from deltasweep.tracking.records import RunSummary
-from deltasweep.wording import as_text
 
 
 def run(config: Mapping[str, Any], terminal: Terminal) -> None:

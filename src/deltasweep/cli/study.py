@@ -8,14 +8,14 @@ from deltasweep.cli.listeners import ProgressListener, TerminalListener
 from deltasweep.cli.outputs import saved_report
 from deltasweep.cli.records import as_records
 from deltasweep.cli.terminal import Terminal
-from deltasweep.data.dataset import read_training_table
+from deltasweep.data.loading import read_training_table
 from deltasweep.executors.base import Executor
-from deltasweep.jobs import Jobs
 from deltasweep.report.extra import report_or_notice
+from deltasweep.settings.jobs import Jobs
 from deltasweep.study import effects
 from deltasweep.study.listener import Listener
 from deltasweep.study.pipeline import run_study
-from deltasweep.study.result import Result
+from deltasweep.study.result import StudyResult
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.listener import Caller
 from deltasweep.tracking.sweep_listener import mlflow_listener
@@ -28,7 +28,7 @@ def study(
     folder: Path,
     terminal: Terminal,
     more: Sequence[Listener] = (),
-) -> Result:
+) -> StudyResult:
     mlflow = mlflow_listener(store, jobs, Caller(terminal.invocation.line(), terminal.say, terminal.started))
     listeners = [TerminalListener(terminal), ProgressListener(terminal.status, jobs), *more, mlflow]
     try:
@@ -49,14 +49,14 @@ def study(
     return result
 
 
-def _say_effects(result: Result, terminal: Terminal) -> None:
+def _say_effects(result: StudyResult, terminal: Terminal) -> None:
     """They take a bootstrap, so they are no part of the verdict, which the API gives without one."""
     for findings in result.findings:
         if not findings.effects.empty:
             terminal.say("", *effects.as_lines(findings.effects))
 
 
-def _document(result: Result, run_id: str, links: dict[str, str]) -> dict[str, Any]:
+def _document(result: StudyResult, run_id: str, links: dict[str, str]) -> dict[str, Any]:
     winners = [
         {
             "name": each.winner.name,

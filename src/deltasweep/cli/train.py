@@ -9,7 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from deltasweep.cli.terminal import Terminal
 from deltasweep.config.multirun import Multirun
 from deltasweep.errors import UserError
-from deltasweep.jobs import Job, Jobs
+from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.tracking.background import BackgroundStore
 
 

@@ -13,7 +13,7 @@ from deltasweep.config import CONF
 from deltasweep.config.composer import ONE_AT_A_TIME, Composer
 from deltasweep.config.own_folder import primary_config
 from deltasweep.config.sweeps import refuse_huge_ranges, sweep_of, with_preset
-from deltasweep.jobs import Job, Jobs
+from deltasweep.settings.jobs import Job, Jobs
 
 
 def jobs_of(arguments: Sequence[str], *, is_sweep: bool = False, folder: Path | None = None) -> Jobs:

@@ -7,9 +7,8 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from deltasweep.errors import UserError, cause_of
-from deltasweep.overrides import override
 from deltasweep.settings import Settings
-from deltasweep.wording import listing, suggest
+from deltasweep.support.wording import listing, override, suggest
 
 _LISTS = ("data.positive", "data.drop", "data.keep", "data.categorical", "data.missing", "data.columns")
 

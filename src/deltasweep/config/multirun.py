@@ -7,7 +7,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from deltasweep.config.composer import Composed, Composer
 from deltasweep.config.sweeps import sweep_of, with_preset
-from deltasweep.jobs import Jobs
+from deltasweep.settings.jobs import Jobs
 
 
 class Multirun:

@@ -6,9 +6,9 @@ from typing import Any
 from deltasweep.config.library import our_composer
 from deltasweep.config.sweeps import key_of
 from deltasweep.errors import UserError
-from deltasweep.jobs import Job, Jobs
-from deltasweep.overrides import hydra_value
 from deltasweep.settings import Settings
+from deltasweep.settings.jobs import Job, Jobs
+from deltasweep.support.wording import hydra_value
 
 # Where the first run was stored and computed. A stored URI has lost its password, too.
 _NOT_REPEATED = ("tracking.uri", "tracking.resume", "tracking.register", "tracking.port", "cluster.address")

@@ -12,8 +12,8 @@ from hydra.core.override_parser.types import IntervalSweep, Override
 from deltasweep.config.composer import Composed, Composer
 from deltasweep.config.search import Interval, propose
 from deltasweep.errors import UserError
-from deltasweep.jobs import Job, Jobs, Losses
 from deltasweep.settings import limits
+from deltasweep.settings.jobs import Job, Jobs, Losses
 
 Keep = Callable[[Composed], None]  # told of each job that is going to train
 

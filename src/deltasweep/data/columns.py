@@ -9,10 +9,10 @@ from deltasweep.data.census import MANY, Census
 from deltasweep.data.markers import as_categories, as_numbers, is_among
 from deltasweep.data.reading.table import UNNAMED, Table
 from deltasweep.errors import UserError
-from deltasweep.overrides import override
 from deltasweep.portable.cells import Distinct, Notation
 from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
+from deltasweep.support.wording import override
 
 __all__ = ["ColumnChoice", "choose_kind", "number_notice"]
 

@@ -1,147 +1,150 @@
-"""The load stage: from a table of cells to a dataset."""
+"""A table as features and labels, with an account of what was read, and hashes that do not depend on its format."""
 
-from dataclasses import replace
-from pathlib import Path
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
-from deltasweep.data import leaks
-from deltasweep.data.columns import choose_kind
-from deltasweep.data.groups import Groups, read_groups
-from deltasweep.data.labelled import Dataset
-from deltasweep.data.labels import label_column
-from deltasweep.data.markers import as_numbers
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
 from deltasweep.data.profiles import with_profiles
-from deltasweep.data.reading.numbers import notation_of, read_features
-from deltasweep.data.reading.table import HEART, Table, read_table
-from deltasweep.data.row_weights import read_weights
-from deltasweep.data.spellings import gap_word_notices, learn_levels
-from deltasweep.data.target import find_target, label_notices, read_target
-from deltasweep.errors import UserError
-from deltasweep.portable.cells import Notation, fold
-from deltasweep.portable.schema import Schema, Target
-from deltasweep.settings import DataSettings, limits
-from deltasweep.wording import count
-
-__all__ = ["Dataset", "labelled_rows", "load", "read_training_table"]
+from deltasweep.data.reading.table import Table
+from deltasweep.data.target import positive_class
+from deltasweep.portable.cells import Distinct, Notation, key_of, written
+from deltasweep.portable.schema import Column, Schema, Target
+from deltasweep.support.wording import count, listing
 
 
-def read_training_table(settings: DataSettings) -> Table:
-    return read_table(Path(settings.path).expanduser() if settings.path else HEART, settings, [settings.target])
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    features: pd.DataFrame
+    labels: NDArray[Any]  # each row's class as an int64, or its number as a float64
+    groups: NDArray[np.int64]  # rows of one group never cross a split
+    schema: Schema
+    target: Target
+    header: list[str]
+    notices: list[str]
+    table: Table = field(repr=False)  # the same rows as they were written, with all their columns
+    group_names: NDArray[np.object_] | None = None  # by row, the cell of `split.group`; None for a gap
+    weights: NDArray[np.float64] | None = None
+
+    @property
+    def rows(self) -> NDArray[np.intp]:
+        """Each row's place among the input's data rows, from 0."""
+        return self.table.positions - 1
+
+    def column(self, name: str, key: str) -> NDArray[np.object_]:
+        """Any column of the table as text, with None for a gap. `key` is the setting that names it."""
+        name = self.table.find(name, key)
+        known = {column.name: column for column in self.schema.columns}
+        cells = self.table.cells[name]
+        distinct = (
+            known[name].distinct(cells, self.schema.notation) if name in known else Distinct.of(cells, Notation())
+        )
+        texts = [written(cell) for cell in distinct.cells.tolist()]
+        by_row: NDArray[np.object_] = np.array([*texts, None], dtype=object)[distinct.codes]
+        return by_row
+
+    def schema_of(self, rows: NDArray[np.integer]) -> Schema:
+        """The schema for a model that is trained on these rows: its ranges and medians are theirs alone."""
+        return with_profiles(self.schema, self.features.iloc[rows])
+
+    def fingerprints(self) -> NDArray[np.uint64]:
+        """For each row, a hash of its features, by which it is known again in any file."""
+        return fingerprints(self.features, self.schema)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all that training sees, whatever the file's format."""
+        digest = hashlib.sha256(repr((list(self.features), self.target.classes)).encode())
+        for part in (exact_hashes(self.features, self.schema), self.labels, self.groups, self.weights):
+            if part is not None:
+                digest.update(part.tobytes())
+        return digest.hexdigest()[:32]
+
+    def summary(self) -> dict[str, Any]:
+        gaps = self.features.isna().sum()
+        return {
+            "file": self.name,
+            "hash": self.digest,
+            "rows": len(self.labels),
+            "columns": [{"name": c.name, "kind": c.kind, "gaps": int(gaps[c.name])} for c in self.schema.columns],
+            "target": self.target.column,
+            **(self._about_classes() if self.target.classes else self._about_numbers()),
+            "notices": self.notices,
+        }
+
+    def _about_classes(self) -> dict[str, Any]:
+        sizes = np.bincount(self.labels, minlength=len(self.target.classes))
+        return {
+            "task": "classification",
+            "classes": dict(zip(self.target.classes, sizes.tolist(), strict=True)),
+            "positive_class": positive_class(self.target),
+        }
+
+    def _about_numbers(self) -> dict[str, Any]:
+        minimum, median, maximum = np.quantile(self.labels, [0, 0.5, 1]).tolist()
+        return {
+            "task": "regression",
+            "classes": {},
+            "positive_class": None,
+            "range": {"minimum": minimum, "median": median, "maximum": maximum},
+        }
+
+    def describe(self) -> list[str]:
+        """The summary in two lines."""
+        summary = self.summary()
+        numbers = sum(column.kind == "number" for column in self.schema.columns)
+        categories = count(len(self.schema.columns) - numbers, "category column")
+        gaps = count(sum(column["gaps"] for column in summary["columns"]), "missing cell")
+        return [
+            f"{self.name}: {count(summary['rows'], 'row')}, {numbers} number and {categories}, {gaps}",
+            _describe_target(summary),
+        ]
 
 
-def load(table: Table, settings: DataSettings, group: str | None = None, time: str | None = None) -> Dataset:
-    """`group` and `time` name the columns of `split.group` and `split.time`, which are no features."""
-    notation = notation_of(settings)
-    for doubled in table.cells.columns[table.cells.columns.map(fold).duplicated()]:
-        table.find(doubled, "The header")
-    if time:
-        table = _with_gaps_in(table.find(time, "split.time"), table, settings)
-    target, notices = find_target(table, settings, notation)
-    names = _feature_names(table, target, settings, group, time)
-
-    has_label, _ = read_target(table, target, notation, settings)
-    labelled = replace(table, cells=table.cells[has_label])
-    schema, column_notices = _find_schema(labelled, names, settings, notation)
-    notices += column_notices
-    if not schema.columns:
-        raise UserError(" ".join([f"{table.name} has no column left to learn from.", *notices]))
-    categories = [column for column in (*schema.columns, label_column(target)) if column.kind == "category"]
-    may_hide_a_class = not all(Notation().number(level) is not None for level in target.class_of)
-    notices += gap_word_notices([c for c in categories if may_hide_a_class or c.name != target.column], table.cells)
-
-    dataset = labelled_rows(table, schema, target, settings, group)
-    _refuse_extreme_target(dataset)
-    about_rows = dataset.notices[len(table.notices) :]
-    notices = [*table.notices, *notices, *about_rows, *_giveaways(dataset)]
-    return replace(dataset, schema=with_profiles(schema, dataset.features), notices=notices)
+def _describe_target(summary: dict[str, Any]) -> str:
+    if "range" in summary:
+        spread = "from {minimum:,.6g} to {maximum:,.6g}, median {median:,.6g}".format(**summary["range"])
+        return f"Regression: {summary['target']!r} is predicted as a number, {spread}"
+    classes = listing(f"{label} ({count(rows, 'row')})" for label, rows in summary["classes"].items())
+    positive = f"; positive class: {summary['positive_class']}" if summary["positive_class"] else ""
+    return f"Classes of {summary['target']!r}: {classes}{positive}"
 
 
-def _refuse_extreme_target(dataset: Dataset) -> None:
-    """Its squared errors would overflow or vanish."""
-    largest = float(abs(dataset.labels).max())
-    if largest and not 1e-100 < largest < 1e100:
-        raise UserError(f"The target {dataset.target.column!r} reaches {largest:.1e}. Give it in another unit.")
+_BITS = 36  # of a number's 53. Programs that save and parse a table disagree about its last digits.
 
 
-def _with_gaps_in(name: str, table: Table, settings: DataSettings) -> Table:
-    """Empties the cells that `data.missing` marks, in a column that is read apart from the features."""
-    is_gap = as_numbers(name, table, settings).distinct(table.cells[name], notation_of(settings)).codes < 0
-    return replace(table, cells=table.cells.assign(**{name: table.cells[name].mask(is_gap)}))
+def exact_hashes(features: pd.DataFrame, schema: Schema) -> NDArray[np.uint64]:
+    """For each row, a hash of its features."""
+    columns = {column.name: _by_key(column, features[column.name], schema.notation) for column in schema.columns}
+    hashes: NDArray[np.uint64] = pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy()
+    return hashes
 
 
-def _feature_names(
-    table: Table, target: Target, settings: DataSettings, group: str | None, time: str | None
-) -> list[str]:
-    for name in settings.keep:
-        table.find(name, "data.keep")
-    for name in settings.categorical:
-        table.find(name, "data.categorical")
-    unused = {target.column, *(table.find(name, "data.drop") for name in settings.drop)}
-    for key, special in {"split.group": group, "split.time": time, "data.weight": settings.weight}.items():
-        if special:
-            unused.add(table.find(special, key))
-    names = [str(name) for name in table.cells if name not in unused]
-    if len(names) > limits.ENCODED_COLUMNS:
-        raise UserError(f"{table.name} has {len(names):,} columns; the limit is {limits.ENCODED_COLUMNS:,}.")
-    return names
+def fingerprints(features: pd.DataFrame, schema: Schema) -> NDArray[np.uint64]:
+    """The same, of numbers rounded to about eleven digits."""
+    rounded = features.copy(deep=False)
+    for column in schema.columns:
+        if column.kind == "number":
+            rounded[column.name] = _rounded(features[column.name].to_numpy())
+    return exact_hashes(rounded, schema)
 
 
-def _find_schema(
-    table: Table, names: list[str], settings: DataSettings, notation: Notation
-) -> tuple[Schema, list[str]]:
-    columns, notices = [], []
-    for name in names:
-        column, notice = choose_kind(name, table, settings, notation)
-        if notice:
-            notices.append(notice)
-        if column and column.kind == "category":
-            column, about_levels = learn_levels(column, table.cells[name], notation)
-            notices += about_levels
-        if column:
-            columns.append(column)
-    return Schema(tuple(columns), notation), notices
+def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    fractions, exponents = np.frexp(values)
+    rounded = np.ldexp(np.round(fractions * 2**_BITS), exponents - _BITS)
+    return np.where(np.isnan(values), np.nan, rounded + 0.0)  # one NaN, and one zero
 
 
-def _giveaways(dataset: Dataset) -> list[str]:
-    classes = dataset.labels if dataset.target.classes else leaks.quartiles(dataset.labels)
-    return leaks.giveaways(dataset.features.columns, leaks.as_codes(dataset.features), classes, dataset.groups)
-
-
-def labelled_rows(table: Table, schema: Schema, target: Target, settings: DataSettings, group: str | None) -> Dataset:
-    """Read the rows that have a label by a schema that is already known."""
-    notation = schema.notation
-    has_label, labels = read_target(table, target, notation, settings)
-    if not has_label.any():
-        raise UserError(f"No row of {table.name} has a label in {target.column!r}.")
-    notices = list(table.notices)
-    if not has_label.all():
-        notices.append(f"Left out {count(int((~has_label).sum()), 'row')} with no label.")
-        table = replace(table, cells=table.cells[has_label])
-    notices += label_notices(table, target, notation)
-
-    others, weights = [label_column(target)], None
-    if settings.weight:
-        column = as_numbers(table.find(settings.weight, "data.weight"), table, settings)
-        if column.name == target.column:
-            raise UserError(f"data.weight and data.target both name {column.name!r}. Name another column.")
-        weights = read_weights(table, column, notation, settings)
-        others.append(column)
-    features = read_features(table, schema, settings, others)
-
-    repeats, notice = leaks.group_repeats(leaks.as_codes(features))
-    if notice:
-        notices.append(notice)
-    groups = read_groups(table, group, repeats, settings, notation) if group else Groups(repeats, None, [])
-    notices += groups.notices
-    return Dataset(
-        table.name,
-        features,
-        labels,
-        groups.numbers,
-        schema,
-        target,
-        table.header,
-        notices,
-        table,
-        groups.names,
-        weights,
-    )
+def _by_key(column: Column, values: pd.Series, notation: Notation) -> pd.Series:
+    """Levels that are taken as written are hashed by their keys, unless that would merge some: "3.0" is then "3"."""
+    if not column.as_written:
+        return values
+    keys = {level: key_of(level, notation) for level in column.spellings}
+    if len(set(keys.values())) < len(keys):
+        return values
+    return values.map(lambda level: keys.get(level, f"unseen {level}"), na_action="ignore").astype("category")

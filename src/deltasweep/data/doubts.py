@@ -11,7 +11,7 @@ from deltasweep.portable.encoder import CategoryCoding, NumberCoding
 from deltasweep.portable.model import Model
 from deltasweep.portable.parts import distinct_encoders
 from deltasweep.portable.schema import Column, blanks
-from deltasweep.wording import count, listing
+from deltasweep.support.wording import count, listing
 
 _MANY_ROWS = 5
 FAR = 25  # standard deviations, for a model that does not know its training range

@@ -14,7 +14,7 @@ from deltasweep.data.spellings import cell_levels, count_spellings, gap_word_not
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
 from deltasweep.settings import DataSettings
-from deltasweep.wording import count
+from deltasweep.support.wording import count
 
 
 class Groups(NamedTuple):

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.overrides import override
-from deltasweep.wording import count
+from deltasweep.support.wording import count, override
 
 Codes = NDArray[np.int64]
 

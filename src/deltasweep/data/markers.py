@@ -1,7 +1,7 @@
 """What `data.missing`, `data.not_missing` and `data.categorical` say about one column."""
 
 from deltasweep.data.reading.table import Table
-from deltasweep.portable.cells import fold
+from deltasweep.portable.cells import plain_text
 from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
 
@@ -26,7 +26,7 @@ def as_categories(name: str, table: Table, settings: DataSettings) -> Column:
 
 
 def is_among(name: str, names: tuple[str, ...]) -> bool:
-    return fold(name) in map(fold, names)
+    return plain_text(name) in map(plain_text, names)
 
 
 def _for_column(name: str, table: Table, entries: tuple[str, ...], key: str) -> tuple[str, ...]:

@@ -7,20 +7,21 @@ from typing import Any
 
 import pandas as pd
 
-from deltasweep.data.dataset import Dataset, labelled_rows
+from deltasweep.data.dataset import Dataset
 from deltasweep.data.doubts import Doubt, find_doubts, marks
-from deltasweep.data.labels import find_classes
+from deltasweep.data.loading import labelled_rows
 from deltasweep.data.markers import markers_for
 from deltasweep.data.reading.frames import table_of
 from deltasweep.data.reading.numbers import notation_of, read_features
 from deltasweep.data.reading.table import Table, read_table
+from deltasweep.data.target import find_classes
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.levels import Levels
 from deltasweep.portable.model import Model, Progress
 from deltasweep.portable.schema import Schema, Target
 from deltasweep.settings import DataSettings
-from deltasweep.wording import listing
+from deltasweep.support.wording import listing
 
 
 def settings_for(model: Model, keys: Mapping[str, Any]) -> DataSettings:

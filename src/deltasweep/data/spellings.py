@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from deltasweep.overrides import override
-from deltasweep.portable.cells import GAPS, Distinct, Notation, fold, key_of, written
+from deltasweep.portable.cells import GAPS, Distinct, Notation, key_of, plain_text, written
 from deltasweep.portable.levels import PANDAS_GAPS, TRUTH
 from deltasweep.portable.schema import Column, blanks
-from deltasweep.wording import listing
+from deltasweep.support.wording import listing, override
 
 Spellings = dict[str, Counter[str]]  # for each level, the rows of each way in which it is written
 _MAY_BE_CATEGORIES = ("na", "n/a", "null")  # North America, not applicable, a null allele
@@ -83,10 +82,10 @@ def gap_word_notices(columns: Sequence[Column], cells: pd.DataFrame) -> list[str
     """One notice for all the columns of categories in which a word such as NA was read as a gap."""
     names, words = [], set()
     for column in columns:
-        settled = set(map(fold, column.markers + column.not_missing))
+        settled = set(map(plain_text, column.markers + column.not_missing))
         doubtful = GAPS.intersection(_MAY_BE_CATEGORIES) - settled
         texts = [cell for cell in cells[column.name].unique().tolist() if isinstance(cell, str)]
-        found = {text.strip() for text in texts if fold(text) in doubtful}
+        found = {text.strip() for text in texts if plain_text(text) in doubtful}
         if found:
             names.append(column.name)
             words |= found

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from deltasweep.data.labelled import Dataset
+from deltasweep.data.dataset import Dataset
 from deltasweep.data.markers import as_categories
 from deltasweep.data.spellings import learn_levels
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
-from deltasweep.portable.cells import fold
+from deltasweep.portable.cells import plain_text
 from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
 
@@ -36,7 +36,7 @@ def read_subgroups(dataset: Dataset, names: Sequence[str], settings: DataSetting
 
 def _read(dataset: Dataset, name: str, settings: DataSettings) -> pd.Series:
     for column in dataset.schema.columns:
-        if fold(column.name) == fold(name):
+        if plain_text(column.name) == plain_text(name):
             return _as_written(column, dataset.features[column.name])
 
     notation, cells = dataset.schema.notation, dataset.table.cells[name]

@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
-from deltasweep.data.dataset import labelled_rows
-from deltasweep.data.labelled import Dataset
+from deltasweep.data.dataset import Dataset
+from deltasweep.data.loading import labelled_rows
 from deltasweep.data.reading.table import Table, read_table
 from deltasweep.errors import UserError
 from deltasweep.settings import DataSettings

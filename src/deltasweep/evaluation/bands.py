@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from deltasweep.evaluation.confidence import Interval
 from deltasweep.evaluation.intervals import effective_count, share_interval, too_few_groups
-from deltasweep.evaluation.limits import Interval
 from deltasweep.evaluation.metrics import FEWEST_GROUPS
 from deltasweep.evaluation.predictions import Array, Predictions
 

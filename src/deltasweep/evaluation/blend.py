@@ -1,6 +1,6 @@
 """Blends configurations by greedy selection on their out-of-fold outputs (Caruana and others, 2004).
 
-Outputs have shape (configuration, row, K). They are probabilities, scored by log loss, or, when K is 1, values,
+Stacked have shape (configuration, row, K). They are probabilities, scored by log loss, or, when K is 1, values,
 scored by squared error. A configuration with an output that is not finite is never chosen.
 """
 
@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 Array = NDArray[np.float64]
 Index = NDArray[np.int64]
-Outputs = NDArray[np.floating[Any]]
+Stacked = NDArray[np.floating[Any]]
 
 _ROUNDS = 40
 _CANDIDATES = 32  # the best single configurations; more would mostly fit the noise
@@ -20,7 +20,7 @@ _CHOOSING_ROWS = 50_000
 _LEAST_PROBABILITY = 1e-15
 
 
-def greedy_weights(outputs: Outputs, truth: NDArray[Any], weights: NDArray[Any] | None = None) -> Array:
+def greedy_weights(outputs: Stacked, truth: NDArray[Any], weights: NDArray[Any] | None = None) -> Array:
     """Each configuration's weight: the share of the rounds that it won."""
     weights = np.ones(len(truth)) if weights is None else weights
     totals = np.array([weights @ _row_losses(each, truth) for each in outputs])
@@ -28,7 +28,7 @@ def greedy_weights(outputs: Outputs, truth: NDArray[Any], weights: NDArray[Any] 
 
 
 def cross_fitted(
-    outputs: Outputs, truth: NDArray[Any], weights: NDArray[Any] | None, fold_of_row: Index, row_ids: Index
+    outputs: Stacked, truth: NDArray[Any], weights: NDArray[Any] | None, fold_of_row: Index, row_ids: Index
 ) -> Array:
     """The blend's (row, K) outputs, each fold's from weights that were chosen without its rows.
 
@@ -55,7 +55,7 @@ def cross_fitted(
     return blended
 
 
-def _choose(outputs: Outputs, truth: NDArray[Any], weights: NDArray[Any], rows: Index, totals: Array) -> Array:
+def _choose(outputs: Stacked, truth: NDArray[Any], weights: NDArray[Any], rows: Index, totals: Array) -> Array:
     """Greedy selection on these rows, among the configurations whose total loss on them is lowest."""
     candidates = np.argsort(totals, kind="stable")[:_CANDIDATES]  # NaN sorts last
     candidates = candidates[np.isfinite(totals[candidates])]
@@ -77,7 +77,7 @@ def _choose(outputs: Outputs, truth: NDArray[Any], weights: NDArray[Any], rows: 
     return wins / _ROUNDS
 
 
-def _marks(outputs: Outputs, truth: NDArray[Any]) -> Array:
+def _marks(outputs: Stacked, truth: NDArray[Any]) -> Array:
     """All that a row's loss depends on: its residual, or the probability of its class. A blend's is their mean."""
     if outputs.shape[1] == 1:
         residuals: Array = outputs[:, 0].astype(np.float64) - truth
@@ -90,7 +90,7 @@ def _loss(marks: Array, regression: bool) -> Array:
     return marks**2 if regression else -np.log(marks)
 
 
-def _row_losses(outputs: Outputs, truth: NDArray[Any]) -> Array:
+def _row_losses(outputs: Stacked, truth: NDArray[Any]) -> Array:
     if not np.isfinite(outputs).all():
         return np.full(len(truth), np.nan)
     return _loss(_marks(outputs, truth), regression=outputs.shape[1] == 1)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, stdtrit
 
+from deltasweep.evaluation.confidence import HIGH, Interval
 from deltasweep.evaluation.intervals import effective_count, score_cells
-from deltasweep.evaluation.limits import HIGH, Interval
 from deltasweep.evaluation.newton import fit_logistic
 from deltasweep.evaluation.predictions import EPSILON, Array, Predictions
 

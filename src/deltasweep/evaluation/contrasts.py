@@ -10,7 +10,7 @@ from deltasweep.evaluation.predictions import Array
 from deltasweep.evaluation.subgroups import GAPS
 from deltasweep.portable.encoder import CategoryCoding, Encoder, NumberCoding
 from deltasweep.portable.schema import Column, Schema
-from deltasweep.wording import listing
+from deltasweep.support.wording import listing
 
 
 class Contrast(NamedTuple):

@@ -1,4 +1,4 @@
-"""What acting on a model of two classes is worth, threshold by threshold."""
+"""The probability above which a row is called positive, and what acting on each such threshold is worth."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,6 +9,30 @@ import pandas as pd
 from deltasweep.evaluation.intervals import intervals, share_interval, too_few_groups
 from deltasweep.evaluation.metrics import FEWEST_GROUPS, scores
 from deltasweep.evaluation.predictions import Predictions
+
+
+def choose_threshold(rule: float | str, predictions: Predictions) -> float:
+    """A given number, the cut with the best F1, or the highest cut that reaches `recall:R`."""
+    if not isinstance(rule, str):
+        return rule
+    predictions = predictions.take(predictions.row_weights() > 0)
+    predictions = predictions.take(np.argsort(-predictions.outputs[:, -1]))
+    scores = predictions.outputs[:, -1]
+    weights = predictions.row_weights()
+
+    # A cut lies midway between two neighbouring scores, so that rounding cannot move a row across it.
+    ranked = np.append(scores, 0 if scores[-1] > 0 else -1)
+    cuts = np.flatnonzero(ranked[:-1] > ranked[1:])
+    called = weights.cumsum()[cuts]
+    hits = (weights * predictions.truth).cumsum()[cuts]
+    positives = hits[-1]
+    if rule == "f1":
+        best = np.argmax(hits / (called + positives))
+    else:
+        wanted = float(rule.removeprefix("recall:"))
+        best = np.argmax(hits >= (wanted - 1e-12) * positives)
+    return float(ranked[cuts[best] : cuts[best] + 2].mean())
+
 
 _USUAL_THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _EVERY_PERCENT = tuple(percent / 100 for percent in range(1, 100))

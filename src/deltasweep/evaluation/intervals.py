@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.evaluation import limits
-from deltasweep.evaluation.batch import Batch
-from deltasweep.evaluation.limits import Estimate, Interval
+from deltasweep.evaluation import confidence
+from deltasweep.evaluation.confidence import Estimate, Interval
 from deltasweep.evaluation.metrics import METRICS, Metric, why_undefined
 from deltasweep.evaluation.predictions import Array, Predictions
-from deltasweep.evaluation.terms import Terms
+from deltasweep.evaluation.terms import PaddedFolds, Terms
 
 Groups = NDArray[np.intp]
 
@@ -21,10 +20,10 @@ def intervals(predictions: Predictions, names: Iterable[str]) -> dict[str, Inter
     if not predictions.row_weights().any() or not np.isfinite(predictions.outputs).all():
         return {name: why_undefined(name, predictions) for name in names}
     predictions = predictions.take(predictions.row_weights() > 0)
-    batch = Batch([predictions])
+    padded = PaddedFolds([predictions])
     groups = predictions.group_numbers()
     with np.errstate(invalid="ignore", divide="ignore"):
-        return {name: _interval(METRICS[name], predictions, batch, groups) for name in names}
+        return {name: _interval(METRICS[name], predictions, padded, groups) for name in names}
 
 
 def share_interval(happened: NDArray[Any], predictions: Predictions) -> Interval:
@@ -33,7 +32,7 @@ def share_interval(happened: NDArray[Any], predictions: Predictions) -> Interval
     groups = predictions.group_numbers()
     value = float(np.average(happened, weights=weights))
     influences = np.bincount(groups, weights * (happened - value) / weights.sum())
-    return limits.share(Estimate(value, float(influences @ influences), effective_count(weights, groups)))
+    return confidence.share(Estimate(value, float(influences @ influences), effective_count(weights, groups)))
 
 
 def score_cells(value: float, interval: Interval | str) -> dict[str, float | str]:
@@ -59,32 +58,32 @@ def too_few_groups(predictions: Predictions, needed: int) -> str | None:
     return f"it takes {needed} {units}, not {count}"
 
 
-def _interval(metric: Metric, predictions: Predictions, batch: Batch, groups: Groups) -> Interval | str:
-    terms = metric.terms(batch)
+def _interval(metric: Metric, predictions: Predictions, padded: PaddedFolds, groups: Groups) -> Interval | str:
+    terms = metric.terms(padded)
     mean = float(terms.mean()[0])
     if not np.isfinite(mean):
         return why_undefined(metric.name, predictions)
     if groups.max() + 1 < metric.fewest_groups:
         return str(too_few_groups(predictions, metric.fewest_groups))
-    if metric.fewest_of_a_class and _rarest_class(batch, groups) < metric.fewest_of_a_class:
+    if metric.fewest_of_a_class and _rarest_class(padded, groups) < metric.fewest_of_a_class:
         return f"it takes {metric.fewest_of_a_class} independent rows of each class"
     class_means = terms.class_means()[0]
     if np.isnan(class_means).any():
         return "a class is missing from the rows or from the predictions"
 
     # A group's rows move the score together, so repeats add no certainty.
-    influences = np.array([np.bincount(groups, row) for row in _influences(terms, batch)])
+    influences = np.array([np.bincount(groups, row) for row in _influences(terms, padded)])
     covariance = influences @ influences.T
     estimates = map(Estimate, class_means.tolist(), covariance.diagonal().tolist(), _counts(terms, groups))
-    class_limits = np.array([metric.limits(estimate, predictions) for estimate in estimates])
+    class_limits = np.array([metric.ends(estimate, predictions) for estimate in estimates])
     low = mean - _joint_margin(class_means - class_limits[:, 0], covariance)
     high = mean + _joint_margin(class_limits[:, 1] - class_means, covariance)
     ends = [metric.from_mean(max(low, 0)), metric.from_mean(high)]
     return float(min(ends)), float(max(ends))
 
 
-def _rarest_class(batch: Batch, groups: Groups) -> int:
-    return min(int(np.count_nonzero(np.bincount(groups[rows]))) for rows in batch.is_class[0])
+def _rarest_class(padded: PaddedFolds, groups: Groups) -> int:
+    return min(int(np.count_nonzero(np.bincount(groups[rows]))) for rows in padded.is_class[0])
 
 
 def _counts(terms: Terms, groups: Groups) -> list[float]:
@@ -96,11 +95,11 @@ def _counts(terms: Terms, groups: Groups) -> list[float]:
     return list(map(min, counts, others))
 
 
-def _influences(terms: Terms, batch: Batch) -> Array:
+def _influences(terms: Terms, padded: PaddedFolds) -> Array:
     """How far each row moves each class's mean, as (class, row). This is the delta method."""
     pulls = terms.weights * (terms.values - terms.class_means()[..., None])
     if terms.side_effects:
-        pulls += batch.weights * terms.side_effects()
+        pulls += padded.weights * terms.side_effects()
     influences: Array = pulls[0] / terms.weights[0].sum(-1, keepdims=True)
     return influences
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from deltasweep.evaluation import limits, terms
-from deltasweep.evaluation.batch import Batch
+from deltasweep.evaluation import confidence, terms
 from deltasweep.evaluation.predictions import Array, Predictions
+from deltasweep.evaluation.terms import PaddedFolds
 
 FEWEST_GROUPS = 5
 _CELLS_AT_ONCE = 2**15
@@ -18,8 +18,8 @@ _CELLS_AT_ONCE = 2**15
 class Metric:
     name: str
     label: str  # as it stands in a sentence
-    terms: Callable[[Batch], terms.Terms]
-    limits: Callable[[limits.Estimate, Predictions], limits.Interval]  # of the mean term
+    terms: Callable[[PaddedFolds], terms.Terms]
+    ends: Callable[[confidence.Estimate, Predictions], confidence.Interval]  # of the mean term
     higher_is_better: bool = True
     from_mean: Callable[[Any], Any] = lambda mean: mean  # turns the mean term into the score
     undefined_if: str = "there are no rows"
@@ -34,33 +34,42 @@ class Metric:
 _ONE_CLASS = "all rows are of one class"
 _NO_POSITIVE = "no row is positive"
 _FOR_CLASSES = [
-    Metric("accuracy", "accuracy", terms.accuracy, limits.share),
-    Metric("log_loss", "log loss", terms.log_loss, limits.log_loss, higher_is_better=False),
-    Metric("roc_auc", "AUC", terms.roc_auc, limits.roc_auc, undefined_if=_ONE_CLASS, fewest_of_a_class=2),
-    Metric("precision", "precision", terms.precision, limits.share, undefined_if="no row is predicted positive"),
-    Metric("recall", "recall", terms.recall, limits.share, undefined_if=_NO_POSITIVE),
+    Metric("accuracy", "accuracy", terms.accuracy, confidence.share),
+    Metric("log_loss", "log loss", terms.log_loss, confidence.log_loss, higher_is_better=False),
+    Metric("roc_auc", "AUC", terms.roc_auc, confidence.roc_auc, undefined_if=_ONE_CLASS, fewest_of_a_class=2),
+    Metric("precision", "precision", terms.precision, confidence.share, undefined_if="no row is predicted positive"),
+    Metric("recall", "recall", terms.recall, confidence.share, undefined_if=_NO_POSITIVE),
     Metric(
-        "f1", "F1", terms.f1, limits.share, undefined_if="no row is positive or predicted positive", fewest_of_a_class=3
+        "f1",
+        "F1",
+        terms.f1,
+        confidence.share,
+        undefined_if="no row is positive or predicted positive",
+        fewest_of_a_class=3,
     ),
-    Metric("specificity", "specificity", terms.specificity, limits.share, undefined_if="no row is negative"),
-    Metric("npv", "negative predictive value", terms.npv, limits.share, undefined_if="no row is predicted negative"),
-    Metric("balanced_accuracy", "balanced accuracy", terms.balanced_accuracy, limits.share, undefined_if=_ONE_CLASS),
+    Metric("specificity", "specificity", terms.specificity, confidence.share, undefined_if="no row is negative"),
+    Metric(
+        "npv", "negative predictive value", terms.npv, confidence.share, undefined_if="no row is predicted negative"
+    ),
+    Metric(
+        "balanced_accuracy", "balanced accuracy", terms.balanced_accuracy, confidence.share, undefined_if=_ONE_CLASS
+    ),
     Metric(
         "average_precision",
         "average precision",
         terms.average_precision,
-        limits.average_precision,
+        confidence.average_precision,
         undefined_if=_NO_POSITIVE,
         fewest_of_a_class=10,
     ),
-    Metric("brier", "Brier score", terms.brier, limits.brier, higher_is_better=False),
+    Metric("brier", "Brier score", terms.brier, confidence.brier, higher_is_better=False),
 ]
 _FOR_NUMBERS = [
     Metric(
         "rmse",
         "RMSE",
         terms.squared_error,
-        limits.squared_error,
+        confidence.squared_error,
         higher_is_better=False,
         from_mean=np.sqrt,
         fewest_groups=50,
@@ -69,7 +78,7 @@ _FOR_NUMBERS = [
         "mae",
         "mean absolute error",
         terms.absolute_error,
-        limits.absolute_error,
+        confidence.absolute_error,
         higher_is_better=False,
         fewest_groups=40,
     ),
@@ -77,7 +86,7 @@ _FOR_NUMBERS = [
         "r2",
         "R²",
         terms.unexplained_share,
-        limits.unexplained_share,
+        confidence.unexplained_share,
         from_mean=lambda unexplained: 1 - unexplained,
         undefined_if="all rows have the same target",
         fewest_groups=40,
@@ -110,13 +119,13 @@ def fold_scores(folds: Sequence[Predictions], names: Iterable[str]) -> dict[str,
 
 
 def _score_together(folds: Sequence[Predictions], names: Iterable[str]) -> dict[str, Array]:
-    batch = Batch(folds)
-    is_finite = np.isfinite(batch.outputs).all((1, 2))
+    padded = PaddedFolds(folds)
+    is_finite = np.isfinite(padded.outputs).all((1, 2))
     found = {}
     with np.errstate(invalid="ignore", divide="ignore"):  # 0 / 0 marks an undefined score
         for name in names:
             metric = METRICS[name]
-            means = np.where(is_finite, metric.terms(batch).mean(), np.nan)
+            means = np.where(is_finite, metric.terms(padded).mean(), np.nan)
             found[name] = metric.from_mean(means)
     return found
 

@@ -10,7 +10,7 @@ import pandas as pd
 from deltasweep.evaluation.intervals import intervals
 from deltasweep.evaluation.metrics import METRICS, label_of, scores, why_undefined
 from deltasweep.evaluation.predictions import Predictions
-from deltasweep.wording import figure, joined
+from deltasweep.support.wording import figure, joined
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,98 @@
 """Each metric as a weighted mean of one term for each row. The score and its interval both come from these terms.
 
-scikit-learn gives the same values, but takes longer to score a fold than the stack takes to train it.
+scikit-learn gives the same values, but takes longer to score a fold than the stack takes to train it. So one pass
+scores several folds: every array has the axes (fold, class, row), and short folds are filled with rows of weight 0.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.evaluation.batch import Batch
-from deltasweep.evaluation.predictions import EPSILON, Array
+from deltasweep.evaluation.predictions import EPSILON, Array, Predictions
+from deltasweep.portable.networks import decide
+
+Mask = NDArray[np.bool_]
+
+
+class PaddedFolds:
+    def __init__(self, folds: Sequence[Predictions]) -> None:
+        width = folds[0].outputs.shape[1]
+        longest = max(1, *map(len, folds))
+        self.outputs = np.zeros((len(folds), width, longest))
+        self.truth = np.zeros((len(folds), 1, longest))
+        self.decided = np.zeros((len(folds), 1, longest))
+        self.weights = np.zeros((len(folds), 1, longest))
+        for number, fold in enumerate(folds):
+            rows = slice(len(fold))
+            self.outputs[number, :, rows] = fold.outputs.T
+            self.truth[number, 0, rows] = fold.truth
+            self.weights[number, 0, rows] = fold.row_weights()
+            if fold.has_classes:
+                self.decided[number, 0, rows] = decide(fold.outputs, fold.threshold)
+
+        self.classes = np.arange(width)[:, None]
+        self.is_binary = width == 2
+        # Two classes are scored on the positive one. Of more, each is scored against the rest.
+        self.scored = slice(1, 2) if self.is_binary else slice(None)
+
+    @cached_property
+    def is_class(self) -> Mask:
+        return np.equal(self.truth, self.classes)
+
+    @cached_property
+    def positive(self) -> Mask:
+        return self.is_class[:, self.scored]
+
+    @cached_property
+    def said_positive(self) -> Mask:
+        return np.equal(self.decided, self.classes[self.scored])
+
+    @cached_property
+    def right(self) -> Mask:
+        return np.equal(self.decided, self.truth)
+
+    @cached_property
+    def ranking(self) -> "Ranking":
+        return Ranking(self.outputs[:, self.scored])
+
+
+class Ranking:
+    """The rows from the highest score to the lowest, for sums over all the rows that outscore a row."""
+
+    def __init__(self, scores: Array) -> None:
+        self.shape = scores.shape
+        rows = scores.shape[-1]
+        # Places count through all folds and classes, as in the flattened array.
+        starts = np.arange(0, scores.size, rows)
+        self.order = (np.argsort(-scores.reshape(-1, rows)) + starts[:, None]).ravel()
+        ranked = scores.ravel()[self.order]
+
+        opens_tie = np.ones(scores.size, bool)
+        opens_tie[1:] = ranked[1:] != ranked[:-1]
+        opens_tie[starts] = True
+        tie = np.empty(scores.size, np.intp)
+        tie[self.order] = opens_tie.cumsum() - 1
+        edges = np.append(np.flatnonzero(opens_tie), scores.size)
+        self.first_of_tie = edges[tie].reshape(self.shape)
+        self.last_of_tie = edges[tie + 1].reshape(self.shape) - 1
+
+    def above(self, amounts: Array) -> Array:
+        """For each row, the sum of `amounts` over the rows with a higher score."""
+        ranked = self._ranked(amounts)
+        before = np.zeros(self.shape)
+        before[..., 1:] = ranked[..., :-1].cumsum(-1)
+        return before.take(self.first_of_tie)
+
+    def at_or_above(self, amounts: Array) -> Array:
+        sums: Array = self._ranked(amounts).cumsum(-1).take(self.last_of_tie)
+        return sums
+
+    def _ranked(self, amounts: Array) -> Array:
+        return amounts.take(self.order).reshape(self.shape)
 
 
 @dataclass(frozen=True)
@@ -35,109 +116,109 @@ class Terms:
         return mean
 
 
-def accuracy(batch: Batch) -> Terms:
-    return Terms(batch.right, batch.weights)
+def accuracy(padded: PaddedFolds) -> Terms:
+    return Terms(padded.right, padded.weights)
 
 
-def recall(batch: Batch) -> Terms:
-    return Terms(batch.said_positive, batch.weights * batch.positive)
+def recall(padded: PaddedFolds) -> Terms:
+    return Terms(padded.said_positive, padded.weights * padded.positive)
 
 
-def specificity(batch: Batch) -> Terms:
-    return Terms(~batch.said_positive, batch.weights * ~batch.positive)
+def specificity(padded: PaddedFolds) -> Terms:
+    return Terms(~padded.said_positive, padded.weights * ~padded.positive)
 
 
-def precision(batch: Batch) -> Terms:
-    weights = batch.weights * batch.said_positive
-    if batch.is_binary:
-        return Terms(batch.positive, weights)
+def precision(padded: PaddedFolds) -> Terms:
+    weights = padded.weights * padded.said_positive
+    if padded.is_binary:
+        return Terms(padded.positive, weights)
     # Leaving out a class that is never predicted would reward a model for ignoring it.
-    has_rows = (batch.weights * batch.positive).sum(-1) > 0
-    return Terms(batch.positive, weights, counts_as_zero=has_rows)
+    has_rows = (padded.weights * padded.positive).sum(-1) > 0
+    return Terms(padded.positive, weights, counts_as_zero=has_rows)
 
 
-def npv(batch: Batch) -> Terms:
-    return Terms(~batch.positive, batch.weights * ~batch.said_positive)
+def npv(padded: PaddedFolds) -> Terms:
+    return Terms(~padded.positive, padded.weights * ~padded.said_positive)
 
 
-def f1(batch: Batch) -> Terms:
+def f1(padded: PaddedFolds) -> Terms:
     """A row counts once for being positive, and once for being called so."""
-    return Terms(batch.right, batch.weights * batch.positive + batch.weights * batch.said_positive)
+    return Terms(padded.right, padded.weights * padded.positive + padded.weights * padded.said_positive)
 
 
-def balanced_accuracy(batch: Batch) -> Terms:
-    weights = batch.weights * batch.is_class
+def balanced_accuracy(padded: PaddedFolds) -> Terms:
+    weights = padded.weights * padded.is_class
     classes_met = weights.any(-1, keepdims=True).sum(1, keepdims=True)
-    return Terms(batch.right, weights * (classes_met > 1))
+    return Terms(padded.right, weights * (classes_met > 1))
 
 
-def roc_auc(batch: Batch) -> Terms:
+def roc_auc(padded: PaddedFolds) -> Terms:
     """For a positive row, the share of negative rows that it outscores. A tie counts half."""
-    positives = batch.weights * batch.positive
-    negatives = batch.weights * ~batch.positive
+    positives = padded.weights * padded.positive
+    negatives = padded.weights * ~padded.positive
     all_negatives = negatives.sum(-1, keepdims=True)
 
     def outscoring(weights: Array) -> Array:
-        return (batch.ranking.above(weights) + batch.ranking.at_or_above(weights)) / 2
+        return (padded.ranking.above(weights) + padded.ranking.at_or_above(weights)) / 2
 
     def side_effects() -> Array:
         pairs_won = (positives * beaten).sum(-1, keepdims=True)
-        effects: Array = ~batch.positive * (outscoring(positives) - pairs_won) / all_negatives
+        effects: Array = ~padded.positive * (outscoring(positives) - pairs_won) / all_negatives
         return effects
 
     beaten = np.maximum(1 - outscoring(negatives) / all_negatives, 0)
     return Terms(beaten, positives, side_effects, against=negatives)
 
 
-def average_precision(batch: Batch) -> Terms:
+def average_precision(padded: PaddedFolds) -> Terms:
     """For a positive row, the precision of the cut that just takes it in."""
-    positives = batch.weights * batch.positive
-    taken_in = batch.ranking.at_or_above(np.broadcast_to(batch.weights, positives.shape))
+    positives = padded.weights * padded.positive
+    taken_in = padded.ranking.at_or_above(np.broadcast_to(padded.weights, positives.shape))
     taken_in[taken_in == 0] = 1  # only rows of weight 0 lie above this cut
-    precisions = batch.ranking.at_or_above(positives) / taken_in
+    precisions = padded.ranking.at_or_above(positives) / taken_in
 
     def at_or_below(amounts: Array) -> Array:
-        sums: Array = amounts.sum(-1, keepdims=True) - batch.ranking.above(amounts)
+        sums: Array = amounts.sum(-1, keepdims=True) - padded.ranking.above(amounts)
         return sums
 
     def side_effects() -> Array:
         shares = positives / taken_in
-        return batch.positive * at_or_below(shares) - at_or_below(shares * precisions)
+        return padded.positive * at_or_below(shares) - at_or_below(shares * precisions)
 
-    return Terms(precisions, positives, side_effects, against=batch.weights * ~batch.positive)
-
-
-def log_loss(batch: Batch) -> Terms:
-    given_to_truth = (batch.outputs * batch.is_class).sum(1, keepdims=True)
-    return Terms(-np.log(np.maximum(given_to_truth, EPSILON)), batch.weights)
+    return Terms(precisions, positives, side_effects, against=padded.weights * ~padded.positive)
 
 
-def brier(batch: Batch) -> Terms:
-    misses = batch.outputs[:, batch.scored] - batch.positive
-    return Terms((misses**2).sum(1, keepdims=True), batch.weights)
+def log_loss(padded: PaddedFolds) -> Terms:
+    given_to_truth = (padded.outputs * padded.is_class).sum(1, keepdims=True)
+    return Terms(-np.log(np.maximum(given_to_truth, EPSILON)), padded.weights)
 
 
-def squared_error(batch: Batch) -> Terms:
-    return Terms((batch.outputs - batch.truth) ** 2, batch.weights)
+def brier(padded: PaddedFolds) -> Terms:
+    misses = padded.outputs[:, padded.scored] - padded.positive
+    return Terms((misses**2).sum(1, keepdims=True), padded.weights)
 
 
-def absolute_error(batch: Batch) -> Terms:
-    return Terms(np.abs(batch.outputs - batch.truth), batch.weights)
+def squared_error(padded: PaddedFolds) -> Terms:
+    return Terms((padded.outputs - padded.truth) ** 2, padded.weights)
 
 
-def unexplained_share(batch: Batch) -> Terms:
+def absolute_error(padded: PaddedFolds) -> Terms:
+    return Terms(np.abs(padded.outputs - padded.truth), padded.weights)
+
+
+def unexplained_share(padded: PaddedFolds) -> Terms:
     """A row's squared error over the target's variance. The mean of these is 1 - R²."""
-    total = batch.weights.sum(-1, keepdims=True)
+    total = padded.weights.sum(-1, keepdims=True)
     # Measured from one of its own values, a constant target has a variance of exactly 0.
-    origin = np.take_along_axis(batch.truth, batch.weights.argmax(-1, keepdims=True), -1)
-    shifted = batch.truth - origin
-    deviations = (shifted - (batch.weights * shifted).sum(-1, keepdims=True) / total) ** 2
-    variance = (batch.weights * deviations).sum(-1, keepdims=True) / total
-    shares = squared_error(batch).values / np.where(variance > 0, variance, np.nan)
+    origin = np.take_along_axis(padded.truth, padded.weights.argmax(-1, keepdims=True), -1)
+    shifted = padded.truth - origin
+    deviations = (shifted - (padded.weights * shifted).sum(-1, keepdims=True) / total) ** 2
+    variance = (padded.weights * deviations).sum(-1, keepdims=True) / total
+    shares = squared_error(padded).values / np.where(variance > 0, variance, np.nan)
 
     def side_effects() -> Array:
-        mean_share = (batch.weights * shares).sum(-1, keepdims=True) / total
+        mean_share = (padded.weights * shares).sum(-1, keepdims=True) / total
         effects: Array = mean_share * (1 - deviations / variance)
         return effects
 
-    return Terms(shares, batch.weights, side_effects)
+    return Terms(shares, padded.weights, side_effects)

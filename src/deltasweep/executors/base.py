@@ -5,15 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
-from deltasweep.trials import Trial
+from deltasweep.candidates.trial import Trial
 
-Progress = Callable[[float], None]  # told of each further share of a trial that is done; it may raise to abort
-Blocks = Iterator[list[Trial]]  # trials with their outcomes, as they finish
+OnTrials = Callable[[float], None]  # told of each further share of a trial that is done; it may raise to abort
+Finished = Iterator[list[Trial]]  # trials with their outcomes, as they finish
 
 
 class Executor(ABC):
     @abstractmethod
-    def train(self, trials: Sequence[Trial], progress: Progress, deadline: float = math.inf) -> Blocks:
+    def train(self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf) -> Finished:
         """A trial that crashes comes back with the cause, and takes no other with it.
 
         After the deadline, a `time.time()`, what is training ends with its best weights so far. Trials that have not

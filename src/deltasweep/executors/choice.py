@@ -3,7 +3,7 @@
 from deltasweep.executors.base import Executor
 from deltasweep.executors.cluster import DaskExecutor
 from deltasweep.executors.threads import ThreadExecutor
-from deltasweep.jobs import Jobs
+from deltasweep.settings.jobs import Jobs
 from deltasweep.training.packing import choose_device
 
 

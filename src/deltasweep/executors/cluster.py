@@ -8,15 +8,14 @@ from typing import Any
 
 import torch
 
+from deltasweep.candidates.blocks import Block, queue_of, train_block
+from deltasweep.candidates.encoding import Encoded, encode
+from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.candidates.trial import Outcome, Trial
 from deltasweep.errors import UserError, cause_of
-from deltasweep.executors.base import Blocks, Executor, Progress
-from deltasweep.executors.blocks import train_block
-from deltasweep.executors.encoding import Encoded, encode
-from deltasweep.executors.stacks import Block, queue_of
-from deltasweep.quiet import quiet
+from deltasweep.executors.base import Executor, Finished, OnTrials
 from deltasweep.settings import Settings
-from deltasweep.split_dataset import SplitDataset
-from deltasweep.trials import Outcome, Trial
+from deltasweep.support.process import quiet
 from deltasweep.version import source_digest
 
 _CONNECT_SECONDS = 10
@@ -39,7 +38,7 @@ class DaskExecutor(Executor):
     def close(self) -> None:
         self._client.close()
 
-    def train(self, trials: Sequence[Trial], progress: Progress, deadline: float = math.inf) -> Blocks:
+    def train(self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf) -> Finished:
         from distributed import KilledWorker
 
         blocks = {}

@@ -19,14 +19,14 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
+from deltasweep.candidates.trial import Outcome, Trial
 from deltasweep.errors import cause_of
-from deltasweep.executors.base import Blocks, Executor, Progress
+from deltasweep.executors.base import Executor, Finished, OnTrials
 from deltasweep.executors.threads import ThreadExecutor
-from deltasweep.process import configure_process
 from deltasweep.settings import limits
-from deltasweep.trials import Outcome, Trial
+from deltasweep.support.process import configure_process
 
-Batch = dict[int, Trial]  # by Hydra's job number
+Numbered = dict[int, Trial]  # by Hydra's job number
 
 
 class LauncherExecutor(Executor):
@@ -37,7 +37,7 @@ class LauncherExecutor(Executor):
         if master.hydra.runtime.choices["hydra/launcher"] == "basic":
             self._batch_size = 1  # it works in order anyway, and this way each job is logged as it ends
 
-    def train(self, trials: Sequence[Trial], progress: Progress, deadline: float = math.inf) -> Blocks:
+    def train(self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf) -> Finished:
         for start in range(0, len(trials), self._batch_size):
             if start and time.time() > deadline:
                 return
@@ -51,7 +51,7 @@ class LauncherExecutor(Executor):
                     progress(len(block))
                     yield block
 
-    def _train_batch(self, batch: Batch, tray: Path, deadline: float) -> Blocks:
+    def _train_batch(self, batch: Numbered, tray: Path, deadline: float) -> Finished:
         launcher = Plugins.instance().instantiate_launcher(
             hydra_context=self._context, task_function=partial(_train_alone, tray, deadline), config=self._master
         )
@@ -79,7 +79,7 @@ class LauncherExecutor(Executor):
             raise
 
 
-def _collect(batch: Batch, tray: Path) -> list[Trial]:
+def _collect(batch: Numbered, tray: Path) -> list[Trial]:
     """Takes the trials that have finished out of the batch."""
     finished = [number for number in batch if (tray / str(number)).exists()]
     return [batch.pop(number).ending_in(pickle.loads((tray / str(number)).read_bytes())) for number in finished]

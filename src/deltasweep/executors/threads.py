@@ -10,17 +10,16 @@ from threading import Event, Lock
 
 import torch
 
-from deltasweep.executors.base import Blocks, Executor, Progress
-from deltasweep.executors.blocks import train_block
-from deltasweep.executors.encoding import Encoded, encode
-from deltasweep.executors.stacks import Block, queue_of
+from deltasweep.candidates.blocks import Block, queue_of, train_block
+from deltasweep.candidates.encoding import Encoded, encode
+from deltasweep.candidates.trial import Trial
+from deltasweep.executors.base import Executor, Finished, OnTrials
 from deltasweep.settings import limits
 from deltasweep.training.packing import choose_device, cores, pack, threads_within
-from deltasweep.trials import Trial
 
 
 class ThreadExecutor(Executor):
-    def train(self, trials: Sequence[Trial], progress: Progress, deadline: float = math.inf) -> Blocks:
+    def train(self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf) -> Finished:
         if not trials:
             return
         settings = trials[0].settings

@@ -2,7 +2,7 @@
 
 import math
 
-from deltasweep.portable.cells import GAPS, Notation, fold, marked_numbers
+from deltasweep.portable.cells import GAPS, Notation, marked_numbers, plain_text
 from deltasweep.portable.schema import Column
 
 
@@ -13,6 +13,6 @@ def gap_numbers(column: Column, notation: Notation) -> list[float]:
 
 def gap_words(column: Column, notation: Notation) -> list[str]:
     """In lower case."""
-    usual = GAPS.difference(map(fold, column.not_missing))
-    own = [fold(marker) for marker in column.markers if notation.number(marker) is None]
+    usual = GAPS.difference(map(plain_text, column.not_missing))
+    own = [plain_text(marker) for marker in column.markers if notation.number(marker) is None]
     return sorted(usual.union(own))

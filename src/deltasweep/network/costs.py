@@ -12,63 +12,63 @@ from jaxtyping import Float
 from torch import Tensor
 from torch.nn.functional import logsigmoid, softplus
 
-Outputs = Float[Tensor, "*#member output row"]
+LastLayerValues = Float[Tensor, "*#member output row"]
 PerRow = Float[Tensor, "*#member row"]
 
 
-def _summed(by_output: Outputs) -> PerRow:
+def _summed(by_output: LastLayerValues) -> PerRow:
     return by_output.squeeze(-2) if by_output.shape[-2] == 1 else by_output.sum(-2)
 
 
-def sigmoid_cross_entropy(z: Outputs, y: Outputs) -> PerRow:
+def sigmoid_cross_entropy(z: LastLayerValues, y: LastLayerValues) -> PerRow:
     # -y log h - (1 - y) log(1 - h) = log(1 + e^z) - y z. From z = 40 on, log(1 + e^z) is z to the last digit.
     return _summed(softplus(z, threshold=40).addcmul(y, z, value=-1))
 
 
-def sigmoid_cross_entropy_delta(z: Outputs, y: Outputs) -> Outputs:
+def sigmoid_cross_entropy_delta(z: LastLayerValues, y: LastLayerValues) -> LastLayerValues:
     return z.sigmoid() - y
 
 
-def softmax_cross_entropy(z: Outputs, y: Outputs) -> PerRow:
+def softmax_cross_entropy(z: LastLayerValues, y: LastLayerValues) -> PerRow:
     return -(y * z.log_softmax(-2)).sum(-2)
 
 
-def softmax_cross_entropy_delta(z: Outputs, y: Outputs) -> Outputs:
+def softmax_cross_entropy_delta(z: LastLayerValues, y: LastLayerValues) -> LastLayerValues:
     return z.softmax(-2) - y
 
 
-def sigmoid_squared_error(z: Outputs, y: Outputs) -> PerRow:
+def sigmoid_squared_error(z: LastLayerValues, y: LastLayerValues) -> PerRow:
     return (z.sigmoid() - y).square().sum(-2) / 2
 
 
-def sigmoid_squared_error_delta(z: Outputs, y: Outputs) -> Outputs:
+def sigmoid_squared_error_delta(z: LastLayerValues, y: LastLayerValues) -> LastLayerValues:
     h = z.sigmoid()
     return (h - y) * h * (1 - h)
 
 
-def softmax_squared_error(z: Outputs, y: Outputs) -> PerRow:
+def softmax_squared_error(z: LastLayerValues, y: LastLayerValues) -> PerRow:
     return (z.softmax(-2) - y).square().sum(-2) / 2
 
 
-def softmax_squared_error_delta(z: Outputs, y: Outputs) -> Outputs:
+def softmax_squared_error_delta(z: LastLayerValues, y: LastLayerValues) -> LastLayerValues:
     h = z.softmax(-2)
     return h * ((h - y) - ((h - y) * h).sum(-2, keepdim=True))  # every h depends on every z
 
 
-def linear_squared_error(z: Outputs, y: Outputs) -> PerRow:
+def linear_squared_error(z: LastLayerValues, y: LastLayerValues) -> PerRow:
     return _summed((z - y).square() / 2)  # a linear output is h = z
 
 
-def linear_squared_error_delta(z: Outputs, y: Outputs) -> Outputs:
+def linear_squared_error_delta(z: LastLayerValues, y: LastLayerValues) -> LastLayerValues:
     return z - y
 
 
-def linear_huber(z: Outputs, y: Outputs, c: float = 1.0) -> PerRow:
+def linear_huber(z: LastLayerValues, y: LastLayerValues, c: float = 1.0) -> PerRow:
     miss = (z - y).abs()
     return _summed(torch.where(miss <= c, miss.square() / 2, c * (miss - c / 2)))
 
 
-def linear_huber_delta(z: Outputs, y: Outputs, c: float = 1.0) -> Outputs:
+def linear_huber_delta(z: LastLayerValues, y: LastLayerValues, c: float = 1.0) -> LastLayerValues:
     return (z - y).clip(-c, c)
 
 
@@ -110,14 +110,14 @@ def targets(labels: Tensor, classes: int) -> Float[Tensor, "output row"]:
     return torch.nn.functional.one_hot(labels, classes).T[-output_units(classes) :].float()
 
 
-def probabilities(z: Outputs, output: str) -> Float[Tensor, "*#member label row"]:
+def probabilities(z: LastLayerValues, output: str) -> Float[Tensor, "*#member label row"]:
     """One probability for each class. They sum to 1, so independent sigmoids are divided by their sum."""
     if z.shape[-2] == 1:
         return torch.cat([-z, z], dim=-2).sigmoid()
     return (z if output == "softmax" else logsigmoid(z)).softmax(-2)
 
 
-def ensemble_logits(z: Float[Tensor, "*#member ensemble output row"], output: str) -> Outputs:
+def ensemble_logits(z: Float[Tensor, "*#member ensemble output row"], output: str) -> LastLayerValues:
     """The z whose h is the mean h of an ensemble, so that the cost of that mean stays finite too."""
     if z.shape[-3] == 1:
         return z.squeeze(-3)

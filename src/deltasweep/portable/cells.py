@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .notation import Notation, fold, key_of, written
+from .notation import Notation, key_of, plain_text, written
 
-__all__ = ["GAPS", "Distinct", "Notation", "fold", "key_of", "written"]
+__all__ = ["GAPS", "Distinct", "Notation", "key_of", "plain_text", "written"]
 
 GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
 _PLAIN_NUMBER = r"-?[0-9]+(?:[{decimal}][0-9]+)?(?:[eE][+-]?[0-9]{{1,3}})?"
@@ -35,9 +35,9 @@ class Distinct:
         numbers = _numbers(cells, notation)
 
         gap = np.isin(numbers, marked_numbers(markers, notation))
-        gap_words = GAPS.difference(map(fold, not_missing)).union(map(fold, markers))
+        gap_words = GAPS.difference(map(plain_text, not_missing)).union(map(plain_text, markers))
         is_word = np.isnan(numbers)
-        gap[is_word] = [fold(str(word)) in gap_words for word in cells[is_word].tolist()]
+        gap[is_word] = [plain_text(str(word)) in gap_words for word in cells[is_word].tolist()]
         if not gap.any():
             return cls(cells, codes, numbers)
         renumbered = np.where(gap, -1, np.cumsum(~gap) - 1)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from .notation import EXACT_INTEGERS, Notation, fold, key_of, written
+from .notation import EXACT_INTEGERS, Notation, key_of, plain_text, written
 
 TRUTH = {"true": "1", "false": "0"}
 _OTHER_TRUTH = TRUTH | {number: word for word, number in TRUTH.items()}
@@ -55,7 +55,7 @@ class Levels:
 
 def _same_value_retyped(text: str, level: str) -> bool:
     """Whether both are ways in which programs write a whole number or a boolean, unlike the 008 of a code."""
-    return all(_WHOLE.fullmatch(spelling) or fold(spelling) in TRUTH for spelling in (text, level))
+    return all(_WHOLE.fullmatch(spelling) or plain_text(spelling) in TRUTH for spelling in (text, level))
 
 
 def _rounds_to(level: str, value: float) -> bool:

@@ -18,7 +18,7 @@ _DECORATED = re.compile(rf"\A([+-]?)[{_CURRENCIES}]? ?(.*?) ?[{_CURRENCIES}%]?\Z
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’])(?:\d{2,3}\1)*\d{3}(?!\d|\1)")  # noqa: RUF001
 
 
-def fold(text: str) -> str:
+def plain_text(text: str) -> str:
     """Text without the differences that people do not mean: letter case, padding and Unicode form."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
@@ -55,7 +55,7 @@ class Notation:
     def _parse(self, cell: str) -> float | None:
         if self.decimal == "." and _DECIMAL.fullmatch(cell):
             return float(cell)
-        decorated = fold(cell).replace("\N{MINUS SIGN}", "-")
+        decorated = plain_text(cell).replace("\N{MINUS SIGN}", "-")
         text = self._ungrouped(_DECORATED.sub(r"\1\2", decorated))
         if self.decimal == ",":
             text = text.translate({ord(","): ".", ord("."): ","})
@@ -82,7 +82,7 @@ def key_of(cell: Any, notation: Notation = Notation()) -> str:
     """The one spelling by which categories, labels and markers are compared: 63, 63.0 and " 63" share it."""
     if isinstance(cell, bool | np.bool_):
         return str(bool(cell)).lower()
-    text = fold(str(cell))
+    text = plain_text(str(cell))
     value = notation.number(cell)
     if value is None:
         return text

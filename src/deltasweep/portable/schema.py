@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from . import UserError
-from .cells import Distinct, Notation, fold, key_of, written
+from .cells import Distinct, Notation, key_of, plain_text, written
 from .levels import PANDAS_GAPS, TRUTH, Levels
 
 LARGEST = 1e307  # beyond this a number counts as infinite: the distance between two could overflow
@@ -84,7 +84,7 @@ def blanks(cells: pd.Series) -> NDArray[np.bool_]:
 def _with_truth_as_numbers(distinct: Distinct) -> Distinct:
     numbers = distinct.numbers.copy()
     for n in np.flatnonzero(np.isnan(numbers)):
-        numbers[n] = float(TRUTH.get(fold(str(distinct.cells[n])), "nan"))
+        numbers[n] = float(TRUTH.get(plain_text(str(distinct.cells[n])), "nan"))
     return replace(distinct, numbers=numbers)
 
 
@@ -95,12 +95,12 @@ class Schema:
 
     def places(self, rows: pd.DataFrame) -> list[int]:
         """Where each column is among the input's, which may come in any order and letter case."""
-        names = [fold(str(name)) for name in rows.columns]
-        if absent := [column.name for column in self.columns if fold(column.name) not in names]:
+        names = [plain_text(str(name)) for name in rows.columns]
+        if absent := [column.name for column in self.columns if plain_text(column.name) not in names]:
             raise UserError(f"The model needs columns that the input lacks: {', '.join(map(repr, absent))}.")
-        if doubled := [column.name for column in self.columns if names.count(fold(column.name)) > 1]:
+        if doubled := [column.name for column in self.columns if names.count(plain_text(column.name)) > 1]:
             raise UserError(f"The input has more than one column named {doubled[0]!r}. Rename one.")
-        return [names.index(fold(column.name)) for column in self.columns]
+        return [names.index(plain_text(column.name)) for column in self.columns]
 
     def features(self, rows: pd.DataFrame) -> pd.DataFrame:
         """A float column for each number column, and a categorical one of levels for each category column."""

@@ -112,13 +112,13 @@ class Text:
     style: Literal["plain", "note", "command"] = "plain"
 
 
-Block = Figure | Table | Text
+Exhibit = Figure | Table | Text
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[Exhibit] = field(default_factory=list)
 
 
 def colour(number: int) -> str:

@@ -11,14 +11,14 @@ from deltasweep.portable.networks import decide
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import GREY, ORANGE, Chart, Figure, Grid, Mark, colour, short, spread_over
 from deltasweep.report.words import rows_of
-from deltasweep.study.assessment import Assessment
+from deltasweep.study.scored_rows import ScoredRows
 
 Tables = Mapping[str, pd.DataFrame]
 _MOST_POINTS = 400  # of a curve
 _MOST_COUNTED = 15  # classes in a confusion matrix that shows its numbers
 
 
-def roc(shown: Assessment, tables: Tables) -> Figure:
+def roc(shown: ScoredRows, tables: Tables) -> Figure:
     weights = shown.predictions.row_weights()
     marks = [Mark("dashed", [0, 1], [0, 1], GREY)]
     for name, ink, truth, probability in _each_class(shown):
@@ -31,7 +31,7 @@ def roc(shown: Assessment, tables: Tables) -> Figure:
     return Figure("roc", [chart], "The dashed line is guessing, and the top left corner is perfect.")
 
 
-def precision_recall(shown: Assessment, tables: Tables) -> Figure:
+def precision_recall(shown: ScoredRows, tables: Tables) -> Figure:
     weights = shown.predictions.row_weights()
     marks = []
     for name, ink, truth, probability in _each_class(shown):
@@ -47,7 +47,7 @@ def precision_recall(shown: Assessment, tables: Tables) -> Figure:
     return Figure("precision_recall", [chart], caption)
 
 
-def calibration(shown: Assessment, tables: Tables) -> Figure:
+def calibration(shown: ScoredRows, tables: Tables) -> Figure:
     table = tables.get("calibration")
     classes = [str(name) for name in shown.model.target.classes]
     marks = [Mark("dashed", [0, 1], [0, 1], GREY)]
@@ -67,7 +67,7 @@ def calibration(shown: Assessment, tables: Tables) -> Figure:
     return Figure("calibration", [chart], caption, table)
 
 
-def confusion_matrix(shown: Assessment, tables: Tables) -> Figure:
+def confusion_matrix(shown: ScoredRows, tables: Tables) -> Figure:
     predictions, classes = shown.predictions, shown.model.target.classes
     counts = np.zeros((len(classes), len(classes)), dtype=int)
     np.add.at(counts, (predictions.truth, decide(predictions.outputs, predictions.threshold)), 1)
@@ -103,7 +103,7 @@ def decision_curve(table: pd.DataFrame, rows: str) -> Figure:
     return Figure("decision_curve", [Chart(f"Decision curve, {rows}", x, y, marks)], caption, table)
 
 
-def _each_class(shown: Assessment) -> Iterator[tuple[str, str, Any, Any]]:
+def _each_class(shown: ScoredRows) -> Iterator[tuple[str, str, Any, Any]]:
     """Its name and colour, which rows are of it, and their probabilities of it."""
     classes, predictions = shown.model.target.classes, shown.predictions
     first = 1 if len(classes) == 2 else 0
@@ -117,7 +117,7 @@ def _name(label: object) -> str:
     return f"class {short(label, 14)}"
 
 
-def _threshold(shown: Assessment, x: float, y: float) -> list[Mark]:
+def _threshold(shown: ScoredRows, x: float, y: float) -> list[Mark]:
     if len(shown.model.target.classes) > 2 or np.isnan(x + y):
         return []
     return [Mark("dots", [x], [y], ORANGE, f"threshold {shown.predictions.threshold:.3g}")]

@@ -11,8 +11,8 @@ from deltasweep.portable.model import Band
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import GREY, Chart, Estimate, Figure, Forest, Mark, short, spread_over
 from deltasweep.report.words import rows_of
-from deltasweep.study.assessment import Assessment
-from deltasweep.wording import figure
+from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.support.wording import figure
 
 Tables = Mapping[str, pd.DataFrame]
 _MOST_POINTS = 1000
@@ -20,7 +20,7 @@ _ROWS_PER_RANGE = 20
 _MOST_RANGES = 5
 
 
-def predicted_observed(shown: Assessment, tables: Tables) -> Figure:
+def predicted_observed(shown: ScoredRows, tables: Tables) -> Figure:
     predicted, observed, about_the_points = _points(shown)
     target = short(shown.model.target.column)
     x = Axis.over(f"predicted {target}", predicted, observed)
@@ -34,7 +34,7 @@ def predicted_observed(shown: Assessment, tables: Tables) -> Figure:
     return Figure("predicted_observed", [chart], f"A perfect prediction lies on the dashed line.{about_the_points}")
 
 
-def residuals(shown: Assessment, tables: Tables) -> Figure:
+def residuals(shown: ScoredRows, tables: Tables) -> Figure:
     predicted, observed, about_the_points = _points(shown)
     band = _band(shown, predicted, relative=True)
     x = Axis.over(f"predicted {short(shown.model.target.column)}", predicted)
@@ -44,7 +44,7 @@ def residuals(shown: Assessment, tables: Tables) -> Figure:
     return Figure("residuals", [Chart(f"Residuals, {rows_of(shown)}", x, y, marks)], caption)
 
 
-def interval_coverage(shown: Assessment, tables: Tables) -> Figure | None:
+def interval_coverage(shown: ScoredRows, tables: Tables) -> Figure | None:
     band = _rule(shown)
     bounds = shown.predictions.bounds
     if bounds is None or "coverage" not in shown.card.values:
@@ -68,19 +68,19 @@ def interval_coverage(shown: Assessment, tables: Tables) -> Figure | None:
     return Figure("interval_coverage", [forest], caption, source, "wide")
 
 
-def _rule(shown: Assessment) -> Band:
+def _rule(shown: ScoredRows) -> Band:
     assert isinstance(shown.model.rule, Band)
     return shown.model.rule
 
 
-def _points(shown: Assessment) -> tuple[Any, Any, str]:
+def _points(shown: ScoredRows) -> tuple[Any, Any, str]:
     predictions = shown.predictions
     some = spread_over(len(predictions), _MOST_POINTS)
     about = f" {len(some):,} of the {len(predictions):,} rows are drawn." if len(some) < len(predictions) else ""
     return predictions.outputs[some, 0], predictions.truth[some], about
 
 
-def _band(shown: Assessment, predicted: Any, relative: bool) -> list[Mark]:
+def _band(shown: ScoredRows, predicted: Any, relative: bool) -> list[Mark]:
     band = _rule(shown)
     if not band.knots:
         return []

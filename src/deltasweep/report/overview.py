@@ -10,9 +10,9 @@ from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import BLUE, GREY, Estimate, Figure, Forest
 from deltasweep.report.words import rows_of
-from deltasweep.study.findings import Findings
-from deltasweep.study.new_table import Evaluation
-from deltasweep.wording import count, figure
+from deltasweep.study.findings import WinnerFindings
+from deltasweep.study.new_table import ScoredTable
+from deltasweep.support.wording import count, figure
 
 # A task has three of these. Plain accuracy is not among them, because it flatters a model of a rare class.
 _ON_CARDS = ("roc_auc", "balanced_accuracy", "log_loss", "rmse", "mae", "r2")
@@ -39,7 +39,7 @@ class Overview:
     cautions: list[str]
 
 
-def of_findings(findings: Findings) -> Overview:
+def of_findings(findings: WinnerFindings) -> Overview:
     dataset, sentences, shown = findings.data.dataset, findings.sentences, findings.shown
     is_held_out = findings.test or findings.out_of_fold
     return Overview(
@@ -54,7 +54,7 @@ def of_findings(findings: Findings) -> Overview:
     )
 
 
-def of_evaluation(evaluation: Evaluation) -> Overview:
+def of_evaluation(evaluation: ScoredTable) -> Overview:
     shown, sentences, metrics = evaluation.shown, evaluation.sentences, evaluation.metrics
     unseen = _cards(metrics, "unseen_", "rows not trained on")
     return Overview(
@@ -69,7 +69,7 @@ def of_evaluation(evaluation: Evaluation) -> Overview:
     )
 
 
-def _about_the_winner(findings: Findings) -> str:
+def _about_the_winner(findings: WinnerFindings) -> str:
     winner, tried = findings.winner, len(findings.singles)
     if winner.members:
         return f"The model is a blend of {len(winner.members)} of the {tried} configurations tried."
@@ -93,7 +93,7 @@ def _cards(metrics: Mapping[str, float], prefix: str, rows: str) -> list[Card]:
     return cards
 
 
-def _comparison(findings: Findings) -> Figure:
+def _comparison(findings: WinnerFindings) -> Figure:
     winner, task = findings.winner, findings.data.task
     metric = winner.metric if f"cv_{winner.metric.name}" in findings.metrics else METRICS[task.loss]
     key = f"cv_{metric.name}"

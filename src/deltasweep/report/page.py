@@ -5,11 +5,11 @@ from pathlib import Path
 
 from deltasweep.data.writing import to_csv
 from deltasweep.report import overview, sections
-from deltasweep.report.charts import Block, Figure, Section, Text
+from deltasweep.report.charts import Exhibit, Figure, Section, Text
 from deltasweep.report.markup import page_template
 from deltasweep.report.pictures import picture
-from deltasweep.study.new_table import Evaluation
-from deltasweep.study.result import Result
+from deltasweep.study.new_table import ScoredTable
+from deltasweep.study.result import StudyResult
 from deltasweep.version import code_version
 
 # Drawing a file is slow, so the other figures are on the page alone, unless `report.vector` asks for them.
@@ -17,29 +17,33 @@ _ON_REQUEST = ("comparison", "importance", "dependence", "decision_curve", "lamb
 
 
 @dataclass(frozen=True)
-class Part:
+class Chapter:
     """The report of one winner, or of one evaluation."""
 
     overview: overview.Overview
     sections: list[Section]
 
     @property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[Exhibit]:
         first = [self.overview.comparison] if self.overview.comparison else []
         return [*first, *(block for section in self.sections for block in section.blocks)]
 
 
-def make_report(result: Result | Evaluation, *, vector: bool = False, run_id: str | None = None) -> dict[str, bytes]:
+def make_report(
+    result: StudyResult | ScoredTable, *, vector: bool = False, run_id: str | None = None
+) -> dict[str, bytes]:
     """The page, its figures and its tables, by their paths among the run's artifacts.
 
     `vector` is `report.vector` for an evaluation; a study has it in its settings. `run_id` is the study's run.
     """
-    if isinstance(result, Result):
+    if isinstance(result, StudyResult):
         jobs = result.ranking.jobs
         vector = vector or any(job.settings.report.vector for job in jobs.listed)
-        parts = [Part(overview.of_findings(each), sections.of_findings(each, jobs, run_id)) for each in result.findings]
+        parts = [
+            Chapter(overview.of_findings(each), sections.of_findings(each, jobs, run_id)) for each in result.findings
+        ]
     else:
-        parts = [Part(overview.of_evaluation(result), sections.of_evaluation(result))]
+        parts = [Chapter(overview.of_evaluation(result), sections.of_evaluation(result))]
 
     files: dict[str, bytes] = {}
     for number, part in enumerate(parts, 1):
@@ -51,7 +55,7 @@ def make_report(result: Result | Evaluation, *, vector: bool = False, run_id: st
     return files | {"report.html": page.encode()}
 
 
-def _files_of(block: Block, folder: str, vector: bool) -> dict[str, bytes]:
+def _files_of(block: Exhibit, folder: str, vector: bool) -> dict[str, bytes]:
     if isinstance(block, Text):
         return {}
     files = {}

@@ -12,9 +12,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import ScaledTranslation, Transform
 
-from deltasweep.quiet import quiet
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import GREY, ORANGE, Chart, Figure, Forest, Grid, Panel, short
+from deltasweep.support.process import quiet
 
 _DRAWING = Lock()  # matplotlib's style belongs to the whole process
 _LETTER, _LINE = 0.075, 0.2  # inches

@@ -9,15 +9,15 @@ from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import BLUE, GREY, Chart, Estimate, Figure, Forest, Mark, Panel, colour, short
 from deltasweep.report.words import estimate
-from deltasweep.study.assessment import Assessment
-from deltasweep.wording import figure
+from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.support.wording import figure
 
 _MOST_COLUMNS = 10
 _MOST_EFFECTS = 40
 _WIDEST_LOG = 3  # ratios beyond a thousandfold run off the axis
 
 
-def reason_figures(tables: Mapping[str, pd.DataFrame], shown: Assessment, rows: str) -> list[Figure]:
+def reason_figures(tables: Mapping[str, pd.DataFrame], shown: ScoredRows, rows: str) -> list[Figure]:
     figures = []
     if "effects" in tables:
         figures.append(effects(tables["effects"]))
@@ -76,7 +76,7 @@ def _effect_text(value: float, low: float, high: float) -> str:
     return f"{middle} ({interval})" if interval else middle or "infinite"
 
 
-def dependence(table: pd.DataFrame, shown: Assessment) -> Figure:
+def dependence(table: pd.DataFrame, shown: ScoredRows) -> Figure:
     target = shown.model.target
     axis = Axis.over("probability" if target.classes else short(target.column, 18), table["prediction"])
     kinds = {column.name: column.kind for column in shown.model.schema.columns}

@@ -5,17 +5,17 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from deltasweep.candidates.trial import Trial
 from deltasweep.data.reading.table import HEART
-from deltasweep.jobs import Jobs
-from deltasweep.overrides import hydra_value, override
-from deltasweep.report.charts import Block, Text
-from deltasweep.study.findings import Findings
-from deltasweep.trials import Trial
+from deltasweep.report.charts import Exhibit, Text
+from deltasweep.settings.jobs import Jobs
+from deltasweep.study.findings import WinnerFindings
+from deltasweep.support.wording import hydra_value, override
 
 _OF_A_SWEEP = ("evaluate.blend", "search.")  # keys that do nothing for one configuration
 
 
-def how_to_reproduce(findings: Findings, jobs: Jobs, run_id: str | None) -> list[Block]:
+def how_to_reproduce(findings: WinnerFindings, jobs: Jobs, run_id: str | None) -> list[Exhibit]:
     dataset, winner = findings.data.dataset, findings.winner
     notes = []
     if not winner.members:

@@ -5,23 +5,23 @@ from collections.abc import Callable, Mapping
 import pandas as pd
 
 from deltasweep.data.dataset import Dataset
-from deltasweep.jobs import Jobs
 from deltasweep.report import class_figures, number_figures, reason_figures, tables, training_figures
-from deltasweep.report.charts import Block, Figure, Section, Text
+from deltasweep.report.charts import Exhibit, Figure, Section, Text
 from deltasweep.report.overview import MOST_NOTICES
 from deltasweep.report.reproducing import how_to_reproduce
 from deltasweep.report.subgroup_figures import subgroup_blocks
 from deltasweep.report.sweep_figures import sweep_figures
 from deltasweep.report.words import rows_of
-from deltasweep.study.assessment import Assessment
-from deltasweep.study.findings import Findings
-from deltasweep.study.new_table import Evaluation
+from deltasweep.settings.jobs import Jobs
+from deltasweep.study.findings import WinnerFindings
+from deltasweep.study.new_table import ScoredTable
+from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.study.summary import sweep_notes
-from deltasweep.wording import count
+from deltasweep.support.wording import count
 
 Tables = Mapping[str, pd.DataFrame]
 # By the names in `Task.figures`.
-_FIGURES: dict[str, Callable[[Assessment, Tables], Figure | None]] = {
+_FIGURES: dict[str, Callable[[ScoredRows, Tables], Figure | None]] = {
     "roc": class_figures.roc,
     "precision_recall": class_figures.precision_recall,
     "calibration": class_figures.calibration,
@@ -32,7 +32,7 @@ _FIGURES: dict[str, Callable[[Assessment, Tables], Figure | None]] = {
 }
 
 
-def of_findings(findings: Findings, jobs: Jobs, run_id: str | None) -> list[Section]:
+def of_findings(findings: WinnerFindings, jobs: Jobs, run_id: str | None) -> list[Section]:
     split = findings.data.split
     folds = f", in {split.folds} folds" if split.folds else ""
     test = f"{len(split.test):,}" if len(split.test) else "none"
@@ -47,21 +47,21 @@ def of_findings(findings: Findings, jobs: Jobs, run_id: str | None) -> list[Sect
     return [section for section in sections if section.blocks]
 
 
-def of_evaluation(evaluation: Evaluation) -> list[Section]:
+def of_evaluation(evaluation: ScoredTable) -> list[Section]:
     dataset = evaluation.shown.dataset
     sections = [*_evidence(evaluation, None), Section("Data", _data(dataset, [], dataset.notices))]
     return [section for section in sections if section.blocks]
 
 
-def _evidence(scored: Findings | Evaluation, findings: Findings | None) -> list[Section]:
+def _evidence(scored: WinnerFindings | ScoredTable, findings: WinnerFindings | None) -> list[Section]:
     shown, found = scored.shown, scored.tables
     predictions = [_FIGURES[name](shown, found) for name in shown.task.figures]
-    decisions: list[Block] = []
+    decisions: list[Exhibit] = []
     if "decision_curve" in found:
         decisions.append(class_figures.decision_curve(found["decision_curve"], rows_of(shown)))
     if "thresholds" in found:
         decisions.append(tables.thresholds(found["thresholds"], rows_of(shown)))
-    groups: list[Block] = []
+    groups: list[Exhibit] = []
     if findings and findings.out_of_fold and "by_group" in found:
         groups = subgroup_blocks("by_group", found["by_group"], "each group left out in turn", findings.out_of_fold)
     subgroups = subgroup_blocks("subgroups", found["subgroups"], rows_of(shown), shown) if "subgroups" in found else []
@@ -77,7 +77,7 @@ def _evidence(scored: Findings | Evaluation, findings: Findings | None) -> list[
     ]
 
 
-def _sweep(findings: Findings, jobs: Jobs) -> list[Block]:
+def _sweep(findings: WinnerFindings, jobs: Jobs) -> list[Exhibit]:
     singles = findings.singles
     return [
         tables.leaderboard(findings.ranked),
@@ -87,14 +87,14 @@ def _sweep(findings: Findings, jobs: Jobs) -> list[Block]:
     ]
 
 
-def _training(findings: Findings) -> list[Block]:
-    blocks: list[Block] = [training_figures.cost_curves(findings.singles)]
+def _training(findings: WinnerFindings) -> list[Exhibit]:
+    blocks: list[Exhibit] = [training_figures.cost_curves(findings.singles)]
     if "learning_curve" in findings.tables:
         blocks.append(training_figures.learning_curve(findings.tables["learning_curve"], findings.data.task.loss))
     return [*blocks, tables.gradients(findings)]
 
 
-def _data(dataset: Dataset, about_the_split: list[str], notices: list[str]) -> list[Block]:
+def _data(dataset: Dataset, about_the_split: list[str], notices: list[str]) -> list[Exhibit]:
     """The first notices are on the first screen."""
     lines = [*(f"{line}." for line in dataset.describe()), *about_the_split, *notices[MOST_NOTICES:]]
     return [*(Text(line) for line in lines), tables.columns(dataset)]

@@ -5,14 +5,14 @@ import pandas as pd
 
 from deltasweep.evaluation.metrics import label_of
 from deltasweep.report.axis import Axis
-from deltasweep.report.charts import Block, Estimate, Figure, Forest, Table, short
+from deltasweep.report.charts import Estimate, Exhibit, Figure, Forest, Table, short
 from deltasweep.report.words import as_cell, estimate, number
-from deltasweep.study.assessment import Assessment
+from deltasweep.study.scored_rows import ScoredRows
 
 _MOST_LEVELS = 20  # of one column; the largest are shown
 
 
-def subgroup_blocks(name: str, table: pd.DataFrame, rows: str, whole: Assessment) -> list[Block]:
+def subgroup_blocks(name: str, table: pd.DataFrame, rows: str, whole: ScoredRows) -> list[Exhibit]:
     """`rows` says what was scored, and `whole` is all those rows together."""
     metric = table["metric"].iloc[0]
     first = table[table["metric"] == metric]

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from deltasweep.candidates.trial import Trial
 from deltasweep.evaluation.metrics import METRICS
-from deltasweep.jobs import shown
 from deltasweep.report.axis import Axis
 from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Chart, Estimate, Figure, Forest, Grid, Mark
 from deltasweep.report.words import number
-from deltasweep.study.swept import numbers_of, varied
-from deltasweep.trials import Trial
+from deltasweep.settings.jobs import shown
+from deltasweep.study.summary import numbers_of, varied
 
 _LAMBDA = "train.l2_lambda"
 _MOST_WRITTEN = 12  # rows or columns of a heat map that shows its numbers

@@ -5,22 +5,24 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from deltasweep.candidates.trial import Trial
 from deltasweep.data.dataset import Dataset
 from deltasweep.evaluation.baselines import BASELINES
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.charts import Table
 from deltasweep.report.words import as_cell, number, rows_of
-from deltasweep.study.assessment import Assessment
-from deltasweep.study.findings import Findings
+from deltasweep.study.findings import WinnerFindings
+from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.support.wording import joined
 from deltasweep.training.check import TOLERANCE
-from deltasweep.trials import Trial
-from deltasweep.wording import joined
 
 _MOST_RANKED = 10
 _AT_A_THRESHOLD = {"recall": "recall", "specificity": "specificity", "precision": "precision", "npv": "NPV"}
 
 
-def scores(table: pd.DataFrame, scored: Assessment, metrics: Mapping[str, float], findings: Findings | None) -> Table:
+def scores(
+    table: pd.DataFrame, scored: ScoredRows, metrics: Mapping[str, float], findings: WinnerFindings | None
+) -> Table:
     """A row for each metric. The folds' means, the baselines and the training rows stand beside the scored rows."""
     beside = {"unseen_{}": "not trained on\n95% interval", "cv_{}": "cross-validation\nfolds' mean ± sd"}
     for name in findings.data.task.baselines(findings.winner.settings) if findings else ():
@@ -48,7 +50,7 @@ def _logged(metrics: Mapping[str, float], key: str) -> str:
     return number(metrics.get(key))
 
 
-def _about_the_scores(table: pd.DataFrame, scored: Assessment, findings: Findings | None) -> str:
+def _about_the_scores(table: pd.DataFrame, scored: ScoredRows, findings: WinnerFindings | None) -> str:
     lower = [METRICS[name].label for name in table["metric"] if name in METRICS and not METRICS[name].higher_is_better]
     sentences = [f"Lower is better for {joined(lower)}."]
     if len(scored.model.target.classes) > 2:
@@ -105,7 +107,7 @@ def members(blend: Trial) -> Table:
     return Table("blend", "Members of the blend", pd.DataFrame(records, columns=shown[0]), shown, caption, "half")
 
 
-def gradients(findings: Findings) -> Table:
+def gradients(findings: WinnerFindings) -> Table:
     records = [(e.layer, e.units, e.inputs, e.finite_differences, e.autograd) for e in findings.gradients]
     source = pd.DataFrame(records, columns=["layer", "units", "inputs", "finite_differences", "autograd"])
     shown = [["layer", "units", "inputs", "finite differences", "autograd"]]

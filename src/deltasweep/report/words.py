@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from deltasweep.study.assessment import Assessment
-from deltasweep.wording import figure
+from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.support.wording import figure
 
 
-def rows_of(shown: Assessment) -> str:
+def rows_of(shown: ScoredRows) -> str:
     return "all rows" if shown.name == "rows" else shown.name
 
 

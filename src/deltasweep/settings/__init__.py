@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from deltasweep.errors import UserError
 from deltasweep.settings.data import DataSettings
 from deltasweep.settings.network import EncodeSettings, ModelSettings, TrainSettings
-from deltasweep.settings.report import ReportSettings
 from deltasweep.settings.rules import flag, one_of, optional, whole
 from deltasweep.settings.section import SEED, Section, setting
 from deltasweep.settings.split import SplitSettings
-from deltasweep.settings.study import ClusterSettings, EvaluateSettings, SearchSettings, TrackingSettings
+from deltasweep.settings.study import (
+    ClusterSettings,
+    EvaluateSettings,
+    ReportSettings,
+    SearchSettings,
+    TrackingSettings,
+)
 
 __all__ = [
     "ClusterSettings",

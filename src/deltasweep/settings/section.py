@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from deltasweep.errors import UserError
 from deltasweep.settings import rules
-from deltasweep.wording import listing, suggest
+from deltasweep.support.wording import listing, suggest
 
 SEED = rules.whole(0, 2**32 - 1)
 

@@ -1,4 +1,4 @@
-"""The keys that say how jobs are judged, searched for, logged and run."""
+"""The keys that say how jobs are judged, reported, searched for, logged and run."""
 
 import re
 from dataclasses import dataclass
@@ -52,3 +52,8 @@ class TrackingSettings(Section):
 @dataclass(frozen=True)
 class ClusterSettings(Section):
     address: str | None = setting(None, optional(text))
+
+
+@dataclass(frozen=True)
+class ReportSettings(Section):
+    vector: bool = setting(False, rules.flag)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deltasweep.candidates.scoring import summarise_folds
+from deltasweep.candidates.trial import Trial
 from deltasweep.evaluation.comparison import SIGNIFICANT, paired_p_value
 from deltasweep.evaluation.metrics import METRICS, Metric
 from deltasweep.evaluation.signal import has_signal
-from deltasweep.executors.scoring import summarise_folds
 from deltasweep.study.rivals import Rival
-from deltasweep.trials import Trial
-from deltasweep.wording import count, figure, joined
+from deltasweep.support.wording import count, figure, joined
 
 _LARGE = 0.15  # a gap of this share is never called noise
 _CLEARLY_WORSE = 0.05

@@ -10,17 +10,17 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from deltasweep.candidates.encoding import encode
+from deltasweep.candidates.split_dataset import SplitDataset, copies_in
+from deltasweep.evaluation.confidence import HIGH
 from deltasweep.evaluation.contrasts import contrasts
-from deltasweep.evaluation.limits import HIGH
 from deltasweep.evaluation.metrics import FEWEST_GROUPS
 from deltasweep.evaluation.predictions import Array
-from deltasweep.executors.encoding import encode
 from deltasweep.settings import Settings
-from deltasweep.split_dataset import SplitDataset, copies_in
+from deltasweep.support.wording import as_text
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.loop import train
 from deltasweep.training.packing import threads_within
-from deltasweep.wording import as_text
 
 _MOST_RESAMPLES = 200
 _FEWEST_RESAMPLES = 50

@@ -3,38 +3,37 @@
 import math
 from collections.abc import Sequence
 
+from deltasweep.candidates.encoding import encode
+from deltasweep.candidates.trial import Trial
 from deltasweep.data.doubts import find_doubts
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.executors.base import Executor
-from deltasweep.executors.encoding import encode
 from deltasweep.study import comparing, groups
-from deltasweep.study.assessment import Assessment
-from deltasweep.study.findings import Findings, Sentences
+from deltasweep.study.findings import Sentences, WinnerFindings
 from deltasweep.study.leaderboard import Leaderboard
-from deltasweep.study.learning_curve import with_learning_curve
 from deltasweep.study.listener import Listener, announce
-from deltasweep.study.refit import with_refit
-from deltasweep.study.result import Result
+from deltasweep.study.result import StudyResult
+from deltasweep.study.retraining import with_learning_curve, with_refit
 from deltasweep.study.rivals import baselines_on
+from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.support.wording import joined
 from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
-from deltasweep.trials import Trial
-from deltasweep.wording import joined
 
 
-def evaluate(leaderboard: Leaderboard, executor: Executor, listeners: Sequence[Listener]) -> Result:
+def evaluate(leaderboard: Leaderboard, executor: Executor, listeners: Sequence[Listener]) -> StudyResult:
     announce(listeners, "Scoring the winner and the baselines")
     findings = [examine(ranked) for ranked in leaderboard.rankings() if ranked and ranked[0].can_win]
     if not findings:
         raise _failure(leaderboard, listeners)
-    result = Result(leaderboard, [_train_further(each, executor, listeners) for each in findings])
+    result = StudyResult(leaderboard, [_train_further(each, executor, listeners) for each in findings])
     for listener in listeners:
         listener.evaluated(result)
     return result
 
 
-def examine(ranked: list[Trial]) -> Findings:
+def examine(ranked: list[Trial]) -> WinnerFindings:
     winner = ranked[0]
     data, model = winner.data, winner.outcome.model
     assert model
@@ -55,8 +54,8 @@ def examine(ranked: list[Trial]) -> Findings:
 
     by_group = groups.scores_by_group(winner, out_of_fold)
     by = data.subgroups(winner.settings)
-    test = Assessment.of("test rows", data.dataset, data.split.test, model, by) if len(data.split.test) else None
-    shown = test or out_of_fold or Assessment.of("training rows", data.dataset, data.split.train, model, by)
+    test = ScoredRows.of("test rows", data.dataset, data.split.test, model, by) if len(data.split.test) else None
+    shown = test or out_of_fold or ScoredRows.of("training rows", data.dataset, data.split.train, model, by)
     if test:
         metrics |= test.card.metrics("test_")
         sentences.cautions += _doubts_about_the_file(test)
@@ -76,10 +75,10 @@ def examine(ranked: list[Trial]) -> Findings:
     sentences.cautions += groups.about_subgroups(shown.subgroups)
     sentences.cautions += _about_a_bag_in_time(winner)
     sentences.cautions += data.task.about_settings(winner.settings, model.rule)
-    return Findings(ranked, model, metrics, sentences, test, out_of_fold, shown, gradients, by_group)
+    return WinnerFindings(ranked, model, metrics, sentences, test, out_of_fold, shown, gradients, by_group)
 
 
-def _train_further(findings: Findings, executor: Executor, listeners: Sequence[Listener]) -> Findings:
+def _train_further(findings: WinnerFindings, executor: Executor, listeners: Sequence[Listener]) -> WinnerFindings:
     settings = findings.winner.settings
     if settings.evaluate.learning_curve:
         announce(listeners, "Training on parts of the rows, for the learning curve")
@@ -100,7 +99,7 @@ def _about_a_bag_in_time(winner: Trial) -> list[str]:
     ]
 
 
-def _doubts_about_the_file(test: Assessment) -> list[str]:
+def _doubts_about_the_file(test: ScoredRows) -> list[str]:
     """A second file may have other units or new categories."""
     if not isinstance(test.dataset, TwoFiles):
         return []
@@ -116,12 +115,12 @@ def gradient_errors(trial: Trial, samples: int = 16) -> list[GradientError]:
     return check_gradients(arrays, settings.model, settings.train, settings.seed, samples)
 
 
-def _out_of_fold(winner: Trial) -> Assessment:
+def _out_of_fold(winner: Trial) -> ScoredRows:
     data, outcome = winner.data, winner.outcome
     assert outcome.outputs and outcome.model
     predictions = data.task.out_of_fold(data.by_fold(outcome.outputs.out_of_fold), winner.settings)
     rows, by = data.held_out[1], data.subgroups(winner.settings)
-    return Assessment("out-of-fold rows, pooled", data.dataset, rows, outcome.model, predictions, by)
+    return ScoredRows("out-of-fold rows, pooled", data.dataset, rows, outcome.model, predictions, by)
 
 
 def _compare(ranked: list[Trial], sentences: Sentences) -> dict[str, float]:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.candidates.trial import Trial
 from deltasweep.portable.model import Model
-from deltasweep.split_dataset import SplitDataset
-from deltasweep.study.assessment import Assessment
 from deltasweep.study.effects import effects
+from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.training.check import GradientError
-from deltasweep.trials import Trial
 
 
 @dataclass
@@ -29,14 +29,14 @@ class Sentences:
 
 
 @dataclass(frozen=True)
-class Findings:
+class WinnerFindings:
     ranked: list[Trial]  # the winner first
     model: Model  # the one to deliver; each assessment holds the one that it scored
     metrics: dict[str, float]  # the winner's, with test scores, intervals and baselines
     sentences: Sentences
-    test: Assessment | None
-    out_of_fold: Assessment | None
-    shown: Assessment  # the rows that figures draw: the test set, or else the best that there is
+    test: ScoredRows | None
+    out_of_fold: ScoredRows | None
+    shown: ScoredRows  # the rows that figures draw: the test set, or else the best that there is
     gradients: list[GradientError]
     by_group: pd.DataFrame = field(default_factory=pd.DataFrame)  # where each fold holds out one group
     learning_curve: pd.DataFrame = field(default_factory=pd.DataFrame)

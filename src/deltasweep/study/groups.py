@@ -4,19 +4,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from deltasweep.candidates.trial import Trial
 from deltasweep.evaluation.comparison import SIGNIFICANT
 from deltasweep.evaluation.metrics import METRICS
-from deltasweep.study.assessment import Assessment
-from deltasweep.study.tables import TextTable
-from deltasweep.trials import Trial
-from deltasweep.wording import as_text, figure, listing
+from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.support.wording import as_text, figure, listing
 
 _SHOWN_METRICS = 3
 _SHOWN_LEVELS = 12
 _INTERVAL_WIDTH = 3.92  # in standard errors
 
 
-def scores_by_group(winner: Trial, out_of_fold: Assessment | None) -> pd.DataFrame:
+def scores_by_group(winner: Trial, out_of_fold: ScoredRows | None) -> pd.DataFrame:
     """Empty, unless each fold holds out one group of `split.group`."""
     dataset, column = winner.data.dataset, winner.settings.split.group
     if not out_of_fold or not column or dataset.group_names is None:
@@ -70,7 +69,7 @@ def as_lines(scores: pd.DataFrame, title: str) -> list[str]:
     return ["", f"{title}, with 95% intervals:", as_text(rows)]
 
 
-def _text_rows(column: str, table: pd.DataFrame, metrics: list[str]) -> TextTable:
+def _text_rows(column: str, table: pd.DataFrame, metrics: list[str]) -> list[list[str]]:
     levels = list(table.groupby("level", sort=False))
     rows = []
     for level, scores in levels[:_SHOWN_LEVELS]:

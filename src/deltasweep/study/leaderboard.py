@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.candidates.trial import Trial
 from deltasweep.evaluation.metrics import METRICS
-from deltasweep.jobs import Jobs
-from deltasweep.split_dataset import SplitDataset
-from deltasweep.trials import Trial
+from deltasweep.settings.jobs import Jobs
 
 
 class Leaderboard:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from deltasweep.split_dataset import SplitDataset
+from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.candidates.trial import Trial
 from deltasweep.study.leaderboard import Leaderboard
-from deltasweep.study.result import Result
-from deltasweep.trials import Trial
+from deltasweep.study.result import StudyResult
 
 TRAINING = "Training"  # the phase in which `progressed` comes
 
@@ -35,7 +35,7 @@ class Listener:
     def failed(self, leaderboard: Leaderboard, cause: str, metrics: dict[str, float]) -> None:
         """No trial gave a model, so there is no result."""
 
-    def evaluated(self, result: Result) -> None:
+    def evaluated(self, result: StudyResult) -> None:
         """The study is done."""
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
-from deltasweep.data import dataset
+from deltasweep.data import loading
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.reading.table import Table
 from deltasweep.data.two_files import with_test_file
-from deltasweep.jobs import Jobs
 from deltasweep.settings import DataSettings, Settings
+from deltasweep.settings.jobs import Jobs
 from deltasweep.study.listener import Listener, announce
 
 Tables = Callable[[DataSettings], Table]  # reads a file, or takes the user's DataFrame
@@ -37,7 +37,7 @@ def load(tables: Tables, jobs: Jobs, listeners: Sequence[Listener]) -> Datasets:
     datasets: Datasets = {}
     for key in dict.fromkeys(dataset_key(job.settings) for job in jobs.listed):
         table = read(replace(key.data, **_ABOUT_MEANING))
-        datasets[key] = dataset.load(table, key.data, key.group, key.time)
+        datasets[key] = loading.load(table, key.data, key.group, key.time)
         if key.test_path:
             datasets[key] = with_test_file(datasets[key], key.test_path, key.data, key.group)
     return datasets

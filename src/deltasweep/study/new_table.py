@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 
 from deltasweep.data.dataset import Dataset
 from deltasweep.portable.model import Model
-from deltasweep.study import groups, tables
-from deltasweep.study.assessment import Assessment
+from deltasweep.study import groups
 from deltasweep.study.findings import Sentences
 from deltasweep.study.result import Verdict
-from deltasweep.wording import as_text
+from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.study.summary import score_table
+from deltasweep.support.wording import as_text
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation:
-    shown: Assessment  # of all the rows
+class ScoredTable:
+    shown: ScoredRows  # of all the rows
     metrics: dict[str, float]  # test_* of all the rows; unseen_* without those that were trained on, if any were
     sentences: Sentences
 
@@ -35,7 +36,7 @@ class Evaluation:
 
     @property
     def verdict(self) -> Verdict:
-        scores = as_text(tables.score_table(self.metrics, self.shown.task.main_metrics))
+        scores = as_text(score_table(self.metrics, self.shown.task.main_metrics))
         subgroups = groups.as_lines(self.shown.subgroups, f"Subgroups of the {self.shown.name}")
         return Verdict("\n".join([scores, *subgroups, "", *self.sentences.all()]))
 
@@ -45,14 +46,14 @@ class Evaluation:
 
 def evaluate_on(
     dataset: Dataset, model: Model, training_rows: NDArray[np.uint64] | None, by: pd.DataFrame | None = None
-) -> Evaluation:
+) -> ScoredTable:
     """`training_rows` holds the fingerprints of the rows that the model was trained on, where they are known."""
     everything = np.arange(len(dataset.labels))
     is_known = (
         np.zeros(len(everything), bool) if training_rows is None else np.isin(dataset.fingerprints(), training_rows)
     )
     all_are_new = training_rows is not None and not is_known.any()
-    shown = Assessment.of("new rows" if all_are_new else "rows", dataset, everything, model, by)
+    shown = ScoredRows.of("new rows" if all_are_new else "rows", dataset, everything, model, by)
     metrics = shown.card.metrics("test_")
     sentences = Sentences(how_good=[shown.how_good()], cautions=shown.cautions())
     sentences.cautions += groups.about_subgroups(shown.subgroups)
@@ -61,7 +62,7 @@ def evaluate_on(
         sentences.cautions.append(
             "This model does not come with its training rows, so some of these may be among them."
         )
-        return Evaluation(shown, metrics, sentences)
+        return ScoredTable(shown, metrics, sentences)
     metrics["overlap_rows"] = overlap = int(is_known.sum())
     if overlap:
         sentences.alarms.append(
@@ -70,7 +71,7 @@ def evaluate_on(
         )
     if 0 < overlap < len(everything):
         new = np.flatnonzero(~is_known)
-        unseen = Assessment.of("rows that it was not trained on", dataset, new, model)
+        unseen = ScoredRows.of("rows that it was not trained on", dataset, new, model)
         metrics |= unseen.card.metrics("unseen_")
         sentences.how_good.insert(0, unseen.how_good())
-    return Evaluation(shown, metrics, sentences)
+    return ScoredTable(shown, metrics, sentences)

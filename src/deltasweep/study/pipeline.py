@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from deltasweep.executors.base import Executor
-from deltasweep.jobs import Jobs
+from deltasweep.settings.jobs import Jobs
 from deltasweep.study.evaluating import evaluate
 from deltasweep.study.listener import Listener
 from deltasweep.study.loading import Tables, load
-from deltasweep.study.result import Result
+from deltasweep.study.result import StudyResult
 from deltasweep.study.splitting import split
 from deltasweep.study.training import train
 
 
-def run_study(tables: Tables, jobs: Jobs, executor: Executor, listeners: Sequence[Listener] = ()) -> Result:
+def run_study(tables: Tables, jobs: Jobs, executor: Executor, listeners: Sequence[Listener] = ()) -> StudyResult:
     """It prints and stores nothing by itself: the listeners do."""
     datasets = load(tables, jobs, listeners)
     splits = split(datasets, jobs, listeners)

@@ -1,14 +1,15 @@
-"""What a study gives back."""
+"""What a study gives back, and its predictions.csv."""
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
+from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.portable.model import Model
-from deltasweep.study.findings import Findings
+from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.leaderboard import Leaderboard
-from deltasweep.study.row_predictions import row_predictions
 from deltasweep.study.summary import summary
 
 
@@ -20,9 +21,9 @@ class Verdict(str):
 
 
 @dataclass(frozen=True, repr=False)
-class Result:
+class StudyResult:
     ranking: Leaderboard
-    findings: list[Findings]  # one for each table and split that has a winner
+    findings: list[WinnerFindings]  # one for each table and split that has a winner
 
     @property
     def has_one_winner(self) -> bool:
@@ -63,10 +64,65 @@ class Result:
         return self.verdict
 
     @property
-    def _only(self) -> Findings:
+    def _only(self) -> WinnerFindings:
         if not self.has_one_winner:
             raise UserError(
                 "The sweep has a winner for each of its tables or splits, each in result.findings. To rank seeds "
                 "against each other, fix split.seed."
             )
         return self.findings[0]
+
+
+TEST_FILE = "split.test_path"
+
+
+def row_predictions(findings: WinnerFindings) -> pd.DataFrame:
+    """A training row has its out-of-fold prediction, once for each repeat. A row that was left out is `unused`."""
+    data = findings.data
+    dataset, split = data.dataset, data.split
+    everything = np.arange(len(dataset.labels))
+
+    about = pd.DataFrame({"row": dataset.rows + 1, "split": "unused"}, index=everything)
+    about.loc[split.train, "split"] = "train"
+    about.loc[split.test, "split"] = "test"
+    about["group"] = dataset.groups if dataset.group_names is None else dataset.group_names
+    if dataset.weights is not None:
+        about["weight"] = dataset.weights
+    about["label"] = data.task.labels(dataset.labels)
+
+    predicted = [findings.shown.table().assign(fold=0)[:0]]  # for the columns, where nothing was held out
+    if findings.out_of_fold:
+        predicted.append(findings.out_of_fold.table().assign(fold=data.held_out[0]))
+    if findings.test:
+        predicted.append(findings.test.table())
+    table = _nullable(about).join(_nullable(pd.concat(predicted).drop(columns="label")))
+    table.insert(2, "fold", table.pop("fold").astype("Int64"))
+
+    without_label = np.setdiff1d(np.arange(len(dataset.table.all_rows)), dataset.rows)
+    if len(without_label):
+        table = pd.concat([table, pd.DataFrame({"row": without_label + 1, "split": "unused"})])
+    table = table.sort_values(["row", "fold"])
+    whole = {name: column.dtype.numpy_dtype for name, column in table.items() if _is_whole(column)}
+    table = table.astype(whole).set_axis(table["row"].to_numpy(int) - 1)
+    return _by_file(table, dataset) if isinstance(dataset, TwoFiles) else table
+
+
+def _by_file(table: pd.DataFrame, dataset: TwoFiles) -> pd.DataFrame:
+    """`file` holds the key that names the row's file, and `row` counts within that file."""
+    start = len(dataset.first.table.all_rows)
+    in_second = table["row"] > start
+    table["row"] -= start * in_second
+    table.insert(0, "file", np.where(in_second, TEST_FILE, "data.path"))
+    return table
+
+
+def _nullable(table: pd.DataFrame) -> pd.DataFrame:
+    """So that a gap does not turn the labels 0 and 1 into 0.0 and 1.0."""
+    kinds = {"i": "Int64", "b": "boolean"}
+    return table.astype(
+        {name: kinds[column.dtype.kind] for name, column in table.items() if column.dtype.kind in kinds}
+    )
+
+
+def _is_whole(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.Int64Dtype | pd.BooleanDtype) and not column.hasnans

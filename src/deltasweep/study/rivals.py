@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from deltasweep.candidates.encoding import encode
+from deltasweep.candidates.scoring import summarise_folds
+from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.evaluation.baselines import BASELINES
 from deltasweep.evaluation.metrics import fold_scores
 from deltasweep.evaluation.predictions import Predictions
-from deltasweep.executors.encoding import encode
-from deltasweep.executors.scoring import summarise_folds
-from deltasweep.quiet import filters_restored
 from deltasweep.settings import EncodeSettings, Settings, limits
 from deltasweep.settings.size import baseline_bytes
-from deltasweep.split_dataset import SplitDataset
+from deltasweep.support.process import filters_restored
 from deltasweep.training.arrays import row_weights
 from deltasweep.training.packing import cores
 

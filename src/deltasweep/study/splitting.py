@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from deltasweep.candidates.split_dataset import SplitDataset, copies_in
+from deltasweep.candidates.trial import Trial
 from deltasweep.data import splits
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
-from deltasweep.jobs import Job, Jobs
 from deltasweep.settings import DataSettings, SplitSettings
-from deltasweep.split_dataset import SplitDataset, copies_in
+from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.loading import Datasets, dataset_key
-from deltasweep.trials import Trial
 
 
 class Splits:

@@ -1,23 +1,26 @@
 """A winner's findings as plain text, for the terminal and for `Result.verdict`."""
 
-from deltasweep.jobs import Jobs
-from deltasweep.study import groups, tables
-from deltasweep.study.findings import Findings
-from deltasweep.study.swept import edge_hints
-from deltasweep.wording import as_text, count, listing
+from collections.abc import Mapping, Sequence
+from numbers import Real
+
+from deltasweep.candidates.trial import Trial
+from deltasweep.settings.jobs import Jobs, shown
+from deltasweep.study import groups
+from deltasweep.study.findings import WinnerFindings
+from deltasweep.support.wording import as_text, count, figure, listing
 
 _TOP_ROWS = 5
 
 
-def summary(findings: Findings, jobs: Jobs) -> str:
+def summary(findings: WinnerFindings, jobs: Jobs) -> str:
     ranking = _ranking(findings, jobs) if jobs.is_sweep else []
-    scores = as_text(tables.score_table(findings.metrics, findings.data.task.main_metrics))
+    scores = as_text(score_table(findings.metrics, findings.data.task.main_metrics))
     by_group = groups.as_lines(findings.by_group, "Each group, left out in turn")
     subgroups = groups.as_lines(findings.shown.subgroups, f"Subgroups of the {findings.shown.name}")
     return "\n".join([*ranking, scores, *by_group, *subgroups, "", *findings.sentences.all()])
 
 
-def sweep_notes(findings: Findings, jobs: Jobs) -> list[str]:
+def sweep_notes(findings: WinnerFindings, jobs: Jobs) -> list[str]:
     singles = findings.singles
     notes = [] if jobs.search or findings.sentences.alarms else edge_hints(singles)
     failed = [trial for trial in singles if trial.outcome.failure]
@@ -29,12 +32,12 @@ def sweep_notes(findings: Findings, jobs: Jobs) -> list[str]:
     return notes
 
 
-def _ranking(findings: Findings, jobs: Jobs) -> list[str]:
+def _ranking(findings: WinnerFindings, jobs: Jobs) -> list[str]:
     ranked, winner = findings.ranked, findings.winner
     and_blend = " and their blend" if len(findings.singles) < len(ranked) else ""
     lines = [
         f"The best of {count(len(findings.singles), 'configuration')}{and_blend}, by {winner.ranked_by}:",
-        as_text(tables.leaderboard(ranked[:_TOP_ROWS])),
+        as_text(leaderboard(ranked[:_TOP_ROWS])),
     ]
     lines += sweep_notes(findings, jobs)
     weights = [f"{weight:.2f} {member.name}" for member, weight in winner.members.items()]
@@ -44,3 +47,75 @@ def _ranking(findings: Findings, jobs: Jobs) -> list[str]:
         f"Winner: {winner.name or 'the only one'}" + (f" of {listing(weights, 6)}" if weights else ""),
         "",
     ]
+
+
+def varied(trials: Sequence[Trial]) -> list[str]:
+    """The swept keys that take more than one value among these trials."""
+    return [key for key in trials[0].job.swept if len({str(trial.job.swept[key]) for trial in trials}) > 1]
+
+
+def numbers_of(trials: Sequence[Trial], key: str) -> list[float] | None:
+    """The key's distinct values in order, if all are numbers."""
+    values = [trial.job.swept[key] for trial in trials]
+    numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
+    return sorted(set(values)) if numeric else None
+
+
+def edge_hints(ranked: Sequence[Trial]) -> list[str]:
+    hints = []
+    for key in varied(ranked):
+        values, best = numbers_of(ranked, key), ranked[0].job.swept[key]
+        fewest = 2 if key.startswith("train.") else 3
+        if key.endswith("seed") or not values or len(values) < fewest or best == 0:
+            continue
+        if best in (values[0], values[-1]):
+            direction = "smaller" if best == values[0] else "larger"
+            hints.append(f"The winner lies on the grid's edge, at {key}={best:g}. Try {direction} values too.")
+    return hints
+
+
+_SCORE_ROWS = {
+    "training rows": ("train_{}",),
+    "cross-validation, mean": ("cv_{}",),
+    "  spread (sd)": ("cv_{}_std",),
+    "  logistic regression": ("baseline_logistic_cv_{}",),
+    "  ridge regression": ("baseline_ridge_cv_{}",),
+    "  boosted trees": ("baseline_boosting_cv_{}",),
+    "  majority class": ("baseline_majority_cv_{}",),
+    "  the mean": ("baseline_mean_cv_{}",),
+    "test rows": ("test_{}",),
+    "  95% interval": ("test_{}_low", "test_{}_high"),
+    "not trained on": ("unseen_{}",),
+    "  95% interval ": ("unseen_{}_low", "unseen_{}_high"),
+}
+
+
+def score_table(metrics: Mapping[str, float], names: Sequence[str]) -> list[list[str]]:
+    rows = [["", *names]]
+    for label, patterns in _SCORE_ROWS.items():
+        cells = [_cell([metrics.get(pattern.format(name)) for pattern in patterns]) for name in names]
+        if any(cells):
+            rows.append([label.rstrip(), *cells])
+    return rows
+
+
+def _cell(values: list[float | None]) -> str:
+    known = [value for value in values if value is not None]
+    between = " to " if any(value < 0 or 0 < value < 0.001 for value in known) else "-"
+    return between.join(figure(value, 4 - len(values)) for value in known)
+
+
+def leaderboard(ranked: Sequence[Trial]) -> list[list[str]]:
+    first = ranked[0]
+    task = first.data.task
+    names = [first.ranked_by, f"{first.ranked_by}_std", f"cv_{task.loss}", *(f"cv_{n}" for n in task.main_metrics[:3])]
+    names = [name for name in dict.fromkeys(names) if name in first.outcome.metrics]
+    keys = list(dict.fromkeys(key for trial in ranked for key in trial.job.swept))
+    rows = [["rank", *keys, *names, "epoch"]]
+    for rank, trial in enumerate(ranked, 1):
+        metrics = trial.outcome.metrics
+        values = [shown(trial.job.swept.get(key, "")) for key in keys]
+        scores = [figure(metrics[name], 4) if name in metrics else "" for name in names]
+        place = trial.mishap or (f"{rank} blend" if trial.members else str(rank))
+        rows.append([place, *values, *scores, str(metrics.get("epoch", ""))])
+    return rows

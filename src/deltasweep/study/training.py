@@ -5,15 +5,15 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from deltasweep.candidates.blend import blend_of
+from deltasweep.candidates.trial import Trial
 from deltasweep.executors.base import Executor
-from deltasweep.jobs import Job, Jobs
-from deltasweep.study.blending import blend_of
+from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.listener import TRAINING, Listener, announce, notify
 from deltasweep.study.splitting import Splits
+from deltasweep.support.wording import count
 from deltasweep.training.packing import gpu_fault
-from deltasweep.trials import Trial
-from deltasweep.wording import count
 
 
 class _OutOfTime(Exception):

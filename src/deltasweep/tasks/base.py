@@ -14,7 +14,7 @@ from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.portable.model import Rule, TargetCoding
 from deltasweep.portable.schema import Target
 from deltasweep.settings import Settings
-from deltasweep.wording import listing, suggest
+from deltasweep.support.wording import listing, suggest
 
 
 @dataclass(frozen=True)

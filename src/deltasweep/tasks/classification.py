@@ -12,16 +12,15 @@ from deltasweep.data.weights import class_weights
 from deltasweep.errors import UserError
 from deltasweep.evaluation.calibration import calibration_curve, calibration_scores
 from deltasweep.evaluation.correction import fit_calibration
-from deltasweep.evaluation.decisions import decision_curve, threshold_table
+from deltasweep.evaluation.decisions import choose_threshold, decision_curve, threshold_table
 from deltasweep.evaluation.metrics import CLASS_METRICS
 from deltasweep.evaluation.predictions import Predictions, apart_from, pooled
 from deltasweep.evaluation.scorecard import Scorecard
-from deltasweep.evaluation.thresholds import choose_threshold
 from deltasweep.portable.model import Decision, Rule, typed
 from deltasweep.portable.networks import decide
 from deltasweep.settings import Settings
+from deltasweep.support.wording import count, counted, listing
 from deltasweep.tasks.base import Task
-from deltasweep.wording import count, counted, listing
 
 _UNEVEN = 0.5  # a class is rare if it has less than this part of an even share of the rows
 

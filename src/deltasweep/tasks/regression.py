@@ -15,8 +15,8 @@ from deltasweep.evaluation.predictions import Predictions, apart_from, pooled
 from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.portable.model import Band, Rule, TargetCoding
 from deltasweep.settings import Settings
+from deltasweep.support.wording import counted
 from deltasweep.tasks.base import Task
-from deltasweep.wording import counted
 
 _SKEWED = 2  # times the median, for the mean
 

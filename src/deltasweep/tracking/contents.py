@@ -8,13 +8,13 @@ import re
 
 import numpy as np
 
+from deltasweep.candidates.trial import Outcome, TrainingRowOutputs, Trial
 from deltasweep.config.text import resolved_to_yaml
 from deltasweep.errors import redact
-from deltasweep.jobs import Job
 from deltasweep.portable.model import Model
+from deltasweep.settings.jobs import Job
 from deltasweep.tracking.records import CONFIG, CURVES, OUT_OF_FOLD, RESULT, Record, StoredChild, StoredModel
 from deltasweep.training.fit import DIVERGED_AT
-from deltasweep.trials import Outcome, Outputs, Trial
 
 
 def params_of(job: Job) -> dict[str, str]:
@@ -85,7 +85,7 @@ def stored_outcome(child: StoredChild) -> Outcome:
     outcome.val_cost = [float(row["val_cost"]) for row in rows if row["val_cost"]]
     if OUT_OF_FOLD in child.files:
         both = io.BytesIO(child.files[OUT_OF_FOLD])
-        outcome.outputs = Outputs(out_of_fold=np.load(both), in_sample=np.load(both))
+        outcome.outputs = TrainingRowOutputs(out_of_fold=np.load(both), in_sample=np.load(both))
     return outcome
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from deltasweep.data.writing import to_csv
 from deltasweep.errors import redact
-from deltasweep.study.new_table import Evaluation
+from deltasweep.study.new_table import ScoredTable
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.calls import Writer
 from deltasweep.tracking.naming import as_markdown
@@ -15,7 +15,7 @@ from deltasweep.tracking.records import KIND, Begun, Record
 
 def log_evaluation(
     store: BackgroundStore,
-    evaluation: Evaluation,
+    evaluation: ScoredTable,
     model_uri: str,
     params: Mapping[str, str],
     report: dict[str, bytes],

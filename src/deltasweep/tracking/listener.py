@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
+from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.candidates.trial import Trial
 from deltasweep.data.writing import to_csv
-from deltasweep.jobs import Jobs
-from deltasweep.split_dataset import SplitDataset
+from deltasweep.settings.jobs import Jobs
 from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.listener import Listener
-from deltasweep.study.result import Result
+from deltasweep.study.result import StudyResult
 from deltasweep.tracking import contents, naming
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.calls import Writer
 from deltasweep.tracking.records import FROM_FRAME, KIND, TRAINING_ROWS, Begun, Outline, Record
-from deltasweep.trials import Trial
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class MlflowListener(Listener):
         self._store.send(Writer.amend_top, Record(tags={"failure": cause}, metrics=metrics))
         self._store.send(Writer.end, "FAILED").result()
 
-    def evaluated(self, result: Result) -> None:
+    def evaluated(self, result: StudyResult) -> None:
         record = contents.described(result.model) if result.has_one_winner else Record()
         record.files["predictions.csv"] = to_csv(result.predictions)
         record.tags["mlflow.note.content"] = naming.description(

@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
 
 from deltasweep.errors import UserError, redact
-from deltasweep.overrides import override
 from deltasweep.settings import TrackingSettings
+from deltasweep.support.wording import override
 
 MODEL_FORMS = "Set model= to runs:/ID/model, models:/NAME@alias, models:/NAME/VERSION or a model's folder."
 DEFAULT_PORT = TrackingSettings().port

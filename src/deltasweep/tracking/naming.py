@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from deltasweep.jobs import shown
-from deltasweep.study.findings import Findings
-from deltasweep.trials import Trial
-from deltasweep.wording import count, figure, listing
+from deltasweep.candidates.trial import Trial
+from deltasweep.settings.jobs import shown
+from deltasweep.study.findings import WinnerFindings
+from deltasweep.support.wording import count, figure, listing
 
 _MOST_SETTINGS = 3
 
@@ -27,7 +27,7 @@ def model_name(winner: Trial) -> str:
     return f"{_subject([winner])}, {winner.name}" if winner.name else run_name(winner)
 
 
-def description(findings: Sequence[Findings], links: Mapping[str, str], *, is_sweep: bool) -> str:
+def description(findings: Sequence[WinnerFindings], links: Mapping[str, str], *, is_sweep: bool) -> str:
     """In Markdown, within which the user's text stays text."""
     paragraphs = []
     for each in findings:

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from deltasweep.candidates.trial import Trial
 from deltasweep.data.writing import to_csv
-from deltasweep.jobs import Jobs
+from deltasweep.settings.jobs import Jobs
 from deltasweep.study.leaderboard import Leaderboard
-from deltasweep.study.result import Result
+from deltasweep.study.result import StudyResult
 from deltasweep.tracking import contents, naming
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.calls import Writer
 from deltasweep.tracking.listener import Caller, MlflowListener
 from deltasweep.tracking.records import BLEND, COHORT, KEY, KIND, SEARCH, Outline, Record
-from deltasweep.trials import Trial
 from deltasweep.version import code_version
 
 _CHILDREN_PER_CALL = 8  # few enough that Ctrl-C is answered promptly
@@ -51,7 +51,7 @@ class SweepListener(MlflowListener):
         self._store.send(Writer.amend_top, self._leaderboard_record(leaderboard))
         super().failed(leaderboard, cause, metrics)
 
-    def evaluated(self, result: Result) -> None:
+    def evaluated(self, result: StudyResult) -> None:
         winners = [findings.winner for findings in result.findings]
         for findings in result.findings:
             known = findings.winner.outcome.metrics

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from deltasweep.network import costs
 from deltasweep.network.products import Inputs
-from deltasweep.training.curves import SAMPLE
 from deltasweep.training.rows import HELD_OUT, TRAINING, DeviceRows
 from deltasweep.training.stack import Stack
 
+SAMPLE = 256  # training rows of each fold, where scoring them all would cost more than the training
 DIVERGED_AT = 10  # times the cost of the start
 _TINY_COST = 0.01  # a start can be right by chance; ten times next to nothing is no divergence
 
@@ -20,7 +20,7 @@ Layers = list[tuple[Array, Array]]  # W: ensemble, unit, input; b: ensemble, uni
 
 
 @dataclass(frozen=True)
-class Fit:
+class TrainedWeights:
     """One configuration after training. Curves start at epoch 0, the start weights.
 
     In a bag, a fold's `outputs` on its held-out rows come from the epoch that the other folds chose. With

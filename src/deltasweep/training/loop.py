@@ -11,17 +11,16 @@ from deltasweep.settings.network import check_task
 from deltasweep.training import members
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.batches import Batches, Steps
-from deltasweep.training.fit import Fit
-from deltasweep.training.packing import keep_freed_memory, stack_key
+from deltasweep.training.fit import TrainedWeights
+from deltasweep.training.optimizers import Schedules
+from deltasweep.training.packing import Team, keep_freed_memory, stack_key
 from deltasweep.training.rows import DeviceRows
-from deltasweep.training.schedules import Schedules
 from deltasweep.training.stack import Pass, Stack
-from deltasweep.training.team import Team
 from deltasweep.training.watch import Watch
 
-__all__ = ["Fit", "train"]
+__all__ = ["TrainedWeights", "train"]
 
-Progress = Callable[[float], object]
+OnEpoch = Callable[[float], object]
 
 
 @torch.inference_mode()
@@ -29,11 +28,11 @@ def train(
     arrays: FoldArrays,
     configurations: Sequence[Settings],
     device: str = "cpu",
-    on_progress: Progress = lambda share_done: False,
+    on_progress: OnEpoch = lambda share_done: False,
     *,
     prune: bool = False,
     threads: int = 1,
-) -> list[Fit]:
+) -> list[TrainedWeights]:
     """Train configurations with one `stack_key`, each on every fold, as one stack.
 
     After each epoch `on_progress` is told the share that is done, from 0 to 1. If it returns True, training ends
@@ -55,8 +54,8 @@ def train(
 
 
 def _train(
-    rows: DeviceRows, configurations: Sequence[Settings], on_progress: Progress, prune: bool, team: Team
-) -> dict[int, Fit]:
+    rows: DeviceRows, configurations: Sequence[Settings], on_progress: OnEpoch, prune: bool, team: Team
+) -> dict[int, TrainedWeights]:
     stack = Stack(members.start(rows, configurations), rows.arrays, configurations)
     batches = Batches(rows, configurations)
     schedules = Schedules(rows, configurations)

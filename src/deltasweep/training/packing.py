@@ -2,12 +2,13 @@
 
 import math
 import os
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from threading import Lock, local
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 
@@ -118,3 +119,24 @@ def pack(configurations: int, size: Size, settings: Settings, device: str, worke
     if size.step_values > 2 * _VALUES_PER_STEP:
         return Packing(blocks, side_by_side, threads_within=per_block, threads_across=1)
     return Packing(blocks, side_by_side, threads_within=1, threads_across=per_block)
+
+
+Share = TypeVar("Share")
+
+
+class Team(ThreadPoolExecutor):
+    def __init__(self, size: int) -> None:
+        super().__init__(size, initializer=partial(torch.set_flush_denormal, True))
+        self.size = size
+
+    def run(self, work: Callable[[Share], None], parts: Sequence[Share]) -> None:
+        """Returns when every part is done. The calling thread takes the first, so a single part starts no thread."""
+        others = [self.submit(_on_one_core, work, part) for part in parts[1:]]
+        work(parts[0])
+        for other in others:
+            other.result()
+
+
+def _on_one_core(work: Callable[[Share], None], part: Share) -> None:
+    with threads_within(1):
+        work(part)

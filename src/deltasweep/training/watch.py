@@ -1,19 +1,31 @@
-"""Watches a stack between its epochs: records the curves, lets configurations leave, and collects their fits."""
+"""Watches a stack between its epochs: records the curves, keeps the best weights, and lets configurations leave."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from deltasweep.training.curves import Curves, Scorer
-from deltasweep.training.fit import Fit, divergence, layers_of, outputs_of, sample_cost, with_held_out
-from deltasweep.training.rows import DeviceRows
+from deltasweep.network import costs
+from deltasweep.training.fit import (
+    SAMPLE,
+    TrainedWeights,
+    divergence,
+    layers_of,
+    outputs_of,
+    sample_cost,
+    with_held_out,
+)
+from deltasweep.training.rows import HELD_OUT, TRAINING, Batch, DeviceRows
 from deltasweep.training.stack import Stack
-from deltasweep.training.stopping import Stopping, rungs, worse_half
 
 
 class Watch:
     def __init__(self, stack: Stack, rows: DeviceRows, whole: bool, prune: bool) -> None:
         self.stack = stack  # the configurations that are still training
-        self.fits: dict[int, Fit] = {}  # by place in the stack as it started
+        self.fits: dict[int, TrainedWeights] = {}  # by place in the stack as it started
         self._rows, self._whole = rows, whole
         self._places = list(range(stack.shape[1]))
         self._start_cost = sample_cost(stack, rows)
@@ -69,7 +81,7 @@ class Watch:
             train_cost, val_cost = self._curves_of(place, epoch)
             start_cost = self._start_cost[:, self._places[place]]
             with np.errstate(all="ignore"):
-                self.fits[self._places[place]] = Fit(
+                self.fits[self._places[place]] = TrainedWeights(
                     layers=layers[n],
                     outputs=outputs[:, n],
                     delivered_outputs=delivered_outputs[:, n],
@@ -89,3 +101,237 @@ class Watch:
         if not finite.all():
             end = int(finite.argmin()) + 1
         return train_cost[:end], val_cost[:end]
+
+
+class Check(NamedTuple):
+    train_cost: Tensor  # fold, configuration; outside a bag, the final fit is the only fold
+    val_cost: Tensor  # fold, configuration; 0 for a fold that holds nothing out
+    z: Tensor | None  # the logits of all rows, if they were computed
+
+
+class Scorer:
+    """Scores no more rows than the curves need."""
+
+    def __init__(self, rows: DeviceRows, stack: Stack, whole: bool) -> None:
+        configurations = stack.configurations
+        train = configurations[0].train
+        self._stack = stack
+        self._rows = rows
+        self._needs_all_rows = whole or bool(train.target_accuracy)
+        folds = rows.folds if train.bag else range(1)
+        if self._needs_all_rows or not (train.bag or train.steps_per_epoch):
+            self._training = rows.everything(configurations, TRAINING, folds)
+        else:
+            x, y, share, _ = rows.only(configurations, TRAINING, SAMPLE)
+            self._training = Batch(x[: len(folds)], y[: len(folds)], share[: len(folds)], folds)
+        self._validates = rows.arrays.held_out.any()
+        self._held_out = rows.only(configurations, HELD_OUT)
+        index, _ = rows.numbers(HELD_OUT)
+        self._held_out_index = torch.from_numpy(index).to(rows.like.device)[:, None, None]
+
+    def check(self, z: Tensor | None) -> Check:
+        """`z` is that of a forward pass over all rows, if one is at hand."""
+        if z is not None:
+            z = self._stack.by_fold(z)
+        elif self._needs_all_rows:
+            z = self._stack.logits(self._rows.x)
+        return Check(self._train_cost(z), self._val_cost(z), z)
+
+    def _train_cost(self, z: Tensor | None) -> Tensor:
+        batch = self._training
+        stack = self._stack.of_folds(batch.folds)
+        z = stack.logits(batch.x) if z is None else z[: len(batch.folds)]
+        return stack.J(z, batch).mean(2)
+
+    def _val_cost(self, z: Tensor | None) -> Tensor:
+        """The cost of each ensemble's mean prediction."""
+        stack = self._stack
+        if not self._validates:
+            return self._rows.like.new_zeros(stack.shape[:2])
+        z = stack.logits(self._held_out.x) if z is None else self._held_out_part(z)
+        mean_z = costs.ensemble_logits(z, stack.output).unsqueeze(2)
+        return stack.mean_cost(mean_z, self._held_out).squeeze(2)
+
+    def _held_out_part(self, z: Tensor) -> Tensor:
+        return z.gather(4, self._held_out_index.expand(*z.shape[:4], -1))
+
+
+class Curves:
+    """Both tensors have the shape (epoch, fold, configuration)."""
+
+    def __init__(self, epochs: int) -> None:
+        self._epochs = epochs
+        self.train_cost = self.val_cost = torch.empty(0)
+
+    def record(self, epoch: int, check: Check) -> None:
+        if epoch == 0:
+            self.train_cost = check.train_cost.new_empty(self._epochs + 1, *check.train_cost.shape)
+            self.val_cost = check.val_cost.new_empty(self._epochs + 1, *check.val_cost.shape)
+        self.train_cost[epoch] = check.train_cost
+        self.val_cost[epoch] = check.val_cost
+
+    def keep(self, places: list[int]) -> None:
+        self.train_cost = self.train_cost[:, :, places]
+        self.val_cost = self.val_cost[:, :, places]
+
+
+class Best:
+    """Each fold's weights from the epoch at which its judges' summed validation cost was lowest.
+
+    `judges` has the shape (fold, fold): row n marks the folds that judge fold n. One without judges keeps the
+    latest weights, as does a configuration that asks for neither patience nor a bag.
+    """
+
+    def __init__(self, stack: Stack, rows: DeviceRows, judges: NDArray[np.bool_]) -> None:
+        trains = [each.train for each in stack.configurations]
+        judges = judges & rows.arrays.held_out.any(1)
+        choosing = np.array([bool(train.patience or train.bag) for train in trains])
+        self._judges = rows.tensor(judges)
+        self._takes_latest = rows.tensor(~np.outer(judges.any(1), choosing)).bool()
+        self._patience = rows.tensor([train.patience or np.inf for train in trains])
+        self.parameters = stack.members.parameters.clone()
+        # These have the shape (fold, configuration).
+        self._lowest = torch.full_like(self._takes_latest, torch.inf, dtype=rows.like.dtype)
+        self.epoch = torch.zeros_like(self._lowest)
+        self.waiting = torch.ones_like(self._takes_latest)
+
+    def observe(self, epoch: int, parameters: Tensor, val_cost: Tensor, running: Tensor) -> None:
+        cost = self._judges @ val_cost
+        better = (cost < self._lowest) | self._takes_latest | (epoch == 1)  # the start is no model
+        better &= self.waiting & running
+        self._lowest = torch.where(better, cost, self._lowest)
+        self.epoch.masked_fill_(better, epoch)
+        self.waiting &= epoch - self.epoch < self._patience
+        torch.where(better[:, :, None, None], parameters, self.parameters, out=self.parameters)
+
+    def keep(self, places: list[int]) -> None:
+        self._takes_latest = self._takes_latest[:, places]
+        self._patience = self._patience[places]
+        self.parameters = self.parameters[:, places]
+        self._lowest = self._lowest[:, places]
+        self.epoch = self.epoch[:, places]
+        self.waiting = self.waiting[:, places]
+
+
+def all_folds(held_out: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return np.ones((len(held_out), len(held_out)), bool)
+
+
+def own_fold(held_out: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return np.eye(len(held_out), dtype=bool)
+
+
+def other_folds(held_out: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The folds that hold out none of this fold's held-out rows. With repeats, that is not all the others."""
+    marks = held_out.astype(np.float32)
+    disjoint: NDArray[np.bool_] = marks @ marks.T == 0
+    return disjoint
+
+
+_ASK_EVERY = 16  # epochs; on a GPU, asking who has stopped makes the host wait for the device
+_RUNGS = (1 / 4, 1 / 2, 3 / 4)  # the shares of the epochs at which pruning halves the stack
+
+
+class TargetAccuracy:
+    """Freezes each member once it classifies that share of its own training rows correctly."""
+
+    def __init__(self, stack: Stack, rows: DeviceRows, target: float) -> None:
+        self._y = rows.everything(stack.configurations, TRAINING).y
+        self._training = rows.tensor(rows.arrays.training)[:, None, None]
+        self._needed = rows.tensor([math.ceil(m * target - 1e-9) for m in rows.m])[:, None, None]
+        self.moving = rows.like.new_ones(stack.shape, dtype=torch.bool)
+        self.epoch = rows.like.new_zeros(stack.shape)  # the last one in which the member moved
+
+    def observe(self, epoch: int, stack: Stack, z: Tensor) -> None:
+        one_output = z.shape[3] == 1
+        right = (z > 0).eq(self._y > 0).squeeze(3) if one_output else z.argmax(3) == self._y.argmax(3)
+        self.epoch.masked_fill_(self.moving, epoch)
+        self.moving &= (right * self._training).sum(-1) < self._needed
+        stack.members.lr.mul_(self.moving[..., None])
+
+    def keep(self, places: list[int]) -> None:
+        self.moving = self.moving[:, places]
+        self.epoch = self.epoch[:, places]
+
+
+class Stopping:
+    """Follows the configurations of a stack. One that has stopped stays as it was, however late it is asked about."""
+
+    def __init__(self, stack: Stack, rows: DeviceRows) -> None:
+        trains = [each.train for each in stack.configurations]
+        held_out, accuracy = rows.arrays.held_out, trains[0].target_accuracy
+        self.epochs = [train.epochs_on(rows.count) for train in trains]
+        self._on_cpu = rows.like.is_cpu
+        self._target = TargetAccuracy(stack, rows, accuracy) if accuracy else None
+        self._best: list[Best] = []  # the weights to deliver, then those to score the held-out rows with
+        if trains[0].bag:
+            self._best = [Best(stack, rows, own_fold(held_out)), Best(stack, rows, other_folds(held_out))]
+        elif any(train.patience for train in trains):
+            self._best = [Best(stack, rows, all_folds(held_out))]
+        self._stops_early = bool(self._target or self._best)
+        self._running = rows.like.new_ones(len(trains), dtype=torch.bool)
+        self._last_epoch = rows.like.new_zeros(len(trains))
+
+    def observe(self, epoch: int, stack: Stack, check: Check) -> None:
+        if epoch == 0 or not self._stops_early:  # the start is no model
+            return
+        self._last_epoch.masked_fill_(self._running, epoch)
+        for best in self._best:
+            best.observe(epoch, stack.members.parameters, check.val_cost, self._running)
+        if self._best:
+            self._running &= (self._best[0].waiting | self._best[-1].waiting).any(0)
+        if self._target and check.z is not None:
+            self._target.observe(epoch, stack, check.z)
+            self._running &= self._target.moving.any(2).any(0)
+        self._running &= _finite(check)
+
+    def stopped(self, epoch: int, check: Check) -> list[int]:
+        """The places of the configurations that have reached their end, stopped early or overflowed."""
+        due = epoch % _ASK_EVERY == 0 or epoch in self.epochs or (self._stops_early and self._on_cpu)
+        if epoch == 0 or not due:
+            return []
+        running = (self._running & _finite(check)).tolist()
+        return [n for n, epochs in enumerate(self.epochs) if epoch == epochs or not running[n]]
+
+    def last_epoch(self, place: int, epoch: int) -> int:
+        return int(self._last_epoch[place]) if self._stops_early else epoch
+
+    def chosen_epoch(self, place: int, epoch: int, bag: bool) -> int:
+        """The epoch of the final fit's weights, or the median of a bag's."""
+        epochs = torch.full((1,), epoch, device=self._running.device)
+        if self._best:
+            epochs = self._best[0].epoch[:, place]
+        if self._target:
+            epochs = epochs.minimum(self._target.epoch[:, place].amax(1))
+        return int(epochs.median() if bag else epochs[0])
+
+    def best_parameters(self, places: list[int]) -> list[Tensor]:
+        return [best.parameters[:, places] for best in self._best]
+
+    def keep(self, places: list[int]) -> None:
+        self.epochs = [self.epochs[n] for n in places]
+        self._running = self._running[places]
+        self._last_epoch = self._last_epoch[places]
+        for best in self._best:
+            best.keep(places)
+        if self._target:
+            self._target.keep(places)
+
+
+def _finite(check: Check) -> Tensor:
+    return (check.train_cost.sum(0) + check.val_cost.sum(0)).isfinite()
+
+
+def rungs(epochs: int) -> set[int]:
+    """The epochs after which successive halving stops the worse half."""
+    return {math.ceil(share * epochs) for share in _RUNGS}
+
+
+def worse_half(val_cost: Tensor, places: list[int]) -> list[int]:
+    """Of these places, those whose lowest validation cost so far is highest. Takes (epoch, fold, configuration)."""
+    lowest = val_cost.sum(1).amin(0).nan_to_num(math.inf).tolist()
+    ranked = sorted(places, key=lowest.__getitem__)
+    if not ranked:
+        return []
+    last_to_stay = ranked[(len(ranked) - 1) // 2]
+    return [n for n in ranked if lowest[n] > lowest[last_to_stay]]

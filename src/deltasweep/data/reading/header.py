@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.errors import UserError
-from deltasweep.overrides import override
-from deltasweep.portable.cells import GAPS, Notation, fold
+from deltasweep.portable.cells import GAPS, Notation, plain_text
+from deltasweep.support.wording import override
 
 ROWS_TO_SEE = 200
 _TITLE_ROWS = 20
@@ -27,17 +27,17 @@ def find_header(
     """`top` holds the first rows that are not empty, and `given` is `data.columns`."""
     first = [str(cell) for cell in top.iloc[0]]
     if given:
-        if list(map(fold, first)) == list(map(fold, given)):
+        if list(map(plain_text, first)) == list(map(plain_text, given)):
             return Header(first, in_file=True, takes_a_row=True)
         return Header(list(given), in_file=False, takes_a_row=_counts_columns(first))
-    features = set(map(fold, expected[1:]))
-    trained_on_these = bool(features) and not fallback and features <= set(map(fold, first))
+    features = set(map(plain_text, expected[1:]))
+    trained_on_these = bool(features) and not fallback and features <= set(map(plain_text, first))
     if trained_on_these or _counts_columns(first) or _is_header(name, top, expected):
         return Header(first, in_file=True, takes_a_row=True)
 
     names = list(fallback)
     if len(names) == len(first) + 1:  # rows to predict come without the target
-        names = [other for other in names if fold(other) != fold(expected[0])]
+        names = [other for other in names if plain_text(other) != plain_text(expected[0])]
     if len(names) != len(first):
         raise UserError(
             f"{name} has no header: {top.index.name} {top.index[0]} looks like data. Name its "
@@ -54,8 +54,8 @@ def _counts_columns(row: list[str]) -> bool:
 
 
 def _is_header(name: str, top: pd.DataFrame, expected: Sequence[str]) -> bool:
-    rows = [[fold(str(cell)) for cell in row] for row in top.to_numpy()]
-    wanted = {fold(column) for column in expected if not _is_number(column)}
+    rows = [[plain_text(str(cell)) for cell in row] for row in top.to_numpy()]
+    wanted = {plain_text(column) for column in expected if not _is_number(column)}
     start = _end_of_title(rows[:_TITLE_ROWS], wanted)
     if start and not _looks_like_data(rows[start:]):
         raise UserError(

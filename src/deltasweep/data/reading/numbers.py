@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from deltasweep.data.reading.files import skipped_lines
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
-from deltasweep.overrides import override
-from deltasweep.portable.cells import Notation, fold
+from deltasweep.portable.cells import Notation, plain_text
 from deltasweep.portable.schema import LARGEST, Column, NotANumber, Schema
 from deltasweep.settings import DataSettings
+from deltasweep.support.wording import override
 
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 and 1.234
 
@@ -49,7 +49,7 @@ def _about_notation(fault: NotANumber, notation: Notation) -> str | None:
     number = notation.number(fault.cell)
     if number is None and Notation(other).number(fault.cell) is not None:
         return f"If {other!r} is the file's decimal mark, add {override('data.decimal', other)}."
-    if number is not None and "inf" not in fold(fault.cell):
+    if number is not None and "inf" not in plain_text(fault.cell):
         return f"Numbers must be smaller than {LARGEST:g}. Mend the cell, or give the column in a larger unit."
     return None
 
@@ -63,8 +63,8 @@ def _advice(fault: NotANumber, table: Table, schema: Schema, settings: DataSetti
     if advice:
         return advice
     line = int(fault.place.split()[-1])
-    row = {fold(name): cell for name, cell in table.cells.loc[line].items()}
-    numeric = [row[fold(column.name)] for column in schema.columns if column.kind == "number"]
+    row = {plain_text(name): cell for name, cell in table.cells.loc[line].items()}
+    numeric = [row[plain_text(column.name)] for column in schema.columns if column.kind == "number"]
     if len(numeric) > 1 and all(schema.notation.number(cell) is None for cell in numeric):
         lines = [*skipped_lines(settings), line]
         return f"If that is a row of units or names, leave it out with {override('data.skip_rows', lines)}."

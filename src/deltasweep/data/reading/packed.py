@@ -13,7 +13,7 @@ from deltasweep.data.formats import suffix_of
 from deltasweep.data.reading.grid import check_size
 from deltasweep.errors import UserError, cause_of
 from deltasweep.settings import limits
-from deltasweep.wording import count, listing
+from deltasweep.support.wording import count, listing
 
 _OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)  # Runtime: a password

@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from deltasweep.errors import UserError
-from deltasweep.overrides import override
-from deltasweep.wording import count
+from deltasweep.support.wording import count, override
 
 Integers = NDArray[np.int64]
 

@@ -13,9 +13,9 @@ from deltasweep.data.reading.files import read_grid
 from deltasweep.data.reading.grid import Grid, empty_rows, is_blank
 from deltasweep.data.reading.header import ROWS_TO_SEE, Header, find_header
 from deltasweep.errors import UserError
-from deltasweep.portable.cells import fold
+from deltasweep.portable.cells import plain_text
 from deltasweep.settings import DataSettings
-from deltasweep.wording import count, listing, suggest
+from deltasweep.support.wording import count, listing, suggest
 
 HEART = Path(__file__).parents[1] / "heart.csv"
 UNNAMED = re.compile(r"Unnamed: \d+")
@@ -39,7 +39,7 @@ class Table:
 
     def find(self, name: str, key: str) -> str:
         """The column that a setting names, whatever its letter case."""
-        found = [str(column) for column in self.cells if fold(column) == fold(name)]
+        found = [str(column) for column in self.cells if plain_text(column) == plain_text(name)]
         if len(found) > 1:
             raise UserError(f"{self.name} has two columns named {name!r}. Rename one.")
         if not found:

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from deltasweep.data.escaping import change_cells, unescape_formula
+from deltasweep.data.formats import change_cells, unescape_formula
 from deltasweep.data.reading.grid import Grid, check_width
 from deltasweep.data.reading.records import Columns, read_irregular
 from deltasweep.errors import UserError

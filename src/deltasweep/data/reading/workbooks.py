@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.escaping import unescape_from_workbook
+from deltasweep.data.formats import unescape_from_workbook
 from deltasweep.data.reading.grid import Grid, check_size
 from deltasweep.data.reading.sheets import Place, Span, details_of, visible_sheets
 from deltasweep.errors import UserError
-from deltasweep.portable.cells import fold
+from deltasweep.portable.cells import plain_text
 from deltasweep.settings import DataSettings
-from deltasweep.wording import count, listing
+from deltasweep.support.wording import count, listing
 
 Cells = NDArray[np.object_]  # an empty cell is ""
 _XLS_SIGNATURES = (b"\xd0\xcf\x11\xe0", b"\x09")  # since Excel 5, and before it
@@ -78,8 +78,8 @@ def _choose_sheet(name: str, book: pd.ExcelFile, wanted: str | None) -> str:
 def _refuse_formulas(name: str, cells: Cells, places: list[Place], settings: DataSettings) -> None:
     from openpyxl.utils import get_column_letter
 
-    dropped_names = set(map(fold, settings.drop))
-    dropped = {n for n, top in enumerate(cells[:20].T) if any(fold(str(cell)) in dropped_names for cell in top)}
+    dropped_names = set(map(plain_text, settings.drop))
+    dropped = {n for n, top in enumerate(cells[:20].T) if any(plain_text(str(cell)) in dropped_names for cell in top)}
     addresses = [f"{get_column_letter(column + 1)}{row + 1}" for row, column in places if column not in dropped]
     if addresses:
         raise UserError(

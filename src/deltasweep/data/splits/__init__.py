@@ -16,7 +16,7 @@ from deltasweep.data.splits.times import time_ranks
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
 from deltasweep.settings import SplitSettings
-from deltasweep.wording import count, listing
+from deltasweep.support.wording import count, listing
 
 __all__ = ["Split", "split"]
 

@@ -9,7 +9,7 @@ from deltasweep.data.splits.balance import balanced
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.errors import UserError
 from deltasweep.settings import SplitSettings
-from deltasweep.wording import count
+from deltasweep.support.wording import count
 
 _FEW_GROUPS = 100
 _QUANTILES = 10

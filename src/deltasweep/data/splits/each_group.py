@@ -5,7 +5,7 @@ import numpy as np
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, tied_to
 from deltasweep.errors import UserError
 from deltasweep.settings import limits
-from deltasweep.wording import count
+from deltasweep.support.wording import count
 
 
 def group_folds(rows: GroupedLabels, names: Index, ties: list[Index], column: str) -> tuple[Mask, Mask, list[str]]:

@@ -6,7 +6,7 @@ from deltasweep.data.splits.drawn import draw_folds
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.errors import UserError
 from deltasweep.settings import SplitSettings
-from deltasweep.wording import count
+from deltasweep.support.wording import count
 
 _NEARLY_THE_SAME = 0.8  # the rows that are in both of two folds, over those that are in either
 

@@ -5,7 +5,7 @@ import numpy as np
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, tied_to
 from deltasweep.errors import UserError
 from deltasweep.settings import SplitSettings
-from deltasweep.wording import count
+from deltasweep.support.wording import count
 
 
 def latest_rows(ranks: Index, settings: SplitSettings) -> Mask:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from deltasweep.data.splits.rows import Index, Mask
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, key_of, written
-from deltasweep.wording import count, listing, suggest
+from deltasweep.support.wording import count, listing, suggest
 
 
 class GroupNames:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.errors import UserError
-from deltasweep.wording import count
+from deltasweep.support.wording import count
 
 Index = NDArray[np.int64]
 Mask = NDArray[np.bool_]

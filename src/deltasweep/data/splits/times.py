@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from deltasweep.data.splits.rows import Index
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Distinct, Notation
-from deltasweep.wording import count
+from deltasweep.support.wording import count
 
 _ADVICE = "Write its dates year first, as in 2024-01-31."
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")

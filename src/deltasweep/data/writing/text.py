@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deltasweep.data.escaping import change_cells, escape_formula
+from deltasweep.data.formats import change_cells, escape_formula
 
 _CELLS_AT_ONCE = 1_000_000
 _NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"

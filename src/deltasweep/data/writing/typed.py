@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from deltasweep.portable.cells import GAPS, fold
+from deltasweep.portable.cells import GAPS, plain_text
 
 # No zero or plus in front, and no more whole digits than a spreadsheet keeps: 007, +4930123 and long ids are text.
 _PLAIN_NUMBER = r"-?(0|[1-9][0-9]{0,14})(MARK[0-9]+)?([eE][+-][0-9]{1,2})?"
@@ -43,7 +43,7 @@ def _numbers_or_text(column: pd.Series, decimal: str) -> pd.Series:
 
 
 def _is_gap(cell: Any) -> bool:
-    return isinstance(cell, str) and fold(cell) in GAPS
+    return isinstance(cell, str) and plain_text(cell) in GAPS
 
 
 def to_parquet(table: pd.DataFrame) -> bytes:

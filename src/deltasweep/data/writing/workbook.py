@@ -11,7 +11,7 @@ import pandas as pd
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 
-from deltasweep.data.escaping import escape_for_workbook
+from deltasweep.data.formats import escape_for_workbook
 
 _ROWS = 1_048_575  # under the header
 _COLUMNS = 16_384

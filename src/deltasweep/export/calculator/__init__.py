@@ -10,8 +10,8 @@ import jinja2
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.export.calculator.description import describe
 from deltasweep.portable.model import Model
+from deltasweep.support.wording import figure
 from deltasweep.tasks import task_of
-from deltasweep.wording import figure
 
 _HERE = Path(__file__).parent
 _SCRIPTS = ("numbers.js", "model.js", "form.js")

@@ -13,7 +13,7 @@ from deltasweep.export.onnx_model.inputs import Columns
 from deltasweep.portable.encoder import FARTHEST, CategoryCoding, Encoder, NumberCoding
 
 
-class Block(NamedTuple):
+class InputGroup(NamedTuple):
     """Some of the network's inputs."""
 
     value: str  # of shape (row, input)
@@ -23,7 +23,7 @@ class Block(NamedTuple):
 def encode(graph: Graph, encoder: Encoder, columns: Columns) -> str:
     numbers = [coding for coding in encoder.codings if isinstance(coding, NumberCoding)]
     categories = [coding for coding in encoder.codings if isinstance(coding, CategoryCoding)]
-    blocks: list[Block] = []
+    blocks: list[InputGroup] = []
     if numbers:
         blocks += _number_blocks(graph, numbers, columns.numbers)
     if categories:
@@ -45,7 +45,7 @@ def ramps(graph: Graph, values: str, starts: Sequence[float], ends: Sequence[flo
     return graph.op("Clip", rising, 0.0, 1.0)
 
 
-def _number_blocks(graph: Graph, codings: list[NumberCoding], numbers: str) -> Iterator[Block]:
+def _number_blocks(graph: Graph, codings: list[NumberCoding], numbers: str) -> Iterator[InputGroup]:
     gaps = graph.op("IsNaN", numbers)
     values = graph.op("Where", gaps, floats(coding.fill for coding in codings), numbers)
     yield _scaled(graph, codings, values)
@@ -54,7 +54,7 @@ def _number_blocks(graph: Graph, codings: list[NumberCoding], numbers: str) -> I
     yield from _flags(graph, codings, gaps)
 
 
-def _scaled(graph: Graph, codings: list[NumberCoding], values: str) -> Block:
+def _scaled(graph: Graph, codings: list[NumberCoding], values: str) -> InputGroup:
     z = graph.op("Sub", values, floats(coding.center for coding in codings))
     z = graph.op("Div", z, floats(coding.scale for coding in codings))
     z = graph.op("Clip", z, -FARTHEST, FARTHEST)
@@ -62,19 +62,19 @@ def _scaled(graph: Graph, codings: list[NumberCoding], values: str) -> Block:
         ratio = graph.op("Div", z, floats(coding.clip or np.inf for coding in codings))
         squared = graph.op("Mul", ratio, ratio)
         z = graph.op("Div", z, graph.op("Sqrt", graph.op("Add", squared, 1.0)))
-    return Block(z, [coding.column for coding in codings])
+    return InputGroup(z, [coding.column for coding in codings])
 
 
-def _pieces(graph: Graph, codings: list[NumberCoding], values: str) -> Block:
+def _pieces(graph: Graph, codings: list[NumberCoding], values: str) -> InputGroup:
     owners = [n for n, coding in enumerate(codings) for _ in coding.knot_means]
     starts = [knot for coding in codings for knot in coding.knots[:-1]]
     ends = [knot for coding in codings for knot in coding.knots[1:]]
     means = floats(mean for coding in codings for mean in coding.knot_means)
     rising = ramps(graph, graph.pick(values, owners), starts, ends)
-    return Block(graph.op("Sub", rising, means), [codings[n].column for n in owners])
+    return InputGroup(graph.op("Sub", rising, means), [codings[n].column for n in owners])
 
 
-def _one_hot(graph: Graph, codings: list[CategoryCoding], columns: Columns) -> Block:
+def _one_hot(graph: Graph, codings: list[CategoryCoding], columns: Columns) -> InputGroup:
     # The columns' tables lie end to end, so that one look-up serves them all.
     tables = [places_by_code(coding, levels) for coding, levels in zip(codings, columns.levels, strict=True)]
     offsets = [0, *accumulate(len(table) for table in tables[:-1])]
@@ -87,10 +87,10 @@ def _one_hot(graph: Graph, codings: list[CategoryCoding], columns: Columns) -> B
     is_hot = graph.op("Equal", found, np.array(own_places, dtype=np.int32))
     has_no_place = graph.op("Less", found, np.int32(0))
     encoded = graph.op("Where", has_no_place, shares, graph.double(is_hot))
-    return Block(encoded, [codings[n].column for n in owners])
+    return InputGroup(encoded, [codings[n].column for n in owners])
 
 
-def _flags(graph: Graph, codings: Sequence[NumberCoding | CategoryCoding], gaps: str) -> Iterator[Block]:
+def _flags(graph: Graph, codings: Sequence[NumberCoding | CategoryCoding], gaps: str) -> Iterator[InputGroup]:
     flagged = [n for n, coding in enumerate(codings) if coding.flag_gaps]
     if flagged:
-        yield Block(graph.double(graph.pick(gaps, flagged)), [codings[n].column for n in flagged])
+        yield InputGroup(graph.double(graph.pick(gaps, flagged)), [codings[n].column for n in flagged])

@@ -6,7 +6,7 @@ import signal
 import sys
 from contextlib import suppress
 
-from deltasweep.process import configure_process
+from deltasweep.support.process import configure_process
 
 
 def serve() -> None:

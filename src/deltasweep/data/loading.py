@@ -1,0 +1,144 @@
+"""The load stage: from a table of cells to a dataset."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from deltasweep.data import leaks
+from deltasweep.data.columns import choose_kind
+from deltasweep.data.dataset import Dataset
+from deltasweep.data.groups import Groups, read_groups
+from deltasweep.data.markers import as_numbers
+from deltasweep.data.profiles import with_profiles
+from deltasweep.data.reading.numbers import notation_of, read_features
+from deltasweep.data.reading.table import HEART, Table, read_table
+from deltasweep.data.spellings import gap_word_notices, learn_levels
+from deltasweep.data.target import find_target, label_column, label_notices, read_target
+from deltasweep.data.weights import read_weights
+from deltasweep.errors import UserError
+from deltasweep.portable.cells import Notation, plain_text
+from deltasweep.portable.schema import Schema, Target
+from deltasweep.settings import DataSettings, limits
+from deltasweep.support.wording import count
+
+
+def read_training_table(settings: DataSettings) -> Table:
+    return read_table(Path(settings.path).expanduser() if settings.path else HEART, settings, [settings.target])
+
+
+def load(table: Table, settings: DataSettings, group: str | None = None, time: str | None = None) -> Dataset:
+    """`group` and `time` name the columns of `split.group` and `split.time`, which are no features."""
+    notation = notation_of(settings)
+    for doubled in table.cells.columns[table.cells.columns.map(plain_text).duplicated()]:
+        table.find(doubled, "The header")
+    if time:
+        table = _with_gaps_in(table.find(time, "split.time"), table, settings)
+    target, notices = find_target(table, settings, notation)
+    names = _feature_names(table, target, settings, group, time)
+
+    has_label, _ = read_target(table, target, notation, settings)
+    labelled = replace(table, cells=table.cells[has_label])
+    schema, column_notices = _find_schema(labelled, names, settings, notation)
+    notices += column_notices
+    if not schema.columns:
+        raise UserError(" ".join([f"{table.name} has no column left to learn from.", *notices]))
+    categories = [column for column in (*schema.columns, label_column(target)) if column.kind == "category"]
+    may_hide_a_class = not all(Notation().number(level) is not None for level in target.class_of)
+    notices += gap_word_notices([c for c in categories if may_hide_a_class or c.name != target.column], table.cells)
+
+    dataset = labelled_rows(table, schema, target, settings, group)
+    _refuse_extreme_target(dataset)
+    about_rows = dataset.notices[len(table.notices) :]
+    notices = [*table.notices, *notices, *about_rows, *_giveaways(dataset)]
+    return replace(dataset, schema=with_profiles(schema, dataset.features), notices=notices)
+
+
+def _refuse_extreme_target(dataset: Dataset) -> None:
+    """Its squared errors would overflow or vanish."""
+    largest = float(abs(dataset.labels).max())
+    if largest and not 1e-100 < largest < 1e100:
+        raise UserError(f"The target {dataset.target.column!r} reaches {largest:.1e}. Give it in another unit.")
+
+
+def _with_gaps_in(name: str, table: Table, settings: DataSettings) -> Table:
+    """Empties the cells that `data.missing` marks, in a column that is read apart from the features."""
+    is_gap = as_numbers(name, table, settings).distinct(table.cells[name], notation_of(settings)).codes < 0
+    return replace(table, cells=table.cells.assign(**{name: table.cells[name].mask(is_gap)}))
+
+
+def _feature_names(
+    table: Table, target: Target, settings: DataSettings, group: str | None, time: str | None
+) -> list[str]:
+    for name in settings.keep:
+        table.find(name, "data.keep")
+    for name in settings.categorical:
+        table.find(name, "data.categorical")
+    unused = {target.column, *(table.find(name, "data.drop") for name in settings.drop)}
+    for key, special in {"split.group": group, "split.time": time, "data.weight": settings.weight}.items():
+        if special:
+            unused.add(table.find(special, key))
+    names = [str(name) for name in table.cells if name not in unused]
+    if len(names) > limits.ENCODED_COLUMNS:
+        raise UserError(f"{table.name} has {len(names):,} columns; the limit is {limits.ENCODED_COLUMNS:,}.")
+    return names
+
+
+def _find_schema(
+    table: Table, names: list[str], settings: DataSettings, notation: Notation
+) -> tuple[Schema, list[str]]:
+    columns, notices = [], []
+    for name in names:
+        column, notice = choose_kind(name, table, settings, notation)
+        if notice:
+            notices.append(notice)
+        if column and column.kind == "category":
+            column, about_levels = learn_levels(column, table.cells[name], notation)
+            notices += about_levels
+        if column:
+            columns.append(column)
+    return Schema(tuple(columns), notation), notices
+
+
+def _giveaways(dataset: Dataset) -> list[str]:
+    classes = dataset.labels if dataset.target.classes else leaks.quartiles(dataset.labels)
+    return leaks.giveaways(dataset.features.columns, leaks.as_codes(dataset.features), classes, dataset.groups)
+
+
+def labelled_rows(table: Table, schema: Schema, target: Target, settings: DataSettings, group: str | None) -> Dataset:
+    """Read the rows that have a label by a schema that is already known."""
+    notation = schema.notation
+    has_label, labels = read_target(table, target, notation, settings)
+    if not has_label.any():
+        raise UserError(f"No row of {table.name} has a label in {target.column!r}.")
+    notices = list(table.notices)
+    if not has_label.all():
+        notices.append(f"Left out {count(int((~has_label).sum()), 'row')} with no label.")
+        table = replace(table, cells=table.cells[has_label])
+    notices += label_notices(table, target, notation)
+
+    others, weights = [label_column(target)], None
+    if settings.weight:
+        column = as_numbers(table.find(settings.weight, "data.weight"), table, settings)
+        if column.name == target.column:
+            raise UserError(f"data.weight and data.target both name {column.name!r}. Name another column.")
+        weights = read_weights(table, column, notation, settings)
+        others.append(column)
+    features = read_features(table, schema, settings, others)
+
+    repeats, notice = leaks.group_repeats(leaks.as_codes(features))
+    if notice:
+        notices.append(notice)
+    groups = read_groups(table, group, repeats, settings, notation) if group else Groups(repeats, None, [])
+    notices += groups.notices
+    return Dataset(
+        table.name,
+        features,
+        labels,
+        groups.numbers,
+        schema,
+        target,
+        table.header,
+        notices,
+        table,
+        groups.names,
+        weights,
+    )

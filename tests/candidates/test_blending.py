@@ -1,0 +1,82 @@
+"""Bags, blends, pruning and the time limit."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import log_loss
+from support import patients, study_of
+
+import deltasweep
+from deltasweep.config.library import jobs_of
+from deltasweep.data.reading.frames import table_of
+from deltasweep.settings.jobs import Job
+from deltasweep.study.loading import load
+from deltasweep.study.splitting import split
+
+pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
+
+
+def test_a_bag_is_the_mean_of_the_folds_networks_each_with_its_own_encoding():
+    table = patients(200)
+    result = deltasweep.train(table, settings={"train.bag": True, "train.epochs": 40}, track=False)
+    model, rows = result.model, result.predictions.query("split == 'train'")
+    centers = [part.encoder.codings[0].center for part in model.parts]
+    assert centers == pytest.approx([table.age[rows.index[rows.fold != fold]].mean() for fold in range(1, 6)])
+    features = model.schema.features(table)
+    each = [part.outputs(part.encoder.encode(features))[:, 1] for part in model.parts]
+    predicted = model.predict(table).probability_yes
+    np.testing.assert_allclose(predicted, np.mean(each, 0))
+    assert result.metrics["train_log_loss"] == pytest.approx(log_loss(rows.label, predicted[rows.index]), rel=1e-5)
+
+
+def test_a_prior_gives_every_configuration_a_share():
+    settings = {"evaluate.blend": True, "evaluate.blend_prior": 242, "train.epochs": 20}
+    result = deltasweep.train(settings=settings, sweep={"train.lr": [1e-6, 1]}, track=False)
+    (blend,) = [trial for trial in result.findings[0].ranked if trial.members]
+    assert list(blend.members.values()) == pytest.approx([0.75, 0.25])  # the table has 242 training rows
+
+
+def test_pruned_configurations_are_marked_and_cannot_win():
+    sweep = {"train.lr": [0.001, 0.002, 0.005, 0.01, 0.2, 0.3, 0.5, 1]}
+    full, pruned = (
+        deltasweep.train(settings={"search.prune": prune, "train.epochs": 100}, sweep=sweep, track=False)
+        for prune in (False, True)
+    )
+    board = pruned.leaderboard
+    assert (
+        board.stopped.sum() >= 4
+        and board["rank"].isna().equals(board.stopped)
+        and (board.epoch[board.stopped] < 100).all()
+    )
+    assert pruned.metrics["cv_log_loss"] == pytest.approx(full.metrics["cv_log_loss"], abs=0.01)
+
+
+def test_at_the_time_limit_the_best_model_so_far_is_delivered():
+    """The limit has passed before the first epoch ends, on any machine."""
+    jobs = [
+        Job.of({"model": {"hidden": [n]}, "train": {"time_limit": 1e-9}, "threads": 1}, {"n": n}) for n in (2, 3, 4)
+    ]
+    result = study_of(jobs)
+    assert (
+        result.leaderboard.epoch.tolist() == [1]
+        and len(result.model.predict(pd.DataFrame(result.findings[0].data.features))) == 242
+    )
+
+
+@pytest.mark.parametrize(("rows", "columns", "sized"), [(100, 3, (128, 7, 40)), (300, 100, (128, 10, 10))])
+def test_the_presets_size_themselves_and_an_override_wins(rows, columns, sized):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, columns)))
+    table["target"] = table[0] > 0
+    jobs = jobs_of(["experiment=tuned", "model=tuned/rules", "train.epochs=1", "split.test_size=0"])
+    used = split(load(partial(table_of, table), jobs, ()), jobs, ()).trial_of(jobs.listed[0]).settings
+    assert (used.train.batch_size, used.train.steps_per_epoch, used.encode.bins, used.train.epochs) == (*sized, 1)
+
+
+def test_best_is_tuned_with_more_of_everything():
+    tuned, best = (jobs_of([f"experiment={name}"]).listed for name in ("tuned", "best"))
+    assert [job.name for job in best] == [job.name for job in tuned] and len(best) == 6
+    assert {(job.settings.split.folds, job.settings.model.ensemble, job.settings.train.bag) for job in best} == {
+        (10, 2, True)
+    }

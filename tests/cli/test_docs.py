@@ -1,0 +1,73 @@
+"""The README's examples, from a built wheel in an empty folder, and the docs' links."""
+
+import re
+import shlex
+import subprocess
+import sys
+from importlib import import_module
+
+import pandas as pd
+import pytest
+from support import ROOT, environment, patients
+
+pytestmark = pytest.mark.slow
+
+README = (ROOT / "README.md").read_text()
+
+
+def test_the_readmes_commands_run_from_a_wheel(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    site, folder = tmp_path / "site", tmp_path / "empty"
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--target", site]
+    subprocess.run([*install, *tmp_path.glob("*.whl")], check=True)
+    folder.mkdir()
+    patients().rename(columns={"target": "outcome"}).to_csv(folder / "patients.csv", index=False)
+    new = patients(seed=1)
+    new.drop(columns="target").to_csv(folder / "new_patients.csv", index=False)
+
+    commands = re.findall(r"(?m)^deltasweep (.*)$", README)
+    assert len(commands) == 3
+    for command in commands:
+        arguments = [site / "bin/deltasweep", *shlex.split(command)]
+        subprocess.run(arguments, cwd=folder, env=environment(PYTHONPATH=str(site)), check=True)
+    assert (pd.read_csv(folder / "predictions.csv").prediction == new.target).mean() > 0.7
+    assert b"<script" in (folder / "calculator.html").read_bytes()
+    (composed,) = folder.glob("multirun/*/*/multirun.yaml")
+    assert str(site / "deltasweep/conf") in composed.read_text() and (site / "deltasweep/data/heart.csv").exists()
+
+
+@pytest.mark.filterwarnings("ignore::deltasweep.Notice")
+def test_the_python_examples_run(project):
+    patients().rename(columns={"target": "outcome"}).to_csv(project.folder / "patients.csv", index=False)
+    patients(seed=1).to_csv(project.folder / "new_patients.csv", index=False)
+    names = {}
+    with project.entered():
+        for text in (README, (ROOT / "docs/python.md").read_text()):
+            for code in re.findall(r"(?s)```python\n(.*?)```", text):
+                exec(code, names)
+    assert (names["predictions"].prediction == patients(seed=1).target).mean() > 0.7
+    assert names["scores"]["overlap_rows"] == 90 and (project.folder / "report.html").exists()
+    assert all(parameter.grad.any() for parameter in names["network"].parameters())
+
+
+def test_the_readmes_make_targets_exist():
+    for target in re.findall(r"(?m)^make (\w+)", README):
+        assert ".venv/bin/" in subprocess.check_output(["make", "--dry-run", target], cwd=ROOT, text=True)
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), (page, anchor)
+
+
+def test_the_derivation_points_to_real_functions():
+    named = re.findall(
+        r"\b(deltas|costs|activations|optimizers)\.(?!py)(\w+)", (ROOT / "docs/derivation.md").read_text()
+    )
+    assert len(named) > 15
+    for module, function in named:
+        package = "training" if module == "optimizers" else "network"
+        assert callable(getattr(import_module(f"deltasweep.{package}.{module}"), function))

@@ -1,0 +1,151 @@
+"""Every command of docs/recipes.md, on small tables that look like the ones it names."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import ROOT, environment, patients
+
+import deltasweep
+
+pytestmark = pytest.mark.slow
+
+SECTIONS = dict(re.findall(r"(?ms)^## ([^\n]+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/recipes.md").read_text()))
+HOSPITALS = ["Cleveland", "Hungary", "Switzerland", "VA Long Beach"]
+ONLY_PRINTED = {
+    "Rare positives": "was chosen for recall:0.8",
+    "A number, and whether more rows would help": "More rows",
+    "Predicting the future": "The test set is the latest 40 rows, from 2024-06-09",
+    "Odds ratios": "odds ratio",
+}
+
+
+def commands(title):
+    lines = re.findall(r"(?m)^deltasweep (.*)$", SECTIONS[title].replace("\\\n", ""))
+    return [shlex.split(line) for line in lines]
+
+
+def run(project, title):
+    """What the last command gives as JSON, and all that they print."""
+    printed = ""
+    for command in commands(title):
+        finished = project.run(*command, *([] if command[0] == "predict" else ["--json"]))
+        printed += finished.stderr
+    assert "could not be made" not in printed
+    return json.loads(finished.stdout), printed
+
+
+@pytest.fixture(autouse=True)
+def tables(project):
+    random, table = np.random.default_rng(0), patients(200)
+    heart = table.drop(columns="target").assign(
+        dataset=np.repeat(HOSPITALS, 50),
+        sex=random.choice(["Male", "Female"], 200),
+        chol=random.integers(150, 350, 200) * (random.random(200) > 0.2),
+        num=(table.target == "yes") * random.integers(1, 5, 200),
+    )
+    files = {
+        "heart_disease_uci_920": heart,
+        "patients": table,
+        "other_hospital": patients(80, seed=1),
+        "screening": table.assign(target=(table.target == "yes") & (table.age > 72)),
+        "costs": table.assign(cost=np.exp(table.age / 20 + random.normal(size=200) / 3)),
+        "admissions": table.assign(admitted=pd.date_range("2024-01-01", periods=200)),
+        "survey": table.assign(sampling_weight=random.integers(1, 9, 200)),
+    }
+    for name, content in files.items():
+        content.to_csv(project.folder / f"{name}.csv", index=False)
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing it takes most of a run's time."""
+    monkeypatch.setattr("deltasweep.report.page.make_report", lambda *_, **__: {})
+
+
+def test_every_recipe_has_a_test():
+    here = (ROOT / "tests/system/test_recipes.py").read_text()
+    assert len(SECTIONS) > 5 and all(f'"{title}"' in here for title in SECTIONS)
+
+
+@pytest.mark.parametrize("title", ONLY_PRINTED)
+def test_a_recipe_prints_what_it_promises(project, title):
+    assert ONLY_PRINTED[title] in run(project, title)[1]
+
+
+def test_one_command_validates_by_hospital(project):
+    document, printed = run(project, "External validation by hospital")
+    by_group = pd.DataFrame(document["tables"]["by_group"]).query("metric == 'calibration_slope'")
+    assert by_group.level.tolist() == HOSPITALS and (by_group.low < by_group.high).all()
+    assert {row["column"] for row in document["tables"]["subgroups"]} == {"sex", "age"}
+    assert "dataset: Hungary" in printed and "sex: Female" in printed
+
+
+def test_the_stored_model_of_a_refit_knows_both_files(project):
+    document, _ = run(project, "A second file as the test set")
+    assert document["data"]["test"]["rows"] == 80
+    again = json.loads(project.run("evaluate", "input=other_hospital.csv", "--json").stdout)["metrics"]
+    assert again["overlap_rows"] == 80
+    assert again["test_log_loss"] < document["metrics"]["test_log_loss"]
+
+
+def test_weights_count_in_the_scores(project, no_report):
+    document, _ = run(project, "Weighted rows")
+    rows = pd.read_csv(project.artifact(project.runs()[0], "predictions.csv")).query("split == 'test'")
+    expected = np.average(rows.label == rows.prediction, weights=rows.weight)
+    assert document["metrics"]["test_accuracy"] == pytest.approx(expected)
+
+
+def test_new_rows_are_explained_and_checked(project, no_report):
+    document, _ = run(project, "Explaining and checking a model on new rows")
+    assert {row["level"] for row in document["tables"]["subgroups"]} == {"north", "south", "east"}
+    rows = pd.read_csv(project.folder / "explained.csv")
+    total = rows.average_prediction + rows.filter(like="contribution").sum(axis=1)
+    assert total.tolist() == pytest.approx(rows.probability_yes.tolist())
+    assert rows.reason_1.mode()[0] == "age"
+
+
+def test_a_start_of_zeros_learns_nothing(project, no_report):
+    document, _ = run(project, "Why the start must be random")
+    scores = {row["model.init"]: row["cv_accuracy"] for row in document["leaderboard"]}
+    assert scores["zeros"] == pytest.approx(document["metrics"]["baseline_majority_cv_accuracy"])
+    assert scores["random"] > 0.75
+
+
+def test_three_lines_add_an_activation(tmp_path):
+    title = "An activation of your own"
+    for folder in ("src", "conf"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    for name, kind, old, new in re.findall(r"--- (.*)\n([ -])(.*\n)\+(.*\n)", SECTIONS[title]):
+        file = tmp_path / "src/deltasweep" / name
+        assert old in file.read_text()
+        file.write_text(file.read_text().replace(old, new if kind == "-" else old + new))
+    script = f"""
+import os, deltasweep, deltasweep.cli, torch
+from deltasweep.network.activations import ACTIVATIONS
+(command,) = {commands(title)}
+assert deltasweep.cli.run(command) == 0
+assert deltasweep.train(settings={{"model.activation": "softplus"}}, track=False).metrics["test_roc_auc"] > 0.85
+ACTIVATIONS["softplus"] = ACTIVATIONS["softplus"]._replace(slope=lambda a: torch.exp(-a))
+os.environ.pop("HYDRA_FULL_ERROR", None)  # which the first command set
+assert deltasweep.cli.run(command) == 1
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment(PYTHONPATH="src"), check=True)
+
+
+def test_a_launcher_and_a_resumed_sweep_refit_alike(project, no_report):
+    sweep = ["train", "-m", "data.path=patients.csv", "train.lr=0.1,1", "train.epochs=20", "train.patience=5"]
+    sweep += ["train.refit=all", "evaluate.learning_curve=true", "--json"]
+    first = json.loads(project.run(*sweep, "hydra/launcher=basic").stdout)
+    second = project.run(*sweep, "tracking.resume=last")
+    assert "2 of 2 configurations are already trained" in second.stderr
+    assert json.loads(second.stdout)["verdict"] == first["verdict"]
+    settings = {"train.lr": 1, "train.epochs": int(first["metrics"]["epoch"]), "split.test_size": 0}
+    expected = deltasweep.train(patients(200), settings=settings, track=False).model.predict(patients(9))
+    pd.testing.assert_frame_equal(project.pyfunc(first["model_uri"]).predict(patients(9)), expected, atol=1e-5)

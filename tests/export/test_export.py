@@ -1,0 +1,181 @@
+"""`deltasweep export`: the same answers everywhere, and the calculator as a person uses it."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from exported import assert_page_predicts, assert_same, chromium, onnx_predictions, opened
+from support import ROOT, patients
+
+from deltasweep.portable.model import Model
+
+pytestmark = pytest.mark.slow
+
+AGE, WARD = "<b>age", "</script><!-- {{ward}}"
+NAMES = {"age": AGE, "ward": WARD}
+BLEND = ["-m", "model.activation=tanh,relu", "encode.bins=0,4", "encode.flag_gaps=true", "encode.clip=3"]
+BLEND += ["evaluate.blend=true", "evaluate.blend_prior=100", "train.bag=true", "model.ensemble=2", "split.folds=3"]
+BLEND += ["train.epochs=25", "train.lr=0.1", "data.missing=[-9,unknown]"]
+TASKS = {
+    "two classes": ["evaluate.threshold=0.4", "evaluate.calibrate=true"],
+    "three classes": ["model.output=sigmoid"],
+    "price": ["data.transform=log"],
+}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+def training_table(task):
+    table = patients(rows=200)
+    table.loc[::11, "weight"] = np.nan
+    table.loc[::13, "ward"] = None
+    table.loc[[1, 2], "ward"] = ["Room of Ms Rare", "Room of Mr Rare"]
+    table["ward"] = table.ward.replace({"east": "<i>East</i> & co"})
+    if task == "two classes":
+        table["target"] = table.target.replace({"yes": "<img src=x>", "no": "</script>"})
+    elif task == "three classes":
+        table["target"] = pd.qcut(table.age + table.index % 9, 3, labels=False)
+    else:
+        table["target"] = (4000 * table.age * np.random.default_rng(0).lognormal(0, 0.2, len(table))).round(2)
+    return table.rename(columns=NAMES)
+
+
+def new_rows():
+    rows = patients(rows=12, seed=1).drop(columns="target").astype({"age": float})
+    rows["ward"] = rows.ward.replace({"east": "<i>East</i> & co"})
+    rows.loc[:2, "ward"] = [None, "never seen", "Room of Ms Rare"]
+    rows.loc[3:5, "weight"] = [np.nan, -9, 900]
+    return rows.rename(columns=NAMES)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_blend_gives_the_same_answers_everywhere(project, browser, task):
+    import mlflow.pyfunc
+
+    folder, rows = project.folder, new_rows()
+    training_table(task).to_csv(folder / "table.csv", index=False)
+    rows.to_csv(folder / "new.csv", index=False)
+    project.run("train", *BLEND, *TASKS[task], "data.path=table.csv")
+    (blend,) = [run for run in project.runs() if "deltasweep.blend" in run.data.tags]
+    model = f"model=runs:/{blend.info.run_id}/model"
+    for output in ("out/model", "out/model.onnx", "out/model.html"):
+        project.run("export", model, f"output={output}")
+
+    project.run("predict", model, "input=new.csv", "output=stored.parquet")
+    project.run("predict", "model=out/model", "input=new.csv", "output=exported.parquet")
+    expected = pd.read_parquet(folder / "stored.parquet").filter(regex="^(prediction|probability)")
+    assert_same(pd.read_parquet(folder / "exported.parquet")[expected.columns], expected)
+
+    served = mlflow.pyfunc.load_model(str(folder / "out/model"))
+    assert len(Model.load(folder / "out/model").parts) == 12
+    assert_same(served.predict(rows), expected)
+    assert_same(onnx_predictions((folder / "out/model.onnx").read_bytes(), rows), expected)
+    with opened(browser, folder / "out/model.html") as page:
+        assert_page_predicts(page, rows, expected)
+        assert page.locator("main b, main i, main img").count() == 0
+    for name in ("model.onnx", "model.html"):
+        assert b"room of" not in (folder / "out" / name).read_bytes().lower()
+
+
+@pytest.fixture(scope="module")
+def heart(new_project):
+    project = new_project()
+    project.run("train", "train.epochs=30", "data.missing={chol:0}")
+    assert not project.run("export", "output=heart.html").stderr
+    return project
+
+
+def test_the_calculator_works_by_keyboard_on_a_phone(heart, browser):
+    with opened(browser, heart.folder / "heart.html", viewport={"width": 390, "height": 700}) as page:
+        result = page.get_by_role("status")
+        assert "Fill in" in result.inner_text()
+        for keys in ("120", "m"):
+            page.keyboard.press("Tab")
+            page.keyboard.type(keys)
+        page.keyboard.press("Enter")
+        assert page.get_by_label("sex").locator(":checked").inner_text() == "male"
+        assert "age: 120 is outside the training range" in result.inner_text()
+        assert "Most fields are empty" in result.inner_text()
+        assert page.locator("#brief").bounding_box()["y"] < 700
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+        page.get_by_role("button", name="Clear all").press("Enter")
+        result.get_by_text("Fill in").wait_for()
+
+
+def test_the_calculator_shows_test_scores_and_its_limits(heart, browser):
+    metrics = heart.runs()[0].data.metrics
+    auc, low, high = (f"{metrics[f'test_roc_auc{end}']:.3f}" for end in ("", "_low", "_high"))
+    with opened(browser, heart.folder / "heart.html") as page:
+        assert page.get_by_role("row", name="AUC").inner_text().split() == ["AUC", auc, low, "to", high]
+        assert "not a medical device" in page.inner_text("main")
+        page.get_by_label("chol").fill("0")
+        assert "0 means not known" in page.inner_text("form")
+
+
+READ = {"1,5": 1.5, " 0,125 ": 0.125, "1 200": 1200, "1,234,567": 1234567, "1.234,5": 1234.5, "1,234.5": 1234.5}
+READ |= {"\N{MINUS SIGN}2": -2, "1e3": 1000, ".5": 0.5, "1.2340": 1.234, "1234,567": 1234.567}
+REFUSED = ["1,234", "45%", "4 5", "1,2,3", "12,34.5", "1.2.3", "5 mg", "0x10", "Infinity", "1e999", "-"]
+
+
+@pytest.mark.parametrize("locale", ["en-US", "de-DE"])
+def test_a_typed_number_is_read_rightly_or_refused(heart, browser, locale):
+    read, refused = dict(READ), list(REFUSED)
+    if locale == "en-US":
+        read["1.234"] = 1.234
+    else:
+        refused.append("1.234")
+    with opened(browser, heart.folder / "heart.html", locale=locale) as page:
+        age, result = page.get_by_label("age", exact=True), page.get_by_role("status")
+        for typed, value in read.items():
+            age.fill(typed)
+            assert f"age: {value} is outside" in result.inner_text()
+        for typed in refused:
+            age.fill(typed)
+            assert age.get_attribute("aria-invalid") == "true" and "No result" in result.inner_text(), typed
+
+
+def test_the_browser_lets_the_calculator_load_nothing(heart, browser):
+    page = browser.new_page()
+    page.goto((heart.folder / "heart.html").as_uri())
+    refusal = """() => new Promise(resolve => {
+        document.addEventListener("securitypolicyviolation", event => resolve(event.effectiveDirective));
+        fetch("data:,hello").then(() => resolve("allowed"), () => {});
+    })"""
+    assert page.evaluate(refusal) == "connect-src"
+
+
+def test_a_model_of_format_1_from_a_folder(project, browser):
+    source = ROOT / "tests/model_format_1"
+    assert "no test scores" in project.run("export", f"model={source}", "output=old.html").stderr
+    expected = pd.read_csv(source / "expected.csv")
+    with opened(browser, project.folder / "old.html") as page:
+        assert_page_predicts(page, expected.iloc[:, :4], expected.iloc[:, 4:])
+        assert "No test scores" in page.inner_text("main")
+
+    assert "MLflow cannot" in project.run("export", f"model={source}", "output=old.v1/").stderr
+    assert sorted(path.name for path in (project.folder / "old.v1").iterdir()) == ["model.json", "weights.safetensors"]
+
+
+def test_categories_of_few_rows_in_the_page_are_warned_of(project):
+    training_table("two classes").to_csv(project.folder / "table.csv", index=False)
+    project.run("train", "data.path=table.csv", "encode.min_count=1", "train.epochs=2", "split.folds=0")
+    assert "very few training rows" in project.run("export", "output=page.html").stderr
+
+
+def test_refusals_lose_nothing(heart, monkeypatch):
+    before = (heart.folder / "heart.html").read_bytes()
+    assert "output=FILE" in heart.refuses("export")
+    assert ".onnx, as .html or as a folder" in heart.refuses("export", "output=model.pkl")
+    assert "something other than a model" in heart.refuses("export", "output=mlruns")
+    assert "a folder of its own" in heart.refuses("export", "output=.")
+    assert "Could not write" in heart.refuses("export", "output=heart.html/model.onnx")
+    assert "no model" in heart.refuses("export", "output=heart.html", "model=runs:/absent/model")
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    assert ".[onnx]" in heart.refuses("export", "output=model.onnx")
+    assert (heart.folder / "heart.html").read_bytes() == before

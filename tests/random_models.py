@@ -1,0 +1,47 @@
+"""Models with random weights, for tests of what surrounds the networks."""
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.data.encoding import fit_encoder, fit_target_coding
+from deltasweep.data.loading import load
+from deltasweep.data.reading.frames import table_of
+from deltasweep.portable.model import Band, Decision, Model, Part
+from deltasweep.portable.networks import Networks
+from deltasweep.settings import DataSettings, EncodeSettings
+
+
+def dataset_from(frame, group=None, time=None, **data):
+    settings = DataSettings(**data)
+    return load(table_of(frame, settings), settings, group, time)
+
+
+def as_text(frame):
+    """The cells that a CSV file of the frame would have."""
+    return pd.DataFrame(frame).astype(str).fillna("")
+
+
+def part_of(dataset, rows=slice(None), weight=1.0, seed=0, transform=None, **encode):
+    """Two networks with one hidden layer."""
+    encoder = fit_encoder(dataset.features.iloc[rows], EncodeSettings(**encode))
+    classes = len(dataset.target.classes)
+    outputs = classes if classes > 2 else 1
+    random = np.random.default_rng(seed)
+    layers = [
+        (random.normal(size=(2, units, inputs)).astype("f4"), random.normal(size=(2, units)).astype("f4"))
+        for units, inputs in [(3, encoder.width), (outputs, 3)]
+    ]
+    if classes:
+        return Part(weight, encoder, Networks(layers, "tanh", "softmax"))
+    return Part(weight, encoder, Networks(layers, "tanh", "linear"), fit_target_coding(dataset.labels[rows], transform))
+
+
+def model_of(dataset, parts=None, rule=None):
+    rule = rule or (Decision(0.5) if dataset.target.classes else Band(0.9, [0.0], [1.0]))
+    return Model(dataset.schema, dataset.target, dataset.header, tuple(parts or [part_of(dataset)]), rule)
+
+
+def save(model, folder):
+    for name, content in model.files().items():
+        (folder / name).write_bytes(content)
+    return folder

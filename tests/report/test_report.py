@@ -1,0 +1,242 @@
+import io
+import shlex
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import average_precision_score, confusion_matrix, roc_auc_score
+from support import patients, study_of
+
+import deltasweep
+from deltasweep.api.arguments import jobs_from
+from deltasweep.report import class_figures, number_figures, page, sweep_figures, training_figures
+from deltasweep.report.axis import Axis
+from deltasweep.report.page import make_report
+from deltasweep.report.pictures import picture
+from deltasweep.report.reproducing import how_to_reproduce, train_command
+from deltasweep.settings.jobs import Job
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+QUICK = {"train.epochs": 20, "split.folds": 2}
+
+
+class Page(HTMLParser):
+    def __init__(self, content):
+        super().__init__()
+        self.tags, self.attributes, self.pieces = set(), [], []
+        self.feed(content.decode())
+        self.text = " ".join(" ".join(self.pieces).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.pieces.append(data)
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """The figures by name. Drawing them as files is slow, so only the tests of the files do it."""
+    figures = {}
+
+    def keep(figure, file_format):
+        figures[figure.name] = figure
+        return b""
+
+    monkeypatch.setattr(page, "picture", keep)
+    return figures
+
+
+def train(table, target="target", sweep=None, **settings):
+    settings = {key.replace("__", "."): value for key, value in settings.items()}
+    return deltasweep.train(table, target, settings=QUICK | settings, sweep=sweep, track=False)
+
+
+def table_in(files, name):
+    return pd.read_csv(io.BytesIO(files[f"tables/{name}.csv"]))
+
+
+def labels_of(chart):
+    return [mark.label for mark in chart.legend]
+
+
+@pytest.fixture(scope="module")
+def single():
+    return train(patients(200))
+
+
+def test_a_single_run_stores_its_figures_and_every_table_of_its_page(single):
+    files = make_report(single)
+    report = Page(files["report.html"])
+    for name in ("roc", "precision_recall", "calibration", "confusion_matrix", "cost_curves"):
+        assert files[f"figures/{name}.png"].startswith(b"\x89PNG")
+    assert not [path for path in files if path.endswith(".svg")]
+    tables = [value for name, value in report.attributes if name == "data-name"]
+    assert "thresholds" in tables and all(len(table_in(files, name)) for name in tables)
+
+    order = ["How good is it?", "Compared with what?", "What to watch out for", "Contents", "not a medical device"]
+    assert sorted(order, key=report.text.index) == order
+    links = {value for name, value in report.attributes if name in ("href", "src")}
+    assert links == {f"#{value}" for name, value in report.attributes if name == "id"}
+    scores = table_in(files, "scores").set_index("metric")
+    assert scores.loc["roc_auc", ["value", "cv"]].tolist() == pytest.approx(
+        [single.metrics["test_roc_auc"], single.metrics["cv_roc_auc"]]
+    )
+
+
+def test_the_curves_and_counts_equal_scikit_learns_with_weights():
+    table = patients(200).assign(share=np.random.default_rng(1).uniform(0.2, 3, 200))
+    shown = train(table, data__weight="share").findings[0].shown
+    truth, probability = shown.predictions.truth, shown.predictions.outputs[:, 1]
+    weights = table["share"].to_numpy()[shown.rows]
+
+    curve = class_figures.roc(shown, {}).panels[0].legend[0]
+    area = roc_auc_score(truth, probability, sample_weight=weights)
+    assert np.trapezoid(curve.y, curve.x) == pytest.approx(area) and curve.label.endswith(f"AUC {area:.3f}")
+    curve = class_figures.precision_recall(shown, {}).panels[0].legend[0]
+    average = average_precision_score(truth, probability, sample_weight=weights)
+    assert -np.trapezoid(curve.y, curve.x) == pytest.approx(average) and curve.label.endswith(f"AP {average:.3f}")
+    counts = class_figures.confusion_matrix(shown, {}).source.set_index("label")
+    assert (counts.to_numpy() == confusion_matrix(truth, probability > 0.5)).all()
+
+
+def test_users_text_stays_text_in_the_page_the_pictures_and_the_tables(drawn):
+    labels = {"north": "<script>a</script>", "south": r"$\nosuch{$", "east": "=1+1\x07"}
+    table = patients().replace(labels).rename(columns={"age": "<u>age</u>", "weight": "$x$"})
+    files = make_report(train(table, "ward", evaluate__by=["<u>age</u>"]), vector=True)
+    report = Page(files["report.html"])
+    assert not {"script", "u", "link", "img"} & report.tags
+    assert all(text in report.text for text in [*labels.values(), "<u>age</u>", "$x$"])
+    assert "about twice cv_log_loss" in report.text
+    assert b"\n'=1+1" in files["tables/confusion_matrix.csv"]
+    assert {f"figures/{name}.svg" for name in ("roc", "subgroups", "importance", "dependence")} <= set(files)
+
+    for name, text in [("confusion_matrix", r"$\nosuch{$"), ("roc", "class <script>"), ("importance", "$x$")]:
+        svg = ElementTree.fromstring(picture(drawn[name], "svg"))
+        assert any(each.text.startswith(text) for each in svg.findall(".//{*}text"))
+        assert not svg.findall(".//{*}script") and not svg.findall(".//{*}u")
+
+
+def test_without_a_test_set_each_auc_says_whether_it_is_pooled(drawn):
+    result = train(patients(), split__test_size=0)
+    text = Page(make_report(result)["report.html"]).text
+    held_out = result.predictions
+    pooled = roc_auc_score(held_out["label"] == "yes", held_out["probability_yes"])
+    assert f"AUC, out-of-fold rows, pooled {pooled:.3f}" in text
+    assert "cross-validation folds' mean" in text and "Permutation importance, training rows" in text
+
+
+def test_a_run_without_folds_or_test_set_claims_no_score(drawn):
+    result = study_of([Job.of({"split": {"folds": 0, "test_size": 0}, "train": {"epochs": 5}})])
+    text = Page(make_report(result)["report.html"]).text
+    assert "That is not known" in text and "no test set" in text and "ROC, training rows" in text
+    assert labels_of(drawn["cost_curves"].panels[0]) == ["training, with the penalty"]
+
+
+def test_a_number_has_its_own_figures(drawn):
+    table = patients(300)
+    result = train(table.assign(target=1e-6 * (table.age + table.weight / 3)))
+    files = make_report(result)
+    assert set(drawn) == {"predicted_observed", "residuals", "interval_coverage", "cost_curves"}
+    test = result.predictions.query("split == 'test'")
+    inside = test["label"].between(test["prediction_low"], test["prediction_high"])
+    coverage = table_in(files, "interval_coverage")
+    assert coverage["coverage"][0] == pytest.approx(inside.mean())
+    assert coverage["coverage"][1:] @ coverage["rows"][1:] == pytest.approx(inside.sum())
+    cloud = number_figures.residuals(result.findings[0].shown, {}).panels[0].marks[-1]
+    assert sorted(cloud.y) == pytest.approx(sorted(test["label"] - test["prediction"]), abs=1e-15)
+
+
+@pytest.mark.parametrize(("metric", "best"), [("cv_brier", np.nanargmin), ("cv_roc_auc", np.nanargmax)])
+def test_a_sweep_shades_the_best_darkest_and_marks_what_diverged(drawn, metric, best):
+    sweep = {"train.lr": [0.1, 0.5, 1e9], "train.l2_lambda": [0, 1, 30]}
+    result = train(patients(), sweep=sweep, evaluate__metric=metric)
+    make_report(result, vector=True)
+    (grid,) = drawn["heat_map"].panels
+    assert grid.texts[0] == ["diverged"] * 3 and "diverged" in labels_of(drawn["cost_curves"].panels[0])
+    scores = result.leaderboard.pivot(index="train.lr", columns="train.l2_lambda", values=metric).to_numpy(float)[::-1]
+    assert grid.shades.flat[best(scores)] == 1 and scores[grid.framed] == scores.flat[best(scores)]
+
+    line = result.leaderboard[result.leaderboard["train.lr"] == result.leaderboard["train.lr"][0]]
+    expected = line.sort_values("train.l2_lambda")[["train.l2_lambda", "train_log_loss", "cv_log_loss"]]
+    assert drawn["lambda_curve"].source.to_numpy() == pytest.approx(expected.to_numpy())
+
+
+def test_each_cost_function_has_its_own_axis_and_stopped_curves_are_marked():
+    sweep = {"model.cost": ["cross_entropy", "squared_error"], "train.lr": [0.001, 0.01, 0.1, 1]}
+    singles = train(patients(), sweep=sweep, search__prune=True, train__bag=True).findings[0].singles
+    figure = training_figures.cost_curves(singles)
+    for chart in figure.panels:
+        starts = {mark.y[0] for mark in chart.legend if "epoch" not in mark.label}
+        ours = [trial.outcome for trial in singles if trial.settings.model.cost == chart.y.label.replace(" ", "_")]
+        assert starts and starts <= {costs[0] for each in ours for costs in (each.train_cost, each.val_cost)}
+    assert len(figure.panels) == 4 and "stopped early" in labels_of(figure.panels[0])
+    assert "With train.bag there is no final fit" in figure.caption
+    assert "stopped" in labels_of(sweep_figures.swept_keys(singles, ["train.lr"]).panels[0])
+
+
+def run_again(command):
+    arguments = shlex.split(command)[2:]
+    jobs = jobs_from([each for each in arguments if each != "-m"], is_sweep="-m" in arguments, config_dir=None)
+    return study_of(jobs.listed)
+
+
+def test_a_blend_lists_its_members_and_its_command_gives_it_again(drawn, write):
+    table = patients(200)
+    sweep = {"model.hidden": [[], [4]], "model.activation": ["relu", "tanh"]}
+    result = train(table, sweep=sweep, evaluate__blend=True, evaluate__blend_prior=100)
+    (findings,) = result.findings
+    findings.ranked.sort(key=lambda trial: not trial.members)  # as if the blend had won
+    files = make_report(result)
+    weights = table_in(files, "blend").set_index("configuration")["weight"].to_dict()
+    assert weights == pytest.approx({trial.name: weight for trial, weight in findings.winner.members.items()})
+    assert len(drawn["cost_curves"].panels) == 2
+
+    command, note = how_to_reproduce(findings, result.ranking.jobs, None)
+    assert "DataFrame" in note.text
+    again = run_again(command.text.replace("FILE", str(write(table.to_csv(index=False)))))
+    (blend,) = [trial.outcome.model for trial in again.findings[0].ranked if trial.members]
+    pd.testing.assert_frame_equal(blend.predict(table), findings.winner.outcome.model.predict(table), atol=1e-6)
+
+    findings.ranked.pop()  # what is left is no grid, so only its stored run can repeat it
+    assert how_to_reproduce(findings, result.ranking.jobs, "abc")[0].text.startswith("deltasweep rerun run=abc")
+
+
+@pytest.mark.parametrize("weights", ["{0:1,1:2.5}", "[['>50K',3]]"])
+def test_a_command_gives_the_same_settings(weights):
+    def settings_of(arguments):
+        return jobs_from(arguments, is_sweep=False, config_dir=None).listed[0].settings
+
+    given = ["experiment=deep", "data.path='a (1).csv'", "data.missing={chol:0}", f"train.class_weight={weights}"]
+    settings, defaults = settings_of([*given, "data.separator=tab", "train.lr=1e-05"]), settings_of([]).flat()
+    changed = {key: value for key, value in settings.flat().items() if value != defaults[key]}
+    assert settings_of(shlex.split(train_command(changed))[2:]) == settings
+
+
+def test_several_splits_have_a_part_each(drawn):
+    files = make_report(train(patients(), sweep={"seed": [0, 1]}))
+    assert {"figures/1/roc.png", "figures/2/roc.png", "tables/1/scores.csv", "tables/2/scores.csv"} <= set(files)
+    assert "Part 2 of 2" in Page(files["report.html"]).text
+
+
+def test_an_evaluation_warns_first_of_rows_that_were_trained_on(drawn, single):
+    evaluation = deltasweep.evaluate(single.model, patients(200), settings={"evaluate.by": ["ward"]})
+    text = Page(make_report(evaluation)["report.html"]).text
+    assert text.index("match rows that the model was trained on") < text.index("How good is it?")
+    assert f"AUC, rows not trained on {single.metrics['test_roc_auc']:.3f}" in text
+    assert {"roc", "calibration", "subgroups"} <= set(drawn) and "cost_curves" not in drawn
+
+
+@given(st.floats(-1e3, 1e3), st.floats(0.01, 1e3), st.integers(-12, 12))
+def test_an_axis_holds_its_values_and_each_tick_says_where_it_is(start, width, power):
+    values = np.array([start, start + width, np.nan]) * 10.0**power
+    axis = Axis.over("x", values)
+    assert 0 < axis.percent(values[0]) < axis.percent(values[1]) < 100 and len(axis.ticks) >= 2
+    for place, text in axis.ticks.items():
+        written = float(text.replace("bn", "e9").replace("M", "e6").replace("k", "e3"))
+        assert axis.percent(written) == pytest.approx(axis.percent(place), abs=0.1)

@@ -1,0 +1,162 @@
+"""Many commands on one store, an MLflow server, and PostgreSQL."""
+
+import logging
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import sqlalchemy
+from old_stores import OLD_REVISION, make_old_store
+from support import BIN, Project, background, free_port, wait_until
+
+from deltasweep.data.reading.table import HEART
+from deltasweep.errors import UserError
+from deltasweep.tracking.location import Location
+from deltasweep.tracking.store.faults import explained
+
+pytestmark = pytest.mark.slow
+
+PASSWORD = "tr0ub4dor"
+INITDB = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+
+
+@pytest.fixture(autouse=True)
+def without_mlflows_log():
+    """As in the store's own process."""
+    logging.disable(logging.ERROR)
+    yield
+    logging.disable(logging.NOTSET)
+
+
+def sweep_resume_and_predict(project):
+    """The resumed sweep's winner is an old child, so its results and model come back from the store."""
+    sweep = ["train", "-m", "train.epochs=20", f"tracking.uri='{project.uri}'"]
+    results = [
+        project.run(*sweep, "train.lr=0.01,0.5"),
+        project.run(*sweep, "train.lr=0.001,0.01,0.5", "tracking.resume=last", "tracking.register=heart@best"),
+        project.run(
+            "predict",
+            f"input='{HEART}'",
+            "output=out.csv",
+            "model=models:/heart@best",
+            env={"MLFLOW_TRACKING_URI": project.uri},
+        ),
+    ]
+    (parent,) = project.runs("sweep")
+    assert len(project.children(parent)) == 3 and parent.data.tags["winner_name"] == "lr=0.5"
+    expected = project.pyfunc(parent).predict(pd.read_csv(HEART)).probability_1
+    assert pd.read_csv(project.folder / "out.csv").probability_1.tolist() == pytest.approx(expected.tolist())
+
+    assert [result.stderr for result in results] == [""] * 3
+    seen = [result.stdout for result in results] + [
+        str(run.data.to_dictionary()) + run.info.artifact_uri for run in project.runs()
+    ]
+    files = [path for path in project.folder.rglob("*") if path.is_file() and "artifacts" in path.parts]
+    assert any(path.name == "config.yaml" for path in files)
+    assert not any(PASSWORD in text for text in seen + [path.read_text("latin-1") for path in files])
+
+
+def test_on_an_mlflow_server_that_serves_artifacts(project):
+    port = free_port()
+    server = [BIN / "mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", "1"]
+    server += ["--backend-store-uri", project.uri, "--artifacts-destination", project.folder / "server/artifacts"]
+    with background(server, port, env={"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, cwd=project.folder):
+        sweep_resume_and_predict(Project(project.folder, f"http://ann:{PASSWORD}@127.0.0.1:{port}"))
+    assert not (project.folder / "mlruns/artifacts").exists()
+
+
+@pytest.fixture(scope="module")
+def postgresql():
+    """The URI of a server, without a database's name."""
+    if not INITDB:
+        pytest.skip("PostgreSQL is not installed")
+    programs, port = Path(INITDB).resolve().parent, free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"cwd": folder}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            options["user"] = "nobody"
+            shutil.chown(folder, "nobody")
+        Path(folder, "password").write_text(PASSWORD)
+        initdb = [
+            programs / "initdb",
+            "-D",
+            "data",
+            "-U",
+            "ann",
+            "--pwfile=password",
+            "-A",
+            "scram-sha-256",
+            "--no-sync",
+            "--encoding=UTF8",
+        ]
+        subprocess.run(initdb, check=True, **options)
+        with background(
+            [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-F"], port, **options
+        ):
+            wait_until(lambda: not subprocess.call([programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]))
+            yield f"postgresql://ann:{PASSWORD}@127.0.0.1:{port}"
+
+
+def project_in(folder, uri):
+    folder.mkdir(parents=True)
+    return Project(folder, uri)
+
+
+def test_on_postgresql_in_a_folder_with_a_cyrillic_name(tmp_path_factory, postgresql):
+    folder = tmp_path_factory.mktemp("pg") / "исследование сердца №2 (50% #1)"
+    assert len(folder.as_uri()) > 157
+    sweep_resume_and_predict(project_in(folder, f"{postgresql}/postgres"))
+    assert list(folder.glob("mlruns/artifacts/*/artifacts/model/MLmodel"))
+
+
+def test_what_postgresql_has_no_room_for_is_named(tmp_path, postgresql):
+    uri = f"{postgresql}/postgres"
+    train = ["train", "train.epochs=5", "split.folds=2", f"tracking.uri='{uri}'"]
+    deep = project_in(tmp_path / ("a" * 150), uri)
+    assert "has room for 157. Work in a folder with a shorter path" in deep.refuses(*train, "tracking.experiment=deep")
+    assert deep.client.get_experiment_by_name("deep") is None
+
+    project = project_in(tmp_path / "p", uri)
+    for key in ("tracking.experiment", "tracking.register"):
+        assert f"{key} has 300 characters" in project.refuses(*train, f"{key}={'n' * 300}")
+    table = pd.read_csv(HEART)
+    table.rename(columns={"target": "t" * 600}).to_csv(project.folder / f"{'ж' * 120}.csv", index=False)
+    long_names = [f"data.path='{'ж' * 120}.csv'", f"data.target={'t' * 600}", f"+{'k' * 253}=1"]
+    project.run(*train, "tracking.experiment=long", *long_names)
+    run = project.runs()[0]
+    assert run.info.status == "FINISHED" and "... cut from" in run.info.run_name
+
+    with (
+        pytest.raises(UserError, match=r"value too long for type character varying\(250\)\). Shorten"),
+        explained(Location(uri, 5000)),
+    ):
+        project.client.create_run(run.info.experiment_id, run_name="n" * 300)
+
+
+def test_postgresql_says_why_it_cannot_be_used_and_is_never_migrated(tmp_path, postgresql):
+    def refusal(uri, command="train"):
+        error = Project(tmp_path).refuses(command, f"tracking.uri='{uri}'")
+        assert PASSWORD not in error
+        return error
+
+    assert "Create that database" in refusal(f"{postgresql}/old")
+    assert "Check the user and the password" in refusal(f"{postgresql}/old".replace(PASSWORD, f"{PASSWORD}2"))
+
+    server = sqlalchemy.create_engine(f"{postgresql}/postgres", poolclass=sqlalchemy.NullPool)
+    with server.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql("CREATE DATABASE old")
+    make_old_store(f"{postgresql}/old")
+    old = sqlalchemy.create_engine(f"{postgresql}/old", poolclass=sqlalchemy.NullPool)
+    tables = sqlalchemy.inspect(old).get_table_names()
+    for command in ("train", "ui"):
+        error = refusal(f"{postgresql}/old", command)
+        assert "pg_dump" in error and "mlflow db upgrade" in error
+    with old.begin() as connection:
+        assert connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() == OLD_REVISION
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = 'not_yet_written'")
+    assert "newer MLflow" in refusal(f"{postgresql}/old")
+    assert sqlalchemy.inspect(old).get_table_names() == tables

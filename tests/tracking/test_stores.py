@@ -1,0 +1,278 @@
+"""What the store's process does with the records that it is given, on a real store."""
+
+import json
+import socket
+import sqlite3
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from urllib.parse import parse_qs
+
+import mlflow
+import pandas as pd
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from mlflow.pyfunc import scoring_server
+from mlflow.utils.validation import _validate_logged_model_name, _validate_param
+from support import patients
+
+from deltasweep.errors import UserError
+from deltasweep.settings import TrackingSettings
+from deltasweep.tracking import location
+from deltasweep.tracking.background import BackgroundStore
+from deltasweep.tracking.calls import Reader, Writer
+from deltasweep.tracking.records import KEY, KIND, Outline, Record
+from deltasweep.tracking.store import bulk, names, paging
+from deltasweep.tracking.store.connection import Store
+from deltasweep.tracking.ui import on_a_free_port
+
+pytestmark = pytest.mark.slow
+
+SHORT = ["train.epochs=5", "split.folds=2", "tracking.curve_points=5"]
+
+
+@contextmanager
+def calling(project, **settings):
+    with project.entered(), BackgroundStore(TrackingSettings(**settings)) as store:
+        yield lambda method, *arguments: store.send(method, *arguments).result()
+
+
+def ask(project, method, *arguments):
+    with calling(project) as call:
+        return call(method, *arguments)
+
+
+@pytest.fixture
+def sweep(project):
+    patients().to_csv(project.folder / "t.csv", index=False)
+    return ["train", "-m", "data.path=t.csv", *SHORT, "train.lr=0.1,0.5"]
+
+
+def test_every_form_of_uri_finds_the_training_rows_and_the_metrics(project, sweep):
+    project.run(*sweep, "tracking.register=ward@best")
+    (parent,), client = project.runs("sweep"), project.client
+    top = parent.info.run_id
+    first, second = (child for child in project.children(parent) if "deltasweep.blend" not in child.data.tags)
+    client.log_text(top, "all", "training_rows.npy")
+    uris = [None, f"runs:/{top}/model", f"models:/{parent.data.tags['model_id']}", f"{parent.info.artifact_uri}/model"]
+    for uri in [*uris, "models:/ward@best", "models:/ward/1", "models:/ward/latest"]:
+        found = ask(project, Reader.model, uri)
+        assert (found.training_rows, found.metrics) == (b"all", parent.data.metrics), uri
+
+    client.set_tag(first.info.run_id, "deltasweep.cohort", "a")
+    client.set_tag(second.info.run_id, "deltasweep.cohort", "b")
+    client.log_text(top, "its own", "training_rows/b.npy")
+    for child, rows in ((first, b"all"), (second, b"its own")):
+        found = ask(project, Reader.model, f"runs:/{child.info.run_id}/model")
+        assert (found.training_rows, found.metrics) == (rows, child.data.metrics)
+
+    (project.database.parent / "artifacts" / top / "artifacts/training_rows.npy").unlink()
+    assert ask(project, Reader.model, None).training_rows is None
+
+
+def test_a_blend_is_no_configuration_and_resuming_deletes_it(project, sweep):
+    project.run(*sweep)
+    (parent,), client = project.runs("sweep"), project.client
+    tags = {"deltasweep.kind": "configuration", "deltasweep.key": "new", "deltasweep.blend": "true"}
+    blend = client.create_run(parent.info.experiment_id, tags=tags | {"mlflow.parentRunId": parent.info.run_id})
+    client.set_terminated(blend.info.run_id)
+    configs = ask(project, Reader.configs, blend.info.run_id)
+    assert configs == ask(project, Reader.configs, parent.info.run_id) and len(configs.texts) == 2
+
+    assert "2 of 2" in project.run(*sweep, "tracking.resume=last").stdout
+    assert client.get_run(blend.info.run_id).info.lifecycle_stage == "deleted"
+
+
+def test_a_version_keeps_its_own_scores_when_a_resumed_sweep_finds_another_winner(project, sweep):
+    sweep = [*sweep[:-1], "tracking.register=ward"]
+    project.run(*sweep, "train.lr=0.001,0.002")
+    (before,) = project.runs("sweep")
+    project.run(*sweep, "train.lr=0.001,0.002,0.5", "tracking.resume=last")
+    (after,) = project.runs("sweep")
+    found = [ask(project, Reader.model, f"models:/ward/{which}").metrics["cv_log_loss"] for which in (1, "latest")]
+    assert found == [before.data.metrics["cv_log_loss"], after.data.metrics["cv_log_loss"]] and found[0] > found[1]
+
+
+def rows_of(project, run_id):
+    """All that the database holds of a run, without its id and the clock's readings."""
+    found = {}
+    with closing(sqlite3.connect(project.database)) as database:
+        query = "SELECT m.name FROM sqlite_master m, pragma_table_info(m.name) c WHERE c.name = 'run_uuid'"
+        for (table,) in database.execute(query).fetchall():
+            rows = pd.read_sql(f"SELECT * FROM {table} WHERE run_uuid = ?", database, params=[run_id])
+            rows = rows.drop(columns=["timestamp", "end_time"], errors="ignore")
+            found[table] = sorted(repr(row).replace(run_id, "ID") for row in rows.to_dict("records"))
+    return found
+
+
+def test_children_written_in_bulk_have_the_rows_that_mlflows_client_writes(project, monkeypatch):
+    child = Record(
+        "lr=ж",
+        {KEY: "a", "failure": "It diverged."},
+        {"train.lr": "0.1", "a b": ""},
+        {"z": 0.5, "a": -1e300, "undefined": float("nan")},
+        {"cost": {9: 0.25, 0: 1.0, 4: 2.0}},
+        {"config.yaml": b"a: 1", "inner/file": b"2"},
+        started=1_700_000_000_000,
+    )
+    assert bulk.knows_the_tables(project.database)
+    stored = []
+    for is_known in (True, False):
+        monkeypatch.setattr(bulk, "knows_the_tables", lambda _, answer=is_known: answer)
+        with calling(project) as call:
+            top = call(Writer.begin, Record(), [], Outline({}, None, 1)).run_id
+            call(Writer.add_children, [child])
+            run_id = call(Writer.children)["a"]
+        rows = rows_of(project, run_id)
+        stored.append(rows | {"tags": [row.replace(top, "TOP") for row in rows["tags"]]})
+        run = project.client.get_run(run_id)
+        assert (run.info.start_time, run.info.status) == (child.started, "FAILED")
+        assert run.data.metrics == {"z": 0.5, "a": -1e300, "cost": 0.25}
+        assert project.artifact(run, "inner/file").read_bytes() == b"2"
+    assert stored[0] == stored[1] and len(stored[0]["metrics"]) == 5
+
+
+def test_children_that_began_together_keep_their_order_over_many_pages(project, monkeypatch):
+    monkeypatch.setattr(paging, "PAGE_SIZE", 2)
+    child = Record("child", started=1_700_000_000_000)
+    texts = [str(n) for n in range(7)]
+    children = [replace(child, tags={KEY: n, "data_hash": "h"}, files={"config.yaml": n.encode()}) for n in texts]
+    with calling(project) as call:
+        top = call(Writer.begin, Record(tags={KIND: "sweep"}), [], Outline({}, None, 1)).run_id
+        call(Writer.add_children, children)
+        call(Writer.end, "FINISHED")
+        assert call(Reader.configs, top).texts == texts
+
+
+def test_a_moved_store_is_noticed_on_any_page_of_its_experiments(project, monkeypatch):
+    monkeypatch.setattr(paging, "PAGE_SIZE", 2)
+    project.client.create_experiment("oldest", tags={"deltasweep.home": "/elsewhere"})
+    for n in range(4):
+        project.client.create_experiment(f"newer {n}")
+    with project.entered(), pytest.raises(UserError, match="moved or copied from /elsewhere"):
+        Store(location.Location.of(TrackingSettings()))
+    assert "Relocated" in project.run("relocate").stdout
+
+
+def test_a_value_that_is_cut_is_marked_and_resuming_still_sees_a_change_after_the_cut(project):
+    def begin(value):
+        with calling(project, resume="last") as call:
+            record = Record(tags={KIND: "sweep", "long": value}, params={"data.drop": value})
+            begun = call(Writer.begin, record, [], Outline({"data.drop": {value}}, None, 1))
+            call(Writer.end, "FINISHED")
+        return begun
+
+    first, same, changed = (begin("x" * 7000 + last) for last in "aab")
+    assert same.run_id == first.run_id != changed.run_id and "data.drop has changed" in changed.notice
+    data = project.client.get_run(first.run_id).data
+    for stored in (data.params["data.drop"], data.tags["long"]):
+        assert len(stored) == 6000 and "xxx... cut from 7001 characters" in stored
+
+
+@given(st.text(min_size=1) | st.text("./a", min_size=1), st.sampled_from([1, 700]))
+def test_any_text_gives_names_that_mlflow_takes(text, times):
+    text *= times
+    _validate_param(names.key_name(text), names.fitted(text))
+    _validate_logged_model_name(names.model_name(text))
+    assert names.key_name(text + "=") != names.key_name(text + "+")
+    assert len(names.model_name(text)) <= 500
+
+
+def test_a_listed_model_says_what_it_is_and_where_it_came_from(project, sweep):
+    project.run(*sweep, "tracking.register=ward")
+    (parent,) = project.runs("sweep")
+    listed = project.client.get_logged_model(parent.data.tags["model_id"])
+    winner = project.client.get_run(parent.data.tags["winner_run_id"])
+    assert listed.name.startswith("t - target") and listed.params == parent.data.params | winner.data.params
+    assert {metric.dataset_name for metric in listed.metrics} == {"t.csv"}
+    assert json.loads(listed.tags["mlflow.modelVersions"]) == [{"name": "ward", "version": 1}]
+
+    assert project.pyfunc(winner).metadata.run_id == winner.info.run_id
+    for uri in (parent, "models:/ward/1"):
+        model = project.pyfunc(uri)
+        assert (model.metadata.run_id, model.model_id) == (parent.info.run_id, listed.model_id)
+        returned = model.predict(model.input_example)
+        assert model.metadata.get_output_schema().input_names() == list(returned)
+    conda = yaml.safe_load(project.artifact(parent, "model/conda.yaml").read_text())
+    assert f"mlflow=={mlflow.__version__}" in conda["dependencies"][-1]["pip"]
+
+    def served(body):
+        answer = scoring_server.invocations(body, "application/json", model, model.metadata.get_input_schema())
+        return json.loads(answer.response)["predictions"][0]["probability_yes"]
+
+    assert served(project.artifact(parent, "model/serving_input_example.json").read_text()) == pytest.approx(
+        returned.probability_yes[0]
+    )
+    rows = [{"age": age, "weight": 70, "ward": None} for age in (63, 63.0, "63", None)]
+    *same, gap = (served(json.dumps({"dataframe_records": [row]})) for row in rows)
+    assert len(set(same)) == 1 and 0 < gap < 1
+
+
+@pytest.mark.parametrize("kind", ["classifier", "regressor"])
+def test_mlflows_own_evaluation_scores_the_predictions(project, kind):
+    table = patients().rename(columns={"target": "ill"})
+    target = "ill" if kind == "classifier" else "weight"
+    table.to_csv(project.folder / "t.csv", index=False)
+    project.run("train", "data.path=t.csv", f"data.target={target}", *SHORT)
+    model = project.pyfunc(project.runs()[0])
+    predicted = model.predict(table).prediction
+    with project.entered():
+        options = {"targets": target, "model_type": kind, "predictions": "prediction"}
+        no_shap = {"log_model_explainability": False}  # it fails on pandas' text columns, whatever the model
+        metrics = mlflow.models.evaluate(model, table, evaluator_config=no_shap, **options).metrics
+    if kind == "classifier":
+        assert metrics["accuracy_score"] == pytest.approx((predicted == table.ill).mean())
+    else:
+        assert metrics["mean_absolute_error"] == pytest.approx((predicted - table.weight).abs().mean())
+
+
+def test_the_link_to_children_names_a_saved_view_with_the_swept_keys(project):
+    with calling(project) as call:
+        begun = call(Writer.begin, Record(), [], Outline({}, None, 1))
+        link = call(Writer.link_to_children, "cv_auc", False, ["train.lr"])
+    (key,) = parse_qs(link.partition("?")[2])["viewStateShareKey"]
+    view = json.loads(project.client.get_experiment(begun.experiment_id).tags[f"mlflow.sharedViewState.{key}"])
+    assert view["selectedColumns"] == ["metrics.`cv_auc`", "params.`train.lr`", "tags.`winner`"]
+    assert view["orderByAsc"] is False
+    assert not project.client.search_runs([begun.experiment_id], view["searchFilter"])
+
+
+def test_the_ui_leaves_a_busy_default_port_and_later_links_follow(project, monkeypatch):
+    def later_link(port):
+        return location.Location(project.uri, port).link("1")
+
+    with socket.create_server(("127.0.0.1", 0)) as other_program:
+        port = other_program.getsockname()[1]
+        with pytest.raises(UserError, match=f"Port {port} is in use"):
+            on_a_free_port(location.Location(project.uri, port))
+        monkeypatch.setattr(location, "DEFAULT_PORT", port)
+        taken = on_a_free_port(location.Location(project.uri, port)).port
+    assert taken > port and later_link(port).startswith(f"http://127.0.0.1:{taken}/")
+    assert later_link(80).startswith("http://127.0.0.1:80/")
+    assert on_a_free_port(location.Location(project.uri, port)).port == port
+    assert f":{port}/" in later_link(port) and "&searchFilter=&orderByKey=attributes.start_time" in later_link(port)
+
+
+@pytest.mark.parametrize("uri", ["databricks", "databricks://profile", "databricks-uc"])
+def test_databricks_is_refused_by_name_before_anything_connects(uri):
+    with pytest.raises(UserError, match=f"{uri} is a Databricks workspace"):
+        location.Location.of(TrackingSettings(uri=uri))
+
+
+def test_models_are_registered_where_mlflow_registry_uri_says(project, sweep):
+    registry = {"MLFLOW_REGISTRY_URI": f"sqlite:///{project.folder}/registry/models.db"}
+    project.run(*sweep, "tracking.register=ward@best", env=registry)
+    (parent,) = project.runs("sweep")
+    assert not project.client.search_registered_models()
+    version = mlflow.MlflowClient(project.uri, *registry.values()).get_model_version_by_alias("ward", "best")
+    assert version.run_id == parent.info.run_id
+
+    evaluate = ["evaluate", "input=t.csv", "model=models:/ward/latest"]
+    assert "There is no model at" in project.refuses(*evaluate)
+    assert "Databricks workspace" in project.refuses(*evaluate, env={"MLFLOW_REGISTRY_URI": "databricks-uc"})
+    project.run(*evaluate, env=registry)
+    (evaluation,) = project.runs("evaluation")
+    assert evaluation.data.tags["model_run_id"] == parent.info.run_id
+    inputs = project.client.get_run(evaluation.info.run_id).inputs
+    assert [model.model_id for model in inputs.model_inputs] == [parent.data.tags["model_id"]]
