@@ -3,7 +3,7 @@
 import pytest
 from arrays import configuration, random_rows, shapes_unchecked
 
-from deltasweep.network import activations, costs, deltas, dropout, scales
+from deltasweep.network import activations, costs, deltas, scales
 from deltasweep.training.check import TOLERANCE, check_gradients
 
 
@@ -45,7 +45,7 @@ def test_the_gradients_of_regression_dropout_and_scales_pass(activation, keys):
 
 
 def test_a_delta_that_ignores_the_mask_is_caught(monkeypatch):
-    monkeypatch.setattr(dropout.Dropout, "slope", lambda self, a, activation: activation.slope(a))
+    monkeypatch.setattr(activations.Dropout, "slope", lambda self, a, activation: activation.slope(a))
     assert caught(dropout=0.3)
 
 

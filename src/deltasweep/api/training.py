@@ -17,7 +17,7 @@ from deltasweep.data.markers import is_among
 from deltasweep.data.reading.frames import table_of
 from deltasweep.data.reading.typed import plain_name
 from deltasweep.errors import UserError, redact
-from deltasweep.executors.choice import executor_for
+from deltasweep.executors import executor_for
 from deltasweep.report.extra import report_or_notice
 from deltasweep.settings import DataSettings
 from deltasweep.settings.jobs import Jobs

@@ -25,7 +25,7 @@ def run(terminal: Terminal) -> None:
         answer = store.send(Reader.configs, run_ids[0])
         from deltasweep.cli.listeners import ChangedDataListener
         from deltasweep.cli.study import study
-        from deltasweep.executors.choice import executor_for
+        from deltasweep.executors import executor_for
 
         stored = answer.result()
         if stored.from_frame and "data.path" not in map(key_of, overrides):

@@ -33,7 +33,7 @@ def _train(jobs: Jobs, folder: Path, terminal: Terminal, launched: Multirun | No
         terminal.status.begin("Starting")
         # PyTorch, pandas and scikit-learn load here while MLflow loads there.
         from deltasweep.cli.study import study
-        from deltasweep.executors.choice import executor_for
+        from deltasweep.executors import executor_for
         from deltasweep.executors.launcher import LauncherExecutor
 
         with LauncherExecutor(launched.context, launched.master) if launched else executor_for(jobs) as executor:

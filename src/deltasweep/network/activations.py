@@ -1,4 +1,7 @@
-"""Each activation g beside its slope g'(z), written in terms of a = g(z). Both work in place."""
+"""What a hidden layer does to its z. Each activation g stands beside its slope g'(z), and dropout beside its own.
+
+The slopes are written in terms of a = g(z), and they work in place, as g does.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -29,3 +32,18 @@ ACTIVATIONS = {
     "tanh": Activation(torch.tanh_, tanh_slope),
     "relu": Activation(torch.relu_, relu_slope),
 }
+
+
+class Dropout(NamedTuple):
+    """One hidden layer's dropout in one step of training. Reported costs, and predictions, use no mask."""
+
+    mask: Tensor  # member, unit, row: 0 for a unit that is dropped, else 1 / (1 - p)
+    kept: Tensor  # member, 1, 1: 1 - p
+
+    def apply(self, a: Tensor) -> Tensor:
+        return a * self.mask
+
+    def slope(self, a: Tensor, activation: Activation) -> Tensor:
+        """The derivative of g(z) * mask by z, written over a = g(z) * mask."""
+        g = a.mul_(self.kept)  # g(z) again, wherever the mask is not 0
+        return activation.slope(g).mul_(self.mask)

@@ -9,8 +9,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from deltasweep.network.activations import Activation
-from deltasweep.network.dropout import Dropout
+from deltasweep.network.activations import Activation, Dropout
 from deltasweep.network.products import Inputs, affine, outer_sum, transposed_times
 
 PerMember = Float[Tensor, "member 1 1"]

@@ -7,9 +7,10 @@ a trained network is plain W and b.
 from jaxtyping import Float
 from torch import Tensor
 
-Weights = Float[Tensor, "member unit input"]
+from deltasweep.network.deltas import PerMember
+from deltasweep.network.products import Weights
+
 Scales = Float[Tensor, "member 1 input"]
-PerMember = Float[Tensor, "member 1 1"]
 
 
 def scaled(W: Weights, s: Scales) -> Weights:

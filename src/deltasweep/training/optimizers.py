@@ -1,4 +1,4 @@
-"""The update rules. Each turns the gradient g into the direction of w <- w - lr direction.
+"""The step w <- w - lr direction. An optimiser turns the gradient g into the direction, and a schedule changes lr.
 
 A member's weights, gradient and memory are each one flat row, so a rule is a few passes whatever the depth.
 """
@@ -65,6 +65,8 @@ OPTIMIZERS = {"gd": Optimizer(gradient_descent), "momentum": Optimizer(with_mome
 
 
 class Schedules:
+    """The factor on each configuration's lr: it rises during the warm-up, then stays at 1 or falls along a cosine."""
+
     def __init__(self, rows: DeviceRows, configurations: Sequence[Settings]) -> None:
         trains = [each.train for each in configurations]
         self._rows = rows

@@ -1,4 +1,4 @@
-"""How many configurations go into one block, and how the blocks share the cores or the GPU."""
+"""How work is laid onto a machine: which configurations share a block, then the device, the memory and the threads."""
 
 import math
 import os
@@ -35,6 +35,24 @@ def stack_key(settings: Settings) -> Hashable:
     return shared_values(settings.model), shared_values(settings.train), settings.device
 
 
+def pack(configurations: int, size: Size, settings: Settings, device: str, workers: int) -> Packing:
+    """Cut a stack into even blocks. A configuration's members stay together, as early stopping needs them."""
+    if device == "cpu":
+        workers = max(1, min(workers, configurations * size.step_values // _WORTH_A_THREAD))
+        budget = settings.memory_mb * 2**20
+        side_by_side = max(1, min(workers, configurations, budget // size.bytes))
+        most = min(budget // side_by_side // size.bytes, _VALUES_PER_STEP // size.step_values)
+    else:
+        side_by_side, most = 1, torch.cuda.mem_get_info(device)[0] // 2 // size.bytes
+    count = min(configurations, side_by_side * math.ceil(configurations / max(1, most) / side_by_side))
+    edges = [configurations * n // count for n in range(count + 1)]
+    blocks = [slice(*pair) for pair in pairwise(edges)]
+    per_block = workers // side_by_side if device == "cpu" else 1
+    if size.step_values > 2 * _VALUES_PER_STEP:
+        return Packing(blocks, side_by_side, threads_within=per_block, threads_across=1)
+    return Packing(blocks, side_by_side, threads_within=1, threads_across=per_block)
+
+
 def choose_device(name: str) -> str:
     if name == "auto":
         return "cuda" if torch.cuda.is_available() and not gpu_fault() else "cpu"
@@ -56,6 +74,16 @@ def gpu_fault() -> str | None:
 def cores(settings: Settings) -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return settings.threads or usable or 1
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Lets each step reuse the last one's buffers, so that the derivation needs no `out=` arguments.
+
+    glibc hands large freed blocks back to the system, and the next step pays a page fault for every 4 KB. Freeing
+    one block raises that threshold to its size, up to 32 MB (see mallopt(3)). It is never written, so it costs nothing.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
 class _ThreadCount:
@@ -93,38 +121,12 @@ class _ThreadCount:
 threads_within = _ThreadCount()
 
 
-@cache
-def keep_freed_memory() -> None:
-    """Lets each step reuse the last one's buffers, so that the derivation needs no `out=` arguments.
-
-    glibc hands large freed blocks back to the system, and the next step pays a page fault for every 4 KB. Freeing
-    one block raises that threshold to its size, up to 32 MB (see mallopt(3)). It is never written, so it costs nothing.
-    """
-    torch.empty(31 * 2**20, dtype=torch.uint8)
-
-
-def pack(configurations: int, size: Size, settings: Settings, device: str, workers: int) -> Packing:
-    """Cut a stack into even blocks. A configuration's members stay together, as early stopping needs them."""
-    if device == "cpu":
-        workers = max(1, min(workers, configurations * size.step_values // _WORTH_A_THREAD))
-        budget = settings.memory_mb * 2**20
-        side_by_side = max(1, min(workers, configurations, budget // size.bytes))
-        most = min(budget // side_by_side // size.bytes, _VALUES_PER_STEP // size.step_values)
-    else:
-        side_by_side, most = 1, torch.cuda.mem_get_info(device)[0] // 2 // size.bytes
-    count = min(configurations, side_by_side * math.ceil(configurations / max(1, most) / side_by_side))
-    edges = [configurations * n // count for n in range(count + 1)]
-    blocks = [slice(*pair) for pair in pairwise(edges)]
-    per_block = workers // side_by_side if device == "cpu" else 1
-    if size.step_values > 2 * _VALUES_PER_STEP:
-        return Packing(blocks, side_by_side, threads_within=per_block, threads_across=1)
-    return Packing(blocks, side_by_side, threads_within=1, threads_across=per_block)
-
-
 Share = TypeVar("Share")
 
 
 class Team(ThreadPoolExecutor):
+    """The threads that share the folds of one block."""
+
     def __init__(self, size: int) -> None:
         super().__init__(size, initializer=partial(torch.set_flush_denormal, True))
         self.size = size

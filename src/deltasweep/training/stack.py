@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from deltasweep.network import costs, deltas, scales
-from deltasweep.network.activations import ACTIVATIONS
+from deltasweep.network.activations import ACTIVATIONS, Dropout
 from deltasweep.network.deltas import Layer
-from deltasweep.network.dropout import Dropout
 from deltasweep.network.products import Inputs
 from deltasweep.settings import Settings
 from deltasweep.settings.size import SPARE_MASKS

@@ -1,4 +1,6 @@
-"""Watches a stack between its epochs: records the curves, keeps the best weights, and lets configurations leave."""
+"""What happens between two epochs. The `Scorer` measures the costs, `Stopping` says which configurations are done and
+which of their weights were best, and the `Watch` records the curves and takes those configurations out of the stack.
+"""
 
 import math
 from typing import NamedTuple
@@ -21,6 +23,9 @@ from deltasweep.training.fit import (
 from deltasweep.training.rows import HELD_OUT, TRAINING, Batch, DeviceRows
 from deltasweep.training.stack import Stack
 
+_ASK_EVERY = 16  # epochs; on a GPU, asking who has stopped makes the host wait for the device
+_RUNGS = (1 / 4, 1 / 2, 3 / 4)  # the shares of the epochs at which pruning halves the stack
+
 
 class Watch:
     def __init__(self, stack: Stack, rows: DeviceRows, whole: bool, prune: bool) -> None:
@@ -31,8 +36,11 @@ class Watch:
         self._start_cost = sample_cost(stack, rows)
         self._scorer = Scorer(rows, stack, whole)
         self._stopping = Stopping(stack, rows)
-        self._curves = Curves(self.epochs)
-        self._rungs = rungs(self.epochs) if prune else set()
+        folds, configurations, _ = stack.shape
+        scored_folds = folds if stack.configurations[0].train.bag else 1
+        self._train_costs = rows.like.new_empty(self.epochs + 1, scored_folds, configurations)
+        self._val_costs = rows.like.new_empty(self.epochs + 1, folds, configurations)
+        self._rungs = {math.ceil(share * self.epochs) for share in _RUNGS if prune}
 
     @property
     def epochs(self) -> int:
@@ -41,14 +49,14 @@ class Watch:
 
     def review(self, epoch: int, z: Tensor | None, out_of_time: bool) -> bool:
         """Looks at the stack after `epoch` epochs, and says whether any configuration goes on."""
-        check = self._scorer.check(z)
-        self._curves.record(epoch, check)
-        self._stopping.observe(epoch, self.stack, check)
+        measured = self._scorer.measure(z)
+        self._train_costs[epoch], self._val_costs[epoch] = measured.train_cost, measured.val_cost
+        self._stopping.observe(epoch, self.stack, measured)
         everyone = list(range(len(self._places)))
-        stopped = everyone if out_of_time else self._stopping.stopped(epoch, check)
+        stopped = everyone if out_of_time else self._stopping.stopped(epoch, measured)
         pruned = []
         if epoch in self._rungs:
-            pruned = worse_half(self._curves.val_cost[1 : epoch + 1], [n for n in everyone if n not in stopped])
+            pruned = worse_half(self._val_costs[1 : epoch + 1], [n for n in everyone if n not in stopped])
         leaving = stopped + pruned
         if not leaving:
             return True
@@ -63,7 +71,7 @@ class Watch:
         self._places = [self._places[n] for n in places]
         self._scorer = Scorer(self._rows, self.stack, self._whole)
         self._stopping.keep(places)
-        self._curves.keep(places)
+        self._train_costs, self._val_costs = self._train_costs[:, :, places], self._val_costs[:, :, places]
 
     def _collect(self, leaving: list[int], pruned: list[int], epoch: int) -> None:
         stack = self.stack.of_configurations(leaving)
@@ -95,18 +103,21 @@ class Watch:
     def _curves_of(self, place: int, epoch: int) -> tuple[np.ndarray, np.ndarray]:
         """Both have the shape (epoch, fold). They end where the configuration stopped, or first overflowed."""
         end = self._stopping.last_epoch(place, epoch) + 1
-        train_cost = self._curves.train_cost[:end, :, place].cpu().numpy()
-        val_cost = self._curves.val_cost[:end, :, place].cpu().numpy()
+        train_cost = self._train_costs[:end, :, place].cpu().numpy()
+        val_cost = self._val_costs[:end, :, place].cpu().numpy()
         finite = np.isfinite(np.hstack([train_cost, val_cost])).all(1)
         if not finite.all():
             end = int(finite.argmin()) + 1
         return train_cost[:end], val_cost[:end]
 
 
-class Check(NamedTuple):
+class Measured(NamedTuple):
     train_cost: Tensor  # fold, configuration; outside a bag, the final fit is the only fold
     val_cost: Tensor  # fold, configuration; 0 for a fold that holds nothing out
     z: Tensor | None  # the logits of all rows, if they were computed
+
+    def finite(self) -> Tensor:
+        return (self.train_cost.sum(0) + self.val_cost.sum(0)).isfinite()
 
 
 class Scorer:
@@ -129,13 +140,13 @@ class Scorer:
         index, _ = rows.numbers(HELD_OUT)
         self._held_out_index = torch.from_numpy(index).to(rows.like.device)[:, None, None]
 
-    def check(self, z: Tensor | None) -> Check:
+    def measure(self, z: Tensor | None) -> Measured:
         """`z` is that of a forward pass over all rows, if one is at hand."""
         if z is not None:
             z = self._stack.by_fold(z)
         elif self._needs_all_rows:
             z = self._stack.logits(self._rows.x)
-        return Check(self._train_cost(z), self._val_cost(z), z)
+        return Measured(self._train_cost(z), self._val_cost(z), z)
 
     def _train_cost(self, z: Tensor | None) -> Tensor:
         batch = self._training
@@ -156,23 +167,69 @@ class Scorer:
         return z.gather(4, self._held_out_index.expand(*z.shape[:4], -1))
 
 
-class Curves:
-    """Both tensors have the shape (epoch, fold, configuration)."""
+class Stopping:
+    """Follows the configurations of a stack. One that has stopped stays as it was, however late it is asked about."""
 
-    def __init__(self, epochs: int) -> None:
-        self._epochs = epochs
-        self.train_cost = self.val_cost = torch.empty(0)
+    def __init__(self, stack: Stack, rows: DeviceRows) -> None:
+        trains = [each.train for each in stack.configurations]
+        held_out, accuracy = rows.arrays.held_out, trains[0].target_accuracy
+        self.epochs = [train.epochs_on(rows.count) for train in trains]
+        self._on_cpu = rows.like.is_cpu
+        self._target = TargetAccuracy(stack, rows, accuracy) if accuracy else None
+        self._best: list[Best] = []  # the weights to deliver, then those to score the held-out rows with
+        own_fold = np.eye(len(held_out), dtype=bool)
+        if trains[0].bag:
+            self._best = [Best(stack, rows, own_fold), Best(stack, rows, other_folds(held_out))]
+        elif any(train.patience for train in trains):
+            self._best = [Best(stack, rows, np.ones_like(own_fold))]
+        self._stops_early = bool(self._target or self._best)
+        self._running = rows.like.new_ones(len(trains), dtype=torch.bool)
+        self._last_epoch = rows.like.new_zeros(len(trains))
 
-    def record(self, epoch: int, check: Check) -> None:
-        if epoch == 0:
-            self.train_cost = check.train_cost.new_empty(self._epochs + 1, *check.train_cost.shape)
-            self.val_cost = check.val_cost.new_empty(self._epochs + 1, *check.val_cost.shape)
-        self.train_cost[epoch] = check.train_cost
-        self.val_cost[epoch] = check.val_cost
+    def observe(self, epoch: int, stack: Stack, measured: Measured) -> None:
+        if epoch == 0 or not self._stops_early:  # the start is no model
+            return
+        self._last_epoch.masked_fill_(self._running, epoch)
+        for best in self._best:
+            best.observe(epoch, stack.members.parameters, measured.val_cost, self._running)
+        if self._best:
+            self._running &= (self._best[0].waiting | self._best[-1].waiting).any(0)
+        if self._target and measured.z is not None:
+            self._target.observe(epoch, stack, measured.z)
+            self._running &= self._target.moving.any(2).any(0)
+        self._running &= measured.finite()
+
+    def stopped(self, epoch: int, measured: Measured) -> list[int]:
+        """The places of the configurations that have reached their end, stopped early or overflowed."""
+        due = epoch % _ASK_EVERY == 0 or epoch in self.epochs or (self._stops_early and self._on_cpu)
+        if epoch == 0 or not due:
+            return []
+        running = (self._running & measured.finite()).tolist()
+        return [n for n, epochs in enumerate(self.epochs) if epoch == epochs or not running[n]]
+
+    def last_epoch(self, place: int, epoch: int) -> int:
+        return int(self._last_epoch[place]) if self._stops_early else epoch
+
+    def chosen_epoch(self, place: int, epoch: int, bag: bool) -> int:
+        """The epoch of the final fit's weights, or the median of a bag's."""
+        epochs = torch.full((1,), epoch, device=self._running.device)
+        if self._best:
+            epochs = self._best[0].epoch[:, place]
+        if self._target:
+            epochs = epochs.minimum(self._target.epoch[:, place].amax(1))
+        return int(epochs.median() if bag else epochs[0])
+
+    def best_parameters(self, places: list[int]) -> list[Tensor]:
+        return [best.parameters[:, places] for best in self._best]
 
     def keep(self, places: list[int]) -> None:
-        self.train_cost = self.train_cost[:, :, places]
-        self.val_cost = self.val_cost[:, :, places]
+        self.epochs = [self.epochs[n] for n in places]
+        self._running = self._running[places]
+        self._last_epoch = self._last_epoch[places]
+        for best in self._best:
+            best.keep(places)
+        if self._target:
+            self._target.keep(places)
 
 
 class Best:
@@ -213,23 +270,11 @@ class Best:
         self.waiting = self.waiting[:, places]
 
 
-def all_folds(held_out: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return np.ones((len(held_out), len(held_out)), bool)
-
-
-def own_fold(held_out: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return np.eye(len(held_out), dtype=bool)
-
-
 def other_folds(held_out: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """The folds that hold out none of this fold's held-out rows. With repeats, that is not all the others."""
     marks = held_out.astype(np.float32)
     disjoint: NDArray[np.bool_] = marks @ marks.T == 0
     return disjoint
-
-
-_ASK_EVERY = 16  # epochs; on a GPU, asking who has stopped makes the host wait for the device
-_RUNGS = (1 / 4, 1 / 2, 3 / 4)  # the shares of the epochs at which pruning halves the stack
 
 
 class TargetAccuracy:
@@ -252,79 +297,6 @@ class TargetAccuracy:
     def keep(self, places: list[int]) -> None:
         self.moving = self.moving[:, places]
         self.epoch = self.epoch[:, places]
-
-
-class Stopping:
-    """Follows the configurations of a stack. One that has stopped stays as it was, however late it is asked about."""
-
-    def __init__(self, stack: Stack, rows: DeviceRows) -> None:
-        trains = [each.train for each in stack.configurations]
-        held_out, accuracy = rows.arrays.held_out, trains[0].target_accuracy
-        self.epochs = [train.epochs_on(rows.count) for train in trains]
-        self._on_cpu = rows.like.is_cpu
-        self._target = TargetAccuracy(stack, rows, accuracy) if accuracy else None
-        self._best: list[Best] = []  # the weights to deliver, then those to score the held-out rows with
-        if trains[0].bag:
-            self._best = [Best(stack, rows, own_fold(held_out)), Best(stack, rows, other_folds(held_out))]
-        elif any(train.patience for train in trains):
-            self._best = [Best(stack, rows, all_folds(held_out))]
-        self._stops_early = bool(self._target or self._best)
-        self._running = rows.like.new_ones(len(trains), dtype=torch.bool)
-        self._last_epoch = rows.like.new_zeros(len(trains))
-
-    def observe(self, epoch: int, stack: Stack, check: Check) -> None:
-        if epoch == 0 or not self._stops_early:  # the start is no model
-            return
-        self._last_epoch.masked_fill_(self._running, epoch)
-        for best in self._best:
-            best.observe(epoch, stack.members.parameters, check.val_cost, self._running)
-        if self._best:
-            self._running &= (self._best[0].waiting | self._best[-1].waiting).any(0)
-        if self._target and check.z is not None:
-            self._target.observe(epoch, stack, check.z)
-            self._running &= self._target.moving.any(2).any(0)
-        self._running &= _finite(check)
-
-    def stopped(self, epoch: int, check: Check) -> list[int]:
-        """The places of the configurations that have reached their end, stopped early or overflowed."""
-        due = epoch % _ASK_EVERY == 0 or epoch in self.epochs or (self._stops_early and self._on_cpu)
-        if epoch == 0 or not due:
-            return []
-        running = (self._running & _finite(check)).tolist()
-        return [n for n, epochs in enumerate(self.epochs) if epoch == epochs or not running[n]]
-
-    def last_epoch(self, place: int, epoch: int) -> int:
-        return int(self._last_epoch[place]) if self._stops_early else epoch
-
-    def chosen_epoch(self, place: int, epoch: int, bag: bool) -> int:
-        """The epoch of the final fit's weights, or the median of a bag's."""
-        epochs = torch.full((1,), epoch, device=self._running.device)
-        if self._best:
-            epochs = self._best[0].epoch[:, place]
-        if self._target:
-            epochs = epochs.minimum(self._target.epoch[:, place].amax(1))
-        return int(epochs.median() if bag else epochs[0])
-
-    def best_parameters(self, places: list[int]) -> list[Tensor]:
-        return [best.parameters[:, places] for best in self._best]
-
-    def keep(self, places: list[int]) -> None:
-        self.epochs = [self.epochs[n] for n in places]
-        self._running = self._running[places]
-        self._last_epoch = self._last_epoch[places]
-        for best in self._best:
-            best.keep(places)
-        if self._target:
-            self._target.keep(places)
-
-
-def _finite(check: Check) -> Tensor:
-    return (check.train_cost.sum(0) + check.val_cost.sum(0)).isfinite()
-
-
-def rungs(epochs: int) -> set[int]:
-    """The epochs after which successive halving stops the worse half."""
-    return {math.ceil(share * epochs) for share in _RUNGS}
 
 
 def worse_half(val_cost: Tensor, places: list[int]) -> list[int]:
