@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 
@@ -57,6 +57,7 @@ def test_the_test_set_is_a_share_of_the_rows_and_is_named(seed):
 
 
 @given(st.integers(0, 1000), st.sampled_from([4, 12, 150]), st.booleans())
+@example(29, 4, False)  # one group has four fifths of the rows
 def test_uneven_groups_stay_whole_and_no_part_is_empty(seed, count, regression):
     random = np.random.default_rng(seed)
     groups = np.arange(count).repeat(random.geometric(count / 400, count) + 3)

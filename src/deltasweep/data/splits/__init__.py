@@ -6,13 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from deltasweep.data.splits.drawn import draw_test, is_lumpy
-from deltasweep.data.splits.each_group import group_folds
-from deltasweep.data.splits.folds import random_folds
-from deltasweep.data.splits.forward import forward_folds, latest_rows
-from deltasweep.data.splits.named import GroupNames
+from deltasweep.data.splits.drawn import draw_test, is_lumpy, random_folds
+from deltasweep.data.splits.forward import forward_folds, latest_rows, time_ranks
+from deltasweep.data.splits.named import GroupNames, group_folds
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, Split, tied_to
-from deltasweep.data.splits.times import time_ranks
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
 from deltasweep.settings import SplitSettings

@@ -15,6 +15,7 @@ _FEW_GROUPS = 100
 _QUANTILES = 10
 _TEST_TOLERANCE = 0.1  # how far a stratum's rows may be from their aim, as a share of it
 _FOLD_TOLERANCE = 0.25
+_NEARLY_THE_SAME = 0.8  # the rows that are in both of two folds, over those that are in either
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,14 @@ def draw_test(rows: GroupedLabels, settings: SplitSettings, seed: int) -> Mask:
         ) from None
     side = np.isin(groups, drawn).astype(np.int64)
     if strata.grouped:
-        side = balanced(strata.counts, side, [1 - share, share], _TEST_TOLERANCE, seed)
+        even = balanced(strata.counts, side, [1 - share, share], _TEST_TOLERANCE, seed)
+        if (even == 0).sum() > 1 or not settings.folds:  # one huge group must not be all that the folds have
+            side = even
     in_test: Mask = side[strata.group_of_row] == 1
     return in_test
 
 
-def draw_folds(rows: GroupedLabels, folds: int, repeats: int, lumpy: bool, seed: int) -> list[Index]:
+def _draw_folds(rows: GroupedLabels, folds: int, repeats: int, lumpy: bool, seed: int) -> list[Index]:
     """For each repeat, the fold that holds out each row."""
     strata = _Strata.of(rows, rows.group_count // (2 * folds), seed)
     random = np.random.RandomState(seed)
@@ -117,3 +120,50 @@ def _quantile_spans(rows: GroupedLabels, spans: int, seed: int) -> Index:
     tie_breaks = np.random.default_rng(seed).random(len(rows))
     ranks = np.lexsort((tie_breaks, rows.labels)).argsort()
     return ranks * spans // len(rows)
+
+
+def random_folds(rows: GroupedLabels, settings: SplitSettings, lumpy: bool, seed: int) -> tuple[Mask, list[str]]:
+    """The (fold, row) mask of held-out rows, and notices. There are as many folds as the groups allow."""
+    folds = min(settings.folds, rows.group_count)
+    rows.require_of_each_class(max(folds, 1), settings.folds)
+    if folds == 1:
+        raise UserError("Only one group is left to train on. Set split.test_size=0 or split.folds=0.")
+
+    notices = []
+    if folds < settings.folds:
+        units = "groups" if settings.group else "distinct rows"
+        notices.append(f"There are only {folds} {units} to train on, so each is one fold.")
+    held_out = [np.zeros(len(rows), dtype=bool)]
+    if folds:
+        repeats = _new_repeats(_draw_folds(rows, folds, settings.repeats, lumpy, seed), folds, rows, settings)
+        held_out += [fold_of_row == fold for fold_of_row in repeats for fold in range(folds)]
+        if len(repeats) < settings.repeats:
+            notices.append(
+                f"Using {len(repeats)} of the {settings.repeats} split.repeats: with "
+                f"{count(rows.group_count, 'group' if settings.group else 'distinct row')} in {folds} folds, more "
+                "would be identical or nearly so, which is no new evidence."
+            )
+
+    if not all(rows.at(~held).can_be_learnt for held in held_out):
+        raise UserError("Keeping groups together leaves a fold with one class to train on. Change split.group.")
+    return np.array(held_out), notices
+
+
+def _new_repeats(drawn: list[Index], folds: int, rows: GroupedLabels, settings: SplitSettings) -> list[Index]:
+    """Repeats are kept or dropped whole, so that every row is held out equally often."""
+    too_alike = _NEARLY_THE_SAME if settings.group else 1
+    kept: list[Index] = []
+    for repeat in drawn:
+        if all(_likeness(repeat, earlier, folds) < too_alike for earlier in kept):
+            kept.append(repeat)
+    if settings.group:
+        # A comparison counts each fold as an observation, and there are no more observations than groups.
+        return kept[: rows.group_count // folds]
+    return kept
+
+
+def _likeness(one: Index, other: Index, folds: int) -> float:
+    """The Jaccard index of the two most similar folds, one from each repeat."""
+    in_both = np.bincount(one * folds + other, minlength=folds * folds).reshape(folds, folds)
+    in_either = in_both.sum(1, keepdims=True) + in_both.sum(0) - in_both
+    return float((in_both / in_either).max())

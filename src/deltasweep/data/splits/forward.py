@@ -1,11 +1,19 @@
 """A split in time: every scored row is later than all the rows that its model was trained on."""
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, tied_to
 from deltasweep.errors import UserError
+from deltasweep.portable.cells import Distinct, Notation
 from deltasweep.settings import SplitSettings
 from deltasweep.support.wording import count
+
+_ADVICE = "Write its dates year first, as in 2024-01-31."
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_ZONE = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$"
+_MONTH_DOT_YEAR = r"(?:0?[1-9]|1[0-2])\.(?:19|20)\d\d"
 
 
 def latest_rows(ranks: Index, settings: SplitSettings) -> Mask:
@@ -62,3 +70,58 @@ def _cuts(ranks: Index, shares: list[float], settings: SplitSettings) -> list[in
             "Use a finer time, or set split.folds=0 or split.test_size=0."
         )
     return sorted({int(np.abs(share_up_to - share).argmin()) + 1 for share in shares})
+
+
+def time_ranks(cells: ArrayLike, name: str, notation: Notation) -> Index:
+    """By row, 0 for the earliest time, 1 for the next, and so on. Equal times share a rank."""
+    column = Distinct.of(pd.Series(cells), notation)
+    subject = f"The split.time column {name!r}"
+    gaps = int((column.codes < 0).sum())
+    if gaps:
+        raise UserError(
+            f"{subject} is empty in {count(gaps, 'row')}, which could be past or future. Fill in the times, or leave "
+            "those lines out with data.skip_rows."
+        )
+    texts = pd.Series([str(cell).strip() for cell in column.cells])
+    if texts.str.fullmatch(_MONTH_DOT_YEAR).all():
+        raise UserError(f"{subject} has cells such as {texts[0]!r}: a number, or a month and a year. {_ADVICE}")
+    is_number = ~np.isnan(column.numbers)
+    if is_number.all():
+        return _ranks(column.numbers)[column.codes]
+    if is_number.any():
+        number, other = texts[is_number].iloc[0], texts[~is_number].iloc[0]
+        raise UserError(f"{subject} mixes numbers, such as {number!r}, with {other!r}. Write all times in one way.")
+    return _date_ranks(texts, subject)[column.codes]
+
+
+def _date_ranks(texts: pd.Series, subject: str) -> Index:
+    has_zone = texts.str.contains(_ZONE)
+    if has_zone.any() and not has_zone.all():
+        raise UserError(f"{subject} has a time zone in {texts[has_zone].iloc[0]!r}, but not in every cell. Add them.")
+    year_first = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
+    if year_first.notna().all():
+        return _ranks(year_first)
+
+    readings = [_read(texts, date, year_first) for date in ("%d/%m/%Y", "%m/%d/%Y")]
+    whole = [_ranks(dates) for dates in readings if dates.notna().all()]
+    if not whole:
+        best = max(readings, key=lambda dates: dates.count())
+        unread = texts[best.isna()].iloc[0]
+        raise UserError(f"{subject} has {unread!r}, which is no number, and no date like the others. {_ADVICE}")
+    if not np.array_equal(whole[0], whole[-1]):
+        doubtful = texts[readings[0] != readings[1]].iloc[0]
+        raise UserError(f"{subject} has dates such as {doubtful!r}, where the day or the month may be first. {_ADVICE}")
+    return whole[0]
+
+
+def _read(texts: pd.Series, date: str, known: pd.Series) -> pd.Series:
+    """The known dates, and those of the others that are written in this order."""
+    slashed = texts.str.replace(r"[.-]", "/", regex=True)
+    for clock in _CLOCKS:
+        if known.isna().any():
+            known = known.fillna(pd.to_datetime(slashed, format=date + clock, errors="coerce"))
+    return known
+
+
+def _ranks(values: ArrayLike) -> Index:
+    return np.unique(values, return_inverse=True)[1]
