@@ -13,8 +13,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from deltasweep.data import writing
 from deltasweep.data.reading.table import read_table
-from deltasweep.data.writing import text, to_csv, write_table
+from deltasweep.data.writing import to_csv, write_table
 from deltasweep.errors import UserError
 from deltasweep.settings import DataSettings
 
@@ -30,7 +31,7 @@ def parquet_columns(path):
 
 
 def test_csv_is_what_pandas_writes(monkeypatch):
-    monkeypatch.setattr(text, "_CELLS_AT_ONCE", 14)
+    monkeypatch.setattr(writing, "_CELLS_AT_ONCE", 14)
     table = pd.DataFrame(
         {
             "float": [1.0, np.nan, -0.1, np.inf, 1 / 3],
