@@ -34,8 +34,8 @@ def test_a_bag_is_the_mean_of_the_folds_networks_each_with_its_own_encoding():
 def test_a_prior_gives_every_configuration_a_share():
     settings = {"evaluate.blend": True, "evaluate.blend_prior": 242, "train.epochs": 20}
     result = deltasweep.train(settings=settings, sweep={"train.lr": [1e-6, 1]}, track=False)
-    (blend,) = [trial for trial in result.findings[0].ranked if trial.members]
-    assert list(blend.members.values()) == pytest.approx([0.75, 0.25])  # the table has 242 training rows
+    (blend,) = result.findings[0].ranking.blends
+    assert list(blend.ingredients.values()) == pytest.approx([0.75, 0.25])  # the table has 242 training rows
 
 
 def test_pruned_configurations_are_marked_and_cannot_win():

@@ -169,7 +169,7 @@ def test_a_sweep_shades_the_best_darkest_and_marks_what_diverged(drawn, metric, 
 
 def test_each_cost_function_has_its_own_axis_and_stopped_curves_are_marked():
     sweep = {"model.cost": ["cross_entropy", "squared_error"], "train.lr": [0.001, 0.01, 0.1, 1]}
-    singles = train(patients(), sweep=sweep, search__prune=True, train__bag=True).findings[0].singles
+    singles = train(patients(), sweep=sweep, search__prune=True, train__bag=True).findings[0].trials
     figure = training_figures.cost_curves(singles)
     for chart in figure.panels:
         starts = {mark.y[0] for mark in chart.legend if "epoch" not in mark.label}
@@ -191,19 +191,19 @@ def test_a_blend_lists_its_members_and_its_command_gives_it_again(drawn, write):
     sweep = {"model.hidden": [[], [4]], "model.activation": ["relu", "tanh"]}
     result = train(table, sweep=sweep, evaluate__blend=True, evaluate__blend_prior=100)
     (findings,) = result.findings
-    findings.ranked.sort(key=lambda trial: not trial.members)  # as if the blend had won
+    findings.ranked.sort(key=lambda candidate: candidate.name != "blend")  # as if the blend had won
     files = make_report(result)
     weights = table_in(files, "blend").set_index("configuration")["weight"].to_dict()
-    assert weights == pytest.approx({trial.name: weight for trial, weight in findings.winner.members.items()})
+    assert weights == pytest.approx({trial.name: weight for trial, weight in findings.winner.ingredients.items()})
     assert len(drawn["cost_curves"].panels) == 2
 
     command, note = how_to_reproduce(findings, result.ranking.jobs, None)
     assert "DataFrame" in note.text
     again = run_again(command.text.replace("FILE", str(write(table.to_csv(index=False)))))
-    (blend,) = [trial.outcome.model for trial in again.findings[0].ranked if trial.members]
+    blend = again.findings[0].ranking.blends[0].outcome.model
     pd.testing.assert_frame_equal(blend.predict(table), findings.winner.outcome.model.predict(table), atol=1e-6)
 
-    findings.ranked.pop()  # what is left is no grid, so only its stored run can repeat it
+    findings.winner.sources.pop()  # what is left is no grid, so only its stored run can repeat it
     assert how_to_reproduce(findings, result.ranking.jobs, "abc")[0].text.startswith("deltasweep rerun run=abc")
 
 

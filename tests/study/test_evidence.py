@@ -9,7 +9,6 @@ from support import patients
 import deltasweep
 from deltasweep.errors import UserError
 from deltasweep.executors.threads import ThreadExecutor
-from deltasweep.study.evaluating import examine
 from deltasweep.study.retraining import with_refit
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.api.notices.Notice")
@@ -131,12 +130,12 @@ def test_the_refit_of_a_blend_of_bags_keeps_the_weights():
     bag = {"train.bag": True, "split.folds": 3}
     result = train(settings=bag | {"evaluate.blend": True, "evaluate.blend_prior": 99}, sweep={"train.lr": [1, 2]})
     (findings,) = result.findings
-    (blend,) = [trial for trial in findings.ranked if trial.members]
-    parts = with_refit(examine([blend, *findings.singles]), ThreadExecutor()).model.parts
+    (blend,) = findings.ranking.blends
+    findings.ranked.sort(key=lambda candidate: candidate is not blend)  # as if the blend had won
+    parts = with_refit(findings, ThreadExecutor()).model.parts
     assert [part.weight for part in parts] == [part.weight for part in blend.outcome.model.parts]
 
-    heaviest = next(iter(blend.members))
-    alone = train(settings=bag | {"split.test_size": 0, **heaviest.job.swept})
+    alone = train(settings=bag | {"split.test_size": 0, **blend.lead.swept})
     for ours, theirs in zip(parts[:3], alone.model.parts, strict=True):
         assert ours.networks.layers[0][0] == pytest.approx(theirs.networks.layers[0][0], abs=1e-5)
 

@@ -1,46 +1,86 @@
-"""The blend of a sweep's configurations, as one more trial."""
+"""A blend is the weighted mean of a sweep's trials."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from deltasweep.candidates.scoring import outcome_of
-from deltasweep.candidates.split_dataset import predictions_of
-from deltasweep.candidates.trial import TrainingRowOutputs, Trial
+from deltasweep.candidates.candidate import Candidate
+from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs, outcome_of
+from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
+from deltasweep.candidates.trial import Trial
 from deltasweep.evaluation.blend import cross_fitted, greedy_weights
+from deltasweep.support.wording import listing
 
 
-def blend_of(ranked: Sequence[Trial]) -> Trial | None:
-    """Its out-of-fold outputs come from weights that were chosen on the other folds, so they do not flatter it."""
-    candidates = sorted((trial for trial in ranked if trial.can_win), key=lambda trial: trial.key)
-    if len(candidates) < 2 or candidates[0].data.split.folds < 2:
+@dataclass(frozen=True, eq=False)
+class Blend(Candidate):
+    data: SplitDataset
+    key: str
+    outcome: Outcome
+    weights: dict[Trial, float]
+    chosen_from: Sequence[Trial]
+
+    noun = "blend"
+    of_lead = " of the blend's heaviest configuration"
+    flattered_by_winning = False  # each fold is scored with weights that were chosen on the others
+
+    @property
+    def name(self) -> str:
+        return "blend"
+
+    @property
+    def swept(self) -> Mapping[str, Any]:
+        return {}
+
+    @property
+    def ingredients(self) -> dict[Trial, float]:
+        return self.weights
+
+    @property
+    def sources(self) -> Sequence[Trial]:
+        return self.chosen_from
+
+    def place(self, rank: int) -> str:
+        return f"{rank} blend"
+
+    def title(self) -> str:
+        return "blend of " + listing([f"{weight:.2f} {trial.name}" for trial, weight in self.weights.items()], 6)
+
+    def in_words(self, tried: int) -> str:
+        return f"a blend of {len(self.weights)} of the {tried} configurations tried"
+
+
+def blend_of(ranked: Sequence[Trial]) -> Blend | None:
+    """None without two trained configurations and two folds."""
+    trials = sorted((trial for trial in ranked if trial.can_win), key=lambda trial: trial.key)
+    if len(trials) < 2 or trials[0].data.split.folds < 2:
         return None
-    data = candidates[0].data
+    data = trials[0].data
     folds, rows = data.held_out
-    outputs = {trial: trial.outcome.outputs for trial in candidates if trial.outcome.outputs}
+    outputs = {trial: trial.outcome.outputs for trial in trials if trial.outcome.outputs}
     out_of_fold = np.stack([each.out_of_fold for each in outputs.values()])
     scored = predictions_of(data.dataset, rows, out_of_fold[0])
 
     # On few rows the greedy weights are noisy, so they are drawn towards equal ones.
-    prior = candidates[0].settings.evaluate.blend_prior
+    prior = trials[0].settings.evaluate.blend_prior
     even = prior / (prior + len(data.split.train))
-    weights = (1 - even) * greedy_weights(out_of_fold, scored.truth, scored.weights) + even / len(candidates)
+    shares = (1 - even) * greedy_weights(out_of_fold, scored.truth, scored.weights) + even / len(trials)
     by_other_folds = cross_fitted(out_of_fold, scored.truth, scored.weights, folds, rows)
 
-    members = {candidates[n]: float(weights[n]) for n in np.argsort(-weights, kind="stable") if weights[n]}
+    weights = {trials[n]: float(shares[n]) for n in np.argsort(-shares, kind="stable") if shares[n]}
     blended = TrainingRowOutputs(
         out_of_fold=(1 - even) * by_other_folds + even * out_of_fold.mean(0),
-        in_sample=np.sum([weight * outputs[trial].in_sample for trial, weight in members.items()], 0),
+        in_sample=np.sum([weight * outputs[trial].in_sample for trial, weight in weights.items()], 0),
     )
     parts = [
         replace(part, weight=weight * part.weight)
-        for trial, weight in members.items()
+        for trial, weight in weights.items()
         if trial.outcome.model
         for part in trial.outcome.model.parts
     ]
 
-    # It follows its heaviest member in what is not a matter of networks, such as the threshold's rule.
-    heaviest = next(iter(members))
-    outcome = outcome_of(data, heaviest.settings, parts, blended)
-    return Trial(replace(heaviest.job, swept={}), data, f"blend-{candidates[0].key}", outcome, members)
+    # It follows its heaviest trial in what is not a matter of networks, such as the threshold's rule.
+    outcome = outcome_of(data, next(iter(weights)).settings, parts, blended)
+    return Blend(data, f"blend-{trials[0].key}", outcome, weights, ranked)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.candidates.encoding import Encoded
-from deltasweep.candidates.scoring import outcome_of
+from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs, outcome_of
 from deltasweep.candidates.split_dataset import SplitDataset
-from deltasweep.candidates.trial import Outcome, TrainingRowOutputs, Trial
+from deltasweep.candidates.trial import Trial
 from deltasweep.errors import cause_of
 from deltasweep.portable.model import Part
 from deltasweep.portable.networks import Networks

@@ -2,51 +2,29 @@
 
 import hashlib
 import json
-import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from deltasweep.candidates.candidate import Candidate
+from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset
-from deltasweep.evaluation.metrics import METRICS, Metric
-from deltasweep.portable.model import Model
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Job
 from deltasweep.settings.size import sized
 from deltasweep.version import source_digest
 
 
-@dataclass(frozen=True)
-class TrainingRowOutputs:
-    """What the networks said about the training rows, before the model's rule."""
-
-    out_of_fold: NDArray[np.float64]  # in the order of `SplitDataset.held_out`
-    in_sample: NDArray[np.float64]  # from the delivered networks
-
-
-@dataclass
-class Outcome:
-    failure: str | None = None  # the cause, if there is no model
-    diverged: bool = False
-    stopped: bool = False  # by successive halving; it cannot win
-    started: int | None = None  # when its block began to train, in milliseconds since 1970
-    metrics: dict[str, float] = field(default_factory=dict)
-    fold_scores: dict[str, list[float]] = field(default_factory=dict)  # NaN where a fold cannot give one
-    train_cost: list[float] = field(default_factory=list)
-    val_cost: list[float] = field(default_factory=list)
-    outputs: TrainingRowOutputs | None = None
-    model: Model | None = None
-
-
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Trial(Candidate):
     job: Job
     data: SplitDataset
     key: str  # equal for two trials only if their data, settings and code are equal
     outcome: Outcome = field(default_factory=Outcome)
-    members: "dict[Trial, float]" = field(default_factory=dict)  # of a blend, with their weights, the heaviest first
+
+    noun = "network"
+    of_lead = ""
+    flattered_by_winning = True
 
     @classmethod
     def of(cls, job: Job, data: SplitDataset) -> "Trial":
@@ -59,41 +37,37 @@ class Trial:
     def ending_in(self, outcome: Outcome) -> "Trial":
         return replace(self, outcome=outcome)
 
-    @property
-    def name(self) -> str:
-        return "blend" if self.members else self.job.name
-
-    @property
-    def settings(self) -> Settings:
-        return self.job.settings
-
     def changed(self) -> dict[str, Any]:
         """The settings of its recipe that are not the defaults."""
         defaults = self.data.task.complete(Settings()).flat()
         return {key: value for key, value in self.job.recipe().items() if value != defaults[key]}
 
     @property
-    def ranked_by(self) -> str:
-        """Such as cv_log_loss."""
-        return str(self.settings.evaluate.metric)
+    def name(self) -> str:
+        return self.job.name
 
     @property
-    def metric(self) -> Metric:
-        return METRICS[self.ranked_by.partition("_")[2]]
+    def swept(self) -> Mapping[str, Any]:
+        return self.job.swept
 
     @property
-    def mishap(self) -> str:
-        """Why it cannot win, in a word."""
-        if self.outcome.failure:
-            return "diverged" if self.outcome.diverged else "failed"
-        return "stopped" if self.outcome.stopped else ""
+    def ingredients(self) -> "dict[Trial, float]":
+        return {self: 1.0}
 
     @property
-    def can_win(self) -> bool:
-        return not self.mishap
+    def sources(self) -> "Sequence[Trial]":
+        return [self]
 
-    @property
-    def loss(self) -> float:
-        """`evaluate.metric` with lower being better; infinite for a trial that has none."""
-        score = self.outcome.metrics.get(self.ranked_by)
-        return math.inf if score is None else self.metric.loss(score)
+    def place(self, rank: int) -> str:
+        return self.mishap or str(rank)
+
+    def title(self) -> str:
+        return self.name or "the only one"
+
+    def in_words(self, tried: int) -> str:
+        model = self.settings.model
+        networks = model.ensemble * (self.data.split.folds if self.settings.train.bag else 1)
+        what = f"the mean of {networks} networks, each" if networks > 1 else "one network"
+        units = f"{' + '.join(map(str, model.hidden))} {model.activation} units" if model.hidden else "no hidden layer"
+        chosen = f": the best of {tried} tried ({self.name})" if tried > 1 else ""
+        return f"{what} with {units}{chosen}"

@@ -10,8 +10,9 @@ import torch
 
 from deltasweep.candidates.blocks import Block, queue_of, train_block
 from deltasweep.candidates.encoding import Encoded, encode
+from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset
-from deltasweep.candidates.trial import Outcome, Trial
+from deltasweep.candidates.trial import Trial
 from deltasweep.errors import UserError, cause_of
 from deltasweep.executors.base import Executor, Finished, OnTrials
 from deltasweep.settings import Settings

@@ -19,7 +19,8 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
-from deltasweep.candidates.trial import Outcome, Trial
+from deltasweep.candidates.outcome import Outcome
+from deltasweep.candidates.trial import Trial
 from deltasweep.errors import cause_of
 from deltasweep.executors.base import Executor, Finished, OnTrials
 from deltasweep.executors.threads import ThreadExecutor

@@ -44,7 +44,7 @@ def of_findings(findings: WinnerFindings) -> Overview:
     is_held_out = findings.test or findings.out_of_fold
     return Overview(
         title=f"Predicting “{dataset.target.column}” in {dataset.name}",
-        subtitle=f"{count(len(dataset.labels), 'row')}. {_about_the_winner(findings)}",
+        subtitle=f"{count(len(dataset.labels), 'row')}. The model is {findings.winner.in_words(len(findings.trials))}.",
         alarms=sentences.alarms,
         how_good=sentences.how_good or ["That is not known, because every row was trained on."],
         cards=_cards(shown.card.metrics(""), "", shown.name) if is_held_out else [],
@@ -69,18 +69,6 @@ def of_evaluation(evaluation: ScoredTable) -> Overview:
     )
 
 
-def _about_the_winner(findings: WinnerFindings) -> str:
-    winner, tried = findings.winner, len(findings.singles)
-    if winner.members:
-        return f"The model is a blend of {len(winner.members)} of the {tried} configurations tried."
-    model = winner.settings.model
-    networks = model.ensemble * (findings.data.split.folds if winner.settings.train.bag else 1)
-    what = f"the mean of {networks} networks, each" if networks > 1 else "one network"
-    units = f"{' + '.join(map(str, model.hidden))} {model.activation} units" if model.hidden else "no hidden layer"
-    chosen = f": the best of {tried} tried ({winner.name})" if tried > 1 else ""
-    return f"The model is {what} with {units}{chosen}."
-
-
 def _cards(metrics: Mapping[str, float], prefix: str, rows: str) -> list[Card]:
     cards = []
     for name in _ON_CARDS:
@@ -98,8 +86,8 @@ def _comparison(findings: WinnerFindings) -> Figure:
     metric = winner.metric if f"cv_{winner.metric.name}" in findings.metrics else METRICS[task.loss]
     key = f"cv_{metric.name}"
     scores = {"this model": findings.metrics.get(key)}
-    if winner.members:
-        scores["best single network"] = findings.singles[0].outcome.metrics.get(key)
+    if winner is not findings.trials[0]:
+        scores["best single network"] = findings.trials[0].outcome.metrics.get(key)
     for name in task.baselines(winner.settings):
         scores[BASELINES[name].label] = findings.metrics.get(f"baseline_{name}_{key}")
 

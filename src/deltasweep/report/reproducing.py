@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from deltasweep.candidates.trial import Trial
@@ -18,11 +18,11 @@ _OF_A_SWEEP = ("evaluate.blend", "search.")  # keys that do nothing for one conf
 def how_to_reproduce(findings: WinnerFindings, jobs: Jobs, run_id: str | None) -> list[Exhibit]:
     dataset, winner = findings.data.dataset, findings.winner
     notes = []
-    if not winner.members:
-        changed = winner.changed()
+    if len(winner.sources) == 1:
+        changed = winner.lead.changed()
         command = train_command({key: changed[key] for key in changed if not key.startswith(_OF_A_SWEEP)})
-    elif not jobs.search and _is_a_grid(findings.singles):
-        command = _grid_command(findings.singles)
+    elif not jobs.search and _is_a_grid(winner.sources):
+        command = _grid_command(winner.sources)
     else:
         command = f"deltasweep rerun run={run_id or 'ID'}"
         notes.append("A blend comes from its whole sweep, which this command repeats.")
@@ -41,18 +41,18 @@ def train_command(settings: Mapping[str, Any]) -> str:
     return " ".join(["deltasweep train", *(override(key, value) for key, value in settings.items())])
 
 
-def _choices(trials: list[Trial]) -> dict[str, list[str]]:
+def _choices(trials: Sequence[Trial]) -> dict[str, list[str]]:
     """The values of each setting that differs among the trials."""
     recipes = [trial.job.recipe() for trial in trials]
     values = {key: sorted({hydra_value(recipe[key]) for recipe in recipes}) for key in recipes[0]}
     return {key: choices for key, choices in values.items() if len(choices) > 1}
 
 
-def _is_a_grid(trials: list[Trial]) -> bool:
+def _is_a_grid(trials: Sequence[Trial]) -> bool:
     return math.prod(map(len, _choices(trials).values())) == len(trials)
 
 
-def _grid_command(trials: list[Trial]) -> str:
+def _grid_command(trials: Sequence[Trial]) -> str:
     choices = _choices(trials)
     shared = [override(key, value) for key, value in trials[0].changed().items() if key not in choices]
     swept = [shlex.quote(f"{key}={','.join(values)}") for key, values in choices.items()]

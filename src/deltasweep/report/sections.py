@@ -78,17 +78,16 @@ def _evidence(scored: WinnerFindings | ScoredTable, findings: WinnerFindings | N
 
 
 def _sweep(findings: WinnerFindings, jobs: Jobs) -> list[Exhibit]:
-    singles = findings.singles
     return [
         tables.leaderboard(findings.ranked),
         *(Text(note) for note in sweep_notes(findings, jobs)),
-        *(tables.members(trial) for trial in findings.ranked if trial.members),
-        *sweep_figures(singles),
+        *map(tables.ingredients, findings.ranking.blends),
+        *sweep_figures(findings.trials),
     ]
 
 
 def _training(findings: WinnerFindings) -> list[Exhibit]:
-    blocks: list[Exhibit] = [training_figures.cost_curves(findings.singles)]
+    blocks: list[Exhibit] = [training_figures.cost_curves(findings.trials)]
     if "learning_curve" in findings.tables:
         blocks.append(training_figures.learning_curve(findings.tables["learning_curve"], findings.data.task.loss))
     return [*blocks, tables.gradients(findings)]

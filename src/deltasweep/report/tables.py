@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from deltasweep.candidates.trial import Trial
+from deltasweep.candidates.blend import Blend
+from deltasweep.candidates.candidate import Candidate
 from deltasweep.data.dataset import Dataset
 from deltasweep.evaluation.baselines import BASELINES
 from deltasweep.evaluation.metrics import METRICS
@@ -76,7 +77,7 @@ def thresholds(table: pd.DataFrame, rows: str) -> Table:
     return Table("thresholds", f"Thresholds, {rows}", table, shown, caption, "half", int(np.argmax(table["chosen"])))
 
 
-def leaderboard(ranked: list[Trial]) -> Table:
+def leaderboard(ranked: list[Candidate]) -> Table:
     """The score stands before the configuration, so that a phone shows it."""
     first, task = ranked[0], ranked[0].data.task
     names = dict.fromkeys([first.ranked_by, *(f"cv_{name}" for name in task.main_metrics[:3])])
@@ -84,15 +85,15 @@ def leaderboard(ranked: list[Trial]) -> Table:
 
     records = []
     shown = [["rank", score, "configuration", *others, "epoch"]]
-    for rank, trial in enumerate(ranked, 1):
-        metrics, place = trial.outcome.metrics, trial.mishap or str(rank)
+    for rank, candidate in enumerate(ranked, 1):
+        metrics, place = candidate.outcome.metrics, candidate.mishap or str(rank)
         values = {name: metrics.get(name, np.nan) for name in (score, f"{score}_std", *others, "epoch")}
-        records.append({"rank": place, "configuration": trial.name, **values})
+        records.append({"rank": place, "configuration": candidate.name, **values})
         if rank <= _MOST_RANKED:
             spread = f"\n± {number(metrics[f'{score}_std'])}" if f"{score}_std" in metrics else ""
             cells = [number(metrics.get(name)) for name in others]
             epoch = f"{metrics['epoch']:g}" if "epoch" in metrics else ""
-            shown.append([place, number(metrics.get(score), 4) + spread, trial.name, *cells, epoch])
+            shown.append([place, number(metrics.get(score), 4) + spread, candidate.name, *cells, epoch])
 
     caption = "A cv_ score is the mean of the folds, and ± their standard deviation." if first.data.split.folds else ""
     if len(ranked) > _MOST_RANKED:
@@ -100,11 +101,11 @@ def leaderboard(ranked: list[Trial]) -> Table:
     return Table("leaderboard", "", pd.DataFrame(records), shown, caption, marked=0, words=(0, 2))
 
 
-def members(blend: Trial) -> Table:
-    records = [(trial.name, weight) for trial, weight in blend.members.items()]
+def ingredients(blend: Blend) -> Table:
+    records = [(trial.name, weight) for trial, weight in blend.ingredients.items()]
     shown = [["configuration", "weight"], *([name, f"{weight:.3f}"] for name, weight in records)]
-    caption = "The blend is the weighted mean of these members' predictions. It has no cost curves of its own."
-    return Table("blend", "Members of the blend", pd.DataFrame(records, columns=shown[0]), shown, caption, "half")
+    caption = "The blend is the weighted mean of these configurations' predictions. It has no cost curves of its own."
+    return Table("blend", "What the blend holds", pd.DataFrame(records, columns=shown[0]), shown, caption, "half")
 
 
 def gradients(findings: WinnerFindings) -> Table:
@@ -114,9 +115,10 @@ def gradients(findings: WinnerFindings) -> Table:
     for layer, units, inputs, by_differences, by_autograd in records:
         shown.append([str(layer), str(units), str(inputs), f"{by_differences:.1e}", f"{by_autograd:.1e}"])
     result = "passed" if findings.metrics["gradient_error"] < TOLERANCE else "failed"
-    caption = f"The relative error of the hand-written gradients, against two others. It passes below {TOLERANCE:.0e}."
-    if findings.winner.members:
-        caption += " This is the blend's heaviest member."
+    caption = (
+        f"The relative error of the hand-written gradients{findings.winner.of_lead}, against two others. "
+        f"It passes below {TOLERANCE:.0e}."
+    )
     return Table("gradient_check", f"Gradient check: {result}", source, shown, caption, "half")
 
 

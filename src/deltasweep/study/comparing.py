@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deltasweep.candidates.scoring import summarise_folds
-from deltasweep.candidates.trial import Trial
+from deltasweep.candidates.candidate import Candidate
+from deltasweep.candidates.outcome import summarise_folds
 from deltasweep.evaluation.comparison import SIGNIFICANT, paired_p_value
 from deltasweep.evaluation.metrics import METRICS, Metric
 from deltasweep.evaluation.signal import has_signal
+from deltasweep.study.leaderboard import Ranking
 from deltasweep.study.rivals import Rival
 from deltasweep.support.wording import count, figure, joined
 
@@ -19,7 +20,7 @@ _CLEARLY_WORSE = 0.05
 
 @dataclass(frozen=True)
 class Gap:
-    """Between the mean fold scores of a trial and of something else."""
+    """Between the mean fold scores of a candidate and of something else."""
 
     metric: Metric
     ours: float
@@ -27,15 +28,15 @@ class Gap:
     p_value: float
 
     @classmethod
-    def of(cls, trial: Trial, others: Mapping[str, Sequence[float]], name: str | None = None) -> "Gap":
+    def of(cls, candidate: Candidate, others: Mapping[str, Sequence[float]], name: str | None = None) -> "Gap":
         """By the ranking metric where both have it, and else by the task's own loss."""
-        ours, theirs = trial.outcome.metrics, summarise_folds(others)
-        name = name or trial.metric.name
+        ours, theirs = candidate.outcome.metrics, summarise_folds(others)
+        name = name or candidate.metric.name
         if f"cv_{name}" not in ours.keys() & theirs.keys():
-            name = trial.data.task.loss
-        split = trial.data.split
+            name = candidate.data.task.loss
+        split = candidate.data.split
         held_out_share = split.held_out[1:].sum() / (split.held_out[1:].sum() + split.training[1:].sum())
-        p_value = paired_p_value(trial.outcome.fold_scores[name], others[name], float(held_out_share))
+        p_value = paired_p_value(candidate.outcome.fold_scores[name], others[name], float(held_out_share))
         return cls(METRICS[name], ours[f"cv_{name}"], theirs.get(f"cv_{name}", np.inf), p_value)
 
     @property
@@ -74,7 +75,7 @@ def _percent(share: float) -> str:
     return f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
 
 
-def baseline_metrics(winner: Trial, rivals: Mapping[str, Rival]) -> dict[str, float]:
+def baseline_metrics(winner: Candidate, rivals: Mapping[str, Rival]) -> dict[str, float]:
     metrics: dict[str, float] = {}
     for name, rival in rivals.items():
         metrics |= {f"baseline_{name}_{key}": value for key, value in rival.metrics.items()}
@@ -84,7 +85,7 @@ def baseline_metrics(winner: Trial, rivals: Mapping[str, Rival]) -> dict[str, fl
     return metrics
 
 
-def alarms(winner: Trial, rivals: Mapping[str, Rival]) -> list[str]:
+def alarms(winner: Candidate, rivals: Mapping[str, Rival]) -> list[str]:
     """What makes everything else beside the point: there is nothing to learn, or the fit is worse than guessing."""
     data, settings = winner.data, winner.settings
     task = data.task
@@ -107,7 +108,7 @@ def alarms(winner: Trial, rivals: Mapping[str, Rival]) -> list[str]:
     return [f"{broken} Lower train.lr or raise train.l2_lambda."] if is_worse else []
 
 
-def against_baselines(winner: Trial, rivals: Mapping[str, Rival]) -> list[str]:
+def against_baselines(winner: Candidate, rivals: Mapping[str, Rival]) -> list[str]:
     gaps = {name: Gap.of(winner, rival.fold_scores) for name, rival in rivals.items()}
     # One sentence can speak of one metric only.
     sentences = []
@@ -115,36 +116,36 @@ def against_baselines(winner: Trial, rivals: Mapping[str, Rival]) -> list[str]:
         its = {rivals[name].label: gap for name, gap in gaps.items() if gap.metric is metric}
         score = figure(winner.outcome.metrics[f"cv_{metric.name}"])
         clauses = joined([gap.in_words(label) for label, gap in its.items()])
-        sentences.append(f"With cv_{metric.name} {score}, the {'blend' if winner.members else 'network'} is {clauses}.")
+        sentences.append(f"With cv_{metric.name} {score}, the {winner.noun} is {clauses}.")
     if "boosting" in gaps and not gaps["boosting"].is_ahead:
         how = "win" if gaps["boosting"].is_clear else "are ahead"
         sentences.append(f"Boosted trees {how} on this table, so CatBoost or LightGBM may serve you better.")
     return sentences
 
 
-def blend_gain(ranked: Sequence[Trial]) -> tuple[dict[str, float], list[str]]:
-    blend = next((trial for trial in ranked if trial.members), None)
-    if not blend:
+def blend_gain(ranking: Ranking) -> tuple[dict[str, float], list[str]]:
+    if not ranking.blends:
         return {}, []
-    single = next(trial for trial in ranked if not trial.members)
-    gap = Gap.of(blend, single.outcome.fold_scores)
+    (blend,) = ranking.blends
+    gap = Gap.of(blend, ranking.trials[0].outcome.fold_scores)
     gain = gap.metric.loss(gap.theirs) - gap.metric.loss(gap.ours)
     sentence = (
-        f"The blend of {count(len(blend.members), 'configuration')} has cv_{gap.metric.name} {figure(gap.ours)}, "
+        f"The blend of {count(len(blend.ingredients), 'configuration')} has cv_{gap.metric.name} {figure(gap.ours)}, "
         f"{gap.in_words('the best single one')}."
     )
-    if len(blend.members) == 1:
-        sentence = f"Blending gained nothing: it chose {next(iter(blend.members)).name} alone."
+    if len(blend.ingredients) == 1:
+        sentence = f"Blending gained nothing: it chose {blend.lead.name} alone."
     return {"blend_gain": gain, "blend_p_value": gap.p_value}, [sentence]
 
 
-def ties(ranked: Sequence[Trial]) -> tuple[dict[str, float], list[str]]:
+def ties(ranking: Ranking) -> tuple[dict[str, float], list[str]]:
     """Who is as good as the winner, and whether choosing it has flattered its scores."""
-    winner, train = ranked[0], ranked[0].settings.train
-    others = [trial for trial in ranked[1:] if trial.can_win and not trial.members]
+    winner = ranking.candidates[0]
+    train = winner.settings.train
+    others = [trial for trial in ranking.trials if trial.can_win and trial is not winner]
     tied = sum(Gap.of(winner, other.outcome.fold_scores).is_noise for other in others)
     metrics: dict[str, float] = {"ties": tied} if others else {}
-    if others and not winner.members:
+    if others and winner.flattered_by_winning:
         return metrics, [
             f"Of {count(len(others), 'other configuration')}, {tied} {'ties' if tied == 1 else 'tie'} with the winner "
             "within noise. The winner's cv_ scores are optimistic, because it was picked on them."

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.doubts import find_doubts
@@ -12,7 +13,7 @@ from deltasweep.evaluation.metrics import METRICS
 from deltasweep.executors.base import Executor
 from deltasweep.study import comparing, groups
 from deltasweep.study.findings import Sentences, WinnerFindings
-from deltasweep.study.leaderboard import Leaderboard
+from deltasweep.study.leaderboard import Leaderboard, Ranking
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.result import StudyResult
 from deltasweep.study.retraining import with_learning_curve, with_refit
@@ -24,7 +25,7 @@ from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
 
 def evaluate(leaderboard: Leaderboard, executor: Executor, listeners: Sequence[Listener]) -> StudyResult:
     announce(listeners, "Scoring the winner and the baselines")
-    findings = [examine(ranked) for ranked in leaderboard.rankings() if ranked and ranked[0].can_win]
+    findings = [examine(each) for each in leaderboard.rankings() if any(trial.can_win for trial in each.trials)]
     if not findings:
         raise _failure(leaderboard, listeners)
     result = StudyResult(leaderboard, [_train_further(each, executor, listeners) for each in findings])
@@ -33,13 +34,13 @@ def evaluate(leaderboard: Leaderboard, executor: Executor, listeners: Sequence[L
     return result
 
 
-def examine(ranked: list[Trial]) -> WinnerFindings:
-    winner = ranked[0]
+def examine(ranking: Ranking) -> WinnerFindings:
+    winner = ranking.candidates[0]
     data, model = winner.data, winner.outcome.model
     assert model
     metrics, sentences = dict(winner.outcome.metrics), Sentences()
 
-    gradients = gradient_errors(winner)
+    gradients = gradient_errors(winner.lead)
     metrics["gradient_error"] = max(error.worst for error in gradients)
     if not metrics["gradient_error"] < TOLERANCE:
         sentences.alarms.append(
@@ -48,7 +49,7 @@ def examine(ranked: list[Trial]) -> WinnerFindings:
 
     out_of_fold = _out_of_fold(winner) if data.split.folds else None
     if out_of_fold:
-        metrics |= _compare(ranked, sentences)
+        metrics |= _compare(ranking, sentences)
     else:
         sentences.compared.append("Without folds there is no baseline to compare with. Set split.folds=5 to get one.")
 
@@ -75,7 +76,7 @@ def examine(ranked: list[Trial]) -> WinnerFindings:
     sentences.cautions += groups.about_subgroups(shown.subgroups)
     sentences.cautions += _about_a_bag_in_time(winner)
     sentences.cautions += data.task.about_settings(winner.settings, model.rule)
-    return WinnerFindings(ranked, model, metrics, sentences, test, out_of_fold, shown, gradients, by_group)
+    return WinnerFindings(ranking, model, metrics, sentences, test, out_of_fold, shown, gradients, by_group)
 
 
 def _train_further(findings: WinnerFindings, executor: Executor, listeners: Sequence[Listener]) -> WinnerFindings:
@@ -89,7 +90,7 @@ def _train_further(findings: WinnerFindings, executor: Executor, listeners: Sequ
     return findings
 
 
-def _about_a_bag_in_time(winner: Trial) -> list[str]:
+def _about_a_bag_in_time(winner: Candidate) -> list[str]:
     settings = winner.settings
     if not (settings.split.time and settings.train.bag) or settings.train.refit:
         return []
@@ -115,7 +116,7 @@ def gradient_errors(trial: Trial, samples: int = 16) -> list[GradientError]:
     return check_gradients(arrays, settings.model, settings.train, settings.seed, samples)
 
 
-def _out_of_fold(winner: Trial) -> ScoredRows:
+def _out_of_fold(winner: Candidate) -> ScoredRows:
     data, outcome = winner.data, winner.outcome
     assert outcome.outputs and outcome.model
     predictions = data.task.out_of_fold(data.by_fold(outcome.outputs.out_of_fold), winner.settings)
@@ -123,19 +124,19 @@ def _out_of_fold(winner: Trial) -> ScoredRows:
     return ScoredRows("out-of-fold rows, pooled", data.dataset, rows, outcome.model, predictions, by)
 
 
-def _compare(ranked: list[Trial], sentences: Sentences) -> dict[str, float]:
+def _compare(ranking: Ranking, sentences: Sentences) -> dict[str, float]:
     """Adds to the sentences, and returns the metrics behind them."""
-    winner = ranked[0]
+    winner = ranking.candidates[0]
     rivals = baselines_on(winner.data, winner.settings)
-    blend_metrics, about_the_blend = comparing.blend_gain(ranked)
-    tie_metrics, about_ties = comparing.ties(ranked)
+    blend_metrics, about_the_blend = comparing.blend_gain(ranking)
+    tie_metrics, about_ties = comparing.ties(ranking)
     sentences.alarms += comparing.alarms(winner, rivals)
     sentences.compared += comparing.against_baselines(winner, rivals) + about_the_blend
     sentences.cautions += about_ties + _undefined_on_folds(winner)
     return comparing.baseline_metrics(winner, rivals) | blend_metrics | tie_metrics
 
 
-def _undefined_on_folds(winner: Trial) -> list[str]:
+def _undefined_on_folds(winner: Candidate) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, values in winner.outcome.fold_scores.items():
         undefined = sum(map(math.isnan, values))
@@ -146,7 +147,7 @@ def _undefined_on_folds(winner: Trial) -> list[str]:
 
 
 def _failure(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> UserError:
-    trial = next(trial for ranked in leaderboard.rankings() for trial in ranked if trial.outcome.failure)
+    trial = next(trial for ranking in leaderboard.rankings() for trial in ranking.trials if trial.outcome.failure)
     cause = f"Every configuration failed. {trial.name} " if leaderboard.jobs.is_sweep else "Training "
     metrics = {}
     if trial.outcome.diverged:  # a wrong gradient is one way to diverge

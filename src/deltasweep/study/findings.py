@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
 from deltasweep.portable.model import Model
 from deltasweep.study.effects import effects
+from deltasweep.study.leaderboard import Ranking
 from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.training.check import GradientError
 
@@ -30,8 +32,8 @@ class Sentences:
 
 @dataclass(frozen=True)
 class WinnerFindings:
-    ranked: list[Trial]  # the winner first
-    model: Model  # the one to deliver; each assessment holds the one that it scored
+    ranking: Ranking
+    model: Model  # the one to deliver; each ScoredRows holds the one that it scored
     metrics: dict[str, float]  # the winner's, with test scores, intervals and baselines
     sentences: Sentences
     test: ScoredRows | None
@@ -42,9 +44,18 @@ class WinnerFindings:
     learning_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
     refit: SplitDataset | None = None  # all the rows, if `model` was trained again on them
 
+    @cached_property
+    def ranked(self) -> list[Candidate]:
+        return self.ranking.candidates
+
     @property
-    def winner(self) -> Trial:
+    def winner(self) -> Candidate:
         return self.ranked[0]
+
+    @property
+    def trials(self) -> list[Trial]:
+        """The best first."""
+        return self.ranking.trials
 
     @property
     def data(self) -> SplitDataset:
@@ -74,12 +85,7 @@ class WinnerFindings:
     @cached_property
     def effects(self) -> pd.DataFrame:
         """Empty, unless the winner is one neuron."""
-        winner = self.winner
-        if winner.members:
+        trial, *others = self.winner.ingredients
+        if others:
             return pd.DataFrame()
-        return effects(self.refit or self.data, winner.settings, int(winner.outcome.metrics["epoch"]))
-
-    @property
-    def singles(self) -> list[Trial]:
-        """The ranking without the blend."""
-        return [trial for trial in self.ranked if not trial.members]
+        return effects(self.refit or self.data, trial.settings, int(trial.outcome.metrics["epoch"]))

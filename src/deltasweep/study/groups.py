@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from deltasweep.candidates.trial import Trial
+from deltasweep.candidates.candidate import Candidate
 from deltasweep.evaluation.comparison import SIGNIFICANT
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.study.scored_rows import ScoredRows
@@ -15,7 +15,7 @@ _SHOWN_LEVELS = 12
 _INTERVAL_WIDTH = 3.92  # in standard errors
 
 
-def scores_by_group(winner: Trial, out_of_fold: ScoredRows | None) -> pd.DataFrame:
+def scores_by_group(winner: Candidate, out_of_fold: ScoredRows | None) -> pd.DataFrame:
     """Empty, unless each fold holds out one group of `split.group`."""
     dataset, column = winner.data.dataset, winner.settings.split.group
     if not out_of_fold or not column or dataset.group_names is None:

@@ -1,13 +1,28 @@
-"""The leaderboard: every trial, ranked among those on the same table and split."""
+"""The leaderboard: every candidate, ranked among those on the same table and split."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
+from deltasweep.candidates.blend import Blend
+from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.settings.jobs import Jobs
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The candidates on one table and split. Each list has the best first."""
+
+    trials: list[Trial]
+    blends: list[Blend]  # one, or none
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return sorted([*self.trials, *self.blends], key=_order)
 
 
 class Leaderboard:
@@ -20,6 +35,7 @@ class Leaderboard:
         self.splits = list(splits)
         self.jobs = jobs
         self._trials: dict[str, Trial] = {}
+        self.blends: list[Blend] = []
         self._bytes = 0
 
     def __contains__(self, key: str) -> bool:
@@ -34,25 +50,28 @@ class Leaderboard:
         if self._bytes > trial.settings.memory_mb * 2**20 and not self.jobs.blend:
             self._forget_the_beaten()
 
-    def ranked(self, data: SplitDataset) -> list[Trial]:
-        return sorted((trial for trial in self._trials.values() if trial.data is data), key=_order)
-
-    def rankings(self) -> list[list[Trial]]:
-        """One for each table and split, with its winner first."""
-        return [self.ranked(data) for data in self.splits]
+    def rankings(self) -> list[Ranking]:
+        """One for each table and split."""
+        return [
+            Ranking(
+                trials=sorted((trial for trial in self._trials.values() if trial.data is data), key=_order),
+                blends=[blend for blend in self.blends if blend.data is data],
+            )
+            for data in self.splits
+        ]
 
     def table(self) -> pd.DataFrame:
-        """One row for each trial, under its key. `cohort` numbers the tables and splits, where there are several."""
+        """A row for each candidate, under its key. `cohort` numbers the tables and splits, if there are several."""
         rows = {}
-        for number, ranked in enumerate(self.rankings(), 1):
+        for number, ranking in enumerate(self.rankings(), 1):
             cohort = {"cohort": number} if len(self.splits) > 1 else {}
-            for rank, trial in enumerate(ranked, 1):
-                outcome = trial.outcome
-                rows[trial.key] = {
+            for rank, candidate in enumerate(ranking.candidates, 1):
+                outcome = candidate.outcome
+                rows[candidate.key] = {
                     **cohort,
-                    "rank": rank if trial.can_win else None,
-                    "name": trial.name,
-                    **trial.job.swept,
+                    "rank": rank if candidate.can_win else None,
+                    "name": candidate.name,
+                    **candidate.swept,
                     **_scores(outcome.metrics),
                     "epoch": outcome.metrics.get("epoch"),
                     "failure": outcome.failure,
@@ -61,16 +80,17 @@ class Leaderboard:
         return pd.DataFrame.from_dict(rows, orient="index").astype({"rank": "Int64", "epoch": "Int64"})
 
     def _forget_the_beaten(self) -> None:
-        for _, *beaten in filter(None, self.rankings()):
-            for trial in beaten:
+        for ranking in self.rankings():
+            for trial in ranking.trials[1:]:
                 trial.outcome.model = trial.outcome.outputs = None
         self._bytes = 0
 
 
-def _order(trial: Trial) -> tuple[bool, bool, float, float, str]:
+def _order(candidate: Candidate) -> tuple[bool, bool, float, float, str]:
     """Ties go to the task's own loss, and never to the earlier job."""
-    own_loss = trial.outcome.metrics.get(f"cv_{trial.data.task.loss}", 0)
-    return bool(trial.outcome.failure), trial.outcome.stopped, trial.loss, own_loss, trial.key
+    outcome = candidate.outcome
+    own_loss = outcome.metrics.get(f"cv_{candidate.data.task.loss}", 0)
+    return bool(outcome.failure), outcome.stopped, candidate.loss, own_loss, candidate.key
 
 
 def _scores(metrics: dict[str, float]) -> dict[str, float]:

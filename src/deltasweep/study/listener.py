@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from deltasweep.candidates.blend import Blend
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
 from deltasweep.study.leaderboard import Leaderboard
@@ -31,6 +32,9 @@ class Listener:
 
     def trained(self, trials: Sequence[Trial]) -> None:
         """These have their outcomes."""
+
+    def blended(self, blend: Blend) -> None:
+        """The trials on one table and split have been blended."""
 
     def failed(self, leaderboard: Leaderboard, cause: str, metrics: dict[str, float]) -> None:
         """No trial gave a model, so there is no result."""

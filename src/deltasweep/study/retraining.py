@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.candidates.candidate import Candidate
+from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
-from deltasweep.candidates.trial import Outcome, Trial
+from deltasweep.candidates.trial import Trial
 from deltasweep.data.splits.rows import GroupedLabels
 from deltasweep.evaluation.metrics import scores
 from deltasweep.executors.base import Executor
@@ -24,13 +26,12 @@ from deltasweep.support.wording import figure
 def with_refit(findings: WinnerFindings, executor: Executor) -> WinnerFindings:
     """The model keeps its rule: the threshold, the calibration or the band. A blend keeps its weights."""
     winner = findings.winner
-    members = winner.members or {winner: 1.0}
-    with_folds = {needed: _all_rows(winner, needed) for needed in set(map(_needs_folds, members))}
-    trials = [_again(member, with_folds[_needs_folds(member)]) for member in members]
+    with_folds = {needed: _all_rows(winner, needed) for needed in set(map(_needs_folds, winner.ingredients))}
+    trials = [_again(trial, with_folds[_needs_folds(trial)]) for trial in winner.ingredients]
     outcomes = train_again(trials, executor)
 
     parts = []
-    for outcome, weight in zip(outcomes, members.values(), strict=True):
+    for outcome, weight in zip(outcomes, winner.ingredients.values(), strict=True):
         if not outcome.model:
             findings.sentences.alarms.append(
                 f"The refit on all rows failed, so the scored model is delivered. The cause: {outcome.failure}"
@@ -53,7 +54,7 @@ def _needs_folds(trial: Trial) -> bool:
     return train.bag or bool(train.patience and train.schedule != "constant")
 
 
-def _all_rows(winner: Trial, with_folds: bool) -> SplitDataset:
+def _all_rows(winner: Candidate, with_folds: bool) -> SplitDataset:
     """The folds are random even with `split.time`, since none of those in time trains on the latest rows."""
     settings = winner.settings
     split = SplitSettings(test_size=0, folds=0)
@@ -81,8 +82,7 @@ _STEEP = 0.15  # a larger one is never called noise
 
 
 def with_learning_curve(findings: WinnerFindings, executor: Executor) -> WinnerFindings:
-    """Of a blend, the curve is that of its heaviest member."""
-    whole = next(iter(findings.winner.members), findings.winner)
+    whole = findings.winner.lead
     thinned = {share: _thinned(whole, share) for share in _SHARES}
     trials = {share: Trial(whole.job, data, f"{whole.key}-{share}") for share, data in thinned.items() if data}
     outcomes = train_again(list(trials.values()), executor) if trials else []
@@ -90,7 +90,7 @@ def with_learning_curve(findings: WinnerFindings, executor: Executor) -> WinnerF
     if 0.5 not in trained:
         findings.sentences.cautions.append("There is no learning curve, because half of the rows give no model.")
         return findings
-    findings.sentences.cautions.append(_in_words(trained[0.5], whole, is_member=whole is not findings.winner))
+    findings.sentences.cautions.append(_in_words(trained[0.5], whole, findings.winner.of_lead))
     return replace(findings, learning_curve=pd.DataFrame(map(_point, [*trained.values(), whole])))
 
 
@@ -136,7 +136,7 @@ def _rows_in_a_fold(trial: Trial) -> int:
     return round(float(trial.data.split.training[1:].sum(1).mean()))
 
 
-def _in_words(half: Trial, whole: Trial, is_member: bool) -> str:
+def _in_words(half: Trial, whole: Trial, whose: str) -> str:
     loss = whole.data.task.loss
     gap = Gap.of(whole, half.outcome.fold_scores, loss)
     if not gap.is_ahead or gap.size < _LEVEL:
@@ -145,7 +145,6 @@ def _in_words(half: Trial, whole: Trial, is_member: bool) -> str:
         answer = "More rows would probably help"
     else:
         answer = "More rows may help, though the gain so far is within noise"
-    whose = " of the blend's heaviest member" if is_member else ""
     return (
         f"{answer}: from {_rows_in_a_fold(half):,} to {_rows_in_a_fold(whole):,} training rows, cv_{loss}{whose} "
         f"went from {figure(gap.theirs)} to {figure(gap.ours)}."

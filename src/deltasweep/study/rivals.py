@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deltasweep.candidates.encoding import encode
-from deltasweep.candidates.scoring import summarise_folds
+from deltasweep.candidates.outcome import summarise_folds
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.evaluation.baselines import BASELINES
 from deltasweep.evaluation.metrics import fold_scores

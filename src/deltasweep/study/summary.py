@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from numbers import Real
 
+from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.trial import Trial
 from deltasweep.settings.jobs import Jobs, shown
 from deltasweep.study import groups
 from deltasweep.study.findings import WinnerFindings
-from deltasweep.support.wording import as_text, count, figure, listing
+from deltasweep.support.wording import as_text, count, figure
 
 _TOP_ROWS = 5
 
@@ -21,12 +22,12 @@ def summary(findings: WinnerFindings, jobs: Jobs) -> str:
 
 
 def sweep_notes(findings: WinnerFindings, jobs: Jobs) -> list[str]:
-    singles = findings.singles
-    notes = [] if jobs.search or findings.sentences.alarms else edge_hints(singles)
-    failed = [trial for trial in singles if trial.outcome.failure]
+    trials = findings.trials
+    notes = [] if jobs.search or findings.sentences.alarms else edge_hints(trials)
+    failed = [trial for trial in trials if trial.outcome.failure]
     if failed:
         notes.append(f"{len(failed):,} failed, such as {failed[0].name}: {failed[0].outcome.failure}")
-    stopped = sum(trial.outcome.stopped for trial in singles)
+    stopped = sum(trial.outcome.stopped for trial in trials)
     if stopped:
         notes.append(f"Stopped early for falling behind: {count(stopped, 'configuration')}.")
     return notes
@@ -34,29 +35,22 @@ def sweep_notes(findings: WinnerFindings, jobs: Jobs) -> list[str]:
 
 def _ranking(findings: WinnerFindings, jobs: Jobs) -> list[str]:
     ranked, winner = findings.ranked, findings.winner
-    and_blend = " and their blend" if len(findings.singles) < len(ranked) else ""
+    and_blend = " and their blend" if findings.ranking.blends else ""
     lines = [
-        f"The best of {count(len(findings.singles), 'configuration')}{and_blend}, by {winner.ranked_by}:",
+        f"The best of {count(len(findings.trials), 'configuration')}{and_blend}, by {winner.ranked_by}:",
         as_text(leaderboard(ranked[:_TOP_ROWS])),
     ]
-    lines += sweep_notes(findings, jobs)
-    weights = [f"{weight:.2f} {member.name}" for member, weight in winner.members.items()]
-    return [
-        *lines,
-        "",
-        f"Winner: {winner.name or 'the only one'}" + (f" of {listing(weights, 6)}" if weights else ""),
-        "",
-    ]
+    return [*lines, *sweep_notes(findings, jobs), "", f"Winner: {winner.title()}", ""]
 
 
 def varied(trials: Sequence[Trial]) -> list[str]:
     """The swept keys that take more than one value among these trials."""
-    return [key for key in trials[0].job.swept if len({str(trial.job.swept[key]) for trial in trials}) > 1]
+    return [key for key in trials[0].swept if len({str(trial.swept[key]) for trial in trials}) > 1]
 
 
 def numbers_of(trials: Sequence[Trial], key: str) -> list[float] | None:
     """The key's distinct values in order, if all are numbers."""
-    values = [trial.job.swept[key] for trial in trials]
+    values = [trial.swept[key] for trial in trials]
     numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
     return sorted(set(values)) if numeric else None
 
@@ -64,7 +58,7 @@ def numbers_of(trials: Sequence[Trial], key: str) -> list[float] | None:
 def edge_hints(ranked: Sequence[Trial]) -> list[str]:
     hints = []
     for key in varied(ranked):
-        values, best = numbers_of(ranked, key), ranked[0].job.swept[key]
+        values, best = numbers_of(ranked, key), ranked[0].swept[key]
         fewest = 2 if key.startswith("train.") else 3
         if key.endswith("seed") or not values or len(values) < fewest or best == 0:
             continue
@@ -105,17 +99,16 @@ def _cell(values: list[float | None]) -> str:
     return between.join(figure(value, 4 - len(values)) for value in known)
 
 
-def leaderboard(ranked: Sequence[Trial]) -> list[list[str]]:
+def leaderboard(ranked: Sequence[Candidate]) -> list[list[str]]:
     first = ranked[0]
     task = first.data.task
     names = [first.ranked_by, f"{first.ranked_by}_std", f"cv_{task.loss}", *(f"cv_{n}" for n in task.main_metrics[:3])]
     names = [name for name in dict.fromkeys(names) if name in first.outcome.metrics]
-    keys = list(dict.fromkeys(key for trial in ranked for key in trial.job.swept))
+    keys = list(dict.fromkeys(key for candidate in ranked for key in candidate.swept))
     rows = [["rank", *keys, *names, "epoch"]]
-    for rank, trial in enumerate(ranked, 1):
-        metrics = trial.outcome.metrics
-        values = [shown(trial.job.swept.get(key, "")) for key in keys]
+    for rank, candidate in enumerate(ranked, 1):
+        metrics = candidate.outcome.metrics
+        values = [shown(candidate.swept.get(key, "")) for key in keys]
         scores = [figure(metrics[name], 4) if name in metrics else "" for name in names]
-        place = trial.mishap or (f"{rank} blend" if trial.members else str(rank))
-        rows.append([place, *values, *scores, str(metrics.get("epoch", ""))])
+        rows.append([candidate.place(rank), *values, *scores, str(metrics.get("epoch", ""))])
     return rows

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from deltasweep.candidates.blend import blend_of
-from deltasweep.candidates.trial import Trial
 from deltasweep.executors.base import Executor
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.leaderboard import Leaderboard
@@ -28,12 +27,6 @@ def train(splits: Splits, jobs: Jobs, executor: Executor, listeners: Sequence[Li
         for listener in listeners:
             listener.progressed(trials)
 
-    def enter(trials: list[Trial]) -> None:
-        for listener in listeners:
-            listener.trained(trials)
-        for trial in trials:
-            leaderboard.add(trial)
-
     def train_round(round_jobs: list[Job]) -> list[float]:
         trials = [splits.trial_of(job) for job in round_jobs]
         new = {trial.key: trial for trial in trials if trial.key not in leaderboard}
@@ -48,7 +41,10 @@ def train(splits: Splits, jobs: Jobs, executor: Executor, listeners: Sequence[Li
         progress(len(trials) - len(new))
 
         for block in executor.train(list(new.values()), progress, deadline):
-            enter(block)
+            for listener in listeners:
+                listener.trained(block)
+            for trial in block:
+                leaderboard.add(trial)
         if time.time() > deadline:
             notify(listeners, _out_of_time(jobs, leaderboard))
             raise _OutOfTime
@@ -61,15 +57,22 @@ def train(splits: Splits, jobs: Jobs, executor: Executor, listeners: Sequence[Li
         jobs.deal_to(train_round)
 
     if jobs.blend:
-        announce(listeners, "Blending")
-        blends = [blend for blend in map(blend_of, leaderboard.rankings()) if blend]
-        if not blends:
-            notify(listeners, "There is no blend: that takes two trained configurations, and two folds.")
-        enter(blends)
+        _add_blends(leaderboard, listeners)
     return leaderboard
 
 
+def _add_blends(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> None:
+    announce(listeners, "Blending")
+    for ranking in leaderboard.rankings():
+        if blend := blend_of(ranking.trials):
+            leaderboard.blends.append(blend)
+            for listener in listeners:
+                listener.blended(blend)
+    if not leaderboard.blends:
+        notify(listeners, "There is no blend: that takes two trained configurations, and two folds.")
+
+
 def _out_of_time(jobs: Jobs, leaderboard: Leaderboard) -> str:
-    begun = sum(map(len, leaderboard.rankings()))
+    begun = sum(len(ranking.trials) for ranking in leaderboard.rankings())
     how_many = f" {begun} of {len(jobs)} configurations had begun." if begun < len(jobs) else ""
     return f"Training stopped at train.time_limit={jobs.time_limit:g}, with the best weights so far.{how_many}"

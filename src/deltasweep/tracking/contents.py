@@ -1,14 +1,17 @@
-"""What a trial's run holds, and the way back from its files to its outcome."""
+"""What a candidate's run holds, and the way back from its files to its outcome."""
 
 import csv
 import io
 import json
 import math
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
-from deltasweep.candidates.trial import Outcome, TrainingRowOutputs, Trial
+from deltasweep.candidates.candidate import Candidate
+from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs
+from deltasweep.candidates.trial import Trial
 from deltasweep.config.text import resolved_to_yaml
 from deltasweep.errors import redact
 from deltasweep.portable.model import Model
@@ -39,15 +42,20 @@ def described(model: Model) -> Record:
     return Record(files=files, input_example=[typical], output_types=types)
 
 
-def trial_record(trial: Trial) -> Record:
-    outcome = trial.outcome
+def shared_params(trials: Iterable[Trial]) -> dict[str, str]:
+    first, *others = (params_of(trial.job) for trial in trials)
+    return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
+
+
+def record_of(candidate: Candidate) -> Record:
+    outcome = candidate.outcome
     record = described(outcome.model) if outcome.model else Record()
-    record.params = params_of(trial.job)
+    record.params = shared_params(candidate.ingredients)
     # The UI's parallel coordinates start with the metric that was logged first.
-    ranking_first = sorted(outcome.metrics, key=lambda name: name != trial.ranked_by)
+    ranking_first = sorted(outcome.metrics, key=lambda name: name != candidate.ranked_by)
     record.metrics = {name: outcome.metrics[name] for name in ranking_first}
-    record.curves = curves_of(trial)
-    record.files |= config_file(trial.job) | _outcome_files(outcome)
+    record.curves = curves_of(candidate)
+    record.files |= config_file(candidate.lead.job) | _outcome_files(outcome)
     if outcome.failure:
         record.tags = {"failure": outcome.failure, "diverged": str(outcome.diverged).lower()}
     if outcome.stopped:
@@ -55,14 +63,14 @@ def trial_record(trial: Trial) -> Record:
     return record
 
 
-def curves_of(trial: Trial) -> dict[str, dict[int, float]]:
+def curves_of(candidate: Candidate) -> dict[str, dict[int, float]]:
     """A diverged trial's end where they run away, so that they do not flatten the others in a chart."""
-    outcome = trial.outcome
+    outcome = candidate.outcome
     curves = {"train_cost": outcome.train_cost, "val_cost": outcome.val_cost}
     if outcome.diverged:
         is_sane = np.array(outcome.train_cost) <= DIVERGED_AT * outcome.train_cost[0]
         curves = {name: curve[: np.append(is_sane, False).argmin()] for name, curve in curves.items()}
-    return {name: _thinned(curve, trial.settings.tracking.curve_points) for name, curve in curves.items()}
+    return {name: _thinned(curve, candidate.settings.tracking.curve_points) for name, curve in curves.items()}
 
 
 def _outcome_files(outcome: Outcome) -> dict[str, bytes]:

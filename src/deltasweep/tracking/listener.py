@@ -63,7 +63,7 @@ class MlflowListener(Listener):
 
     def trained(self, trials: Sequence[Trial]) -> None:
         for trial in trials:
-            self._store.send(Writer.amend_top, contents.trial_record(trial))
+            self._store.send(Writer.amend_top, contents.record_of(trial))
 
     def failed(self, leaderboard: Leaderboard, cause: str, metrics: dict[str, float]) -> None:
         self._store.send(Writer.amend_top, Record(tags={"failure": cause}, metrics=metrics))

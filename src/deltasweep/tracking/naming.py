@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.trial import Trial
 from deltasweep.settings.jobs import shown
 from deltasweep.study.findings import WinnerFindings
@@ -23,8 +24,8 @@ def sweep_name(trials: Sequence[Trial], jobs: int) -> str:
     return ", ".join([_subject(trials), sweep, *_changed(trials)])
 
 
-def model_name(winner: Trial) -> str:
-    return f"{_subject([winner])}, {winner.name}" if winner.name else run_name(winner)
+def model_name(winner: Candidate) -> str:
+    return f"{_subject([winner.lead])}, {winner.name}" if winner.name else run_name(winner.lead)
 
 
 def description(findings: Sequence[WinnerFindings], links: Mapping[str, str], *, is_sweep: bool) -> str:

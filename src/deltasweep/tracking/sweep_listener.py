@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from deltasweep.candidates.blend import Blend
+from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.writing import to_csv
 from deltasweep.settings.jobs import Jobs
@@ -46,6 +48,15 @@ class SweepListener(MlflowListener):
             records = [self._child_record(trial) for trial in trials[start : start + _CHILDREN_PER_CALL]]
             self._store.send(Writer.add_children, records)
 
+    def blended(self, blend: Blend) -> None:
+        run_ids = self._store.send(Writer.children).result()
+        ingredients = [(trial.name, weight, run_ids[trial.key]) for trial, weight in blend.ingredients.items()]
+        record = self._child_record(blend)
+        record.tags[BLEND] = "true"
+        record.params["blend.members"] = "; ".join(f"{weight:.3g} {name}" for name, weight, _ in ingredients)
+        record.files["blend.csv"] = to_csv(pd.DataFrame(ingredients, columns=["name", "weight", "run_id"]))
+        self._store.send(Writer.add_children, [record])
+
     def failed(self, leaderboard: Leaderboard, cause: str, metrics: dict[str, float]) -> None:
         self._has_failed = True
         self._store.send(Writer.amend_top, self._leaderboard_record(leaderboard))
@@ -64,10 +75,10 @@ class SweepListener(MlflowListener):
         if result.has_one_winner:
             (winner,) = winners
             record.tags |= {"winner_run_id": run_ids[winner.key], "winner_name": winner.name}
-            record.files |= contents.config_file(winner.job)
-            record.curves = contents.curves_of(next(iter(winner.members), winner))
+            record.files |= contents.config_file(winner.lead.job)
+            record.curves = contents.curves_of(winner.lead)
         self._store.send(Writer.amend_top, record)
-        self._compare_link = self._link_to_children(result.findings[0].singles[0])
+        self._compare_link = self._link_to_children(result.findings[0].trials[0])
         super().evaluated(result)
 
     def links(self) -> dict[str, str]:
@@ -89,7 +100,7 @@ class SweepListener(MlflowListener):
 
     def _opening_record(self, trials: Sequence[Trial]) -> Record:
         name = naming.sweep_name(trials, len(self._jobs))
-        return Record(name, {KIND: "sweep", SEARCH: self._search_fingerprint(trials)}, _shared_params(trials))
+        return Record(name, {KIND: "sweep", SEARCH: self._search_fingerprint(trials)}, contents.shared_params(trials))
 
     def _outline(self, trials: Sequence[Trial]) -> Outline:
         params = [contents.params_of(trial.job) for trial in trials]
@@ -106,30 +117,16 @@ class SweepListener(MlflowListener):
         space = sorted({corner.key for corner in corners}), self._jobs.budget.round_size
         return hashlib.sha256(repr(space).encode()).hexdigest()[:32]
 
-    def _child_record(self, trial: Trial) -> Record:
-        record = contents.trial_record(trial)
-        record.name = trial.name or None
-        record.started = trial.outcome.started
-        record.tags |= {KEY: trial.key, COHORT: str(self._cohort(trial.data)), "data_hash": trial.data.dataset.digest}
+    def _child_record(self, candidate: Candidate) -> Record:
+        data = candidate.data
+        record = contents.record_of(candidate)
+        record.name = candidate.name or None
+        record.started = candidate.outcome.started
+        record.tags |= {KEY: candidate.key, COHORT: str(self._cohort(data)), "data_hash": data.dataset.digest}
         record.tags |= self._caller.data_tags
-        if trial.members:
-            self._describe_blend(trial, record)
         return record
-
-    def _describe_blend(self, blend: Trial, record: Record) -> None:
-        run_ids = self._store.send(Writer.children).result()
-        members = [(member.name, weight, run_ids[member.key]) for member, weight in blend.members.items()]
-        record.tags[BLEND] = "true"
-        record.params = _shared_params(list(blend.members))
-        record.params["blend.members"] = "; ".join(f"{weight:.3g} {name}" for name, weight, _ in members)
-        record.files["blend.csv"] = to_csv(pd.DataFrame(members, columns=["name", "weight", "run_id"]))
 
     def _leaderboard_record(self, leaderboard: Leaderboard) -> Record:
         table = leaderboard.table()
         table["run_id"] = table.index.map(self._store.send(Writer.children).result())
         return Record(files={"leaderboard.csv": to_csv(table)})
-
-
-def _shared_params(trials: Sequence[Trial]) -> dict[str, str]:
-    first, *others = (contents.params_of(trial.job) for trial in trials)
-    return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}

@@ -1,13 +1,38 @@
-"""From trained networks and their outputs to a model and its scores."""
+"""What came of a candidate: its model and its scores, made from trained networks and their outputs."""
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
 
 from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
-from deltasweep.candidates.trial import Outcome, TrainingRowOutputs
 from deltasweep.evaluation.metrics import defined, fold_scores, scores
 from deltasweep.portable.model import Model, Part
 from deltasweep.settings import Settings
+
+
+@dataclass(frozen=True)
+class TrainingRowOutputs:
+    """What the networks said about the training rows, before the model's rule."""
+
+    out_of_fold: NDArray[np.float64]  # in the order of `SplitDataset.held_out`
+    in_sample: NDArray[np.float64]  # from the delivered networks
+
+
+@dataclass
+class Outcome:
+    failure: str | None = None  # the cause, if there is no model
+    diverged: bool = False
+    stopped: bool = False  # by successive halving; it cannot win
+    started: int | None = None  # when its block began to train, in milliseconds since 1970
+    metrics: dict[str, float] = field(default_factory=dict)
+    fold_scores: dict[str, list[float]] = field(default_factory=dict)  # NaN where a fold cannot give one
+    train_cost: list[float] = field(default_factory=list)
+    val_cost: list[float] = field(default_factory=list)
+    outputs: TrainingRowOutputs | None = None
+    model: Model | None = None
 
 
 def outcome_of(data: SplitDataset, settings: Settings, parts: Sequence[Part], outputs: TrainingRowOutputs) -> Outcome:
