@@ -1,4 +1,6 @@
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -10,6 +12,37 @@ import deltasweep.tracking.store  # noqa: F401  (turns MLflow's telemetry off be
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+
+PROGRAM_FIXTURES = {"browser", "postgresql_programs"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if PROGRAM_FIXTURES & set(item.fixturenames):
+            item.add_marker("programs")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """The only place that starts a browser. Playwright's event loop must not outlive the module."""
+    if not shutil.which("chromium"):
+        pytest.skip("there is no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as play:
+        yield play.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+
+@pytest.fixture(scope="session")
+def postgresql_programs():
+    """Their folder. Debian keeps it off PATH."""
+    debian = Path(os.environ.get("POSTGRESQL_ROOT", "/usr/lib/postgresql"))
+    initdb = shutil.which("initdb") or max(debian.glob("*/bin/initdb"), default=None)
+    if not initdb:
+        pytest.skip("PostgreSQL is not installed")
+    return Path(initdb).resolve().parent
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,11 @@
 """Runs exported models as their users do: in onnxruntime, and in Chromium."""
 
-import shutil
 from contextlib import contextmanager
 
 import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
-import pytest
 
 
 def onnx_session(content):
@@ -35,17 +33,6 @@ def assert_same(found, expected):
             np.testing.assert_allclose(found[name], expected[name], rtol=1e-6, atol=1e-9, err_msg=name)
         else:
             assert found[name].tolist() == expected[name].tolist()
-
-
-@contextmanager
-def chromium():
-    if not shutil.which("chromium"):
-        pytest.skip("there is no chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    with sync_playwright() as play:
-        yield play.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Sweeps through the real command: the runs, the launchers, search, and comparing in a browser."""
 
 import re
-import shutil
 import subprocess
 
 import pandas as pd
@@ -104,19 +103,14 @@ def test_a_search_runs_its_budget_past_diverged_trials(project):
     assert project.artifact(parent, "figures/swept_keys.png").exists()
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="there is no chromium on PATH")
-def test_children_can_be_compared_in_the_ui(swept):
-    from playwright.sync_api import expect, sync_playwright
+def test_children_can_be_compared_in_the_ui(browser, swept):
+    from playwright.sync_api import expect
 
     port = free_port()
     command = [BIN / "deltasweep", "ui", f"tracking.port={port}"]
-    with (
-        background(command, port, cwd=swept.folder, stdout=subprocess.PIPE, text=True) as ui,
-        sync_playwright() as play,
-    ):
+    with background(command, port, cwd=swept.folder, stdout=subprocess.PIPE, text=True) as ui:
         link = re.search(r"http://127\.0\.0\.1\S+", ui.stdout.readline() + ui.stdout.readline())[0]
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        page = play.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
+        page = browser.new_page()
         page.route(re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: route.abort())
         page.set_viewport_size({"width": 1500, "height": 900})
         page.set_default_timeout(60_000)

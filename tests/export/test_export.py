@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from exported import assert_page_predicts, assert_same, chromium, onnx_predictions, opened
+from exported import assert_page_predicts, assert_same, onnx_predictions, opened
 from support import ROOT, patients
 
 from deltasweep.portable.model import Model
@@ -22,12 +22,6 @@ TASKS = {
     "three classes": ["model.output=sigmoid"],
     "price": ["data.transform=log"],
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
 
 
 def training_table(task):

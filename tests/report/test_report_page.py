@@ -1,10 +1,7 @@
 """The report as a browser lays it out."""
 
-import shutil
-
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 from support import patients
 
 import deltasweep
@@ -40,13 +37,6 @@ def one_neuron_by_ward(table):
 
 def a_large_number(table):
     return table.assign(target=1e5 * table[LONG] + 3e4 * table["weight"]), {"train.epochs": 30}, None
-
-
-@pytest.fixture(scope="module")
-def browser():
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    with sync_playwright() as play:
-        yield play.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
 
 
 @pytest.mark.parametrize("case", [six_classes, one_neuron_by_ward, a_large_number])

@@ -21,7 +21,6 @@ from deltasweep.tracking.store.faults import explained
 pytestmark = pytest.mark.slow
 
 PASSWORD = "tr0ub4dor"
-INITDB = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
 
 
 @pytest.fixture(autouse=True)
@@ -70,11 +69,9 @@ def test_on_an_mlflow_server_that_serves_artifacts(project):
 
 
 @pytest.fixture(scope="module")
-def postgresql():
+def postgresql(postgresql_programs):
     """The URI of a server, without a database's name."""
-    if not INITDB:
-        pytest.skip("PostgreSQL is not installed")
-    programs, port = Path(INITDB).resolve().parent, free_port()
+    programs, port = postgresql_programs, free_port()
     with tempfile.TemporaryDirectory() as folder:
         options = {"cwd": folder}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
