@@ -1,0 +1,62 @@
+"""The runs and models that an earlier release stored open whole, and give what they gave then."""
+
+import json
+
+import pandas as pd
+import pytest
+from old_stores import unpack_store_of_format_2
+from support import Project
+
+import deltasweep
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def old(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("old"))
+    unpack_store_of_format_2(project.folder)
+    project.run("relocate")
+    project.metrics = json.loads((project.folder / "metrics.json").read_text())
+    return project
+
+
+@pytest.fixture(autouse=True)
+def no_report(monkeypatch):
+    """Drawing it takes most of a run's time."""
+    monkeypatch.setattr("deltasweep.report.page.make_report", lambda *_, **__: {})
+
+
+def test_its_runs_are_listed_with_their_scores(old):
+    listed = old.run("runs").stdout
+    assert f"{old.metrics['classes']['cv_log_loss']:.4f}" in listed
+    assert f"{old.metrics['number']['cv_rmse']:.2f}" in listed
+
+
+@pytest.mark.parametrize("name", ["classes", "number"])
+def test_its_models_predict_what_they_did(old, name):
+    uri, expected = f"models:/{name}@best", pd.read_csv(old.folder / f"{name}.csv")
+    old.run("predict", "input=new.csv", f"model={uri}", f"output={name}_again.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(old.folder / f"{name}_again.csv"), expected, rtol=1e-9)
+
+    old.run("export", f"model={uri}", f"output={name}/")
+    rows, answers = pd.read_csv(old.folder / "new.csv"), expected.filter(regex="^(prediction|probability)")
+    for model in (old.pyfunc(uri), deltasweep.load(old.folder / name)):
+        pd.testing.assert_frame_equal(model.predict(rows), answers, rtol=1e-9)
+
+
+def test_its_model_scores_as_it_did_and_knows_its_training_rows(old):
+    def evaluated(file):
+        return json.loads(old.run("evaluate", f"input={file}", "model=models:/classes@best", "--json").stdout)[
+            "metrics"
+        ]
+
+    assert evaluated("new.csv")["test_log_loss"] == pytest.approx(old.metrics["evaluation"]["test_log_loss"])
+    assert evaluated("patients.csv")["overlap_rows"] == 96  # of 120, with a fifth held out
+
+
+def test_its_sweep_trains_again_from_the_stored_configs(old):
+    sweep = old.runs("sweep")[-1]
+    again = json.loads(old.run("rerun", f"run={sweep.info.run_id}", "tracking.register=null", "--json").stdout)
+    assert {row["name"] for row in again["leaderboard"]} == {"lr=0.1", "lr=0.5", "blend"}
+    assert again["metrics"]["cv_roc_auc"] == pytest.approx(old.metrics["classes"]["cv_roc_auc"], abs=0.01)
