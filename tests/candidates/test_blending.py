@@ -77,6 +77,8 @@ def test_the_presets_size_themselves_and_an_override_wins(rows, columns, sized):
 def test_best_is_tuned_with_more_of_everything():
     tuned, best = (jobs_of([f"experiment={name}"]).listed for name in ("tuned", "best"))
     assert [job.name for job in best] == [job.name for job in tuned] and len(best) == 6
-    assert {(job.settings.split.folds, job.settings.model.ensemble, job.settings.train.bag) for job in best} == {
-        (10, 2, True)
-    }
+    for more, less in zip(best, tuned, strict=True):
+        more, less = more.settings.flat(), less.settings.flat()
+        differing = {key for key in less if more[key] != less[key]}
+        assert differing == {"split.folds", "model.ensemble", "train.epochs"}
+        assert all(more[key] > less[key] for key in differing)

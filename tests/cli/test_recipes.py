@@ -18,12 +18,19 @@ pytestmark = pytest.mark.slow
 
 SECTIONS = dict(re.findall(r"(?ms)^## ([^\n]+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/recipes.md").read_text()))
 HOSPITALS = ["Cleveland", "Hungary", "Switzerland", "VA Long Beach"]
+FOLLOWED = []
 ONLY_PRINTED = {
     "Rare positives": "was chosen for recall:0.8",
     "A number, and whether more rows would help": "More rows",
     "Predicting the future": "The test set is the latest 40 rows, from 2024-06-09",
     "Odds ratios": "odds ratio",
 }
+
+
+def follows(*titles):
+    """Gives the test each recipe's title."""
+    FOLLOWED.extend(titles)
+    return pytest.mark.parametrize("title", titles)
 
 
 def commands(title):
@@ -70,40 +77,43 @@ def no_report(monkeypatch):
 
 
 def test_every_recipe_has_a_test():
-    here = (ROOT / "tests/system/test_recipes.py").read_text()
-    assert len(SECTIONS) > 5 and all(f'"{title}"' in here for title in SECTIONS)
+    assert sorted(FOLLOWED) == sorted(SECTIONS)
 
 
-@pytest.mark.parametrize("title", ONLY_PRINTED)
+@follows(*ONLY_PRINTED)
 def test_a_recipe_prints_what_it_promises(project, title):
     assert ONLY_PRINTED[title] in run(project, title)[1]
 
 
-def test_one_command_validates_by_hospital(project):
-    document, printed = run(project, "External validation by hospital")
+@follows("External validation by hospital")
+def test_one_command_validates_by_hospital(project, title):
+    document, printed = run(project, title)
     by_group = pd.DataFrame(document["tables"]["by_group"]).query("metric == 'calibration_slope'")
     assert by_group.level.tolist() == HOSPITALS and (by_group.low < by_group.high).all()
     assert {row["column"] for row in document["tables"]["subgroups"]} == {"sex", "age"}
     assert "dataset: Hungary" in printed and "sex: Female" in printed
 
 
-def test_the_stored_model_of_a_refit_knows_both_files(project):
-    document, _ = run(project, "A second file as the test set")
+@follows("A second file as the test set")
+def test_the_stored_model_of_a_refit_knows_both_files(project, title):
+    document, _ = run(project, title)
     assert document["data"]["test"]["rows"] == 80
     again = json.loads(project.run("evaluate", "input=other_hospital.csv", "--json").stdout)["metrics"]
     assert again["overlap_rows"] == 80
     assert again["test_log_loss"] < document["metrics"]["test_log_loss"]
 
 
-def test_weights_count_in_the_scores(project, no_report):
-    document, _ = run(project, "Weighted rows")
+@follows("Weighted rows")
+def test_weights_count_in_the_scores(project, no_report, title):
+    document, _ = run(project, title)
     rows = pd.read_csv(project.artifact(project.runs()[0], "predictions.csv")).query("split == 'test'")
     expected = np.average(rows.label == rows.prediction, weights=rows.weight)
     assert document["metrics"]["test_accuracy"] == pytest.approx(expected)
 
 
-def test_new_rows_are_explained_and_checked(project, no_report):
-    document, _ = run(project, "Explaining and checking a model on new rows")
+@follows("Explaining and checking a model on new rows")
+def test_new_rows_are_explained_and_checked(project, no_report, title):
+    document, _ = run(project, title)
     assert {row["level"] for row in document["tables"]["subgroups"]} == {"north", "south", "east"}
     rows = pd.read_csv(project.folder / "explained.csv")
     total = rows.average_prediction + rows.filter(like="contribution").sum(axis=1)
@@ -111,15 +121,16 @@ def test_new_rows_are_explained_and_checked(project, no_report):
     assert rows.reason_1.mode()[0] == "age"
 
 
-def test_a_start_of_zeros_learns_nothing(project, no_report):
-    document, _ = run(project, "Why the start must be random")
+@follows("Why the start must be random")
+def test_a_start_of_zeros_learns_nothing(project, no_report, title):
+    document, _ = run(project, title)
     scores = {row["model.init"]: row["cv_accuracy"] for row in document["leaderboard"]}
     assert scores["zeros"] == pytest.approx(document["metrics"]["baseline_majority_cv_accuracy"])
     assert scores["random"] > 0.75
 
 
-def test_three_lines_add_an_activation(tmp_path):
-    title = "An activation of your own"
+@follows("An activation of your own")
+def test_three_lines_add_an_activation(tmp_path, title):
     for folder in ("src", "conf"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     for name, kind, old, new in re.findall(r"--- (.*)\n([ -])(.*\n)\+(.*\n)", SECTIONS[title]):

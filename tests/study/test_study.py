@@ -62,11 +62,11 @@ def test_jobs_share_stacks_tables_and_encodings(monkeypatch):
     counted(loading, "read_table")
     counted(split_dataset, "fit_encoder")
     counted(threads, "encode")
-    jobs = grid() + grid(model={"hidden": []}) + grid(seed=1)
+    jobs = grid() + grid(model={"hidden": []}) + grid(seed=1) + grid(data={"drop": ["age"]})
     trials = list(map(splits_of(jobs).trial_of, jobs))
-    assert [len(stack) for stack in stacks(trials)] == [4, 4, 4]
-    assert sum(map(len, threads.ThreadExecutor().train(trials, lambda share: None))) == 12
-    assert [calls.count(name) for name in ("read_table", "fit_encoder", "encode")] == [1, 2 * 6, 2]
+    assert [len(stack) for stack in stacks(trials)] == [4, 4, 4, 4]
+    assert sum(map(len, threads.ThreadExecutor().train(trials, lambda share: None))) == 16
+    assert [calls.count(name) for name in ("read_table", "fit_encoder", "encode")] == [1, 3 * 6, 3]
 
 
 @pytest.mark.parametrize("configurations", [1, 64, 1000])

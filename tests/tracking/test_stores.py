@@ -230,12 +230,14 @@ def test_mlflows_own_evaluation_scores_the_predictions(project, kind):
 def test_the_link_to_children_names_a_saved_view_with_the_swept_keys(project):
     with calling(project) as call:
         begun = call(Writer.begin, Record(), [], Outline({}, None, 1))
+        call(Writer.add_children, [Record("a child", {KEY: "a"})])
         link = call(Writer.link_to_children, "cv_auc", False, ["train.lr"])
     (key,) = parse_qs(link.partition("?")[2])["viewStateShareKey"]
     view = json.loads(project.client.get_experiment(begun.experiment_id).tags[f"mlflow.sharedViewState.{key}"])
     assert view["selectedColumns"] == ["metrics.`cv_auc`", "params.`train.lr`", "tags.`winner`"]
     assert view["orderByAsc"] is False
-    assert not project.client.search_runs([begun.experiment_id], view["searchFilter"])
+    shown = project.client.search_runs([begun.experiment_id], view["searchFilter"])
+    assert [run.info.run_name for run in shown] == ["a child"] and view["orderByKey"] == "metrics.`cv_auc`"
 
 
 def test_the_ui_leaves_a_busy_default_port_and_later_links_follow(project, monkeypatch):

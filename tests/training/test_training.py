@@ -447,10 +447,12 @@ def test_progress_counts_up_and_can_end_the_training():
 
 
 def test_the_estimate_of_work_grows_with_the_steps_and_the_network():
-    def work(**keys):
-        return size_of(configuration(**keys), (6, 1000, 20), 2).work
+    def work(inputs=20, **keys):
+        return size_of(configuration(**keys), (6, 1000, inputs), 2).work
 
-    assert work(epochs=20) == 2 * work(epochs=10) < work(epochs=20, hidden=(64,))
+    assert work(epochs=20) == 2 * work(epochs=10)
+    assert work(batch_size=10, steps_per_epoch=6) == 2 * work(batch_size=10, steps_per_epoch=3)
+    assert work() < work(hidden=(64,)) < work(hidden=(64,), inputs=40)
 
 
 def test_overlapping_calls_leave_pytorchs_threads_as_they_were():
