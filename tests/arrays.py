@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import jaxtyping
 import numpy as np
 
+from deltasweep.network.last_layer import ClassLayer, NumberLayer
 from deltasweep.settings import ModelSettings, Settings, TrainSettings
 from deltasweep.training.arrays import FoldArrays
 
@@ -31,7 +32,7 @@ def arrays_of(x, targets, classes=2, folds=0, final_fit=True):
         held_out=held_out,
         weights=np.ones(held_out.shape),
         targets=np.stack([targets] * len(numbers)),
-        classes=tuple("abcdef"[:classes]),
+        last_layer=ClassLayer(tuple("abcdef"[:classes])) if classes else NumberLayer(),
         folds=numbers,
     )
 

@@ -19,7 +19,7 @@ def caught(**options):
 
 
 @pytest.mark.parametrize("activation", activations.ACTIVATIONS)
-@pytest.mark.parametrize(("output", "cost"), costs.COSTS)
+@pytest.mark.parametrize(("output", "cost"), [key for key in costs.COSTS if key[0] in ("sigmoid", "softmax")])
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_real_gradients_pass(activation, output, cost, classes):
     found = errors(classes, activation=activation, output=output, cost=cost)

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from deltasweep.data.splits import split
+from deltasweep.network.last_layer import ClassLayer, LastLayer, NumberLayer
 from deltasweep.portable.networks import Networks
 from deltasweep.settings import ModelSettings, Settings, SplitSettings, TrainSettings
 from deltasweep.settings.section import Section
@@ -60,7 +61,7 @@ class _NetworkEstimator(BaseEstimator):
         targets: NDArray[Any],
         weights: NDArray[np.float64],
         held_out: NDArray[np.bool_],
-        classes: tuple[str, ...],
+        last_layer: LastLayer,
     ) -> None:
         folds, inputs = len(held_out), x.shape[1]
         arrays = FoldArrays(
@@ -70,20 +71,19 @@ class _NetworkEstimator(BaseEstimator):
             held_out=held_out,
             weights=np.tile(weights, (folds, 1)),
             targets=np.tile(targets, (folds, 1)),
-            classes=classes,
+            last_layer=last_layer,
             folds=tuple(range(folds)),
         )
         # As in scikit-learn, a weight of 2 is the row twice, so the m in lambda / m is the sum of the weights.
         l2_lambda = settings.train.l2_lambda / weights.mean()
         settings = replace(settings, train=replace(settings.train, l2_lambda=l2_lambda))
-        size = size_of(settings, arrays.x.shape, len(classes))
+        size = size_of(settings, arrays.x.shape, last_layer.units)
         device = choose_device(settings.device)
         with threads_within(pack(1, size, settings, device, cores(settings)).threads_within):
             (fit,) = train(arrays, [settings], device)
         if fit.divergence:
             raise ValueError(f"Training {fit.divergence} Inputs should be scaled, too.")
-        output = settings.model.output if classes else "linear"
-        self.networks_ = Networks(fit.layers[0], settings.model.activation, output)
+        self.networks_ = Networks(fit.layers[0], settings.model.activation, last_layer.output(settings.model))
         self.train_cost_ = fit.train_cost
         self.val_cost_ = fit.val_cost
         self.epoch_ = fit.epoch
@@ -146,7 +146,7 @@ class NetworkClassifier(ClassifierMixin, _NetworkEstimator):
         held_out = np.zeros((1, len(x)), bool)
         if settings.split.folds:
             held_out = split(labels, np.arange(len(x)), classes, settings.split, settings.seed).held_out
-        self._train(settings, x, labels, weights, held_out, tuple(classes))
+        self._train(settings, x, labels, weights, held_out, ClassLayer(tuple(classes)))
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
@@ -206,7 +206,7 @@ class NetworkRegressor(RegressorMixin, _NetworkEstimator):
             folds = KFold(settings.split.folds, shuffle=True, random_state=settings.seed).split(x)
             for fold, (_, rows) in enumerate(folds, start=1):
                 held_out[fold, rows] = True
-        self._train(settings, x, (y - self.mean_) / self.sd_, weights, held_out, classes=())
+        self._train(settings, x, (y - self.mean_) / self.sd_, weights, held_out, NumberLayer())
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:

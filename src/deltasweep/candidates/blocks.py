@@ -105,7 +105,7 @@ def _outcome(data: SplitDataset, encoded: Encoded, settings: Settings, fit: Trai
 def _delivered_parts(data: SplitDataset, encoded: Encoded, settings: Settings, fit: TrainedWeights) -> list[Part]:
     """Every fold of a bag, or else the final fit, which comes first."""
     count = len(fit.layers) if settings.train.bag else 1
-    activation, output = settings.model.activation, data.task.output(settings)
+    activation, output = settings.model.activation, encoded.arrays.last_layer.output(settings.model)
     return [
         Part(1 / count, encoded.encoders[n], Networks(fit.layers[n], activation, output), encoded.target_codings[n])
         for n in range(count)

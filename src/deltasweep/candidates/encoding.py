@@ -44,7 +44,7 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
         held_out=split.held_out[folds],
         weights=np.tile(weights, (len(folds), 1)),
         targets=np.stack([coding.encode(truth) if coding else truth for coding in codings]),
-        classes=tuple(dataset.target.classes),
+        last_layer=data.task.last_layer(settings),
         folds=tuple(folds),
     )
     return Encoded(arrays, encoders, codings)

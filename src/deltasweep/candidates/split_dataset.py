@@ -74,7 +74,7 @@ class SplitDataset:
         encoders = [self.encoder(settings.encode, fold) for fold in self.folds_of(settings)]
         shape = len(encoders), len(self.split.train), max(encoder.width for encoder in encoders)
         try:
-            return size_of(settings, shape, len(self.dataset.target.classes))
+            return size_of(settings, shape, self.task.last_layer(settings).units)
         except UserError as error:
             widest = max(encoders[0].codings, key=lambda coding: coding.width)
             if widest.width < _WIDE:

@@ -4,13 +4,12 @@ Costs are computed from z, never from a rounded h, so they stay finite at z = 10
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from torch.nn.functional import logsigmoid, softplus
+from torch.nn.functional import softplus
 
 LastLayerValues = Float[Tensor, "*#member output row"]
 PerRow = Float[Tensor, "*#member row"]
@@ -77,52 +76,11 @@ class Cost(NamedTuple):
     delta: Callable[[Tensor, Tensor], Tensor]
 
 
-COSTS = {
+COSTS = {  # by the output and the cost's name
     ("sigmoid", "cross_entropy"): Cost(sigmoid_cross_entropy, sigmoid_cross_entropy_delta),
     ("softmax", "cross_entropy"): Cost(softmax_cross_entropy, softmax_cross_entropy_delta),
     ("sigmoid", "squared_error"): Cost(sigmoid_squared_error, sigmoid_squared_error_delta),
     ("softmax", "squared_error"): Cost(softmax_squared_error, softmax_squared_error_delta),
+    ("linear", "squared_error"): Cost(linear_squared_error, linear_squared_error_delta),
+    ("linear", "huber"): Cost(linear_huber, linear_huber_delta),
 }
-
-
-def output_units(classes: int) -> int:
-    """Two classes use one output, as does a number, which has no classes. More classes use one output each."""
-    return classes if classes > 2 else 1
-
-
-def output_for(output: str, classes: int) -> str:
-    """`model.output` matters from three classes on."""
-    if classes == 0:
-        return "linear"
-    return "sigmoid" if classes == 2 else output
-
-
-def cost_for(output: str, cost: str | None, classes: int, huber_c: float = 1.0) -> Cost:
-    if classes == 0 and cost == "huber":
-        return Cost(partial(linear_huber, c=huber_c), partial(linear_huber_delta, c=huber_c))
-    if classes == 0:
-        return Cost(linear_squared_error, linear_squared_error_delta)
-    return COSTS[output_for(output, classes), cost or "cross_entropy"]
-
-
-def targets(labels: Tensor, classes: int) -> Float[Tensor, "output row"]:
-    """y: the label itself for two classes, else its one-hot column."""
-    return torch.nn.functional.one_hot(labels, classes).T[-output_units(classes) :].float()
-
-
-def probabilities(z: LastLayerValues, output: str) -> Float[Tensor, "*#member label row"]:
-    """One probability for each class. They sum to 1, so independent sigmoids are divided by their sum."""
-    if z.shape[-2] == 1:
-        return torch.cat([-z, z], dim=-2).sigmoid()
-    return (z if output == "softmax" else logsigmoid(z)).softmax(-2)
-
-
-def ensemble_logits(z: Float[Tensor, "*#member ensemble output row"], output: str) -> LastLayerValues:
-    """The z whose h is the mean h of an ensemble, so that the cost of that mean stays finite too."""
-    if z.shape[-3] == 1:
-        return z.squeeze(-3)
-    if output == "linear":
-        return z.mean(-3)
-    if output == "softmax":
-        return z.log_softmax(-2).logsumexp(-3)  # log sum h
-    return logsigmoid(z).logsumexp(-3) - logsigmoid(-z).logsumexp(-3)  # log sum h - log sum (1 - h)

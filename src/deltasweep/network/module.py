@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from deltasweep.errors import UserError
-from deltasweep.network import autograd, costs, deltas
+from deltasweep.network import autograd, deltas
 from deltasweep.network.activations import ACTIVATIONS
+from deltasweep.network.last_layer import OUTPUTS, ClassLayer, LastLayer, NumberLayer
 from deltasweep.portable.model import Model
 from deltasweep.settings import ModelSettings
 
@@ -38,17 +39,17 @@ class Network(nn.Module):
         if output == "linear":
             if classes > 2:
                 raise UserError(f"A linear output predicts one number, not {classes} classes.")
-            classes, output = 0, "sigmoid"  # as in a config, having no classes is what makes the output linear
+            classes, output = 0, "sigmoid"
         if inputs < 1 or classes < 0 or classes == 1:
             raise UserError(f"A network needs an input, and two classes or none, not {inputs} and {classes}.")
-        usual, other = ("cross_entropy", "squared_error") if classes else ("squared_error", "huber")
-        if cost not in (None, usual, other):
-            raise UserError(f"The cost of this output must be {usual} or {other}, not {cost!r}.")
-        self.settings = ModelSettings(tuple(hidden), activation, output, cost or usual)
+        self._last = last = ClassLayer(tuple(map(str, range(classes)))) if classes else NumberLayer()
+        if cost not in (None, *last.costs):
+            raise UserError(f"The cost of this output must be {' or '.join(last.costs)}, not {cost!r}.")
+        self.settings = ModelSettings(tuple(hidden), activation, output, cost or last.costs[0])
         self.classes = classes
         if seed is None:
             seed = int(torch.randint(2**31, (), device="cpu"))
-        start = deltas.random_start([inputs, *hidden, costs.output_units(classes)], np.random.default_rng(seed))
+        start = deltas.random_start([inputs, *hidden, last.units], np.random.default_rng(seed))
         self.weights = nn.ParameterList(W[0] for W, _ in start)  # unit, input
         self.biases = nn.ParameterList(b[0, :, 0] for _, b in start)  # unit
         self.to(torch.get_default_device(), torch.get_default_dtype())
@@ -100,18 +101,17 @@ class Network(nn.Module):
         if not self.classes:
             raise UserError("A linear output has no probabilities. Call the network to get its number.")
         z = self(x)
-        by_column = costs.probabilities(z.reshape(-1, z.shape[-1]).T, self.settings.output)
+        by_column = OUTPUTS[self._last.output(self.settings)].h(z.reshape(-1, z.shape[-1]).T)
         return by_column.T.reshape(*z.shape[:-1], self.classes)
 
     def cost(self, x: Tensor, labels: Tensor, l2_lambda: float = 0.0, m: int | None = None) -> Tensor:
         """J on labels from 0 to classes - 1, or numbers. For a mini-batch, give m, the number of all training rows."""
         z = self(x).to(self.weights[0].dtype)  # under autocast, the cost is still in full precision
         _check_label_shape(labels, x.shape[:-1])
-        y = autograd.opaque(partial(_targets, self.classes), labels.detach().reshape(-1)).to(z.dtype)
+        y = autograd.opaque(partial(_targets, self._last), labels.detach().reshape(-1)).to(z.dtype)
         z = z.reshape(-1, z.shape[-1]).T
-        cost = costs.cost_for(self.settings.output, self.settings.cost, self.classes)
         lambda_over_m = float(l2_lambda) / (m or labels.numel())
-        return autograd.total_cost(cost, lambda_over_m, z, y, [*self.weights, *self.biases])
+        return autograd.total_cost(self._last.cost(self.settings), lambda_over_m, z, y, [*self.weights, *self.biases])
 
 
 def _autocast(tensors: list[Tensor]) -> list[Tensor]:
@@ -141,15 +141,13 @@ def _check_label_shape(labels: Tensor, rows: torch.Size) -> None:
         raise UserError("The cost is a mean over rows, and there are none.")
 
 
-def _targets(classes: int, labels: Tensor) -> Tensor:
+def _targets(last: LastLayer, labels: Tensor) -> Tensor:
     """(..., row) to y of shape (..., output, row)."""
-    if not classes:
-        if not labels.isfinite().all():
-            raise UserError("A label must be a finite number.")
-        return labels.unsqueeze(-2).clone()
-    whole = labels.long()
-    wrong = (whole != labels) | (whole < 0) | (whole >= classes)
-    if wrong.any():
-        raise UserError(f"A label must be a whole number from 0 to {classes - 1}, not {labels[wrong][0].item():g}.")
-    y = costs.targets(whole.flatten(), classes)
-    return y.reshape(-1, *labels.shape).movedim(0, -2)
+    if classes := len(last.classes):
+        wrong = (labels.long() != labels) | (labels < 0) | (labels >= classes)
+        if wrong.any():
+            first = labels[wrong][0].item()
+            raise UserError(f"A label must be a whole number from 0 to {classes - 1}, not {first:g}.")
+    if not labels.isfinite().all():
+        raise UserError("A label must be a finite number.")
+    return last.targets(labels).mT.clone()

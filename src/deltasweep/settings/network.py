@@ -81,16 +81,3 @@ class TrainSettings(Section):
         if not self.max_steps:
             return self.epochs
         return max(1, min(self.epochs, self.max_steps // self.steps_on(rows)))
-
-
-def check_task(model: ModelSettings, train: TrainSettings, classes: int) -> None:
-    """Refuses the keys that make no sense for the target. A number has 0 classes."""
-    if classes and model.cost == "huber":
-        raise UserError("model.cost=huber is for a target that is a number. Use cross_entropy or squared_error.")
-    if not classes and model.cost == "cross_entropy":
-        raise UserError(
-            "model.cost=cross_entropy is for classes, but the target is a number. Use squared_error or huber."
-        )
-    for key in ("class_weight", "target_accuracy"):
-        if not classes and getattr(train, key):
-            raise UserError(f"train.{key} is for classes, but the target is a number. Set it to null.")

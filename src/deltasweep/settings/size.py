@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from deltasweep.errors import UserError
 from deltasweep.settings import Settings, limits
-from deltasweep.settings.network import check_task
 
 SPARE_MASKS = 257  # dropout's pool has this many more masks than a batch has rows
 CELLS_AT_ONCE = 2**21  # rows are encoded in pieces of about this many values
@@ -25,17 +24,16 @@ class Size(NamedTuple):
     work: int  # about the multiplications of the whole training; it says which of two blocks takes longer
 
 
-def baseline_bytes(rows: int, inputs: int, classes: int) -> int:
+def baseline_bytes(rows: int, inputs: int, outputs: int) -> int:
     """An upper estimate for one fold's baselines: the encoded rows, and copies of them in float32 and float64."""
-    return rows * (24 * inputs + 16 * min(inputs, _NARROW) + 100 * classes + 400)
+    return rows * (24 * inputs + 16 * min(inputs, _NARROW) + 100 * max(outputs, 2) + 400)
 
 
-def size_of(settings: Settings, shape: tuple[int, ...], classes: int) -> Size:
-    """`shape` is that of the encoded rows, and a number has 0 classes. Refuses what cannot be trained."""
-    check_task(settings.model, settings.train, classes)
+def size_of(settings: Settings, shape: tuple[int, ...], outputs: int) -> Size:
+    """`shape` is that of the encoded rows. Refuses what cannot be trained."""
     train = settings.train
     folds, rows, inputs = shape
-    sizes = [inputs, *settings.model.hidden, classes if classes > 2 else 1]
+    sizes = [inputs, *settings.model.hidden, outputs]
     weights = sum((below + 1) * above for below, above in pairwise(sizes))
     units = sum(sizes[1:])
     members = folds * settings.model.ensemble
@@ -44,7 +42,7 @@ def size_of(settings: Settings, shape: tuple[int, ...], classes: int) -> Size:
 
     floats = 4 * step_values  # activations, deltas and slopes
     floats += members * 14 * weights  # with their gradients and rates, the optimiser's memory, and the best so far
-    floats += members * (10 * rows * max(classes, 2) + 2 * train.epochs)  # scores, mostly in float64, and curves
+    floats += members * (10 * rows * max(outputs, 2) + 2 * train.epochs)  # scores, mostly in float64, and curves
     if train.dropout:
         floats += members * units * (2 * batch + SPARE_MASKS)
     if train.steps_per_epoch:
@@ -64,7 +62,7 @@ def size_of(settings: Settings, shape: tuple[int, ...], classes: int) -> Size:
         raise UserError(f"The network has {weights:,} weights; the limit is {limits.WEIGHTS:,}. Lower model.hidden.")
     training = 4 * floats + folds * rows * (4 * inputs + 160)  # with the rows, their targets and their weights
     importance = min(5 * rows, _IMPORTANCE_ROWS) * 32 * (inputs + units)
-    needed = _PIECES_BYTES + max(training, baseline_bytes(rows, inputs, classes) + importance)
+    needed = _PIECES_BYTES + max(training, baseline_bytes(rows, inputs, outputs) + importance)
     if needed > limits.CONFIGURATION_BYTES:
         raise UserError(
             f"One configuration would need about {needed / 2**30:.0f} GB; the limit is "

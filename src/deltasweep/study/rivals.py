@@ -73,7 +73,7 @@ def _predict_fold(data: SplitDataset, settings: Settings, fold: int, names: list
     training, held_out = arrays.training[0], arrays.held_out[0]
     x_train, x_held_out = arrays.dense(0, training), arrays.dense(0, held_out)
     groups = data.dataset.groups[data.split.train][training]
-    classes = len(arrays.classes)
+    classes = len(arrays.last_layer.classes)
 
     outputs = {}
     for name in names:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from deltasweep.errors import UserError
 from deltasweep.evaluation.predictions import Predictions, pooled
 from deltasweep.evaluation.scorecard import Scorecard
+from deltasweep.network.last_layer import LastLayer
 from deltasweep.portable.model import Rule, TargetCoding
 from deltasweep.portable.schema import Target
 from deltasweep.settings import Settings
@@ -25,7 +26,6 @@ class Task(ABC):
     metrics: ClassVar[tuple[str, ...]]
     main_metrics: ClassVar[tuple[str, ...]]  # those that fit in the terminal
     loss: ClassVar[str]  # the metric that ranks by default
-    cost: ClassVar[str]  # the default
     guess: ClassVar[str]  # the baseline that ignores the columns
     linear: ClassVar[str]
     figures: ClassVar[tuple[str, ...]]
@@ -45,9 +45,11 @@ class Task(ABC):
                 f"evaluate.metric must be one of {listing(known, len(known))}, not {metric!r}, because "
                 f"{self.target.column!r} is {self.kind}.{suggest(metric, known)}"
             )
+        last_layer = self.last_layer(settings)
+        last_layer.check(settings.model, settings.train)
         return replace(
             settings,
-            model=replace(settings.model, cost=settings.model.cost or self.cost),
+            model=replace(settings.model, cost=settings.model.cost or last_layer.costs[0]),
             evaluate=replace(settings.evaluate, metric=metric),
         )
 
@@ -56,8 +58,10 @@ class Task(ABC):
         return [self.linear, *(["boosting"] if "boosting" in settings.evaluate.baselines else []), self.guess]
 
     @abstractmethod
+    def last_layer(self, settings: Settings) -> LastLayer: ...
+
     def output(self, settings: Settings) -> str:
-        """The networks' last layer."""
+        return self.last_layer(settings).output(settings.model)
 
     @abstractmethod
     def target_coding(self, truth: NDArray[Any], settings: Settings) -> TargetCoding | None:

@@ -16,6 +16,7 @@ from deltasweep.evaluation.decisions import choose_threshold, decision_curve, th
 from deltasweep.evaluation.metrics import CLASS_METRICS
 from deltasweep.evaluation.predictions import Predictions, apart_from, pooled
 from deltasweep.evaluation.scorecard import Scorecard
+from deltasweep.network.last_layer import ClassLayer
 from deltasweep.portable.model import Decision, Rule, typed
 from deltasweep.portable.networks import decide
 from deltasweep.settings import Settings
@@ -30,7 +31,6 @@ class Classification(Task):
     metrics = CLASS_METRICS
     main_metrics = ("accuracy", "log_loss", "roc_auc", "precision", "recall", "f1")
     loss = "log_loss"
-    cost = "cross_entropy"
     guess = "majority"
     linear = "logistic"
     figures = ("roc", "precision_recall", "calibration", "confusion_matrix")
@@ -44,8 +44,8 @@ class Classification(Task):
             class_weights(settings.train.class_weight, classes)
         return super().complete(settings)
 
-    def output(self, settings: Settings) -> str:
-        return settings.model.output
+    def last_layer(self, settings: Settings) -> ClassLayer:
+        return ClassLayer(tuple(self.target.classes))
 
     def target_coding(self, truth: NDArray[Any], settings: Settings) -> None:
         return None

@@ -13,6 +13,7 @@ from deltasweep.evaluation.bands import fit_band, observed_coverage
 from deltasweep.evaluation.metrics import NUMBER_METRICS
 from deltasweep.evaluation.predictions import Predictions, apart_from, pooled
 from deltasweep.evaluation.scorecard import Scorecard
+from deltasweep.network.last_layer import NumberLayer
 from deltasweep.portable.model import Band, Rule, TargetCoding
 from deltasweep.settings import Settings
 from deltasweep.support.wording import counted
@@ -26,14 +27,13 @@ class Regression(Task):
     metrics = NUMBER_METRICS
     main_metrics = NUMBER_METRICS
     loss = "rmse"
-    cost = "squared_error"
     guess = "mean"
     linear = "ridge"
     figures = ("predicted_observed", "residuals", "interval_coverage")
     foreign_keys = ("train.class_weight", "train.target_accuracy", "evaluate.threshold", "evaluate.calibrate")
 
-    def output(self, settings: Settings) -> str:
-        return "linear"
+    def last_layer(self, settings: Settings) -> NumberLayer:
+        return NumberLayer()
 
     def target_coding(self, truth: NDArray[Any], settings: Settings) -> TargetCoding:
         return fit_target_coding(truth, settings.data.transform)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.data.weights import class_weights
+from deltasweep.network.last_layer import LastLayer
 from deltasweep.network.sparse import Matrix
 from deltasweep.settings import TrainSettings
 
@@ -44,7 +45,7 @@ class FoldArrays:
     held_out: NDArray[np.bool_]  # fold, row
     weights: NDArray[np.floating[Any]]  # fold, row
     targets: NDArray[Any]  # fold, row: class numbers, or values that the fold has standardised
-    classes: tuple[str, ...]  # empty when the target is a number
+    last_layer: LastLayer
     folds: tuple[int, ...]  # the numbers that seed each fold's random streams; 0 is the final fit
 
     def dense(self, fold: int, rows: NDArray[Any]) -> NDArray[np.floating[Any]]:
@@ -58,9 +59,10 @@ def row_weights(arrays: FoldArrays, settings: TrainSettings) -> NDArray[np.float
     weights = used.astype(np.float64)
     weights *= arrays.weights
     if settings.class_weight:
-        given = class_weights(settings.class_weight, arrays.classes)
+        classes = arrays.last_layer.classes
+        given = class_weights(settings.class_weight, classes)
         for fold, labels in enumerate(arrays.targets.astype(np.intp)):
-            by_class = np.array(given) if given else _balanced(labels, weights[0, fold], len(arrays.classes))
+            by_class = np.array(given) if given else _balanced(labels, weights[0, fold], len(classes))
             weights[:, fold] *= by_class[labels]
     totals = weights.sum(-1, keepdims=True)
     weights /= np.where(totals > 0, totals, 1)

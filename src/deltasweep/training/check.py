@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from deltasweep.settings import ModelSettings, Settings, TrainSettings
-from deltasweep.settings.network import check_task
 from deltasweep.training import members
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.packing import threads_within
@@ -64,7 +63,7 @@ def _small_stack(
     arrays: FoldArrays, model: ModelSettings, train: TrainSettings, seed: int, random: np.random.Generator
 ) -> tuple[Stack, Batch]:
     """One float64 member on a few training rows. Biases of 0, scales of 1 or a penalty of 0 would hide a slip."""
-    check_task(model, train, len(arrays.classes))
+    arrays.last_layer.check(model, train)
     some = random.permutation(np.flatnonzero(arrays.training[0] & (arrays.weights[0] > 0)))[:_ROWS]
     width = arrays.widths[0]
     few = FoldArrays(
@@ -74,7 +73,7 @@ def _small_stack(
         held_out=arrays.held_out[:1, some],
         weights=arrays.weights[:1, some],
         targets=arrays.targets[:1, some],
-        classes=arrays.classes,
+        last_layer=arrays.last_layer,
         folds=arrays.folds[:1],
     )
     model = replace(model, ensemble=1, init="random")

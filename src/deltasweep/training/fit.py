@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.network import costs
 from deltasweep.network.products import Inputs
 from deltasweep.training.rows import HELD_OUT, TRAINING, DeviceRows
 from deltasweep.training.stack import Stack
@@ -52,8 +51,7 @@ def layers_of(stack: Stack) -> list[list[Layers]]:
 def outputs_of(stack: Stack, x: Inputs) -> NDArray[np.float64]:
     """Shape (fold, configuration, row, class)."""
     z = stack.logits(x).cpu().double()
-    h = z if stack.output == "linear" else costs.probabilities(z, stack.output)
-    return h.mean(2).mT.numpy()
+    return stack.output.h(z).mean(2).mT.numpy()
 
 
 def with_held_out(outputs: NDArray[np.float64], stack: Stack, rows: DeviceRows) -> NDArray[np.float64]:

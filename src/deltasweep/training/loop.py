@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from deltasweep.settings import Settings
-from deltasweep.settings.network import check_task
 from deltasweep.training import members
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.batches import Batches, Steps
@@ -42,7 +41,7 @@ def train(
     if len({stack_key(each) for each in configurations}) != 1:
         raise ValueError("These configurations cannot share a stack. Group them by stack_key.")
     for each in configurations:
-        check_task(each.model, each.train, len(arrays.classes))
+        arrays.last_layer.check(each.model, each.train)
     keep_freed_memory()
     # Neighbours with one seed share their batches.
     order = sorted(range(len(configurations)), key=lambda n: configurations[n].seed)

@@ -14,15 +14,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from deltasweep.network import costs, deltas
+from deltasweep.network import deltas
 from deltasweep.network.deltas import Layer
 from deltasweep.settings import ModelSettings, Settings
 from deltasweep.settings.size import SPARE_MASKS
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.optimizers import OPTIMIZERS
 from deltasweep.training.rows import DeviceRows
-
-_RAREST = 1e-4  # the share of a class that the training rows lack
 
 
 class Members(NamedTuple):
@@ -49,7 +47,7 @@ class Members(NamedTuple):
 
 
 def layer_sizes(arrays: FoldArrays, model: ModelSettings) -> list[int]:
-    return [arrays.x.shape[2], *model.hidden, costs.output_units(len(arrays.classes))]
+    return [arrays.x.shape[2], *model.hidden, arrays.last_layer.units]
 
 
 def unpack(flat: Tensor, sizes: Sequence[int]) -> tuple[list[Layer], Tensor]:
@@ -120,17 +118,14 @@ def _start_parameters(arrays: FoldArrays, configurations: Sequence[Settings]) ->
 
 
 def _at_the_prior(layers: list[Layer], arrays: FoldArrays, fold: int, model: ModelSettings) -> list[Layer]:
-    """Smaller weights, within 1 / sqrt(inputs), and output biases that predict the classes' shares."""
+    """Smaller weights, within 1 / sqrt(inputs), and output biases that are right when no column is known."""
     for W, _ in layers:
         _, units, inputs = W.shape
         W *= math.sqrt((inputs + units) / (6 * inputs))  # from Glorot's range
-    classes = len(arrays.classes)
-    if classes:  # a standardised number has a mean of 0 already
-        training = arrays.training[fold]
-        totals = np.bincount(arrays.targets[fold, training].astype(int), arrays.weights[fold, training], classes)
-        shares = torch.from_numpy(totals / totals.sum()).clip(_RAREST, 1 - _RAREST)
-        z = shares.log() if costs.output_for(model.output, classes) == "softmax" else shares.logit()
-        layers[-1].b[0, :, 0] = z[-costs.output_units(classes) :]
+    training = arrays.training[fold]
+    layers[-1].b[0, :, 0] = arrays.last_layer.prior(
+        model, arrays.targets[fold, training], arrays.weights[fold, training]
+    )
     return layers
 
 

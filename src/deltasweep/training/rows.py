@@ -8,7 +8,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from deltasweep.network import costs
 from deltasweep.network.products import Inputs
 from deltasweep.network.sparse import SparseInputs
 from deltasweep.settings import Settings
@@ -39,7 +38,7 @@ class DeviceRows:
         self.folds = range(len(arrays.folds))
         self.count = arrays.x.shape[1]
         self.m = arrays.training.sum(1)
-        self._y = _targets(arrays).to(self.like)  # fold, row, output
+        self._y = arrays.last_layer.targets(torch.tensor(arrays.targets)).to(self.like)  # fold, row, output
         by_class_weight = {each.train.class_weight: each.train for each in configurations}
         self._weights = {key: row_weights(arrays, train) for key, train in by_class_weight.items()}
 
@@ -115,14 +114,6 @@ def _inputs(arrays: FoldArrays, device: torch.device) -> Inputs:
     if isinstance(arrays.x, SparseRows):
         return SparseInputs(arrays.x.folds, device)
     return torch.from_numpy(np.require(arrays.x, requirements=("C", "W"))).to(device).mT
-
-
-def _targets(arrays: FoldArrays) -> Tensor:
-    values = torch.tensor(arrays.targets)
-    if not arrays.classes:
-        return values[:, :, None]
-    y = costs.targets(values.long().flatten(), len(arrays.classes))
-    return y.T.reshape(*values.shape, -1).contiguous()
 
 
 def _spread(rows: NDArray[np.intp], most: int | None) -> NDArray[np.intp]:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from deltasweep.network import costs, deltas, scales
+from deltasweep.network import deltas, scales
 from deltasweep.network.activations import ACTIVATIONS, Dropout
 from deltasweep.network.deltas import Layer
+from deltasweep.network.last_layer import OUTPUTS
 from deltasweep.network.products import Inputs
 from deltasweep.settings import Settings
 from deltasweep.settings.size import SPARE_MASKS
@@ -35,8 +36,8 @@ class Stack:
         self.shape = members.parameters.shape[:3]  # folds, configurations, ensemble
         model, train = configurations[0].model, configurations[0].train
         self.activation = ACTIVATIONS[model.activation]
-        self.output = costs.output_for(model.output, len(arrays.classes))
-        self.cost = costs.cost_for(model.output, model.cost, len(arrays.classes), float(model.huber_c))
+        self.output = OUTPUTS[arrays.last_layer.output(model)]
+        self.cost = arrays.last_layer.cost(model)
         self._sizes = layer_sizes(arrays, model)
         self.layers, self.scales = unpack(members.parameters, self._sizes)
         self._has_scales = model.scales

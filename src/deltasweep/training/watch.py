@@ -10,7 +10,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from deltasweep.network import costs
 from deltasweep.training.fit import (
     SAMPLE,
     TrainedWeights,
@@ -160,7 +159,7 @@ class Scorer:
         if not self._validates:
             return self._rows.like.new_zeros(stack.shape[:2])
         z = stack.logits(self._held_out.x) if z is None else self._held_out_part(z)
-        mean_z = costs.ensemble_logits(z, stack.output).unsqueeze(2)
+        mean_z = z if stack.shape[2] == 1 else stack.output.ensemble_logits(z).unsqueeze(2)
         return stack.mean_cost(mean_z, self._held_out).squeeze(2)
 
     def _held_out_part(self, z: Tensor) -> Tensor:

@@ -1,0 +1,120 @@
+"""What a task puts on top of the hidden layers: its units, their output h, and the cost with its delta."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import logsigmoid, one_hot
+
+from deltasweep.errors import UserError
+from deltasweep.network.costs import COSTS, Cost
+from deltasweep.settings import ModelSettings, TrainSettings
+
+_RAREST = 1e-4  # the share of a class that the training rows lack
+
+
+class Output(NamedTuple):
+    h: Callable[[Tensor], Tensor]  # from z of shape (..., unit, row)
+    # From (..., ensemble, unit, row), the z whose h is the ensemble's mean h. The cost of that mean stays finite.
+    ensemble_logits: Callable[[Tensor], Tensor]
+
+
+def _sigmoids(z: Tensor) -> Tensor:
+    """One probability for each class. They sum to 1, so independent sigmoids are divided by their sum."""
+    if z.shape[-2] == 1:
+        return torch.cat([-z, z], dim=-2).sigmoid()
+    return logsigmoid(z).softmax(-2)
+
+
+def _mean_of_sigmoids(z: Tensor) -> Tensor:
+    return logsigmoid(z).logsumexp(-3) - logsigmoid(-z).logsumexp(-3)  # log sum h - log sum (1 - h)
+
+
+OUTPUTS = {
+    "sigmoid": Output(_sigmoids, _mean_of_sigmoids),
+    "softmax": Output(lambda z: z.softmax(-2), lambda z: z.log_softmax(-2).logsumexp(-3)),
+    "linear": Output(lambda z: z, lambda z: z.mean(-3)),
+}
+
+
+class LastLayer(ABC):
+    """The defaults suit a target that each fold has coded so that z = 0 is the best guess."""
+
+    classes: tuple[str, ...] = ()  # those that `train.class_weight` may name
+    costs: tuple[str, ...]  # that `model.cost` may name, the default first
+    kind: str  # of target, as it stands in a sentence
+
+    @property
+    def units(self) -> int:
+        return 1
+
+    @abstractmethod
+    def output(self, model: ModelSettings) -> str:
+        """A key of OUTPUTS."""
+
+    def cost(self, model: ModelSettings) -> Cost:
+        cost = COSTS[self.output(model), model.cost or self.costs[0]]
+        if model.cost == "huber":
+            return Cost(*(partial(function, c=float(model.huber_c)) for function in cost))
+        return cost
+
+    def targets(self, labels: Tensor) -> Tensor:
+        """From (..., row) to the y that the cost takes, as (..., row, unit)."""
+        return labels[..., None]
+
+    def prior(self, model: ModelSettings, labels: NDArray[Any], weights: NDArray[Any]) -> Tensor:
+        """The z of each unit that is best when no column is known."""
+        return torch.zeros(self.units)
+
+    def check(self, model: ModelSettings, train: TrainSettings) -> None:
+        """Refuses the keys that make no sense for the target."""
+        if model.cost not in (None, *self.costs):
+            its_kind = "classes" if model.cost == "cross_entropy" else "a target that is a number"
+            raise UserError(
+                f"model.cost={model.cost} is for {its_kind}, but the target is {self.kind}. "
+                f"Use {' or '.join(self.costs)}."
+            )
+        for key in ("class_weight", "target_accuracy"):
+            if getattr(train, key) and not self.classes:
+                raise UserError(f"train.{key} is for classes, but the target is {self.kind}. Set it to null.")
+
+
+@dataclass(frozen=True)
+class ClassLayer(LastLayer):
+    """Two classes take one sigmoid. More take a unit each, against one-hot labels."""
+
+    classes: tuple[str, ...]
+    costs = ("cross_entropy", "squared_error")
+    kind = "a class"
+
+    @property
+    def units(self) -> int:
+        return 1 if len(self.classes) == 2 else len(self.classes)
+
+    def output(self, model: ModelSettings) -> str:
+        return "sigmoid" if self.units == 1 else model.output
+
+    def targets(self, labels: Tensor) -> Tensor:
+        return one_hot(labels.long(), len(self.classes))[..., -self.units :].contiguous()
+
+    def prior(self, model: ModelSettings, labels: NDArray[Any], weights: NDArray[Any]) -> Tensor:
+        totals = np.bincount(labels.astype(int), weights, len(self.classes))
+        shares = torch.from_numpy(totals / totals.sum()).clip(_RAREST, 1 - _RAREST)
+        z = shares.log() if self.output(model) == "softmax" else shares.logit()
+        return z[-self.units :]
+
+
+class NumberLayer(LastLayer):
+    """One unit, against the standardised target."""
+
+    costs = ("squared_error", "huber")
+    kind = "a number"
+
+    def output(self, model: ModelSettings) -> str:
+        return "linear"
