@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, r2_score
 
 from deltasweep.evaluation.baselines import BASELINES
-from deltasweep.evaluation.linear_problem import Problem
-from deltasweep.evaluation.linear_solvers import fit
+from deltasweep.evaluation.linear import Logistic
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:'C' was deprecated")  # which only the oracle uses
 
@@ -18,18 +17,23 @@ def predict(name, x, y, x_new, classes=2, weights=None, groups=None):
     return BASELINES[name].predict(x.astype(np.float32), y, weights, x_new.astype(np.float32), classes, groups, 0)
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("classes", [0, 2, 3])
-def test_both_solvers_find_scikit_learns_weights(classes, form):
+@pytest.mark.parametrize(("form", "inputs"), [(np.asarray, 5), (np.asarray, 160), (sparse.csr_array, 160)])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_both_solvers_find_scikit_learns_weights(classes, form, inputs):
     random = np.random.default_rng(0)
-    x, weights = random.normal(size=(200, 5)), random.uniform(0.5, 2, 200)
-    y = x[:, 0] + random.normal(size=200)
-    if classes:
-        y = np.digitize(y, [0, 1][: classes - 1])
+    x, weights = random.normal(size=(200, inputs)), random.uniform(0.5, 2, 200)
+    y = np.digitize(x[:, 0] + random.normal(size=200), [0, 1][: classes - 1])
     targets = np.eye(3)[y] if classes == 3 else y[:, None]
-    problem = Problem(form(x), targets, weights, regression=not classes)
-    theirs = (LogisticRegression(C=1 / 4, tol=1e-8) if classes else Ridge(alpha=4)).fit(x, y, weights)
-    np.testing.assert_allclose(fit(problem, 4.0, problem.zeros)[:-1].T, np.atleast_2d(theirs.coef_), atol=5e-3)
+    ours = Logistic(form(x), targets, weights).fit(4.0, np.zeros((targets.shape[1], inputs + 1)))
+    theirs = LogisticRegression(C=1 / 4, tol=1e-8, max_iter=500).fit(x, y, weights)
+    np.testing.assert_allclose(ours[:, :-1], theirs.coef_, atol=5e-3)
+
+
+def test_ridge_learns_more_categories_than_it_solves_exactly():
+    categories = np.arange(2400) % 600
+    assert (
+        r2_score(np.arange(600) % 7, predict("ridge", np.eye(600)[categories], categories % 7.0, np.eye(600), 0)) > 0.9
+    )
 
 
 def test_the_constants_follow_the_weights():

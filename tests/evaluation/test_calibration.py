@@ -10,8 +10,7 @@ from scipy import stats
 from scipy.special import expit, logit, softmax
 
 from benchmarks import coverage
-from deltasweep.evaluation.calibration import calibration_curve, calibration_scores
-from deltasweep.evaluation.correction import fit_calibration
+from deltasweep.evaluation.calibration import calibration_curve, calibration_scores, fit_calibration
 from deltasweep.evaluation.predictions import Predictions
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.evaluation.linear import linear
+from deltasweep.evaluation.linear import logistic, ridge
 from deltasweep.evaluation.sampling import Index
 
 Array = NDArray[np.float64]
@@ -74,9 +74,9 @@ BASELINES = {
     baseline.name: baseline
     for baseline in (
         Baseline("majority", "the majority class", _constant),
-        Baseline("logistic", "logistic regression", linear),
+        Baseline("logistic", "logistic regression", logistic),
         Baseline("mean", "the mean", _constant),
-        Baseline("ridge", "ridge regression", linear),
+        Baseline("ridge", "ridge regression", ridge),
         Baseline("boosting", "boosted trees", _boosting),
     )
 }

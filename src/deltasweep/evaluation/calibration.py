@@ -1,20 +1,48 @@
-"""Whether probabilities mean what they say. Of more than two classes, each is checked against the rest."""
+"""Whether probabilities mean what they say, and the correction that makes them do so.
+
+Of more than two classes, each is checked against the rest.
+"""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, stdtrit
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, logit, stdtrit
 
 from deltasweep.evaluation.confidence import HIGH, Interval
 from deltasweep.evaluation.intervals import effective_count, score_cells
-from deltasweep.evaluation.newton import fit_logistic
 from deltasweep.evaluation.predictions import EPSILON, Array, Predictions
 
 _FEWEST_OF_A_CLASS = 5
 _CURVE_RIDGE = 0.01  # keeps the curve finite where the classes do not overlap
 _CURVE_COLUMNS = ["predicted", "observed", "low", "high"]
 _TOO_FEW = f"it takes {_FEWEST_OF_A_CLASS} independent positive rows and as many negative ones"
+# Weak pulls towards no correction. They keep it finite when the classes are separated or one has no rows.
+_SLOPE_RIDGE, _INTERCEPT_RIDGE = 1.0, 0.01
+_LOWEST_SLOPE = 0.01  # a slope of 0 or less would erase or reverse the order of the rows
+
+
+def fit_calibration(predictions: Predictions) -> tuple[float, list[float]]:
+    """The slope and intercepts for which softmax(slope * log p + intercepts) has the lowest log loss."""
+    logs = np.log(np.maximum(predictions.outputs.astype(np.float64), EPSILON))
+    classes = logs.shape[1]
+    is_class = predictions.truth[:, None] == np.arange(classes)
+    weights = predictions.row_weights()[:, None] / predictions.row_weights().mean()
+    start = np.array([1.0] + [0.0] * classes)
+    ridge = np.array([_SLOPE_RIDGE] + [_INTERCEPT_RIDGE] * classes)
+
+    def cost_and_gradient(parameters: Array) -> tuple[float, Array]:
+        corrected_logs = log_softmax(parameters[0] * logs + parameters[1:], axis=1)
+        moved = parameters - start
+        cost = -(weights * is_class * corrected_logs).sum() + ridge @ moved**2 / 2
+        deltas = weights * (np.exp(corrected_logs) - is_class)
+        return cost, np.append((deltas * logs).sum(), deltas.sum(0)) + ridge * moved
+
+    bounds = [(_LOWEST_SLOPE, None)] + [(None, None)] * classes
+    slope, *intercepts = minimize(cost_and_gradient, start, jac=True, bounds=bounds, tol=1e-12).x.tolist()
+    return slope, intercepts
 
 
 def calibration_scores(predictions: Predictions, positive: int = 1) -> pd.DataFrame:
@@ -37,7 +65,7 @@ def calibration_curve(predictions: Predictions, positive: int = 1, points: int =
     logits = _logits(predictions)
     knot_count = 3 if rarer < 50 else 5
     knots = np.unique(np.quantile(logits, np.linspace(0.05, 0.95, knot_count), method="nearest"))
-    coefficients, covariances = fit_logistic(predictions, _spline(logits, knots), logits, _CURVE_RIDGE)
+    coefficients, covariances = _fit_logistic(predictions, _spline(logits, knots), logits, _CURVE_RIDGE)
 
     ends = expit(np.quantile(logits, [0.01, 0.99]))
     predicted = np.unique(np.linspace(ends[0], ends[1], points))
@@ -71,12 +99,41 @@ def _intercept(predictions: Predictions) -> tuple[float, Interval | str]:
 
 
 def _first_coefficient(predictions: Predictions, design: Array, offset: Array) -> tuple[float, Interval | str]:
-    coefficients, covariances = fit_logistic(predictions, design, offset)
+    coefficients, covariances = _fit_logistic(predictions, design, offset)
     value = float(coefficients[0])
     if _rarer_count(predictions) < _FEWEST_OF_A_CLASS:
         return value, _TOO_FEW
     margin = float(_margins(predictions, np.eye(1, len(coefficients)), covariances)[0])
     return value, (value - margin, value + margin)
+
+
+def _fit_logistic(predictions: Predictions, design: Array, offset: Array, ridge: float = 0) -> tuple[Array, Array]:
+    """The coefficients of logit P(class 1) = offset + design @ coefficients, and two estimates of their covariance.
+
+    The first takes the model at its word. The second, the sandwich, holds for groups, weights and a wrong model too.
+    """
+    truth = predictions.truth
+    weights = predictions.row_weights() / predictions.row_weights().mean()
+
+    def cost_and_gradient(coefficients: Array) -> tuple[float, Array]:
+        logits = offset + design @ coefficients
+        cost = weights @ (np.logaddexp(0, logits) - truth * logits) + ridge / 2 * coefficients @ coefficients
+        return cost, design.T @ (weights * (expit(logits) - truth)) + ridge * coefficients
+
+    def hessian(coefficients: Array) -> Any:
+        fitted = expit(offset + design @ coefficients)
+        return (design.T * weights * fitted * (1 - fitted)) @ design + ridge * np.eye(design.shape[1])
+
+    start = np.zeros(design.shape[1])
+    coefficients = minimize(cost_and_gradient, start, jac=True, hess=hessian, method="trust-exact", tol=1e-7).x
+    by_model = np.linalg.pinv(hessian(coefficients))
+
+    groups = predictions.group_numbers()
+    misses = weights * (truth - expit(offset + design @ coefficients))
+    by_group = np.array([np.bincount(groups, misses * column) for column in design.T])
+    count = by_group.shape[1]
+    sandwich = by_model @ by_group @ by_group.T @ by_model * count / max(count - 1, 1)
+    return coefficients, np.array([by_model, sandwich])
 
 
 def _margins(predictions: Predictions, design: Array, covariances: Array) -> Array:

@@ -7,9 +7,8 @@ import numpy as np
 
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import summarise_folds
-from deltasweep.evaluation.comparison import SIGNIFICANT, paired_p_value
+from deltasweep.evaluation.comparison import SIGNIFICANT, has_signal, paired_p_value
 from deltasweep.evaluation.metrics import METRICS, Metric
-from deltasweep.evaluation.signal import has_signal
 from deltasweep.study.leaderboard import Ranking
 from deltasweep.study.rivals import Rival
 from deltasweep.support.wording import count, figure, joined

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from deltasweep.data.weights import class_weights
 from deltasweep.errors import UserError
-from deltasweep.evaluation.calibration import calibration_curve, calibration_scores
-from deltasweep.evaluation.correction import fit_calibration
+from deltasweep.evaluation.calibration import calibration_curve, calibration_scores, fit_calibration
 from deltasweep.evaluation.decisions import choose_threshold, decision_curve, threshold_table
 from deltasweep.evaluation.metrics import CLASS_METRICS
 from deltasweep.evaluation.predictions import Predictions, apart_from, pooled
