@@ -1,3 +1,4 @@
+import html
 import io
 import shlex
 from html.parser import HTMLParser
@@ -13,11 +14,11 @@ from support import patients, study_of
 
 import deltasweep
 from deltasweep.api.arguments import jobs_from
-from deltasweep.report import class_figures, number_figures, page, sweep_figures, training_figures
-from deltasweep.report.axis import Axis
+from deltasweep.report import classification, page, regression, sweep_figures, training_figures
+from deltasweep.report.charts import Axis, Chart, Figure, Mark
 from deltasweep.report.page import make_report
-from deltasweep.report.pictures import picture
-from deltasweep.report.reproducing import how_to_reproduce, train_command
+from deltasweep.report.pictures import inline, picture
+from deltasweep.report.sections import how_to_reproduce, train_command
 from deltasweep.settings.jobs import Job
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -49,6 +50,7 @@ def drawn(monkeypatch):
         return b""
 
     monkeypatch.setattr(page, "picture", keep)
+    monkeypatch.setattr(page, "inline", lambda panel, is_small: html.escape(panel.title))
     return figures
 
 
@@ -81,8 +83,8 @@ def test_a_single_run_stores_its_figures_and_every_table_of_its_page(single):
 
     order = ["How good is it?", "Compared with what?", "What to watch out for", "Contents", "not a medical device"]
     assert sorted(order, key=report.text.index) == order
-    links = {value for name, value in report.attributes if name in ("href", "src")}
-    assert links == {f"#{value}" for name, value in report.attributes if name == "id"}
+    links = {value for name, value in report.attributes if name in ("href", "xlink:href", "src")}
+    assert links and links <= {f"#{value}" for name, value in report.attributes if name == "id"}
     scores = table_in(files, "scores").set_index("metric")
     assert scores.loc["roc_auc", ["value", "cv"]].tolist() == pytest.approx(
         [single.metrics["test_roc_auc"], single.metrics["cv_roc_auc"]]
@@ -95,19 +97,20 @@ def test_the_curves_and_counts_equal_scikit_learns_with_weights():
     truth, probability = shown.predictions.truth, shown.predictions.outputs[:, 1]
     weights = table["share"].to_numpy()[shown.rows]
 
-    curve = class_figures.roc(shown, {}).panels[0].legend[0]
+    curve = classification.roc(shown, {}).panels[0].legend[0]
     area = roc_auc_score(truth, probability, sample_weight=weights)
     assert np.trapezoid(curve.y, curve.x) == pytest.approx(area) and curve.label.endswith(f"AUC {area:.3f}")
-    curve = class_figures.precision_recall(shown, {}).panels[0].legend[0]
+    curve = classification.precision_recall(shown, {}).panels[0].legend[0]
     average = average_precision_score(truth, probability, sample_weight=weights)
     assert -np.trapezoid(curve.y, curve.x) == pytest.approx(average) and curve.label.endswith(f"AP {average:.3f}")
-    counts = class_figures.confusion_matrix(shown, {}).source.set_index("label")
+    counts = classification.confusion_matrix(shown, {}).source.set_index("label")
     assert (counts.to_numpy() == confusion_matrix(truth, probability > 0.5)).all()
 
 
-def test_users_text_stays_text_in_the_page_the_pictures_and_the_tables(drawn):
+def test_users_text_stays_text_in_the_page_the_pictures_and_the_tables(drawn, monkeypatch):
     labels = {"north": "<script>a</script>", "south": r"$\nosuch{$", "east": "=1+1\x07"}
     table = patients().replace(labels).rename(columns={"age": "<u>age</u>", "weight": "$x$"})
+    monkeypatch.setattr(page, "inline", inline)
     files = make_report(train(table, "ward", evaluate__by=["<u>age</u>"]), vector=True)
     report = Page(files["report.html"])
     assert not {"script", "u", "link", "img"} & report.tags
@@ -148,7 +151,7 @@ def test_a_number_has_its_own_figures(drawn):
     coverage = table_in(files, "interval_coverage")
     assert coverage["coverage"][0] == pytest.approx(inside.mean())
     assert coverage["coverage"][1:] @ coverage["rows"][1:] == pytest.approx(inside.sum())
-    cloud = number_figures.residuals(result.findings[0].shown, {}).panels[0].marks[-1]
+    cloud = regression.residuals(result.findings[0].shown, {}).panels[0].marks[-1]
     assert sorted(cloud.y) == pytest.approx(sorted(test["label"] - test["prediction"]), abs=1e-15)
 
 
@@ -236,7 +239,20 @@ def test_an_evaluation_warns_first_of_rows_that_were_trained_on(drawn, single):
 def test_an_axis_holds_its_values_and_each_tick_says_where_it_is(start, width, power):
     values = np.array([start, start + width, np.nan]) * 10.0**power
     axis = Axis.over("x", values)
-    assert 0 < axis.percent(values[0]) < axis.percent(values[1]) < 100 and len(axis.ticks) >= 2
+    assert 0 < axis.place(values[0], 0, 100) < axis.place(values[1], 0, 100) < 100 and len(axis.ticks) >= 2
     for place, text in axis.ticks.items():
         written = float(text.replace("bn", "e9").replace("M", "e6").replace("k", "e3"))
-        assert axis.percent(written) == pytest.approx(axis.percent(place), abs=0.1)
+        assert axis.place(written, 0, 100) == pytest.approx(axis.place(place, 0, 100), abs=0.1)
+
+
+def test_a_curve_is_drawn_upright_and_ends_at_the_edge_of_its_chart():
+    from matplotlib.image import imread
+
+    def red_pixels(x, y):
+        chart = Chart("", Axis.over("x", [0, 1]), Axis.over("y", [0, 1]), [Mark("line", x, y, "#ff0000")])
+        pixels = imread(io.BytesIO(picture(Figure("line", [chart]), "png")))
+        return np.nonzero(pixels[..., 0] - pixels[..., 1] > 0.5)
+
+    down, across = red_pixels([0, 1], [0, 1])
+    assert np.corrcoef(down, across)[0, 1] < -0.99
+    assert np.ptp(red_pixels([0.5, 0.5], [-9, 9])[0]) == pytest.approx(1.06 * np.ptp(down), abs=5)

@@ -13,15 +13,15 @@ A4 = {"width": 688, "height": 1000}  # within the page's margins
 
 SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll("body *")]
     .filter(node => !node.children.length && node.textContent.trim() && node.getClientRects().length)
-    .map(node => parseFloat(getComputedStyle(node).fontSize) * (node.getScreenCTM ? node.getScreenCTM().d : 1)))"""
-LEGENDS_ON_CHARTS = """legends => legends.filter(legend => {
-    const chart = legend.parentNode.querySelector("svg").getBoundingClientRect();
-    return legend.getBoundingClientRect().top < chart.bottom;
-}).length"""
-CROWDED_TICKS = """charts => charts.filter(chart => {
-    const ticks = [...chart.querySelectorAll(":scope > text[text-anchor=middle]")].map(t => t.getBoundingClientRect());
-    return ticks.some((tick, n) => n && tick.left < ticks[n - 1].right);
-}).length"""
+    .map(node => [parseFloat(getComputedStyle(node).fontSize), node.getScreenCTM?.() ?? {a: 1, b: 0}])
+    .map(([size, scale]) => size * Math.hypot(scale.a, scale.b)))"""
+CROWDED_TEXT = """charts => charts.flatMap(chart => {
+    const texts = [...chart.querySelectorAll("text")], frame = chart.getBoundingClientRect();
+    const boxes = texts.map(text => text.getBoundingClientRect());
+    const meet = (a, b) => a.left < b.right && b.left < a.right && a.top + 3 < b.bottom && b.top + 3 < a.bottom;
+    const isCut = box => box.left < frame.left - 1 || box.right > frame.right + 1;
+    return texts.filter((_, n) => isCut(boxes[n]) || boxes.slice(0, n).some(box => meet(box, boxes[n])));
+}).map(text => text.textContent)"""
 
 
 def six_classes(table):
@@ -56,9 +56,8 @@ def test_the_page_reads_on_a_phone_a_desk_and_paper(browser, tmp_path, case):
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
     assert page.evaluate(SMALLEST_TEXT) >= 9
-    legends = page.locator(".legend")
-    assert legends.count() and not legends.evaluate_all(LEGENDS_ON_CHARTS)
-    assert not page.locator(".plot > svg, svg.ticks").evaluate_all(CROWDED_TICKS)
+    charts = page.locator(".panels svg")
+    assert charts.count() and not charts.evaluate_all(CROWDED_TEXT)
     if sweep:
         score = page.locator("[data-name=leaderboard] tr.marked td").nth(1)
         box = score.bounding_box()

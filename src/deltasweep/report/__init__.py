@@ -1,5 +1,1 @@
-"""The report. Start at page.py.
-
-Each figure is described once, as plain data (charts.py). The page draws it as HTML and SVG (blocks.html), so that its
-text keeps its size on any screen, and matplotlib draws it as a file (pictures.py).
-"""
+"""The report. Start at page.py. A figure is plain data (charts.py), which pictures.py draws."""

@@ -7,9 +7,7 @@ import pandas as pd
 
 from deltasweep.evaluation.baselines import BASELINES
 from deltasweep.evaluation.metrics import METRICS
-from deltasweep.report.axis import Axis
-from deltasweep.report.charts import BLUE, GREY, Estimate, Figure, Forest
-from deltasweep.report.words import rows_of
+from deltasweep.report.charts import BLUE, GREY, Axis, Estimate, Figure, Forest, rows_of
 from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.new_table import ScoredTable
 from deltasweep.support.wording import count, figure

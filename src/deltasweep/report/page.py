@@ -1,13 +1,15 @@
 """The report: one HTML page that needs no script and no other file, and its figures and tables as files."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+
+import jinja2
 
 from deltasweep.data.writing import to_csv
 from deltasweep.report import overview, sections
 from deltasweep.report.charts import Exhibit, Figure, Section, Text
-from deltasweep.report.markup import page_template
-from deltasweep.report.pictures import picture
+from deltasweep.report.pictures import inline, picture
 from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.result import StudyResult
 from deltasweep.version import code_version
@@ -51,8 +53,14 @@ def make_report(
         for block in part.blocks:
             files |= _files_of(block, folder, vector)
     style = Path(__file__).with_name("page.css").read_text("utf-8")
-    page = page_template().render(parts=parts, style=style, version=code_version())
+    page = _template().render(parts=parts, style=style, inline=inline, version=code_version())
     return files | {"report.html": page.encode()}
+
+
+@cache
+def _template() -> jinja2.Template:
+    text = Path(__file__).with_name("page.html").read_text("utf-8")
+    return jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True).from_string(text)
 
 
 def _files_of(block: Exhibit, folder: str, vector: bool) -> dict[str, bytes]:

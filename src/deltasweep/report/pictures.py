@@ -1,170 +1,226 @@
-"""Draws a figure as a PNG or SVG file. Margins are fixed, in inches, because fitting them doubles the time."""
+"""Draws the panels, for the page and as files.
+
+A panel is as wide as a phone, so its text can be read on any screen. It is drawn from plain lines and text, because
+matplotlib's axes and ticks take several times as long.
+"""
 
 import io
+import re
+import textwrap
+from collections.abc import Sequence
 from threading import Lock
 from typing import Any
 
 import matplotlib
 import matplotlib.figure
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.patches import Rectangle
-from matplotlib.transforms import ScaledTranslation, Transform
+from matplotlib.collections import PolyCollection
+from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
+from matplotlib.text import Text
+from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedBbox
 
-from deltasweep.report.axis import Axis
-from deltasweep.report.charts import GREY, ORANGE, Chart, Figure, Forest, Grid, Panel, short
+from deltasweep.report.charts import GREY, ORANGE, Axis, Chart, Figure, Forest, Grid, Mark, Panel, short
 from deltasweep.support.process import quiet
 
 _DRAWING = Lock()  # matplotlib's style belongs to the whole process
-_LETTER, _LINE = 0.075, 0.2  # inches
+_WIDTH, _LETTER, _LINE = 4.0, 0.08, 0.18  # inches
+_LETTERS = round(_WIDTH / _LETTER)  # on a line
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a label such as $x$ is text
     "text.usetex": False,
+    "text.color": "#1f2933",
     "svg.fonttype": "none",
     "svg.hashsalt": "deltasweep",  # the same figure gives the same file
-    "font.size": 9.5,
-    "axes.titley": 1.02,
-    "legend.frameon": False,
-    "legend.fontsize": 8.5,
-    "legend.columnspacing": 1,
+    "font.sans-serif": ["DejaVu Sans"],
+    "font.size": 9,
 }
 _LOOKS: dict[str, dict[str, Any]] = {
-    "line": {"linewidth": 1.8},
+    "line": {"linewidth": 1.6},
     "thin": {"linewidth": 0.8, "alpha": 0.7},
-    "dashed": {"linewidth": 1.2, "linestyle": "--"},
-    "dots": {"linestyle": "", "marker": "o", "markersize": 5.5},
+    "dashed": {"linewidth": 1.1, "linestyle": "--"},
+    "band": {"linewidth": 8, "alpha": 0.15, "solid_capstyle": "butt"},
+    "bar": {"linewidth": 7, "solid_capstyle": "butt"},
+    "rule": {"linewidth": 0.7, "zorder": 0},
+    "dots": {"linestyle": "", "marker": "o", "markersize": 5},
     "cloud": {"linestyle": "", "marker": "o", "markersize": 3.5, "alpha": 0.45, "markeredgewidth": 0},
     "cross": {"linestyle": "", "marker": "x", "markersize": 6},
 }
-_RULES: dict[str, Any] = {"colors": "#e1e6ec", "linewidths": 0.8, "zorder": 0}
+_PALE = "#e1e6ec"
 _OPTIONS: dict[str, dict[str, Any]] = {
     "png": {"dpi": 130, "pil_kwargs": {"compress_level": 2}},
-    "svg": {"metadata": {"Date": None}},
+    "svg": {"metadata": dict.fromkeys(["Date", "Creator", "Format", "Type"])},
 }
 
 
 def picture(figure: Figure, file_format: str) -> bytes:
+    """The figure as a PNG or SVG file, with its panels in rows of two."""
+    return _drawn(figure.panels, figure.size == "small", file_format)
+
+
+def inline(panel: Panel, is_small: bool) -> str:
+    """One panel as an SVG element, without the ids of its groups, which would repeat on a page."""
+    file = _drawn([panel], is_small, "svg").decode()
+    return re.sub(r'<g id="\w+"', "<g", file[file.index("<svg") :])
+
+
+def _drawn(panels: Sequence[Panel], is_small: bool, file_format: str) -> bytes:
     with _DRAWING, matplotlib.rc_context(_STYLE), quiet("Glyph .* missing|Matplotlib currently does not support"):
+        canvas = matplotlib.figure.Figure()
+        from_the_top = Affine2D()  # set below, once the height is known
+        width = height = 0.0
+        for start in range(0, len(panels), 2):
+            left = tallest = 0.0
+            for panel in panels[start : start + 2]:
+                pen = _Pen(canvas, Affine2D().translate(left, height) + from_the_top + canvas.dpi_scale_trans)
+                _draw(pen, panel, is_small)
+                left, tallest = left + pen.width + 0.2, max(tallest, pen.y)
+            width, height = max(width, left - 0.1), height + tallest + 0.05
+        from_the_top.scale(1, -1).translate(0.05, height)
+        canvas.set_size_inches(width, height)
         file = io.BytesIO()
-        _drawn(figure).savefig(file, format=file_format, **_OPTIONS[file_format])
+        canvas.savefig(file, format=file_format, **_OPTIONS[file_format])
     return file.getvalue()
 
 
-def _drawn(figure: Figure) -> matplotlib.figure.Figure:
-    """The panels stand in rows of two, with equal margins."""
-    left, width, right, bottom, height = np.max([_room_for(panel) for panel in figure.panels], axis=0)
-    panel_size = np.array([left + width + right, bottom + height + 0.4])
-    columns = min(2, len(figure.panels))
-    rows = -(-len(figure.panels) // columns)
-    size = panel_size * (columns, rows)
+class _Pen:
+    """Places are in inches from a panel's top left corner. `y` is how far down the panel has been drawn."""
 
-    canvas = matplotlib.figure.Figure(tuple(size))
-    for number, panel in enumerate(figure.panels):
-        row, column = divmod(number, columns)
-        corner = panel_size * (column, rows - 1 - row)
-        x, y = (corner + np.array([left, bottom])) / size
-        axes = canvas.add_axes((x, y, width / size[0], height / size[1]))
-        axes.set_title(panel.title, loc="left", x=(0.1 - left) / width, size=10, weight="bold")
-        axes.set_axis_off()  # plain text and lines are quicker to draw than matplotlib's ticks
-        if isinstance(panel, Chart):
-            _chart(axes, panel, left)
-        elif isinstance(panel, Grid):
-            _grid(axes, panel, left)
-        else:
-            _forest(axes, panel)
-    return canvas
+    def __init__(self, canvas: matplotlib.figure.Figure, inches: Transform) -> None:
+        self.canvas, self.inches = canvas, inches
+        self.width, self.y = _WIDTH, 0.0
+
+    def add(self, artist: Any) -> Any:
+        artist.set_transform(self.inches)
+        return self.canvas.add_artist(artist)
+
+    def text(self, x: float, y: float, text: str, align: Any = "left", **look: Any) -> None:
+        self.add(Text(x, y, text, horizontalalignment=align, **look))
+
+    def paragraph(self, text: str, letters: int = _LETTERS, **look: Any) -> None:
+        for line in textwrap.wrap(short(text, 3 * letters), letters):
+            self.y += _LINE
+            self.text(0, self.y - 0.03, line, **look)
+
+    def line(self, x: Any, y: Any, colour: str, style: str) -> Any:
+        return self.add(Line2D(x, y, color=colour, **_LOOKS[style]))
+
+    def axis_labels(self, across: str, up: str, left: float, top: float, bottom: float) -> None:
+        self.text(0.1, (top + bottom) / 2, up, "center", rotation=90, rotation_mode="anchor")
+        self.y += _LINE
+        self.text((left + self.width) / 2, self.y, across, "center")
+        self.y += 0.05
 
 
-def _room_for(panel: Panel) -> tuple[float, float, float, float, float]:
-    """The left margin, the width, the right margin, the bottom margin and the height."""
+def _draw(pen: _Pen, panel: Panel, is_small: bool) -> None:
+    pen.paragraph(panel.title, _LETTERS - 2, weight="bold")
+    pen.y += 0.08
     if isinstance(panel, Chart):
-        legend_rows = -(-len(panel.legend) // 2)
-        return 0.45 + _LETTER * panel.y.widest, 3.7, 0.2, 0.6 + _LINE * legend_rows, 2.8
-    if isinstance(panel, Grid):
-        width = float(np.clip(0.85 * len(panel.columns), 3.7, 8))
-        return 0.45 + _LETTER * max(map(len, panel.rows)), width, 0.2, 0.6, 2.8
-    labels = max(len(short(each.label, 50)) for each in panel.estimates)
-    texts = max(len(short(each.text, 40)) for each in panel.estimates)
-    return 0.3 + _LETTER * labels, 3, 0.3 + _LETTER * texts, 0.6, 1.2 * _LINE * len(panel.estimates)
+        _chart(pen, panel, 1.5 if is_small else 2.3)
+    elif isinstance(panel, Grid):
+        _grid(pen, panel)
+    else:
+        _forest(pen, panel)
 
 
-def _moved(axes: Axes, transform: Transform, right: float = 0, up: float = 0) -> Transform:
-    """By so many inches."""
-    return transform + ScaledTranslation(right, up, axes.figure.dpi_scale_trans)
+def _chart(pen: _Pen, chart: Chart, height: float) -> None:
+    left, right = 0.25 + _LETTER * chart.y.widest, _WIDTH - 0.15
+    top, bottom = pen.y, pen.y + height
+    for value, text in chart.y.ticks.items():
+        y = chart.y.place(value, bottom, top)
+        pen.line([left, right], [y, y], _PALE, "rule")
+        pen.text(left - 0.05, y + 0.04, text, "right")
+    for value in chart.x.ticks:
+        x = chart.x.place(value, left, right)
+        pen.line([x, x], [top, bottom], _PALE, "rule")
 
-
-def _set_x(axes: Axes, axis: Axis, ruled: bool = True) -> None:
-    axes.set_xlim(axis.low, axis.high)
-    below = _moved(axes, axes.get_xaxis_transform(), up=-0.17)
-    for place, text in axis.ticks.items():
-        axes.text(place, 0, text, transform=below, ha="center")
-    axes.text(0.5, 0, axis.label, transform=_moved(axes, axes.transAxes, up=-0.4), ha="center")
-    if ruled:
-        lines = [[(place, 0), (place, 1)] for place in axis.ticks]
-        axes.add_collection(LineCollection(lines, transform=axes.get_xaxis_transform(), **_RULES), autolim=False)
-
-
-def _set_y(axes: Axes, axis: Axis, margin: float, ruled: bool = True) -> None:
-    axes.set_ylim(axis.low, axis.high)
-    beside = _moved(axes, axes.get_yaxis_transform(), right=-0.06)
-    for place, text in axis.ticks.items():
-        axes.text(0, place, text, transform=beside, ha="right", va="center")
-    axes.text(0, 0.5, axis.label, transform=_moved(axes, axes.transAxes, 0.1 - margin), rotation=90, va="center")
-    if ruled:
-        lines = [[(0, place), (1, place)] for place in axis.ticks]
-        axes.add_collection(LineCollection(lines, transform=axes.get_yaxis_transform(), **_RULES), autolim=False)
-
-
-def _chart(axes: Axes, chart: Chart, margin: float) -> None:
-    drawn: dict[int, Any] = {}
+    frame = TransformedBbox(Bbox.from_extents(left, top, right, bottom), pen.inches)
     for mark in chart.marks:
+        x, y = chart.x.place(mark.x, left, right), chart.y.place(mark.y, bottom, top)
         if mark.style == "band":
-            (drawn[id(mark)],) = axes.fill(mark.x, mark.y, color=mark.colour, alpha=0.15, linewidth=0)
+            drawn = pen.add(Polygon(np.c_[x, y], color=mark.colour, alpha=0.15, linewidth=0))
         else:
-            (drawn[id(mark)],) = axes.plot(mark.x, mark.y, color=mark.colour, **_LOOKS[mark.style])
-    _set_x(axes, chart.x)
-    _set_y(axes, chart.y, margin)
-    if chart.legend:
-        handles = [drawn[id(mark)] for mark in chart.legend]
-        labels = [mark.label for mark in chart.legend]
-        below = _moved(axes, axes.transAxes, 0.1 - margin, -0.45)
-        axes.legend(handles, labels, ncols=2, loc="upper left", bbox_to_anchor=(0, 0), bbox_transform=below)
+            drawn = pen.line(x, y, mark.colour, mark.style)
+        drawn.set_clip_box(frame)
+
+    pen.y = bottom
+    _ticks(pen, chart.x, left, right)
+    pen.axis_labels(chart.x.label, chart.y.label, left, top, bottom)
+    _legend(pen, chart.legend)
 
 
-def _grid(axes: Axes, grid: Grid, margin: float) -> None:
+def _ticks(pen: _Pen, axis: Axis, left: float, right: float) -> None:
+    pen.y += _LINE
+    for value, text in axis.ticks.items():
+        pen.text(axis.place(value, left, right), pen.y - 0.02, text, "center")
+
+
+def _legend(pen: _Pen, marks: list[Mark]) -> None:
+    x = _WIDTH
+    for mark in marks:
+        room = 0.35 + _LETTER * len(mark.label)
+        if x + room > _WIDTH:
+            x, pen.y = 0, pen.y + _LINE
+        sample = [x + 0.1] if "marker" in _LOOKS[mark.style] else [x, x + 0.2]
+        pen.line(sample, [pen.y - 0.06] * len(sample), mark.colour, mark.style)
+        pen.text(x + 0.26, pen.y - 0.02, mark.label)
+        x += room
+
+
+def _grid(pen: _Pen, grid: Grid) -> None:
+    """It grows wider than other panels where its numbers need the room."""
     rows, columns = grid.shades.shape
+    left, top = 0.25 + _LETTER * max(map(len, grid.rows)), pen.y
+    longest = max(len(text) for row in grid.texts for text in row)
+    width, height = max((_WIDTH - left) / columns, _LETTER * longest), 2.3 / rows
+    pen.width, bottom = left + columns * width, top + rows * height
+
+    def outline(row: int, column: int) -> Any:
+        x, y = left + column * width, top + row * height
+        return np.array([(x, y), (x + width, y), (x + width, y + height), (x, y + height)])
+
     blues = matplotlib.colormaps["Blues"].with_extremes(bad="#eceff3")
-    axes.pcolormesh(np.arange(columns), np.arange(rows), grid.shades, cmap=blues, vmin=-0.05, vmax=1.15)
-    fitting = int(axes.bbox.width / axes.figure.dpi / _LETTER / columns)
-    across = Axis.named(grid.across, grid.columns).ticks
-    if fitting >= 4:
-        across = {place: short(name, fitting) for place, name in enumerate(grid.columns)}
-    down = {float(place): grid.rows[place] for place in range(0, rows, 1 + rows // 18)}
-    _set_x(axes, Axis(grid.across, -0.5, columns - 0.5, across), ruled=False)
-    _set_y(axes, Axis(grid.down, rows - 0.5, -0.5, down), margin, ruled=False)
+    cells = [outline(row, column) for row, column in np.ndindex(rows, columns)]
+    pen.add(PolyCollection(cells, facecolors=blues(0.05 + 0.83 * grid.shades.ravel()), linewidths=0))
+    if grid.framed:
+        pen.add(Polygon(outline(*grid.framed), fill=False, color=ORANGE, linewidth=2.5, zorder=2))
     for (row, column), shade in np.ndenumerate(grid.shades):
         if grid.texts[row][column]:
-            ink = "white" if shade > 0.65 else "black"
-            axes.text(column, row, grid.texts[row][column], ha="center", va="center", color=ink, size=9)
-    if grid.framed:
-        row, column = grid.framed
-        corner = column - 0.5, row - 0.5
-        axes.add_patch(Rectangle(corner, 1, 1, fill=False, color=ORANGE, linewidth=2.5, clip_on=False, zorder=3))
+            x, y = outline(row, column).mean(axis=0)
+            pen.text(x, y + 0.04, grid.texts[row][column], "center", color="white" if shade > 0.65 else "black")
+
+    for row in range(0, rows, 1 + rows // 16):
+        pen.text(left - 0.05, top + (row + 0.5) * height + 0.04, grid.rows[row], "right")
+    name_width = _LETTER * max(map(len, grid.columns))
+    upright: dict[str, Any] = {"rotation": 90} if name_width > width else {}
+    for column in range(0, columns, 1 + int(0.14 / width)):
+        x = left + (column + 0.5) * width
+        pen.text(x, bottom + 0.05, grid.columns[column], "center", verticalalignment="top", **upright)
+    pen.y = bottom + (name_width if upright else _LINE)
+    pen.axis_labels(grid.across, grid.down, left, top, bottom)
 
 
-def _forest(axes: Axes, forest: Forest) -> None:
-    beside = axes.get_yaxis_transform()
-    for row, each in enumerate(forest.estimates):
-        weight = "bold" if each.is_heading else "normal"
-        axes.text(-0.03, row, short(each.label, 50), transform=beside, ha="right", va="center", weight=weight)
-        axes.text(1.03, row, short(each.text, 40), transform=beside, va="center", size=8.5)
+def _forest(pen: _Pen, forest: Forest) -> None:
+    """An estimate's name and value stand above its line, so that neither is squeezed."""
+    left, right = (0.0, _WIDTH) if forest.bars else (0.15, _WIDTH - 0.15)
+    for each in forest.estimates:
+        if not np.isfinite(each.value):
+            pen.paragraph(each.label)
+            pen.paragraph(each.text, color="#566370", style="italic")
+            continue
+        pen.text(_WIDTH, pen.y + _LINE - 0.03, each.text, "right")
+        pen.paragraph(each.label, max(12, _LETTERS - len(each.text)))
+        y = pen.y + 0.07
+        pen.y += 0.17
+        zero, value, low, high = forest.axis.place([0, each.value, each.low, each.high], left, right)
         if forest.bars:
-            axes.plot([0, each.value], [row, row], color=each.colour, linewidth=9, solid_capstyle="butt")
+            pen.line([zero, value], [y, y], each.colour, "bar")
         else:
-            axes.plot([each.low, each.high], [row, row], color=each.colour)
-            axes.plot(each.value, row, color=each.colour, **_LOOKS["dots"])
-    if forest.reference is not None:
-        axes.axvline(forest.reference, color=GREY, **_LOOKS["dashed"])
-    _set_x(axes, forest.axis)
-    axes.set_ylim(len(forest.estimates) - 0.4, -0.6)
+            pen.line([left, right], [y, y], _PALE, "rule")
+            pen.line([low, high], [y, y], each.colour, "line")
+            pen.line([value], [y], each.colour, "dots")
+        if forest.reference is not None:
+            x = forest.axis.place(forest.reference, left, right)
+            pen.line([x, x], [y - 0.07, y + 0.07], GREY, "dashed")
+    if not forest.bars:
+        _ticks(pen, forest.axis, left, right)

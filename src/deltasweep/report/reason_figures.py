@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.evaluation.metrics import METRICS
-from deltasweep.report.axis import Axis
-from deltasweep.report.charts import BLUE, GREY, Chart, Estimate, Figure, Forest, Mark, Panel, colour, short
-from deltasweep.report.words import estimate
+from deltasweep.report.charts import BLUE, GREY, Axis, Chart, Estimate, Figure, Forest, Mark, Panel, colour, short
+from deltasweep.report.tables import with_brackets
 from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.support.wording import figure
 
@@ -41,7 +40,7 @@ def importance(table: pd.DataFrame, loss: str, rows: str) -> Figure:
     caption = f"The {rise_in} when a column is shuffled. It shows what the model uses, not what causes the outcome."
     if len(first) < len(table):
         caption += f" These are the first {len(first)} of {len(table):,} columns."
-    return Figure("importance", [forest], caption, table, "wide")
+    return Figure("importance", [forest], caption, table)
 
 
 def effects(table: pd.DataFrame) -> Figure:
@@ -66,14 +65,17 @@ def effects(table: pd.DataFrame) -> Figure:
     )
     if len(first) < len(table):
         caption += f" These are the first {len(first)} of {len(table):,}; tables/effects.csv has them all."
-    return Figure("effects", [Forest(f"{kind.capitalize()}s", axis, estimates, 0)], caption, table, "wide")
+    title, half = f"{kind.capitalize()}s", (len(estimates) + 1) // 2
+    if half < 4:
+        return Figure("effects", [Forest(title, axis, estimates, 0)], caption, table)
+    panels = [Forest(title, axis, estimates[:half], 0), Forest(f"{title}, continued", axis, estimates[half:], 0)]
+    return Figure("effects", panels, caption, table, "wide")
 
 
 def _effect_text(value: float, low: float, high: float) -> str:
     """A narrow interval gets more digits, as the odds ratio of one unit of a wide column needs."""
     decimals = 4 if high - low < 0.1 * abs(value) else 2
-    middle, interval = estimate(value, low, high, decimals)
-    return f"{middle} ({interval})" if interval else middle or "infinite"
+    return with_brackets(value, low, high, decimals) or "infinite"
 
 
 def dependence(table: pd.DataFrame, shown: ScoredRows) -> Figure:

@@ -1,35 +1,26 @@
 """What follows the first screen, heading by heading. A section with nothing to show is left out."""
 
-from collections.abc import Callable, Mapping
+import math
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import pandas as pd
-
+from deltasweep.candidates.trial import Trial
 from deltasweep.data.dataset import Dataset
-from deltasweep.report import class_figures, number_figures, reason_figures, tables, training_figures
-from deltasweep.report.charts import Exhibit, Figure, Section, Text
+from deltasweep.data.reading.table import HEART
+from deltasweep.report import classification, reason_figures, regression, tables, training_figures
+from deltasweep.report.charts import Exhibit, Section, Text, rows_of
 from deltasweep.report.overview import MOST_NOTICES
-from deltasweep.report.reproducing import how_to_reproduce
-from deltasweep.report.subgroup_figures import subgroup_blocks
 from deltasweep.report.sweep_figures import sweep_figures
-from deltasweep.report.words import rows_of
+from deltasweep.report.tables import subgroup_blocks
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.new_table import ScoredTable
-from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.study.summary import sweep_notes
-from deltasweep.support.wording import count
+from deltasweep.support.wording import count, hydra_value, override
 
-Tables = Mapping[str, pd.DataFrame]
-# By the names in `Task.figures`.
-_FIGURES: dict[str, Callable[[ScoredRows, Tables], Figure | None]] = {
-    "roc": class_figures.roc,
-    "precision_recall": class_figures.precision_recall,
-    "calibration": class_figures.calibration,
-    "confusion_matrix": class_figures.confusion_matrix,
-    "predicted_observed": number_figures.predicted_observed,
-    "residuals": number_figures.residuals,
-    "interval_coverage": number_figures.interval_coverage,
-}
+_FIGURES = {figure.__name__: figure for figure in (*classification.FIGURES, *regression.FIGURES)}
+_OF_A_SWEEP = ("evaluate.blend", "search.")  # keys that do nothing for one configuration
 
 
 def of_findings(findings: WinnerFindings, jobs: Jobs, run_id: str | None) -> list[Section]:
@@ -58,7 +49,7 @@ def _evidence(scored: WinnerFindings | ScoredTable, findings: WinnerFindings | N
     predictions = [_FIGURES[name](shown, found) for name in shown.task.figures]
     decisions: list[Exhibit] = []
     if "decision_curve" in found:
-        decisions.append(class_figures.decision_curve(found["decision_curve"], rows_of(shown)))
+        decisions.append(classification.decision_curve(found["decision_curve"], rows_of(shown)))
     if "thresholds" in found:
         decisions.append(tables.thresholds(found["thresholds"], rows_of(shown)))
     groups: list[Exhibit] = []
@@ -97,3 +88,47 @@ def _data(dataset: Dataset, about_the_split: list[str], notices: list[str]) -> l
     """The first notices are on the first screen."""
     lines = [*(f"{line}." for line in dataset.describe()), *about_the_split, *notices[MOST_NOTICES:]]
     return [*(Text(line) for line in lines), tables.columns(dataset)]
+
+
+def how_to_reproduce(findings: WinnerFindings, jobs: Jobs, run_id: str | None) -> list[Exhibit]:
+    dataset, winner = findings.data.dataset, findings.winner
+    notes = []
+    if len(winner.sources) == 1:
+        changed = winner.lead.changed()
+        command = train_command({key: changed[key] for key in changed if not key.startswith(_OF_A_SWEEP)})
+    elif not jobs.search and _is_a_grid(winner.sources):
+        command = _grid_command(winner.sources)
+    else:
+        command = f"deltasweep rerun run={run_id or 'ID'}"
+        notes.append("A blend comes from its whole sweep, which this command repeats.")
+        if not run_id:
+            notes.append("ID is the sweep's run in deltasweep runs. If it was not tracked, repeat the same call.")
+
+    if winner.settings.data.path is None and dataset.name != HEART.name:
+        command += " data.path=FILE"
+        notes.append("The table was a DataFrame. Save it with frame.to_csv(FILE, index=False) first.")
+    if jobs.time_limit:
+        notes.append("Where train.time_limit cuts training short, the result depends on the machine's speed.")
+    return [Text(command, "command"), Text(" ".join([*notes, f"Data hash: {dataset.digest}"]), "note")]
+
+
+def train_command(settings: Mapping[str, Any]) -> str:
+    return " ".join(["deltasweep train", *(override(key, value) for key, value in settings.items())])
+
+
+def _choices(trials: Sequence[Trial]) -> dict[str, list[str]]:
+    """The values of each setting that differs among the trials."""
+    recipes = [trial.job.recipe() for trial in trials]
+    values = {key: sorted({hydra_value(recipe[key]) for recipe in recipes}) for key in recipes[0]}
+    return {key: choices for key, choices in values.items() if len(choices) > 1}
+
+
+def _is_a_grid(trials: Sequence[Trial]) -> bool:
+    return math.prod(map(len, _choices(trials).values())) == len(trials)
+
+
+def _grid_command(trials: Sequence[Trial]) -> str:
+    choices = _choices(trials)
+    shared = [override(key, value) for key, value in trials[0].changed().items() if key not in choices]
+    swept = [shlex.quote(f"{key}={','.join(values)}") for key, values in choices.items()]
+    return " ".join(["deltasweep train -m", *shared, *swept])

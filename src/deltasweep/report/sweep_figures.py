@@ -5,9 +5,8 @@ import pandas as pd
 
 from deltasweep.candidates.trial import Trial
 from deltasweep.evaluation.metrics import METRICS
-from deltasweep.report.axis import Axis
-from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Chart, Estimate, Figure, Forest, Grid, Mark
-from deltasweep.report.words import number
+from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Axis, Chart, Estimate, Figure, Forest, Grid, Mark
+from deltasweep.report.tables import number
 from deltasweep.settings.jobs import shown
 from deltasweep.study.summary import numbers_of, varied
 

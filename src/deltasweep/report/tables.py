@@ -1,4 +1,4 @@
-"""The page's tables. Each keeps the numbers behind it, for its CSV file."""
+"""The page's tables, and how it writes numbers. Each table keeps the numbers behind it, for its CSV file."""
 
 from collections.abc import Mapping
 
@@ -9,16 +9,16 @@ from deltasweep.candidates.blend import Blend
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.data.dataset import Dataset
 from deltasweep.evaluation.baselines import BASELINES
-from deltasweep.evaluation.metrics import METRICS
-from deltasweep.report.charts import Table
-from deltasweep.report.words import as_cell, number, rows_of
+from deltasweep.evaluation.metrics import METRICS, label_of
+from deltasweep.report.charts import Axis, Estimate, Exhibit, Figure, Forest, Table, rows_of, short
 from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.scored_rows import ScoredRows
-from deltasweep.support.wording import joined
+from deltasweep.support.wording import figure, joined
 from deltasweep.training.check import TOLERANCE
 
 _MOST_RANKED = 10
 _AT_A_THRESHOLD = {"recall": "recall", "specificity": "specificity", "precision": "precision", "npv": "NPV"}
+_MOST_LEVELS = 20  # of one column; the largest are shown
 
 
 def scores(
@@ -127,3 +127,70 @@ def columns(dataset: Dataset) -> Table:
     shown = [["column", "kind", "missing cells"]]
     shown += [[name, kind, f"{gaps:,}"] for name, kind, gaps in source.itertuples(index=False)]
     return Table("columns", "The model's columns", source, shown, words=(0, 1), folded=True)
+
+
+def subgroup_blocks(name: str, table: pd.DataFrame, rows: str, whole: ScoredRows) -> list[Exhibit]:
+    """`rows` says what was scored, and `whole` is all those rows together."""
+    metric = table["metric"].iloc[0]
+    first = table[table["metric"] == metric]
+    largest = first[first.groupby("column")["rows"].rank(method="first", ascending=False) <= _MOST_LEVELS]
+    overall = whole.card.values.get(metric)
+
+    axis = Axis.over(label_of(metric), largest[["value", "low", "high"]], np.nan if overall is None else overall)
+    panels = []
+    for column, levels in largest.groupby("column", sort=False):
+        estimates = []
+        for level in levels.itertuples():
+            text = with_brackets(level.value, level.low, level.high, 2) or level.note
+            estimates.append(Estimate(f"{level.level} ({level.rows:,})", text, level.value, level.low, level.high))
+        panels.append(Forest(f"{label_of(metric)} by {column}, {rows}", axis, estimates, overall))
+
+    caption = "Each has its number of rows in brackets, and a 95% interval where it is large enough for one."
+    if overall is not None:
+        caption += f" The dashed line is all the rows pooled, {number(overall)}."
+    if len(largest) < len(first):
+        caption += f" A column shows its {_MOST_LEVELS} largest; tables/{name}.csv has them all."
+    return [Figure(name, panels, caption, size="wide"), _all_metrics(name, table, largest)]
+
+
+def _all_metrics(name: str, table: pd.DataFrame, levels: pd.DataFrame) -> Table:
+    metrics = list(table["metric"].unique())
+    cells = {
+        (each.column, each.level, each.metric): as_cell(each.value, each.low, each.high, 2)
+        for each in table.itertuples()
+    }
+    rows = [["", "rows", *map(label_of, metrics)]]
+    for each in levels.itertuples():
+        scores = [cells.get((each.column, each.level, metric), "") for metric in metrics]
+        column = short(each.column, 60) if levels["column"].nunique() > 1 else ""
+        rows.append([f"{short(each.level, 60)}\n{column}", f"{each.rows:,}", *scores])
+    caption = f"The small numbers are 95% intervals. tables/{name}.csv gives the reason for each that is missing."
+    return Table(name, "", table, rows, caption, stacked=True)
+
+
+def number(value: float | None, decimals: int = 3) -> str:
+    return figure(value, decimals) if value is not None and np.isfinite(value) else ""
+
+
+def estimate(value: float, low: float, high: float, decimals: int = 3) -> tuple[str, str]:
+    """The value and its interval. Beside an ordinary number, a tiny one is written as 0."""
+    if not np.isfinite(low + high):
+        return number(value, decimals), ""
+    numbers = np.array([value, low, high])
+    largest = abs(numbers).max()
+    if largest >= 0.001:
+        decimals = max(decimals, 1 - int(np.floor(np.log10(largest))))  # at least two digits that count
+        numbers = numbers.round(decimals) + 0
+    middle, lowest, highest = (number(each, decimals) for each in numbers)
+    return middle, f"{lowest} to {highest}"
+
+
+def as_cell(value: float, low: float, high: float, decimals: int = 3) -> str:
+    """The interval is the cell's small print."""
+    middle, interval = estimate(value, low, high, decimals)
+    return f"{middle}\n{interval or 'no interval'}" if middle else ""
+
+
+def with_brackets(value: float, low: float, high: float, decimals: int) -> str:
+    middle, interval = estimate(value, low, high, decimals)
+    return f"{middle} ({interval})" if interval else middle

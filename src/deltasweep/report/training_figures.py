@@ -7,8 +7,7 @@ import pandas as pd
 
 from deltasweep.candidates.trial import Trial
 from deltasweep.evaluation.metrics import METRICS
-from deltasweep.report.axis import Axis
-from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Chart, Figure, Mark, colour, short, spread_over
+from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Axis, Chart, Figure, Mark, colour, short, spread_over
 
 _MOST_CURVES = 40  # of each kind, beside the best one
 _MOST_NAMED, _LONGEST_NAME = 6, 24

@@ -8,9 +8,7 @@ import pandas as pd
 
 from deltasweep.evaluation.bands import observed_coverage
 from deltasweep.portable.model import Band
-from deltasweep.report.axis import Axis
-from deltasweep.report.charts import GREY, Chart, Estimate, Figure, Forest, Mark, short, spread_over
-from deltasweep.report.words import rows_of
+from deltasweep.report.charts import GREY, Axis, Chart, Estimate, Figure, Forest, Mark, rows_of, short, spread_over
 from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.support.wording import figure
 
@@ -65,7 +63,7 @@ def interval_coverage(shown: ScoredRows, tables: Tables) -> Figure | None:
         "The share of rows whose prediction interval holds the true value, with a 95% interval. "
         f"The dashed line is the aim, {band.coverage * 100:g}%."
     )
-    return Figure("interval_coverage", [forest], caption, source, "wide")
+    return Figure("interval_coverage", [forest], caption, source)
 
 
 def _rule(shown: ScoredRows) -> Band:
@@ -99,3 +97,6 @@ def _ranges(predicted: Any) -> dict[str, Any]:
         inside = places == place
         ranges[f"{figure(predicted[inside].min(), 2)} to {figure(predicted[inside].max(), 2)}"] = inside
     return {"all rows": slice(None)} | (ranges if len(ranges) > 1 else {})
+
+
+FIGURES = (predicted_observed, residuals, interval_coverage)

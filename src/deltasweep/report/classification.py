@@ -8,9 +8,7 @@ import pandas as pd
 from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
 from deltasweep.portable.networks import decide
-from deltasweep.report.axis import Axis
-from deltasweep.report.charts import GREY, ORANGE, Chart, Figure, Grid, Mark, colour, short, spread_over
-from deltasweep.report.words import rows_of
+from deltasweep.report.charts import GREY, ORANGE, Axis, Chart, Figure, Grid, Mark, colour, rows_of, short, spread_over
 from deltasweep.study.scored_rows import ScoredRows
 
 Tables = Mapping[str, pd.DataFrame]
@@ -125,3 +123,6 @@ def _threshold(shown: ScoredRows, x: float, y: float) -> list[Mark]:
 
 def _square(title: str, across: str, up: str, marks: list[Mark], end: float = 1) -> Chart:
     return Chart(title, Axis.over(across, [0, end]), Axis.over(up, [0, end]), marks)
+
+
+FIGURES = (roc, precision_recall, calibration, confusion_matrix)
