@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from deltasweep.api.model import Notice
     from deltasweep.api.network_estimators import NetworkClassifier, NetworkRegressor
-    from deltasweep.api.notices import Notice
     from deltasweep.api.result import Result
     from deltasweep.api.table_estimators import TableClassifier, TableRegressor
     from deltasweep.api.training import train
@@ -31,7 +31,7 @@ _HOMES = {
     "Network": "network.module",
     "NetworkClassifier": "api.network_estimators",
     "NetworkRegressor": "api.network_estimators",
-    "Notice": "api.notices",
+    "Notice": "api.model",
     "Result": "api.result",
     "TableClassifier": "api.table_estimators",
     "TableRegressor": "api.table_estimators",

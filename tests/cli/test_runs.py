@@ -1,12 +1,15 @@
 """Finding runs, repeating them, and the command line's other doors."""
 
 import json
+import re
 
 import pytest
 import yaml
 from omegaconf import OmegaConf
 from support import Project, patients
 
+from deltasweep.cli.hydra_app import WORK
+from deltasweep.cli.usage import COMMANDS
 from deltasweep.settings import Settings
 
 pytestmark = pytest.mark.slow
@@ -91,10 +94,14 @@ def test_a_users_own_defaults_and_presets(tmp_path, arguments, expected):
     assert (train["lr"], train["epochs"], model["hidden"], train["optimizer"]) == expected
 
 
-def test_help_explains_every_key(tmp_path):
-    lines = Project(tmp_path).run("train", "--help").stdout.splitlines()
-    explained = {line.split("=")[0].strip() for line in lines if len(line.split()) > 2}
-    assert explained >= set(Settings().flat())
+def test_help_explains_the_main_keys_and_on_request_every_key(tmp_path):
+    def explained(*topics):
+        return set(re.findall(r"(?m)^  ([\w.]+)=\S+ +\S", Project(tmp_path).run("train", "--help", *topics).stdout))
+
+    assert len(explained()) == 12 and "data.target" in explained()
+    assert explained("split") == {key for key in Settings().flat() if key.startswith("split.")}
+    assert explained("all") >= set(Settings().flat())
+    assert set(COMMANDS) == {*WORK, "rerun"}
     assert "the file to write" in Project(tmp_path).run("predict", "--help").stdout
     assert Project(tmp_path).run("--version").stdout.startswith("deltasweep 0.")
 

@@ -11,7 +11,7 @@ from support import patients
 import deltasweep
 from deltasweep.errors import UserError
 
-pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.api.notices.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 TABLE = patients(300)
 WARD = TABLE.ward.mode()[0]
 TERMS = f"age + weight + C(ward, Treatment('{WARD}'))"

@@ -11,7 +11,7 @@ from deltasweep.errors import UserError
 from deltasweep.executors.threads import ThreadExecutor
 from deltasweep.study.retraining import with_refit
 
-pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.api.notices.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 SITES = np.repeat(["Aden", "Bern", "Cork", "Doha"], [80, 60, 54, 6])
 TABLE = patients(200).assign(site=SITES)
 

@@ -22,9 +22,8 @@ from deltasweep.data.reading.table import HEART
 from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking.location import Location
-from deltasweep.tracking.store.connection import Store
+from deltasweep.tracking.store.connection import Store, owner_tags
 from deltasweep.tracking.store.faults import explained
-from deltasweep.tracking.store.owners import owner_tags
 
 pytestmark = pytest.mark.slow
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from urllib.parse import parse_qs
 
 import mlflow
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -21,9 +22,8 @@ from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking import location
 from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.calls import Reader, Writer
-from deltasweep.tracking.records import KEY, KIND, Outline, Record
-from deltasweep.tracking.store import bulk, names, paging
+from deltasweep.tracking.calls import KEY, KIND, Outline, Reader, Record, Writer
+from deltasweep.tracking.store import bulk, entities
 from deltasweep.tracking.store.connection import Store
 from deltasweep.tracking.ui import on_a_free_port
 
@@ -54,20 +54,21 @@ def test_every_form_of_uri_finds_the_training_rows_and_the_metrics(project, swee
     (parent,), client = project.runs("sweep"), project.client
     top = parent.info.run_id
     first, second = (child for child in project.children(parent) if "deltasweep.blend" not in child.data.tags)
-    client.log_text(top, "all", "training_rows.npy")
+    folder = project.database.parent / "artifacts" / top / "artifacts"
+    np.save(folder / "training_rows.npy", [1])
     uris = [None, f"runs:/{top}/model", f"models:/{parent.data.tags['model_id']}", f"{parent.info.artifact_uri}/model"]
     for uri in [*uris, "models:/ward@best", "models:/ward/1", "models:/ward/latest"]:
         found = ask(project, Reader.model, uri)
-        assert (found.training_rows, found.metrics) == (b"all", parent.data.metrics), uri
+        assert (found.training_rows, found.metrics) == ([1], parent.data.metrics), uri
 
     client.set_tag(first.info.run_id, "deltasweep.cohort", "a")
     client.set_tag(second.info.run_id, "deltasweep.cohort", "b")
-    client.log_text(top, "its own", "training_rows/b.npy")
-    for child, rows in ((first, b"all"), (second, b"its own")):
+    np.save(folder / "training_rows/b.npy", [2])
+    for child, rows in ((first, [1]), (second, [2])):
         found = ask(project, Reader.model, f"runs:/{child.info.run_id}/model")
         assert (found.training_rows, found.metrics) == (rows, child.data.metrics)
 
-    (project.database.parent / "artifacts" / top / "artifacts/training_rows.npy").unlink()
+    (folder / "training_rows.npy").unlink()
     assert ask(project, Reader.model, None).training_rows is None
 
 
@@ -116,10 +117,10 @@ def test_children_written_in_bulk_have_the_rows_that_mlflows_client_writes(proje
         {"config.yaml": b"a: 1", "inner/file": b"2"},
         started=1_700_000_000_000,
     )
-    assert bulk.knows_the_tables(project.database)
     stored = []
-    for is_known in (True, False):
-        monkeypatch.setattr(bulk, "knows_the_tables", lambda _, answer=is_known: answer)
+    for revisions in (bulk.TESTED_REVISIONS, {"another"}):
+        monkeypatch.setattr(bulk, "TESTED_REVISIONS", revisions)
+        assert bulk.knows_the_tables(project.database) == (not stored)
         with calling(project) as call:
             top = call(Writer.begin, Record(), [], Outline({}, None, 1)).run_id
             call(Writer.add_children, [child])
@@ -134,7 +135,7 @@ def test_children_written_in_bulk_have_the_rows_that_mlflows_client_writes(proje
 
 
 def test_children_that_began_together_keep_their_order_over_many_pages(project, monkeypatch):
-    monkeypatch.setattr(paging, "PAGE_SIZE", 2)
+    monkeypatch.setattr(entities, "PAGE_SIZE", 2)
     child = Record("child", started=1_700_000_000_000)
     texts = [str(n) for n in range(7)]
     children = [replace(child, tags={KEY: n, "data_hash": "h"}, files={"config.yaml": n.encode()}) for n in texts]
@@ -146,7 +147,7 @@ def test_children_that_began_together_keep_their_order_over_many_pages(project, 
 
 
 def test_a_moved_store_is_noticed_on_any_page_of_its_experiments(project, monkeypatch):
-    monkeypatch.setattr(paging, "PAGE_SIZE", 2)
+    monkeypatch.setattr(entities, "PAGE_SIZE", 2)
     project.client.create_experiment("oldest", tags={"deltasweep.home": "/elsewhere"})
     for n in range(4):
         project.client.create_experiment(f"newer {n}")
@@ -173,10 +174,10 @@ def test_a_value_that_is_cut_is_marked_and_resuming_still_sees_a_change_after_th
 @given(st.text(min_size=1) | st.text("./a", min_size=1), st.sampled_from([1, 700]))
 def test_any_text_gives_names_that_mlflow_takes(text, times):
     text *= times
-    _validate_param(names.key_name(text), names.fitted(text))
-    _validate_logged_model_name(names.model_name(text))
-    assert names.key_name(text + "=") != names.key_name(text + "+")
-    assert len(names.model_name(text)) <= 500
+    _validate_param(entities.key_name(text), entities.fitted(text))
+    _validate_logged_model_name(entities.model_name(text))
+    assert entities.key_name(text + "=") != entities.key_name(text + "+")
+    assert len(entities.model_name(text)) <= 500
 
 
 def test_a_listed_model_says_what_it_is_and_where_it_came_from(project, sweep):
@@ -217,14 +218,16 @@ def test_mlflows_own_evaluation_scores_the_predictions(project, kind):
     project.run("train", "data.path=t.csv", f"data.target={target}", *SHORT)
     model = project.pyfunc(project.runs()[0])
     predicted = model.predict(table).prediction
-    with project.entered():
-        options = {"targets": target, "model_type": kind, "predictions": "prediction"}
-        no_shap = {"log_model_explainability": False}  # it fails on pandas' text columns, whatever the model
-        metrics = mlflow.models.evaluate(model, table, evaluator_config=no_shap, **options).metrics
-    if kind == "classifier":
-        assert metrics["accuracy_score"] == pytest.approx((predicted == table.ill).mean())
-    else:
-        assert metrics["mean_absolute_error"] == pytest.approx((predicted - table.weight).abs().mean())
+    wrappers = [lambda rows: model.predict(rows), lambda rows: model.predict(rows)["prediction"]]
+    for scored in [model, *wrappers] if kind == "classifier" else [model]:
+        with project.entered():
+            options = {"targets": target, "model_type": kind, "predictions": "prediction"}
+            no_shap = {"log_model_explainability": False}  # it fails on pandas' text columns, whatever the model
+            metrics = mlflow.models.evaluate(scored, table, evaluator_config=no_shap, **options).metrics
+        if kind == "classifier":
+            assert metrics["accuracy_score"] == pytest.approx((predicted == table.ill).mean())
+        else:
+            assert metrics["mean_absolute_error"] == pytest.approx((predicted - table.weight).abs().mean())
 
 
 def test_the_link_to_children_names_a_saved_view_with_the_swept_keys(project):

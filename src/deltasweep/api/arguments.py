@@ -9,9 +9,8 @@ from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from deltasweep.config.library import jobs_of
+from deltasweep.config.library import jobs_of, own_folder
 from deltasweep.config.messages import explain
-from deltasweep.config.own_folder import own_folder
 from deltasweep.errors import UserError
 from deltasweep.settings.jobs import Jobs
 from deltasweep.support.wording import hydra_value, listing

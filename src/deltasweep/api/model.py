@@ -1,5 +1,7 @@
-"""A model as the API hands it out."""
+"""A model as the API hands it out, and the warnings that stand in for the terminal's notices."""
 
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
@@ -8,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.api.notices import warn_of
 from deltasweep.data import new_rows
 from deltasweep.data.doubts import find_doubts
 from deltasweep.data.reading.numbers import read_features
@@ -16,6 +17,16 @@ from deltasweep.errors import UserError
 from deltasweep.evaluation.contributions import explanations
 from deltasweep.portable.model import Model
 from deltasweep.portable.serving import frame_of
+
+
+class Notice(UserWarning):
+    """Something to know about a table or a run, such as a column that was left out."""
+
+
+def warn_of(notices: Iterable[str]) -> None:
+    """To be called by a function of the API itself, so that the warning points at the user's line."""
+    for text in dict.fromkeys(notices):
+        warnings.warn(text, Notice, stacklevel=3)
 
 
 @dataclass(frozen=True, repr=False)

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,23 +10,24 @@ from typing import Any
 import pandas as pd
 
 from deltasweep.api.arguments import arguments_of, jobs_from
-from deltasweep.api.notices import NoticeListener, warn_of
+from deltasweep.api.model import warn_of
 from deltasweep.api.result import Result
+from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.candidates.trial import Trial
 from deltasweep.data.loading import read_training_table
 from deltasweep.data.markers import is_among
 from deltasweep.data.reading.frames import table_of
 from deltasweep.data.reading.typed import plain_name
 from deltasweep.errors import UserError, redact
 from deltasweep.executors import executor_for
-from deltasweep.report.extra import report_or_notice
 from deltasweep.settings import DataSettings
-from deltasweep.settings.jobs import Jobs
+from deltasweep.study.listener import Listener
 from deltasweep.study.loading import Tables
 from deltasweep.study.pipeline import run_study
 from deltasweep.tracking.background import BackgroundStore
+from deltasweep.tracking.calls import now
 from deltasweep.tracking.listener import Caller
-from deltasweep.tracking.records import now
-from deltasweep.tracking.sweep_listener import mlflow_listener
+from deltasweep.tracking.tracked import track_study
 
 
 def train(
@@ -64,17 +65,34 @@ def train(
 
     tables: Tables = partial(table_of, frame) if is_frame else read_training_table
     index = frame.index if isinstance(frame, pd.DataFrame) else None
-    listener = NoticeListener()
+    notices = _Notices()
     if isinstance(frame, pd.DataFrame):
-        listener.notices += _numbered_categories(frame, jobs.listed[0].settings.data)
+        notices.texts += _numbered_categories(frame, jobs.listed[0].settings.data)
     if track:
-        command = ["deltasweep", "train", *(["-m"] if sweep else []), *arguments]
-        caller = Caller(redact(shlex.join(command)), listener.notice, now(), from_frame=is_frame)
-        result = _tracked(tables, jobs, listener, caller, index)
+        command = redact(shlex.join(["deltasweep", "train", *(["-m"] if sweep else []), *arguments]))
+        resume_with = 'Resume with the setting "tracking.resume": "{}"'.format
+        caller = Caller(command, now(), notices.notice, notices.notice, resume_with, from_frame=is_frame)
+        with BackgroundStore(jobs.tracking) as store, executor_for(jobs) as executor:
+            found, run_id, report, _ = track_study(tables, jobs, executor, [notices], store, caller)
+    elif jobs.tracking.register or jobs.tracking.resume:
+        raise UserError("tracking.register and tracking.resume need MLflow. Set track=True.")
     else:
-        result = _untracked(tables, jobs, listener, index)
-    warn_of(listener.notices)
-    return result
+        with executor_for(jobs) as executor:
+            found, run_id, report = run_study(tables, jobs, executor, [notices]), None, {}
+    warn_of(notices.texts)
+    return Result(found.ranking, found.findings, run_id=run_id, index=index, report=report)
+
+
+class _Notices(Listener):
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+
+    def notice(self, text: str) -> None:
+        self.texts.append(text)
+
+    def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
+        for data in splits:
+            self.texts += data.notices
 
 
 def _numbered_categories(frame: pd.DataFrame, settings: DataSettings) -> list[str]:
@@ -89,27 +107,3 @@ def _numbered_categories(frame: pd.DataFrame, settings: DataSettings) -> list[st
         for name in names
         if not is_among(name, (settings.target, *settings.categorical, *settings.drop))
     ]
-
-
-def _untracked(tables: Tables, jobs: Jobs, listener: NoticeListener, index: pd.Index | None) -> Result:
-    if jobs.tracking.register or jobs.tracking.resume:
-        raise UserError("tracking.register and tracking.resume need MLflow. Set track=True.")
-    with executor_for(jobs) as executor:
-        found = run_study(tables, jobs, executor, [listener])
-    return Result(found.ranking, found.findings, index=index)
-
-
-def _tracked(tables: Tables, jobs: Jobs, listener: NoticeListener, caller: Caller, index: pd.Index | None) -> Result:
-    with BackgroundStore(jobs.tracking) as store, executor_for(jobs) as executor:
-        mlflow = mlflow_listener(store, jobs, caller)
-        try:
-            found = run_study(tables, jobs, executor, [listener, mlflow])
-            report = report_or_notice(found, listener.notice, run_id=mlflow.begun.run_id)
-            mlflow.finish(report)
-        except BaseException as error:
-            if run_id := mlflow.resumable_id():
-                error.add_note(
-                    f'Finished configurations are kept. Resume with the setting "tracking.resume": "{run_id}"'
-                )
-            raise
-    return Result(found.ranking, found.findings, run_id=mlflow.begun.run_id, index=index, report=report)

@@ -7,16 +7,14 @@ from typing import Any
 import pandas as pd
 
 from deltasweep.api.arguments import plain, sections_of
-from deltasweep.api.model import TrainedModel
-from deltasweep.api.notices import warn_of
+from deltasweep.api.model import TrainedModel, warn_of
 from deltasweep.api.result import Evaluation
 from deltasweep.data import new_rows
 from deltasweep.data.subgroup_columns import read_subgroups
 from deltasweep.portable.model import Model
 from deltasweep.settings import EvaluateSettings, SplitSettings, TrackingSettings
 from deltasweep.study.new_table import evaluate_on
-from deltasweep.tracking.contents import training_rows_of
-from deltasweep.tracking.finding import find_model
+from deltasweep.tracking.background import find_model
 
 
 def load(model: str | Path | None = None, *, settings: Mapping[str, Any] | None = None) -> TrainedModel:
@@ -26,7 +24,7 @@ def load(model: str | Path | None = None, *, settings: Mapping[str, Any] | None 
     """
     tracking = TrackingSettings.of(sections_of(settings, "tracking")["tracking"])
     stored = find_model(plain(model), tracking)
-    return TrainedModel.of(stored.model, training_rows_of(stored))
+    return TrainedModel.of(stored.model, stored.training_rows)
 
 
 def evaluate(

@@ -7,9 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from deltasweep.cli.completion import is_completion, left_to_hydra
-from deltasweep.cli.invocation import Invocation
-from deltasweep.cli.usage import answer_at_once
+from deltasweep.cli.usage import Invocation, answer_at_once, is_completion, left_to_hydra
 from deltasweep.errors import redact
 from deltasweep.support.process import configure_process
 

@@ -5,19 +5,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from deltasweep.cli.keys import model_name, required_path
 from deltasweep.cli.terminal import Terminal
+from deltasweep.cli.using import model_name, required_path
 from deltasweep.errors import UserError, cause_of, redact
 from deltasweep.export.folder import check_folder, files_in, write_folder
 from deltasweep.settings import TrackingSettings
 from deltasweep.support.wording import listing
-from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.calls import Reader
-from deltasweep.tracking.finding import find_model
-from deltasweep.tracking.records import StoredModel
+from deltasweep.tracking.background import BackgroundStore, find_model
+from deltasweep.tracking.calls import Reader, StoredModel
 
 
-def run(config: Mapping[str, Any], terminal: Terminal) -> None:
+def export(config: Mapping[str, Any], terminal: Terminal) -> None:
     output = required_path(config, "output")
     name, settings = model_name(config), TrackingSettings.of(config["tracking"])
     terminal.status.begin("Exporting the model")
@@ -75,11 +73,10 @@ def _onnx(stored: StoredModel, terminal: Terminal) -> bytes:
 def _calculator(stored: StoredModel, terminal: Terminal) -> bytes:
     from deltasweep.export.calculator import to_calculator
     from deltasweep.export.calculator.description import columns_naming_few_rows
-    from deltasweep.tracking.contents import training_rows_of
 
     if not any(name.startswith("test_") for name in stored.metrics):
         terminal.warn("The page shows no test scores. They come only with the URI of a model that was tested.")
-    rows = training_rows_of(stored)
+    rows = stored.training_rows
     revealing = [] if rows is None else columns_naming_few_rows(stored.model, len(rows))
     if revealing:
         terminal.warn(

@@ -3,23 +3,43 @@
 import os
 import sys
 from argparse import ArgumentParser
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, nullcontext
-from importlib import import_module
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from deltasweep.cli.commands import COMMANDS
-from deltasweep.cli.completion import is_completion
-from deltasweep.cli.invocation import Invocation
+from deltasweep.cli import export, store, train, using
 from deltasweep.cli.terminal import Terminal
+from deltasweep.cli.usage import COMMANDS, Invocation, is_completion
 from deltasweep.config import CONF
-from deltasweep.config.multirun import Multirun
-from deltasweep.config.own_folder import own_folder, primary_config
+from deltasweep.config.library import own_folder, primary_config
 from deltasweep.config.sweeps import refuse_huge_ranges
+
+
+class Work(NamedTuple):
+    """What a command of usage.py does. Its module imports what is heavy only when it runs."""
+
+    run: Callable[[Any, Terminal], object]  # takes the config, as a dict
+    sweep: Callable[..., object] | None = None  # takes a whole Multirun; else `run` gets each job
+    overrides: tuple[str, ...] = ()
+
+
+_NO_FOLDER = ("hydra.run.dir=.", "hydra.output_subdir=null")
+
+WORK = {
+    "train": Work(train.train, train.sweep),
+    "predict": Work(using.predict),
+    "evaluate": Work(using.evaluate),
+    "export": Work(export.export),
+    "runs": Work(store.runs),
+    "ui": Work(store.ui),
+    "check-gradients": Work(train.check_one, train.check_sweep, _NO_FOLDER),
+    "relocate": Work(store.relocate),
+}
 
 
 class _PastHydra(BaseException):
@@ -29,44 +49,36 @@ class _PastHydra(BaseException):
 def run_command(invocation: Invocation) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors, instead of printing them and exiting
     with Terminal(invocation) as terminal:
-        command = import_module(f"deltasweep.cli.{invocation.command.replace('-', '_')}")
         if invocation.command == "rerun":  # its config comes from the store
-            command.run(terminal)
+            train.rerun(terminal)
             return
         if not is_completion(invocation.typed):
             terminal.status.begin("Composing the jobs")
         refuse_huge_ranges(invocation.arguments)
-        task = _SweepingTask if hasattr(command, "run_sweep") else _Task
         try:
-            _hydra_main(invocation, task(command, terminal))
+            _hydra_main(invocation, _Task(WORK[invocation.command], terminal))
         except _PastHydra as carrier:
             raise carrier.args[0] from None
 
 
 class _Task:
-    """What Hydra calls with a config."""
+    """What Hydra calls with a config. The fused sweeper calls `take_sweep` instead, if there is one."""
 
-    def __init__(self, command: Any, terminal: Terminal) -> None:
-        self.command, self.terminal = command, terminal
+    def __init__(self, work: Work, terminal: Terminal) -> None:
+        self.work, self.terminal = work, terminal
+        self.take_sweep = partial(work.sweep, terminal=terminal) if work.sweep else None
 
     def __call__(self, cfg: DictConfig) -> Any:
         try:
             config = OmegaConf.to_container(cfg, resolve=True, throw_on_missing=True)
             with chdir(HydraConfig.get().runtime.cwd):  # paths are the user's, even with hydra.job.chdir
-                return self.command.run(config, self.terminal)
+                return self.work.run(config, self.terminal)
         except Exception as error:
             raise _PastHydra(error) from None
 
 
-class _SweepingTask(_Task):
-    """The fused sweeper gives this one a whole multirun."""
-
-    def take_sweep(self, multirun: Multirun) -> Any:
-        return self.command.run_sweep(multirun, self.terminal)
-
-
 def _hydra_main(invocation: Invocation, task: _Task) -> None:
-    arguments = [*getattr(task.command, "OVERRIDES", []), *invocation.arguments]
+    arguments = [*task.work.overrides, *invocation.arguments]
     if invocation.sweeps:
         arguments.append("-m")
 

@@ -4,21 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from deltasweep.cli.listeners import ProgressListener, TerminalListener
-from deltasweep.cli.outputs import saved_report
-from deltasweep.cli.records import as_records
-from deltasweep.cli.terminal import Terminal
+from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.candidates.trial import Trial
+from deltasweep.cli.terminal import Terminal, as_records
 from deltasweep.data.loading import read_training_table
 from deltasweep.executors.base import Executor
-from deltasweep.report.extra import report_or_notice
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study import effects
-from deltasweep.study.listener import Listener
-from deltasweep.study.pipeline import run_study
+from deltasweep.study.listener import TRAINING, Listener
 from deltasweep.study.result import StudyResult
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.listener import Caller
-from deltasweep.tracking.sweep_listener import mlflow_listener
+from deltasweep.tracking.tracked import track_study
 
 
 def study(
@@ -29,31 +26,22 @@ def study(
     terminal: Terminal,
     more: Sequence[Listener] = (),
 ) -> StudyResult:
-    mlflow = mlflow_listener(store, jobs, Caller(terminal.invocation.line(), terminal.say, terminal.started))
-    listeners = [TerminalListener(terminal), ProgressListener(terminal.status, jobs), *more, mlflow]
-    try:
-        result = run_study(read_training_table, jobs, executor, listeners)
-        _say_effects(result, terminal)
-        report = report_or_notice(result, terminal.warn, run_id=mlflow.begun.run_id)
-        mlflow.finish(report)
-    except BaseException as error:
-        if run_id := mlflow.resumable_id():
-            error.add_note(f"Finished configurations are kept. Resume with:\n  {terminal.invocation.line(run_id)}")
-        raise
+    def resume_with(run_id: str) -> str:
+        return f"Resume with:\n  {terminal.invocation.line(run_id)}"
 
-    links = saved_report(report, folder, terminal) | mlflow.links()
-    terminal.give(_document(result, mlflow.begun.run_id, links))
+    caller = Caller(terminal.invocation.line(), terminal.started, terminal.say, terminal.warn, resume_with)
+    listeners = [TerminalListener(terminal, jobs), *more]
+    tracked = track_study(read_training_table, jobs, executor, listeners, store, caller)
+    for findings in tracked.result.findings:  # the effects take a bootstrap, so they are no part of the verdict
+        if not findings.effects.empty:
+            terminal.say("", *effects.as_lines(findings.effects))
+
+    links = terminal.save_report(tracked.report, folder) | tracked.links
+    terminal.give(_document(tracked.result, tracked.run_id, links))
     if not store.location.is_server:
         links["Run"] += "  (start the UI with make ui or deltasweep ui)"
     terminal.show_links(links)
-    return result
-
-
-def _say_effects(result: StudyResult, terminal: Terminal) -> None:
-    """They take a bootstrap, so they are no part of the verdict, which the API gives without one."""
-    for findings in result.findings:
-        if not findings.effects.empty:
-            terminal.say("", *effects.as_lines(findings.effects))
+    return tracked.result
 
 
 def _document(result: StudyResult, run_id: str, links: dict[str, str]) -> dict[str, Any]:
@@ -75,3 +63,43 @@ def _document(result: StudyResult, run_id: str, links: dict[str, str]) -> dict[s
         **(winners[0] if result.has_one_winner else {"winners": winners}),
         "leaderboard": as_records(result.leaderboard),
     }
+
+
+class TerminalListener(Listener):
+    def __init__(self, terminal: Terminal, jobs: Jobs) -> None:
+        self._say, self._status, self._jobs = terminal.say, terminal.status, jobs
+
+    def phase(self, name: str) -> None:
+        self._status.begin(name, len(self._jobs) if name == TRAINING else None)
+
+    def notice(self, text: str) -> None:
+        self._say(text)
+
+    def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
+        accounts = [(*data.dataset.describe(), *(f"- {notice}" for notice in data.notices)) for data in splits]
+        for lines in dict.fromkeys(accounts):
+            self._say(*lines)
+        if len(splits) > 1:
+            self._say(
+                f"The sweep has {len(splits)} different tables or splits. Each is ranked apart and has its own winner."
+            )
+
+    def progressed(self, trials: float) -> None:
+        self._status.advance(trials)
+
+    def evaluated(self, result: StudyResult) -> None:
+        self._say("", result.verdict)
+        self._status.begin("Storing the runs and the report")
+
+
+class ChangedDataListener(Listener):
+    """For a rerun: says so if the table is not the one that was trained on."""
+
+    def __init__(self, terminal: Terminal, hashes: set[str]) -> None:
+        self._terminal, self._hashes = terminal, hashes
+
+    def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
+        for name in {data.dataset.name for data in splits if data.dataset.digest not in self._hashes}:
+            self._terminal.say(
+                f"The data has changed: {name} does not read as it did in that run, by its content or your overrides."
+            )

@@ -1,14 +1,24 @@
-"""Where a command's words go."""
+"""Where a command's words, its --json and its report go, and the line that says what it is busy with."""
 
 import json
 import os
 import sys
-from collections.abc import Mapping
-from typing import Self, TextIO
+import time
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from pathlib import Path
+from threading import Event, RLock, Thread
+from typing import Any, Self, TextIO
 
-from deltasweep.cli.invocation import Invocation
-from deltasweep.cli.status import Status
-from deltasweep.tracking.records import now
+from tqdm import tqdm
+
+from deltasweep.cli.usage import Invocation
+from deltasweep.errors import cause_of
+from deltasweep.tracking.calls import now
+
+_REFRESH_SECONDS = 0.25
+_LINE_SECONDS = 15
+_ERASE = "\r\x1b[K"
 
 
 class Terminal:
@@ -32,6 +42,18 @@ class Terminal:
         if self.invocation.json:
             self._write(sys.stdout, (json.dumps(document, indent=2, allow_nan=False),))
 
+    def save_report(self, report: dict[str, bytes], folder: Path) -> dict[str, str]:
+        """Returns the link to show."""
+        if not report:
+            return {}
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "report.html").write_bytes(report["report.html"])
+        except OSError as error:
+            self.warn(f"The report is only among the run's artifacts ({cause_of(error)}).")
+            return {}
+        return {"Report": str(folder / "report.html")}
+
     def _write(self, stream: TextIO, lines: tuple[str, ...]) -> None:
         with self.status.lock:
             self.status.erase()
@@ -45,3 +67,65 @@ class Terminal:
 
     def __exit__(self, *_: object) -> None:
         self.status.close()
+
+
+class Status:
+    """A line that updates on a terminal, and a line now and then anywhere else."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self.lock = RLock()
+        self._say = say
+        self._on_terminal = sys.stderr.isatty()
+        self._closed = Event()
+        self._is_drawn = False
+        self.begin(None)
+        Thread(target=self._keep_showing, daemon=True).start()
+
+    def begin(self, phase: str | None, total: float | None = None) -> None:
+        """None is a phase with nothing to show."""
+        with self.lock:
+            self.erase()
+            self._phase, self._total, self._done = phase, total, 0.0
+            self._started = time.monotonic()
+
+    def advance(self, amount: float) -> None:
+        with self.lock:
+            self._done = min(self._done + amount, self._total or 0)
+
+    def reach(self, done: float) -> None:
+        self._done = done
+
+    def erase(self) -> None:
+        if self._is_drawn:
+            print(_ERASE, end="", file=sys.stderr, flush=True)
+            self._is_drawn = False
+
+    def close(self) -> None:
+        self._closed.set()
+        self.begin(None)
+
+    def _keep_showing(self) -> None:
+        while not self._closed.wait(_REFRESH_SECONDS if self._on_terminal else _LINE_SECONDS):
+            with self.lock:
+                if self._phase and self._on_terminal:
+                    print(_ERASE + self._line("|{bar}|"), end="", file=sys.stderr, flush=True)
+                    self._is_drawn = True
+                elif self._phase:
+                    self._say(self._line(","))
+
+    def _line(self, bar: str) -> str:
+        elapsed = time.monotonic() - self._started
+        if not self._total:
+            return f"{self._phase} ... {tqdm.format_interval(elapsed)}"
+        shape = f"{self._phase} {{percentage:.0f}}%{bar} {{elapsed}}, {{remaining}} to go"
+        return tqdm.format_meter(self._done, self._total, elapsed, ncols=70, bar_format=shape)
+
+
+def new_output_folder() -> Path:
+    """Named as Hydra names that of a run."""
+    return Path("outputs", datetime.now().strftime("%Y-%m-%d/%H-%M-%S.%f")).absolute()
+
+
+def as_records(table: Any) -> Any:
+    """A DataFrame as --json gives it: an object for each row, with null for a number that is missing or infinite."""
+    return json.loads(table.to_json(orient="records", double_precision=15))

@@ -1,4 +1,4 @@
-"""`deltasweep train`: from Hydra's config to jobs. study.py runs them."""
+"""`deltasweep train`, `rerun` and `check-gradients`: from a config to jobs. study.py runs them."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,18 +6,22 @@ from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 
-from deltasweep.cli.terminal import Terminal
-from deltasweep.config.multirun import Multirun
+from deltasweep.cli.terminal import Terminal, new_output_folder
+from deltasweep.config.library import jobs_of
+from deltasweep.config.stored import jobs_again, resolved_from_yaml
+from deltasweep.config.sweeps import Multirun, key_of
 from deltasweep.errors import UserError
 from deltasweep.settings.jobs import Job, Jobs
+from deltasweep.support.wording import as_text
 from deltasweep.tracking.background import BackgroundStore
+from deltasweep.tracking.calls import Reader
 
 
-def run(config: Mapping[str, Any], terminal: Terminal) -> float | None:
+def train(config: Mapping[str, Any], terminal: Terminal) -> float | None:
     return _train(Jobs([Job.of(config)]), Path(HydraConfig.get().runtime.output_dir), terminal)
 
 
-def run_sweep(multirun: Multirun, terminal: Terminal) -> float | None:
+def sweep(multirun: Multirun, terminal: Terminal) -> float | None:
     jobs = multirun.jobs_with_folders()
     if jobs.cluster.address and not multirun.is_fused:
         raise UserError("cluster.address and hydra/launcher both say where jobs train. Leave one out.")
@@ -41,3 +45,64 @@ def _train(jobs: Jobs, folder: Path, terminal: Terminal, launched: Multirun | No
     if not result.has_one_winner:
         return None
     return result.metrics.get(result.findings[0].winner.ranked_by)
+
+
+def rerun(terminal: Terminal) -> None:
+    """Trains a run or a sweep again from its stored configs."""
+    arguments = terminal.invocation.arguments
+    # The id is taken as typed: Hydra would read one such as 1234e567 as a number.
+    run_ids = [argument.removeprefix("run=") for argument in arguments if argument.startswith("run=")]
+    overrides = [argument for argument in arguments if not argument.startswith("run=")]
+    if len(run_ids) != 1:
+        raise UserError("Name one run with run=ID. List them with: deltasweep runs")
+    where = jobs_of([override for override in overrides if override.startswith("tracking.")]).tracking
+
+    with BackgroundStore(where) as store:
+        terminal.status.begin("Reading the run")
+        answer = store.send(Reader.configs, run_ids[0])
+        from deltasweep.cli.study import ChangedDataListener, study
+        from deltasweep.executors import executor_for
+
+        stored = answer.result()
+        if stored.from_frame and "data.path" not in map(key_of, overrides):
+            raise UserError("That run trained on a DataFrame. Save it as a file, and add data.path=FILE.")
+        jobs = jobs_again([resolved_from_yaml(text) for text in stored.texts], overrides, is_sweep=stored.is_sweep)
+        store.settings = jobs.tracking  # so that it goes to the experiment of the first run
+        changes = ChangedDataListener(terminal, stored.data_hashes)
+        with executor_for(jobs) as executor:
+            study(jobs, executor, store, new_output_folder(), terminal, [changes])
+
+
+def check_one(config: Mapping[str, Any], terminal: Terminal) -> None:
+    _check(Jobs([Job.of(config)]), terminal)
+
+
+def check_sweep(multirun: Multirun, terminal: Terminal) -> None:
+    _check(multirun.jobs(), terminal)
+
+
+def _check(jobs: Jobs, terminal: Terminal) -> None:
+    """Prints each layer's gradient error for the configured models and table."""
+    terminal.status.begin("Checking")
+    from deltasweep.data.loading import read_training_table
+    from deltasweep.study.evaluating import gradient_errors
+    from deltasweep.study.loading import load
+    from deltasweep.study.splitting import split
+    from deltasweep.training.check import TOLERANCE
+
+    splits = split(load(read_training_table, jobs, ()), jobs, ())
+    terminal.say("Relative error of the hand-written gradients, in float64:", "")
+    passed = True
+    for job in jobs.listed:
+        errors = gradient_errors(splits.trial_of(job), samples=400)
+        rows = [["layer", "units x inputs", "finite differences", "autograd"]]
+        for error in errors:
+            shape = f"{error.units} x {error.inputs}"
+            rows.append([str(error.layer), shape, f"{error.finite_differences:.1e}", f"{error.autograd:.1e}"])
+        terminal.say(*filter(None, [job.name, as_text(rows)]), "")
+        passed &= all(error.worst < TOLERANCE for error in errors)
+    if not passed:
+        raise UserError(
+            f"The gradient check failed: an error is above {TOLERANCE:.0e}. Look at the deltas in network/."
+        )
+    terminal.say(f"Passed: every error is below {TOLERANCE:.0e}.")

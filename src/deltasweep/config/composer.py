@@ -5,6 +5,7 @@ config groups, and a job's value overrides are applied to fresh copies of just t
 """
 
 import copy
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -13,14 +14,13 @@ from pathlib import Path
 from threading import RLock
 from typing import Any
 
+import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
-
-from deltasweep.config.text import to_yaml
 
 ONE_AT_A_TIME = RLock()  # Hydra's plugin registry and config store belong to the whole process
 
@@ -142,3 +142,16 @@ def _plain(node: Any) -> Any:
 
 def _resolved(node: Any) -> Any:
     return OmegaConf.to_container(node, resolve=True, throw_on_missing=True) if OmegaConf.is_config(node) else node
+
+
+class _Dumper(yaml.CSafeDumper):
+    """Quotes text such as 1e3, which Hydra, unlike plain YAML, would read back as a number."""
+
+
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d[\d_.]*[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def to_yaml(value: object) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)

@@ -1,8 +1,12 @@
-"""Stored configs as jobs again, for `deltasweep rerun`."""
+"""A config as the text that a run stores, and such texts as jobs again, for `deltasweep rerun`."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import yaml
+
+from deltasweep.config.composer import to_yaml
 from deltasweep.config.library import our_composer
 from deltasweep.config.sweeps import key_of
 from deltasweep.errors import UserError
@@ -12,8 +16,6 @@ from deltasweep.support.wording import hydra_value
 
 # Where the first run was stored and computed. A stored URI has lost its password, too.
 _NOT_REPEATED = ("tracking.uri", "tracking.resume", "tracking.register", "tracking.port", "cluster.address")
-
-
 _MOST_KEYS = 4  # by which the jobs are named; those of a preset differ in more, and are numbered
 
 
@@ -41,3 +43,22 @@ def _repeated(job: Job, given: list[str]) -> dict[str, Any]:
     values = job.settings.flat()
     replaced = {*given, *_NOT_REPEATED}
     return {key: value for key, value in values.items() if not {key, key.partition(".")[0]} & replaced} | job.extras
+
+
+def resolved_to_yaml(config: Mapping[str, Any]) -> str:
+    """Any `${` that is left in a resolved config is the user's text, so it is escaped."""
+    return to_yaml(_map_text(config, lambda text: re.sub(r"(\\*)\$\{", r"\1\1\\${", text)))
+
+
+def resolved_from_yaml(text: str) -> dict[str, Any]:
+    """The reverse, which evaluates nothing: not even the unescaped `${` of format 1's runs."""
+    config: dict[str, Any] = _map_text(yaml.safe_load(text), lambda text: re.sub(r"(\\*)\1\\\$\{", r"\1${", text))
+    return config
+
+
+def _map_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _map_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_map_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

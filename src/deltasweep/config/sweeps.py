@@ -1,24 +1,45 @@
-"""A multirun's overrides as jobs: a grid, or a search where one of them is an interval."""
+"""A multirun's overrides as jobs: a grid, or a search where one of them is an interval.
+
+In a search, Optuna proposes a round of trials, the round trains as one stack, and Optuna is told the scores.
+"""
 
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count, islice, product
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override
+from hydra.types import HydraContext
+from omegaconf import DictConfig, OmegaConf
 
 from deltasweep.config.composer import Composed, Composer
-from deltasweep.config.search import Interval, propose
 from deltasweep.errors import UserError
-from deltasweep.settings import limits
+from deltasweep.settings import Settings, limits
 from deltasweep.settings.jobs import Job, Jobs, Losses
 
 Keep = Callable[[Composed], None]  # told of each job that is going to train
 
 # Hydra builds the whole list to shuffle or sort a range, before we can count it.
 _REORDERED_RANGE = re.compile(r"(?:shuffle|sort)\([^()]*(range\([^()]*\))")
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+    log: bool
+
+    @property
+    def whole(self) -> bool:
+        return isinstance(self.low, int) and isinstance(self.high, int)
+
+    def probes(self) -> list[float]:
+        """The ends and a point between them: if these are valid settings, every trial will be."""
+        return (
+            [self.low, self.high] if self.whole else [self.low, self.low + (self.high - self.low) / 2**0.5, self.high]
+        )
 
 
 def key_of(argument: str) -> str:
@@ -62,7 +83,7 @@ def sweep_of(composer: Composer, arguments: Sequence[str], keep: Keep = lambda c
 
     def search(train: Losses) -> None:
         numbers = count()
-        propose(space, listed[0].settings, lambda points: train(kept([job_at(p, next(numbers)) for p in points])))
+        _propose(space, listed[0].settings, lambda points: train(kept([job_at(p, next(numbers)) for p in points])))
 
     return Jobs(listed, is_sweep=True, search=search)
 
@@ -92,3 +113,54 @@ def _values(override: Override) -> Interval | list[str]:
     if override.is_sweep_override():
         return list(islice(override.sweep_string_iterator(), limits.JOBS + 1))
     return [override.get_value_element_as_str()]
+
+
+def _propose(
+    space: Mapping[str, Interval | Sequence[str]],
+    settings: Settings,
+    run_round: Callable[[list[dict[str, Any]]], Sequence[float]],
+) -> None:
+    """`run_round` returns each point's loss: infinity for a diverged trial, which steers the sampler away."""
+    import optuna
+    from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+    def distribution(values: Interval | Sequence[str]) -> BaseDistribution:
+        if not isinstance(values, Interval):
+            return CategoricalDistribution(values)
+        if values.whole:
+            return IntDistribution(int(values.low), int(values.high), log=values.log)
+        return FloatDistribution(values.low, values.high, log=values.log)
+
+    distributions = {key: distribution(values) for key, values in space.items()}
+    budget, size = settings.search.trials, settings.search.round_size
+    sampler = optuna.samplers.TPESampler(seed=settings.seed, n_startup_trials=max(size, 8))
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)  # it would announce the new study
+    study = optuna.create_study(direction="minimize", sampler=sampler)
+    optuna.logging.set_verbosity(verbosity)
+    for done in range(0, budget, size):
+        trials = [study.ask(distributions) for _ in range(min(size, budget - done))]
+        for trial, loss in zip(trials, run_round([trial.params for trial in trials]), strict=True):
+            study.tell(trial, loss)
+
+
+class Multirun:
+    """As the fused sweeper hands it to a command."""
+
+    def __init__(self, context: HydraContext, master: DictConfig, arguments: list[str]) -> None:
+        self.context = context
+        self.master = master
+        self.folder = Path(master.hydra.sweep.dir).absolute()  # read first, so that every job shares its ${now:}
+        self.is_fused = master.hydra.runtime.choices["hydra/launcher"] == "fused"
+        self._arguments = with_preset(arguments, master.hydra.sweeper.params or {})
+        self._composer = Composer(context.config_loader, master)
+
+    def jobs(self) -> Jobs:
+        return sweep_of(self._composer, self._arguments)
+
+    def jobs_with_folders(self) -> Jobs:
+        """Also writes what Hydra would. Any launcher but the fused one makes the jobs' folders itself."""
+        jobs = sweep_of(self._composer, self._arguments, Composed.save) if self.is_fused else self.jobs()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        OmegaConf.save(self.master, self.folder / "multirun.yaml")
+        return jobs

@@ -1,11 +1,15 @@
 """The model as `mlflow.pyfunc` loads it."""
 
 import inspect
+import traceback
 from typing import Any
+
+import numpy as np
 
 from . import model
 
 # Parts of `mlflow.models.evaluate`. They take whatever `predict` returns for one column, and ignore `predictions=`.
+# MLflow gives a model no way to know its caller but the stack. The names are private, so a test holds them.
 _WANT_ONE_COLUMN = ("mlflow.models.evaluation.evaluators.classifier", "mlflow.models.evaluation.evaluators.shap")
 
 
@@ -15,17 +19,19 @@ class PyfuncModel:
 
     def predict(self, rows: Any, params: None = None) -> Any:
         predictions = self._model.predict(rows)
-        if _calling_module() in _WANT_ONE_COLUMN:
-            return predictions["prediction"].to_numpy()
-        return predictions
+        callers = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(inspect.currentframe())}
+        if callers.isdisjoint(_WANT_ONE_COLUMN):
+            return predictions
+        labels = predictions["prediction"].to_numpy().view(_Labels)
+        vars(labels).update(predictions.items())
+        return labels
 
 
-def _calling_module() -> str | None:
-    """The name of the module that called MLflow's `predict`. MLflow gives a model no other way to know."""
-    frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__") in (__name__, "mlflow.pyfunc"):
-        frame = frame.f_back
-    return frame.f_globals.get("__name__") if frame else None
+class _Labels(np.ndarray):
+    """The one column. A user's wrapper may pass it on, or pick any column by name as it would from the table."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return vars(self)[key] if isinstance(key, str) else super().__getitem__(key)
 
 
 def _load_pyfunc(folder: str) -> PyfuncModel:

@@ -23,10 +23,6 @@ class Listener:
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
         """Every job has been checked against its table, and none has trained."""
 
-    def recall(self, trials: Sequence[Trial]) -> list[Trial]:
-        """Those of the trials that an earlier study finished, with their outcomes. They do not train again."""
-        return []
-
     def progressed(self, trials: float) -> None:
         """That much more is trained. This comes from any thread."""
 

@@ -9,12 +9,14 @@ from deltasweep.study.listener import Listener
 from deltasweep.study.loading import Tables, load
 from deltasweep.study.result import StudyResult
 from deltasweep.study.splitting import split
-from deltasweep.study.training import train
+from deltasweep.study.training import Recall, train
 
 
-def run_study(tables: Tables, jobs: Jobs, executor: Executor, listeners: Sequence[Listener] = ()) -> StudyResult:
+def run_study(
+    tables: Tables, jobs: Jobs, executor: Executor, listeners: Sequence[Listener] = (), recall: Recall | None = None
+) -> StudyResult:
     """It prints and stores nothing by itself: the listeners do."""
     datasets = load(tables, jobs, listeners)
     splits = split(datasets, jobs, listeners)
-    leaderboard = train(splits, jobs, executor, listeners)
+    leaderboard = train(splits, jobs, executor, listeners, recall)
     return evaluate(leaderboard, executor, listeners)

@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from deltasweep.candidates.blend import blend_of
+from deltasweep.candidates.trial import Trial
 from deltasweep.executors.base import Executor
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.leaderboard import Leaderboard
@@ -14,12 +15,17 @@ from deltasweep.study.splitting import Splits
 from deltasweep.support.wording import count
 from deltasweep.training.packing import gpu_fault
 
+# Which of these trials has an earlier study finished? They come back with their outcomes, and do not train again.
+Recall = Callable[[Sequence[Trial]], list[Trial]]
+
 
 class _OutOfTime(Exception):
     """Ends a search between two rounds."""
 
 
-def train(splits: Splits, jobs: Jobs, executor: Executor, listeners: Sequence[Listener]) -> Leaderboard:
+def train(
+    splits: Splits, jobs: Jobs, executor: Executor, listeners: Sequence[Listener], recall: Recall | None = None
+) -> Leaderboard:
     leaderboard = Leaderboard(splits.all(), jobs)
     deadline = time.time() + (jobs.time_limit or math.inf)
 
@@ -34,10 +40,9 @@ def train(splits: Splits, jobs: Jobs, executor: Executor, listeners: Sequence[Li
             equal = count(len(trials) - len(new), "job")
             notify(listeners, f"Left out {equal} with the same data and settings as another.")
 
-        for listener in listeners:
-            for trial in listener.recall(list(new.values())):
-                leaderboard.add(trial)
-                del new[trial.key]
+        for trial in recall(list(new.values())) if recall else ():
+            leaderboard.add(trial)
+            del new[trial.key]
         progress(len(trials) - len(new))
 
         for block in executor.train(list(new.values()), progress, deadline):

@@ -10,13 +10,15 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from importlib import import_module
+from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from deltasweep.errors import UserError, cause_of
 from deltasweep.settings import TrackingSettings
-from deltasweep.tracking.calls import Reader, Request, Writer
-from deltasweep.tracking.location import Location
+from deltasweep.tracking.calls import Reader, Request, StoredModel, Writer
+from deltasweep.tracking.location import MODEL_FORMS, Location
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
@@ -31,7 +33,7 @@ class Pipe:
     def __init__(self) -> None:
         # A session of its own keeps Ctrl-C from it: it is told to close its runs, and ends when its input does.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "deltasweep.tracking.store.server"],
+            [sys.executable, "-P", "-c", "from deltasweep.tracking.store import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
@@ -118,3 +120,22 @@ class BackgroundStore:
                 future.cancel()
         with suppress(Exception):
             self._line.submit(self._call, Writer.close, ending, {}).result()
+
+
+def find_model(name: str | None, settings: TrackingSettings, store: BackgroundStore | None = None) -> StoredModel:
+    """By a folder, a URI, or None for the latest winner. Without a `store`, one is opened if it is needed."""
+    if name is not None and ":/" not in name:
+        return _in_folder(name)
+    with nullcontext(store) if store else BackgroundStore(settings) as opened:
+        answer = opened.send(Reader.model, name)
+        import_module("deltasweep.data.new_rows")  # pandas loads here while MLflow loads there
+        return answer.result()
+
+
+def _in_folder(name: str) -> StoredModel:
+    from deltasweep.portable.model import Model
+
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        raise UserError(f"There is no folder {name!r}. {MODEL_FORMS}")
+    return StoredModel(name, Model.load(folder))

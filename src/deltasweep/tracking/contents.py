@@ -12,11 +12,11 @@ import numpy as np
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs
 from deltasweep.candidates.trial import Trial
-from deltasweep.config.text import resolved_to_yaml
+from deltasweep.config.stored import resolved_to_yaml
 from deltasweep.errors import redact
 from deltasweep.portable.model import Model
 from deltasweep.settings.jobs import Job
-from deltasweep.tracking.records import CONFIG, CURVES, OUT_OF_FOLD, RESULT, Record, StoredChild, StoredModel
+from deltasweep.tracking.calls import CONFIG, CURVES, OUT_OF_FOLD, RESULT, Record, StoredChild
 from deltasweep.training.fit import DIVERGED_AT
 
 
@@ -101,11 +101,6 @@ def npy(array: np.ndarray) -> bytes:
     file = io.BytesIO()
     np.save(file, array, allow_pickle=False)
     return file.getvalue()
-
-
-def training_rows_of(stored: StoredModel) -> np.ndarray | None:
-    fingerprints: np.ndarray | None = np.load(io.BytesIO(stored.training_rows)) if stored.training_rows else None
-    return fingerprints
 
 
 def _thinned(curve: list[float], points: int) -> dict[int, float]:

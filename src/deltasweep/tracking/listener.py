@@ -14,8 +14,7 @@ from deltasweep.study.listener import Listener
 from deltasweep.study.result import StudyResult
 from deltasweep.tracking import contents, naming
 from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.calls import Writer
-from deltasweep.tracking.records import FROM_FRAME, KIND, TRAINING_ROWS, Begun, Outline, Record
+from deltasweep.tracking.calls import FROM_FRAME, KIND, TRAINING_ROWS, Begun, Outline, Record, Writer
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,10 @@ class Caller:
     """Who started the study."""
 
     command: str
-    notify: Callable[[str], None]
     started: int
+    notify: Callable[[str], None]
+    warn: Callable[[str], None]
+    resume_with: Callable[[str], str]  # says how to resume the sweep of that id
     from_frame: bool = False
 
     @property
@@ -57,6 +58,9 @@ class MlflowListener(Listener):
             record.tags["data_hash"] = summaries[0]["hash"]
         record.files["data.json"] = json.dumps(summaries if summaries[1:] else summaries[0], indent=2).encode()
         self._begun = self._store.send(Writer.begin, record, summaries, self._outline(trials))
+
+    def recall(self, trials: Sequence[Trial]) -> list[Trial]:
+        return []  # only a sweep is resumed
 
     def progressed(self, trials: float) -> None:
         self._store.check()  # a store that has failed ends a long training at once

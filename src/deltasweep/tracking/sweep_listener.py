@@ -9,21 +9,14 @@ from deltasweep.candidates.blend import Blend
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.writing import to_csv
-from deltasweep.settings.jobs import Jobs
 from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.result import StudyResult
 from deltasweep.tracking import contents, naming
-from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.calls import Writer
-from deltasweep.tracking.listener import Caller, MlflowListener
-from deltasweep.tracking.records import BLEND, COHORT, KEY, KIND, SEARCH, Outline, Record
+from deltasweep.tracking.calls import BLEND, COHORT, KEY, KIND, SEARCH, Outline, Record, Writer
+from deltasweep.tracking.listener import MlflowListener
 from deltasweep.version import code_version
 
 _CHILDREN_PER_CALL = 8  # few enough that Ctrl-C is answered promptly
-
-
-def mlflow_listener(store: BackgroundStore, jobs: Jobs, caller: Caller) -> MlflowListener:
-    return SweepListener(store, jobs, caller) if jobs.is_sweep else MlflowListener(store, jobs, caller)
 
 
 class SweepListener(MlflowListener):

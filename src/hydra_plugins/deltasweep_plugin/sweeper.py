@@ -20,10 +20,10 @@ class FusedSweeper(Sweeper):
         # Hydra imports this module at the start of every app, so the imports wait until here.
         from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 
-        from deltasweep.config.multirun import Multirun
+        from deltasweep.config.sweeps import Multirun
 
-        if hasattr(self.task, "take_sweep"):
-            return self.task.take_sweep(Multirun(self.context, self.master, arguments))
+        if take_sweep := getattr(self.task, "take_sweep", None):
+            return take_sweep(Multirun(self.context, self.master, arguments))
         stock = BasicSweeper(self.max_batch_size, self.params)
         stock.setup(hydra_context=self.context, task_function=self.task, config=self.master)
         return stock.sweep(arguments)

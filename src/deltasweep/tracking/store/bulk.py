@@ -1,8 +1,8 @@
 """Writes finished runs straight into a SQLite store, many in one transaction.
 
 MLflow's client commits a run in a dozen steps, and builds and checks several objects for each of its 300 rows, which
-takes far longer than training a child does. These are the rows that it would write. Other stores, and tables with
-other columns than these, go through the client.
+takes far longer than training a child does. These are the rows that it would write. The tables are private to
+MLflow, so other stores, and other revisions of its schema, go through the client.
 """
 
 import sqlite3
@@ -16,6 +16,9 @@ from mlflow.entities import Metric
 from deltasweep.tracking.store.connection import commit_without_waiting_for_the_disk
 
 Row = tuple[object, ...]
+
+# Add a revision once tests/tracking/test_stores.py has compared these rows with the client's on it.
+TESTED_REVISIONS = {"f4a9b2c7d1e6"}  # MLflow 3.18
 
 _PAIR = ("run_uuid", "key", "value")
 _POINT = (*_PAIR, "timestamp", "step", "is_nan")
@@ -52,11 +55,8 @@ class WholeRun(NamedTuple):
 
 def knows_the_tables(database: Path) -> bool:
     with closing(sqlite3.connect(database, timeout=30)) as connection:
-        for table, columns in _COLUMNS.items():
-            found = connection.execute("SELECT name FROM pragma_table_info(?)", [table])
-            if {name for (name,) in found} != set(columns):
-                return False
-    return True
+        (revision,) = connection.execute("SELECT version_num FROM alembic_version").fetchone()
+    return revision in TESTED_REVISIONS
 
 
 def insert(database: Path, runs: Sequence[WholeRun]) -> None:

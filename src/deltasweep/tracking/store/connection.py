@@ -1,8 +1,12 @@
-"""Opens the store: creates it safely, or says promptly why it cannot be used."""
+"""Opens the store: creates it safely, or says promptly why it cannot be used.
+
+Each run names the process that writes it, so opening the store also closes the runs of commands that were killed.
+"""
 
 import hashlib
 import os
 import re
+import socket
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import mlflow
+import psutil
 import sqlalchemy
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -18,12 +23,13 @@ from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from deltasweep.errors import UserError
+from deltasweep.tracking.calls import BLEND, KEY
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store import experiments, schema
+from deltasweep.tracking.store.entities import every
 from deltasweep.tracking.store.faults import explained
-from deltasweep.tracking.store.owners import close_dead_runs
-from deltasweep.tracking.store.paging import every
 
+HOST, _PROCESS = "deltasweep.host", "deltasweep.process"
 _PROBE_SECONDS = "10"
 
 
@@ -39,7 +45,7 @@ class Store:
                     f"The store {location} was moved or copied from {homes[0]}, where its runs still point. "
                     "Run: deltasweep relocate"
                 )
-            close_dead_runs(self.client, [each.experiment_id for each in found if each.lifecycle_stage == "active"])
+            _close_dead_runs(self.client, [each.experiment_id for each in found if each.lifecycle_stage == "active"])
 
     def open_registry(self) -> None:
         """Call it before any use of registered models. Where they are kept apart, other work does not need them."""
@@ -71,6 +77,11 @@ class Store:
     def runs(self, experiment_id: str, query: str) -> Iterator[Run]:
         """Newest first."""
         return every(self.client.search_runs, [experiment_id], query)
+
+    def children_of(self, parent: Run) -> list[Run]:
+        """A sweep's configurations, and their blends."""
+        children = self.runs(parent.info.experiment_id, f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'")
+        return [child for child in children if child.data.tags.keys() & {KEY, BLEND}]
 
 
 def connect(location: Location, *, create: bool) -> MlflowClient:
@@ -125,3 +136,47 @@ def checkpoint(location: Location) -> None:
     if location.database:
         with suppress(sqlite3.Error), closing(sqlite3.connect(location.database, timeout=0)) as connection:
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def owner_tags() -> dict[str, str]:
+    process = psutil.Process()
+    return {HOST: socket.gethostname(), _PROCESS: f"{process.pid} {_started(process):.2f}"}
+
+
+def _started(process: psutil.Process) -> float:
+    """Seconds from boot, which a corrected clock does not change. It tells a process from a later one of its id."""
+    return process.create_time() - psutil.boot_time()
+
+
+def _is_dead(run: Run) -> bool:
+    """Only this machine's processes can be known to be gone."""
+    if run.data.tags.get(HOST) != socket.gethostname():
+        return False
+    pid, started = run.data.tags[_PROCESS].split()
+    try:
+        process = psutil.Process(int(pid))
+        return process.status() == psutil.STATUS_ZOMBIE or abs(_started(process) - float(started)) > 2
+    except psutil.NoSuchProcess:
+        return True
+    except psutil.AccessDenied:
+        return False
+
+
+def _close_dead_runs(client: MlflowClient, experiment_ids: list[str]) -> None:
+    if not experiment_ids:
+        return
+    # All pages first, because closing a run moves the later ones up.
+    for run in list(every(client.search_runs, experiment_ids, "attributes.status = 'RUNNING'")):
+        # Read it again: it may have finished, and its process ended, since the search.
+        if _is_dead(run) and client.get_run(run.info.run_id).info.status == "RUNNING":
+            client.set_tag(run.info.run_id, "failure", "Its process was killed.")
+            client.set_terminated(run.info.run_id, "KILLED")
+
+
+def relocate(location: Location) -> Path | None:
+    """Mends a SQLite store that was moved or copied. Returns the backup, or None if there was nothing to mend."""
+    if (database := location.database) is None:
+        raise UserError(f"Only a SQLite store can be relocated, and {location} is not one.")
+    with explained(location):
+        homes = experiments.old_homes(location, experiments.all_of(connect(location, create=False)))
+        return schema.move_paths(database, homes) if homes else None

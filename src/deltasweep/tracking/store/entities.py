@@ -1,20 +1,40 @@
-"""A record's parts, in the forms that MLflow takes."""
+"""Our records in the forms that MLflow takes, and its answers, which come a page at a time.
 
+Names and values are fitted to MLflow's rules, and to the widths of its columns, which PostgreSQL enforces.
+"""
+
+import hashlib
 import json
 import math
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import Any, TypeVar
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+from mlflow.store.entities import PagedList
 
-from deltasweep.tracking.records import DataSummary, Record, now
-from deltasweep.tracking.store import names
+from deltasweep.errors import UserError
+from deltasweep.tracking.calls import DataSummary, Record, now
+
+Found = TypeVar("Found")
+
+PAGE_SIZE = 200
+LONGEST_VALUE = 6000  # of a param or a tag; config.yaml has the whole value
+LONGEST_RUN_NAME = 250
+LONGEST_DATASET_NAME = 500
+_LONGEST_KEY = 250
+_LONGEST_MODEL_NAME = 500
+_LONGEST_GIVEN_NAME = 255
 
 
 def params(record: Record) -> list[Param]:
-    return [Param(key, value) for key, value in names.fitted_pairs(record.params).items()]
+    return [Param(key, value) for key, value in fitted_pairs(record.params).items()]
 
 
 def tags(record: Record) -> list[RunTag]:
-    return [RunTag(key, value) for key, value in names.fitted_pairs(record.tags).items()]
+    return [RunTag(key, value) for key, value in fitted_pairs(record.tags).items()]
 
 
 def metrics(record: Record, model_id: str | None = None, data: DataSummary | None = None) -> list[Metric]:
@@ -23,9 +43,9 @@ def metrics(record: Record, model_id: str | None = None, data: DataSummary | Non
     table, digest = (_dataset_name(data), data["hash"]) if data else (None, None)
     found = []
     for key, value in record.metrics.items():
-        found.append(Metric(names.key_name(key), float(value), moment, 0, model_id, table, digest))
+        found.append(Metric(key_name(key), float(value), moment, 0, model_id, table, digest))
     for key, curve in record.curves.items():
-        name = names.key_name(key)
+        name = key_name(key)
         found += [Metric(name, float(value), moment, int(epoch)) for epoch, value in curve.items()]
     return [metric for metric in found if math.isfinite(metric.value)]
 
@@ -38,4 +58,55 @@ def dataset(summary: DataSummary, context: str) -> DatasetInput:
 
 
 def _dataset_name(summary: DataSummary) -> str:
-    return names.fitted(summary["file"], names.LONGEST_DATASET_NAME)
+    return fitted(summary["file"], LONGEST_DATASET_NAME)
+
+
+def fitted(text: str, longest: int = LONGEST_VALUE) -> str:
+    """A text that is cut ends in a mark, whose digest still tells it from one that differs only after the cut."""
+    text = text.encode(errors="backslashreplace").decode().replace("\0", r"\0")
+    if len(text) <= longest:
+        return text
+    mark = f"... cut from {len(text)} characters {_digest(text)}"
+    return text[: longest - len(mark)] + mark
+
+
+@cache
+def key_name(key: str) -> str:
+    """Of a param, a metric or a tag. MLflow wants a plain relative path; a key that is changed stays distinct."""
+    name = re.sub(r"[^\w./ -]", "_", key)
+    if posixpath.normpath(name) != name or name == "." or name.startswith(("/", "..")):
+        name = re.sub("[./]", "_", name)
+    if name != key:
+        name = f"{name}_{_digest(key)}"
+    return fitted(name, _LONGEST_KEY)
+
+
+def fitted_pairs(values: Mapping[str, str]) -> dict[str, str]:
+    return {key_name(key): fitted(value) for key, value in values.items()}
+
+
+def model_name(name: str | None) -> str:
+    short = fitted((name or "model").replace(": ", " - "), _LONGEST_MODEL_NAME)
+    return re.sub("""[/:.%"']""", "_", short)
+
+
+def require_short(setting: str, name: str) -> None:
+    """A name by which the user looks something up cannot be cut."""
+    if len(name) > _LONGEST_GIVEN_NAME:
+        raise UserError(
+            f"{setting} has {len(name)} characters, and this store takes {_LONGEST_GIVEN_NAME}. Shorten it."
+        )
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]
+
+
+def every(search: Callable[..., PagedList[Found]], *arguments: Any) -> Iterator[Found]:
+    token = None
+    while True:
+        page = search(*arguments, max_results=PAGE_SIZE, page_token=token)
+        yield from page
+        token = page.token
+        if not token:
+            return

@@ -10,8 +10,7 @@ from mlflow.exceptions import MlflowException
 
 from deltasweep.errors import UserError
 from deltasweep.tracking.location import Location
-from deltasweep.tracking.store import names
-from deltasweep.tracking.store.paging import every
+from deltasweep.tracking.store import entities
 
 HOME = "deltasweep.home"  # an experiment's tag: the folder that held the SQLite file when it was last used
 
@@ -20,7 +19,7 @@ _LONGEST_FOLDER = 200 - len(f"/{'0' * 32}/artifacts")
 
 
 def all_of(client: MlflowClient) -> list[Experiment]:
-    return list(every(client.search_experiments, ViewType.ALL))
+    return list(entities.every(client.search_experiments, ViewType.ALL))
 
 
 def old_homes(location: Location, experiments: list[Experiment]) -> list[str]:
@@ -40,7 +39,7 @@ def id_of(client: MlflowClient, location: Location, name: str) -> str:
 
 
 def _create(client: MlflowClient, location: Location, name: str) -> Experiment:
-    names.require_short("tracking.experiment", name)
+    entities.require_short("tracking.experiment", name)
     folder = None if location.is_server else location.artifacts_uri
     if folder and not _has_room_for(location, folder):
         raise UserError(
@@ -73,11 +72,11 @@ def save_comparison(
     client: MlflowClient, experiment_id: str, parent: str, metric: str, ascending: bool, swept: Sequence[str]
 ) -> None:
     """A link cannot choose the table's columns, but it can name a view that is saved as the UI's Share button does."""
-    score = f"metrics.`{names.key_name(metric)}`"
+    score = f"metrics.`{entities.key_name(metric)}`"
     view = {
         "searchFilter": f"tags.mlflow.parentRunId='{parent}'",
         "orderByKey": score,
         "orderByAsc": ascending,
-        "selectedColumns": [score, *(f"params.`{names.key_name(key)}`" for key in swept), "tags.`winner`"],
+        "selectedColumns": [score, *(f"params.`{entities.key_name(key)}`" for key in swept), "tags.`winner`"],
     }
     client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{parent}", json.dumps(view))

@@ -11,7 +11,7 @@ import yaml
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, Schema
 
-from deltasweep.tracking.records import Record
+from deltasweep.tracking.calls import Record
 from deltasweep.version import PACKAGE, source_digest
 
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "safetensors")

@@ -3,19 +3,22 @@
 import json
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import mlflow.artifacts
+import numpy as np
 from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from numpy.typing import NDArray
 from requests import HTTPError
 
 from deltasweep.errors import UserError, cause_of
-from deltasweep.portable.model import Model
+from deltasweep.tracking.calls import COHORT, KIND, TRAINING_ROWS
 from deltasweep.tracking.location import MODEL_FORMS
-from deltasweep.tracking.records import COHORT, KIND, TRAINING_ROWS
 from deltasweep.tracking.store.connection import Store
 from deltasweep.tracking.store.faults import unwrapped
 
@@ -47,8 +50,9 @@ def latest_model_uri(store: Store, experiment: str) -> str:
     return f"runs:/{run.info.run_id}/model"
 
 
-def load_model(store: Store, uri: str) -> Model:
-    """Reads the weights and the JSON. The code stored beside them is never run."""
+@contextmanager
+def downloaded(store: Store, uri: str) -> Iterator[Path]:
+    """The model's folder. The code that is stored in it is never run."""
     if re.match(r"\w+://([^/]*@)?databricks(-uc)?/", uri):
         raise store.location.explain(f"{uri} is in a Databricks workspace, which deltasweep does not connect to.")
     if _is_registered(uri):
@@ -60,7 +64,7 @@ def load_model(store: Store, uri: str) -> Model:
             if not _means_absent(unwrapped(error)):
                 raise
             raise store.location.explain(f"There is no model at {uri} ({cause_of(error)}). {MODEL_FORMS}") from None
-        return Model.load(Path(folder))
+        yield Path(folder)
 
 
 def _is_registered(uri: str) -> bool:
@@ -72,10 +76,6 @@ def _means_absent(cause: BaseException) -> bool:
     """As against a full disk or a store that does not answer. MLflow's own OSError for a missing file has no number."""
     is_unnumbered = type(cause) is OSError and cause.errno is None
     return is_unnumbered or isinstance(cause, MlflowException | FileNotFoundError | HTTPError)
-
-
-def model_in(artifacts: Path) -> Model | None:
-    return Model.load(artifacts / "model") if (artifacts / "model").exists() else None
 
 
 def origin(store: Store, uri: str) -> Origin:
@@ -126,7 +126,7 @@ def scores(store: Store, run: Run, model_id: str | None) -> dict[str, float]:
     return {metric.key: metric.value for metric in metrics if metric.run_id == run.info.run_id}
 
 
-def training_rows(store: Store, run: Run) -> bytes | None:
+def training_rows(store: Store, run: Run) -> NDArray[np.uint64] | None:
     """The fingerprints of the rows that the run's model was trained on, which lie with the top run."""
     top = run.data.tags.get("mlflow.parentRunId", run.info.run_id)
     folder = Path(TRAINING_ROWS).stem
@@ -136,7 +136,7 @@ def training_rows(store: Store, run: Run) -> bytes | None:
     for name in (f"{folder}/{run.data.tags.get(COHORT)}.npy", TRAINING_ROWS):
         if name in stored:
             with store.downloaded(top, name) as file:
-                return file.read_bytes()
+                return np.asarray(np.load(file))
     return None
 
 

@@ -7,11 +7,11 @@ from itertools import islice
 from mlflow.entities import Run
 
 from deltasweep.errors import UserError
+from deltasweep.portable.model import Model
 from deltasweep.settings import TrackingSettings
-from deltasweep.tracking.calls import Reader
+from deltasweep.tracking.calls import BLEND, CONFIG, FROM_FRAME, KIND, Reader, RunSummary, StoredConfigs, StoredModel
 from deltasweep.tracking.location import Location
-from deltasweep.tracking.records import BLEND, CONFIG, FROM_FRAME, KIND, RunSummary, StoredConfigs, StoredModel
-from deltasweep.tracking.store import model_files, models, resume
+from deltasweep.tracking.store import models
 from deltasweep.tracking.store.connection import Store
 
 
@@ -22,7 +22,8 @@ class MlflowReader(Reader):
 
     def model(self, uri: str | None) -> StoredModel:
         uri = uri or models.latest_model_uri(self._store, self._experiment)
-        model = models.load_model(self._store, uri)
+        with models.downloaded(self._store, uri) as folder:
+            model = Model.load(folder)
         origin = models.origin(self._store, uri)
         run = self._store.find_run(origin.run_id or "")
         if not run:
@@ -39,7 +40,9 @@ class MlflowReader(Reader):
         return [_summary(run) for run in islice(newest_first, most)]
 
     def model_files(self, uri: str) -> dict[str, bytes]:
-        return model_files.download(self._store, uri)
+        with models.downloaded(self._store, uri) as folder:
+            files = [path for path in folder.rglob("*") if path.is_file()]
+            return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
     def configs(self, run_id: str) -> StoredConfigs:
         run = self._store.find_run(run_id)
@@ -53,7 +56,7 @@ class MlflowReader(Reader):
                 f"The sweep {run_id} did not finish, so not all its configs are stored. It was started by: "
                 f"{run.data.tags.get('command')}"
             )
-        trained = resume.children_of(self._store, run)[::-1] if is_sweep else [run]
+        trained = self._store.children_of(run)[::-1] if is_sweep else [run]
         trained = [each for each in trained if BLEND not in each.data.tags]
         if not trained:
             raise UserError(f"The sweep {run_id} stored no configuration.")

@@ -3,10 +3,9 @@
 from mlflow.entities import Run
 
 from deltasweep.errors import UserError
-from deltasweep.tracking.records import BLEND, KEY, KIND, SEARCH, Outline
-from deltasweep.tracking.store import names
-from deltasweep.tracking.store.connection import Store
-from deltasweep.tracking.store.owners import HOST
+from deltasweep.tracking.calls import BLEND, KEY, KIND, SEARCH, Outline
+from deltasweep.tracking.store import entities
+from deltasweep.tracking.store.connection import HOST, Store
 
 
 def find_parent(store: Store, experiment_id: str, which: str) -> Run | None:
@@ -28,18 +27,12 @@ def find_parent(store: Store, experiment_id: str, which: str) -> Run | None:
     return parent
 
 
-def children_of(store: Store, parent: Run) -> list[Run]:
-    """The configurations, and their blends."""
-    query = f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'"
-    return [child for child in store.runs(parent.info.experiment_id, query) if child.data.tags.keys() & {KEY, BLEND}]
-
-
 def obstacle(parent: Run, children: list[Run], outline: Outline) -> str | None:
     """Why the parent, with its params, children and model, would not be true of the outlined sweep."""
     before = {**parent.data.params, **parent.data.tags}
     for key, values in outline.values.items():
-        stored = before.get(names.key_name(key))
-        if stored is not None and stored not in {names.fitted(value) for value in values}:
+        stored = before.get(entities.key_name(key))
+        if stored is not None and stored not in {entities.fitted(value) for value in values}:
             return f"{'the search' if key == SEARCH else key} has changed"
     if outline.keys is not None:
         for child in filter(_is_reusable, children):

@@ -1,21 +1,22 @@
 """Writes records to MLflow runs, in few calls, and closes whatever is open when a command ends badly."""
 
 import getpass
+import tempfile
 import uuid
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 from mlflow.entities import LoggedModelInput, LoggedModelOutput
 
-from deltasweep.tracking.records import DataSummary, Record, now
-from deltasweep.tracking.store import bulk, entities, flavor, names
-from deltasweep.tracking.store.connection import Store
-from deltasweep.tracking.store.owners import owner_tags
-from deltasweep.tracking.store.uploads import local_folder, store_files, write_files
+from deltasweep.tracking.calls import DataSummary, Record, now
+from deltasweep.tracking.store import bulk, entities, flavor
+from deltasweep.tracking.store.connection import Store, owner_tags
 from deltasweep.version import code_version, git_commit
 
 
@@ -32,7 +33,7 @@ class Runs:
         self._bulk_database = database if database and bulk.knows_the_tables(database) else None
 
     def start(self, record: Record, tags: Mapping[str, str]) -> str:
-        name = record.name and names.fitted(record.name, names.LONGEST_RUN_NAME)
+        name = record.name and entities.fitted(record.name, entities.LONGEST_RUN_NAME)
         run = self._client.create_run(self.experiment_id, self._start_time(record), self._all_tags(record, tags), name)
         run_id: str = run.info.run_id
         self._open.append(run_id)
@@ -46,7 +47,7 @@ class Runs:
 
     def add_whole(self, records: Sequence[Record], tags: Mapping[str, str]) -> list[str]:
         """A run for each record, from its start to its end. Returns their ids."""
-        folder = local_folder(self._experiment_uri)
+        folder = _local_folder(self._experiment_uri)
         if self._bulk_database and folder:
             runs = [self._with_files_written(record, tags, folder) for record in records]
             bulk.insert(self._bulk_database, runs)
@@ -61,18 +62,18 @@ class Runs:
 
     def _with_files_written(self, record: Record, tags: Mapping[str, str], folder: Path) -> bulk.WholeRun:
         run_id = uuid.uuid4().hex
-        write_files(flavor.files_of_run(record, run_id), folder / run_id / "artifacts")
+        _write_files(flavor.files_of_run(record, run_id), folder / run_id / "artifacts")
         start_time = self._start_time(record)
         return bulk.WholeRun(
             run_id=run_id,
             experiment_id=self.experiment_id,
-            name=names.fitted(record.name or run_id[:8], names.LONGEST_RUN_NAME),
+            name=entities.fitted(record.name or run_id[:8], entities.LONGEST_RUN_NAME),
             status=record.status,
             start_time=start_time,
             end_time=max(start_time, now()),
             artifact_uri=f"{self._experiment_uri}/{run_id}/artifacts",
             tags=self._all_tags(record, tags),
-            params=names.fitted_pairs(record.params),
+            params=entities.fitted_pairs(record.params),
             metrics=entities.metrics(record),
         )
 
@@ -81,7 +82,7 @@ class Runs:
         if record.files:
             uri = self._artifact_uris.get(run_id) or self._client.get_run(run_id).info.artifact_uri
             files = flavor.files_of_run(record, run_id, model_id)
-            store_files(files, uri, partial(self._client.log_artifacts, run_id))
+            _store_files(files, uri, partial(self._client.log_artifacts, run_id))
         metrics = entities.metrics(record, model_id, data)
         self._client.log_batch(run_id, metrics, entities.params(record), entities.tags(record))
 
@@ -91,11 +92,11 @@ class Runs:
 
     def list_model(self, run_id: str, record: Record, params: dict[str, str]) -> str:
         """Put the record's model into MLflow's list of models too, where it can be registered."""
-        name = names.model_name(record.model_name)
+        name = entities.model_name(record.model_name)
         model = self._client.create_logged_model(self.experiment_id, name, run_id, params=params)
         model_id: str = model.model_id
         files = flavor.files_of_model(record, run_id, model_id)
-        store_files(files, model.artifact_location, partial(self._client.log_model_artifacts, model_id))
+        _store_files(files, model.artifact_location, partial(self._client.log_model_artifacts, model_id))
         self._client.finalize_logged_model(model_id, "READY")
         self._client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
         self._client.set_tag(run_id, "model_id", model_id)
@@ -119,7 +120,7 @@ class Runs:
         return started + self._starts[started] - 1
 
     def _all_tags(self, record: Record, tags: Mapping[str, str]) -> dict[str, str]:
-        return names.fitted_pairs({**self._tags, **record.tags, **tags})
+        return entities.fitted_pairs({**self._tags, **record.tags, **tags})
 
 
 def _common_tags() -> dict[str, str]:
@@ -129,3 +130,24 @@ def _common_tags() -> dict[str, str]:
     if commit := git_commit():
         tags["mlflow.source.git.commit"] = commit
     return tags
+
+
+def _store_files(files: Mapping[str, bytes], uri: str, upload: Callable[[str], object]) -> None:
+    """A folder on this machine is written to directly. For any other place, MLflow uploads a folder of the files."""
+    if folder := _local_folder(uri):
+        _write_files(files, folder)
+        return
+    with tempfile.TemporaryDirectory(prefix="deltasweep-") as scratch:
+        _write_files(files, Path(scratch))
+        upload(scratch)
+
+
+def _local_folder(uri: str) -> Path | None:
+    return Path(url2pathname(urlparse(uri).path)) if uri.startswith("file:///") else None
+
+
+def _write_files(files: Mapping[str, bytes], folder: Path) -> None:
+    for inner in sorted({name.rpartition("/")[0] for name in files}):
+        (folder / inner).mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)

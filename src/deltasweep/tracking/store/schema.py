@@ -1,7 +1,8 @@
-"""A database's tables: made whole for a new store, and never migrated in an old one."""
+"""A database's tables: made whole for a new store, never migrated in an old one, and mended in a moved one."""
 
 import shlex
 import sqlite3
+import time
 import uuid
 from contextlib import closing
 from functools import cache
@@ -15,6 +16,15 @@ from filelock import FileLock
 from mlflow import MlflowClient
 
 from deltasweep.tracking.location import Location
+from deltasweep.tracking.store.experiments import HOME
+
+_PATHS = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+]
 
 
 def require_current_schema(location: Location) -> None:
@@ -87,3 +97,25 @@ def create(database: Path) -> None:
         for leftover in ("-wal", "-shm"):  # of a database that was moved away
             Path(f"{database}{leftover}").unlink(missing_ok=True)
         new.replace(database)
+
+
+def move_paths(database: Path, homes: list[str]) -> Path:
+    """MLflow keeps absolute paths, and has no call to change them. Returns a backup of the database as it was."""
+    backup = database.with_name(f"{database.name}.{time.strftime('%Y%m%d-%H%M%S')}.backup")
+    moves = [
+        {"old": f"{form(Path(home))}/", "new": f"{form(database.parent)}/"}
+        for home in homes
+        for form in (str, Path.as_uri)
+    ]
+    with closing(sqlite3.connect(database, timeout=30)) as connection:
+        with closing(sqlite3.connect(backup)) as copy:
+            connection.backup(copy)
+        with connection:  # one transaction
+            for table, column in _PATHS:
+                connection.executemany(
+                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                    f"WHERE substr({column}, 1, length(:old)) = :old",
+                    moves,
+                )
+            connection.execute("UPDATE experiment_tags SET value = ? WHERE key = ?", (str(database.parent), HOME))
+    return backup

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
+from deltasweep.portable.model import Model
 from deltasweep.settings import TrackingSettings
-from deltasweep.tracking.calls import Writer
-from deltasweep.tracking.location import Location
-from deltasweep.tracking.records import (
+from deltasweep.tracking.calls import (
     CURVES,
     KEY,
     KIND,
@@ -16,8 +15,10 @@ from deltasweep.tracking.records import (
     Outline,
     Record,
     StoredChild,
+    Writer,
 )
-from deltasweep.tracking.store import experiments, models, names, resume
+from deltasweep.tracking.location import Location
+from deltasweep.tracking.store import entities, experiments, models, resume
 from deltasweep.tracking.store.connection import Store, machine_lock
 from deltasweep.tracking.store.runs import Runs
 
@@ -29,7 +30,7 @@ class MlflowWriter(Writer):
         self._store = Store(location)
         if settings.register:  # it is better to learn of an obstacle before the training
             for part in settings.register.split("@"):
-                names.require_short("tracking.register", part)
+                entities.require_short("tracking.register", part)
             self._store.open_registry()
         self._runs = Runs(self._store, settings.experiment)
         self._top = ""
@@ -54,7 +55,7 @@ class MlflowWriter(Writer):
         parent = resume.find_parent(self._store, self._runs.experiment_id, which)
         if not parent:
             return "there is no sweep to resume"
-        children = resume.children_of(self._store, parent)
+        children = self._store.children_of(parent)
         if obstacle := resume.obstacle(parent, children, outline):
             return obstacle
         self._top = parent.info.run_id
@@ -76,7 +77,8 @@ class MlflowWriter(Writer):
         with self._store.downloaded(self._children[key]) as folder:
             paths = [folder / name for name in (RESULT, CURVES, OUT_OF_FOLD)]
             files = {path.name: path.read_bytes() for path in paths if path.exists()}
-            return StoredChild(files, models.model_in(folder))
+            model = Model.load(folder / "model") if (folder / "model").exists() else None
+            return StoredChild(files, model)
 
     def amend_child(self, key: str, record: Record) -> None:
         self._runs.log(self._children[key], record)
@@ -96,7 +98,7 @@ class MlflowWriter(Writer):
         """A sweep's own params are those that its children share. The winner has the rest."""
         top = self._store.client.get_run(self._top).data
         winner = self._store.find_run((top.tags | record.tags).get("winner_run_id", ""))
-        return dict(top.params | (winner.data.params if winner else {}) | names.fitted_pairs(record.params))
+        return dict(top.params | (winner.data.params if winner else {}) | entities.fitted_pairs(record.params))
 
     def link_to_children(self, metric: str, ascending: bool, swept: Sequence[str]) -> str:
         experiment_id = self._runs.experiment_id

@@ -1,0 +1,117 @@
+"""`deltasweep predict` and `evaluate`: a stored model on a new table."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from deltasweep.cli.terminal import Terminal, as_records, new_output_folder
+from deltasweep.errors import UserError
+from deltasweep.settings import EvaluateSettings, ReportSettings, SplitSettings, TrackingSettings
+from deltasweep.support.wording import count
+from deltasweep.tracking.background import BackgroundStore, find_model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
+    """Writes the input's rows, with the model's predictions beside them."""
+    source, output = required_path(config, "input"), required_path(config, "output")
+    if output.exists() and source.exists() and output.samefile(source):
+        raise UserError("output= names the input file. Choose another, so that the input stays as it is.")
+    status = terminal.status
+    status.begin("Loading the model")
+    stored = find_model(model_name(config), TrackingSettings.of(config["tracking"]))
+    from deltasweep.data import new_rows, writing
+    from deltasweep.evaluation.contributions import check_top, explanations
+
+    top = config["explain"]
+    if top is not None:
+        check_top(top)
+    writing.check_output(output)
+    status.begin("Reading the table")
+    settings = new_rows.settings_for(stored.model, config["data"])
+    table = new_rows.read_new_table(source, stored.model, settings)
+
+    status.begin("Predicting", len(table.cells))
+
+    def progress(done: int, _: int) -> None:
+        status.reach(done)
+
+    def explain(features: "pd.DataFrame") -> "pd.DataFrame":
+        status.begin("Explaining", len(features))
+        return explanations(stored.model, features, top, progress)
+
+    predicted, warnings = new_rows.predict_table(stored.model, table, settings, progress, explain if top else None)
+
+    status.begin("Writing")
+    schema = stored.model.schema
+    places = schema.places(table.cells)
+    codes = [
+        predicted.columns[n] for n, column in zip(places, schema.columns, strict=True) if column.kind == "category"
+    ]
+    reasons = [name for name in predicted.columns[len(table.cells.columns) :] if name.startswith("reason_")]
+    decimal = settings.decimal if table.separator else None  # only a text file's numbers are still text
+    writing.write_table(predicted, output, decimal=decimal, as_text=["prediction", *codes, *reasons])
+    for warning in warnings:
+        terminal.warn(warning)
+    terminal.say(f"Wrote {count(len(predicted), 'row')} to {output}, predicted by {stored.uri}")
+
+
+def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
+    """Scores a labelled file, and logs the scores against the model."""
+    source = required_path(config, "input")
+    tracking, group = TrackingSettings.of(config["tracking"]), SplitSettings.of(config["split"]).group
+    by = EvaluateSettings.of(config["evaluate"]).by
+    vector = ReportSettings.of(config["report"]).vector
+    with BackgroundStore(tracking) as store:
+        terminal.status.begin("Loading the model")
+        from deltasweep.data import new_rows
+        from deltasweep.data.subgroup_columns import read_subgroups
+        from deltasweep.report.extra import report_or_notice
+        from deltasweep.study.new_table import evaluate_on
+        from deltasweep.tracking.tracked import log_evaluation
+
+        stored = find_model(model_name(config), tracking, store)
+        terminal.status.begin("Reading the table")
+        settings = new_rows.settings_for(stored.model, config["data"])
+        table = new_rows.read_new_table(source, stored.model, settings)
+        dataset = new_rows.labelled_table(stored.model, table, settings, group)
+        terminal.say(*dataset.describe(), *(f"- {notice}" for notice in dataset.notices))
+
+        terminal.status.begin("Scoring")
+        evaluation = evaluate_on(dataset, stored.model, stored.training_rows, read_subgroups(dataset, by, settings))
+        terminal.say("", evaluation.verdict)
+
+        terminal.status.begin("Storing the run and the report")
+        report = report_or_notice(evaluation, terminal.warn, vector=vector)
+        params = {f"data.{key}": str(value) for key, value in config["data"].items() if value is not None}
+        begun = log_evaluation(
+            store, evaluation, stored.uri, params | {"input": str(config["input"])}, report, terminal.started
+        )
+
+    links = terminal.save_report(report, new_output_folder())
+    links |= {"Model": stored.uri, "Run": store.location.link(begun.experiment_id, begun.run_id)}
+    terminal.show_links(links)
+    terminal.give(
+        {
+            "run_id": begun.run_id,
+            "model_uri": stored.uri,
+            "report": links.get("Report"),
+            "link": links["Run"],
+            "metrics": evaluation.metrics,
+            "verdict": evaluation.sentences.all(),
+            "data": dataset.summary(),
+            "tables": {"subgroups": as_records(evaluation.shown.subgroups)} if by else {},
+        }
+    )
+
+
+def required_path(config: Mapping[str, Any], key: str) -> Path:
+    if config[key] is None or isinstance(config[key], list | dict):
+        raise UserError(f"Name one file with {key}=FILE.")
+    return Path(str(config[key])).expanduser()
+
+
+def model_name(config: Mapping[str, Any]) -> str | None:
+    return None if config["model"] is None else str(config["model"])

@@ -1,0 +1,80 @@
+"""A study or an evaluation with its runs in MLflow. The command line and the API both call these."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from deltasweep.data.writing import to_csv
+from deltasweep.errors import redact
+from deltasweep.executors.base import Executor
+from deltasweep.report.extra import report_or_notice
+from deltasweep.settings.jobs import Jobs
+from deltasweep.study.listener import Listener
+from deltasweep.study.loading import Tables
+from deltasweep.study.new_table import ScoredTable
+from deltasweep.study.pipeline import run_study
+from deltasweep.study.result import StudyResult
+from deltasweep.tracking.background import BackgroundStore
+from deltasweep.tracking.calls import KIND, Begun, Record, Writer
+from deltasweep.tracking.listener import Caller, MlflowListener
+from deltasweep.tracking.naming import as_markdown
+from deltasweep.tracking.sweep_listener import SweepListener
+
+
+class Tracked(NamedTuple):
+    result: StudyResult
+    run_id: str
+    report: dict[str, bytes]
+    links: dict[str, str]
+
+
+def track_study(
+    tables: Tables,
+    jobs: Jobs,
+    executor: Executor,
+    listeners: Sequence[Listener],
+    store: BackgroundStore,
+    caller: Caller,
+) -> Tracked:
+    mlflow = SweepListener(store, jobs, caller) if jobs.is_sweep else MlflowListener(store, jobs, caller)
+    try:
+        result = run_study(tables, jobs, executor, [*listeners, mlflow], mlflow.recall)
+        report = report_or_notice(result, caller.warn, run_id=mlflow.begun.run_id)
+        mlflow.finish(report)
+    except BaseException as error:
+        if run_id := mlflow.resumable_id():
+            error.add_note(f"Finished configurations are kept. {caller.resume_with(run_id)}")
+        raise
+    return Tracked(result, mlflow.begun.run_id, report, mlflow.links())
+
+
+def log_evaluation(
+    store: BackgroundStore,
+    evaluation: ScoredTable,
+    model_uri: str,
+    params: Mapping[str, str],
+    report: dict[str, bytes],
+    started: int,
+) -> Begun:
+    dataset, sentences = evaluation.shown.dataset, evaluation.sentences.all()
+    summary = dataset.summary()
+    record = Record(
+        name=f"{Path(dataset.name).stem}: evaluation",
+        tags={
+            KIND: "evaluation",
+            "data_hash": dataset.digest,
+            "model_uri": redact(model_uri),
+            "verdict": sentences[0],
+            "mlflow.note.content": "\n\n".join(map(as_markdown, [*sentences, *dataset.notices])),
+        },
+        params={**params, "model": redact(model_uri)},
+        metrics=evaluation.metrics,
+        files={
+            **report,
+            "data.json": json.dumps(summary, indent=2).encode(),
+            "predictions.csv": to_csv(evaluation.predictions),
+        },
+        started=started,
+    )
+    return store.send(Writer.log_evaluation, record, model_uri, summary).result()
