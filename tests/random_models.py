@@ -5,7 +5,7 @@ import pandas as pd
 
 from deltasweep.data.encoding import fit_encoder, fit_target_coding
 from deltasweep.data.loading import load
-from deltasweep.data.reading.frames import table_of
+from deltasweep.data.reading.table import table_of
 from deltasweep.portable.model import Band, Decision, Model, Part
 from deltasweep.portable.networks import Networks
 from deltasweep.settings import DataSettings, EncodeSettings

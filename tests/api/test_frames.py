@@ -6,7 +6,7 @@ import pytest
 from support import dataset_of, patients
 
 from deltasweep.data.loading import load
-from deltasweep.data.reading.frames import table_of
+from deltasweep.data.reading.table import table_of
 from deltasweep.errors import UserError
 from deltasweep.settings import DataSettings
 

@@ -10,7 +10,7 @@ from support import patients, study_of
 
 import deltasweep
 from deltasweep.config.library import jobs_of
-from deltasweep.data.reading.frames import table_of
+from deltasweep.data.reading.table import table_of
 from deltasweep.settings.jobs import Job
 from deltasweep.study.loading import load
 from deltasweep.study.splitting import split

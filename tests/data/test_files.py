@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from support import dataset_of, patients
 
-from deltasweep.data.reading import text
+from deltasweep.data.reading import text, workbooks
 from deltasweep.data.reading.table import read_table
 from deltasweep.errors import UserError
 from deltasweep.settings import DataSettings, limits
@@ -219,3 +219,8 @@ def test_the_quick_reader_and_the_careful_one_agree(monkeypatch):
     quick = list(map(outcome, contents))
     monkeypatch.setattr(text, "_read_regular", lambda *_: None)
     assert quick == list(map(outcome, contents))
+
+
+def test_an_openpyxl_that_hides_its_formulas_is_refused_by_name():
+    with pytest.raises(UserError, match=r"openpyxl<3\.2"):
+        workbooks._xlsx_details(openpyxl.Workbook().active)  # only a sheet that streams has the private method

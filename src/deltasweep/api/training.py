@@ -16,8 +16,8 @@ from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.loading import read_training_table
 from deltasweep.data.markers import is_among
-from deltasweep.data.reading.frames import table_of
-from deltasweep.data.reading.typed import plain_name
+from deltasweep.data.reading.grid import plain_name
+from deltasweep.data.reading.table import table_of
 from deltasweep.errors import UserError, redact
 from deltasweep.executors import executor_for
 from deltasweep.settings import DataSettings

@@ -11,9 +11,8 @@ from deltasweep.data.dataset import Dataset
 from deltasweep.data.doubts import Doubt, find_doubts, marks
 from deltasweep.data.loading import labelled_rows
 from deltasweep.data.markers import markers_for
-from deltasweep.data.reading.frames import table_of
 from deltasweep.data.reading.numbers import notation_of, read_features
-from deltasweep.data.reading.table import Table, read_table
+from deltasweep.data.reading.table import Table, read_table, table_of
 from deltasweep.data.target import find_classes
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation

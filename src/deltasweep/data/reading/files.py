@@ -1,16 +1,26 @@
-"""From a path to the reader of its format."""
+"""From a path, through any packing, to the reader of its format."""
 
+import bz2
+import gzip
 import io
-from pathlib import Path
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 from deltasweep.data.formats import format_of, suffix_of
 from deltasweep.data.reading import stored
 from deltasweep.data.reading.grid import Grid, check_size
-from deltasweep.data.reading.packed import unpack
 from deltasweep.data.reading.text import decode, read_text
 from deltasweep.data.reading.workbooks import read_workbook
 from deltasweep.errors import UserError, cause_of
-from deltasweep.settings import DataSettings
+from deltasweep.settings import DataSettings, limits
+from deltasweep.support.wording import count, listing
+
+_OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)  # Runtime: a password
 
 
 def skipped_lines(settings: DataSettings) -> range | tuple[int, ...]:
@@ -25,7 +35,7 @@ def read_grid(path: Path, settings: DataSettings) -> Grid:
             raise UserError(f"There is no file {str(path)!r}. Give the path of a CSV, Excel or Parquet file.")
         check_size(path.name, path.stat().st_size)
         if format_of(path.name) == "packed":
-            return _read_content(*unpack(path), settings)
+            return _read_content(*_unpack(path), settings)
         return _read_content(path.name, path.read_bytes(), settings)
     except OSError as error:
         raise UserError(f"Could not read {path} ({cause_of(error)}).") from None
@@ -51,3 +61,30 @@ def _read_content(name: str, content: bytes, settings: DataSettings) -> Grid:
         raise
     except Exception as error:  # each of pandas' engines has errors of its own
         raise UserError(f"{name} is not a whole {suffix_of(name)} file ({cause_of(error)}). Save it again.") from None
+
+
+def _unpack(path: Path) -> tuple[str, bytes]:
+    """The name and the content of the one file inside."""
+    try:
+        if suffix_of(path.name) == ".zip":
+            return _unzip(path)
+        with _OPENERS[suffix_of(path.name)](path) as stream:
+            size = stream.seek(limits.FILE_BYTES + 1)  # stops at the end, and keeps nothing in memory
+            check_size(f"{path.name}, unpacked,", size)
+            stream.seek(0)
+            return path.stem, stream.read()
+    except _DAMAGE as error:
+        raise UserError(f"{path.name} cannot be unpacked ({cause_of(error)}). Give the table itself.") from None
+
+
+def _unzip(path: Path) -> tuple[str, bytes]:
+    with zipfile.ZipFile(path) as archive:
+        files = [entry for entry in archive.infolist() if not entry.is_dir()]
+        files = [entry for entry in files if not PurePosixPath(entry.filename).name.startswith(".")]  # macOS adds some
+        if len(files) != 1:
+            names = f" ({listing(entry.filename for entry in files)})" if files else ""
+            raise UserError(f"{path.name} holds {count(len(files), 'file')}{names}. Give one table, unpacked or alone.")
+        entry = files[0]
+        check_size(f"{path.name}, unpacked,", entry.file_size)
+        with archive.open(entry) as stream:
+            return PurePosixPath(entry.filename).name, stream.read(entry.file_size)

@@ -1,6 +1,7 @@
-"""What the reader of each format gives: rows of cells, of which nothing is interpreted yet."""
+"""What the reader of each format gives: rows of plain cells, of which nothing is interpreted yet."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from deltasweep.errors import UserError
 from deltasweep.settings import limits
+
+_MAY_HOLD_ANYTHING = ("bytes", "mixed", "mixed-integer", "unknown-array")  # of pandas' `infer_dtype`
 
 
 @dataclass(frozen=True)
@@ -44,3 +47,39 @@ def empty_rows(cells: pd.DataFrame) -> NDArray[np.bool_]:
             break
         empty[empty] = is_blank(cells.iloc[:, place][empty])
     return empty
+
+
+def typed_grid(name: str, frame: pd.DataFrame, lines: pd.Index | None = None) -> Grid:
+    """Columns that come with names and types. The frame's index gives way to `lines`, or to numbers from 1."""
+    check_width(name, frame.shape[1])
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row") if lines is None else lines)
+    columns = {place: _plain_column(frame.iloc[:, place]) for place in range(frame.shape[1])}
+    cells = pd.DataFrame(columns, index=frame.index, copy=False)
+    return Grid(cells.set_axis(list(map(plain_name, frame.columns)), axis=1), named=True)
+
+
+def plain_name(name: Any) -> str:
+    if isinstance(name, tuple):  # a header of several levels
+        return " ".join(map(plain_name, name)).strip()
+    return "" if pd.isna(name) else str(name)
+
+
+def _plain_column(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = _plain_column(column.cat.categories.to_series())
+        if levels.dtype.kind in "iu" and column.hasnans:
+            levels = levels.astype(object)  # beside a gap they would become floats, and lose digits
+        return pd.Series(levels.array.take(column.cat.codes.to_numpy(), allow_fill=True), index=column.index)
+    if column.dtype.kind == "f" and column.dtype.itemsize < 8:
+        return column.astype(str).astype("float64")  # a float32's 0.1 is 0.1, not 0.10000000149
+    if column.dtype.kind in "OSV" and pd.api.types.infer_dtype(column) in _MAY_HOLD_ANYTHING:
+        return pd.Series([_plain_cell(cell) for cell in column], index=column.index, dtype=object)
+    return column
+
+
+def _plain_cell(cell: Any) -> Any:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return cell if pd.api.types.is_scalar(cell) else str(cell)

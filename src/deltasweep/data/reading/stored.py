@@ -9,8 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from deltasweep.data.formats import format_of
-from deltasweep.data.reading.grid import Grid, check_size, check_width
-from deltasweep.data.reading.typed import plain_cells
+from deltasweep.data.reading.grid import Grid, check_size, check_width, typed_grid
 from deltasweep.errors import UserError, cause_of
 
 _TRANSPORT_ZERO = 16.0**-65  # what pandas makes of a 0 in a SAS transport file
@@ -30,7 +29,7 @@ def read_binary(name: str, content: io.BytesIO, encoding: str) -> Grid:
             frame = pd.read_spss(content)
         case _:
             frame = _read_sas(name, content, encoding)
-    return _grid_of(name, frame)
+    return typed_grid(name, frame)
 
 
 def read_parquet_folder(folder: Path) -> Grid:
@@ -40,7 +39,7 @@ def read_parquet_folder(folder: Path) -> Grid:
         raise UserError(f"{str(folder)!r} is a folder with no Parquet files. Give the path of the table itself.")
     check_size(folder.name, sum(part.stat().st_size for part in parts))
     try:
-        return _grid_of(folder.name, _read_parquet(folder))
+        return typed_grid(folder.name, _read_parquet(folder))
     except pa.ArrowException as error:
         raise UserError(f"The folder {str(folder)!r} is not one Parquet table ({cause_of(error)}).") from None
 
@@ -52,8 +51,7 @@ def read_json_lines(name: str, text: bytes) -> Grid:
         if line.strip():
             records[number] = _json_object(name, number, line)
     check_width(name, len(set().union(*records.values())))
-    cells = plain_cells(pd.DataFrame(list(records.values()), dtype=object))
-    return Grid(cells.set_axis(pd.Index(list(records), name="line")), named=True)
+    return typed_grid(name, pd.DataFrame(list(records.values()), dtype=object), pd.Index(list(records), name="line"))
 
 
 def _json_object(name: str, number: int, line: bytes) -> dict[str, object]:
@@ -79,8 +77,3 @@ def _read_sas(name: str, content: io.BytesIO, encoding: str) -> pd.DataFrame:
         return pd.read_sas(content, format="xport", encoding=encoding).replace(_TRANSPORT_ZERO, 0.0)
     except UnicodeError:
         raise UserError(f"The text in {name} is not {encoding}. Name its encoding: data.encoding=cp1252.") from None
-
-
-def _grid_of(name: str, frame: pd.DataFrame) -> Grid:
-    check_width(name, frame.shape[1])
-    return Grid(plain_cells(frame), named=True)

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.reading.files import read_grid
-from deltasweep.data.reading.grid import Grid, empty_rows, is_blank
+from deltasweep.data.reading.grid import Grid, empty_rows, is_blank, typed_grid
 from deltasweep.data.reading.header import ROWS_TO_SEE, Header, find_header
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import plain_text
@@ -64,10 +64,19 @@ def read_table(
     `expected` names, the target first, help to tell a header from data. `fallback` names the columns of a file
     that turns out to have no header. With `keep_empty_rows`, the rows match the input's by position.
     """
-    return table_from(read_grid(path, settings), path, path.name, settings, expected, fallback, keep_empty_rows)
+    return _table_from(read_grid(path, settings), path, path.name, settings, expected, fallback, keep_empty_rows)
 
 
-def table_from(
+def table_of(
+    frame: pd.DataFrame, settings: DataSettings, name: str = "the DataFrame", *, keep_empty_rows: bool = False
+) -> Table:
+    """A DataFrame, read as if it had been saved to a file without its index. The frame stays as it is."""
+    if not isinstance(frame, pd.DataFrame):
+        raise UserError(f"The table must be a pandas DataFrame, not {type(frame).__name__}.")
+    return _table_from(typed_grid(name, frame), Path(name), name, settings, keep_empty_rows=keep_empty_rows)
+
+
+def _table_from(
     grid: Grid,
     path: Path,
     name: str,

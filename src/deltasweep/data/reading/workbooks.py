@@ -3,7 +3,9 @@
 import io
 import zipfile
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,6 @@ from numpy.typing import NDArray
 
 from deltasweep.data.formats import unescape_from_workbook
 from deltasweep.data.reading.grid import Grid, check_size
-from deltasweep.data.reading.sheets import Place, Span, details_of, visible_sheets
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import plain_text
 from deltasweep.settings import DataSettings
@@ -20,6 +21,26 @@ from deltasweep.support.wording import count, listing
 Cells = NDArray[np.object_]  # an empty cell is ""
 _XLS_SIGNATURES = (b"\xd0\xcf\x11\xe0", b"\x09")  # since Excel 5, and before it
 _RECALCULATE = "Open the workbook in Excel or LibreOffice, recalculate it, and save it."
+Place = tuple[int, int]  # row and column, from 0
+
+
+class Span(NamedTuple):
+    """Merged cells, counted from 0. `bottom` and `right` lie just outside, as in a slice."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+
+
+@dataclass
+class Details:
+    """What pandas does not tell about a sheet."""
+
+    merged: list[Span] = field(default_factory=list)
+    errors: dict[Place, str] = field(default_factory=dict)
+    uncomputed: list[Place] = field(default_factory=list)  # formulas with no stored value
+    results: set[str] = field(default_factory=set)  # what the other formulas have stored
 
 
 def read_workbook(name: str, content: io.BytesIO, settings: DataSettings, skipped: Sequence[int]) -> Grid:
@@ -27,7 +48,7 @@ def read_workbook(name: str, content: io.BytesIO, settings: DataSettings, skippe
         sheet = _choose_sheet(name, book, settings.sheet)
         frame = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
         cells = frame.to_numpy(dtype=object, copy=True)
-        details = details_of(book, sheet)
+        details = _xls_details(book.book[sheet]) if book.engine == "xlrd" else _xlsx_details(book.book[sheet])
         others = tuple(other for other in book.sheet_names if other != sheet)
     notices = []
     if others and settings.sheet is None:
@@ -69,7 +90,11 @@ def _open(name: str, content: io.BytesIO) -> pd.ExcelFile:
 
 def _choose_sheet(name: str, book: pd.ExcelFile, wanted: str | None) -> str:
     if wanted is None:
-        return str((visible_sheets(book) or book.sheet_names)[0])
+        if book.engine == "xlrd":
+            visible = [sheet.name for sheet in book.book.sheets() if not sheet.visibility]
+        else:
+            visible = [sheet.title for sheet in book.book.worksheets if sheet.sheet_state == "visible"]
+        return str((visible or book.sheet_names)[0])
     if wanted not in book.sheet_names:
         raise UserError(f"{name} has no sheet {wanted!r}. Set data.sheet to one of: {listing(book.sheet_names)}.")
     return wanted
@@ -125,3 +150,53 @@ def _header_rows(cells: Cells, rows: list[int], spans: list[Span]) -> list[int]:
 
 def _joined(levels: Cells) -> str:
     return " ".join(dict.fromkeys(map(str, levels))).strip()
+
+
+def _xls_details(sheet: Any) -> Details:
+    import xlrd
+
+    details = Details(merged=[Span(*span) for span in sheet.merged_cells])
+    for row in range(sheet.nrows):
+        for column, kind in enumerate(sheet.row_types(row)):
+            if kind == xlrd.XL_CELL_ERROR:
+                details.errors[row, column] = xlrd.error_text_from_code[sheet.cell_value(row, column)]
+    return details
+
+
+def _xlsx_details(sheet: Any) -> Details:
+    """From the sheet's XML: openpyxl shows a formula or its value, never both, and no merges as it streams."""
+    from openpyxl.utils.cell import range_boundaries
+
+    if not hasattr(sheet, "_get_source"):  # private, and there in every openpyxl 3.0 and 3.1
+        raise UserError("This openpyxl does not show a sheet's formulas. Run: pip install 'openpyxl<3.2'")
+    details = Details()
+    row = 0
+    with sheet._get_source() as source:
+        for _, element in ElementTree.iterparse(source):
+            if element.tag.endswith("}row"):
+                row = int(element.get("r", row + 1))
+                _note_row(element, row - 1, details)
+                element.clear()
+            elif element.tag.endswith("}mergeCell"):
+                left, top, right, bottom = range_boundaries(element.attrib["ref"])
+                details.merged.append(Span(top - 1, bottom, left - 1, right))
+    return details
+
+
+def _note_row(cells: ElementTree.Element, row: int, details: Details) -> None:
+    from openpyxl.utils.cell import coordinate_to_tuple
+
+    namespace = cells.tag.removesuffix("row")
+    for column, cell in enumerate(cells):
+        kind = cell.get("t")
+        if kind != "e" and cell.find(f"{namespace}f") is None:
+            continue
+        if "r" in cell.attrib:
+            column = coordinate_to_tuple(cell.attrib["r"])[1] - 1
+        value = cell.findtext(f"{namespace}v")
+        if value and kind == "e":
+            details.errors[row, column] = value
+        elif value or (value == "" and kind == "str"):  # a formula may give empty text
+            details.results.add(value)
+        else:
+            details.uncomputed.append((row, column))
