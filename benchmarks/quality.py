@@ -12,7 +12,8 @@ from sklearn.neural_network import MLPClassifier
 import deltasweep
 from benchmarks.measure import print_table
 from benchmarks.tables import read, tables
-from deltasweep.data.encoding import fit_encoder
+from deltasweep.data.columns import fit_encoder
+from deltasweep.data.columns.base import TrainingRows
 from deltasweep.data.splits import split
 from deltasweep.settings import EncodeSettings, SplitSettings
 
@@ -32,7 +33,7 @@ def probabilities(dataset, train, test):
     table = features.iloc[train].assign(target=labels[train])
     model = deltasweep.train(table, preset="tuned", settings=settings, track=False).model
     yield "tuned", model.predict(features.iloc[test]).drop(columns="prediction").to_numpy()
-    encoder = fit_encoder(features.iloc[train], EncodeSettings())
+    encoder = fit_encoder(TrainingRows(dataset.schema, features.iloc[train]), EncodeSettings())
     x, x_test = (encoder.encode(features.iloc[rows]).astype(float) for rows in (train, test))
     for name, peer in PEERS.items():
         yield name, peer(random_state=0).fit(x, labels[train]).predict_proba(x_test)

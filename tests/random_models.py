@@ -3,11 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from deltasweep.data.encoding import fit_encoder, fit_target_coding
+from deltasweep.data.columns import fit_encoder
+from deltasweep.data.columns.base import TrainingRows
+from deltasweep.data.encoding import fit_target_coding
 from deltasweep.data.loading import load
 from deltasweep.data.reading.table import table_of
+from deltasweep.portable.cells import Notation
 from deltasweep.portable.model import Band, Decision, Model, Part
 from deltasweep.portable.networks import Networks
+from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import DataSettings, EncodeSettings
 
 
@@ -21,9 +25,14 @@ def as_text(frame):
     return pd.DataFrame(frame).astype(str).fillna("")
 
 
+def encoder_of(features, settings):
+    columns = [Column(name, "category" if dtype == "category" else "number") for name, dtype in features.dtypes.items()]
+    return fit_encoder(TrainingRows(Schema(tuple(columns), Notation()), features), settings)
+
+
 def part_of(dataset, rows=slice(None), weight=1.0, seed=0, transform=None, **encode):
     """Two networks with one hidden layer."""
-    encoder = fit_encoder(dataset.features.iloc[rows], EncodeSettings(**encode))
+    encoder = fit_encoder(TrainingRows(dataset.schema, dataset.features.iloc[rows]), EncodeSettings(**encode))
     classes = len(dataset.target.classes)
     outputs = classes if classes > 2 else 1
     random = np.random.default_rng(seed)

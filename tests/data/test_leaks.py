@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from random_models import encoder_of
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import dataset_of, outcomes_of, patients, splits_of
 
-from deltasweep.data.encoding import fit_encoder
 from deltasweep.data.reading.table import HEART
 from deltasweep.data.splits import split
 from deltasweep.errors import UserError
@@ -104,15 +104,15 @@ def test_each_fold_is_imputed_and_scaled_by_its_own_training_rows():
 
 def test_rare_and_unseen_categories_are_pooled():
     column = pd.DataFrame({"ward": pd.Categorical(["a"] * 10 + ["b"] * 8 + ["c", "d", "e", None])})
-    encoded = fit_encoder(column[:20], EncodeSettings()).encode(column)
+    encoded = encoder_of(column[:20], EncodeSettings()).encode(column)
     np.testing.assert_allclose(encoded[[0, 10, 18, 19, 20, 21]], [*np.eye(3)[[0, 1, 2, 2, 2]], [0.5, 0.4, 0.1]])
 
 
 def test_robust_scaling_clipping_and_pieces():
     column = pd.DataFrame({"pressure": [*np.arange(100.0), 16020]})
-    robust = fit_encoder(column, EncodeSettings("robust")).encode(column)[:, 0]
+    robust = encoder_of(column, EncodeSettings("robust")).encode(column)[:, 0]
     assert (robust[50], robust[75] - robust[25]) == pytest.approx((0, 1.349))
-    clipped = fit_encoder(column, EncodeSettings("robust", clip=3)).encode(column)[:, 0]
+    clipped = encoder_of(column, EncodeSettings("robust", clip=3)).encode(column)[:, 0]
     assert 2.99 < clipped.max() < 3 and (np.diff(clipped) > 0).all()
-    pieces = fit_encoder(column, EncodeSettings(bins=4)).encode(column)[:, 1:]
+    pieces = encoder_of(column, EncodeSettings(bins=4)).encode(column)[:, 1:]
     np.testing.assert_allclose(pieces[60] - pieces[0], [1, 1, 0.4, 0], atol=1e-6)

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from random_models import dataset_from, model_of, part_of, save
+from random_models import dataset_from, encoder_of, model_of, part_of, save
 from scipy.special import expit, softmax
 from sklearn.preprocessing import StandardScaler
 from support import patients
 
-from deltasweep.data.encoding import fit_encoder, fit_target_coding
+from deltasweep.data.encoding import fit_target_coding
 from deltasweep.errors import UserError
 from deltasweep.portable.model import Band, Decision, Model
 from deltasweep.settings import EncodeSettings
@@ -91,7 +91,7 @@ def test_the_unit_of_a_column_or_target_makes_no_difference(unit):
     np.testing.assert_allclose(coding.decode(standard), values)
 
     features = dataset_from(TABLE.assign(weight=values).astype(str)).features[["weight"]]
-    np.testing.assert_allclose(fit_encoder(features, EncodeSettings()).encode(features)[:, 0], standard, atol=1e-6)
+    np.testing.assert_allclose(encoder_of(features, EncodeSettings()).encode(features)[:, 0], standard, atol=1e-6)
 
     constant = fit_target_coding(np.full(7, 0.1 * unit))
     np.testing.assert_allclose(constant.decode(np.array([0.3])), 0.1 * unit)

@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data import new_rows
-from deltasweep.data.doubts import find_doubts
-from deltasweep.data.reading.numbers import read_features
+from deltasweep.data.columns.number import read_features
+from deltasweep.data.new_rows import find_doubts
 from deltasweep.errors import UserError
 from deltasweep.evaluation.contributions import explanations
 from deltasweep.portable.model import Model

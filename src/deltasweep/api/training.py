@@ -14,8 +14,8 @@ from deltasweep.api.model import warn_of
 from deltasweep.api.result import Result
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
+from deltasweep.data.columns.census import is_among
 from deltasweep.data.loading import read_training_table
-from deltasweep.data.markers import is_among
 from deltasweep.data.reading.grid import plain_name
 from deltasweep.data.reading.table import table_of
 from deltasweep.errors import UserError, redact

@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data import leaks
+from deltasweep.data.columns import fit_encoder
+from deltasweep.data.columns.base import TrainingRows
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.encoding import fit_encoder
 from deltasweep.data.splits import Split
 from deltasweep.data.subgroup_columns import read_subgroups
 from deltasweep.errors import UserError
@@ -59,7 +60,8 @@ class SplitDataset:
     def encoder(self, settings: EncodeSettings, fold: int) -> Encoder:
         """Fitted on that fold's training rows alone."""
         if (settings, fold) not in self._encoders:
-            self._encoders[settings, fold] = fit_encoder(self.features[self.split.training[fold]], settings)
+            rows = TrainingRows(self.dataset.schema, self.features[self.split.training[fold]])
+            self._encoders[settings, fold] = fit_encoder(rows, settings)
         return self._encoders[settings, fold]
 
     def subgroups(self, settings: Settings) -> pd.DataFrame:

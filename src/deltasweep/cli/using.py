@@ -23,6 +23,7 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
     status.begin("Loading the model")
     stored = find_model(model_name(config), TrackingSettings.of(config["tracking"]))
     from deltasweep.data import new_rows, writing
+    from deltasweep.data.columns import kind_of
     from deltasweep.evaluation.contributions import check_top, explanations
 
     top = config["explain"]
@@ -48,7 +49,7 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
     schema = stored.model.schema
     places = schema.places(table.cells)
     codes = [
-        predicted.columns[n] for n, column in zip(places, schema.columns, strict=True) if column.kind == "category"
+        predicted.columns[n] for n, column in zip(places, schema.columns, strict=True) if kind_of(column).holds_words
     ]
     reasons = [name for name in predicted.columns[len(table.cells.columns) :] if name.startswith("reason_")]
     decimal = settings.decimal if table.separator else None  # only a text file's numbers are still text

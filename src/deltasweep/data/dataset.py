@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.profiles import with_profiles
+from deltasweep.data.columns import KINDS, kind_of, with_profiles
 from deltasweep.data.reading.table import Table
 from deltasweep.data.target import positive_class
-from deltasweep.portable.cells import Distinct, Notation, key_of, written
-from deltasweep.portable.schema import Column, Schema, Target
+from deltasweep.portable.cells import Distinct, Notation, written
+from deltasweep.portable.schema import Schema, Target
 from deltasweep.support.wording import count, listing
 
 
@@ -54,13 +54,13 @@ class Dataset:
 
     def fingerprints(self) -> NDArray[np.uint64]:
         """For each row, a hash of its features, by which it is known again in any file."""
-        return fingerprints(self.features, self.schema)
+        return _row_hashes(self.features, self.schema, exact=False)
 
     @cached_property
     def digest(self) -> str:
         """A hash of all that training sees, whatever the file's format."""
         digest = hashlib.sha256(repr((list(self.features), self.target.classes)).encode())
-        for part in (exact_hashes(self.features, self.schema), self.labels, self.groups, self.weights):
+        for part in (_row_hashes(self.features, self.schema, exact=True), self.labels, self.groups, self.weights):
             if part is not None:
                 digest.update(part.tobytes())
         return digest.hexdigest()[:32]
@@ -97,11 +97,13 @@ class Dataset:
     def describe(self) -> list[str]:
         """The summary in two lines."""
         summary = self.summary()
-        numbers = sum(column.kind == "number" for column in self.schema.columns)
-        categories = count(len(self.schema.columns) - numbers, "category column")
+        kinds = [column.kind for column in self.schema.columns]
+        *others, last = KINDS
+        first = ", ".join(f"{kinds.count(kind)} {kind}" for kind in others)
+        columns = f"{first} and {count(kinds.count(last), f'{last} column')}"
         gaps = count(sum(column["gaps"] for column in summary["columns"]), "missing cell")
         return [
-            f"{self.name}: {count(summary['rows'], 'row')}, {numbers} number and {categories}, {gaps}",
+            f"{self.name}: {count(summary['rows'], 'row')}, {columns}, {gaps}",
             _describe_target(summary),
         ]
 
@@ -115,36 +117,7 @@ def _describe_target(summary: dict[str, Any]) -> str:
     return f"Classes of {summary['target']!r}: {classes}{positive}"
 
 
-_BITS = 36  # of a number's 53. Programs that save and parse a table disagree about its last digits.
-
-
-def exact_hashes(features: pd.DataFrame, schema: Schema) -> NDArray[np.uint64]:
-    """For each row, a hash of its features."""
-    columns = {column.name: _by_key(column, features[column.name], schema.notation) for column in schema.columns}
+def _row_hashes(features: pd.DataFrame, schema: Schema, exact: bool) -> NDArray[np.uint64]:
+    columns = {c.name: kind_of(c).hashable(features[c.name], schema.notation, exact) for c in schema.columns}
     hashes: NDArray[np.uint64] = pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy()
     return hashes
-
-
-def fingerprints(features: pd.DataFrame, schema: Schema) -> NDArray[np.uint64]:
-    """The same, of numbers rounded to about eleven digits."""
-    rounded = features.copy(deep=False)
-    for column in schema.columns:
-        if column.kind == "number":
-            rounded[column.name] = _rounded(features[column.name].to_numpy())
-    return exact_hashes(rounded, schema)
-
-
-def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    fractions, exponents = np.frexp(values)
-    rounded = np.ldexp(np.round(fractions * 2**_BITS), exponents - _BITS)
-    return np.where(np.isnan(values), np.nan, rounded + 0.0)  # one NaN, and one zero
-
-
-def _by_key(column: Column, values: pd.Series, notation: Notation) -> pd.Series:
-    """Levels that are taken as written are hashed by their keys, unless that would merge some: "3.0" is then "3"."""
-    if not column.as_written:
-        return values
-    keys = {level: key_of(level, notation) for level in column.spellings}
-    if len(set(keys.values())) < len(keys):
-        return values
-    return values.map(lambda level: keys.get(level, f"unseen {level}"), na_action="ignore").astype("category")

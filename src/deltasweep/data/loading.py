@@ -4,14 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from deltasweep.data import leaks
-from deltasweep.data.columns import choose_kind
+from deltasweep.data.columns import kind_of, with_profiles
+from deltasweep.data.columns.census import RawColumn, as_numbers
+from deltasweep.data.columns.choice import choose_kind
+from deltasweep.data.columns.number import notation_of, read_features
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.groups import Groups, read_groups
-from deltasweep.data.markers import as_numbers
-from deltasweep.data.profiles import with_profiles
-from deltasweep.data.reading.numbers import notation_of, read_features
+from deltasweep.data.leaks import Groups, read_groups
 from deltasweep.data.reading.table import HEART, Table, read_table
-from deltasweep.data.spellings import gap_word_notices, learn_levels
+from deltasweep.data.spellings import gap_word_notices
 from deltasweep.data.target import find_target, label_column, label_notices, read_target
 from deltasweep.data.weights import read_weights
 from deltasweep.errors import UserError
@@ -41,7 +41,7 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     notices += column_notices
     if not schema.columns:
         raise UserError(" ".join([f"{table.name} has no column left to learn from.", *notices]))
-    categories = [column for column in (*schema.columns, label_column(target)) if column.kind == "category"]
+    categories = [column for column in (*schema.columns, label_column(target)) if kind_of(column).holds_words]
     may_hide_a_class = not all(Notation().number(level) is not None for level in target.class_of)
     notices += gap_word_notices([c for c in categories if may_hide_a_class or c.name != target.column], table.cells)
 
@@ -87,12 +87,8 @@ def _find_schema(
 ) -> tuple[Schema, list[str]]:
     columns, notices = [], []
     for name in names:
-        column, notice = choose_kind(name, table, settings, notation)
-        if notice:
-            notices.append(notice)
-        if column and column.kind == "category":
-            column, about_levels = learn_levels(column, table.cells[name], notation)
-            notices += about_levels
+        column, about_it = choose_kind(RawColumn(name, table, settings, notation))
+        notices += about_it
         if column:
             columns.append(column)
     return Schema(tuple(columns), notation), notices

@@ -1,26 +1,32 @@
-"""Rows that a trained model is to predict, or to be scored on."""
+"""Rows that a trained model is to predict, or to be scored on, and the doubts about them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from deltasweep.data.columns import kind_of
+from deltasweep.data.columns.base import Doubt
+from deltasweep.data.columns.census import markers_for
+from deltasweep.data.columns.number import notation_of, read_features
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.doubts import Doubt, find_doubts, marks
 from deltasweep.data.loading import labelled_rows
-from deltasweep.data.markers import markers_for
-from deltasweep.data.reading.numbers import notation_of, read_features
 from deltasweep.data.reading.table import Table, read_table, table_of
 from deltasweep.data.target import find_classes
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.levels import Levels
 from deltasweep.portable.model import Model, Progress
-from deltasweep.portable.schema import Schema, Target
+from deltasweep.portable.parts import distinct_encoders
+from deltasweep.portable.schema import Column, Schema, Target
 from deltasweep.settings import DataSettings
-from deltasweep.support.wording import listing
+from deltasweep.support.wording import count, listing
+
+_MANY_ROWS = 5
 
 
 def settings_for(model: Model, keys: Mapping[str, Any]) -> DataSettings:
@@ -57,7 +63,7 @@ def predict_table(
         predictions = pd.concat([predictions, explain(features)], axis=1)
     doubts = find_doubts(model, table.cells, features)
     if doubts:
-        predictions["warning"] = marks(doubts, len(predictions))
+        predictions["warning"] = _marks(doubts, len(predictions))
     warnings = [*table.notices, *_warnings(table, settings, doubts)]
 
     cells = table.cells
@@ -121,3 +127,44 @@ def _warnings(table: Table, settings: DataSettings, doubts: list[Doubt]) -> list
     if table.header and not settings.columns:
         warnings.insert(0, f"The file has no header, so its columns are taken to be {listing(table.header, 30)}.")
     return warnings
+
+
+def find_doubts(model: Model, cells: pd.DataFrame, features: pd.DataFrame) -> list[Doubt]:
+    """The rows whose predictions deserve less trust."""
+    doubts = list(_nearly_empty(model, features))
+    encoders, _ = distinct_encoders(model.parts)
+    places = model.schema.places(cells)
+    for n, column in enumerate(model.schema.columns):
+        values = features[column.name]
+        doubts += _wholly_empty(column, values)
+        doubts += kind_of(column).doubts([encoder.codings[n] for encoder in encoders], cells.iloc[:, places[n]], values)
+    return doubts
+
+
+def _marks(doubts: list[Doubt], rows: int) -> NDArray[np.object_]:
+    """By row, its marks as one text, which is empty for most."""
+    texts = np.full(rows, "", dtype=object)
+    for doubt in doubts:
+        texts[doubt.rows & (texts != "")] += "; "
+        texts[doubt.rows] += doubt.mark
+    return texts
+
+
+def _nearly_empty(model: Model, features: pd.DataFrame) -> Iterator[Doubt]:
+    filled = features.notna().to_numpy().sum(1)
+    usual = sum(1 - column.gap_share for column in model.schema.columns)
+    empty = filled == 0
+    if empty.any():
+        warning = f"Every column that the model reads is empty in {count(int(empty.sum()), 'row')}."
+        yield Doubt(empty, "empty row", warning)
+    sparse = ~empty & (filled < usual / 2)
+    if sparse.any():
+        warning = f"Most columns that the model reads are empty in {count(int(sparse.sum()), 'row')}."
+        yield Doubt(sparse, "nearly empty row", warning)
+
+
+def _wholly_empty(column: Column, values: pd.Series) -> Iterator[Doubt]:
+    """In so many rows that it is no chance, of a column that was mostly filled in training."""
+    if len(values) >= _MANY_ROWS and column.gap_share < 0.5 and values.isna().all():
+        warning = f"{column.name!r} is empty in every row, so the model fills in a typical value."
+        yield Doubt(np.ones(len(values), bool), f"empty column: {column.name}", warning)

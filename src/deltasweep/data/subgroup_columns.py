@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from deltasweep.data.columns import kind_of
+from deltasweep.data.columns.census import as_categories
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.markers import as_categories
 from deltasweep.data.spellings import learn_levels
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import plain_text
-from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
 
 _MOST_LEVELS = 100
@@ -37,7 +37,7 @@ def read_subgroups(dataset: Dataset, names: Sequence[str], settings: DataSetting
 def _read(dataset: Dataset, name: str, settings: DataSettings) -> pd.Series:
     for column in dataset.schema.columns:
         if plain_text(column.name) == plain_text(name):
-            return _as_written(column, dataset.features[column.name])
+            return kind_of(column).shown(dataset.features[column.name].reset_index(drop=True))
 
     notation, cells = dataset.schema.notation, dataset.table.cells[name]
     column = as_categories(name, dataset.table, settings)
@@ -45,12 +45,4 @@ def _read(dataset: Dataset, name: str, settings: DataSettings) -> pd.Series:
     if not column.as_written and not np.isnan(distinct.numbers).any():
         return pd.Series(distinct.values())
     column, _ = learn_levels(column, cells, notation)
-    return _as_written(column, pd.Series(column.categories(cells, notation)))
-
-
-def _as_written(column: Column, values: pd.Series) -> pd.Series:
-    values = values.reset_index(drop=True)
-    if column.kind == "number":
-        return values
-    written = values.map(lambda level: column.spellings.get(level, level), na_action="ignore")
-    return written.astype(object)
+    return kind_of(column).shown(pd.Series(column.read(cells, notation)))

@@ -7,10 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.data.census import MANY, Census
-from deltasweep.data.columns import number_notice
-from deltasweep.data.markers import as_categories, as_numbers, is_among
-from deltasweep.data.reading.numbers import read_numbers
+from deltasweep.data.columns.census import MANY, Census, as_categories, as_numbers, is_among
+from deltasweep.data.columns.number import number_notice, read_numbers
 from deltasweep.data.reading.table import Table
 from deltasweep.data.spellings import cell_levels, count_spellings, spelling_notices
 from deltasweep.errors import UserError

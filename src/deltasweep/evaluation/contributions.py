@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.data.columns import typical_rows
 from deltasweep.errors import UserError
 from deltasweep.evaluation.predictions import Array
-from deltasweep.evaluation.typical_rows import typical_rows
 from deltasweep.portable.model import Model, Progress
 from deltasweep.portable.parts import distinct_encoders
 
@@ -71,7 +71,7 @@ class Explainer:
         count = int(np.clip(_WORK_FOR_A_ROW / there_and_back, _FEWEST_TYPICAL, _MOST_TYPICAL))
         self._rounds = int(np.clip(_CHEAP / (count * there_and_back), 1, _MOST_ROUNDS))
         self._work = self._rounds * count * there_and_back
-        self.typical = typical_rows(model, count)
+        self.typical = typical_rows(model.schema, model.parts[0].encoder, count)
         self.average: Array = model.outputs(self.typical).mean(0)
         self._starts = [encoder.encode(self.typical) for encoder in self._encoders]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from deltasweep.data.columns import kind_of
 from deltasweep.evaluation.predictions import Array
 from deltasweep.portable.model import Model
 
@@ -25,25 +26,13 @@ def partial_dependence(model: Model, features: pd.DataFrame, weights: Array, nam
     table = []
     by_name = {column.name: column for column in model.schema.columns}
     for column in (by_name[name] for name in names):
-        grid = _grid(features[column.name].dropna())
+        grid = kind_of(column).grid(features[column.name].dropna(), _POINTS).rename(column.name)
         if grid.empty:
             continue
         outputs = _outputs_at(model, rows, grid)
-        for value, mean in zip(grid, np.average(outputs, 1, weights[some]), strict=True):
-            shown = column.spellings.get(value, value)
+        for shown, mean in zip(kind_of(column).shown(grid), np.average(outputs, 1, weights[some]), strict=True):
             table += [(column.name, shown, label, mean[place]) for place, label in labels.items()]
     return pd.DataFrame(table, columns=["column", "value", "label", "prediction"])
-
-
-def _grid(known: pd.Series) -> pd.Series:
-    """The commonest categories, or numbers that occur, from the 2nd to the 98th percentile."""
-    if known.dtype == "category":
-        counts = known.value_counts()
-        return pd.Series(counts.index[counts > 0][:_POINTS], name=known.name)
-    values = np.unique(known)
-    if len(values) > _POINTS:
-        values = np.unique(np.quantile(known, np.linspace(0.02, 0.98, _POINTS), method="nearest"))
-    return pd.Series(values, name=known.name)
 
 
 def _outputs_at(model: Model, rows: pd.DataFrame, grid: pd.Series) -> Array:

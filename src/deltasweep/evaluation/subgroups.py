@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.data.columns.base import MISSING
+
 FEWEST_ROWS = 10
-GAPS = "(missing)"
 _MOST_NUMBERS = 10  # a column with more different numbers is cut into quartiles
 
 Levels = Iterator[tuple[str, NDArray[np.intp]]]  # each level's name, and the positions of its rows
@@ -23,7 +24,7 @@ def levels_of(column: pd.Series) -> Levels:
         for value, cells in known.groupby(known, observed=True):
             yield _name(value), cells.index.to_numpy()
     if len(known) < len(column):
-        yield GAPS, np.flatnonzero(column.isna())
+        yield MISSING, np.flatnonzero(column.isna())
 
 
 def _quartiles(numbers: pd.Series) -> Levels:

@@ -1,5 +1,6 @@
 """A model as it is stored, in a folder of its own."""
 
+import re
 import shutil
 import uuid
 from pathlib import Path
@@ -8,7 +9,7 @@ from deltasweep.errors import UserError
 
 _FILES = {"model.json", "weights.safetensors", "MLmodel", "requirements.txt", "python_env.yaml", "conda.yaml"}
 _FILES |= {"input_example.json", "serving_input_example.json", "registered_model_meta"}
-_CODE = ("code/deltasweep_model_*/*.py", "code/deltasweep_model_*/__pycache__/*.pyc")
+_CODE = re.compile(r"code/deltasweep_model_[^/]*/(columns/)?([^/]*\.py|__pycache__/[^/]*\.pyc)")
 
 
 def files_in(folder: Path) -> dict[str, bytes]:
@@ -67,6 +68,4 @@ def _names_in(folder: Path) -> list[Path]:
 
 
 def _is_of_a_model(name: Path) -> bool:
-    if name.parts[0] == "code":
-        return any(name.match(pattern) for pattern in _CODE)
-    return name.as_posix() in _FILES
+    return name.as_posix() in _FILES or bool(_CODE.fullmatch(name.as_posix()))

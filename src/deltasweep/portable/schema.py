@@ -1,17 +1,17 @@
-"""The columns that a model reads, and how raw rows become numbers and category keys."""
+"""The columns that a model reads, and how raw rows become their values."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from . import UserError
-from .cells import Distinct, Notation, key_of, plain_text, written
-from .levels import PANDAS_GAPS, TRUTH, Levels
+from .cells import Distinct, Notation, plain_text
+from .columns import KINDS
+from .columns.category import blanks
+from .columns.number import LARGEST, NotANumber
 
-LARGEST = 1e307  # beyond this a number counts as infinite: the distance between two could overflow
+__all__ = ["LARGEST", "Column", "NotANumber", "Schema", "Target", "blanks"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Column:
     """How to read a column, and what it held in training. A model of format 1 has only the first three."""
 
     name: str
-    kind: Literal["number", "category"]
+    kind: str  # a key of KINDS
     markers: tuple[str, ...] = ()  # what else means "missing" in this column
     gap_share: float = 0.0
 
@@ -37,55 +37,10 @@ class Column:
     def distinct(self, cells: pd.Series, notation: Notation) -> Distinct:
         return Distinct.of(cells, notation, self.markers, self.not_missing)
 
-    def numbers(self, cells: pd.Series, notation: Notation) -> NDArray[np.float64]:
-        distinct = self.distinct(cells, notation)
-        if (self.minimum, self.maximum) == (0, 1):
-            distinct = _with_truth_as_numbers(distinct)
-        bad = ~(np.abs(distinct.numbers) < LARGEST)
-        if bad.any():
-            row = int(distinct.by_row(bad.tolist(), False).argmax())
-            raise NotANumber(self.name, f"{cells.index.name or 'row'} {cells.index[row]}", cells.iloc[row])
-        return distinct.values()
+    def read(self, cells: pd.Series, notation: Notation) -> Any:
+        return KINDS[self.kind].read(self, cells, notation)
 
-    def categories(self, cells: pd.Series, notation: Notation) -> pd.Categorical:
-        if self.blank_level is not None:
-            cells = cells.astype(object).mask(blanks(cells), self.spellings[self.blank_level])
-        distinct = self.distinct(cells, notation)
-        levels = Levels(self.spellings, self.as_written, notation)
-        if cells.dtype.kind in "iufb":
-            self._refuse_lost_spellings(distinct.cells.tolist(), levels)
-        found = [levels.find(cell) for cell in distinct.cells.tolist()]
-
-        order = sorted(set(found))
-        if self.as_written:
-            order.sort(key=lambda level: key_of(level, notation))
-        place = {level: n for n, level in enumerate(order)}
-        return pd.Categorical.from_codes(distinct.by_row([place[level] for level in found], -1), order)
-
-    def _refuse_lost_spellings(self, typed_cells: list[Any], levels: Levels) -> None:
-        for cell in typed_cells:
-            rivals = levels.rivals(cell)
-            if len(rivals) > 1 or (rivals and levels.find(cell) not in rivals):
-                raise UserError(
-                    f"Column {self.name!r} holds codes, but they arrived as numbers, and {written(cell)} may have been "
-                    f"{' or '.join(map(repr, rivals[:5]))}. Give them as text: read the file with dtype=str, or "
-                    "send a server JSON with the codes in quotes."
-                )
-
-
-def blanks(cells: pd.Series) -> NDArray[np.bool_]:
-    """The rows that are gaps once pandas has read them from a CSV file."""
-    codes, distinct = pd.factorize(cells)
-    blank = [written(cell) in PANDAS_GAPS for cell in distinct.tolist()]
-    by_row: NDArray[np.bool_] = np.array([*blank, True])[codes]
-    return by_row
-
-
-def _with_truth_as_numbers(distinct: Distinct) -> Distinct:
-    numbers = distinct.numbers.copy()
-    for n in np.flatnonzero(np.isnan(numbers)):
-        numbers[n] = float(TRUTH.get(plain_text(str(distinct.cells[n])), "nan"))
-    return replace(distinct, numbers=numbers)
+    numbers = categories = read
 
 
 @dataclass(frozen=True)
@@ -103,18 +58,11 @@ class Schema:
         return [names.index(plain_text(column.name)) for column in self.columns]
 
     def features(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """A float column for each number column, and a categorical one of levels for each category column."""
+        """The values of each column, as its kind reads them."""
         features = {}
         for column, place in zip(self.columns, self.places(rows), strict=True):
-            read = column.numbers if column.kind == "number" else column.categories
-            features[column.name] = read(rows.iloc[:, place], self.notation)
+            features[column.name] = column.read(rows.iloc[:, place], self.notation)
         return pd.DataFrame(features, index=rows.index, copy=False)
-
-
-class NotANumber(UserError):
-    def __init__(self, column: str, place: str, cell: object) -> None:
-        self.column, self.place, self.cell = column, place, str(cell).strip()
-        super().__init__(f"Column {column!r} holds numbers, but {place} has {self.cell!r}.")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from safetensors import SafetensorError
 
 from . import UserError
 from .cells import Notation
-from .encoder import CategoryCoding, Encoder, NumberCoding, TargetCoding
+from .columns import KINDS
+from .encoder import Encoder, TargetCoding
 from .networks import Networks
 from .parts import Part, distinct_encoders
 from .rules import Band, Decision, Rule
@@ -118,10 +119,7 @@ def _column(saved: Saved) -> Column:
 
 
 def _encoder(columns: tuple[Column, ...], saved: list[Saved]) -> Encoder:
-    codings: list[NumberCoding | CategoryCoding] = []
-    for column, coding in zip(columns, saved, strict=True):
-        codings.append(NumberCoding(**coding) if column.kind == "number" else CategoryCoding(**coding))
-    return Encoder(tuple(codings))
+    return Encoder(tuple(KINDS[column.kind](**coding) for column, coding in zip(columns, saved, strict=True)))
 
 
 def _part(saved: Saved, prefix: str, encoders: list[Encoder], tensors: Tensors) -> Part:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from deltasweep.data.columns import kind_of
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.charts import BLUE, GREY, Axis, Chart, Estimate, Figure, Forest, Mark, Panel, colour, short
 from deltasweep.report.tables import with_brackets
@@ -81,9 +82,9 @@ def _effect_text(value: float, low: float, high: float) -> str:
 def dependence(table: pd.DataFrame, shown: ScoredRows) -> Figure:
     target = shown.model.target
     axis = Axis.over("probability" if target.classes else short(target.column, 18), table["prediction"])
-    kinds = {column.name: column.kind for column in shown.model.schema.columns}
+    words = {column.name: kind_of(column).holds_words for column in shown.model.schema.columns}
     panels = [
-        _dependence_panel(str(column), kinds[column] == "number", rows, axis)
+        _dependence_panel(str(column), not words[column], rows, axis)
         for column, rows in table.groupby("column", sort=False)
     ]
     what = f"probability of class {target.classes[1]}" if len(target.classes) == 2 else "prediction"

@@ -12,8 +12,8 @@ from scipy.special import stdtrit
 
 from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.split_dataset import SplitDataset, copies_in
+from deltasweep.data.columns import contrasts
 from deltasweep.evaluation.confidence import HIGH
-from deltasweep.evaluation.contrasts import contrasts
 from deltasweep.evaluation.metrics import FEWEST_GROUPS
 from deltasweep.evaluation.predictions import Array
 from deltasweep.settings import Settings

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.trial import Trial
-from deltasweep.data.doubts import find_doubts
+from deltasweep.data.new_rows import find_doubts
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.evaluation.metrics import METRICS

@@ -13,6 +13,7 @@ from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs
 from deltasweep.candidates.trial import Trial
 from deltasweep.config.stored import resolved_to_yaml
+from deltasweep.data.columns import kind_of
 from deltasweep.errors import redact
 from deltasweep.portable.model import Model
 from deltasweep.settings.jobs import Job
@@ -31,10 +32,7 @@ def config_file(job: Job) -> dict[str, bytes]:
 
 def described(model: Model) -> Record:
     """The model's files, with an example row of typical values and the types of what it returns."""
-    typical = {
-        column.name: column.median if column.kind == "number" else column.spellings.get(str(column.commonest))
-        for column in model.schema.columns
-    }
+    typical = {column.name: kind_of(column).example() for column in model.schema.columns}
     kinds = {"f": "double", "i": "long", "b": "boolean"}
     returned = model.rule.columns(np.ones((1, len(model.target.classes) or 1)), model.target.classes)
     types = {name: kinds.get(values.dtype.kind, "string") for name, values in returned.items()}

@@ -9,12 +9,13 @@ import jinja2
 
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.export.calculator.description import describe
+from deltasweep.export.columns import KINDS
 from deltasweep.portable.model import Model
 from deltasweep.support.wording import figure
 from deltasweep.tasks import task_of
 
 _HERE = Path(__file__).parent
-_SCRIPTS = ("numbers.js", "model.js", "form.js")
+_SCRIPTS = ("model.js", *(f"../columns/{kind}.js" for kind in KINDS), "form.js")
 
 
 def to_calculator(model: Model, metrics: Mapping[str, float]) -> bytes:

@@ -2,32 +2,10 @@
 
 const byId = (id) => document.getElementById(id);
 const model = loadModel(byId("model").textContent);
-const pointIsDecimal = model.decimal === "." && !(1.5).toLocaleString(navigator.language).includes(",");
-
-// Each reader gives a field's {value, isGap, warning}, or its {error}.
-function readCategoryField(field, typed) {
-  const value = Number(typed);
-  const isUnseen = value === OTHER && !field.has_pool;
-  const warning = isUnseen ? "Training had no other category, so this counts as not known." : "";
-  return { value, isGap: value === GAP, warning };
-}
-
-function readNumberField(field, typed) {
-  const text = typed.normalize("NFC").trim().replace(/\s+/g, " ").toLowerCase();
-  if (!text || field.gap_words.includes(text)) return { value: NaN, isGap: true };
-  const { value, error } = readNumber(text, pointIsDecimal);
-  if (error) return { error };
-  if (field.gap_numbers.includes(value)) {
-    return { value: NaN, isGap: true, warning: `In this column, ${value} means not known.` };
-  }
-  const isOutside = value < field.low || value > field.high;
-  const warning = isOutside ? `${value} is outside the training range. Check its unit.` : "";
-  return { value, isGap: false, warning };
-}
 
 function readField(field, n) {
   const control = byId(`field-${n}`);
-  const reading = (field.kind === "number" ? readNumberField : readCategoryField)(field, control.value);
+  const reading = KINDS[field.kind].read(field, control.value);
   const message = reading.error || reading.warning || "";
   control.setAttribute("aria-invalid", Boolean(reading.error));
   control.parentElement.dataset.state = reading.error ? "error" : message && "warning";

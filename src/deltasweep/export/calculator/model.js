@@ -1,9 +1,9 @@
-// The forward pass, step by step as in deltasweep.portable. A row has a number or NaN for each number column,
-// and a code for each category column.
+"use strict";
+// The forward pass, step by step as in deltasweep.portable. A row has a value for each column.
 
-const OTHER = 0;
-const GAP = 1;
-const FARTHEST = 1e6;
+// Each kind of column adds itself. Its read(field, typed) gives {value, isGap, warning} or {error}, and its
+// encode(coding, value, row) gives the inputs.
+const KINDS = {};
 const LARGEST_LOG = 700;
 const SMALLEST = 2 ** -1022;
 const ACTIVATIONS = {
@@ -34,23 +34,8 @@ function ramps(value, knots) {
   return knots.slice(1).map((end, n) => clamp((value - knots[n]) / Math.max(end - knots[n], SMALLEST), 0, 1));
 }
 
-function encodeNumber(coding, raw) {
-  const isGap = Number.isNaN(raw);
-  const value = isGap ? coding.fill : raw;
-  let scaled = clamp((value - coding.center) / coding.scale, -FARTHEST, FARTHEST);
-  if (coding.clip) scaled /= Math.sqrt(1 + (scaled / coding.clip) ** 2);
-  const pieces = ramps(value, coding.knots).map((rise, n) => rise - coding.knot_means[n]);
-  return coding.flag_gaps ? [scaled, ...pieces, Number(isGap)] : [scaled, ...pieces];
-}
-
-function encodeCategory(coding, code) {
-  const found = coding.places[code];
-  const inputs = coding.inputs.map((place) => (found < 0 ? coding.shares[place] : Number(place === found)));
-  return coding.flag_gaps ? [...inputs, Number(code === GAP)] : inputs;
-}
-
-function encode(encoder, row) {
-  const inputs = encoder.flatMap((coding, n) => (coding.places ? encodeCategory : encodeNumber)(coding, row[n]));
+function encode(fields, encoder, row) {
+  const inputs = encoder.flatMap((coding, n) => KINDS[fields[n].kind].encode(coding, row[n], row));
   return inputs.map(Math.fround);
 }
 
@@ -121,7 +106,7 @@ function band(rule, value) {
 }
 
 function predict(model, row) {
-  const encoded = model.encoders.map((encoder) => encode(encoder, row));
+  const encoded = model.encoders.map((encoder) => encode(model.fields, encoder, row));
   const outputs = model.parts.map((part) => partOutputs(part, encoded[part.encoder]));
   const mean = weightedMean(outputs, model.parts.map((part) => part.weight));
   return model.rule.kind === "decision" ? decision(model.rule, mean) : band(model.rule, mean[0]);

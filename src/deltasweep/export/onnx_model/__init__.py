@@ -1,11 +1,12 @@
 """A model as one ONNX graph: raw columns in, the served model's columns out. It computes in float64, as NumPy does."""
 
+import numpy as np
 import onnx
 from onnx import helper
 
-from deltasweep.export.onnx_model.encoding import encode
+from deltasweep.export.columns import KINDS, columns_of
+from deltasweep.export.columns.base import InputGroup
 from deltasweep.export.onnx_model.graph import Graph
-from deltasweep.export.onnx_model.inputs import read_columns
 from deltasweep.export.onnx_model.networks import part_outputs
 from deltasweep.export.onnx_model.rules import add_outputs, output_types
 from deltasweep.portable.model import Model
@@ -17,10 +18,8 @@ _OPSET = 20  # the first with RegexFullMatch
 def to_onnx(model: Model) -> bytes:
     names = input_names(model)
     graph = Graph(reserved=[*names, *output_types(model)])
-    columns = read_columns(graph, model, names)
-
     encoders, places = distinct_encoders(model.parts)
-    encoded = [encode(graph, encoder, columns) for encoder in encoders]
+    encoded = _encoded(graph, model, names, len(encoders))
     total_weight = sum(part.weight for part in model.parts)
     mean = None
     for part, place in zip(model.parts, places, strict=True):
@@ -39,6 +38,30 @@ def to_onnx(model: Model) -> bytes:
         doc_string=f"Predicts {model.target.column}.",
     )
     return bytes(whole.SerializeToString())
+
+
+def _encoded(graph: Graph, model: Model, names: list[str], encoders: int) -> list[str]:
+    """The networks' inputs under each encoder. The columns are read once for all of them."""
+    columns = dict(zip(names, columns_of(model), strict=True))
+    for name, column in columns.items():
+        graph.input(name, column.onnx_type, column.onnx_help)
+    groups: list[list[InputGroup]] = [[] for _ in range(encoders)]
+    for kind in KINDS.values():
+        inputs = [name for name in names if type(columns[name]) is kind]
+        if inputs:
+            its_columns = [columns[name] for name in inputs]
+            values = kind.onnx_read(graph, its_columns, inputs)
+            for encoder, found in enumerate(groups):
+                found += kind.onnx_encode(graph, its_columns, encoder, values)
+    return [_column_by_column(graph, model, found) for found in groups]
+
+
+def _column_by_column(graph: Graph, model: Model, groups: list[InputGroup]) -> str:
+    place_of = {column.name: place for place, column in enumerate(model.schema.columns)}
+    places = [place_of[column] for group in groups for column in group.columns]
+    x = graph.op("Concat", *(group.value for group in groups), axis=1)
+    x = graph.pick(x, np.argsort(places, kind="stable").tolist())
+    return graph.double(graph.cast(x, np.float32))  # rounded as `Encoder.encode` rounds
 
 
 def input_names(model: Model) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 
 class Graph:
@@ -19,7 +19,8 @@ class Graph:
         self._outputs: list[onnx.ValueInfoProto] = []
         self._constants: dict[bytes, onnx.TensorProto] = {}  # by content, so that each is stored once
 
-    def input(self, name: str, element_type: int, description: str) -> None:
+    def input(self, name: str, dtype: type, description: str) -> None:
+        element_type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         self._inputs.append(helper.make_tensor_value_info(name, element_type, ["row"], description))
 
     def output(self, name: str, element_type: int, value: str) -> None:
@@ -33,8 +34,22 @@ class Graph:
         self._nodes.append(helper.make_node(kind, inputs, [result], **attributes))
         return result
 
+    def cast(self, value: Any, dtype: type) -> str:
+        return self.op("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
     def double(self, value: Any) -> str:
-        return self.op("Cast", value, to=TensorProto.DOUBLE)
+        return self.cast(value, np.float64)
+
+    @staticmethod
+    def floats(values: Iterable[float]) -> Any:
+        """A stored setting may be a whole number, which would otherwise make a constant of integers."""
+        return np.array(list(values), dtype=np.float64)
+
+    def ramps(self, values: str, starts: Sequence[float], ends: Sequence[float]) -> str:
+        """Each rises from 0 at its start to 1 at its end."""
+        widths = np.maximum(self.floats(ends) - self.floats(starts), np.finfo(np.float64).tiny)
+        rising = self.op("Div", self.op("Sub", values, self.floats(starts)), widths)
+        return self.op("Clip", rising, 0.0, 1.0)
 
     def pick(self, matrix: str, columns: int | Sequence[int]) -> str:
         """matrix[:, columns]"""
@@ -54,8 +69,3 @@ class Graph:
             tensor.name = next(self._names)
             self._constants[content] = tensor
         return str(self._constants[content].name)
-
-
-def floats(values: Iterable[float]) -> Any:
-    """A stored setting may be a whole number, which would otherwise make a constant of integers."""
-    return np.array(list(values), dtype=np.float64)

@@ -3,8 +3,7 @@
 import numpy as np
 from onnx import TensorProto, helper
 
-from deltasweep.export.onnx_model.encoding import ramps
-from deltasweep.export.onnx_model.graph import Graph, floats
+from deltasweep.export.onnx_model.graph import Graph
 from deltasweep.portable.model import Band, Decision, Model, typed
 
 
@@ -28,7 +27,7 @@ def _decision(graph: Graph, rule: Decision, classes: list[str], probabilities: s
     if rule.calibration is not None:
         slope, intercepts = rule.calibration
         logs = graph.op("Log", graph.op("Max", probabilities, np.finfo(np.float64).tiny))
-        z = graph.op("Add", graph.op("Mul", logs, float(slope)), floats(intercepts))
+        z = graph.op("Add", graph.op("Mul", logs, float(slope)), graph.floats(intercepts))
         probabilities = graph.op("Softmax", z, axis=-1)
     by_class = [graph.pick(probabilities, n) for n in range(len(classes))]
     if len(classes) == 2:
@@ -46,8 +45,8 @@ def _band(graph: Graph, rule: Band, values: str) -> list[str]:
         return [prediction, unknown, unknown]
     half_width = graph.double(rule.half_widths[0])
     if len(rule.knots) > 1:
-        rising = ramps(graph, values, rule.knots[:-1], rule.knots[1:])
-        steps = graph.op("Mul", rising, np.diff(floats(rule.half_widths)))
+        rising = graph.ramps(values, rule.knots[:-1], rule.knots[1:])
+        steps = graph.op("Mul", rising, np.diff(graph.floats(rule.half_widths)))
         half_width = graph.op("Add", graph.op("ReduceSum", steps, [1], keepdims=0), half_width)
     bounds = [graph.op("Sub", prediction, half_width), graph.op("Add", prediction, half_width)]
     if rule.floor is not None:

@@ -84,7 +84,9 @@ def _environment() -> dict[str, bytes]:
 
 @cache
 def _code() -> dict[str, bytes]:
-    return {f"code/{_package()}/{path.name}": path.read_bytes() for path in (PACKAGE / "portable").glob("*.py")}
+    folder = PACKAGE / "portable"
+    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*.py")]
+    return {f"code/{_package()}/{name}": (folder / name).read_bytes() for name in names}
 
 
 @cache

@@ -1,20 +1,15 @@
-"""What each column is: numbers, categories, or something that a model should not learn from."""
+"""Which kind each column is, or why a model should not learn from it."""
 
 import re
-from typing import NamedTuple
 
 import numpy as np
 
-from deltasweep.data.census import MANY, Census
-from deltasweep.data.markers import as_categories, as_numbers, is_among
-from deltasweep.data.reading.table import UNNAMED, Table
+from deltasweep.data.columns import KINDS
+from deltasweep.data.columns.census import MANY, Census, RawColumn, is_among
+from deltasweep.data.reading.table import UNNAMED
 from deltasweep.errors import UserError
-from deltasweep.portable.cells import Distinct, Notation
 from deltasweep.portable.schema import Column
-from deltasweep.settings import DataSettings
 from deltasweep.support.wording import override
-
-__all__ = ["ColumnChoice", "choose_kind", "number_notice"]
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id([\W_]|$)|(uuid|mrn|serial|nbr)$)|^(row[\W_]?)?(index|idx)$"
@@ -24,51 +19,13 @@ _ID_NAME = re.compile(
 _COUNTER_NAME = re.compile(r"(?i)(id|no\.?|nr\.?|number|num|key|code|#)$")
 
 
-class ColumnChoice(NamedTuple):
-    column: Column | None  # None: left out
-    notice: str | None = None
-
-
-def choose_kind(name: str, table: Table, settings: DataSettings, notation: Notation) -> ColumnChoice:
-    numbers, categories = as_numbers(name, table, settings), as_categories(name, table, settings)
-    if categories.as_written:
-        return ColumnChoice(categories)
-
-    census = Census(numbers.distinct(table.cells[name], notation), notation)
-    if categories.not_missing and not (len(census.numbers) and census.is_numeric()):  # among numbers, NA is a gap
-        census = Census(categories.distinct(table.cells[name], notation), notation)
-
-    if not is_among(name, settings.keep):
-        reason = _why_left_out(name, census)
+def choose_kind(raw: RawColumn) -> tuple[Column | None, list[str]]:
+    """How to read the column, or None if it is left out, and the notices about it."""
+    if not is_among(raw.name, raw.settings.keep + raw.settings.categorical):
+        reason = _why_left_out(raw.name, raw.census)
         if reason:
-            return ColumnChoice(None, f"Left out {name!r}: {reason}.{_how_to_keep(name, census, reason)}")
-    if census.is_boolean():
-        return ColumnChoice(categories)
-    if census.is_numeric() and not census.is_short_scale():
-        return ColumnChoice(numbers, number_notice(name, census.distinct, notation))
-    word = census.word_among_numbers()
-    if word:
-        return ColumnChoice(categories, f"Read {name!r} as categories: it mixes numbers with text, such as {word!r}.")
-    return ColumnChoice(categories)
-
-
-def number_notice(name: str, distinct: Distinct, notation: Notation) -> str | None:
-    """What may have been meant otherwise in a column of numbers."""
-    if distinct.cells.dtype.kind in "iuf":
-        return None
-    texts = distinct.cells.astype(str)
-    grouped = texts[texts.str.contains(",", regex=False)]
-    if len(grouped) and notation == Notation():
-        comma = override("data.decimal", ",")
-        return f"Read the comma in {name!r} ({grouped[0]!r}) as thousands. If it is not, add {comma}."
-    is_percent = texts.str.contains("%", regex=False)
-    bare = texts[~is_percent & (np.abs(distinct.numbers) > 1)]
-    if is_percent.any() and len(bare):
-        return (
-            f"{name!r} has both {texts[is_percent][0]!r}, read as {distinct.numbers[is_percent][0]:g}, and "
-            f"{bare[0]!r}, read as it stands. If all are percentages, write them all one way."
-        )
-    return None
+            return None, [f"Left out {raw.name!r}: {reason}.{_how_to_keep(raw.name, raw.census, reason)}"]
+    return next(kind for kind in KINDS.values() if kind.recognises(raw)).learn(raw)
 
 
 def _why_left_out(name: str, census: Census) -> str | None:

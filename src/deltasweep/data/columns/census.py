@@ -1,12 +1,18 @@
-"""A count of the numbers and the words in a column, and what they look like."""
+"""A column before its kind is known: what the settings say of it, and a count of its numbers and words."""
 
 import re
 from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from deltasweep.portable.cells import Distinct, Notation, key_of
+from deltasweep.data.reading.table import Table
+from deltasweep.portable.cells import Distinct, Notation, key_of, plain_text
 from deltasweep.portable.levels import TRUTH
+from deltasweep.portable.schema import Column
+from deltasweep.settings import DataSettings
 
 MANY = 20  # distinct values
 _DATE = re.compile(
@@ -78,3 +84,60 @@ class Census:
         if len(self.numbers) > 1 or mostly_digits:
             return min(with_digits or self.words, default=None)
         return None
+
+
+@dataclass(frozen=True)
+class RawColumn:
+    name: str
+    table: Table
+    settings: DataSettings
+    notation: Notation
+
+    @property
+    def cells(self) -> pd.Series:
+        return self.table.cells[self.name]
+
+    @cached_property
+    def census(self) -> Census:
+        numbers = as_numbers(self.name, self.table, self.settings)
+        words = as_categories(self.name, self.table, self.settings)
+        census = Census(numbers.distinct(self.cells, self.notation), self.notation)
+        if words.not_missing and not (len(census.numbers) and census.is_numeric()):  # among numbers, NA is a gap
+            return Census(words.distinct(self.cells, self.notation), self.notation)
+        return census
+
+
+def markers_for(name: str, table: Table, settings: DataSettings) -> tuple[str, ...]:
+    """The markers of `data.missing` that apply to this column."""
+    return _for_column(name, table, settings.missing, "data.missing")
+
+
+def as_numbers(name: str, table: Table, settings: DataSettings) -> Column:
+    return Column(name, "number", markers_for(name, table, settings))
+
+
+def as_categories(name: str, table: Table, settings: DataSettings) -> Column:
+    return Column(
+        name,
+        "category",
+        markers_for(name, table, settings),
+        not_missing=_for_column(name, table, settings.not_missing, "data.not_missing"),
+        as_written=is_among(name, settings.categorical),
+    )
+
+
+def is_among(name: str, names: tuple[str, ...]) -> bool:
+    return plain_text(name) in map(plain_text, names)
+
+
+def _for_column(name: str, table: Table, entries: tuple[str, ...], key: str) -> tuple[str, ...]:
+    """An entry is a word for all columns, or `column=word` for one."""
+    found = []
+    for entry in entries:
+        column, equals, word = entry.partition("=")
+        names_a_column = equals and column.strip("<>! ")  # unlike a marker such as <=5
+        if not names_a_column:
+            found.append(entry)
+        elif table.find(column, key) == name:
+            found.append(word)
+    return tuple(found)

@@ -1,0 +1,57 @@
+"""The kinds of column. These functions only hand each column to its kind."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.data.columns.base import Contrast, Kind, TrainingRows
+from deltasweep.data.columns.category import Category
+from deltasweep.data.columns.number import Number
+from deltasweep.portable.encoder import Encoder
+from deltasweep.portable.schema import Column, Schema
+from deltasweep.settings import EncodeSettings
+
+# A column is of the first kind that recognises it.
+KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category}
+
+
+def kind_of(column: Column) -> Kind[Any]:
+    return KINDS[column.kind](column)
+
+
+def with_profiles(schema: Schema, features: pd.DataFrame) -> Schema:
+    """The schema with what a model remembers of these rows: their ranges, levels and gaps."""
+    columns = []
+    for column in schema.columns:
+        known = features[column.name].dropna()
+        columns.append(replace(kind_of(column).profiled(known), gap_share=1 - len(known) / len(features)))
+    return replace(schema, columns=tuple(columns))
+
+
+def fit_encoder(rows: TrainingRows, settings: EncodeSettings) -> Encoder:
+    return Encoder(tuple(kind_of(column).fit(rows, settings) for column in rows.schema.columns))
+
+
+def typical_rows(schema: Schema, encoder: Encoder, count: int) -> pd.DataFrame:
+    """Each column holds evenly spaced quantiles in an order of its own. A model always gets the same rows."""
+    random = np.random.default_rng(0)
+    columns = {}
+    for column, coding in zip(schema.columns, encoder.codings, strict=True):
+        values = kind_of(column).typical(coding, (random.permutation(count) + 0.5) / count)
+        if coding.flag_gaps:  # otherwise a gap is only another way to write a typical value
+            values = values.mask((random.permutation(count) + 0.5) / count < column.gap_share)
+        columns[column.name] = values
+    return pd.DataFrame(columns)
+
+
+def contrasts(schema: Schema, encoder: Encoder) -> list[Contrast]:
+    """Each with the change in all of the encoder's inputs."""
+    found = []
+    for place, (column, coding) in enumerate(zip(schema.columns, encoder.codings, strict=True)):
+        for contrast in kind_of(column).contrasts(coding):
+            change = np.zeros(encoder.width)
+            change[encoder.input_columns == place] = contrast.change
+            found.append(contrast._replace(change=change))
+    return found

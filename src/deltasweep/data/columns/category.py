@@ -1,0 +1,121 @@
+"""A column of categories, which is what any column is that no other kind takes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltasweep.data.columns.base import MISSING, Contrast, Doubt, Kind, TrainingRows
+from deltasweep.data.columns.census import RawColumn, as_categories
+from deltasweep.data.spellings import learn_levels
+from deltasweep.portable.cells import Notation, key_of
+from deltasweep.portable.columns.category import CategoryCoding, blanks
+from deltasweep.portable.schema import Column
+from deltasweep.settings import EncodeSettings
+from deltasweep.support.wording import count, listing
+
+
+class Category(Kind[CategoryCoding]):
+    holds_words = True
+
+    @staticmethod
+    def recognises(raw: RawColumn) -> bool:
+        return True
+
+    @staticmethod
+    def learn(raw: RawColumn) -> tuple[Column, list[str]]:
+        column, notices = learn_levels(as_categories(raw.name, raw.table, raw.settings), raw.cells, raw.notation)
+        if not column.as_written and not raw.census.is_boolean() and (word := raw.census.word_among_numbers()):
+            notices.insert(0, f"Read {raw.name!r} as categories: it mixes numbers with text, such as {word!r}.")
+        return column, notices
+
+    def profiled(self, known: pd.Series) -> Column:
+        return replace(self.column, commonest=None if known.empty else str(known.value_counts(sort=False).idxmax()))
+
+    def fit(self, rows: TrainingRows, settings: EncodeSettings) -> CategoryCoding:
+        column = rows.features[self.column.name]
+        keys, codes = column.cat.categories.to_numpy(), column.cat.codes.to_numpy()
+        counts = np.bincount(codes + 1, minlength=len(keys) + 1)[1:]
+        common = counts >= settings.min_count
+        rare = (counts > 0) & ~common
+        sizes = [*counts[common], *([counts[rare].sum()] if rare.any() or not common.any() else [])]
+        shares = [float(size / max(counts.sum(), 1)) for size in sizes]
+        flag = settings.flag_gaps and bool((codes < 0).sum() >= settings.min_count)
+        return CategoryCoding(column.name, keys[common].tolist(), keys[rare].tolist(), shares, flag)
+
+    def doubts(self, codings: list[CategoryCoding], cells: pd.Series, values: pd.Series) -> Iterator[Doubt]:
+        yield from _unseen(codings, values)
+        yield from _blank_as_level(self.column, cells)
+
+    def typical(self, coding: CategoryCoding, shares: NDArray[np.float64]) -> pd.Series:
+        levels = [*coding.levels, *coding.rare[:1]]
+        places = np.searchsorted(np.cumsum(coding.shares), shares).clip(max=len(levels) - 1)
+        return pd.Series(pd.Categorical.from_codes(places, levels))
+
+    def contrasts(self, coding: CategoryCoding) -> Iterator[Contrast]:
+        """The reference is the commonest level."""
+        if not coding.levels:
+            return
+        reference = coding.levels[int(np.argmax(coding.shares[: len(coding.levels)]))]
+        terms: dict[str | None, str] = {level: self._spelling(level) for level in coding.levels}
+        if coding.rare:
+            terms[coding.rare[0]] = f"(rare: {listing([self._spelling(level) for level in coding.rare], 3)})"
+        if coding.flag_gaps:
+            terms[None] = MISSING
+        inputs = dict(zip(terms, coding.encode(pd.Series(list(terms), dtype="category")), strict=True))
+        for level, term in terms.items():
+            if level != reference:
+                yield Contrast(coding.column, term, terms[reference], inputs[level] - inputs[reference])
+
+    def grid(self, known: pd.Series, points: int) -> pd.Series:
+        """The commonest."""
+        counts = known.value_counts()
+        return pd.Series(counts.index[counts > 0][:points])
+
+    def example(self) -> str | None:
+        return self.column.spellings.get(str(self.column.commonest))
+
+    def shown(self, values: pd.Series) -> pd.Series:
+        return values.map(self._spelling, na_action="ignore").astype(object)
+
+    def hashable(self, values: pd.Series, notation: Notation, exact: bool) -> pd.Series:
+        """Levels taken as written are hashed by their keys, unless that would merge some: "3.0" is then "3"."""
+        if not self.column.as_written:
+            return values
+        keys = {level: key_of(level, notation) for level in self.column.spellings}
+        if len(set(keys.values())) < len(keys):
+            return values
+        return values.map(lambda level: keys.get(level, f"unseen {level}"), na_action="ignore").astype("category")
+
+    def _spelling(self, level: str) -> str:
+        return self.column.spellings.get(level, level)
+
+
+def _unseen(codings: list[CategoryCoding], values: pd.Series) -> Iterator[Doubt]:
+    """Categories that none of the model's parts was trained on."""
+    unseen = values
+    for coding in codings:
+        unseen = coding.unseen(unseen)
+    if unseen.empty:
+        return
+    name, new_levels = codings[0].column, unseen.unique().tolist()
+    warning = (
+        f"{name!r} has unseen categories in {count(len(unseen), 'row')} ({listing(map(repr, new_levels), 5)}). "
+        f"They are treated as {'rare' if codings[0].rare else 'missing'}."
+    )
+    yield Doubt(values.isin(new_levels).to_numpy(), f"unseen category: {name}", warning)
+
+
+def _blank_as_level(column: Column, cells: pd.Series) -> Iterator[Doubt]:
+    if column.blank_level is None:
+        return
+    word = column.spellings[column.blank_level]
+    blank = blanks(cells) & ~cells.astype(str).str.strip().isin(column.lost_words).to_numpy()
+    if blank.any():
+        warning = (
+            f"{column.name!r} is blank in {count(int(blank.sum()), 'row')}. That is read as its category {word!r}, "
+            "which pandas turns into a blank. Write a true gap as '?'."
+        )
+        yield Doubt(blank, f"blank read as {word}: {column.name}", warning)

@@ -1,0 +1,86 @@
+"""A column of numbers in the calculator and in ONNX."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from deltasweep.data.columns.number import FAR
+from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags
+from deltasweep.portable.columns.number import FARTHEST, LARGEST, NumberCoding
+
+if TYPE_CHECKING:
+    from deltasweep.export.onnx_model.graph import Graph
+
+
+class Number(Kind[NumberCoding]):
+    onnx_type = np.float64
+    onnx_help = "A number, or NaN for a gap."
+
+    def field(self) -> Json:
+        low, high, coding = self.column.minimum, self.column.maximum, self.codings[0]
+        if low is None or high is None:
+            low, high = coding.center - FAR * coding.scale, coding.center + FAR * coding.scale
+            hint = f"Trained on values around {coding.center:.3g}"
+        else:
+            hint = f"Trained on {_as_typed(low)} to {_as_typed(high)}"
+        return {
+            "gap_words": self.gap_words,
+            "gap_numbers": [number for number in self.gap_numbers if math.isfinite(number)],
+            "low": low,
+            "high": high,
+            "hint": hint,
+            "keypad": "decimal" if low >= 0 else "text",  # a phone's decimal keypad may have no minus sign
+        }
+
+    @classmethod
+    def onnx_read(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str]) -> str:
+        numbers = []
+        for column, values in zip(columns, inputs, strict=True):
+            for marker in column.gap_numbers:
+                values = graph.op("Where", graph.op("Equal", values, marker), np.nan, values)
+            numbers.append(values)
+        return _refusing_infinity(graph, graph.side_by_side(numbers))
+
+    @classmethod
+    def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
+        codings = [column.codings[encoder] for column in columns]
+        gaps = graph.op("IsNaN", values)
+        filled = graph.op("Where", gaps, graph.floats(coding.fill for coding in codings), values)
+        yield _scaled(graph, codings, filled)
+        if any(coding.knots for coding in codings):
+            yield _pieces(graph, codings, filled)
+        yield from gap_flags(graph, codings, gaps)
+
+
+def _as_typed(value: float) -> str:
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+
+
+def _refusing_infinity(graph: "Graph", numbers: str) -> str:
+    """ONNX has no assertion. But an index out of bounds stops the run, and the error gives the node's name."""
+    is_infinite = graph.op("GreaterOrEqual", graph.op("Abs", numbers), LARGEST)
+    index = graph.cast(is_infinite, np.int64)
+    zeros = graph.op("Gather", [0.0], index, name="A number is infinite. Give NaN for a gap.")
+    return graph.op("Add", numbers, zeros)
+
+
+def _scaled(graph: "Graph", codings: list[NumberCoding], values: str) -> InputGroup:
+    z = graph.op("Sub", values, graph.floats(coding.center for coding in codings))
+    z = graph.op("Div", z, graph.floats(coding.scale for coding in codings))
+    z = graph.op("Clip", z, -FARTHEST, FARTHEST)
+    if any(coding.clip for coding in codings):
+        ratio = graph.op("Div", z, graph.floats(coding.clip or np.inf for coding in codings))
+        squared = graph.op("Mul", ratio, ratio)
+        z = graph.op("Div", z, graph.op("Sqrt", graph.op("Add", squared, 1.0)))
+    return InputGroup(z, [coding.column for coding in codings])
+
+
+def _pieces(graph: "Graph", codings: list[NumberCoding], values: str) -> InputGroup:
+    owners = [n for n, coding in enumerate(codings) for _ in coding.knot_means]
+    starts = [knot for coding in codings for knot in coding.knots[:-1]]
+    ends = [knot for coding in codings for knot in coding.knots[1:]]
+    means = graph.floats(mean for coding in codings for mean in coding.knot_means)
+    rising = graph.ramps(graph.pick(values, owners), starts, ends)
+    return InputGroup(graph.op("Sub", rising, means), [codings[n].column for n in owners])

@@ -1,0 +1,7 @@
+"""The kinds of column. Each is a subclass of `Coding`, which reads cells and turns them into a network's inputs."""
+
+from .base import Coding
+from .category import CategoryCoding
+from .number import NumberCoding
+
+KINDS: dict[str, type[Coding]] = {"number": NumberCoding, "category": CategoryCoding}

@@ -1,0 +1,37 @@
+"""What every kind of column can do inside a model."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..notation import Notation
+
+if TYPE_CHECKING:
+    from ..schema import Column
+
+
+class Coding(ABC):
+    """How one fit turns a column into inputs. Each is a frozen dataclass, whose fields the model stores."""
+
+    column: str
+    flag_gaps: bool  # whether the last input is 1 for a gap
+
+    @staticmethod
+    @abstractmethod
+    def read(column: "Column", cells: pd.Series, notation: Notation) -> Any:
+        """Raw cells as the column's values, which are the same for every fit."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of inputs."""
+
+    @abstractmethod
+    def encode(self, column: pd.Series) -> NDArray[Any]:
+        """Values as inputs, of shape (row, input)."""
+
+    def inputs(self, features: pd.DataFrame) -> NDArray[Any]:
+        """A kind that relates its column to others takes them from here."""
+        return self.encode(features[self.column])
