@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
-# PyTorch's own package index for a smaller build; see docs/install.md.
+# PyTorch's own package index for a smaller build; see docs/configuration.md.
 TORCH_INDEX ?=
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(addprefix --constraint ,$(CONSTRAINTS))

@@ -63,6 +63,13 @@ def test_links_lead_somewhere():
             assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), (page, anchor)
 
 
+def test_every_page_is_in_the_readme_and_every_page_that_the_code_names_exists():
+    pages = {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")}
+    assert set(re.findall(r"docs/\w+\.md", README)) == pages
+    for file in [ROOT / "Makefile", *ROOT.glob("src/**/*.py"), *ROOT.glob("conf/**/*.yaml")]:
+        assert set(re.findall(r"docs/\w+\.md", file.read_text())) <= pages, file
+
+
 def test_the_derivation_points_to_real_functions():
     named = re.findall(
         r"\b(deltas|costs|activations|optimizers)\.(?!py)(\w+)", (ROOT / "docs/derivation.md").read_text()

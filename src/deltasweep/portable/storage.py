@@ -1,4 +1,4 @@
-"""A model as two files, and back. docs/format.md describes each format."""
+"""A model as two files, and back. docs/models.md describes each format."""
 
 import json
 from pathlib import Path
