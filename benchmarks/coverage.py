@@ -13,7 +13,7 @@ from deltasweep.evaluation.bands import fit_band
 from deltasweep.evaluation.calibration import calibration_curve, calibration_scores
 from deltasweep.evaluation.intervals import intervals
 from deltasweep.evaluation.metrics import CLASS_METRICS, NUMBER_METRICS, scores
-from deltasweep.evaluation.predictions import Predictions
+from deltasweep.evaluation.predictions import LOG_LOSS, SQUARED_ERROR, Predictions
 
 POPULATION = 500_000
 SIZES = [20, 61, 200, 2000]
@@ -99,8 +99,8 @@ def simulate(world, sizes, repeats, population_size=POPULATION):
     """For each metric and size: the share of the given intervals that hold, how many were given, and their width."""
     random = np.random.default_rng(0)
     population = world.draw(random, population_size)
-    population = population.take(np.argsort(population.row_losses()))
-    names = CLASS_METRICS if population.has_classes else NUMBER_METRICS
+    names, loss = (CLASS_METRICS, LOG_LOSS) if population.outputs.shape[1] > 1 else (NUMBER_METRICS, SQUARED_ERROR)
+    population = population.take(np.argsort(loss.by_row(population)))
     true_scores = scores(population, names)
     found = {}
     for size in sizes:

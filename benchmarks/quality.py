@@ -15,6 +15,7 @@ from benchmarks.tables import read, tables
 from deltasweep.data.columns import fit_encoder
 from deltasweep.data.columns.base import TrainingRows
 from deltasweep.data.splits import split
+from deltasweep.data.targets.classification import ByClass
 from deltasweep.settings import EncodeSettings, SplitSettings
 
 PEERS = {
@@ -45,7 +46,9 @@ def quality(scratch, folder):
     for table, settings in tables(folder, scratch):
         dataset = read(settings)
         labels, groups = dataset.labels[:MOST_ROWS], pd.factorize(dataset.groups[:MOST_ROWS])[0]
-        for held_out in split(labels, groups, dataset.target.classes, SplitSettings(test_size=0), 0).held_out[1:]:
+        for held_out in split(ByClass(labels, groups, dataset.target.classes), SplitSettings(test_size=0), 0).held_out[
+            1:
+        ]:
             train, test = np.flatnonzero(~held_out), np.flatnonzero(held_out)
             for name, p in probabilities(dataset, train, test):
                 auc = roc_auc_score(labels[test], p[:, 1] if p.shape[1] == 2 else p, multi_class="ovr")

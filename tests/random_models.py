@@ -5,9 +5,9 @@ import pandas as pd
 
 from deltasweep.data.columns import fit_encoder
 from deltasweep.data.columns.base import TrainingRows
-from deltasweep.data.encoding import fit_target_coding
 from deltasweep.data.loading import load
 from deltasweep.data.reading.table import table_of
+from deltasweep.data.targets.regression import fit_target_coding
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.model import Band, Decision, Model, Part
 from deltasweep.portable.networks import Networks

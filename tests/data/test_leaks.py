@@ -14,13 +14,14 @@ from support import dataset_of, outcomes_of, patients, splits_of
 
 from deltasweep.data.reading.table import HEART
 from deltasweep.data.splits import split
+from deltasweep.data.targets.classification import ByClass
 from deltasweep.errors import UserError
 from deltasweep.settings import EncodeSettings, SplitSettings
 from deltasweep.settings.jobs import Job
 
 
 def split_of(dataset, seed=0, **settings):
-    return split(dataset.labels, dataset.groups, dataset.target.classes, SplitSettings(**settings), seed)
+    return split(dataset.grouped_labels, SplitSettings(**settings), seed)
 
 
 def test_the_split_is_scikit_learns_and_the_folds_are_stratified():
@@ -35,7 +36,7 @@ def test_the_split_is_scikit_learns_and_the_folds_are_stratified():
 def test_no_group_crosses_a_split_or_a_fold(seed, count):
     random = np.random.default_rng(seed)
     groups, labels = pd.factorize(random.integers(0, count, 400))[0], random.integers(0, 2, 400)
-    parts = split(labels, groups, ["a", "b"], SplitSettings(group="site"), seed)
+    parts = split(ByClass(labels, groups, ["a", "b"]), SplitSettings(group="site"), seed)
     assert sorted([*parts.train, *parts.test]) == list(range(400))
     assert len(parts.test) and not set(groups[parts.train]) & set(groups[parts.test])
     assert (parts.held_out.sum(0) == 1).all()

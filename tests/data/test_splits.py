@@ -7,13 +7,19 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 
-from deltasweep.data.splits import split
+from deltasweep.data import splits
+from deltasweep.data.targets.classification import ByClass
+from deltasweep.data.targets.regression import ByQuantile
 from deltasweep.errors import UserError
 from deltasweep.settings import SplitSettings
 
 pytestmark = pytest.mark.filterwarnings("error")
 CLASSES = ["no", "yes"]
 SITES = np.repeat(["Cleveland", "Hungary", "Basel", "Long Beach"], [150, 140, 10, 75])
+
+
+def split(labels, groups, classes, *how, **columns):
+    return splits.split(ByClass(labels, groups, classes) if classes else ByQuantile(labels, groups), *how, **columns)
 
 
 def by_site(seed=0, sites=SITES, **settings):

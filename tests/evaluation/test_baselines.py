@@ -6,15 +6,21 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, r2_score
 
-from deltasweep.evaluation.baselines import BASELINES
 from deltasweep.evaluation.linear import Logistic
+from deltasweep.evaluation.sampling import Lesson
+from deltasweep.portable.classification import ClassTarget
+from deltasweep.portable.regression import NumberTarget
+from deltasweep.tasks import task_of
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:'C' was deprecated")  # which only the oracle uses
 
 
 def predict(name, x, y, x_new, classes=2, weights=None, groups=None):
     groups = np.arange(len(y)) if groups is None else groups
-    return BASELINES[name].predict(x.astype(np.float32), y, weights, x_new.astype(np.float32), classes, groups, 0)
+    weights = np.ones(len(y)) if weights is None else weights
+    target = (ClassTarget if classes else NumberTarget)("y", list("abcd"[:classes]), {}, [])
+    lesson = Lesson(x.astype(np.float32), y, weights, groups, x_new.astype(np.float32), 0)
+    return task_of(target).all_baselines[name].predict(lesson)
 
 
 @pytest.mark.parametrize(("form", "inputs"), [(np.asarray, 5), (np.asarray, 160), (sparse.csr_array, 160)])

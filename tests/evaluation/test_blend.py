@@ -6,7 +6,21 @@ from scipy.special import expit
 from scipy.stats import ttest_1samp
 from sklearn.metrics import log_loss
 
-from deltasweep.evaluation.blend import cross_fitted, greedy_weights
+from deltasweep.evaluation import blend
+from deltasweep.evaluation.predictions import LOG_LOSS, SQUARED_ERROR, Predictions
+
+
+def scored(outputs, truth, weights):
+    return outputs, Predictions(truth, outputs[0], weights=weights), LOG_LOSS if outputs.shape[2] > 1 else SQUARED_ERROR
+
+
+def greedy_weights(outputs, truth, weights):
+    return blend.greedy_weights(*scored(outputs, truth, weights))
+
+
+def cross_fitted(outputs, truth, weights, folds, ids):
+    return blend.cross_fitted(*scored(outputs, truth, weights), folds, ids)
+
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 from deltasweep.evaluation.comparison import paired_p_value
 from deltasweep.evaluation.decisions import choose_threshold
 from deltasweep.evaluation.metrics import CLASS_METRICS, METRICS, NUMBER_METRICS, fold_scores, scores, why_undefined
-from deltasweep.evaluation.predictions import Predictions
+from deltasweep.evaluation.predictions import LOG_LOSS, Predictions
 
 
 def binary(truth, positive, **options):
@@ -48,7 +48,7 @@ def test_scores_of_classes_equal_scikit_learns(seed):
         "brier": sk.brier_score_loss(truth, ranked, **weighted),
     }
     assert scores(predictions, CLASS_METRICS) == pytest.approx(expected)
-    assert np.average(predictions.row_losses(), weights=predictions.weights) == pytest.approx(expected["log_loss"])
+    assert np.average(LOG_LOSS.by_row(predictions), weights=predictions.weights) == pytest.approx(expected["log_loss"])
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e9])
@@ -105,7 +105,7 @@ def test_folds_scored_together_score_as_they_do_alone(sizes, classes):
     ],
 )
 def test_an_undefined_score_is_nan_and_has_a_reason(predictions, reasons):
-    found = scores(predictions, CLASS_METRICS if predictions.has_classes else NUMBER_METRICS)
+    found = scores(predictions, CLASS_METRICS if predictions.outputs.shape[1] > 1 else NUMBER_METRICS)
     assert {name: why_undefined(name, predictions) for name in found if np.isnan(found[name])} == reasons
 
 

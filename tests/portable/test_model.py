@@ -13,7 +13,7 @@ from scipy.special import expit, softmax
 from sklearn.preprocessing import StandardScaler
 from support import patients
 
-from deltasweep.data.encoding import fit_target_coding
+from deltasweep.data.targets.regression import fit_target_coding
 from deltasweep.errors import UserError
 from deltasweep.portable.model import Band, Decision, Model
 from deltasweep.settings import EncodeSettings

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from deltasweep.data.splits import split
+from deltasweep.data.targets.classification import ByClass
 from deltasweep.network.last_layer import ClassLayer, LastLayer, NumberLayer
 from deltasweep.portable.networks import Networks
 from deltasweep.settings import ModelSettings, Settings, SplitSettings, TrainSettings
@@ -145,7 +146,7 @@ class NetworkClassifier(ClassifierMixin, _NetworkEstimator):
         classes = [str(label) for label in self.classes_]
         held_out = np.zeros((1, len(x)), bool)
         if settings.split.folds:
-            held_out = split(labels, np.arange(len(x)), classes, settings.split, settings.seed).held_out
+            held_out = split(ByClass(labels, np.arange(len(x)), classes), settings.split, settings.seed).held_out
         self._train(settings, x, labels, weights, held_out, ClassLayer(tuple(classes)))
         return self
 

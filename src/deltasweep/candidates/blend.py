@@ -66,8 +66,8 @@ def blend_of(ranked: Sequence[Trial]) -> Blend | None:
     # On few rows the greedy weights are noisy, so they are drawn towards equal ones.
     prior = trials[0].settings.evaluate.blend_prior
     even = prior / (prior + len(data.split.train))
-    shares = (1 - even) * greedy_weights(out_of_fold, scored.truth, scored.weights) + even / len(trials)
-    by_other_folds = cross_fitted(out_of_fold, scored.truth, scored.weights, folds, rows)
+    shares = (1 - even) * greedy_weights(out_of_fold, scored, data.task.row_loss) + even / len(trials)
+    by_other_folds = cross_fitted(out_of_fold, scored, data.task.row_loss, folds, rows)
 
     weights = {trials[n]: float(shares[n]) for n in np.argsort(-shares, kind="stable") if shares[n]}
     blended = TrainingRowOutputs(

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.network.sparse import Matrix
-from deltasweep.portable.encoder import Encoder, TargetCoding
+from deltasweep.portable.encoder import Encoder
+from deltasweep.portable.rules import Coding
 from deltasweep.settings import Settings
 from deltasweep.settings.size import CELLS_AT_ONCE
 from deltasweep.training.arrays import FoldArrays, SparseRows
@@ -23,7 +24,7 @@ _SAMPLE = 500  # rows on which that share is found
 class Encoded:
     arrays: FoldArrays
     encoders: list[Encoder]  # one for each of the arrays' folds
-    target_codings: list[TargetCoding | None]
+    target_codings: list[Coding | None]
 
 
 def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None = None) -> Encoded:

@@ -11,17 +11,18 @@ from numpy.typing import NDArray
 
 from deltasweep.data.columns import KINDS, kind_of, with_profiles
 from deltasweep.data.reading.table import Table
-from deltasweep.data.target import positive_class
+from deltasweep.data.splits.rows import GroupedLabels
+from deltasweep.data.targets import TargetKind, target_kind
 from deltasweep.portable.cells import Distinct, Notation, written
 from deltasweep.portable.schema import Schema, Target
-from deltasweep.support.wording import count, listing
+from deltasweep.support.wording import count
 
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
     features: pd.DataFrame
-    labels: NDArray[Any]  # each row's class as an int64, or its number as a float64
+    labels: NDArray[Any]  # by row, as its kind of target reads it
     groups: NDArray[np.int64]  # rows of one group never cross a split
     schema: Schema
     target: Target
@@ -35,6 +36,14 @@ class Dataset:
     def rows(self) -> NDArray[np.intp]:
         """Each row's place among the input's data rows, from 0."""
         return self.table.positions - 1
+
+    @property
+    def target_kind(self) -> TargetKind:
+        return target_kind(self.target)
+
+    @property
+    def grouped_labels(self) -> GroupedLabels:
+        return self.target_kind.grouped(self.labels, self.groups)
 
     def column(self, name: str, key: str) -> NDArray[np.object_]:
         """Any column of the table as text, with None for a gap. `key` is the setting that names it."""
@@ -73,25 +82,11 @@ class Dataset:
             "rows": len(self.labels),
             "columns": [{"name": c.name, "kind": c.kind, "gaps": int(gaps[c.name])} for c in self.schema.columns],
             "target": self.target.column,
-            **(self._about_classes() if self.target.classes else self._about_numbers()),
-            "notices": self.notices,
-        }
-
-    def _about_classes(self) -> dict[str, Any]:
-        sizes = np.bincount(self.labels, minlength=len(self.target.classes))
-        return {
-            "task": "classification",
-            "classes": dict(zip(self.target.classes, sizes.tolist(), strict=True)),
-            "positive_class": positive_class(self.target),
-        }
-
-    def _about_numbers(self) -> dict[str, Any]:
-        minimum, median, maximum = np.quantile(self.labels, [0, 0.5, 1]).tolist()
-        return {
-            "task": "regression",
+            "task": self.target.kind,
             "classes": {},
             "positive_class": None,
-            "range": {"minimum": minimum, "median": median, "maximum": maximum},
+            **self.target_kind.summary(self.labels),
+            "notices": self.notices,
         }
 
     def describe(self) -> list[str]:
@@ -104,17 +99,8 @@ class Dataset:
         gaps = count(sum(column["gaps"] for column in summary["columns"]), "missing cell")
         return [
             f"{self.name}: {count(summary['rows'], 'row')}, {columns}, {gaps}",
-            _describe_target(summary),
+            self.target_kind.describe(self.labels),
         ]
-
-
-def _describe_target(summary: dict[str, Any]) -> str:
-    if "range" in summary:
-        spread = "from {minimum:,.6g} to {maximum:,.6g}, median {median:,.6g}".format(**summary["range"])
-        return f"Regression: {summary['target']!r} is predicted as a number, {spread}"
-    classes = listing(f"{label} ({count(rows, 'row')})" for label, rows in summary["classes"].items())
-    positive = f"; positive class: {summary['positive_class']}" if summary["positive_class"] else ""
-    return f"Classes of {summary['target']!r}: {classes}{positive}"
 
 
 def _row_hashes(features: pd.DataFrame, schema: Schema, exact: bool) -> NDArray[np.uint64]:

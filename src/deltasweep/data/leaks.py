@@ -105,15 +105,6 @@ def _joined(repeats: NDArray[np.int64], named: NDArray[np.int64]) -> NDArray[np.
     return groups
 
 
-def quartiles(values: NDArray[np.float64]) -> Codes:
-    """A number target as up to four classes, so that `giveaways` can look at it."""
-    edges = np.quantile(values, [0.25, 0.5, 0.75], method="lower")
-    edges = edges[edges < values.max()]
-    if not len(edges):  # three rows in four have the largest value
-        return np.asarray(values == values.max(), dtype=np.int64)
-    return np.searchsorted(np.unique(edges), values).astype(np.int64)
-
-
 def giveaways(names: pd.Index, codes: Codes, labels: Codes, groups: Codes) -> list[str]:
     """A notice for each column whose order alone sorts the classes apart."""
     _, one_of_each_group = np.unique(groups, return_index=True)

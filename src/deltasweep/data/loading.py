@@ -12,7 +12,7 @@ from deltasweep.data.dataset import Dataset
 from deltasweep.data.leaks import Groups, read_groups
 from deltasweep.data.reading.table import HEART, Table, read_table
 from deltasweep.data.spellings import gap_word_notices
-from deltasweep.data.target import find_target, label_column, label_notices, read_target
+from deltasweep.data.targets import find_target, target_kind
 from deltasweep.data.weights import read_weights
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, plain_text
@@ -35,28 +35,20 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     target, notices = find_target(table, settings, notation)
     names = _feature_names(table, target, settings, group, time)
 
-    has_label, _ = read_target(table, target, notation, settings)
+    has_label, _ = target_kind(target).read(table, notation, settings)
     labelled = replace(table, cells=table.cells[has_label])
     schema, column_notices = _find_schema(labelled, names, settings, notation)
     notices += column_notices
     if not schema.columns:
         raise UserError(" ".join([f"{table.name} has no column left to learn from.", *notices]))
-    categories = [column for column in (*schema.columns, label_column(target)) if kind_of(column).holds_words]
+    categories = [column for column in (*schema.columns, *target_kind(target).columns) if kind_of(column).holds_words]
     may_hide_a_class = not all(Notation().number(level) is not None for level in target.class_of)
     notices += gap_word_notices([c for c in categories if may_hide_a_class or c.name != target.column], table.cells)
 
     dataset = labelled_rows(table, schema, target, settings, group)
-    _refuse_extreme_target(dataset)
     about_rows = dataset.notices[len(table.notices) :]
     notices = [*table.notices, *notices, *about_rows, *_giveaways(dataset)]
     return replace(dataset, schema=with_profiles(schema, dataset.features), notices=notices)
-
-
-def _refuse_extreme_target(dataset: Dataset) -> None:
-    """Its squared errors would overflow or vanish."""
-    largest = float(abs(dataset.labels).max())
-    if largest and not 1e-100 < largest < 1e100:
-        raise UserError(f"The target {dataset.target.column!r} reaches {largest:.1e}. Give it in another unit.")
 
 
 def _with_gaps_in(name: str, table: Table, settings: DataSettings) -> Table:
@@ -72,7 +64,8 @@ def _feature_names(
         table.find(name, "data.keep")
     for name in settings.categorical:
         table.find(name, "data.categorical")
-    unused = {target.column, *(table.find(name, "data.drop") for name in settings.drop)}
+    unused = {column.name for column in target_kind(target).columns}
+    unused |= {table.find(name, "data.drop") for name in settings.drop}
     for key, special in {"split.group": group, "split.time": time, "data.weight": settings.weight}.items():
         if special:
             unused.add(table.find(special, key))
@@ -95,23 +88,23 @@ def _find_schema(
 
 
 def _giveaways(dataset: Dataset) -> list[str]:
-    classes = dataset.labels if dataset.target.classes else leaks.quartiles(dataset.labels)
+    classes = dataset.target_kind.as_classes(dataset.labels)
     return leaks.giveaways(dataset.features.columns, leaks.as_codes(dataset.features), classes, dataset.groups)
 
 
 def labelled_rows(table: Table, schema: Schema, target: Target, settings: DataSettings, group: str | None) -> Dataset:
     """Read the rows that have a label by a schema that is already known."""
     notation = schema.notation
-    has_label, labels = read_target(table, target, notation, settings)
+    has_label, labels = target_kind(target).read(table, notation, settings)
     if not has_label.any():
         raise UserError(f"No row of {table.name} has a label in {target.column!r}.")
     notices = list(table.notices)
     if not has_label.all():
         notices.append(f"Left out {count(int((~has_label).sum()), 'row')} with no label.")
         table = replace(table, cells=table.cells[has_label])
-    notices += label_notices(table, target, notation)
+    notices += target_kind(target).notices(table, notation)
 
-    others, weights = [label_column(target)], None
+    others, weights = target_kind(target).columns, None
     if settings.weight:
         column = as_numbers(table.find(settings.weight, "data.weight"), table, settings)
         if column.name == target.column:

@@ -16,13 +16,10 @@ from deltasweep.data.columns.number import notation_of, read_features
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.loading import labelled_rows
 from deltasweep.data.reading.table import Table, read_table, table_of
-from deltasweep.data.target import find_classes
-from deltasweep.errors import UserError
-from deltasweep.portable.cells import Notation
-from deltasweep.portable.levels import Levels
+from deltasweep.data.targets import target_kind
 from deltasweep.portable.model import Model, Progress
 from deltasweep.portable.parts import distinct_encoders
-from deltasweep.portable.schema import Column, Schema, Target
+from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import DataSettings
 from deltasweep.support.wording import count, listing
 
@@ -79,10 +76,10 @@ def predict_table(
 def labelled_table(model: Model, table: Table, settings: DataSettings, group: str | None = None) -> Dataset:
     """The rows that have a label, read as the model reads them. The warnings are among the notices."""
     schema = _schema_in(table, model, settings)
-    target = _target_in(table, model, settings, schema.notation)
+    target, about_labels = target_kind(model.target).in_table(table, settings, schema.notation)
     dataset = labelled_rows(table, schema, target, settings, group)
     doubts = find_doubts(model, dataset.table.cells, dataset.features)
-    notices = [*dataset.notices, *_swapped_labels(model.target, target), *_warnings(table, settings, doubts)]
+    notices = [*dataset.notices, *about_labels, *_warnings(table, settings, doubts)]
     return replace(dataset, notices=notices)
 
 
@@ -94,32 +91,6 @@ def _schema_in(table: Table, model: Model, settings: DataSettings) -> Schema:
         columns.append(replace(column, markers=column.markers + markers))
     notation = replace(notation_of(settings), format_1=model.schema.notation.format_1)
     return Schema(tuple(columns), notation)
-
-
-def _target_in(table: Table, model: Model, settings: DataSettings, notation: Notation) -> Target:
-    """The model's target, under this table's column name, markers and positive labels."""
-    name = table.find(settings.target, "data.target")
-    target = replace(model.target, column=name, markers=[*model.target.markers, *markers_for(name, table, settings)])
-    if not settings.positive:
-        return target
-    if len(target.classes) != 2:
-        has = f"has {len(target.classes)}" if target.classes else "predicts a number"
-        raise UserError(f"data.positive needs a model of two classes, and this one {has}.")
-    as_in_training = replace(
-        settings, categorical=(name,) if target.as_written else (), not_missing=tuple(target.not_missing)
-    )
-    return replace(target, class_of=find_classes(table, as_in_training, notation).class_of)
-
-
-def _swapped_labels(trained: Target, given: Target) -> list[str]:
-    known = Levels(trained.class_of, trained.as_written, Notation())
-    swapped = [level for level, n in given.class_of.items() if n > trained.class_of.get(known.find(level), n)]
-    if not swapped:
-        return []
-    return [
-        f"By data.positive, this file's {listing(swapped)} is scored as the model's positive class, "
-        f"{trained.classes[1]}. In training it was negative."
-    ]
 
 
 def _warnings(table: Table, settings: DataSettings, doubts: list[Doubt]) -> list[str]:

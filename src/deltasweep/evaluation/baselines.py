@@ -1,82 +1,61 @@
 """What a network has to beat. Each baseline is fitted on one fold's training rows, and tunes itself within them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from deltasweep.evaluation.linear import logistic, ridge
-from deltasweep.evaluation.sampling import Index
+from deltasweep.evaluation.predictions import Array
+from deltasweep.evaluation.sampling import Lesson
 
-Array = NDArray[np.float64]
-Inputs = NDArray[np.floating[Any]]
-Learner = Callable[[Inputs, NDArray[Any], Array, Inputs, int, Index, int], Array]
+Learner = Callable[[Lesson], Array]  # gives the outputs for the held-out rows
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """The learner sees weights that are positive and average 1, and every class, or a standardised target."""
-
-    name: str
-    label: str
+    label: str  # as it stands in a sentence
     learner: Learner
+    heading: str = ""  # in a table, where that differs
 
-    def predict(
-        self,
-        x_train: Inputs,
-        y_train: NDArray[Any],
-        weights: NDArray[Any] | None,
-        x_held_out: Inputs,
-        classes: int,
-        groups_train: Index,
-        seed: int,
-    ) -> Array:
-        """(row, class) probabilities or, when `classes` is 0, (row, 1) values in the units of `y_train`."""
-        x, y, groups = x_train, y_train, groups_train
-        weights = np.ones(len(y)) if weights is None else weights.astype(np.float64)
-        if not weights.all():
-            kept = weights > 0
-            x, y, groups, weights = x[kept], y[kept], groups[kept], weights[kept]
-        weights /= weights.mean()
-
-        if not classes:
-            if not np.ptp(y):
-                return np.full((len(x_held_out), 1), float(y[0]))
-            centre, spread = y.mean(dtype=np.float64), y.std(dtype=np.float64)
-            values: Array = self.learner(x, (y - centre) / spread, weights, x_held_out, 0, groups, seed)
-            return np.asarray(centre + spread * values)
-
-        present, labels = np.unique(y, return_inverse=True)
-        # A class that these rows lack counts as half a row, so that its log loss is finite.
-        probabilities = np.full((len(x_held_out), classes), 0.5 / len(y))
-        probabilities[:, present] = 1
-        if len(present) > 1:
-            probabilities[:, present] = self.learner(x, labels, weights, x_held_out, len(present), groups, seed)
-        probabilities /= probabilities.sum(1, keepdims=True)
-        return probabilities
+    def predict(self, lesson: Lesson) -> Array:
+        """The learner sees weights that are positive and average 1."""
+        if not lesson.weights.all():
+            lesson = lesson.at(lesson.weights > 0)
+        return self.learner(replace(lesson, weights=lesson.weights / lesson.weights.mean()))
 
 
-def _constant(x: Inputs, y: NDArray[Any], weights: Array, x_new: Inputs, classes: int, *_: Any) -> Array:
-    """The classes' shares, or the mean."""
-    constant = np.bincount(y, weights) / weights.sum() if classes else np.average(y, weights=weights)
-    return np.tile(constant, (len(x_new), 1))
+def on_present_classes(learner: Learner, classes: int, lesson: Lesson) -> Array:
+    """A class that these rows lack counts as half a row, so that its log loss is finite."""
+    present, labels = np.unique(lesson.y, return_inverse=True)
+    probabilities = np.full((len(lesson.x_new), classes), 0.5 / len(labels))
+    probabilities[:, present] = learner(replace(lesson, y=labels)) if len(present) > 1 else 1
+    probabilities /= probabilities.sum(1, keepdims=True)
+    return probabilities
 
 
-def _boosting(*arguments: Any) -> Array:
-    from deltasweep.evaluation.boosting import boosting  # most runs do not need this slow import
+def on_a_standard_scale(learner: Learner, lesson: Lesson) -> Array:
+    y = lesson.y
+    if not np.ptp(y):
+        return np.full((len(lesson.x_new), 1), float(y[0]))
+    centre, spread = y.mean(dtype=np.float64), y.std(dtype=np.float64)
+    return np.asarray(centre + spread * learner(replace(lesson, y=(y - centre) / spread)))
 
-    return boosting(*arguments)
+
+def class_trees(lesson: Lesson) -> Array:
+    from deltasweep.evaluation.boosting import boosted_classes  # most runs do not need this slow import
+
+    return boosted_classes(lesson)
 
 
-BASELINES = {
-    baseline.name: baseline
-    for baseline in (
-        Baseline("majority", "the majority class", _constant),
-        Baseline("logistic", "logistic regression", logistic),
-        Baseline("mean", "the mean", _constant),
-        Baseline("ridge", "ridge regression", ridge),
-        Baseline("boosting", "boosted trees", _boosting),
-    )
-}
+def number_trees(lesson: Lesson, loss: str = "squared_error") -> Array:
+    from deltasweep.evaluation.boosting import boosted_numbers
+
+    return boosted_numbers(lesson, loss)
+
+
+def class_shares(lesson: Lesson) -> Array:
+    return np.tile(np.bincount(lesson.y, lesson.weights) / lesson.weights.sum(), (len(lesson.x_new), 1))
+
+
+def mean(lesson: Lesson) -> Array:
+    return np.full((len(lesson.x_new), 1), np.average(lesson.y, weights=lesson.weights))

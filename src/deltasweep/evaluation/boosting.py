@@ -1,5 +1,7 @@
 """scikit-learn's boosted trees, bagged. Each member stops early on training rows that it was not fitted to."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -8,9 +10,10 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
-from deltasweep.evaluation.sampling import Index, deal
+from deltasweep.evaluation.sampling import Index, Lesson, deal
 
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 _PARTS = 6  # a member stops on one of them
 _CELLS = 5_000_000  # scikit-learn copies its input as float64
@@ -19,40 +22,41 @@ _LARGE = 20_000  # rows; on fewer, a tree's time goes into its nodes, so the tre
 _OPENMP = ThreadpoolController().select(user_api="openmp")
 
 
-def boosting(
-    x: NDArray[Any], y: NDArray[Any], weights: Array, x_new: NDArray[Any], classes: int, groups: Index, seed: int
-) -> Array:
-    """Probabilities of the classes or, with no classes, values."""
-    random = np.random.default_rng(seed)
-    columns = _fullest_columns(x)
-    x, x_new = x[:, columns], x_new[:, columns]
-    part_of_row = deal(y, groups, _PARTS, random)
-    members = 3 if len(y) > _LARGE else 2
-    outputs = []
+def boosted_classes(lesson: Lesson) -> Array:
+    def member(lesson: Lesson, stopping: Mask) -> Array:
+        stopping &= np.isin(lesson.y, lesson.y[~stopping])  # a class that only this part has must be trained on
+        trees, best = _fit(HistGradientBoostingClassifier, lesson, stopping)
+        return np.asarray(next(islice(trees.staged_predict_proba(lesson.x_new), best, None)))
+
+    return _bagged(member, lesson)
+
+
+def boosted_numbers(lesson: Lesson, loss: str = "squared_error") -> Array:
+    def member(lesson: Lesson, stopping: Mask) -> Array:
+        trees, best = _fit(HistGradientBoostingRegressor, lesson, stopping, loss=loss)
+        return np.reshape(next(islice(trees.staged_predict(lesson.x_new), best, None)), (-1, 1))
+
+    return _bagged(member, lesson)
+
+
+def _bagged(member: Callable[[Lesson, Mask], Array], lesson: Lesson) -> Array:
+    random = np.random.default_rng(lesson.seed)
+    columns = _fullest_columns(lesson.x)
+    lesson = replace(lesson, x=lesson.x[:, columns], x_new=lesson.x_new[:, columns])
+    part_of_row = deal(lesson.y, lesson.groups, _PARTS, random)
+    parts = np.unique(part_of_row)[: 3 if len(lesson.y) > _LARGE else 2]
     # OpenMP's limit belongs to the calling thread. Beside other work, more threads are many times slower.
     with _OPENMP.limit(limits=1):
-        for part in np.unique(part_of_row)[:members]:
-            stopping = part_of_row == part
-            if classes:  # a class that only this part has must be trained on
-                stopping &= np.isin(y, y[~stopping])
-            outputs.append(_member(x, y, weights, stopping, x_new, classes, int(random.integers(2**31))))
-    mean: Array = np.mean(outputs, axis=0)
-    return mean
+        outputs = [member(replace(lesson, seed=int(random.integers(2**31))), part_of_row == part) for part in parts]
+    return np.asarray(np.mean(outputs, axis=0))
 
 
-def _member(
-    x: NDArray[Any],
-    y: NDArray[Any],
-    weights: Array,
-    stopping: NDArray[np.bool_],
-    x_new: NDArray[Any],
-    classes: int,
-    seed: int,
-) -> Array:
+def _fit(estimator: type[Any], lesson: Lesson, stopping: Mask, **options: str) -> tuple[Any, int]:
+    """The trees and their best round, since scikit-learn keeps the rounds that came after it."""
+    x, y, weights = lesson.x, lesson.y, lesson.weights
     can_stop = bool(stopping.any())
     large = len(y) > _LARGE
-    kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
-    trees = kind(
+    trees = estimator(
         learning_rate=0.1 if large else 0.2,
         max_iter=300 if can_stop else 10,
         max_leaf_nodes=31 if large else 14,
@@ -62,7 +66,8 @@ def _member(
         early_stopping=can_stop,
         n_iter_no_change=10 if large else 5,
         tol=1e-4,
-        random_state=seed,
+        random_state=lesson.seed,
+        **options,
     )
     arguments = {"X_val": x[stopping], "y_val": y[stopping]} if can_stop else {}
     if np.ptp(weights):  # with weights, even equal ones, scikit-learn is slower
@@ -70,12 +75,7 @@ def _member(
         if can_stop:
             arguments["sample_weight_val"] = weights[stopping]
     trees.fit(x[~stopping], y[~stopping], **arguments)
-
-    # scikit-learn keeps the rounds that came after the best one.
-    best = int(np.argmax(trees.validation_score_[1:])) if can_stop else trees.n_iter_ - 1
-    stages = trees.staged_predict_proba(x_new) if classes else trees.staged_predict(x_new)
-    outputs: Array = next(islice(stages, best, None))
-    return outputs.reshape(len(x_new), -1)
+    return trees, int(np.argmax(trees.validation_score_[1:])) if can_stop else trees.n_iter_ - 1
 
 
 def _fullest_columns(x: NDArray[Any]) -> Index:

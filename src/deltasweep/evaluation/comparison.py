@@ -1,6 +1,6 @@
 """Whether two cross-validated scores differ by more than noise, and whether there is any signal at all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import stdtr
@@ -27,9 +27,9 @@ def paired_p_value(ours: Sequence[float], theirs: Sequence[float], held_out_shar
     return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / np.sqrt(variance))) if variance else 0.0
 
 
-def has_signal(folds: Sequence[Predictions]) -> bool:
+def has_signal(folds: Sequence[Predictions], ideal_outputs: Callable[[Predictions], np.ndarray]) -> bool:
     """Whether outputs and truth rise together within the folds. Wrongly scaled probabilities still count."""
-    by_fold = [_products(fold) for fold in folds]
+    by_fold = [_products(fold, ideal_outputs(fold)) for fold in folds]
     products = np.concatenate([each for each, _ in by_fold])
     groups = pooled(folds).group_numbers()
     if groups.max() + 1 < _FEWEST_GROUPS:
@@ -42,16 +42,15 @@ def has_signal(folds: Sequence[Predictions]) -> bool:
     return bool(products.sum() > _CLEAR * np.sqrt(min(observed, shuffled)))
 
 
-def _products(fold: Predictions) -> tuple[np.ndarray, np.ndarray]:
+def _products(fold: Predictions, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's part in the covariance of outputs and truth, and that part's variance if they were unrelated."""
-    truth = np.eye(fold.outputs.shape[1])[fold.truth] if fold.has_classes else _ranks(fold.truth[:, None])
     truth = truth - truth.mean(0)
-    outputs = _ranks(fold.outputs)
+    outputs = ranks(fold.outputs)
     outputs = (outputs - outputs.mean(0)) * fold.row_weights()[:, None]
     truth_covariance = truth.T @ truth / len(truth)
     return (outputs * truth).sum(1), (outputs @ truth_covariance * outputs).sum(1)
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
+def ranks(values: np.ndarray) -> np.ndarray:
     """By column, from 0 to 1, so that a few large values do not drown the rest."""
     return np.column_stack([np.searchsorted(np.sort(column), column) for column in values.T]) / len(values)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import betaincinv, gammaincinv, stdtrit
 
-from deltasweep.evaluation.predictions import EPSILON, Array, Predictions
+from deltasweep.evaluation.predictions import EPSILON, LOG_LOSS, SQUARED_ERROR, Array, Predictions
 
 Interval = tuple[float, float]
 LOW, HIGH = 0.025, 0.975
@@ -69,7 +69,7 @@ def log_loss(estimate: Estimate, predictions: Predictions) -> Interval:
     """The unseen row belongs to the model's second choice, at its usual confidence, or is as bad as the worst seen."""
     second_choices = np.sort(predictions.outputs)[:, -2].astype(np.float64)
     surprises = -np.log(np.maximum(second_choices, EPSILON))
-    unseen = max(surprises.mean(), predictions.row_losses().max())
+    unseen = max(surprises.mean(), LOG_LOSS.by_row(predictions).max())
     return estimate.gamma_limit(0, LOW), estimate.gamma_limit(float(unseen), HIGH)
 
 
@@ -105,7 +105,7 @@ def unexplained_share(estimate: Estimate, predictions: Predictions) -> Interval:
 
 
 def _errors(predictions: Predictions) -> Array:
-    return np.sqrt(predictions.row_losses())
+    return np.sqrt(SQUARED_ERROR.by_row(predictions))
 
 
 def _beyond_the_largest(sizes: Array) -> float:

@@ -31,7 +31,8 @@ def explanations(model: Model, features: pd.DataFrame, top: int, progress: Progr
     check_top(top)
     explainer = Explainer(model)
     explainer.refuse_too_many(len(features))
-    explained = _explained_output(model.outputs(features))
+    places = np.array(list(model.target.explained))
+    explained = places[model.outputs(features)[:, places].argmax(1)]  # of several classes, the predicted one
     found = explainer.contributions(features, explained, progress)
 
     names = features.columns.to_numpy()
@@ -48,14 +49,6 @@ def explanations(model: Model, features: pd.DataFrame, top: int, progress: Progr
 def check_top(top: object) -> None:
     if isinstance(top, bool) or not isinstance(top, Integral) or int(top) < 1:
         raise UserError(f"explain takes the number of reasons for each row, such as 3, not {top!r}.")
-
-
-def _explained_output(outputs: Array) -> NDArray[np.intp]:
-    """For each row: the number, the positive class of two, or the predicted class of more."""
-    if outputs.shape[1] <= 2:
-        return np.full(len(outputs), outputs.shape[1] - 1)
-    predicted: NDArray[np.intp] = outputs.argmax(1)
-    return predicted
 
 
 class Explainer:

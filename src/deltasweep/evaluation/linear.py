@@ -13,7 +13,7 @@ from scipy.special import expit, log_softmax, softmax
 from sklearn.linear_model import Ridge
 
 from deltasweep.evaluation.predictions import Array
-from deltasweep.evaluation.sampling import Index, deal, subsample
+from deltasweep.evaluation.sampling import Index, Lesson, deal, subsample
 
 _PENALTIES = 4.0 ** np.arange(7, -4, -1)  # from 16,384, which leaves little but the bias, down to 1/64
 _BIAS_PENALTY = 1e-6  # keeps a bias finite when an inner fold lacks its class
@@ -25,13 +25,14 @@ _NEWTON_PARAMETERS = 160  # beyond this, a Hessian costs more than it saves
 _EXACT_INPUTS = 500  # up to this many, ridge is solved exactly, for all penalties at once
 
 
-def ridge(x: Any, y: Array, weights: Array, x_new: Any, classes: int, groups: Index, seed: int) -> Array:
+def ridge(lesson: Lesson) -> Array:
     """Values, as (row, 1)."""
+    x, y, weights = lesson.x, lesson.y, lesson.weights
     is_exact = x.shape[1] <= _EXACT_INPUTS
     x, solver = (x, "cholesky") if is_exact else (_compact(x), "sparse_cg")
-    folds = _inner_folds(y, 0, groups, 1 if is_exact else x.shape[1] + 1, seed)
+    folds = _inner_folds(lesson, np.zeros(len(y)), 1 if is_exact else x.shape[1] + 1)
 
-    def held_out_losses(penalties: Array, training: Index, held_out: Index) -> Any:
+    def held_out_losses(penalties: Any, training: Index, held_out: Index) -> Any:
         targets = np.tile(y[training, None], len(penalties))  # Ridge gives each target its own penalty
         model = Ridge(penalties, solver=solver).fit(x[training].astype(np.float64), targets, weights[training])
         errors = model.predict(x[held_out]).reshape(len(held_out), -1) - y[held_out, None]
@@ -42,15 +43,16 @@ def ridge(x: Any, y: Array, weights: Array, x_new: Any, classes: int, groups: In
             yield from np.sum([held_out_losses(penalties, *fold) for fold in folds], axis=0)
 
     model = Ridge(_PENALTIES[_lowest(losses())], solver=solver).fit(x.astype(np.float64), y, weights)
-    return np.reshape(model.predict(x_new), (-1, 1)).astype(np.float64)
+    return np.reshape(model.predict(lesson.x_new), (-1, 1)).astype(np.float64)
 
 
-def logistic(x: Any, y: Index, weights: Array, x_new: Any, classes: int, groups: Index, seed: int) -> Array:
+def logistic(lesson: Lesson) -> Array:
     """Probabilities, as (row, class)."""
+    x, y, weights, classes = lesson.x, lesson.y, lesson.weights, lesson.y.max() + 1
     targets = np.eye(classes)[y] if classes > 2 else y[:, None].astype(np.float64)
     start = np.zeros((targets.shape[1], x.shape[1] + 1))
     whole = Logistic(x.astype(np.float64) if start.size <= _NEWTON_PARAMETERS else _compact(x), targets, weights)
-    inner = _inner_folds(y, classes, groups, start.size, seed)
+    inner = _inner_folds(lesson, y, start.size)
     folds = [(whole.at(training), whole.at(held_out)) for training, held_out in inner]
     path = []
 
@@ -62,16 +64,16 @@ def logistic(x: Any, y: Index, weights: Array, x_new: Any, classes: int, groups:
             yield sum(held_out.loss(W)[0] for (_, held_out), W in zip(folds, fits, strict=True))
 
     best = _lowest(losses())
-    z = _logits(x_new, whole.fit(_PENALTIES[best], path[best] if len(y) <= _TUNING_ROWS else start))
+    z = _logits(lesson.x_new, whole.fit(_PENALTIES[best], path[best] if len(y) <= _TUNING_ROWS else start))
     probabilities: Array = expit(np.hstack([-z, z])) if classes == 2 else softmax(z, axis=1)
     return probabilities
 
 
-def _inner_folds(y: NDArray[Any], classes: int, groups: Index, parameters: int, seed: int) -> list[tuple[Index, Index]]:
+def _inner_folds(lesson: Lesson, strata: NDArray[Any], parameters: int) -> list[tuple[Index, Index]]:
     """The training rows and held-out rows of each."""
-    random = np.random.default_rng(seed)
-    rows = subsample(y, classes, _TUNING_ROWS, random)
-    part_of_row = deal(y[rows], groups[rows], _INNER_FOLDS, random)
+    random = np.random.default_rng(lesson.seed)
+    rows = subsample(strata, _TUNING_ROWS, random)
+    part_of_row = deal(lesson.y[rows], lesson.groups[rows], _INNER_FOLDS, random)
     affordable = max(1, _TUNING_WORK // (len(rows) * parameters))
     return [(rows[part_of_row != part], rows[part_of_row == part]) for part in np.unique(part_of_row)[:affordable]]
 

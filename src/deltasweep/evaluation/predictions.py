@@ -1,8 +1,8 @@
 """What a model said about some rows, beside what was true."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,16 +23,14 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.truth)
 
-    @property
-    def has_classes(self) -> bool:
-        return bool(self.outputs.shape[1] > 1)
-
     def take(self, rows: NDArray[Any] | slice) -> "Predictions":
         """The rows at some positions, or where a mask is true."""
         groups = None if self.groups is None else self.groups[rows]
         weights = None if self.weights is None else self.weights[rows]
         bounds = None if self.bounds is None else self.bounds[rows]
-        return Predictions(self.truth[rows], self.outputs[rows], self.threshold, groups, weights, bounds)
+        return replace(
+            self, truth=self.truth[rows], outputs=self.outputs[rows], groups=groups, weights=weights, bounds=bounds
+        )
 
     def row_weights(self) -> Array:
         if self.weights is None:
@@ -45,14 +43,23 @@ class Predictions:
             return np.arange(len(self))
         return np.unique(self.groups, return_inverse=True)[1]
 
-    def row_losses(self) -> Array:
-        """Each row's log loss, or its squared error, before any weight."""
-        if not self.has_classes:
-            errors: Array = self.outputs[:, 0].astype(np.float64) - self.truth
-            return errors**2
-        given_to_truth = self.outputs[np.arange(len(self)), self.truth].astype(np.float64)
-        losses: Array = -np.log(np.maximum(given_to_truth, EPSILON))
-        return losses
+
+class Loss(NamedTuple):
+    """A row's loss in two steps, so that a blend can average in between."""
+
+    marks: Callable[[NDArray[Any], NDArray[Any]], Array]  # of outputs and truth; a mean output has the mean mark
+    of_marks: Callable[[Array], Array]
+
+    def by_row(self, predictions: Predictions) -> Array:
+        return self.of_marks(self.marks(predictions.outputs, predictions.truth))
+
+
+def _given_to_truth(outputs: NDArray[Any], truth: NDArray[Any]) -> Array:
+    return np.asarray(outputs[np.arange(len(truth)), truth], np.float64).clip(min=EPSILON)
+
+
+LOG_LOSS = Loss(_given_to_truth, lambda probability: -np.log(probability))
+SQUARED_ERROR = Loss(lambda outputs, truth: outputs[:, 0].astype(np.float64) - truth, np.square)
 
 
 def pooled(folds: Sequence[Predictions]) -> Predictions:

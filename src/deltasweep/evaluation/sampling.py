@@ -1,11 +1,25 @@
-"""Parts of a fold's training rows, on which a baseline tunes itself."""
+"""What a baseline learns from in one fold, and the parts of it on which it tunes itself."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Index = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    x: NDArray[Any]
+    y: NDArray[Any]
+    weights: NDArray[np.float64]
+    groups: Index
+    x_new: NDArray[Any]  # the held-out rows
+    seed: int
+
+    def at(self, rows: NDArray[Any]) -> "Lesson":
+        return replace(self, x=self.x[rows], y=self.y[rows], weights=self.weights[rows], groups=self.groups[rows])
 
 
 def deal(y: NDArray[Any], groups: Index, parts: int, random: np.random.Generator) -> Index:
@@ -19,10 +33,9 @@ def deal(y: NDArray[Any], groups: Index, parts: int, random: np.random.Generator
     return part_of_row
 
 
-def subsample(y: NDArray[Any], classes: int, most: int, random: np.random.Generator) -> Index:
-    """At most this many rows. The commonest classes are thinned first, so that a rare one keeps its rows."""
-    strata = y if classes else np.zeros(len(y))
-    place_in_stratum = np.zeros(len(y), dtype=np.int64)
+def subsample(strata: NDArray[Any], most: int, random: np.random.Generator) -> Index:
+    """At most this many rows. The commonest strata are thinned first, so that a rare one keeps its rows."""
+    place_in_stratum = np.zeros(len(strata), dtype=np.int64)
     for stratum in np.unique(strata):
         rows = strata == stratum
         place_in_stratum[rows] = random.permutation(rows.sum())

@@ -4,7 +4,7 @@ scikit-learn gives the same values, but takes longer to score a fold than the st
 scores several folds: every array has the axes (fold, class, row), and short folds are filled with rows of weight 0.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,24 +20,30 @@ Mask = NDArray[np.bool_]
 
 class PaddedFolds:
     def __init__(self, folds: Sequence[Predictions]) -> None:
-        width = folds[0].outputs.shape[1]
-        longest = max(1, *map(len, folds))
-        self.outputs = np.zeros((len(folds), width, longest))
-        self.truth = np.zeros((len(folds), 1, longest))
-        self.decided = np.zeros((len(folds), 1, longest))
-        self.weights = np.zeros((len(folds), 1, longest))
-        for number, fold in enumerate(folds):
-            rows = slice(len(fold))
-            self.outputs[number, :, rows] = fold.outputs.T
-            self.truth[number, 0, rows] = fold.truth
-            self.weights[number, 0, rows] = fold.row_weights()
-            if fold.has_classes:
-                self.decided[number, 0, rows] = decide(fold.outputs, fold.threshold)
-
+        self.folds = folds
+        self.outputs = self.side_by_side(fold.outputs.T for fold in folds)
+        self.weights = self.side_by_side(fold.row_weights() for fold in folds)
+        width = self.outputs.shape[1]
         self.classes = np.arange(width)[:, None]
         self.is_binary = width == 2
         # Two classes are scored on the positive one. Of more, each is scored against the rest.
         self.scored = slice(1, 2) if self.is_binary else slice(None)
+
+    def side_by_side(self, by_fold: Iterable[NDArray[Any]]) -> Array:
+        """From each fold's (class, row) or (row)."""
+        arrays = [np.atleast_2d(each) for each in by_fold]
+        padded = np.zeros((len(arrays), len(arrays[0]), max(1, *map(len, self.folds))))
+        for number, array in enumerate(arrays):
+            padded[number, :, : array.shape[1]] = array
+        return padded
+
+    @cached_property
+    def truth(self) -> Array:
+        return self.side_by_side(fold.truth for fold in self.folds)
+
+    @cached_property
+    def decided(self) -> Array:
+        return self.side_by_side(decide(fold.outputs, fold.threshold) for fold in self.folds)
 
     @cached_property
     def is_class(self) -> Mask:

@@ -72,8 +72,8 @@ def linear_huber_delta(z: LastLayerValues, y: LastLayerValues, c: float = 1.0) -
 
 
 class Cost(NamedTuple):
-    per_row: Callable[[Tensor, Tensor], Tensor]
-    delta: Callable[[Tensor, Tensor], Tensor]
+    per_row: Callable[..., Tensor]  # of z and y
+    delta: Callable[..., Tensor]  # of z and y
 
 
 COSTS = {  # by the output and the cost's name

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from . import storage
-from .encoder import Encoder, TargetCoding
+from .encoder import Encoder
 from .networks import Array, Networks
 from .parts import Part, WeightedMean
+from .regression import TargetCoding
 from .rules import Band, Decision, Rule, typed
 from .schema import Schema, Target
 from .serving import frame_of, refuse_lost_words
@@ -36,7 +37,7 @@ class Model:
         return self.predict_features(self.schema.features(frame_of(rows)))
 
     def predict_features(self, features: pd.DataFrame, progress: Progress | None = None) -> pd.DataFrame:
-        columns = self.rule.columns(self.outputs(features, progress), self.target.classes)
+        columns = self.rule.columns(self.outputs(features, progress), self.target)
         return pd.DataFrame(columns, index=features.index)
 
     def outputs(self, features: pd.DataFrame, progress: Progress | None = None) -> Array:
@@ -44,13 +45,19 @@ class Model:
         mean = WeightedMean(self.parts)
         rows = len(features)
         step = max(1, _NUMBERS_AT_ONCE // max(part.width for part in self.parts))
-        outputs = np.empty((rows, len(self.target.classes) or 1))
+        outputs = np.empty((rows, self.target.width))
         for start in range(0, rows, step):
             piece = slice(start, start + step)
             outputs[piece] = self.rule.adjust(mean.outputs(features.iloc[piece]))
             if progress:
                 progress(min(start + step, rows), rows)
         return outputs
+
+    @property
+    def output_types(self) -> dict[str, np.dtype[Any]]:
+        """Of the columns that `predict` returns."""
+        columns = self.rule.columns(np.ones((1, self.target.width)), self.target)
+        return {name: values.dtype for name, values in columns.items()}
 
     def probabilities(self, features: pd.DataFrame) -> Array:
         """`outputs`, under the name that suits classes."""
@@ -59,7 +66,7 @@ class Model:
     @property
     def threshold(self) -> float:
         if not isinstance(self.rule, Decision):
-            raise AttributeError("A model of a number has no threshold.")
+            raise AttributeError("Only a model of classes has a threshold.")
         return self.rule.threshold
 
     @property

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .encoder import Encoder, TargetCoding
+from .encoder import Encoder
 from .networks import Array, Networks
+from .rules import Coding
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Part:
     weight: float
     encoder: Encoder
     networks: Networks
-    target_coding: TargetCoding | None = None  # None for classes
+    target_coding: Coding | None = None  # None if the networks' outputs are the model's
 
     def outputs(self, x: NDArray[np.floating]) -> Array:
         """Of encoded rows: probabilities, or values in the target's units."""

@@ -1,7 +1,7 @@
 """The columns that a model reads, and how raw rows become their values."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -67,9 +67,22 @@ class Schema:
 
 @dataclass(frozen=True)
 class Target:
+    """What a model predicts. Each kind of target has a subclass, in the module of the kind's name."""
+
+    kind: ClassVar[str]
     column: str
     classes: list[str]  # as they were written; of two, the second is the positive one; none for a number
     class_of: dict[str, int]  # by the level of each label seen in training
     markers: list[str]
     not_missing: list[str] = field(default_factory=list)
     as_written: bool = False
+
+    @property
+    def width(self) -> int:
+        """The number of a model's outputs."""
+        return 1
+
+    @property
+    def explained(self) -> dict[int, str]:
+        """The outputs that reasons are given for, by their place, with a name for each."""
+        return {0: self.column}

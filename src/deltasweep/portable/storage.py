@@ -12,10 +12,10 @@ from safetensors import SafetensorError
 from . import UserError
 from .cells import Notation
 from .columns import KINDS
-from .encoder import Encoder, TargetCoding
+from .encoder import Encoder
 from .networks import Networks
 from .parts import Part, distinct_encoders
-from .rules import Band, Decision, Rule
+from .rules import RULES, Rule
 from .schema import Column, Schema, Target
 
 FORMAT_VERSION = 2
@@ -108,9 +108,10 @@ def _from_format_1(saved: Saved, tensors: Tensors) -> tuple[Saved, Tensors]:
 def _contents(saved: Saved, tensors: Tensors) -> Contents:
     columns = tuple(_column(column) for column in saved["columns"])
     encoders = [_encoder(columns, codings) for codings in saved["encoders"]]
-    parts = tuple(_part(part, f"parts.{p}", encoders, tensors) for p, part in enumerate(saved["parts"]))
+    target, rule, coding = RULES[saved["rule"].pop("kind")]
+    parts = tuple(_part(part, f"parts.{p}", encoders, coding, tensors) for p, part in enumerate(saved["parts"]))
     schema = Schema(columns, Notation(**saved["notation"]))
-    return schema, Target(**saved["target"]), saved["header"], parts, _rule(**saved["rule"])
+    return schema, target(**saved["target"]), saved["header"], parts, rule(**saved["rule"])
 
 
 def _column(saved: Saved) -> Column:
@@ -122,15 +123,8 @@ def _encoder(columns: tuple[Column, ...], saved: list[Saved]) -> Encoder:
     return Encoder(tuple(KINDS[column.kind](**coding) for column, coding in zip(columns, saved, strict=True)))
 
 
-def _part(saved: Saved, prefix: str, encoders: list[Encoder], tensors: Tensors) -> Part:
+def _part(saved: Saved, prefix: str, encoders: list[Encoder], coding: Any, tensors: Tensors) -> Part:
     layers = [(tensors[f"{prefix}.layers.{n}.W"], tensors[f"{prefix}.layers.{n}.b"]) for n in range(saved["layers"])]
     networks = Networks(layers, saved["activation"], saved["output"])
-    target_coding = TargetCoding(**saved["target_coding"]) if saved["target_coding"] else None
+    target_coding = coding(**saved["target_coding"]) if saved["target_coding"] else None
     return Part(saved["weight"], encoders[saved["encoder"]], networks, target_coding)
-
-
-def _rule(kind: str, **saved: Any) -> Rule:
-    if kind == "band":
-        return Band(**saved)
-    calibration = saved["calibration"]
-    return Decision(saved["threshold"], tuple(calibration) if calibration else None)

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from deltasweep.evaluation.baselines import BASELINES
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.charts import BLUE, GREY, Axis, Estimate, Figure, Forest, rows_of
 from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.new_table import ScoredTable
 from deltasweep.support.wording import count, figure
+from deltasweep.tasks import Task
 
-# A task has three of these. Plain accuracy is not among them, because it flatters a model of a rare class.
-_ON_CARDS = ("roc_auc", "balanced_accuracy", "log_loss", "rmse", "mae", "r2")
 MOST_NOTICES = 4
 _ALWAYS = "The scores hold only for rows like these. Check the model on rows from the place where it will be used."
 
@@ -45,7 +43,7 @@ def of_findings(findings: WinnerFindings) -> Overview:
         subtitle=f"{count(len(dataset.labels), 'row')}. The model is {findings.winner.in_words(len(findings.trials))}.",
         alarms=sentences.alarms,
         how_good=sentences.how_good or ["That is not known, because every row was trained on."],
-        cards=_cards(shown.card.metrics(""), "", shown.name) if is_held_out else [],
+        cards=_cards(shown.task, shown.card.metrics(""), "", shown.name) if is_held_out else [],
         comparison=_comparison(findings) if findings.out_of_fold else None,
         compared=sentences.compared,
         cautions=_cautions(sentences.cautions, findings.data.notices),
@@ -54,22 +52,22 @@ def of_findings(findings: WinnerFindings) -> Overview:
 
 def of_evaluation(evaluation: ScoredTable) -> Overview:
     shown, sentences, metrics = evaluation.shown, evaluation.sentences, evaluation.metrics
-    unseen = _cards(metrics, "unseen_", "rows not trained on")
+    unseen = _cards(shown.task, metrics, "unseen_", "rows not trained on")
     return Overview(
         title=f"Evaluating a model of “{shown.model.target.column}” on {shown.dataset.name}",
         subtitle=f"{count(len(shown.rows), 'labelled row')}, scored by a model that was trained before.",
         alarms=sentences.alarms,
         how_good=sentences.how_good,
-        cards=unseen or _cards(metrics, "test_", rows_of(shown)),
+        cards=unseen or _cards(shown.task, metrics, "test_", rows_of(shown)),
         comparison=None,
         compared=sentences.compared or ["The report of the run that trained this model compares it with baselines."],
         cautions=_cautions(sentences.cautions, shown.dataset.notices),
     )
 
 
-def _cards(metrics: Mapping[str, float], prefix: str, rows: str) -> list[Card]:
+def _cards(task: Task, metrics: Mapping[str, float], prefix: str, rows: str) -> list[Card]:
     cards = []
-    for name in _ON_CARDS:
+    for name in task.headline_metrics:
         key = prefix + name
         if key in metrics:
             interval = "no interval"
@@ -86,8 +84,8 @@ def _comparison(findings: WinnerFindings) -> Figure:
     scores = {"this model": findings.metrics.get(key)}
     if winner is not findings.trials[0]:
         scores["best single network"] = findings.trials[0].outcome.metrics.get(key)
-    for name in task.baselines(winner.settings):
-        scores[BASELINES[name].label] = findings.metrics.get(f"baseline_{name}_{key}")
+    for name, baseline in task.all_baselines.items():
+        scores[baseline.label] = findings.metrics.get(f"baseline_{name}_{key}")
 
     known = {label: score for label, score in scores.items() if score is not None}
     estimates = [

@@ -80,14 +80,13 @@ def _effect_text(value: float, low: float, high: float) -> str:
 
 
 def dependence(table: pd.DataFrame, shown: ScoredRows) -> Figure:
-    target = shown.model.target
-    axis = Axis.over("probability" if target.classes else short(target.column, 18), table["prediction"])
+    quantity, what = shown.task.prediction_in_words()
+    axis = Axis.over(short(quantity, 18), table["prediction"])
     words = {column.name: kind_of(column).holds_words for column in shown.model.schema.columns}
     panels = [
         _dependence_panel(str(column), not words[column], rows, axis)
         for column, rows in table.groupby("column", sort=False)
     ]
-    what = f"probability of class {target.classes[1]}" if len(target.classes) == 2 else "prediction"
     caption = f"The mean {what} when every row is given the same value in one of the most important columns."
     return Figure("dependence", panels, caption, table, "small")
 

@@ -19,7 +19,7 @@ from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.summary import sweep_notes
 from deltasweep.support.wording import count, hydra_value, override
 
-_FIGURES = {figure.__name__: figure for figure in (*classification.FIGURES, *regression.FIGURES)}
+_FIGURES = {"classification": classification.FIGURES, "regression": regression.FIGURES}
 _OF_A_SWEEP = ("evaluate.blend", "search.")  # keys that do nothing for one configuration
 
 
@@ -46,7 +46,7 @@ def of_evaluation(evaluation: ScoredTable) -> list[Section]:
 
 def _evidence(scored: WinnerFindings | ScoredTable, findings: WinnerFindings | None) -> list[Section]:
     shown, found = scored.shown, scored.tables
-    predictions = [_FIGURES[name](shown, found) for name in shown.task.figures]
+    predictions = [figure(shown, found) for figure in _FIGURES[shown.model.target.kind]]
     decisions: list[Exhibit] = []
     if "decision_curve" in found:
         decisions.append(classification.decision_curve(found["decision_curve"], rows_of(shown)))

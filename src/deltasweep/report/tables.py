@@ -8,7 +8,6 @@ import pandas as pd
 from deltasweep.candidates.blend import Blend
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.data.dataset import Dataset
-from deltasweep.evaluation.baselines import BASELINES
 from deltasweep.evaluation.metrics import METRICS, label_of
 from deltasweep.report.charts import Axis, Estimate, Exhibit, Figure, Forest, Table, rows_of, short
 from deltasweep.study.findings import WinnerFindings
@@ -26,8 +25,8 @@ def scores(
 ) -> Table:
     """A row for each metric. The folds' means, the baselines and the training rows stand beside the scored rows."""
     beside = {"unseen_{}": "not trained on\n95% interval", "cv_{}": "cross-validation\nfolds' mean ± sd"}
-    for name in findings.data.task.baselines(findings.winner.settings) if findings else ():
-        beside[f"baseline_{name}_cv_{{}}"] = f"{BASELINES[name].label}\nfolds' mean"
+    for name, baseline in scored.task.all_baselines.items():
+        beside[f"baseline_{name}_cv_{{}}"] = f"{baseline.label}\nfolds' mean"
     if scored.name != "training rows":
         beside["train_{}"] = "training rows"
     beside = {key: title for key, title in beside.items() if any(key.format(name) in metrics for name in METRICS)}
@@ -54,12 +53,7 @@ def _logged(metrics: Mapping[str, float], key: str) -> str:
 def _about_the_scores(table: pd.DataFrame, scored: ScoredRows, findings: WinnerFindings | None) -> str:
     lower = [METRICS[name].label for name in table["metric"] if name in METRICS and not METRICS[name].higher_is_better]
     sentences = [f"Lower is better for {joined(lower)}."]
-    if len(scored.model.target.classes) > 2:
-        sentences.append("AUC, precision, recall and their like are means over the classes, each against the rest.")
-    if "coverage" in set(table["metric"]):
-        sentences.append("Coverage is the share of true values that lie within their prediction intervals.")
-    if "calibration_slope" in set(table["metric"]):
-        sentences.append("The ideal calibration slope is 1, and the ideal intercept 0.")
+    sentences += scored.task.about_scores(scored.card)
     if findings and findings.out_of_fold:
         sentences.append("The baselines use the model's own folds.")
         sentences.append("“Within noise” means that a paired test cannot tell two models apart at the 5% level.")

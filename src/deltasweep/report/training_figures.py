@@ -12,7 +12,6 @@ from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Axis, Chart, Figur
 _MOST_CURVES = 40  # of each kind, beside the best one
 _MOST_NAMED, _LONGEST_NAME = 6, 24
 _MOST_COST_FUNCTIONS = 4
-_SUMMED = ("sigmoid", "cross_entropy")  # the output and cost that count every class of a row
 _PANELS = {"train_cost": "Training cost, with the penalty", "val_cost": "Validation cost, mean of the folds"}
 
 
@@ -146,7 +145,7 @@ def _kept(trial: Trial, y: Axis) -> list[Mark]:
 
 def _about_the_costs(singles: list[Trial]) -> str:
     best = singles[0]
-    settings, classes = best.settings, len(best.data.dataset.target.classes)
+    settings = best.settings
     sentences = []
     if best.outcome.val_cost:
         sentences.append("A validation cost that rises while the training cost falls means overfitting.")
@@ -155,11 +154,5 @@ def _about_the_costs(singles: list[Trial]) -> str:
             "With train.bag there is no final fit, so the training cost is the mean of the folds' networks, "
             "each on a sample of its own training rows."
         )
-    if best.data.task.output(settings) == "linear":
-        sentences.append("Costs are those of the standardised target, so they are not in its own units.")
-    if best.outcome.val_cost and classes > 2 and (settings.model.output, settings.model.cost) == _SUMMED:
-        sentences.append(
-            f"The validation cost can be about twice cv_log_loss: it adds up the cross-entropy of all {classes} "
-            "sigmoid outputs, while the log loss counts the true class alone."
-        )
+    sentences += best.data.task.about_costs(settings, validated=bool(best.outcome.val_cost))
     return " ".join(sentences)

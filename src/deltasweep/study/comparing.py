@@ -97,7 +97,8 @@ def alarms(winner: Candidate, rivals: Mapping[str, Rival]) -> list[str]:
     broken = f"This fit is broken: it is worse than guessing. Its {scores}."
 
     has_learnt = gap.is_ahead and gap.is_clear
-    if not has_learnt and not any(map(has_signal, [data.by_fold(winner.outcome.outputs.out_of_fold), *learners])):
+    learners.insert(0, data.by_fold(winner.outcome.outputs.out_of_fold))
+    if not has_learnt and not any(has_signal(folds, task.ideal_outputs) for folds in learners):
         nothing = (
             f"No signal was found: in cross-validation, no model predicts {data.dataset.target.column!r} clearly "
             "better than chance. "

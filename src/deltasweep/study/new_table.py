@@ -36,7 +36,7 @@ class ScoredTable:
 
     @property
     def verdict(self) -> Verdict:
-        scores = as_text(score_table(self.metrics, self.shown.task.main_metrics))
+        scores = as_text(score_table(self.metrics, self.shown.task))
         subgroups = groups.as_lines(self.shown.subgroups, f"Subgroups of the {self.shown.name}")
         return Verdict("\n".join([scores, *subgroups, "", *self.sentences.all()]))
 

@@ -88,14 +88,15 @@ def row_predictions(findings: WinnerFindings) -> pd.DataFrame:
     about["group"] = dataset.groups if dataset.group_names is None else dataset.group_names
     if dataset.weights is not None:
         about["weight"] = dataset.weights
-    about["label"] = data.task.labels(dataset.labels)
+    labels = dataset.target_kind.as_written(dataset.labels)
+    about = about.assign(**labels)
 
     predicted = [findings.shown.table().assign(fold=0)[:0]]  # for the columns, where nothing was held out
     if findings.out_of_fold:
         predicted.append(findings.out_of_fold.table().assign(fold=data.held_out[0]))
     if findings.test:
         predicted.append(findings.test.table())
-    table = _nullable(about).join(_nullable(pd.concat(predicted).drop(columns="label")))
+    table = _nullable(about).join(_nullable(pd.concat(predicted).drop(columns=list(labels))))
     table.insert(2, "fold", table.pop("fold").astype("Int64"))
 
     without_label = np.setdiff1d(np.arange(len(dataset.table.all_rows)), dataset.rows)

@@ -97,7 +97,7 @@ def with_learning_curve(findings: WinnerFindings, executor: Executor) -> WinnerF
 def _thinned(trial: Trial, share: float) -> SplitDataset | None:
     """None if a fold has too little left to learn from."""
     dataset, split = trial.data.dataset, trial.data.split
-    rows = GroupedLabels(dataset.labels, dataset.groups, dataset.target.classes).at(split.train)
+    rows = dataset.grouped_labels.at(split.train)
     training = split.training & _some(rows, share, trial.settings.split_seed)
     has_weight = True if dataset.weights is None else dataset.weights[split.train] > 0
     if not all(rows.at(mask & has_weight).can_be_learnt for mask in training):
@@ -106,10 +106,10 @@ def _thinned(trial: Trial, share: float) -> SplitDataset | None:
 
 
 def _some(rows: GroupedLabels, share: float, seed: int) -> NDArray[np.bool_]:
-    """That share of each class. A larger share holds the rows of a smaller one."""
+    """That share of each stratum. A larger share holds the rows of a smaller one."""
     units = rows.groups if rows.group_count >= _MANY_GROUPS else np.arange(len(rows))
     _, first_rows, unit_of_row = np.unique(units, return_index=True, return_inverse=True)
-    strata = rows.labels[first_rows] if rows.classes else np.zeros(len(first_rows))
+    strata = rows.strata()[first_rows]
     random = np.random.default_rng(seed)
     kept = np.zeros(len(strata), dtype=bool)
     for stratum in np.unique(strata):

@@ -98,8 +98,8 @@ class ScoredRows:
 
     def table(self) -> pd.DataFrame:
         """Each row's label and prediction, under its place in the dataset."""
-        columns = self.model.rule.columns(self.predictions.outputs, self.model.target.classes)
-        return pd.DataFrame({"label": self.task.labels(self.predictions.truth), **columns}, index=self.rows)
+        columns = self.model.rule.columns(self.predictions.outputs, self.model.target)
+        return pd.DataFrame(self.dataset.target_kind.as_written(self.predictions.truth) | columns, index=self.rows)
 
     def _scores_at(self, places: NDArray[np.intp], size: int) -> dict[str, dict[str, float | str]]:
         names = self.task.subgroup_metrics()

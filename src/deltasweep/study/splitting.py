@@ -55,9 +55,7 @@ def split(datasets: Datasets, jobs: Jobs, listeners: Sequence[Listener]) -> Spli
 
 def split_of(dataset: Dataset, settings: SplitSettings, seed: int) -> splits.Split:
     return splits.split(
-        dataset.labels,
-        dataset.groups,
-        dataset.target.classes,
+        dataset.grouped_labels,
         settings,
         seed,
         group_names=dataset.group_names,

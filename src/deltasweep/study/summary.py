@@ -9,13 +9,14 @@ from deltasweep.settings.jobs import Jobs, shown
 from deltasweep.study import groups
 from deltasweep.study.findings import WinnerFindings
 from deltasweep.support.wording import as_text, count, figure
+from deltasweep.tasks import Task
 
 _TOP_ROWS = 5
 
 
 def summary(findings: WinnerFindings, jobs: Jobs) -> str:
     ranking = _ranking(findings, jobs) if jobs.is_sweep else []
-    scores = as_text(score_table(findings.metrics, findings.data.task.main_metrics))
+    scores = as_text(score_table(findings.metrics, findings.data.task))
     by_group = groups.as_lines(findings.by_group, "Each group, left out in turn")
     subgroups = groups.as_lines(findings.shown.subgroups, f"Subgroups of the {findings.shown.name}")
     return "\n".join([*ranking, scores, *by_group, *subgroups, "", *findings.sentences.all()])
@@ -68,25 +69,22 @@ def edge_hints(ranked: Sequence[Trial]) -> list[str]:
     return hints
 
 
-_SCORE_ROWS = {
-    "training rows": ("train_{}",),
-    "cross-validation, mean": ("cv_{}",),
-    "  spread (sd)": ("cv_{}_std",),
-    "  logistic regression": ("baseline_logistic_cv_{}",),
-    "  ridge regression": ("baseline_ridge_cv_{}",),
-    "  boosted trees": ("baseline_boosting_cv_{}",),
-    "  majority class": ("baseline_majority_cv_{}",),
-    "  the mean": ("baseline_mean_cv_{}",),
-    "test rows": ("test_{}",),
-    "  95% interval": ("test_{}_low", "test_{}_high"),
-    "not trained on": ("unseen_{}",),
-    "  95% interval ": ("unseen_{}_low", "unseen_{}_high"),
-}
-
-
-def score_table(metrics: Mapping[str, float], names: Sequence[str]) -> list[list[str]]:
+def score_table(metrics: Mapping[str, float], task: Task) -> list[list[str]]:
+    patterns_by_label = {
+        "training rows": ["train_{}"],
+        "cross-validation, mean": ["cv_{}"],
+        "  spread (sd)": ["cv_{}_std"],
+        **{
+            f"  {each.heading or each.label}": [f"baseline_{name}_cv_{{}}"] for name, each in task.all_baselines.items()
+        },
+        "test rows": ["test_{}"],
+        "  95% interval": ["test_{}_low", "test_{}_high"],
+        "not trained on": ["unseen_{}"],
+        "  95% interval ": ["unseen_{}_low", "unseen_{}_high"],
+    }
+    names = task.main_metrics
     rows = [["", *names]]
-    for label, patterns in _SCORE_ROWS.items():
+    for label, patterns in patterns_by_label.items():
         cells = [_cell([metrics.get(pattern.format(name)) for pattern in patterns]) for name in names]
         if any(cells):
             rows.append([label.rstrip(), *cells])

@@ -1,4 +1,4 @@
-"""What differs between predicting a class and predicting a number. The rest of the study asks a `Task`."""
+"""What differs with the kind of target. The rest of the study asks a `Task`."""
 
 from deltasweep.portable.schema import Target
 from deltasweep.tasks.base import Task
@@ -7,6 +7,8 @@ from deltasweep.tasks.regression import Regression
 
 __all__ = ["Task", "task_of"]
 
+_TASKS: dict[str, type[Task]] = {"classification": Classification, "regression": Regression}
+
 
 def task_of(target: Target) -> Task:
-    return Classification(target) if target.classes else Regression(target)
+    return _TASKS[target.kind](target)

@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.errors import UserError
-from deltasweep.evaluation.predictions import Predictions, pooled
+from deltasweep.evaluation.baselines import Baseline
+from deltasweep.evaluation.predictions import Array, Loss, Predictions, pooled
 from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.network.last_layer import LastLayer
-from deltasweep.portable.model import Rule, TargetCoding
+from deltasweep.portable.rules import Coding, Rule
 from deltasweep.portable.schema import Target
 from deltasweep.settings import Settings
 from deltasweep.support.wording import listing, suggest
@@ -22,30 +23,30 @@ from deltasweep.support.wording import listing, suggest
 class Task(ABC):
     target: Target
 
-    kind: ClassVar[str]  # of target, as it stands in a sentence
     metrics: ClassVar[tuple[str, ...]]
     main_metrics: ClassVar[tuple[str, ...]]  # those that fit in the terminal
+    headline_metrics: ClassVar[tuple[str, ...]]  # the three on the report's first screen
     loss: ClassVar[str]  # the metric that ranks by default
+    row_loss: ClassVar[Loss]  # which a blend lowers
     guess: ClassVar[str]  # the baseline that ignores the columns
-    linear: ClassVar[str]
-    figures: ClassVar[tuple[str, ...]]
     foreign_keys: ClassVar[tuple[str, ...]]  # that make no sense for this task
 
     def complete(self, settings: Settings) -> Settings:
         """The settings with this task's defaults in place of null. Refuses those that do not fit the target."""
+        last_layer = self.last_layer(settings)
+        because = f"{self.target.column!r} is {last_layer.kind}"
         values, defaults = settings.flat(), Settings().flat()
         for key in self.foreign_keys:
             if values[key] != defaults[key]:
-                raise UserError(f"{key} does not apply, because {self.target.column!r} is {self.kind}. Leave it out.")
+                raise UserError(f"{key} does not apply, because {because}. Leave it out.")
 
         metric = settings.evaluate.metric or f"cv_{self.loss}"
         known = [f"{rows}_{name}" for rows in ("cv", "train") for name in self.metrics]
         if metric not in known:
             raise UserError(
                 f"evaluate.metric must be one of {listing(known, len(known))}, not {metric!r}, because "
-                f"{self.target.column!r} is {self.kind}.{suggest(metric, known)}"
+                f"{because}.{suggest(metric, known)}"
             )
-        last_layer = self.last_layer(settings)
         last_layer.check(settings.model, settings.train)
         return replace(
             settings,
@@ -53,19 +54,22 @@ class Task(ABC):
             evaluate=replace(settings.evaluate, metric=metric),
         )
 
-    def baselines(self, settings: Settings) -> list[str]:
+    def baselines(self, settings: Settings) -> dict[str, Baseline]:
         """The two that every verdict needs, and those that `evaluate.baselines` adds."""
-        return [self.linear, *(["boosting"] if "boosting" in settings.evaluate.baselines else []), self.guess]
+        left_out = {"boosting"} - set(settings.evaluate.baselines)
+        return {name: baseline for name, baseline in self.all_baselines.items() if name not in left_out}
+
+    @property
+    @abstractmethod
+    def all_baselines(self) -> dict[str, Baseline]:
+        """The plain guess learns the labels as they are. The others learn them as the networks do."""
 
     @abstractmethod
     def last_layer(self, settings: Settings) -> LastLayer: ...
 
-    def output(self, settings: Settings) -> str:
-        return self.last_layer(settings).output(settings.model)
-
-    @abstractmethod
-    def target_coding(self, truth: NDArray[Any], settings: Settings) -> TargetCoding | None:
+    def target_coding(self, truth: NDArray[Any], settings: Settings) -> Coding | None:
         """Fitted on one fold's training rows."""
+        return None
 
     @abstractmethod
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
@@ -79,12 +83,12 @@ class Task(ABC):
     def under(self, rule: Rule, predictions: Predictions) -> Predictions:
         """Predictions with whatever part of the rule their scores depend on."""
 
-    @abstractmethod
-    def rule_metrics(self, rule: Rule) -> dict[str, float]: ...
+    def rule_metrics(self, rule: Rule) -> dict[str, float]:
+        return {}
 
     @abstractmethod
-    def labels(self, truth: NDArray[Any]) -> NDArray[Any]:
-        """As the user wrote them."""
+    def ideal_outputs(self, predictions: Predictions) -> Array:
+        """Of these rows, if their truth were known. Outputs with any signal rise with them."""
 
     @abstractmethod
     def scorecard(self, predictions: Predictions) -> Scorecard:
@@ -109,6 +113,18 @@ class Task(ABC):
     @abstractmethod
     def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
         """What the scores of these rows should make the user watch out for."""
+
+    @abstractmethod
+    def prediction_in_words(self) -> tuple[str, str]:
+        """What the reasons explain: for an axis, and for a sentence."""
+
+    @abstractmethod
+    def about_scores(self, card: Scorecard) -> list[str]:
+        """How to read them."""
+
+    @abstractmethod
+    def about_costs(self, settings: Settings, validated: bool) -> list[str]:
+        """How to read the cost curves."""
 
     @abstractmethod
     def about_settings(self, settings: Settings, rule: Rule) -> list[str]:

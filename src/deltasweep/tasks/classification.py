@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from deltasweep.data.weights import class_weights
 from deltasweep.errors import UserError
+from deltasweep.evaluation.baselines import Baseline, Learner, class_shares, class_trees, on_present_classes
 from deltasweep.evaluation.calibration import calibration_curve, calibration_scores, fit_calibration
 from deltasweep.evaluation.decisions import choose_threshold, decision_curve, threshold_table
+from deltasweep.evaluation.linear import logistic
 from deltasweep.evaluation.metrics import CLASS_METRICS
-from deltasweep.evaluation.predictions import Predictions, apart_from, pooled
+from deltasweep.evaluation.predictions import LOG_LOSS, Array, Predictions, apart_from, pooled
 from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.network.last_layer import ClassLayer
-from deltasweep.portable.model import Decision, Rule, typed
+from deltasweep.portable.model import Decision, Rule
 from deltasweep.portable.networks import decide
 from deltasweep.settings import Settings
 from deltasweep.support.wording import count, counted, listing
@@ -26,13 +27,12 @@ _UNEVEN = 0.5  # a class is rare if it has less than this part of an even share 
 
 
 class Classification(Task):
-    kind = "a class"
     metrics = CLASS_METRICS
     main_metrics = ("accuracy", "log_loss", "roc_auc", "precision", "recall", "f1")
+    headline_metrics = ("roc_auc", "balanced_accuracy", "log_loss")  # plain accuracy flatters a model of a rare class
     loss = "log_loss"
+    row_loss = LOG_LOSS
     guess = "majority"
-    linear = "logistic"
-    figures = ("roc", "precision_recall", "calibration", "confusion_matrix")
     foreign_keys = ("evaluate.coverage", "model.huber_c")
 
     def complete(self, settings: Settings) -> Settings:
@@ -46,8 +46,16 @@ class Classification(Task):
     def last_layer(self, settings: Settings) -> ClassLayer:
         return ClassLayer(tuple(self.target.classes))
 
-    def target_coding(self, truth: NDArray[Any], settings: Settings) -> None:
-        return None
+    @property
+    def all_baselines(self) -> dict[str, Baseline]:
+        def on(learner: Learner) -> Learner:
+            return partial(on_present_classes, learner, len(self.target.classes))
+
+        return {
+            "logistic": Baseline("logistic regression", on(logistic)),
+            "boosting": Baseline("boosted trees", on(class_trees)),
+            "majority": Baseline("the majority class", on(class_shares), "majority class"),
+        }
 
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
         calibration = None
@@ -68,9 +76,8 @@ class Classification(Task):
         assert isinstance(rule, Decision)
         return {"threshold": rule.threshold}
 
-    def labels(self, truth: NDArray[Any]) -> NDArray[Any]:
-        labels: NDArray[Any] = typed(self.target.classes)[truth]
-        return labels
+    def ideal_outputs(self, predictions: Predictions) -> Array:
+        return np.eye(len(self.target.classes)).take(predictions.truth, 0)
 
     def scorecard(self, predictions: Predictions) -> Scorecard:
         card = Scorecard.of(predictions, self.metrics)
@@ -132,6 +139,24 @@ class Classification(Task):
             cleared = card.values["specificity"]
             return [f"{at} clears only {cleared:.0%} of the negative rows. A higher evaluate.threshold clears more."]
         return []
+
+    def prediction_in_words(self) -> tuple[str, str]:
+        classes = self.target.classes
+        return "probability", f"probability of class {classes[1]}" if len(classes) == 2 else "prediction"
+
+    def about_scores(self, card: Scorecard) -> list[str]:
+        if len(self.target.classes) == 2:
+            return ["The ideal calibration slope is 1, and the ideal intercept 0."]
+        return ["AUC, precision, recall and their like are means over the classes, each against the rest."]
+
+    def about_costs(self, settings: Settings, validated: bool) -> list[str]:
+        classes, model = len(self.target.classes), settings.model
+        if not validated or classes == 2 or (model.output, model.cost) != ("sigmoid", "cross_entropy"):
+            return []
+        return [
+            f"The validation cost can be about twice cv_log_loss: it adds up the cross-entropy of all {classes} "
+            "sigmoid outputs, while the log loss counts the true class alone."
+        ]
 
     def about_settings(self, settings: Settings, rule: Rule) -> list[str]:
         assert isinstance(rule, Decision)

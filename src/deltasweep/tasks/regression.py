@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.encoding import fit_target_coding
+from deltasweep.data.targets.regression import fit_target_coding
 from deltasweep.evaluation.bands import fit_band, observed_coverage
+from deltasweep.evaluation.baselines import Baseline, mean, number_trees, on_a_standard_scale
+from deltasweep.evaluation.comparison import ranks
+from deltasweep.evaluation.linear import ridge
 from deltasweep.evaluation.metrics import NUMBER_METRICS
-from deltasweep.evaluation.predictions import Predictions, apart_from, pooled
+from deltasweep.evaluation.predictions import SQUARED_ERROR, Array, Predictions, apart_from, pooled
 from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.network.last_layer import NumberLayer
 from deltasweep.portable.model import Band, Rule, TargetCoding
@@ -23,14 +27,19 @@ _SKEWED = 2  # times the median, for the mean
 
 
 class Regression(Task):
-    kind = "a number"
-    metrics = NUMBER_METRICS
-    main_metrics = NUMBER_METRICS
+    metrics = main_metrics = headline_metrics = NUMBER_METRICS
     loss = "rmse"
+    row_loss = SQUARED_ERROR
     guess = "mean"
-    linear = "ridge"
-    figures = ("predicted_observed", "residuals", "interval_coverage")
     foreign_keys = ("train.class_weight", "train.target_accuracy", "evaluate.threshold", "evaluate.calibrate")
+
+    @property
+    def all_baselines(self) -> dict[str, Baseline]:
+        return {
+            "ridge": Baseline("ridge regression", partial(on_a_standard_scale, ridge)),
+            "boosting": Baseline("boosted trees", partial(on_a_standard_scale, number_trees)),
+            "mean": Baseline("the mean", partial(on_a_standard_scale, mean)),
+        }
 
     def last_layer(self, settings: Settings) -> NumberLayer:
         return NumberLayer()
@@ -49,11 +58,8 @@ class Regression(Task):
         assert isinstance(rule, Band)
         return replace(predictions, bounds=np.column_stack(rule.bounds(predictions.outputs[:, 0])))
 
-    def rule_metrics(self, rule: Rule) -> dict[str, float]:
-        return {}
-
-    def labels(self, truth: NDArray[Any]) -> NDArray[Any]:
-        return truth
+    def ideal_outputs(self, predictions: Predictions) -> Array:
+        return ranks(predictions.truth[:, None])
 
     def scorecard(self, predictions: Predictions) -> Scorecard:
         card = Scorecard.of(predictions, self.metrics)
@@ -91,6 +97,16 @@ class Regression(Task):
         low, high = card.intervals["coverage"]
         too_narrow = " They are too narrow for these rows." if high < rule.coverage else ""
         return [f"{sentence} (95% interval: {low:.0%} to {high:.0%}).{too_narrow}"]
+
+    def prediction_in_words(self) -> tuple[str, str]:
+        return self.target.column, "prediction"
+
+    def about_scores(self, card: Scorecard) -> list[str]:
+        coverage = "Coverage is the share of true values that lie within their prediction intervals."
+        return [coverage] if "coverage" in card.values else []
+
+    def about_costs(self, settings: Settings, validated: bool) -> list[str]:
+        return ["Costs are those of the standardised target, so they are not in its own units."]
 
     def about_settings(self, settings: Settings, rule: Rule) -> list[str]:
         if settings.data.transform != "log":

@@ -34,8 +34,7 @@ def described(model: Model) -> Record:
     """The model's files, with an example row of typical values and the types of what it returns."""
     typical = {column.name: kind_of(column).example() for column in model.schema.columns}
     kinds = {"f": "double", "i": "long", "b": "boolean"}
-    returned = model.rule.columns(np.ones((1, len(model.target.classes) or 1)), model.target.classes)
-    types = {name: kinds.get(values.dtype.kind, "string") for name, values in returned.items()}
+    types = {name: kinds.get(dtype.kind, "string") for name, dtype in model.output_types.items()}
     files = {f"model/{name}": content for name, content in model.files().items()}
     return Record(files=files, input_example=[typical], output_types=types)
 

@@ -1,10 +1,10 @@
 """The split stage: a test set, and folds of the remaining rows. docs/splits.md has the rules."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from deltasweep.data.splits.drawn import draw_test, is_lumpy, random_folds
 from deltasweep.data.splits.forward import forward_folds, latest_rows, time_ranks
@@ -13,7 +13,7 @@ from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, Split, tied_
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
 from deltasweep.settings import SplitSettings
-from deltasweep.support.wording import count, listing
+from deltasweep.support.wording import count
 
 __all__ = ["Split", "split"]
 
@@ -22,9 +22,7 @@ _PLAIN_NUMBERS = Notation()
 
 
 def split(
-    labels: NDArray[Any],
-    groups: Index,
-    classes: list[str],
+    rows: GroupedLabels,
     settings: SplitSettings,
     seed: int,
     *,
@@ -34,15 +32,14 @@ def split(
     copies: Index | None = None,
     notation: Notation = _PLAIN_NUMBERS,
 ) -> Split:
-    """Split a table's rows. For regression, `classes` is empty and `labels` holds the numbers.
+    """Split a table's rows.
 
     `group_names` and `times` are the cells of the `split.group` and `split.time` columns, written in `notation`.
     `given_test` marks the rows of `split.test_path`. Rows with one number in `copies` repeat each other: with it,
     a row that two hospitals share keeps only itself out of a chosen test set, and not its whole hospital.
     """
-    rows = GroupedLabels(labels, groups, classes)
     names = None if group_names is None else GroupNames(group_names, notation)
-    ties = [groups if copies is None else copies]
+    ties = [rows.groups if copies is None else copies]
     if names is not None:
         ties.append(names.of_row)
     if settings.time:
@@ -56,8 +53,8 @@ def split(
 
     if names is not None and len(parts.test):
         parts.notices.insert(0, names.describe(parts.test))
-    if classes and len(parts.test):
-        parts.notices.extend(_untested_classes(rows.at(parts.test)))
+    if len(parts.test):
+        parts.notices.extend(rows.at(parts.test).untested())
     return parts
 
 
@@ -125,11 +122,6 @@ def _new_rows(in_test: Mask, ties: list[Index]) -> tuple[Index, list[str]]:
             "to data.drop."
         )
     return test, [f"Left out {count(int(known.sum()), 'test row')} whose group or copy is among the training rows."]
-
-
-def _untested_classes(test: GroupedLabels) -> list[str]:
-    absent = [repr(label) for label, size in zip(test.classes, test.class_sizes, strict=True) if not size]
-    return [f"The test set has no row of {listing(absent)}, so it cannot score every class."] if absent else []
 
 
 def _needed(value: Value | None, key: str) -> Value:

@@ -12,7 +12,6 @@ from deltasweep.settings import SplitSettings
 from deltasweep.support.wording import count
 
 _FEW_GROUPS = 100
-_QUANTILES = 10
 _TEST_TOLERANCE = 0.1  # how far a stratum's rows may be from their aim, as a share of it
 _FOLD_TOLERANCE = 0.25
 _NEARLY_THE_SAME = 0.8  # the rows that are in both of two folds, over those that are in either
@@ -20,13 +19,13 @@ _NEARLY_THE_SAME = 0.8  # the rows that are in both of two folds, over those tha
 
 @dataclass(frozen=True)
 class _Strata:
-    of_row: Index  # the class, or the span between two quantiles of the target
+    of_row: Index
     group_of_row: Index  # numbered from 0, with no number left out
     counts: Index  # group, stratum
 
     @classmethod
-    def of(cls, rows: GroupedLabels, spans: int, seed: int) -> "_Strata":
-        of_row = rows.labels if rows.classes else _quantile_spans(rows, spans, seed)
+    def of(cls, rows: GroupedLabels, wanted: int, seed: int) -> "_Strata":
+        of_row = rows.strata(wanted, seed)
         group_of_row = np.unique(rows.groups, return_inverse=True)[1]
         counts = np.zeros((group_of_row.max() + 1, of_row.max() + 1), dtype=np.int64)
         np.add.at(counts, (group_of_row, of_row), 1)
@@ -53,24 +52,24 @@ def is_lumpy(rows: GroupedLabels, settings: SplitSettings) -> bool:
         return False
     if settings.group is not None and rows.group_count < _FEW_GROUPS:
         return True
-    return bool(rows.classes) and _Strata.of(rows, 1, 0).fewest_groups < 2 * max(settings.folds, 2)
+    return rows.has_fixed_strata and _Strata.of(rows, 1, 0).fewest_groups < 2 * max(settings.folds, 2)
 
 
 def draw_test(rows: GroupedLabels, settings: SplitSettings, seed: int) -> Mask:
     share = settings.test_size
     if not share:
         return np.zeros(len(rows), dtype=bool)
-    rows.require_of_each_class(2, settings.folds)
+    rows.require(2, settings.folds)
     smaller_side = int(rows.group_count * min(share, 1 - share))
     strata = _Strata.of(rows, smaller_side // 2, seed)
     groups = np.arange(len(strata.counts))
     try:
-        if is_lumpy(rows, settings) or (strata.grouped and not rows.classes):
+        if is_lumpy(rows, settings) or (strata.grouped and not rows.has_fixed_strata):
             _, drawn = next(GroupShuffleSplit(1, test_size=share, random_state=seed).split(groups, groups=groups))
         else:
             _, drawn = train_test_split(groups, test_size=share, stratify=strata.of_group, random_state=seed)
     except ValueError:
-        for_classes = f" for {len(rows.classes)} classes" if rows.classes else ""
+        for_classes = f" for {strata.counts.shape[1]} classes" if rows.has_fixed_strata else ""
         raise UserError(
             f"split.test_size={share} leaves one side too small{for_classes} in "
             f"{count(len(groups), 'distinct row')} or groups. Change it, or set it to 0."
@@ -114,18 +113,10 @@ def _draw_large_groups(strata: _Strata, folds: int, random: np.random.RandomStat
     return fold_of_group
 
 
-def _quantile_spans(rows: GroupedLabels, spans: int, seed: int) -> Index:
-    """Spans of equally many rows. Equal targets are ordered at random, so that the file's order plays no part."""
-    spans = min(max(spans, 1), _QUANTILES)
-    tie_breaks = np.random.default_rng(seed).random(len(rows))
-    ranks = np.lexsort((tie_breaks, rows.labels)).argsort()
-    return ranks * spans // len(rows)
-
-
 def random_folds(rows: GroupedLabels, settings: SplitSettings, lumpy: bool, seed: int) -> tuple[Mask, list[str]]:
     """The (fold, row) mask of held-out rows, and notices. There are as many folds as the groups allow."""
     folds = min(settings.folds, rows.group_count)
-    rows.require_of_each_class(max(folds, 1), settings.folds)
+    rows.require(max(folds, 1), settings.folds)
     if folds == 1:
         raise UserError("Only one group is left to train on. Set split.test_size=0 or split.folds=0.")
 

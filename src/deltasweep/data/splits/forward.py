@@ -28,7 +28,7 @@ def forward_folds(
     rows: GroupedLabels, ranks: Index, ties: list[Index], settings: SplitSettings
 ) -> tuple[Mask, Mask, list[str]]:
     """The masks of training and held-out rows, and notices. Each period but the first is held out once."""
-    rows.require_of_each_class(1, settings.folds)
+    rows.require(1, settings.folds)
     training = [np.ones(len(rows), dtype=bool)]
     held_out = [np.zeros(len(rows), dtype=bool)]
     if not settings.folds:
@@ -49,8 +49,8 @@ def forward_folds(
 
     folds = len(held_out) - 1
     needs = "Each fold needs a time of its own and rows from new groups"
-    if rows.classes:
-        needs += ", and two classes among the earlier rows"
+    if rows.needs:
+        needs += f", and {rows.needs} among the earlier rows"
     if not folds:
         raise UserError(f"split.time leaves no fold. {needs}. Change split.time or split.group, or set split.folds=0.")
     notices = []

@@ -1,13 +1,11 @@
 """What a split is made from, and what it is."""
 
-from dataclasses import dataclass
-from typing import Any
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-
-from deltasweep.errors import UserError
-from deltasweep.support.wording import count
 
 Index = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -29,41 +27,39 @@ class Split:
 
 
 @dataclass(frozen=True)
-class GroupedLabels:
-    labels: NDArray[Any]  # places in `classes`, or the numbers to predict
+class GroupedLabels(ABC):
+    """The rows to split. Each kind of target has its own strata, of which every part is to get its share."""
+
+    labels: NDArray[Any]
     groups: Index
-    classes: list[str]  # empty for regression
+
+    has_fixed_strata: ClassVar[bool] = True  # rather than as many as the groups allow
+    needs: ClassVar[str] = ""  # among the rows that a fold trains on
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def at(self, places: Index | Mask) -> "GroupedLabels":
-        return GroupedLabels(self.labels[places], self.groups[places], self.classes)
+    def at(self, places: Index | Mask) -> Self:
+        return replace(self, labels=self.labels[places], groups=self.groups[places])
 
     @property
     def group_count(self) -> int:
         return len(np.unique(self.groups))
 
-    @property
-    def class_sizes(self) -> Index:
-        return np.bincount(self.labels, minlength=len(self.classes))
+    @abstractmethod
+    def strata(self, wanted: int = 1, seed: int = 0) -> Index:
+        """Each row's stratum, from 0."""
 
     @property
     def can_be_learnt(self) -> bool:
-        """A classifier needs two classes to train on, and a regressor one row."""
-        return len(np.unique(self.labels)) >= (2 if self.classes else 1)
+        return len(self) > 0
 
-    def require_of_each_class(self, needed: int, folds: int) -> None:
-        if not self.classes or self.class_sizes.min() >= needed:
-            return
-        rarest = self.classes[self.class_sizes.argmin()]
-        size = int(self.class_sizes.min())
-        advice = f"Set split.folds={size}, merge" if size > 1 else "Mend its label, merge"
-        raise UserError(
-            f"The class {rarest!r} has {count(size, 'row')} to train on: too few for {folds} folds and a test set. "
-            f"{advice} classes with data.positive, or leave it out by naming its label in data.missing or its line "
-            "in data.skip_rows."
-        )
+    def require(self, needed: int, folds: int) -> None:  # noqa: B027
+        """Refuses a stratum with fewer rows than this."""
+
+    def untested(self) -> list[str]:
+        """Notices about what these rows lack as a test set."""
+        return []
 
 
 def tied_to(chosen: Mask, ties: list[Index]) -> Mask:

@@ -15,12 +15,12 @@ from deltasweep.support.wording import figure
 from deltasweep.tasks import task_of
 
 _HERE = Path(__file__).parent
-_SCRIPTS = ("model.js", *(f"../columns/{kind}.js" for kind in KINDS), "form.js")
+_SCRIPTS = ("model.js", *(f"../columns/{kind}.js" for kind in KINDS))
 
 
 def to_calculator(model: Model, metrics: Mapping[str, float]) -> bytes:
     """`metrics` are those of the run that trained the model, if it is known."""
-    script = "\n".join(_text(name) for name in _SCRIPTS)
+    script = "\n".join(_text(name) for name in (*_SCRIPTS, f"../targets/{model.target.kind}.js", "form.js"))
     style = _text("page.css")
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(_text("page.html"))
     page = template.render(

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from deltasweep.export.columns import columns_of
 from deltasweep.export.columns.base import Json
-from deltasweep.portable.model import Decision, Model, Part
+from deltasweep.portable.model import Model, Part
 from deltasweep.portable.parts import distinct_encoders
 
 _FEW_ROWS = 5  # the default of encode.min_count
@@ -24,7 +24,7 @@ def describe(model: Model) -> Json:
         "usually_filled": sum(1 - column.gap_share for column in model.schema.columns),
         "encoders": [[kind.coding(kind.codings[n]) for kind in columns] for n in range(len(encoders))],
         "parts": [_part(part, place) for part, place in zip(model.parts, places, strict=True)],
-        "rule": _rule(model),
+        "rule": vars(model.rule),
     }
 
 
@@ -48,7 +48,3 @@ def _part(part: Part, encoder: int) -> Json:
 
 def _packed(weights: NDArray[np.float32]) -> str:
     return base64.b64encode(weights.astype("<f4").tobytes()).decode()
-
-
-def _rule(model: Model) -> Json:
-    return {"kind": "decision" if isinstance(model.rule, Decision) else "band", **vars(model.rule)}

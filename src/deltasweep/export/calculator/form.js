@@ -40,42 +40,6 @@ function amount(value, digits) {
   return value.toLocaleString("en-US", precision).replaceAll(",", "\u202f");
 }
 
-function classBar(probability, n, isDecided) {
-  const fill = element("span", "");
-  fill.style.width = `${100 * probability}%`;
-  const label = element("bdi", "", model.classes[n]);
-  const share = datum(probability, percent(probability));
-  return element("li", isDecided ? "decided" : "", label, " ", share, element("div", "bar", fill));
-}
-
-function decisionView({ decided, probabilities }) {
-  const bars = probabilities.map((probability, n) => classBar(probability, n, n === decided));
-  const nodes = [element("p", "headline", model.classes[decided]), element("ul", "classes", ...bars)];
-  if (model.classes.length === 2) {
-    const threshold = `${amount(100 * model.rule.threshold, 3)}%`;
-    const rule = `The prediction is “${model.classes[1]}” when its probability is above ${threshold}.`;
-    nodes.push(element("p", "note", rule));
-  }
-  return { nodes, brief: `${model.classes[decided]} (${percent(probabilities[decided])})` };
-}
-
-function bandView({ value, bounds }) {
-  // Enough digits to tell the bounds from the prediction, as for a year or a latitude.
-  const width = bounds ? bounds[1] - bounds[0] : 0;
-  const digits = width ? clamp(Math.ceil(Math.log10(Math.abs(value) / width)) + 2, 4, 15) : 4;
-  const headline = element("p", "headline", datum(value, amount(value, digits)));
-  if (!bounds) {
-    const note = element("p", "note", "The model has no interval for its predictions.");
-    return { nodes: [headline, note], brief: headline.textContent };
-  }
-  const coverage = `${amount(100 * model.rule.coverage, 3)}%`;
-  const [low, high] = bounds.map((bound) => datum(bound, amount(bound, digits)));
-  const interval = element("p", "interval", `${coverage} interval: `, low, " to ", high);
-  const note = element("p", "note", `For rows like those in training, about ${coverage} of true values lie in it.`);
-  const brief = `${headline.textContent} (${low.textContent} to ${high.textContent})`;
-  return { nodes: [headline, interval, note], brief };
-}
-
 function messageList(className, messages) {
   return element("ul", className, ...messages.map((message) => element("li", "", message)));
 }
@@ -92,7 +56,7 @@ function view(readings) {
   }
 
   const result = predict(model, readings.map((reading) => reading.value));
-  const { nodes, brief } = model.rule.kind === "decision" ? decisionView(result) : bandView(result);
+  const { nodes, brief } = resultView(result);
   const warnings = readings.map((reading) => reading.summary).filter(Boolean);
   if (filled < model.usually_filled / 2) warnings.unshift("Most fields are empty, so this prediction says little.");
   if (!warnings.length) return { nodes, brief };

@@ -4,6 +4,7 @@
 // Each kind of column adds itself. Its read(field, typed) gives {value, isGap, warning} or {error}, and its
 // encode(coding, value, row) gives the inputs.
 const KINDS = {};
+// The kind of target gives decoded(coding, outputs), ruled(rule, outputs) and resultView(result).
 const LARGEST_LOG = 700;
 const SMALLEST = 2 ** -1022;
 const ACTIVATIONS = {
@@ -79,35 +80,12 @@ function weightedMean(vectors, weights) {
 function partOutputs(part, x) {
   const members = Array.from({ length: part.members }, (_, member) => memberOutputs(part, member, x));
   const outputs = weightedMean(members, members.map(() => 1));
-  const coding = part.target_coding;
-  if (!coding) return outputs;
-  const value = outputs[0] * coding.scale + coding.center;
-  return [coding.log ? Math.exp(Math.min(value, LARGEST_LOG)) : value];
-}
-
-function decision(rule, outputs) {
-  let probabilities = outputs;
-  if (rule.calibration) {
-    const [slope, intercepts] = rule.calibration;
-    probabilities = softmax(outputs.map((p, n) => slope * Math.log(Math.max(p, SMALLEST)) + intercepts[n]));
-  }
-  const likeliest = probabilities.indexOf(Math.max(...probabilities));
-  const decided = probabilities.length === 2 ? Number(probabilities[1] > rule.threshold) : likeliest;
-  return { decided, probabilities };
-}
-
-function band(rule, value) {
-  if (!rule.knots.length) return { value, bounds: null };
-  const widths = rule.half_widths;
-  const steps = ramps(value, rule.knots).map((rise, n) => rise * (widths[n + 1] - widths[n]));
-  const halfWidth = widths[0] + sum(steps);
-  const bounds = [value - halfWidth, value + halfWidth].map((bound) => Math.max(bound, rule.floor ?? -Infinity));
-  return { value, bounds };
+  return part.target_coding ? decoded(part.target_coding, outputs) : outputs;
 }
 
 function predict(model, row) {
   const encoded = model.encoders.map((encoder) => encode(model.fields, encoder, row));
   const outputs = model.parts.map((part) => partOutputs(part, encoded[part.encoder]));
   const mean = weightedMean(outputs, model.parts.map((part) => part.weight));
-  return model.rule.kind === "decision" ? decision(model.rule, mean) : band(model.rule, mean[0]);
+  return ruled(model.rule, mean);
 }

@@ -7,8 +7,8 @@ from onnx import helper
 from deltasweep.export.columns import KINDS, columns_of
 from deltasweep.export.columns.base import InputGroup
 from deltasweep.export.onnx_model.graph import Graph
-from deltasweep.export.onnx_model.networks import part_outputs
-from deltasweep.export.onnx_model.rules import add_outputs, output_types
+from deltasweep.export.onnx_model.networks import mean_outputs
+from deltasweep.export.targets import TARGETS
 from deltasweep.portable.model import Model
 from deltasweep.portable.parts import distinct_encoders
 
@@ -17,17 +17,20 @@ _OPSET = 20  # the first with RegexFullMatch
 
 def to_onnx(model: Model) -> bytes:
     names = input_names(model)
-    graph = Graph(reserved=[*names, *output_types(model)])
+    graph = Graph(reserved=[*names, *model.output_types])
     encoders, places = distinct_encoders(model.parts)
     encoded = _encoded(graph, model, names, len(encoders))
     total_weight = sum(part.weight for part in model.parts)
-    mean = None
+    target, mean = TARGETS[model.target.kind], None
     for part, place in zip(model.parts, places, strict=True):
-        outputs = part_outputs(graph, part, encoded[place])
+        outputs = mean_outputs(graph, part.networks, encoded[place])
+        if part.target_coding:
+            outputs = target.decoded(graph, outputs, part.target_coding)
         weighted = graph.op("Mul", outputs, part.weight / total_weight)
         mean = weighted if mean is None else graph.op("Add", mean, weighted)
-    assert mean is not None
-    add_outputs(graph, model, mean)
+    values = target.columns(graph, model.rule, model.target, mean)
+    for (name, dtype), value in zip(model.output_types.items(), values, strict=True):
+        graph.output(name, helper.np_dtype_to_tensor_dtype(dtype), value)
 
     opsets = [helper.make_opsetid("", _OPSET)]
     whole: onnx.ModelProto = helper.make_model(
@@ -66,7 +69,7 @@ def _column_by_column(graph: Graph, model: Model, groups: list[InputGroup]) -> s
 
 def input_names(model: Model) -> list[str]:
     """The columns' names. ONNX lets no input share an output's name, so such a one gets `input_` in front."""
-    outputs = output_types(model)
+    outputs = model.output_types
     taken = {*outputs, *(column.name for column in model.schema.columns)}
     names = []
     for column in model.schema.columns:

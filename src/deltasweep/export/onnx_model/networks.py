@@ -4,23 +4,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.export.onnx_model.graph import Graph
-from deltasweep.portable.encoder import LARGEST_LOG, TargetCoding
-from deltasweep.portable.parts import Part
+from deltasweep.portable.networks import Networks
 
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu"}
 
 
-def part_outputs(graph: Graph, part: Part, x: str) -> str:
-    """Probabilities of shape (row, class), or values in the target's units of shape (row, 1)."""
-    networks = part.networks
+def mean_outputs(graph: Graph, networks: Networks, x: str) -> str:
+    """Shape (row, output)."""
     a = x
     for W, b in networks.layers[:-1]:
         a = graph.op(_ACTIVATIONS[networks.activation], _layer(graph, a, W, b))
     W, b = networks.layers[-1]
     z = _layer(graph, a, W, b)
     by_member = z if networks.output == "linear" else _probabilities(graph, z, networks.output, units=W.shape[1])
-    outputs = graph.op("ReduceMean", by_member, [0], keepdims=0)
-    return _decoded(graph, outputs, part.target_coding) if part.target_coding else outputs
+    return graph.op("ReduceMean", by_member, [0], keepdims=0)
 
 
 def _layer(graph: Graph, a: str, W: NDArray[np.float32], b: NDArray[np.float32]) -> str:
@@ -42,8 +39,3 @@ def _log_sigmoid(graph: Graph, z: str) -> str:
     """min(z, 0) - log(1 + exp(-|z|)), which cannot overflow."""
     small = graph.op("Exp", graph.op("Neg", graph.op("Abs", z)))
     return graph.op("Sub", graph.op("Min", z, 0.0), graph.op("Log", graph.op("Add", small, 1.0)))
-
-
-def _decoded(graph: Graph, outputs: str, coding: TargetCoding) -> str:
-    values = graph.op("Add", graph.op("Mul", outputs, float(coding.scale)), float(coding.center))
-    return graph.op("Exp", graph.op("Min", values, LARGEST_LOG)) if coding.log else values

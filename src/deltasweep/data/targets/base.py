@@ -1,0 +1,66 @@
+"""The questions that a kind of target answers about a table."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deltasweep.data.columns.census import markers_for
+from deltasweep.data.reading.table import Table
+from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
+from deltasweep.portable.cells import Notation
+from deltasweep.portable.schema import Column, Target
+from deltasweep.settings import DataSettings
+
+Labels = NDArray[Any]  # by row, what is to be predicted
+Found = tuple[Target, list[str]]  # with the notices about it
+
+
+@dataclass(frozen=True)
+class TargetKind(ABC):
+    target: Target
+
+    @staticmethod
+    @abstractmethod
+    def find(table: Table, settings: DataSettings, notation: Notation) -> Found | None:
+        """None if the table's target is of another kind."""
+
+    @property
+    @abstractmethod
+    def columns(self) -> list[Column]:
+        """Those that hold the target, and how their cells are read."""
+
+    @abstractmethod
+    def read(self, table: Table, notation: Notation, settings: DataSettings) -> tuple[Mask, Labels]:
+        """Which rows have a label, and the labels of those."""
+
+    def notices(self, table: Table, notation: Notation) -> list[str]:
+        """About the cells of the labelled rows."""
+        return []
+
+    def in_table(self, table: Table, settings: DataSettings, notation: Notation) -> Found:
+        """A trained model's target, under another table's column names, markers and positive labels."""
+        name = table.find(settings.target, "data.target")
+        markers = [*self.target.markers, *markers_for(name, table, settings)]
+        return replace(self.target, column=name, markers=markers), []
+
+    @abstractmethod
+    def grouped(self, labels: Labels, groups: Index) -> GroupedLabels:
+        """The rows with their strata, for a split."""
+
+    @abstractmethod
+    def as_classes(self, labels: Labels) -> NDArray[np.int64]:
+        """A few classes, by which a column that gives the target away is found."""
+
+    @abstractmethod
+    def as_written(self, labels: Labels) -> dict[str, NDArray[Any]]:
+        """The columns that stand beside the predictions, `label` first."""
+
+    @abstractmethod
+    def summary(self, labels: Labels) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def describe(self, labels: Labels) -> str:
+        """The summary in one line."""

@@ -1,0 +1,206 @@
+"""A target that is a class."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deltasweep.data.columns.census import as_categories, as_numbers
+from deltasweep.data.reading.table import Table
+from deltasweep.data.spellings import cell_levels, count_spellings, spelling_notices
+from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
+from deltasweep.data.targets.base import Found, Labels, TargetKind
+from deltasweep.data.targets.regression import may_be_a_quantity
+from deltasweep.errors import UserError
+from deltasweep.portable.cells import Distinct, Notation, key_of, plain_text
+from deltasweep.portable.classification import ClassTarget, typed
+from deltasweep.portable.levels import Levels
+from deltasweep.portable.schema import Column, Target
+from deltasweep.settings import DataSettings, limits
+from deltasweep.support.wording import count, listing, override
+
+_NEGATIVE = re.compile(r"(no|not|non)([\W_].*)?|-|false|neg(ative)?|absen(t|ce)|none|normal|healthy|benign|control")
+
+
+class Classes(TargetKind):
+    @staticmethod
+    def find(table: Table, settings: DataSettings, notation: Notation) -> Found:
+        name = table.find(settings.target, "data.target")
+        if settings.transform:
+            raise UserError(
+                f"data.transform is for predicting a number, but {name!r} is read as classes. Leave it out, or add "
+                "data.task=regression."
+            )
+        target = find_classes(table, settings, notation)
+        hint = f"{name!r} is read as {len(target.classes)} classes. If it is a quantity, add data.task=regression."
+        return target, [hint] if may_be_a_quantity(table, settings, notation) else []
+
+    @property
+    def columns(self) -> list[Column]:
+        target = self.target
+        column = Column(target.column, "category", tuple(target.markers))
+        return [replace(column, not_missing=tuple(target.not_missing), as_written=target.as_written)]
+
+    def read(self, table: Table, notation: Notation, settings: DataSettings) -> tuple[Mask, Labels]:
+        target = self.target
+        cells = table.cells[table.find(target.column, "data.target")]
+        distinct = self.columns[0].distinct(cells, notation)
+        levels = Levels(target.class_of, target.as_written, notation)
+        classes = [target.class_of.get(levels.find(cell)) for cell in distinct.cells.tolist()]
+        if None in classes:
+            row = int(np.argmax(distinct.codes == classes.index(None)))
+            raise UserError(
+                f"The label {str(cells.iloc[row])!r} on {cells.index.name} {cells.index[row]} is new to the model, "
+                f"which knows {listing(target.class_of)}. Name the positive labels with data.positive, or leave such "
+                f"rows out with {override('data.missing', [f'{target.column}={cells.iloc[row]}'])}."
+            )
+        labels = distinct.by_row(classes, -1).astype(np.int64)
+        return labels >= 0, labels[labels >= 0]
+
+    def notices(self, table: Table, notation: Notation) -> list[str]:
+        (column,) = self.columns
+        distinct = column.distinct(table.cells[column.name], notation)
+        return spelling_notices(column, count_spellings(distinct, column.as_written, notation), notation)
+
+    def in_table(self, table: Table, settings: DataSettings, notation: Notation) -> Found:
+        target, _ = super().in_table(table, settings, notation)
+        if not settings.positive:
+            return target, []
+        if len(target.classes) != 2:
+            raise UserError(f"data.positive needs a model of two classes, and this one has {len(target.classes)}.")
+        as_in_training = replace(
+            settings, categorical=(target.column,) if target.as_written else (), not_missing=tuple(target.not_missing)
+        )
+        given, trained = find_classes(table, as_in_training, notation).class_of, target.class_of
+        known = Levels(trained, target.as_written, Notation())
+        swapped = [level for level, n in given.items() if n > trained.get(known.find(level), n)]
+        notice = (
+            f"By data.positive, this file's {listing(swapped)} is scored as the model's positive class, "
+            f"{target.classes[1]}. In training it was negative."
+        )
+        return replace(target, class_of=given), [notice] if swapped else []
+
+    def grouped(self, labels: Labels, groups: Index) -> GroupedLabels:
+        return ByClass(labels, groups, self.target.classes)
+
+    def as_classes(self, labels: Labels) -> Index:
+        return labels
+
+    def as_written(self, labels: Labels) -> dict[str, NDArray[Any]]:
+        return {"label": typed(self.target.classes)[labels]}
+
+    def summary(self, labels: Labels) -> dict[str, Any]:
+        sizes = np.bincount(labels, minlength=len(self.target.classes)).tolist()
+        return {"classes": dict(zip(self.target.classes, sizes, strict=True)), "positive_class": self._positive_class()}
+
+    def describe(self, labels: Labels) -> str:
+        summary = self.summary(labels)
+        classes = listing(f"{label} ({count(rows, 'row')})" for label, rows in summary["classes"].items())
+        positive = f"; positive class: {summary['positive_class']}" if summary["positive_class"] else ""
+        return f"Classes of {self.target.column!r}: {classes}{positive}"
+
+    def _positive_class(self) -> str | None:
+        """Of two classes, with the labels that make it up."""
+        target = self.target
+        if len(target.classes) != 2:
+            return None
+        if len(target.class_of) == 2:
+            return target.classes[1]
+        negative = [level for level, n in target.class_of.items() if n == 0]
+        positive = [level for level, n in target.class_of.items() if n == 1]
+        return f"{target.classes[1]} ({target.column} is {listing(positive)}; not {listing(negative)})"
+
+
+@dataclass(frozen=True)
+class ByClass(GroupedLabels):
+    classes: list[str]
+    needs = "two classes"
+
+    def strata(self, wanted: int = 1, seed: int = 0) -> Index:
+        return self.labels
+
+    @property
+    def can_be_learnt(self) -> bool:
+        return len(np.unique(self.labels)) >= 2
+
+    def require(self, needed: int, folds: int) -> None:
+        sizes = np.bincount(self.labels, minlength=len(self.classes))
+        size, rarest = int(sizes.min()), self.classes[sizes.argmin()]
+        if size < needed:
+            advice = f"Set split.folds={size}, merge" if size > 1 else "Mend its label, merge"
+            raise UserError(
+                f"The class {rarest!r} has {count(size, 'row')} to train on: too few for {folds} folds and a test set. "
+                f"{advice} classes with data.positive, or leave it out by naming its label in data.missing or its "
+                "line in data.skip_rows."
+            )
+
+    def untested(self) -> list[str]:
+        absent = [repr(label) for n, label in enumerate(self.classes) if n not in self.labels]
+        return [f"The test set has no row of {listing(absent)}, so it cannot score every class."] if absent else []
+
+
+def find_classes(table: Table, settings: DataSettings, notation: Notation) -> Target:
+    name = table.find(settings.target, "data.target")
+    column = as_categories(name, table, settings)
+    if not np.isnan(as_numbers(name, table, settings).distinct(table.cells[name], notation).numbers).any():
+        column = replace(column, not_missing=())  # among numbers, NA is a gap
+    labels = _labels_by_level(column.distinct(table.cells[name], notation), column.as_written, notation)
+    if len(labels) < 2:
+        found = f"only the class {next(iter(labels.values()))!r}" if labels else "no labels"
+        raise UserError(f"The target {name!r} has {found}. Set data.target to a column with two or more classes.")
+
+    target = ClassTarget(name, [], {}, list(column.markers), list(column.not_missing), column.as_written)
+    levels = _in_order(list(labels))
+    if settings.positive:
+        positive = _positive_levels(column, labels, settings, notation)
+        if len(levels) > 2 or len(positive) > 1:
+            class_of = {level: int(level in positive) for level in [*levels, *sorted(positive)]}
+            return replace(target, classes=["0", "1"], class_of=class_of)
+        levels.sort(key=lambda level: level in positive)
+    elif len(levels) > limits.CLASSES:
+        raise UserError(
+            f"The target {name!r} has {len(levels):,} classes; the limit is {limits.CLASSES}. Check data.target."
+        )
+    elif len(levels) == 2:
+        levels = _negative_first(levels)
+    class_of = {level: n for n, level in enumerate(levels)}
+    return replace(target, classes=[labels[level] for level in levels], class_of=class_of)
+
+
+def _labels_by_level(distinct: Distinct, as_written: bool, notation: Notation) -> dict[str, str]:
+    """For each level, its commonest spelling."""
+    spellings: dict[str, Counter[str]] = {}
+    levels = cell_levels(distinct, as_written, notation)
+    for level, cell, rows in zip(levels, distinct.cells.tolist(), distinct.counts, strict=True):
+        spellings.setdefault(level, Counter())[str(cell).strip()] += rows
+    return {level: ways.most_common(1)[0][0] for level, ways in spellings.items()}
+
+
+def _in_order(levels: list[str]) -> list[str]:
+    levels = sorted(levels)
+    if all(Notation().number(level) is not None for level in levels):
+        return sorted(levels, key=lambda level: float(key_of(level)))
+    return sorted(levels, key=plain_text)
+
+
+def _negative_first(levels: list[str]) -> list[str]:
+    negations = {prefix + plain_text(level) for level in levels for prefix in ("no", "not", "non")}
+    return sorted(
+        levels, key=lambda level: (not _NEGATIVE.fullmatch(plain_text(level)), plain_text(level) not in negations)
+    )
+
+
+def _positive_levels(column: Column, labels: dict[str, str], settings: DataSettings, notation: Notation) -> set[str]:
+    known = Levels(labels, column.as_written, Notation(format_1=notation.format_1))  # settings have a decimal point
+    positive = {known.find(label) for label in settings.positive}
+    absent = positive - labels.keys()
+    # A number may be absent from this file, as the 4 of [1,2,3,4] may. An absent word is a slip.
+    if absent == positive or any(Notation().number(level) is None for level in absent):
+        present = listing(labels[level] for level in _in_order(list(labels)))
+        raise UserError(f"data.positive names {listing(sorted(absent))}, but {column.name!r} holds {present}.")
+    if positive >= labels.keys():
+        raise UserError(f"data.positive names every label of {column.name!r}, which leaves one class. Take one out.")
+    return positive

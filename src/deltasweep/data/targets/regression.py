@@ -1,0 +1,132 @@
+"""A target that is a number."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deltasweep.data.columns.census import MANY, Census, as_numbers, is_among
+from deltasweep.data.columns.number import is_constant, mean_and_std, number_notice, read_numbers
+from deltasweep.data.reading.table import Table
+from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
+from deltasweep.data.targets.base import Found, Labels, TargetKind
+from deltasweep.errors import UserError
+from deltasweep.portable.cells import Notation
+from deltasweep.portable.regression import NumberTarget, TargetCoding
+from deltasweep.portable.schema import Column, Target
+from deltasweep.settings import DataSettings, limits
+
+_SCALE = 6  # different numbers, from which on a target may well be a quantity
+_QUANTILES = 10
+
+
+class Numbers(TargetKind):
+    @staticmethod
+    def find(table: Table, settings: DataSettings, notation: Notation) -> Found | None:
+        column = as_numbers(table.find(settings.target, "data.target"), table, settings)
+        census = Census(column.distinct(table.cells[column.name], notation), notation)
+        if settings.task != "regression" and not (_is_open(column, settings) and _is_continuous(census)):
+            return None
+        target = NumberTarget(column.name, [], {}, list(column.markers))
+        _check_numbers(table, target, read_numbers(table, column, notation, settings), settings)
+        notice = number_notice(column.name, census.distinct, notation)
+        return target, [notice] if notice else []
+
+    @property
+    def columns(self) -> list[Column]:
+        return [Column(self.target.column, "number", tuple(self.target.markers))]
+
+    def read(self, table: Table, notation: Notation, settings: DataSettings) -> tuple[Mask, Labels]:
+        values = read_numbers(table, self.columns[0], notation, settings)
+        labelled = ~np.isnan(values)
+        return labelled, values[labelled]
+
+    def in_table(self, table: Table, settings: DataSettings, notation: Notation) -> Found:
+        if settings.positive:
+            raise UserError("data.positive needs a model of two classes, and this one predicts a number.")
+        return super().in_table(table, settings, notation)
+
+    def grouped(self, labels: Labels, groups: Index) -> GroupedLabels:
+        return ByQuantile(labels, groups)
+
+    def as_classes(self, labels: Labels) -> Index:
+        """The quartiles."""
+        edges = np.quantile(labels, [0.25, 0.5, 0.75], method="lower")
+        edges = edges[edges < labels.max()]
+        if not len(edges):  # three rows in four have the largest value
+            return np.asarray(labels == labels.max(), dtype=np.int64)
+        return np.searchsorted(np.unique(edges), labels).astype(np.int64)
+
+    def as_written(self, labels: Labels) -> dict[str, NDArray[Any]]:
+        return {"label": labels}
+
+    def summary(self, labels: Labels) -> dict[str, Any]:
+        minimum, median, maximum = np.quantile(labels, [0, 0.5, 1]).tolist()
+        return {"range": {"minimum": minimum, "median": median, "maximum": maximum}}
+
+    def describe(self, labels: Labels) -> str:
+        spread = "from {minimum:,.6g} to {maximum:,.6g}, median {median:,.6g}".format(**self.summary(labels)["range"])
+        return f"Regression: {self.target.column!r} is predicted as a number, {spread}"
+
+
+class ByQuantile(GroupedLabels):
+    has_fixed_strata = False
+
+    def strata(self, wanted: int = 1, seed: int = 0) -> Index:
+        """Spans of equally many rows. Equal targets are ordered at random, so that the file's order plays no part."""
+        spans = min(max(wanted, 1), _QUANTILES)
+        tie_breaks = np.random.default_rng(seed).random(len(self))
+        ranks = np.lexsort((tie_breaks, self.labels)).argsort()
+        return ranks * spans // len(self)
+
+
+def fit_target_coding(values: NDArray[np.floating], transform: str | None = None) -> TargetCoding:
+    exact = np.asarray(values, dtype=np.float64)
+    log = transform == "log"
+    if log:
+        if (exact <= 0).any():
+            raise UserError(f"data.transform=log needs targets above 0, but one is {exact.min():g}. Leave it out.")
+        exact = np.log(exact)
+    center, scale = mean_and_std(exact)
+    if is_constant(center, scale):  # whatever the network then says, the prediction is the constant
+        scale = 1e-12 * abs(center) or 1e-12
+    return TargetCoding(center, scale, log)
+
+
+def may_be_a_quantity(table: Table, settings: DataSettings, notation: Notation) -> bool:
+    """Of a target that is read as classes."""
+    column = as_numbers(table.find(settings.target, "data.target"), table, settings)
+    census = Census(column.distinct(table.cells[column.name], notation), notation)
+    has_fractions = bool((census.numbers != census.numbers.round()).any())
+    return _is_open(column, settings) and census.is_numeric() and census.levels >= (3 if has_fractions else _SCALE)
+
+
+def _is_open(column: Column, settings: DataSettings) -> bool:
+    """Whether no setting says which kind the target is."""
+    return settings.task == "auto" and not settings.positive and not is_among(column.name, settings.categorical)
+
+
+def _is_continuous(census: Census) -> bool:
+    if census.words:  # read as numbers, its stray word or its decimal mark gets a message
+        return census.levels > limits.CLASSES and census.is_numeric()
+    if census.levels <= MANY:
+        return False
+    has_fractions = (census.numbers != census.numbers.round()).any()
+    has_rare_values = census.distinct.counts.min() < 3
+    return bool(has_fractions or has_rare_values or census.levels > limits.CLASSES)
+
+
+def _check_numbers(table: Table, target: Target, values: NDArray[np.float64], settings: DataSettings) -> None:
+    known = np.unique(values[~np.isnan(values)])
+    if len(known) < 2:
+        found = f"only the value {known[0]:g}" if len(known) else "no values"
+        raise UserError(f"The target {target.column!r} has {found}. Set data.target to a column that varies.")
+    if settings.transform == "log" and known[0] <= 0:
+        row = int(np.argmax(values <= 0))
+        raise UserError(
+            f"data.transform=log needs targets above 0, but {target.column!r} is {values[row]:g} on "
+            f"{table.cells.index.name} {table.cells.index[row]}. Leave data.transform out, or mend such rows."
+        )
+    largest = abs(known).max()
+    if not 1e-100 < largest < 1e100:  # its squared errors would overflow or vanish
+        raise UserError(f"The target {target.column!r} reaches {largest:.1e}. Give it in another unit.")
