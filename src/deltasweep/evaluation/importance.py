@@ -1,16 +1,20 @@
-"""Permutation importance by original column."""
+"""Which columns a model leans on (permutation importance), and how its predictions follow each (dependence)."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from deltasweep.data.columns import kind_of
 from deltasweep.evaluation.metrics import scores
-from deltasweep.evaluation.predictions import Predictions
+from deltasweep.evaluation.predictions import Array, Predictions
 from deltasweep.portable.model import Model
 
 _SHUFFLES = 5
-_MULTIPLICATIONS = 1e10  # a large model is judged on fewer rows, to stay within about this much work
+_POINTS = 15
+# A large model is tried on fewer rows, to stay within about so many multiplications: in all, and for each column.
+_IMPORTANCE_WORK, _DEPENDENCE_WORK = 1e10, 2e9
 
 
 def permutation_importance(
@@ -19,8 +23,7 @@ def permutation_importance(
     """How much the loss rises when a column's cells are shuffled among the rows, largest first."""
     random = np.random.default_rng(0)
     columns = [column.name for column in model.schema.columns]
-    weights = sum(W.size for part in model.parts for W, _ in part.networks.layers)
-    affordable = int(np.clip(_MULTIPLICATIONS / (len(columns) * weights), 100, 10_000))
+    affordable = int(np.clip(_IMPORTANCE_WORK / (len(columns) * _size(model)), 100, 10_000))
     some = random.permutation(len(features))[: min(affordable, 2000)]
     shuffles = int(np.clip(affordable // len(some), 1, _SHUFFLES))
     rows = np.tile(np.arange(len(some)), shuffles)
@@ -42,3 +45,33 @@ def permutation_importance(
     *losses, before = (scores(replace(scored, outputs=model.rule.adjust(each)), [loss])[loss] for each in outputs)
     rises = [(name, value - before) for name, value in zip(columns, losses, strict=True)]
     return sorted(rises, key=lambda item: -item[1])
+
+
+def partial_dependence(model: Model, features: pd.DataFrame, weights: Array, names: Sequence[str]) -> pd.DataFrame:
+    """The mean prediction when every row is given the same value in one column; by column, value and label."""
+    affordable = int(np.clip(_DEPENDENCE_WORK / (_POINTS * _size(model)), 30, 500))
+    some = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:affordable]
+    rows = features.iloc[some]
+    labels = model.target.explained
+
+    table = []
+    by_name = {column.name: column for column in model.schema.columns}
+    for column in (by_name[name] for name in names):
+        grid = kind_of(column).grid(features[column.name].dropna(), _POINTS).rename(column.name)
+        if grid.empty:
+            continue
+        outputs = _outputs_at(model, rows, grid)
+        for shown, mean in zip(kind_of(column).shown(grid), np.average(outputs, 1, weights[some]), strict=True):
+            table += [(column.name, shown, label, mean[place]) for place, label in labels.items()]
+    return pd.DataFrame(table, columns=["column", "value", "label", "prediction"])
+
+
+def _outputs_at(model: Model, rows: pd.DataFrame, grid: pd.Series) -> Array:
+    """Shape (value, row, output)."""
+    copies = rows.iloc[np.tile(np.arange(len(rows)), len(grid))].reset_index(drop=True)
+    copies[grid.name] = grid.repeat(len(rows)).reset_index(drop=True)
+    return model.outputs(copies).reshape(len(grid), len(rows), -1)
+
+
+def _size(model: Model) -> int:
+    return sum(W.size for part in model.parts for W, _ in part.networks.layers)

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from deltasweep.candidates.split_dataset import copies_in, predictions_of
 from deltasweep.data.dataset import Dataset
-from deltasweep.evaluation.dependence import partial_dependence
-from deltasweep.evaluation.importance import permutation_importance
+from deltasweep.evaluation.importance import partial_dependence, permutation_importance
 from deltasweep.evaluation.intervals import score_cells, too_few_groups
 from deltasweep.evaluation.metrics import FEWEST_GROUPS
 from deltasweep.evaluation.predictions import Predictions
