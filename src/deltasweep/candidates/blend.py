@@ -22,13 +22,9 @@ class Blend(Candidate):
     weights: dict[Trial, float]
     chosen_from: Sequence[Trial]
 
-    noun = "blend"
+    name = noun = "blend"
     of_lead = " of the blend's heaviest configuration"
     flattered_by_winning = False  # each fold is scored with weights that were chosen on the others
-
-    @property
-    def name(self) -> str:
-        return "blend"
 
     @property
     def swept(self) -> Mapping[str, Any]:
