@@ -8,13 +8,13 @@ import pandas as pd
 
 from deltasweep.api.model import TrainedModel
 from deltasweep.errors import UserError
-from deltasweep.study import new_table, result
+from deltasweep.study import answer, new_table, result
 from deltasweep.study.result import TEST_FILE
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class _Shown:
-    """What both have: a report, which a notebook shows, and predictions on the frame's own index."""
+    """What all results have: a report, which a notebook shows, and predictions on the frame's own index."""
 
     index: pd.Index | None = None
     report: dict[str, bytes] = field(default_factory=dict)  # made when it is first needed
@@ -35,7 +35,7 @@ class _Shown:
     def _page(self) -> bytes:
         from deltasweep.report.page import make_report
 
-        assert isinstance(self, result.StudyResult | new_table.ScoredTable)
+        assert isinstance(self, result.StudyResult | new_table.ScoredTable | answer.Answer)
         if not self.report:
             self.report.update(make_report(self))
         return self.report["report.html"]

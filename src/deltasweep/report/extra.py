@@ -3,12 +3,17 @@
 from collections.abc import Callable
 
 from deltasweep.errors import cause_of
+from deltasweep.study.answer import Answer
 from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.result import StudyResult
 
 
 def report_or_notice(
-    result: StudyResult | ScoredTable, notify: Callable[[str], None], *, vector: bool = False, run_id: str | None = None
+    result: StudyResult | ScoredTable | Answer,
+    notify: Callable[[str], None],
+    *,
+    vector: bool = False,
+    run_id: str | None = None,
 ) -> dict[str, bytes]:
     try:
         from deltasweep.report.page import make_report  # importing matplotlib can fail, too

@@ -1,8 +1,10 @@
 """The report: one HTML page that needs no script and no other file, and its figures and tables as files."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -10,6 +12,7 @@ from deltasweep.data.writing import to_csv
 from deltasweep.report import overview, sections
 from deltasweep.report.charts import Exhibit, Figure, Section, Text
 from deltasweep.report.pictures import inline, picture
+from deltasweep.study.answer import Answer
 from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.result import StudyResult
 from deltasweep.version import code_version
@@ -17,22 +20,25 @@ from deltasweep.version import code_version
 # Drawing a file is slow, so the other figures are on the page alone, unless `report.vector` asks for them.
 _ON_REQUEST = ("comparison", "importance", "dependence", "decision_curve", "lambda_curve")
 
+# What follows the sentences of each kind of answer.
+ANSWERS: dict[type[Answer], Callable[[Any], list[Section]]] = {}
+
 
 @dataclass(frozen=True)
 class Chapter:
-    """The report of one winner, or of one evaluation."""
+    """The report of one winner, one evaluation or one answer."""
 
-    overview: overview.Overview
+    overview: overview.Overview | Answer
     sections: list[Section]
 
     @property
     def blocks(self) -> list[Exhibit]:
-        first = [self.overview.comparison] if self.overview.comparison else []
+        first = [] if isinstance(self.overview, Answer) or not self.overview.comparison else [self.overview.comparison]
         return [*first, *(block for section in self.sections for block in section.blocks)]
 
 
 def make_report(
-    result: StudyResult | ScoredTable, *, vector: bool = False, run_id: str | None = None
+    result: StudyResult | ScoredTable | Answer, *, vector: bool = False, run_id: str | None = None
 ) -> dict[str, bytes]:
     """The page, its figures and its tables, by their paths among the run's artifacts.
 
@@ -44,6 +50,8 @@ def make_report(
         parts = [
             Chapter(overview.of_findings(each), sections.of_findings(each, jobs, run_id)) for each in result.findings
         ]
+    elif isinstance(result, Answer):
+        parts = [Chapter(result, of(result)) for kind, of in ANSWERS.items() if isinstance(result, kind)]
     else:
         parts = [Chapter(overview.of_evaluation(result), sections.of_evaluation(result))]
 
