@@ -34,26 +34,38 @@ def ours(X, y, X_test, has_classes, preset="tuned", settings=()):
     return predicted.drop(columns="prediction").to_numpy() if has_classes else predicted.prediction
 
 
-def measure(folder, tables, contenders, splits):
-    """A row for each table, split and contender. None of them sees the held-out 35%."""
+def held_out_runs(path, has_classes, contenders, seeds):
+    """A row for each split and contender. None of them sees the held-out 35%."""
     warnings.simplefilter("ignore")
+    X = pd.read_csv(path)
+    y = X.pop("target")
+    if has_classes:
+        y = pd.Series(pd.factorize(y, sort=True)[0])
+    rows = []
+    for seed in seeds:
+        parts = train_test_split(X, y, test_size=0.35, stratify=y if has_classes else None, random_state=seed)
+        X_train, X_test, y_train, y_test = parts
+        for name, contender in contenders.items():
+            wall, cpu = time.perf_counter(), time.process_time()
+            said = contender(X_train, y_train, X_test, has_classes)
+            wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+            loss = log_loss(y_test, said) if has_classes else root_mean_squared_error(y_test, said)
+            rows.append({"table": path.stem, "name": name, "split": seed, "loss": loss, "wall": wall, "cpu": cpu})
+    return rows
+
+
+def measure(folder, tables, contenders, splits):
     rows = []
     for table in tables:
-        X = pd.read_csv(folder / f"{table}.csv")
-        y, has_classes = X.pop("target"), table in CLASSES
-        if has_classes:
-            y = pd.Series(pd.factorize(y, sort=True)[0])
-        for seed in range(splits):
-            parts = train_test_split(X, y, test_size=0.35, stratify=y if has_classes else None, random_state=seed)
-            X_train, X_test, y_train, y_test = parts
-            for name, contender in contenders.items():
-                wall, cpu = time.perf_counter(), time.process_time()
-                said = contender(X_train, y_train, X_test, has_classes)
-                wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-                loss = log_loss(y_test, said) if has_classes else root_mean_squared_error(y_test, said)
-                rows.append({"table": table, "name": name, "loss": loss, "wall": wall, "cpu": cpu})
+        rows += held_out_runs(folder / f"{table}.csv", table in CLASSES, contenders, range(splits))
         print(f"{table} is done", flush=True)
     return pd.DataFrame(rows).groupby(["table", "name"], sort=False).mean().unstack(sort=False)
+
+
+def loss_cells(losses):
+    """The lowest is bold."""
+    texts = [f"{loss:.4f}" if loss < 1 else f"{loss:.3f}" if loss < 100 else f"{loss:.0f}" for loss in losses]
+    return [f"**{text}**" if loss == losses.min() else text for loss, text in zip(losses, texts, strict=True)]
 
 
 def geometric_mean(ratios):
@@ -66,10 +78,8 @@ def against_the_trees(folder, splits):
     behind = losses.tuned / losses[list(PEERS)].min(axis=1) - 1
     rows = []
     for table, row in losses.iterrows():
-        texts = [f"{loss:.4f}" if loss < 1 else f"{loss:.3f}" if loss < 100 else f"{loss:.0f}" for loss in row]
-        cells = [f"**{text}**" if loss == row.min() else text for loss, text in zip(row, texts, strict=True)]
         seconds = [f"{found[clock][name][table]:.1f}" for clock in ("wall", "cpu") for name in ("tuned", "CatBoost")]
-        rows.append([table + " (unseen)" * (table in UNSEEN), *cells, f"{behind[table]:+.1%}", *seconds])
+        rows.append([table + " (unseen)" * (table in UNSEEN), *loss_cells(row), f"{behind[table]:+.1%}", *seconds])
     header = ["", *losses, "over the best peer", "tuned s", "CatBoost s", "tuned CPU s", "CatBoost CPU s"]
     print_table(f"Log loss or RMSE, the mean of {splits} splits", header, rows)
 

@@ -1,5 +1,7 @@
 """What an analyst would run on a table. Each returns the probabilities or the values of the test rows."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -18,17 +20,18 @@ def said(model, X, has_classes):
     return model.predict_proba(X) if has_classes else model.predict(X)
 
 
-def catboost(X, y, X_test, has_classes):
+def catboost(X, y, X_test, has_classes, threads=-1):
     """At its defaults, with its own handling of categories and gaps."""
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     text = text_columns(X)
     X, X_test = (rows.astype(dict.fromkeys(text, str)).fillna(dict.fromkeys(text, "")) for rows in (X, X_test))
-    model = (CatBoostClassifier if has_classes else CatBoostRegressor)(verbose=False, allow_writing_files=False)
+    kind = CatBoostClassifier if has_classes else CatBoostRegressor
+    model = kind(verbose=False, allow_writing_files=False, thread_count=threads)
     return said(model.fit(X, y, cat_features=text), X_test, has_classes)
 
 
-def bagged_lightgbm(X, y, X_test, has_classes):
+def bagged_lightgbm(X, y, X_test, has_classes, threads=None):
     """The mean of five folds' models, each stopped early on its fold."""
     from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
 
@@ -37,7 +40,8 @@ def bagged_lightgbm(X, y, X_test, has_classes):
     X, X_test = both[: len(X)], both[len(X) :]
     outputs = []
     for train, held in (StratifiedKFold if has_classes else KFold)(5, shuffle=True, random_state=0).split(X, y):
-        model = (LGBMClassifier if has_classes else LGBMRegressor)(n_estimators=2000, learning_rate=0.05, verbose=-1)
+        kind = LGBMClassifier if has_classes else LGBMRegressor
+        model = kind(n_estimators=2000, learning_rate=0.05, verbose=-1, n_jobs=threads)
         stop = early_stopping(50, verbose=False)
         model.fit(X.iloc[train], y.iloc[train], eval_set=[(X.iloc[held], y.iloc[held])], callbacks=[stop])
         outputs.append(said(model, X_test, has_classes))
@@ -56,4 +60,13 @@ def linear(X, y, X_test, has_classes):
     return said(model.fit(X, y), X_test, has_classes)
 
 
+def behind_skrub(trees, X, y, X_test, has_classes):
+    """With the columns as TableVectorizer codes them at its defaults, and on one thread."""
+    from skrub import TableVectorizer
+
+    vectorizer = TableVectorizer()
+    return trees(vectorizer.fit_transform(X, y), y, vectorizer.transform(X_test), has_classes, threads=1)
+
+
+BEHIND_SKRUB = {"CatBoost": partial(behind_skrub, catboost), "LightGBM": partial(behind_skrub, bagged_lightgbm)}
 PEERS = {"CatBoost": catboost, "LightGBM": bagged_lightgbm, "linear": linear}
