@@ -17,6 +17,7 @@ from deltasweep.data.columns.base import TrainingRows
 from deltasweep.data.splits import split
 from deltasweep.data.targets.classification import ByClass
 from deltasweep.settings import EncodeSettings, SplitSettings
+from deltasweep.tasks import task_of
 
 PEERS = {
     "logistic": LogisticRegression,
@@ -34,7 +35,9 @@ def probabilities(dataset, train, test):
     table = features.iloc[train].assign(target=labels[train])
     model = deltasweep.train(table, preset="tuned", settings=settings, track=False).model
     yield "tuned", model.predict(features.iloc[test]).drop(columns="prediction").to_numpy()
-    encoder = fit_encoder(TrainingRows(dataset.schema, features.iloc[train]), EncodeSettings())
+    targets = task_of(dataset.target).as_numbers(labels[train])
+    rows = TrainingRows(dataset.schema, features.iloc[train], targets, np.ones(len(train)), dataset.groups[train])
+    encoder = fit_encoder(rows, EncodeSettings())
     x, x_test = (encoder.encode(features.iloc[rows]).astype(float) for rows in (train, test))
     for name, peer in PEERS.items():
         yield name, peer(random_state=0).fit(x, labels[train]).predict_proba(x_test)

@@ -17,6 +17,8 @@ data:
   drop: []  # columns to leave out
   keep: []  # columns to use even though they look like identifiers, dates, free text or constants
   categorical: []  # columns to read as categories, exactly as written, even if they hold numbers
+  dates: []  # columns to learn from as dates or times; auto finds them
+  text: []  # columns to learn from by their words: free text, names or codes; auto finds them
   missing: null  # more markers of a gap: [-9,unknown] for all columns, or {chol:0} for one
   not_missing: null  # words such as NA that are categories: [NA] for all columns, or {region:NA} for one
   columns: []  # the names, for a file with no header

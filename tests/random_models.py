@@ -13,6 +13,7 @@ from deltasweep.portable.model import Band, Decision, Model, Part
 from deltasweep.portable.networks import Networks
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import DataSettings, EncodeSettings
+from deltasweep.tasks import task_of
 
 
 def dataset_from(frame, group=None, time=None, **data):
@@ -27,12 +28,15 @@ def as_text(frame):
 
 def encoder_of(features, settings):
     columns = [Column(name, "category" if dtype == "category" else "number") for name, dtype in features.dtypes.items()]
-    return fit_encoder(TrainingRows(Schema(tuple(columns), Notation()), features), settings)
+    schema, rows = Schema(tuple(columns), Notation()), len(features)
+    return fit_encoder(TrainingRows(schema, features, np.zeros((rows, 1)), np.ones(rows), np.arange(rows)), settings)
 
 
 def part_of(dataset, rows=slice(None), weight=1.0, seed=0, transform=None, **encode):
     """Two networks with one hidden layer."""
-    encoder = fit_encoder(TrainingRows(dataset.schema, dataset.features.iloc[rows]), EncodeSettings(**encode))
+    features, targets = dataset.features.iloc[rows], task_of(dataset.target).as_numbers(dataset.labels[rows])
+    training = TrainingRows(dataset.schema, features, targets, np.ones(len(targets)), dataset.groups[rows])
+    encoder = fit_encoder(training, EncodeSettings(**encode))
     classes = len(dataset.target.classes)
     outputs = classes if classes > 2 else 1
     random = np.random.default_rng(seed)

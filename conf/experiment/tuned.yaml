@@ -6,6 +6,10 @@ defaults:
 
 auto_size: true
 
+data:
+  dates: auto
+  text: auto
+
 encode:
   clip: 3
   flag_gaps: true

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.data.columns import kind_of
 from deltasweep.network.sparse import Matrix
 from deltasweep.portable.encoder import Encoder
 from deltasweep.portable.rules import Coding
@@ -18,6 +19,8 @@ from deltasweep.training.arrays import FoldArrays, SparseRows
 
 _SPARSE_BELOW = 1 / 8  # the share of values that are not 0; with more, dense products are faster
 _SAMPLE = 500  # rows on which that share is found
+
+Pieces = Iterator[NDArray[np.float32]]  # one fold's inputs, some rows at a time
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
     codings = [data.task.target_coding(truth[split.training[fold]], settings) for fold in folds]
     weights = np.ones(len(truth)) if dataset.weights is None else dataset.weights[split.train]
     arrays = FoldArrays(
-        x=store(data.features, encoders, max(widths)),
+        x=store([_inputs(data, settings, fold, max(widths)) for fold in folds], len(truth), max(widths)),
         widths=widths,
         training=split.training[folds],
         held_out=split.held_out[folds],
@@ -58,29 +61,44 @@ def _is_mostly_zeros(features: pd.DataFrame, encoder: Encoder) -> bool:
     return bool(np.count_nonzero(sample) < _SPARSE_BELOW * sample.size)
 
 
-def _dense(features: pd.DataFrame, encoders: list[Encoder], width: int) -> NDArray[np.float32]:
-    x = np.zeros((len(encoders), len(features), width), np.float32)
-    for n, encoder in enumerate(encoders):
-        for rows in _pieces(features, width):
-            x[n, rows, : encoder.width] = encoder.encode(features.iloc[rows])
+def _inputs(data: SplitDataset, settings: Settings, fold: int, width: int) -> Pieces:
+    """Where a coding has learnt from the target, the fold's training rows get the inputs that it made out of fold."""
+    encoder, training = data.encoder(settings.encode, fold), data.rows_of(fold)
+    columns = zip(training.schema.columns, encoder.codings, strict=True)
+    own_inputs = [kind_of(column).own_inputs(coding, training, settings.encode) for column, coding in columns]
+    is_training = data.split.training[fold]
+    places = np.cumsum(is_training) - 1  # of each row among those
+
+    at_once = max(1, CELLS_AT_ONCE // max(1, width))
+    for start in range(0, len(data.features), at_once):
+        rows = slice(start, start + at_once)
+        features, is_own = data.features.iloc[rows], is_training[rows]
+        x, first = np.zeros((len(features), width), np.float32), 0
+        for coding, own in zip(encoder.codings, own_inputs, strict=True):
+            inputs = x[:, first : first + coding.width]
+            first += coding.width
+            if own is None:
+                inputs[:] = coding.inputs(features)
+            else:
+                inputs[is_own] = own[places[rows][is_own]]
+                inputs[~is_own] = coding.inputs(features[~is_own])
+        yield x
+
+
+def _dense(folds: list[Pieces], rows: int, width: int) -> NDArray[np.float32]:
+    x = np.empty((len(folds), rows, width), np.float32)
+    for of_fold, pieces in zip(x, folds, strict=True):
+        start = 0
+        for piece in pieces:
+            of_fold[start : start + len(piece)] = piece
+            start += len(piece)
     return x
 
 
-def _sparse(features: pd.DataFrame, encoders: list[Encoder], width: int) -> SparseRows:
-    folds = []
-    for encoder in encoders:
-        pieces = [_without_zeros(encoder.encode(features.iloc[rows])) for rows in _pieces(features, width)]
-        fold = sparse.vstack(pieces, format="csr")
-        fold.resize(len(features), width)
-        folds.append(fold)
-    return SparseRows(tuple(folds))
+def _sparse(folds: list[Pieces], rows: int, width: int) -> SparseRows:
+    return SparseRows(tuple(sparse.vstack(list(map(_without_zeros, pieces)), format="csr") for pieces in folds))
 
 
 def _without_zeros(x: NDArray[np.float32]) -> Matrix:
     places = np.flatnonzero(x != 0).astype(np.int32)  # several times faster than SciPy's own search
     return sparse.csr_array((x.ravel()[places], np.divmod(places, x.shape[1])), x.shape)
-
-
-def _pieces(features: pd.DataFrame, width: int) -> Iterator[slice]:
-    rows = max(1, CELLS_AT_ONCE // max(1, width))
-    return (slice(start, start + rows) for start in range(0, len(features), rows))

@@ -1,5 +1,6 @@
 """A dataset with its test set, its folds and their encodings. Only jobs on the same one are ranked together."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -30,6 +31,7 @@ class SplitDataset:
     dataset: Dataset
     split: Split
     _encoders: dict[tuple[EncodeSettings, int], Encoder] = field(default_factory=dict)
+    _memories: dict[int, dict[Hashable, Any]] = field(default_factory=dict)  # by fold
     _subgroups: dict[tuple[str, ...], pd.DataFrame] = field(default_factory=dict)
 
     @property
@@ -57,11 +59,17 @@ class SplitDataset:
         """Fold 0 is the final fit, which a bag does without."""
         return tuple(range(1 if settings.train.bag else 0, self.split.folds + 1))
 
+    def rows_of(self, fold: int) -> TrainingRows:
+        dataset, rows = self.dataset, self.split.train[self.split.training[fold]]
+        targets = self.task.as_numbers(dataset.labels[rows])
+        weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
+        memory = self._memories.setdefault(fold, {})
+        return TrainingRows(dataset.schema, dataset.features.iloc[rows], targets, weights, dataset.groups[rows], memory)
+
     def encoder(self, settings: EncodeSettings, fold: int) -> Encoder:
         """Fitted on that fold's training rows alone."""
         if (settings, fold) not in self._encoders:
-            rows = TrainingRows(self.dataset.schema, self.features[self.split.training[fold]])
-            self._encoders[settings, fold] = fit_encoder(rows, settings)
+            self._encoders[settings, fold] = fit_encoder(self.rows_of(fold), settings)
         return self._encoders[settings, fold]
 
     def subgroups(self, settings: Settings) -> pd.DataFrame:

@@ -47,10 +47,8 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
 
     status.begin("Writing")
     schema = stored.model.schema
-    places = schema.places(table.cells)
-    codes = [
-        predicted.columns[n] for n, column in zip(places, schema.columns, strict=True) if kind_of(column).holds_words
-    ]
+    placed = zip(schema.places(table.cells), schema.columns, strict=True)
+    codes = [predicted.columns[n] for n, column in placed if n is not None and kind_of(column).holds_words]
     reasons = [name for name in predicted.columns[len(table.cells.columns) :] if name.startswith("reason_")]
     decimal = settings.decimal if table.separator else None  # only a text file's numbers are still text
     writing.write_table(predicted, output, decimal=decimal, as_text=["prediction", *codes, *reasons])

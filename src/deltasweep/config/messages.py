@@ -10,7 +10,7 @@ from deltasweep.errors import UserError, cause_of
 from deltasweep.settings import Settings
 from deltasweep.support.wording import listing, override, suggest
 
-_LISTS = ("data.positive", "data.drop", "data.keep", "data.categorical", "data.missing", "data.columns")
+_LISTS = [f"data.{key}" for key in ("positive", "drop", "keep", "categorical", "dates", "text", "missing", "columns")]
 
 
 def explain(error: Exception) -> str:

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from deltasweep.data.columns import kind_of
 from deltasweep.data.columns.census import as_categories
 from deltasweep.data.reading.table import Table
 from deltasweep.data.spellings import cell_levels, count_spellings, gap_word_notices, spelling_notices
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
+from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings
 from deltasweep.support.wording import count, override
 
@@ -105,17 +107,19 @@ def _joined(repeats: NDArray[np.int64], named: NDArray[np.int64]) -> NDArray[np.
     return groups
 
 
-def giveaways(names: pd.Index, codes: Codes, labels: Codes, groups: Codes) -> list[str]:
-    """A notice for each column whose order alone sorts the classes apart."""
+def giveaways(schema: Schema, features: pd.DataFrame, labels: Codes, groups: Codes) -> list[str]:
+    """A notice for each column whose order alone, or that of a clue in it, sorts the classes apart."""
     _, one_of_each_group = np.unique(groups, return_index=True)
     rows = np.random.default_rng(0).permutation(one_of_each_group)  # so that ties come in a random order
     notices = []
-    for name, column in zip(names, codes[:, rows], strict=True):
-        if _sorts_classes_apart(column, labels[rows]):
-            notices.append(
-                f"Possible leak: {name!r} alone gives the target away. If it is not known at the time of a "
-                f"prediction, add {override('data.drop', [name])}."
-            )
+    for column in schema.columns:
+        for how, clue in kind_of(column).clues(features[column.name].iloc[rows], labels[rows]):
+            if _sorts_classes_apart(pd.factorize(clue, sort=True)[0], labels[rows]):
+                notices.append(
+                    f"Possible leak: {column.name!r} alone gives the target away{how}. If it is not known at the "
+                    f"time of a prediction, add {override('data.drop', [column.name])}."
+                )
+                break
     return notices
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from deltasweep.data import leaks
-from deltasweep.data.columns import kind_of, with_profiles
+from deltasweep.data.columns import KINDS, kind_of, with_profiles
 from deltasweep.data.columns.census import RawColumn, as_numbers
 from deltasweep.data.columns.choice import choose_kind
 from deltasweep.data.columns.number import notation_of, read_features
@@ -60,10 +60,10 @@ def _with_gaps_in(name: str, table: Table, settings: DataSettings) -> Table:
 def _feature_names(
     table: Table, target: Target, settings: DataSettings, group: str | None, time: str | None
 ) -> list[str]:
-    for name in settings.keep:
-        table.find(name, "data.keep")
-    for name in settings.categorical:
-        table.find(name, "data.categorical")
+    for key in ("keep", "categorical", *(kind.key for kind in KINDS.values() if kind.key)):
+        named = getattr(settings, key)
+        for name in () if named == "auto" else named:
+            table.find(name, f"data.{key}")
     unused = {column.name for column in target_kind(target).columns}
     unused |= {table.find(name, "data.drop") for name in settings.drop}
     for key, special in {"split.group": group, "split.time": time, "data.weight": settings.weight}.items():
@@ -89,7 +89,7 @@ def _find_schema(
 
 def _giveaways(dataset: Dataset) -> list[str]:
     classes = dataset.target_kind.as_classes(dataset.labels)
-    return leaks.giveaways(dataset.features.columns, leaks.as_codes(dataset.features), classes, dataset.groups)
+    return leaks.giveaways(dataset.schema, dataset.features, classes, dataset.groups)
 
 
 def labelled_rows(table: Table, schema: Schema, target: Target, settings: DataSettings, group: str | None) -> Dataset:

@@ -86,8 +86,8 @@ def labelled_table(model: Model, table: Table, settings: DataSettings, group: st
 def _schema_in(table: Table, model: Model, settings: DataSettings) -> Schema:
     """The model's columns, as this table writes them."""
     columns = []
-    for column, place in zip(model.schema.columns, model.schema.places(table.cells), strict=True):
-        markers = markers_for(table.cells.columns[place], table, settings)
+    for column, cells in zip(model.schema.columns, model.schema.cells(table.cells), strict=True):
+        markers = markers_for(str(cells.name), table, settings)
         columns.append(replace(column, markers=column.markers + markers))
     notation = replace(notation_of(settings), format_1=model.schema.notation.format_1)
     return Schema(tuple(columns), notation)
@@ -104,11 +104,14 @@ def find_doubts(model: Model, cells: pd.DataFrame, features: pd.DataFrame) -> li
     """The rows whose predictions deserve less trust."""
     doubts = list(_nearly_empty(model, features))
     encoders, _ = distinct_encoders(model.parts)
-    places = model.schema.places(cells)
-    for n, column in enumerate(model.schema.columns):
+    absent = model.schema.absent(cells)
+    for n, (column, its_cells) in enumerate(zip(model.schema.columns, model.schema.cells(cells), strict=True)):
         values = features[column.name]
+        if column.name in absent:
+            doubts.append(Doubt(np.ones(len(values), bool), f"absent column: {column.name}", absent[column.name]))
+            continue
         doubts += _wholly_empty(column, values)
-        doubts += kind_of(column).doubts([encoder.codings[n] for encoder in encoders], cells.iloc[:, places[n]], values)
+        doubts += kind_of(column).doubts([encoder.codings[n] for encoder in encoders], its_cells, values)
     return doubts
 
 

@@ -1,5 +1,6 @@
 """A trained model: how to read rows, one or more fits, and the rule that turns their outputs into predictions."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +35,10 @@ class Model:
 
     def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
         """Raw rows to `prediction`, with `probability_<label>` or with `prediction_low` and `prediction_high`."""
-        return self.predict_features(self.schema.features(frame_of(rows)))
+        frame = frame_of(rows)
+        for warning in self.schema.absent(frame).values():
+            warnings.warn(warning, stacklevel=2)
+        return self.predict_features(self.schema.features(frame))
 
     def predict_features(self, features: pd.DataFrame, progress: Progress | None = None) -> pd.DataFrame:
         columns = self.rule.columns(self.outputs(features, progress), self.target)
@@ -97,7 +101,7 @@ class ServedModel(Model):
     def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
         frame = frame_of(rows)
         refuse_lost_words(self.schema, frame)
-        return self.predict_features(self.schema.features(frame))
+        return super().predict(frame)
 
 
 def _load_pyfunc(folder: str) -> Model:

@@ -33,6 +33,7 @@ class Column:
     commonest: str | None = None  # a level
     lost_words: tuple[str, ...] = ()  # categories, such as None, that pandas reads as gaps
     blank_level: str | None = None  # what a blank stands for: the one lost word, if training had no other blanks
+    optional: bool = False  # whether new rows may come without it
 
     def distinct(self, cells: pd.Series, notation: Notation) -> Distinct:
         return Distinct.of(cells, notation, self.markers, self.not_missing)
@@ -48,20 +49,40 @@ class Schema:
     columns: tuple[Column, ...]
     notation: Notation
 
-    def places(self, rows: pd.DataFrame) -> list[int]:
-        """Where each column is among the input's, which may come in any order and letter case."""
+    def places(self, rows: pd.DataFrame) -> list[int | None]:
+        """Where each column is among the input's, which may come in any order and letter case.
+
+        An optional column may be absent, unless all the others are too.
+        """
         names = [plain_text(str(name)) for name in rows.columns]
-        if absent := [column.name for column in self.columns if plain_text(column.name) not in names]:
-            raise UserError(f"The model needs columns that the input lacks: {', '.join(map(repr, absent))}.")
+        absent = [column for column in self.columns if plain_text(column.name) not in names]
+        needed = [column.name for column in absent if not column.optional or len(absent) == len(self.columns)]
+        if needed:
+            raise UserError(f"The model needs columns that the input lacks: {', '.join(map(repr, needed))}.")
         if doubled := [column.name for column in self.columns if names.count(plain_text(column.name)) > 1]:
             raise UserError(f"The input has more than one column named {doubled[0]!r}. Rename one.")
-        return [names.index(plain_text(column.name)) for column in self.columns]
+        return [None if column in absent else names.index(plain_text(column.name)) for column in self.columns]
+
+    def cells(self, rows: pd.DataFrame) -> list[pd.Series]:
+        """Each column's, under the input's name for it. An absent column is all gaps."""
+        return [
+            pd.Series(None, rows.index, object, column.name) if place is None else rows.iloc[:, place]
+            for column, place in zip(self.columns, self.places(rows), strict=True)
+        ]
+
+    def absent(self, rows: pd.DataFrame) -> dict[str, str]:
+        """A warning for each column that the input lacks, by its name."""
+        return {
+            column.name: f"The input has no column {column.name!r}, which the model learnt from. It counts as gaps."
+            for column, place in zip(self.columns, self.places(rows), strict=True)
+            if place is None
+        }
 
     def features(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The values of each column, as its kind reads them."""
         features = {}
-        for column, place in zip(self.columns, self.places(rows), strict=True):
-            features[column.name] = column.read(rows.iloc[:, place], self.notation)
+        for column, cells in zip(self.columns, self.cells(rows), strict=True):
+            features[column.name] = column.read(cells, self.notation)
         return pd.DataFrame(features, index=rows.index, copy=False)
 
 

@@ -6,39 +6,37 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from . import UserError
 from .cells import Notation
 from .columns import KINDS
+from .columns.base import Saved, Tensors
 from .encoder import Encoder
 from .networks import Networks
 from .parts import Part, distinct_encoders
 from .rules import RULES, Rule
 from .schema import Column, Schema, Target
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Contents = tuple[Schema, Target, list[str], tuple[Part, ...], Rule]
-Saved = dict[str, Any]
-Tensors = dict[str, NDArray[np.float32]]
 
 
 def to_files(contents: Contents) -> dict[str, bytes]:
     schema, target, header, parts, rule = contents
     encoders, places = distinct_encoders(parts)
+    tensors: Tensors = {}
     description = {
         "format_version": FORMAT_VERSION,
         "columns": schema.columns,
         "notation": schema.notation,
         "target": target,
         "header": header,
-        "encoders": [encoder.codings for encoder in encoders],
+        "encoders": [[coding.saved(tensors) for coding in encoder.codings] for encoder in encoders],
         "parts": [_describe_part(part, place) for part, place in zip(parts, places, strict=True)],
         "rule": {"kind": type(rule).__name__.lower(), **vars(rule)},
     }
-    tensors: Tensors = {}
     for p, part in enumerate(parts):
         for n, (W, b) in enumerate(part.networks.layers):
             # safetensors writes an array's memory as it lies, whatever its strides.
@@ -107,7 +105,7 @@ def _from_format_1(saved: Saved, tensors: Tensors) -> tuple[Saved, Tensors]:
 
 def _contents(saved: Saved, tensors: Tensors) -> Contents:
     columns = tuple(_column(column) for column in saved["columns"])
-    encoders = [_encoder(columns, codings) for codings in saved["encoders"]]
+    encoders = [_encoder(columns, codings, tensors) for codings in saved["encoders"]]
     target, rule, coding = RULES[saved["rule"].pop("kind")]
     parts = tuple(_part(part, f"parts.{p}", encoders, coding, tensors) for p, part in enumerate(saved["parts"]))
     schema = Schema(columns, Notation(**saved["notation"]))
@@ -119,8 +117,9 @@ def _column(saved: Saved) -> Column:
     return Column(**values)
 
 
-def _encoder(columns: tuple[Column, ...], saved: list[Saved]) -> Encoder:
-    return Encoder(tuple(KINDS[column.kind](**coding) for column, coding in zip(columns, saved, strict=True)))
+def _encoder(columns: tuple[Column, ...], saved: list[Saved], tensors: Tensors) -> Encoder:
+    kinds = [KINDS[column.kind] for column in columns]
+    return Encoder(tuple(kind.restored(coding, tensors) for kind, coding in zip(kinds, saved, strict=True)))
 
 
 def _part(saved: Saved, prefix: str, encoders: list[Encoder], coding: Any, tensors: Tensors) -> Part:

@@ -4,30 +4,32 @@ from dataclasses import dataclass
 
 from deltasweep.errors import UserError
 from deltasweep.settings import rules
-from deltasweep.settings.rules import each, one_of, optional, text
+from deltasweep.settings.rules import each, one_of, optional
 from deltasweep.settings.section import Section, setting
 
 
 @dataclass(frozen=True)
 class DataSettings(Section):
-    path: str | None = setting(None, optional(text))
-    target: str = setting("target", text)
-    positive: tuple[str, ...] = setting((), each(text))
-    drop: tuple[str, ...] = setting((), each(text))
-    keep: tuple[str, ...] = setting((), each(text))
-    categorical: tuple[str, ...] = setting((), each(text))
+    path: str | None = setting(None, optional(rules.text))
+    target: str = setting("target", rules.text)
+    positive: tuple[str, ...] = setting((), each(rules.text))
+    drop: tuple[str, ...] = setting((), each(rules.text))
+    keep: tuple[str, ...] = setting((), each(rules.text))
+    categorical: tuple[str, ...] = setting((), each(rules.text))
     missing: tuple[str, ...] = setting((), rules.markers)
-    columns: tuple[str, ...] = setting((), each(text))
+    columns: tuple[str, ...] = setting((), each(rules.text))
     separator: str | None = setting(None, optional(rules.separator))
     decimal: str = setting(".", one_of(".", ","))
     thousands: str | None = setting(None, optional(one_of(",", ".", "none")))
-    encoding: str = setting("utf-8", text)
+    encoding: str = setting("utf-8", rules.text)
     skip_rows: int | tuple[int, ...] = setting(0, rules.lines)
-    sheet: str | None = setting(None, optional(text))
+    sheet: str | None = setting(None, optional(rules.text))
     task: str = setting("auto", one_of("auto", "classification", "regression"))
     transform: str | None = setting(None, optional(one_of("log")))
-    weight: str | None = setting(None, optional(text))
+    weight: str | None = setting(None, optional(rules.text))
     not_missing: tuple[str, ...] = setting((), rules.markers)
+    dates: str | tuple[str, ...] = setting((), rules.auto_or_columns)
+    text: str | tuple[str, ...] = setting((), rules.auto_or_columns)
 
     def __post_init__(self) -> None:
         super().__post_init__()

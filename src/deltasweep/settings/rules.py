@@ -72,6 +72,11 @@ def each(rule: Rule) -> Rule:
     return each_rule
 
 
+def auto_or_columns(value: Any) -> str | tuple[str, ...]:
+    """A column that is named auto stands in a list: [auto]."""
+    return "auto" if value == "auto" else each(text)(value)
+
+
 def markers(value: Any) -> tuple[str, ...]:
     """Markers for all columns, and 'column=marker' for one. {column: markers} is the same as the latter."""
     found: list[str] = []

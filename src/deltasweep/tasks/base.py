@@ -87,6 +87,10 @@ class Task(ABC):
         return {}
 
     @abstractmethod
+    def as_numbers(self, truth: NDArray[Any]) -> Array:
+        """Shape (row, number): what the coding of a date or a text learns to predict, by least squares."""
+
+    @abstractmethod
     def ideal_outputs(self, predictions: Predictions) -> Array:
         """Of these rows, if their truth were known. Outputs with any signal rise with them."""
 

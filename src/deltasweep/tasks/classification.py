@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from deltasweep.data.weights import class_weights
 from deltasweep.errors import UserError
@@ -75,6 +77,11 @@ class Classification(Task):
     def rule_metrics(self, rule: Rule) -> dict[str, float]:
         assert isinstance(rule, Decision)
         return {"threshold": rule.threshold}
+
+    def as_numbers(self, truth: NDArray[Any]) -> Array:
+        """1 for the row's class. Of two classes, the second says all."""
+        classes = len(self.target.classes)
+        return np.equal.outer(truth, [1] if classes == 2 else range(classes)).astype(float)
 
     def ideal_outputs(self, predictions: Predictions) -> Array:
         return np.eye(len(self.target.classes)).take(predictions.truth, 0)

@@ -58,6 +58,9 @@ class Regression(Task):
         assert isinstance(rule, Band)
         return replace(predictions, bounds=np.column_stack(rule.bounds(predictions.outputs[:, 0])))
 
+    def as_numbers(self, truth: NDArray[Any]) -> Array:
+        return truth[:, None]
+
     def ideal_outputs(self, predictions: Predictions) -> Array:
         return ranks(predictions.truth[:, None])
 

@@ -13,7 +13,7 @@ from deltasweep.portable.encoder import Encoder
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
 
-# A column is of the first kind that recognises it.
+# A column is of the first kind that recognises it, and those that come on request are asked first.
 KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category}
 
 

@@ -1,8 +1,9 @@
 """What every kind of column answers in training, and when a model is explained or given new rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,14 +17,37 @@ from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
 
 MISSING = "(missing)"  # how tables and figures name the gaps
+_INNER_FOLDS = 5
 ItsCoding = TypeVar("ItsCoding", bound=Coding)
+Result = TypeVar("Result")
 
 
-class TrainingRows(NamedTuple):
+@dataclass(frozen=True)
+class TrainingRows:
     """All that a coding may learn from: one fold's training rows."""
 
     schema: Schema
     features: pd.DataFrame
+    targets: NDArray[np.float64]  # (row, number), as `Task.as_numbers` gives them
+    weights: NDArray[np.float64]
+    groups: NDArray[np.int64]
+    memory: dict[Hashable, Any] = field(default_factory=dict)  # the same for all the encoders of these rows
+
+    @cached_property
+    def inner_folds(self) -> NDArray[np.intp]:
+        """By row, from 0, for a coding that learns from the target. Groups stay together, if there are enough."""
+        distinct, units = np.unique(self.groups, return_inverse=True)
+        if len(distinct) < _INNER_FOLDS:
+            units = np.arange(len(units))
+        folds: NDArray[np.intp] = np.random.default_rng(0).permutation(units.max() + 1)[units] % _INNER_FOLDS
+        return folds
+
+    def once(self, key: Hashable, learn: Callable[[], Result]) -> Result:
+        """What takes long, and is the same under most settings."""
+        if key not in self.memory:
+            self.memory[key] = learn()
+        result: Result = self.memory[key]
+        return result
 
 
 class Doubt(NamedTuple):
@@ -42,11 +66,17 @@ class Contrast(NamedTuple):
     note: str = ""
 
 
+class Variation(NamedTuple):
+    word: str
+    values: pd.Series  # of the rows that have the word, without it
+
+
 @dataclass(frozen=True)
 class Kind(ABC, Generic[ItsCoding]):
     """One column, as its kind sees it. `values` are what `Column.read` gives, and `known` those that are no gaps."""
 
     column: Column
+    key: ClassVar[str | None] = None  # the key of `data` that asks for this kind, if it comes only on request
     holds_words: ClassVar[bool]  # they have no order, and stay text in a workbook
 
     @staticmethod
@@ -56,8 +86,8 @@ class Kind(ABC, Generic[ItsCoding]):
 
     @staticmethod
     @abstractmethod
-    def learn(raw: RawColumn) -> tuple[Column, list[str]]:
-        """How to read these cells, and the notices about them."""
+    def learn(raw: RawColumn) -> tuple[Column | None, list[str]]:
+        """How to read these cells, or None if they are left out after all, and the notices about them."""
 
     @abstractmethod
     def profiled(self, known: pd.Series) -> Column:
@@ -84,6 +114,18 @@ class Kind(ABC, Generic[ItsCoding]):
     @abstractmethod
     def example(self) -> Any:
         """A usual cell, as a JSON value."""
+
+    def own_inputs(self, coding: ItsCoding, rows: TrainingRows, settings: EncodeSettings) -> NDArray[Any] | None:
+        """A coding that learns from the target would flatter its own rows, so they get inputs made out of fold."""
+        return None
+
+    def clues(self, values: pd.Series, classes: NDArray[np.int64]) -> Iterator[tuple[str, pd.Series]]:
+        """Whatever of the column may give the target away, each with the words that name it in the notice."""
+        yield "", values
+
+    def without_words(self, coding: ItsCoding, known: pd.Series, least: int) -> Iterator[Variation]:
+        """The words that may matter most, of those in at least so many rows."""
+        return iter(())
 
     def shown(self, values: pd.Series) -> pd.Series:
         """The values as the user would write them."""

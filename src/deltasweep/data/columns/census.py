@@ -15,6 +15,11 @@ from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
 
 MANY = 20  # distinct values
+ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id([\W_]|$)|(uuid|mrn|serial|nbr)$)|^(row[\W_]?)?(index|idx)$"
+    r"|(patient|subject|person|customer|client|user|member|employee|record|case|order|account)[\W_]?"
+    r"(id|no\.?|nr\.?|number)$)|[a-z]I[dD]$"
+)
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][a-z]{3,9}\.?[- ]\d{2,4}"
     r"|[a-z]{3,9}\.? \d\d?,? \d{4}|\d{4}-[01]\d|\d\d?:\d\d(:\d\d)?|-?\d+ days?,? \+?\d\d?:.*)([ t]\d\d?:.*)?"
@@ -96,6 +101,11 @@ class RawColumn:
     @property
     def cells(self) -> pd.Series:
         return self.table.cells[self.name]
+
+    def is_named_in(self, key: str) -> bool:
+        """Whether that key of `data` lists the column."""
+        names = getattr(self.settings, key)
+        return names != "auto" and is_among(self.name, names)
 
     @cached_property
     def census(self) -> Census:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri
 
 from deltasweep.data.columns.base import MISSING, Contrast, Doubt, Kind, TrainingRows
-from deltasweep.data.columns.census import RawColumn, as_numbers, is_among
+from deltasweep.data.columns.census import RawColumn, as_numbers
 from deltasweep.data.reading.files import skipped_lines
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
@@ -31,7 +31,7 @@ class Number(Kind[NumberCoding]):
 
     @staticmethod
     def recognises(raw: RawColumn) -> bool:
-        if is_among(raw.name, raw.settings.categorical) or raw.census.is_boolean():
+        if raw.is_named_in("categorical") or raw.census.is_boolean():
             return False
         return raw.census.is_numeric() and not raw.census.is_short_scale()
 

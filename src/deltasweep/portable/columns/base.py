@@ -1,7 +1,7 @@
 """What every kind of column can do inside a model."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from ..notation import Notation
 
 if TYPE_CHECKING:
     from ..schema import Column
+
+Saved = dict[str, Any]  # JSON
+Tensors = dict[str, NDArray[Any]]
 
 
 class Coding(ABC):
@@ -35,3 +38,11 @@ class Coding(ABC):
     def inputs(self, features: pd.DataFrame) -> NDArray[Any]:
         """A kind that relates its column to others takes them from here."""
         return self.encode(features[self.column])
+
+    def saved(self, tensors: Tensors) -> Saved:
+        """What is too large for JSON may be added to the model's tensors."""
+        return vars(self)
+
+    @classmethod
+    def restored(cls, saved: Saved, tensors: Tensors) -> Self:
+        return cls(**saved)
