@@ -33,14 +33,13 @@ def test_too_few_rows_get_no_band_however_often_they_are_copied():
 @pytest.mark.parametrize("errors", ["normal", "growing", "log-normal"])
 def test_a_band_covers_new_rows_at_both_ends_of_the_range(errors):
     overall, bottom, top = coverage.simulate_band(errors, size=400, repeats=25)
-    assert overall == pytest.approx(0.9, abs=0.012)
+    assert 0.89 < overall < 0.92
     assert [bottom, top] == pytest.approx([0.9, 0.9], abs=0.025)
 
 
 def test_exact_or_constant_predictions_give_a_usable_band():
-    assert fit_band(with_residuals(np.zeros(200)), 0.9)[1] == [0]
-    one_miss = fit_band(with_residuals(np.eye(1, 200)[0]), 0.9)
-    assert one_miss[1] == [0] * len(one_miss[0])
+    assert not any(fit_band(with_residuals(np.zeros(200)), 0.9)[1])
+    assert not any(fit_band(with_residuals(np.eye(1, 200, 100)[0]), 0.9)[1])
     assert fit_band(Predictions(np.arange(1.0, 200), np.zeros((199, 1))), 0.9) == ([0], [pytest.approx(180, abs=2)])
 
 

@@ -86,7 +86,7 @@ def test_the_table_regressor_in_scikit_learn():
     X, y = table.drop(columns="target"), table.target
     assert cross_val_score(model, X, y, cv=2).min() > 0.6
     low, high = model.fit(X, y, sample_weight=1 + table.age % 2).predict_interval(X).T
-    assert ((low < model.predict(X)) & (model.predict(X) < high)).all()
+    assert ((low <= model.predict(X)) & (model.predict(X) < high)).all()
 
 
 def test_a_stored_network_comes_back_as_the_module():

@@ -202,6 +202,11 @@ class NetworkRegressor(RegressorMixin, _NetworkEstimator):
         x, y, weights = _weighted_rows(x, np.asarray(y, np.float64), sample_weight)
         self.mean_ = float(np.average(y, weights=weights))
         self.sd_ = float(np.sqrt(np.average((y - self.mean_) ** 2, weights=weights))) or 1.0
+        if settings.model.cost == "poisson":  # it learns y over its mean, which divides the cost by that mean
+            if y.min() < 0:
+                raise ValueError("The Poisson cost needs a y of 0 or more.")
+            self.mean_, self.sd_ = 0.0, self.mean_ or 1.0
+            settings = replace(settings, train=replace(settings.train, l2_lambda=settings.train.l2_lambda / self.sd_))
         held_out = np.zeros((1 + settings.split.folds, len(x)), bool)
         if settings.split.folds:
             folds = KFold(settings.split.folds, shuffle=True, random_state=settings.seed).split(x)

@@ -63,7 +63,9 @@ def queue_of(trials: Iterable[Trial], workers: int, device: str | None = None) -
 
 
 def _encoding(trial: Trial) -> Hashable:
-    return trial.data, trial.settings.encode, trial.settings.train.bag
+    settings = trial.settings
+    output = trial.data.task.last_layer(settings).output(settings.model)  # it decides the target's coding
+    return trial.data, settings.encode, settings.train.bag, output
 
 
 def train_block(

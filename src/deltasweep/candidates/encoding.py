@@ -41,6 +41,7 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
     truth = dataset.labels[split.train]
     codings = [data.task.target_coding(truth[split.training[fold]], settings) for fold in folds]
     weights = np.ones(len(truth)) if dataset.weights is None else dataset.weights[split.train]
+    last_layer = data.task.last_layer(settings)
     arrays = FoldArrays(
         x=store([_inputs(data, settings, fold, max(widths)) for fold in folds], len(truth), max(widths)),
         widths=widths,
@@ -48,8 +49,9 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
         held_out=split.held_out[folds],
         weights=np.tile(weights, (len(folds), 1)),
         targets=np.stack([coding.encode(truth) if coding else truth for coding in codings]),
-        last_layer=data.task.last_layer(settings),
+        last_layer=last_layer,
         folds=tuple(folds),
+        penalty_factors=tuple(last_layer.penalty_factor(settings.model, coding) for coding in codings),
     )
     return Encoded(arrays, encoders, codings)
 

@@ -1,4 +1,8 @@
-"""Prediction intervals for a number, from out-of-fold residuals (conformal prediction)."""
+"""Prediction intervals for a number, from out-of-fold residuals.
+
+The rows are put into bins by their prediction, and each bin gets the width that holds enough of its own residuals. That
+is Mondrian conformal prediction, and so the coverage holds for large predictions too.
+"""
 
 import math
 
@@ -9,10 +13,11 @@ from deltasweep.evaluation.intervals import effective_count, share_interval, too
 from deltasweep.evaluation.metrics import FEWEST_GROUPS
 from deltasweep.evaluation.predictions import Array, Predictions
 
-_ROWS_PER_KNOT = 30
-_MOST_KNOTS = 12
-_PARTS = 10
-_SMALLEST_SCALE = 0.01  # of the mean residual, so that a run of exact predictions divides nothing by 0
+_ROWS_PER_BIN = 40
+_MOST_BINS = 12
+_HALVINGS = 4  # of the bin at each end
+_REACH = 100  # beyond the last bin, a growing width goes on growing for this many times the predictions' range
+_STEEPEST = 1.0  # but no faster than the prediction, since its slope there comes from few rows
 
 
 def fit_band(predictions: Predictions, coverage: float) -> tuple[list[float], list[float]]:
@@ -21,22 +26,26 @@ def fit_band(predictions: Predictions, coverage: float) -> tuple[list[float], li
     Both lists are empty when there are too few rows to promise this coverage.
     """
     predictions = predictions.take(predictions.row_weights() > 0)
-    if not len(predictions):
+    fewest = math.ceil(coverage / (1 - coverage) - 1e-9)
+    if not len(predictions) or _count(predictions) < fewest:
         return [], []
-    weights = predictions.row_weights()
-    count = round(effective_count(weights, predictions.group_numbers()))
-    rank = math.ceil((count + 1) * coverage - 1e-9)
-    if rank > count:
-        return [], []
-    if not _residuals(predictions).any():
-        return [0.0], [0.0]
 
-    knot_count = min(max(count // _ROWS_PER_KNOT, 1), _MOST_KNOTS)
-    knots, scales = _typical_residuals(predictions, knot_count)
-    relative = _residuals(predictions) / scales[0] if knot_count == 1 else _relative_residuals(predictions, knot_count)
-    # Number `rank` of `count`. The half keeps rounding from picking its neighbour.
-    factor = np.quantile(relative, (rank - 0.5) / count, weights=weights, method="inverted_cdf")
-    return knots.tolist(), (factor * scales).tolist()
+    predicted = predictions.outputs[:, 0].astype(np.float64)
+    shares, halvings = _bin_edges(_count(predictions), fewest)
+    bins = np.searchsorted(np.quantile(predicted, shares), predicted)  # equal predictions share a bin
+    knots, half_widths = [], []
+    for number in np.unique(bins):
+        knots.append(float(np.median(predicted[bins == number])))
+        half_widths.append(_half_width(predictions.take(bins == number), coverage))
+        if number > len(shares) - halvings and len(knots) > 1:
+            half_widths[-1] = max(half_widths[-2:])  # a few lucky rows must not narrow the top of a long tail
+
+    if len(knots) > 1 and half_widths[-1] > half_widths[-2]:
+        slope = min((half_widths[-1] - half_widths[-2]) / (knots[-1] - knots[-2]), _STEEPEST)
+        reach = _REACH * (knots[-1] - knots[0])
+        knots.append(knots[-1] + reach)
+        half_widths.append(half_widths[-1] + slope * reach)
+    return knots, half_widths
 
 
 def observed_coverage(predictions: Predictions, low: Array, high: Array) -> tuple[float, Interval | str]:
@@ -46,32 +55,26 @@ def observed_coverage(predictions: Predictions, low: Array, high: Array) -> tupl
     return share, too_few_groups(predictions, FEWEST_GROUPS) or share_interval(inside, predictions)
 
 
-def _residuals(predictions: Predictions) -> Array:
-    residuals: Array = np.abs(predictions.outputs[:, 0].astype(np.float64) - predictions.truth)
-    return residuals
+def _count(predictions: Predictions) -> int:
+    """The independent rows."""
+    return round(effective_count(predictions.row_weights(), predictions.group_numbers()))
 
 
-def _typical_residuals(predictions: Predictions, knot_count: int) -> tuple[Array, Array]:
-    """The mean prediction and the mean residual in bins of equally many rows. Equal predictions share a bin."""
-    predicted = predictions.outputs[:, 0].astype(np.float64)
-    weights = predictions.row_weights()
-    residuals = _residuals(predictions)
-    edges = np.quantile(predicted, np.arange(1, knot_count) / knot_count)
-    bins = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
-
-    totals = np.bincount(bins, weights)
-    knots = np.bincount(bins, weights * predicted) / totals
-    scales = np.bincount(bins, weights * residuals) / totals
-    floor = _SMALLEST_SCALE * residuals.mean() or 1.0
-    return knots, np.maximum(scales, floor)
+def _bin_edges(count: int, fewest: int) -> tuple[list[float], int]:
+    """As shares of the rows, and how often the ends were halved. Errors change fastest among extreme predictions."""
+    bins = min(count // max(_ROWS_PER_BIN, 4 * fewest), _MOST_BINS)
+    if bins < 2:
+        return [], 0
+    halves = [1 / bins / 2**n for n in range(1, min(_HALVINGS, bins - 2) + 1)]
+    ends = [share for share in halves if share * count > fewest]
+    middle = [n / bins for n in range(1, bins)]
+    return sorted([*ends, *middle, *(1 - end for end in ends)]), len(ends)
 
 
-def _relative_residuals(predictions: Predictions, knot_count: int) -> Array:
-    """Each residual over a scale that was fitted without its row, as it will be for a new row."""
-    parts = predictions.group_numbers() % _PARTS
-    relative = _residuals(predictions)
-    for part in range(_PARTS):
-        held_out = parts == part
-        knots, scales = _typical_residuals(predictions.take(~held_out), knot_count)
-        relative[held_out] /= np.interp(predictions.outputs[held_out, 0], knots, scales)
-    return relative
+def _half_width(predictions: Predictions, coverage: float) -> float:
+    """Of n residuals, number ceil((n + 1) x coverage)."""
+    residuals = np.abs(predictions.outputs[:, 0].astype(np.float64) - predictions.truth)
+    count = _count(predictions)
+    rank = min(math.ceil((count + 1) * coverage - 1e-9), count)
+    share = (rank - 0.5) / count  # the half keeps rounding from picking its neighbour
+    return float(np.quantile(residuals, share, weights=predictions.row_weights(), method="inverted_cdf"))

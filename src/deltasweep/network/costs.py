@@ -11,6 +11,8 @@ from jaxtyping import Float
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from deltasweep.portable.networks import LARGEST_Z
+
 LastLayerValues = Float[Tensor, "*#member output row"]
 PerRow = Float[Tensor, "*#member row"]
 
@@ -71,6 +73,16 @@ def linear_huber_delta(z: LastLayerValues, y: LastLayerValues, c: float = 1.0) -
     return (z - y).clip(-c, c)
 
 
+def exp_poisson(z: LastLayerValues, y: LastLayerValues) -> PerRow:
+    # exp(z) - y z. Beyond LARGEST_Z, exp goes on as its tangent, so that one wild row cannot overflow the cost.
+    capped = z.clip(max=LARGEST_Z)
+    return _summed(capped.exp() * (1 + (z - capped)) - y * z)
+
+
+def exp_poisson_delta(z: LastLayerValues, y: LastLayerValues) -> LastLayerValues:
+    return z.clip(max=LARGEST_Z).exp() - y
+
+
 class Cost(NamedTuple):
     per_row: Callable[..., Tensor]  # of z and y
     delta: Callable[..., Tensor]  # of z and y
@@ -83,4 +95,5 @@ COSTS = {  # by the output and the cost's name
     ("softmax", "squared_error"): Cost(softmax_squared_error, softmax_squared_error_delta),
     ("linear", "squared_error"): Cost(linear_squared_error, linear_squared_error_delta),
     ("linear", "huber"): Cost(linear_huber, linear_huber_delta),
+    ("exp", "poisson"): Cost(exp_poisson, exp_poisson_delta),
 }

@@ -1,5 +1,6 @@
 """What a task puts on top of the hidden layers: its units, their output h, and the cost with its delta."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from torch.nn.functional import logsigmoid, one_hot
 
 from deltasweep.errors import UserError
 from deltasweep.network.costs import COSTS, Cost
+from deltasweep.portable.networks import LARGEST_Z
 from deltasweep.settings import ModelSettings, TrainSettings
 
 _RAREST = 1e-4  # the share of a class that the training rows lack
@@ -23,6 +25,7 @@ class Output(NamedTuple):
     h: Callable[[Tensor], Tensor]  # from z of shape (..., unit, row)
     # From (..., ensemble, unit, row), the z whose h is the ensemble's mean h. The cost of that mean stays finite.
     ensemble_logits: Callable[[Tensor], Tensor]
+    start: float = 1.0  # times the last weights' random start. Through exp, large ones would wreck the first step.
 
 
 def _sigmoids(z: Tensor) -> Tensor:
@@ -36,10 +39,15 @@ def _mean_of_sigmoids(z: Tensor) -> Tensor:
     return logsigmoid(z).logsumexp(-3) - logsigmoid(-z).logsumexp(-3)  # log sum h - log sum (1 - h)
 
 
+def _mean_of_exponentials(z: Tensor) -> Tensor:
+    return z.logsumexp(-3) - math.log(z.shape[-3])
+
+
 OUTPUTS = {
     "sigmoid": Output(_sigmoids, _mean_of_sigmoids),
     "softmax": Output(lambda z: z.softmax(-2), lambda z: z.log_softmax(-2).logsumexp(-3)),
     "linear": Output(lambda z: z, lambda z: z.mean(-3)),
+    "exp": Output(lambda z: z.clip(max=LARGEST_Z).exp(), _mean_of_exponentials, start=0.1),
 }
 
 
@@ -72,13 +80,18 @@ class LastLayer(ABC):
         """The z of each unit that is best when no column is known."""
         return torch.zeros(self.units)
 
+    def penalty_factor(self, model: ModelSettings, coding: Any) -> float:
+        """On lambda, where a fold's coding of the target has changed the cost's unit."""
+        return 1.0
+
     def check(self, model: ModelSettings, train: TrainSettings) -> None:
         """Refuses the keys that make no sense for the target."""
         if model.cost not in (None, *self.costs):
             its_kind = "classes" if model.cost == "cross_entropy" else "a target that is a number"
+            or_a_number = " If it is a count or an amount, add data.task=regression instead." if self.classes else ""
             raise UserError(
                 f"model.cost={model.cost} is for {its_kind}, but the target is {self.kind}. "
-                f"Use {' or '.join(self.costs)}."
+                f"Use {' or '.join(self.costs)}.{or_a_number}"
             )
         for key in ("class_weight", "target_accuracy"):
             if getattr(train, key) and not self.classes:
@@ -111,10 +124,14 @@ class ClassLayer(LastLayer):
 
 
 class NumberLayer(LastLayer):
-    """One unit, against the standardised target."""
+    """One unit, against the standardised target; under the Poisson cost, against the target over its mean."""
 
-    costs = ("squared_error", "huber")
+    costs = ("squared_error", "huber", "poisson")
     kind = "a number"
 
     def output(self, model: ModelSettings) -> str:
-        return "linear"
+        return "exp" if model.cost == "poisson" else "linear"
+
+    def penalty_factor(self, model: ModelSettings, coding: Any) -> float:
+        """Dividing the target by its mean divides the Poisson cost by it. Doing the same to R keeps J's minimum."""
+        return float(1 / coding.scale) if model.cost == "poisson" else 1.0

@@ -20,7 +20,8 @@ from deltasweep.settings import ModelSettings
 class Network(nn.Module):
     """A classifier with `hidden` layers; with none it is one neuron. Calling it gives the logits.
 
-    With `output="linear"`, or no classes, it predicts a number, and calling it gives that number.
+    With `output="linear"`, or no classes, it predicts a number, and calling it gives that number. With
+    `cost="poisson"` too, or `output="exp"`, it gives the number's logarithm.
     The start weights come from `seed`, or else from PyTorch's global generator.
     """
 
@@ -36,6 +37,8 @@ class Network(nn.Module):
         seed: int | None = None,
     ) -> None:
         super().__init__()
+        if output == "exp":
+            output, cost = "linear", "poisson"
         if output == "linear":
             if classes > 2:
                 raise UserError(f"A linear output predicts one number, not {classes} classes.")

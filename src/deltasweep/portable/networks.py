@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+LARGEST_Z = 30.0  # of an output exp(z), which thus stays finite in float32
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "sigmoid": lambda z: (1 + np.tanh(z / 2)) / 2,
     "tanh": np.tanh,
@@ -20,10 +21,10 @@ class Networks:
 
     layers: list[tuple[NDArray[np.float32], NDArray[np.float32]]]  # W: member, unit, input; b: member, unit
     activation: str
-    output: str  # sigmoid, softmax or linear
+    output: str  # sigmoid, softmax, linear or exp
 
     def outputs(self, x: NDArray[np.floating]) -> Array:
-        """The mean over the members: probabilities of shape (row, class), or linear outputs of shape (row, 1)."""
+        """The mean over the members: probabilities of shape (row, class), or other outputs of shape (row, unit)."""
         x = np.asarray(x, dtype=np.float64)
         members = len(self.layers[0][0])
         total = self._member(0, x)
@@ -42,6 +43,8 @@ class Networks:
         z: Array = a @ W[member].T + b[member]
         if self.output == "linear":
             return z
+        if self.output == "exp":
+            return np.exp(np.minimum(z, LARGEST_Z))
         if z.shape[1] == 1:
             z = np.hstack([np.zeros_like(z), z])  # the softmax of (0, z) is (1 - sigmoid z, sigmoid z)
         elif self.output == "sigmoid":

@@ -23,6 +23,8 @@ class TargetCoding:
     center: float
     scale: float
     log: bool
+    lowest: float | None = None  # no prediction passes these
+    highest: float | None = None
 
     def encode(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
         exact = np.asarray(values, dtype=np.float64)
@@ -33,7 +35,13 @@ class TargetCoding:
     def decode(self, outputs: NDArray[np.floating]) -> NDArray[np.float64]:
         """In the target's own units. After a logarithm, that is an estimate of the median and not of the mean."""
         values = np.asarray(outputs, dtype=np.float64) * self.scale + self.center
-        return np.exp(np.minimum(values, LARGEST_LOG)) if self.log else values
+        if self.log:
+            values = np.exp(np.minimum(values, LARGEST_LOG))
+        return np.clip(values, *self.limits)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return -np.inf if self.lowest is None else self.lowest, np.inf if self.highest is None else self.highest
 
 
 @dataclass(frozen=True)
@@ -44,15 +52,19 @@ class Band:
     knots: list[float]  # rising; none if there were too few rows for an interval
     half_widths: list[float]
     floor: float | None = None  # the lower bound is never under this
+    log: bool = False  # whether the knots and half widths are those of the prediction's logarithm
 
     def adjust(self, values: Array) -> Array:
         return values
 
     def bounds(self, prediction: Array) -> tuple[Array, Array]:
+        middle = np.log(prediction) if self.log else prediction
         half_width = np.full(len(prediction), np.nan)
         if len(self.knots):
-            half_width = np.interp(prediction, self.knots, self.half_widths)
-        low, high = prediction - half_width, prediction + half_width
+            half_width = np.interp(middle, self.knots, self.half_widths)
+        low, high = middle - half_width, middle + half_width
+        if self.log:
+            return np.exp(low), np.exp(np.minimum(high, LARGEST_LOG))
         if self.floor is None:
             return low, high
         return np.maximum(low, self.floor), np.maximum(high, self.floor)

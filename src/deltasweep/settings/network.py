@@ -34,7 +34,7 @@ class ModelSettings(Section):
     hidden: tuple[int, ...] = setting((16,), each(whole(1, limits.WEIGHTS)))
     activation: str = setting("sigmoid", one_of("sigmoid", "tanh", "relu"))
     output: str = setting("sigmoid", one_of("sigmoid", "softmax"))
-    cost: str | None = setting(None, optional(one_of("cross_entropy", "squared_error", "huber")))
+    cost: str | None = setting(None, optional(one_of("cross_entropy", "squared_error", "huber", "poisson")))
     ensemble: int = setting(1, whole(1, limits.ENSEMBLE))
     huber_c: float = setting(1, rules.positive)
     init: str = by_member("random", one_of("random", "zeros", "prior"))

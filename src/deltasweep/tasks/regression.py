@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.targets.regression import fit_target_coding
+from deltasweep.data.targets.regression import fit_poisson_coding, fit_target_coding
+from deltasweep.errors import UserError
 from deltasweep.evaluation.bands import fit_band, observed_coverage
 from deltasweep.evaluation.baselines import Baseline, mean, number_trees, on_a_standard_scale
 from deltasweep.evaluation.comparison import ranks
@@ -41,11 +42,16 @@ class Regression(Task):
             "mean": Baseline("the mean", partial(on_a_standard_scale, mean)),
         }
 
+    def complete(self, settings: Settings) -> Settings:
+        if _is_poisson(settings) and settings.data.transform:
+            raise UserError("model.cost=poisson learns a logarithm by itself. Leave out either it or data.transform.")
+        return super().complete(settings)
+
     def last_layer(self, settings: Settings) -> NumberLayer:
         return NumberLayer()
 
     def target_coding(self, truth: NDArray[Any], settings: Settings) -> TargetCoding:
-        return fit_target_coding(truth, settings.data.transform)
+        return fit_poisson_coding(truth) if _is_poisson(settings) else fit_target_coding(truth, settings.data.transform)
 
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
         return _band(pooled(folds) if folds else None, settings), list(folds)
@@ -77,7 +83,7 @@ class Regression(Task):
         return "rmse", "mae", "r2", "coverage"
 
     def effect_kind(self, settings: Settings) -> str:
-        return "ratio" if settings.data.transform == "log" else "slope"
+        return "ratio" if settings.data.transform == "log" or _is_poisson(settings) else "slope"
 
     def how_good(self, card: Scorecard, rows: str) -> str:
         return f"On {counted(len(card.predictions), rows)}, {card.phrases('rmse', 'r2')}."
@@ -109,6 +115,8 @@ class Regression(Task):
         return [coverage] if "coverage" in card.values else []
 
     def about_costs(self, settings: Settings, validated: bool) -> list[str]:
+        if _is_poisson(settings):
+            return ["The Poisson cost is that of the target over its mean. Guessing costs 1, and it can fall below 0."]
         return ["Costs are those of the standardised target, so they are not in its own units."]
 
     def about_settings(self, settings: Settings, rule: Rule) -> list[str]:
@@ -117,18 +125,26 @@ class Regression(Task):
         return ["With data.transform=log a prediction estimates the median, not the mean, so their sum runs low."]
 
 
+def _is_poisson(settings: Settings) -> bool:
+    return settings.model.cost == "poisson"
+
+
 def _about_skew(truth: NDArray[Any], band: Band) -> list[str]:
-    is_logged = band.floor is not None
-    if is_logged or truth.min() <= 0 or truth.mean() < _SKEWED * np.median(truth):
+    if band.log or truth.min() <= 0 or truth.mean() < _SKEWED * np.median(truth):
         return []
     return ["The target is above 0 and very skewed, so a few large values dominate. Try data.transform=log."]
 
 
 def _band(held_out: Predictions | None, settings: Settings) -> Band:
-    coverage = settings.evaluate.coverage
-    knots, half_widths = fit_band(held_out, coverage) if held_out else ([], [])
-    if held_out and not knots and settings.split.group:
+    """After a logarithm it is fitted to the logarithms, so its width is a factor."""
+    coverage, log = settings.evaluate.coverage, settings.data.transform == "log"
+    if not held_out:
+        return Band(coverage, [], [], log=log)
+    floor = 0.0 if held_out.truth.min() >= 0 else None
+    if log:
+        held_out = replace(held_out, truth=np.log(held_out.truth), outputs=np.log(held_out.outputs))
+    knots, half_widths = fit_band(held_out, coverage)
+    if not knots and settings.split.group:
         # A few hospitals are too few cases. Their rows' errors, each from a model that never saw them, must do.
         knots, half_widths = fit_band(replace(held_out, groups=None), coverage)
-    floor = 0.0 if settings.data.transform == "log" else None
-    return Band(coverage, knots, half_widths, floor)
+    return Band(coverage, knots, half_widths, floor, log)

@@ -47,6 +47,7 @@ class FoldArrays:
     targets: NDArray[Any]  # fold, row: class numbers, or values that the fold has standardised
     last_layer: LastLayer
     folds: tuple[int, ...]  # the numbers that seed each fold's random streams; 0 is the final fit
+    penalty_factors: tuple[float, ...] = (1.0,)  # on lambda: one for each fold, or one for all
 
     def dense(self, fold: int, rows: NDArray[Any]) -> NDArray[np.floating[Any]]:
         """Shape (row, input): a copy of some rows, by number or by mask, of the fold at this place."""

@@ -16,6 +16,7 @@ from torch.nn.functional import pad
 
 from deltasweep.network import deltas
 from deltasweep.network.deltas import Layer
+from deltasweep.network.last_layer import OUTPUTS
 from deltasweep.settings import ModelSettings, Settings
 from deltasweep.settings.size import SPARE_MASKS
 from deltasweep.training.arrays import FoldArrays
@@ -70,11 +71,12 @@ def start(rows: DeviceRows, configurations: Sequence[Settings]) -> Members:
 
     parameters = _start_parameters(rows.arrays, configurations).view(shape).to(rows.like)
     kept = each(lambda settings: 1 - settings.train.dropout)
+    factors = rows.tensor(np.array(rows.arrays.penalty_factors)).view(-1, 1, 1, 1)
     return Members(
         parameters=parameters,
         lr=each(lambda settings: settings.train.lr),
         scale_lr_factor=each(lambda settings: settings.train.scale_lr_factor),
-        lambda_over_m=each(lambda settings: settings.train.l2_lambda) / rows.tensor(rows.m).view(-1, 1, 1, 1),
+        lambda_over_m=each(lambda settings: settings.train.l2_lambda) * factors / rows.tensor(rows.m).view(-1, 1, 1, 1),
         momentum=each(lambda settings: settings.train.momentum),
         weight_decay=each(lambda settings: settings.train.weight_decay),
         kept=kept,
@@ -103,6 +105,7 @@ def _start_parameters(arrays: FoldArrays, configurations: Sequence[Settings]) ->
         random = np.random.default_rng([seed, arrays.folds[fold], 1 + place])
         width = arrays.widths[fold]
         layers = deltas.random_start([width, *units], random)
+        layers[-1].W.mul_(OUTPUTS[arrays.last_layer.output(model)].start)
         if init == "prior":
             layers = _at_the_prior(layers, arrays, fold, model)
         tensors = [tensor for layer in layers for tensor in layer]

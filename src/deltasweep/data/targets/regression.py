@@ -18,6 +18,7 @@ from deltasweep.settings import DataSettings, limits
 
 _SCALE = 6  # different numbers, from which on a target may well be a quantity
 _QUANTILES = 10
+_MARGIN = 10  # times the training targets' extremes, beyond which an exponential prediction is cut off
 
 
 class Numbers(TargetKind):
@@ -83,14 +84,25 @@ class ByQuantile(GroupedLabels):
 def fit_target_coding(values: NDArray[np.floating], transform: str | None = None) -> TargetCoding:
     exact = np.asarray(values, dtype=np.float64)
     log = transform == "log"
+    lowest = 0.0 if exact.min() >= 0 else None
+    highest = None
     if log:
+        lowest, highest = float(exact.min() / _MARGIN), float(exact.max() * _MARGIN)
         if (exact <= 0).any():
             raise UserError(f"data.transform=log needs targets above 0, but one is {exact.min():g}. Leave it out.")
         exact = np.log(exact)
     center, scale = mean_and_std(exact)
     if is_constant(center, scale):  # whatever the network then says, the prediction is the constant
         scale = 1e-12 * abs(center) or 1e-12
-    return TargetCoding(center, scale, log)
+    return TargetCoding(center, scale, log, lowest, highest)
+
+
+def fit_poisson_coding(values: NDArray[np.floating]) -> TargetCoding:
+    """The target over its mean, so that z = 0 is the best guess and one learning rate suits any unit."""
+    if values.min() < 0:
+        raise UserError(f"model.cost=poisson needs targets of 0 or more, but one is {values.min():g}. Leave it out.")
+    mean = float(np.mean(values, dtype=np.float64))
+    return TargetCoding(0.0, mean or 1.0, log=False, lowest=0.0, highest=float(values.max() * _MARGIN))
 
 
 def may_be_a_quantity(table: Table, settings: DataSettings, notation: Notation) -> bool:
@@ -123,9 +135,12 @@ def _check_numbers(table: Table, target: Target, values: NDArray[np.float64], se
         raise UserError(f"The target {target.column!r} has {found}. Set data.target to a column that varies.")
     if settings.transform == "log" and known[0] <= 0:
         row = int(np.argmax(values <= 0))
+        advice = "Leave data.transform out, or mend such rows."
+        if known[0] == 0:
+            advice = "Use model.cost=poisson in its place, which takes zeros, or mend such rows."
         raise UserError(
             f"data.transform=log needs targets above 0, but {target.column!r} is {values[row]:g} on "
-            f"{table.cells.index.name} {table.cells.index[row]}. Leave data.transform out, or mend such rows."
+            f"{table.cells.index.name} {table.cells.index[row]}. {advice}"
         )
     largest = abs(known).max()
     if not 1e-100 < largest < 1e100:  # its squared errors would overflow or vanish

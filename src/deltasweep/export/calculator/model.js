@@ -6,6 +6,7 @@
 const KINDS = {};
 // The kind of target gives decoded(coding, outputs), ruled(rule, outputs) and resultView(result).
 const LARGEST_LOG = 700;
+const LARGEST_Z = 30;
 const SMALLEST = 2 ** -1022;
 const ACTIVATIONS = {
   sigmoid: (z) => (1 + Math.tanh(z / 2)) / 2,
@@ -68,6 +69,7 @@ function memberOutputs(part, member, x) {
   }
   const z = weightedSums(part.layers.at(-1), member, a);
   if (part.output === "linear") return z;
+  if (part.output === "exp") return z.map((value) => Math.exp(Math.min(value, LARGEST_Z)));
   if (z.length === 1) return softmax([0, z[0]]);
   return softmax(part.output === "sigmoid" ? z.map(logSigmoid) : z);
 }

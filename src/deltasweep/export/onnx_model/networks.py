@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.export.onnx_model.graph import Graph
-from deltasweep.portable.networks import Networks
+from deltasweep.portable.networks import LARGEST_Z, Networks
 
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu"}
 
@@ -16,7 +16,7 @@ def mean_outputs(graph: Graph, networks: Networks, x: str) -> str:
         a = graph.op(_ACTIVATIONS[networks.activation], _layer(graph, a, W, b))
     W, b = networks.layers[-1]
     z = _layer(graph, a, W, b)
-    by_member = z if networks.output == "linear" else _probabilities(graph, z, networks.output, units=W.shape[1])
+    by_member = _output(graph, z, networks.output, units=W.shape[1])
     return graph.op("ReduceMean", by_member, [0], keepdims=0)
 
 
@@ -27,7 +27,11 @@ def _layer(graph: Graph, a: str, W: NDArray[np.float32], b: NDArray[np.float32])
     return graph.op("Add", graph.op("MatMul", a, weights), biases)
 
 
-def _probabilities(graph: Graph, z: str, output: str, units: int) -> str:
+def _output(graph: Graph, z: str, output: str, units: int) -> str:
+    if output == "linear":
+        return z
+    if output == "exp":
+        return graph.op("Exp", graph.op("Min", z, LARGEST_Z))
     if units == 1:
         z = graph.op("Mul", z, [0.0, 1.0])  # the softmax of (0, z) is (1 - sigmoid z, sigmoid z)
     elif output == "sigmoid":

@@ -1,14 +1,18 @@
+const finiteExp = (value) => Math.exp(Math.min(value, LARGEST_LOG));
+
 function decoded(coding, [output]) {
   const value = output * coding.scale + coding.center;
-  return [coding.log ? Math.exp(Math.min(value, LARGEST_LOG)) : value];
+  return [clamp(coding.log ? finiteExp(value) : value, coding.lowest ?? -Infinity, coding.highest ?? Infinity)];
 }
 
 function ruled(rule, [value]) {
   if (!rule.knots.length) return { value, bounds: null };
+  const middle = rule.log ? Math.log(value) : value;
   const widths = rule.half_widths;
-  const steps = ramps(value, rule.knots).map((rise, n) => rise * (widths[n + 1] - widths[n]));
+  const steps = ramps(middle, rule.knots).map((rise, n) => rise * (widths[n + 1] - widths[n]));
   const halfWidth = widths[0] + sum(steps);
-  const bounds = [value - halfWidth, value + halfWidth].map((bound) => Math.max(bound, rule.floor ?? -Infinity));
+  const ends = [middle - halfWidth, middle + halfWidth];
+  const bounds = ends.map((end) => (rule.log ? finiteExp(end) : Math.max(end, rule.floor ?? -Infinity)));
   return { value, bounds };
 }
 
