@@ -15,6 +15,7 @@ def source_digest(folder: Path = PACKAGE) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py")))).hexdigest()[:12]
 
 
+@cache
 def code_version() -> str:
     return f"{version('deltasweep')}+{source_digest()}"
 

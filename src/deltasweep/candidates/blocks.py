@@ -16,7 +16,8 @@ from deltasweep.portable.model import Part
 from deltasweep.portable.networks import Networks
 from deltasweep.settings import Settings
 from deltasweep.settings.size import Size
-from deltasweep.training.loop import TrainedWeights, train
+from deltasweep.training.fit import Curves
+from deltasweep.training.loop import OnCurves, TrainedWeights, train
 from deltasweep.training.packing import choose_device, pack, stack_key
 
 
@@ -30,6 +31,9 @@ class Block:
     def encoding(self) -> Hashable:
         """Equal for blocks that train on the same arrays."""
         return _encoding(self.trials[0])
+
+    def by_trial(self, by_place: dict[int, Curves]) -> dict[Trial, Curves]:
+        return {self.trials[place]: curves for place, curves in by_place.items()}
 
 
 def stacks(trials: Iterable[Trial]) -> list[list[Trial]]:
@@ -75,6 +79,7 @@ def train_block(
     deadline: float,
     on_progress: Callable[[float], None] = lambda share_done: None,
     threads: int = 1,
+    on_curves: OnCurves = lambda curves: None,
 ) -> list[Outcome]:
     """A crash fails this block's trials with its cause, and leaves the other blocks alone."""
 
@@ -84,8 +89,8 @@ def train_block(
 
     started = int(time.time() * 1000)
     try:
-        device = choose_device(block[0].device)
-        fits = train(encoded.arrays, block, device, is_out_of_time, prune=block[0].search.prune, threads=threads)
+        device, prune = choose_device(block[0].device), block[0].search.prune
+        fits = train(encoded.arrays, block, device, is_out_of_time, prune=prune, threads=threads, on_curves=on_curves)
         outcomes = [_outcome(data, encoded, settings, fit) for settings, fit in zip(block, fits, strict=True)]
     except Exception as error:
         outcomes = [Outcome(failure=cause_of(error)) for _ in block]

@@ -1,5 +1,6 @@
 """A dataset with its test set, its folds and their encodings. Only jobs on the same one are ranked together."""
 
+import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -50,6 +51,15 @@ class SplitDataset:
     @cached_property
     def schema(self) -> Schema:
         return self.dataset.schema_of(self.split.train)
+
+    @cached_property
+    def split_digest(self) -> str:
+        """A hash of the part that each row plays. Columns that are no features, such as `split.time`, decide that."""
+        split = self.split
+        digest = hashlib.sha256(repr(split.training.shape).encode())
+        for part in (split.train, split.test, split.training, split.held_out):
+            digest.update(part.tobytes())
+        return digest.hexdigest()[:32]
 
     def training_rows(self) -> NDArray[np.uint64]:
         """Their fingerprints, by which they are known again in any file."""

@@ -12,14 +12,19 @@ from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Job
 from deltasweep.settings.size import sized
-from deltasweep.version import source_digest
+from deltasweep.version import code_version
+
+
+def hashes_of(job: Job, data: SplitDataset) -> dict[str, str]:
+    """All that decides a result besides the settings. Runs keep them as tags, and resume and rerun compare them."""
+    return {"data_hash": data.dataset.digest, "split_hash": data.split_digest, "code_version": code_version()}
 
 
 @dataclass(frozen=True, eq=False)
 class Trial(Candidate):
     job: Job
     data: SplitDataset
-    key: str  # equal for two trials only if their data, settings and code are equal
+    key: str  # equal for two trials only if their settings and their hashes are equal
     outcome: Outcome = field(default_factory=Outcome)
 
     noun = "network"
@@ -30,9 +35,13 @@ class Trial(Candidate):
     def of(cls, job: Job, data: SplitDataset) -> "Trial":
         rows, columns = int(data.split.training[-1].sum()), len(data.dataset.schema.columns)
         job = replace(job, settings=sized(data.task.complete(job.settings), rows, columns))
-        identity = [data.dataset.digest, job.recipe(), job.extras, source_digest()]
+        identity = [hashes_of(job, data), job.recipe(), job.extras]
         text = json.dumps(identity, sort_keys=True, default=str)
         return cls(job, data, hashlib.sha256(text.encode()).hexdigest()[:32])
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        return hashes_of(self.job, self.data)
 
     def ending_in(self, outcome: Outcome) -> "Trial":
         return replace(self, outcome=outcome)

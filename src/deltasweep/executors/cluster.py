@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -14,9 +15,10 @@ from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
 from deltasweep.errors import UserError, cause_of
-from deltasweep.executors.base import Executor, Finished, OnTrials
+from deltasweep.executors.base import Executor, Finished, OnTrials, Show, show_nothing
 from deltasweep.settings import Settings
 from deltasweep.support.process import quiet
+from deltasweep.training.fit import Curves
 from deltasweep.version import source_digest
 
 _CONNECT_SECONDS = 10
@@ -39,30 +41,37 @@ class DaskExecutor(Executor):
     def close(self) -> None:
         self._client.close()
 
-    def train(self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf) -> Finished:
-        from distributed import KilledWorker
+    def train(
+        self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf, show: Show = show_nothing
+    ) -> Finished:
+        from distributed import KilledWorker, Queue
 
-        blocks = {}
-        for place, block in enumerate(queue_of(trials, self._threads(), "cpu")):
-            configurations = [trial.settings for trial in block.trials]
-            work = partial(_work, source_digest(), configurations, deadline, is_first=place == 0)
-            blocks[self._client.submit(work, *self._share(block), pure=False, priority=-place)] = block.trials
-        while blocks:
-            for future in self._finished(list(blocks)):
-                its_trials = blocks.pop(future)
-                try:
-                    outcomes = future.result()
-                except KilledWorker as error:  # the scheduler has tried this block on several workers
-                    outcomes = [Outcome(failure=cause_of(error)) for _ in its_trials]
-                progress(len(its_trials))
-                yield list(map(Trial.ending_in, its_trials, outcomes))
+        blocks = queue_of(trials, self._threads(), "cpu")
+        with closing(Queue(client=self._client)) as curves:
+            running = {}
+            for place, block in enumerate(blocks):
+                configurations = [trial.settings for trial in block.trials]
+                work = partial(_work, source_digest(), configurations, deadline, queue=curves.name, place=place)
+                running[self._client.submit(work, *self._share(block), pure=False, priority=-place)] = block.trials
+            while running:
+                finished = self._finished(list(running))
+                for place, by_place in curves.get(batch=True):
+                    show(blocks[place].by_trial(dict(by_place)))
+                for future in finished:
+                    its_trials = running.pop(future)
+                    try:
+                        outcomes = future.result()
+                    except KilledWorker as error:  # the scheduler has tried this block on several workers
+                        outcomes = [Outcome(failure=cause_of(error)) for _ in its_trials]
+                    progress(len(its_trials))
+                    yield list(map(Trial.ending_in, its_trials, outcomes))
 
     def _finished(self, futures: list[Any]) -> list[Any]:
         from distributed import wait
 
         try:
             with self._client.as_current():
-                return list(wait(futures, _CONNECT_SECONDS, return_when="FIRST_COMPLETED").done)
+                return list(wait(futures, 1, return_when="FIRST_COMPLETED").done)
         except TimeoutError:
             self._threads()  # gives up if every worker is gone
             return []
@@ -95,11 +104,18 @@ def _table(data: SplitDataset) -> SplitDataset:
 
 
 def _work(
-    digest: str, block: list[Settings], deadline: float, data: SplitDataset, encoded: Encoded, *, is_first: bool
+    digest: str, block: list[Settings], deadline: float, data: SplitDataset, encoded: Encoded, *, queue: str, place: int
 ) -> list[Outcome]:
+    from distributed import Queue
+
     if digest != source_digest():
         raise UserError("A worker runs another version of deltasweep. Install the same one everywhere.")
-    if time.time() > deadline and not is_first:
+    if time.time() > deadline and place > 0:
         return []
     torch.set_num_threads(1)  # a worker's own threads train blocks side by side
-    return train_block(data, encoded, block, deadline)
+
+    def on_curves(by_place: dict[int, Curves]) -> None:
+        with closing(Queue(queue)) as curves:
+            curves.put((place, list(by_place.items())))
+
+    return train_block(data, encoded, block, deadline, on_curves=on_curves)

@@ -8,11 +8,12 @@ import math
 import pickle
 import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
+from threading import Event, Thread
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
@@ -22,10 +23,12 @@ from omegaconf import DictConfig
 from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.trial import Trial
 from deltasweep.errors import cause_of
-from deltasweep.executors.base import Executor, Finished, OnTrials
+from deltasweep.executors.base import Executor, Finished, OnTrials, Show, show_nothing
 from deltasweep.executors.threads import ThreadExecutor
 from deltasweep.settings import limits
 from deltasweep.support.process import configure_process
+from deltasweep.training import loop
+from deltasweep.training.fit import Curves
 
 Numbered = dict[int, Trial]  # by Hydra's job number
 
@@ -38,7 +41,9 @@ class LauncherExecutor(Executor):
         if master.hydra.runtime.choices["hydra/launcher"] == "basic":
             self._batch_size = 1  # it works in order anyway, and this way each job is logged as it ends
 
-    def train(self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf) -> Finished:
+    def train(
+        self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf, show: Show = show_nothing
+    ) -> Finished:
         for start in range(0, len(trials), self._batch_size):
             if start and time.time() > deadline:
                 return
@@ -48,9 +53,10 @@ class LauncherExecutor(Executor):
             ) as folder:
                 tray = Path(folder).absolute()
                 (tray / "trials").write_bytes(pickle.dumps(batch))
-                for block in self._train_batch(batch, tray, deadline):
-                    progress(len(block))
-                    yield block
+                with _showing_curves(dict(batch), tray, show):
+                    for block in self._train_batch(batch, tray, deadline):
+                        progress(len(block))
+                        yield block
 
     def _train_batch(self, batch: Numbered, tray: Path, deadline: float) -> Finished:
         launcher = Plugins.instance().instantiate_launcher(
@@ -80,6 +86,23 @@ class LauncherExecutor(Executor):
             raise
 
 
+@contextmanager
+def _showing_curves(batch: Numbered, tray: Path, show: Show) -> Iterator[None]:
+    """The launcher keeps this thread waiting, so another looks for the curves that the jobs leave in the tray."""
+    done = Event()
+
+    def look() -> None:
+        with suppress(Exception):  # a store that has failed says so again when a trial comes back
+            while not done.wait(loop.CURVE_SECONDS):
+                show({batch[int(file.stem)]: pickle.loads(file.read_bytes()) for file in tray.glob("*.curves")})
+
+    Thread(target=look, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
 def _collect(batch: Numbered, tray: Path) -> list[Trial]:
     """Takes the trials that have finished out of the batch."""
     finished = [number for number in batch if (tray / str(number)).exists()]
@@ -90,7 +113,16 @@ def _train_alone(tray: Path, deadline: float, cfg: DictConfig) -> None:
     configure_process()
     number = HydraConfig.get().job.num
     trial = pickle.loads((tray / "trials").read_bytes())[number]
-    ((trained,),) = ThreadExecutor().train([trial], lambda share: None, deadline)
-    with tempfile.NamedTemporaryFile(dir=tray, delete=False) as file:
-        pickle.dump(trained.outcome, file)
-    Path(file.name).replace(tray / str(number))
+
+    def show(curves: dict[Trial, Curves]) -> None:
+        _put(curves[trial], tray / f"{number}.curves")
+
+    ((trained,),) = ThreadExecutor().train([trial], lambda share: None, deadline, show)
+    _put(trained.outcome, tray / str(number))
+
+
+def _put(value: object, path: Path) -> None:
+    """The file gets its name once it is whole."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        pickle.dump(value, file)
+    Path(file.name).replace(path)

@@ -13,13 +13,16 @@ import torch
 from deltasweep.candidates.blocks import Block, queue_of, train_block
 from deltasweep.candidates.encoding import Encoded, encode
 from deltasweep.candidates.trial import Trial
-from deltasweep.executors.base import Executor, Finished, OnTrials
+from deltasweep.executors.base import Executor, Finished, OnTrials, Show, show_nothing
 from deltasweep.settings import limits
+from deltasweep.training.fit import Curves
 from deltasweep.training.packing import choose_device, cores, pack, threads_within
 
 
 class ThreadExecutor(Executor):
-    def train(self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf) -> Finished:
+    def train(
+        self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf, show: Show = show_nothing
+    ) -> Finished:
         if not trials:
             return
         settings = trials[0].settings
@@ -39,11 +42,15 @@ class ThreadExecutor(Executor):
                 progress(len(block.trials) * (share_done - done))
                 done = share_done
 
+            def on_curves(by_place: dict[int, Curves]) -> None:
+                show(block.by_trial(by_place))
+
             torch.set_flush_denormal(True)  # for this thread; decayed weights would slow some processors down
             configurations = [trial.settings for trial in block.trials]
             with threads_within(packing.threads_within):
                 data, encoded = block.trials[0].data, encodings.take(block)
-                outcomes = train_block(data, encoded, configurations, deadline, on_progress, packing.threads_across)
+                threads = packing.threads_across
+                outcomes = train_block(data, encoded, configurations, deadline, on_progress, threads, on_curves)
             on_progress(1)
             return list(map(Trial.ending_in, block.trials, outcomes))
 

@@ -7,6 +7,7 @@ from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
 from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.result import StudyResult
+from deltasweep.training.fit import Curves
 
 TRAINING = "Training"  # the phase in which `progressed` comes
 
@@ -25,6 +26,9 @@ class Listener:
 
     def progressed(self, trials: float) -> None:
         """That much more is trained. This comes from any thread."""
+
+    def curves_grew(self, curves: dict[Trial, Curves]) -> None:
+        """These are still training. This comes every few seconds, from any thread, and at times late."""
 
     def trained(self, trials: Sequence[Trial]) -> None:
         """These have their outcomes."""

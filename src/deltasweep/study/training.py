@@ -13,6 +13,7 @@ from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.listener import TRAINING, Listener, announce, notify
 from deltasweep.study.splitting import Splits
 from deltasweep.support.wording import count
+from deltasweep.training.fit import Curves
 from deltasweep.training.packing import gpu_fault
 
 # Which of these trials has an earlier study finished? They come back with their outcomes, and do not train again.
@@ -33,6 +34,10 @@ def train(
         for listener in listeners:
             listener.progressed(trials)
 
+    def show(curves: dict[Trial, Curves]) -> None:
+        for listener in listeners:
+            listener.curves_grew(curves)
+
     def train_round(round_jobs: list[Job]) -> list[float]:
         trials = [splits.trial_of(job) for job in round_jobs]
         new = {trial.key: trial for trial in trials if trial.key not in leaderboard}
@@ -45,7 +50,7 @@ def train(
             del new[trial.key]
         progress(len(trials) - len(new))
 
-        for block in executor.train(list(new.values()), progress, deadline):
+        for block in executor.train(list(new.values()), progress, deadline, show):
             for listener in listeners:
                 listener.trained(block)
             for trial in block:

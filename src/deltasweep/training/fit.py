@@ -15,6 +15,7 @@ DIVERGED_AT = 10  # times the cost of the start
 _TINY_COST = 0.01  # a start can be right by chance; ten times next to nothing is no divergence
 
 Array = NDArray[np.float32]
+Curves = dict[str, list[float]]  # such as train_cost and val_cost, by epoch
 Layers = list[tuple[Array, Array]]  # W: ensemble, unit, input; b: ensemble, unit
 
 

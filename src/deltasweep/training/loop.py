@@ -1,5 +1,6 @@
 """The one training loop. It calls the deltas directly, and builds no graph."""
 
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -10,7 +11,7 @@ from deltasweep.settings import Settings
 from deltasweep.training import members
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.batches import Batches, Steps
-from deltasweep.training.fit import TrainedWeights
+from deltasweep.training.fit import Curves, TrainedWeights
 from deltasweep.training.optimizers import Schedules
 from deltasweep.training.packing import Team, keep_freed_memory, stack_key
 from deltasweep.training.rows import DeviceRows
@@ -20,6 +21,9 @@ from deltasweep.training.watch import Watch
 __all__ = ["TrainedWeights", "train"]
 
 OnEpoch = Callable[[float], object]
+OnCurves = Callable[[dict[int, Curves]], None]  # by configuration
+
+CURVE_SECONDS = 3.0
 
 
 @torch.inference_mode()
@@ -31,12 +35,13 @@ def train(
     *,
     prune: bool = False,
     threads: int = 1,
+    on_curves: OnCurves = lambda curves: None,
 ) -> list[TrainedWeights]:
     """Train configurations with one `stack_key`, each on every fold, as one stack.
 
     After each epoch `on_progress` is told the share that is done, from 0 to 1. If it returns True, training ends
     there with the best weights so far. With `prune`, the worse half of the configurations stops at a few rungs.
-    With mini-batches, the folds are shared out among `threads`.
+    With mini-batches, the folds are shared out among `threads`. `on_curves` gets the curves every few seconds.
     """
     if len({stack_key(each) for each in configurations}) != 1:
         raise ValueError("These configurations cannot share a stack. Group them by stack_key.")
@@ -46,14 +51,23 @@ def train(
     # Neighbours with one seed share their batches.
     order = sorted(range(len(configurations)), key=lambda n: configurations[n].seed)
     ordered = [configurations[n] for n in order]
+
+    def show(by_place: dict[int, Curves]) -> None:
+        on_curves({order[place]: curves for place, curves in by_place.items()})
+
     with Team(threads) as team:
-        fits = _train(DeviceRows(arrays, ordered, device), ordered, on_progress, prune, team)
+        fits = _train(DeviceRows(arrays, ordered, device), ordered, on_progress, show, prune, team)
     by_configuration = {n: fits[place] for place, n in enumerate(order)}
     return [by_configuration[n] for n in range(len(configurations))]
 
 
 def _train(
-    rows: DeviceRows, configurations: Sequence[Settings], on_progress: OnEpoch, prune: bool, team: Team
+    rows: DeviceRows,
+    configurations: Sequence[Settings],
+    on_progress: OnEpoch,
+    on_curves: OnCurves,
+    prune: bool,
+    team: Team,
 ) -> dict[int, TrainedWeights]:
     stack = Stack(members.start(rows, configurations), rows.arrays, configurations)
     batches = Batches(rows, configurations)
@@ -61,6 +75,7 @@ def _train(
     watch = Watch(stack, rows, batches.whole is not None, prune)
     epochs = watch.epochs
     out_of_time = False
+    last_shown = time.monotonic()
 
     for epoch in range(epochs + 1):
         # In batch descent without dropout, the pass that measures the costs also serves the step.
@@ -71,6 +86,9 @@ def _train(
             stack, forward = watch.stack, None
             batches.serve(stack.configurations)
             schedules = Schedules(rows, stack.configurations)
+        if time.monotonic() - last_shown > CURVE_SECONDS:
+            on_curves(watch.curves(epoch))
+            last_shown = time.monotonic()
 
         descend = partial(_descend, stack, schedules.factors(epoch), epoch * batches.steps, forward)
         team.run(descend, batches.epoch(team.size))

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from deltasweep.training.fit import (
     SAMPLE,
+    Curves,
     TrainedWeights,
     divergence,
     layers_of,
@@ -65,6 +66,20 @@ class Watch:
             self._keep(staying)
         return bool(staying)
 
+    def curves(self, epoch: int) -> dict[int, Curves]:
+        """So far, of the configurations that are still training, by place in the stack as it started."""
+        found = {}
+        for place, first_place in enumerate(self._places):
+            train_cost, val_cost = self._curves_of(place, epoch)
+            with np.errstate(all="ignore"):
+                means = {"train_cost": train_cost.mean(1), "val_cost": self._over_validated_folds(val_cost)}
+            found[first_place] = {name: mean.tolist() for name, mean in means.items()}
+        return found
+
+    def _over_validated_folds(self, val_cost: np.ndarray) -> np.ndarray:
+        validated = self._rows.arrays.held_out.any(1)
+        return val_cost[:, validated].mean(1) if validated.any() else np.empty(0, np.float32)
+
     def _keep(self, places: list[int]) -> None:
         self.stack = self.stack.of_configurations(places)
         self._places = [self._places[n] for n in places]
@@ -83,7 +98,6 @@ class Watch:
         if bag:  # the held-out rows chose the delivered weights, so those would flatter them
             outputs = with_held_out(outputs, stack.with_parameters(best[1]), self._rows)
         end_cost = sample_cost(stack, self._rows)
-        validated = self._rows.arrays.held_out.any(1)
         for n, place in enumerate(leaving):
             train_cost, val_cost = self._curves_of(place, epoch)
             start_cost = self._start_cost[:, self._places[place]]
@@ -92,8 +106,8 @@ class Watch:
                     layers=layers[n],
                     outputs=outputs[:, n],
                     delivered_outputs=delivered_outputs[:, n],
-                    train_cost=train_cost.mean(1) if bag else train_cost[:, 0].copy(),
-                    val_cost=val_cost[:, validated].mean(1) if validated.any() else np.empty(0, np.float32),
+                    train_cost=train_cost.mean(1),
+                    val_cost=self._over_validated_folds(val_cost),
                     epoch=min(self._stopping.chosen_epoch(place, epoch, bag), len(train_cost) - 1),
                     divergence=divergence(start_cost, end_cost[:, n], [train_cost, val_cost]),
                     pruned=place in pruned,
