@@ -76,3 +76,9 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing it takes most of a run's time."""
+    monkeypatch.setattr("deltasweep.report.page.make_report", lambda *_, **__: {})

@@ -19,10 +19,11 @@ import pandas as pd
 from deltasweep import cli
 from deltasweep.data.loading import load, read_training_table
 from deltasweep.executors.threads import ThreadExecutor
-from deltasweep.settings import DataSettings
+from deltasweep.settings import DataSettings, TrackingSettings
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study import loading, splitting, training
 from deltasweep.study.pipeline import run_study
+from deltasweep.tracking.background import BackgroundStore
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -68,20 +69,20 @@ class Project:
         )
 
     def run(self, *arguments, **options):
-        finished = self._finish(arguments, **options)
+        finished = self.finish(*arguments, **options)
         assert finished.returncode == 0, finished.stdout + finished.stderr
         assert "The report could not be made" not in finished.stderr, finished.stderr
         return finished
 
     def refuses(self, *arguments, **options):
         """The one message with which the command fails."""
-        finished = self._finish(arguments, **options)
+        finished = self.finish(*arguments, **options)
         error = finished.stderr
         assert finished.returncode == 1, finished.stdout + error
         assert error.startswith("Error: ") and "Traceback" not in error and "HYDRA_FULL_ERROR" not in error, error
         return error
 
-    def _finish(self, arguments, process=False, env=None, **options):
+    def finish(self, *arguments, process=False, env=None, **options):
         """Starting a process takes seconds, so only the tests that prove something by it ask for one."""
         if process:
             started = self.start(*arguments, env=env, **options)
@@ -132,10 +133,21 @@ class Project:
         assert self.client
         return mlflow.pyfunc.load_model(uri if isinstance(uri, str) else f"runs:/{uri.info.run_id}/model")
 
+    def curve(self, run, name):
+        """Its points in the order of their steps."""
+        return sorted((point.step, point.value) for point in self.client.get_metric_history(run.info.run_id, name))
+
     def ids(self, status):
         """Straight from SQLite, which is quick enough to poll."""
         with closing(sqlite3.connect(self.database, timeout=30)) as database:
             return {row[0] for row in database.execute("SELECT run_uuid FROM runs WHERE status = ?", [status])}
+
+
+@contextmanager
+def calling(project, **settings):
+    """Yields a function that makes one call to the store, as a command would."""
+    with project.entered(), BackgroundStore(TrackingSettings(**settings)) as store:
+        yield lambda method, *arguments: store.send(method, *arguments).result()
 
 
 def wait_until(condition, seconds=120):

@@ -70,12 +70,6 @@ def tables(project):
         content.to_csv(project.folder / f"{name}.csv", index=False)
 
 
-@pytest.fixture
-def no_report(monkeypatch):
-    """Drawing it takes most of a run's time."""
-    monkeypatch.setattr("deltasweep.report.page.make_report", lambda *_, **__: {})
-
-
 def test_every_recipe_has_a_test():
     assert sorted(FOLLOWED) == sorted(SECTIONS)
 

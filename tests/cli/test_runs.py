@@ -5,11 +5,13 @@ import re
 
 import pytest
 import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 from support import Project, patients
 
 from deltasweep.cli.hydra_app import WORK
-from deltasweep.cli.usage import COMMANDS
+from deltasweep.cli.usage import COMMANDS, Invocation
+from deltasweep.config.sweeps import refuse_huge_ranges
 from deltasweep.settings import Settings
 
 pytestmark = pytest.mark.slow
@@ -49,13 +51,57 @@ def test_runs_lists_date_table_score_and_id(used):
     assert line.startswith(run["date"][:10]) and line.endswith(run["run_id"]) and "t.csv" in line
 
 
+def test_runs_shows_the_winners_settings_and_the_users_own_keys(used):
+    def listed():
+        found = {run["run_id"]: run["settings"] for run in json.loads(used.run("runs", "--json").stdout)}
+        return [found[run.info.run_id] for run in (used.sweep, used.first)]
+
+    short = {"split.folds": 2, "train.epochs": 10}
+    expected = [short | {"model.hidden": [3], "train.lr": 1}, short | {"data.positive": [TRAP], "prefix": "a"}]
+    assert listed() == expected
+    assert "split.folds=2 model.hidden=[3] train.lr=1 train.epochs=10 " in used.run("runs").stdout
+    for run in (used.sweep, used.first):  # as earlier releases stored them
+        used.client.delete_tag(run.info.run_id, "deltasweep.changed")
+    assert listed() == expected
+
+
+def test_a_multirun_gives_one_json_document(used, no_report):
+    patients(seed=1).replace({"yes": TRAP}).to_csv(used.folder / "interval(1,2).csv", index=False)
+    evaluate = ["evaluate", f"model=runs:/{used.first.info.run_id}/model", "--json"]
+    one = json.loads(used.run(*evaluate, "input='interval(1,2).csv'").stdout)
+    both = json.loads(used.run(*evaluate, "-m", "input='interval(1,2).csv',t.csv").stdout)
+    assert [each["data"]["file"] for each in both] == ["interval(1,2).csv", "t.csv"]
+    assert both[0]["metrics"] == one["metrics"]
+    evaluation = used.client.get_run(one["run_id"])
+    assert f"/runs/{used.first.info.run_id}?workflowType=" in evaluation.data.tags["mlflow.note.content"]
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        "train.lr=interval(0.1,1)",
+        "train.lr= tag('log', interval(1e-3, 1))",
+        "train.epochs=int(interval(1,9))",
+        "data.path='interval(1,2).csv'",
+        "data.path='a/interval(1,2)'",
+        "data.drop=['interval(days, months)']",
+        "+note='tag(log,interval(1,2))'",
+        "data.path='sort(range(a)).csv'",
+    ],
+)
+def test_only_what_hydra_reads_as_an_interval_starts_a_search(argument):
+    is_search = OverridesParser.create().parse_override(argument).is_interval_sweep()
+    assert Invocation.of(["train", argument]).sweeps == is_search
+    refuse_huge_ranges([argument])
+
+
 def test_the_stored_config_keeps_text_as_text(used):
     stored = used.artifact(used.first, "config.yaml")
     assert OmegaConf.load(stored).data.positive[0] == TRAP
     assert used.first.data.params["prefix"] == "a"
 
 
-def test_a_run_is_repeated_and_changed_data_is_announced(used):
+def test_a_run_is_repeated_and_changed_data_is_announced(used, no_report):
     rerun = ["rerun", f"run={used.first.info.run_id}"]
     assert "has changed" not in used.run(*rerun).stdout
     again = used.runs("run")[0]
@@ -69,7 +115,7 @@ def test_a_run_is_repeated_and_changed_data_is_announced(used):
     assert used.runs("run")[0].data.params == used.first.data.params | {"model.hidden": "[]", "prefix": "b"}
 
 
-def test_a_sweep_is_repeated_whole(used):
+def test_a_sweep_is_repeated_whole(used, no_report):
     used.run("rerun", f"run={used.sweep.info.run_id}")
     again, first = ({c.info.run_name: c.data.metrics for c in used.children(run)} for run in used.runs("sweep"))
     assert again == first and set(first) == {"lr=0.1", "lr=1"}

@@ -43,6 +43,9 @@ def test_each_configuration_is_a_child_and_only_the_winner_is_tested(swept):
 def test_a_diverged_child_is_tagged_with_its_cause(swept):
     child = swept.by_name["lr=1e+09 l2_lambda=1"]
     assert child.info.status == "FAILED" and "diverged" in child.data.tags["failure"]
+    assert set(child.data.metrics) == {"diverged_train_cost", "diverged_val_cost"}
+    assert "This run diverged" in child.data.tags["mlflow.note.content"]
+    assert "2 of 6 diverged" in swept.parent.data.tags["mlflow.note.content"]
     assert "2 failed" in swept.result.stdout and swept.result.stderr == ""
 
 
@@ -73,7 +76,7 @@ def test_another_launcher_gives_the_same_parent_children_and_winner(swept, proje
     assert len(list(project.folder.glob("multirun/*/*/*/.hydra/overrides.yaml"))) == len(pairs)
 
 
-def test_groups_globs_and_ranges_and_a_winner_for_each_split(project):
+def test_groups_globs_and_ranges_and_a_winner_for_each_split(project, no_report):
     project.run("train", "-m", "experiment=glob(*,exclude=[tuned,best])", "seed=range(2)", "train.epochs=5")
     (parent,) = project.runs("sweep")
     children = project.children(parent)

@@ -25,7 +25,7 @@ from deltasweep.tracking.location import Location
 from deltasweep.tracking.store.connection import Store, owner_tags
 from deltasweep.tracking.store.faults import explained
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_report")]
 
 SHORT = ["train.epochs=20", "split.folds=2", "tracking.curve_points=5"]
 
@@ -50,11 +50,13 @@ def test_ctrl_c_keeps_finished_runs_and_prints_the_command_that_resumes(project)
 def test_sigterm_marks_a_run_killed_and_a_live_run_is_left_alone(project):
     process = project.start("train", "train.epochs=100000", "train.batch_size=8")
     wait_until(lambda: project.ids("RUNNING"))
+    wait_until(lambda: "val_cost" in project.runs()[0].data.metrics)
     open_store(project.uri)
     assert project.ids("RUNNING")
     process.terminate()
     assert process.communicate(timeout=60)[1] == "Interrupted.\n"
     assert process.returncode == 143 and [run.info.status for run in project.runs()] == ["KILLED"]
+    assert len(project.curve(project.runs()[0], "val_cost")) > 1
 
 
 def test_only_this_machines_dead_runs_are_closed(project):
@@ -98,6 +100,32 @@ def test_a_wider_grid_trains_its_new_points_and_changed_data_reuses_nothing(proj
     table[1:].to_csv(project.folder / "t.csv", index=False)
     assert "data_hash has changed" in project.run(*sweep, "train.lr=0.01,0.5", "tracking.resume=last").stdout
     assert [len(project.children(run)) for run in project.runs("sweep")] == [2, 2, 3]
+
+
+def test_a_column_that_only_decides_the_split_is_seen_by_resume_and_rerun(project):
+    table = patients().assign(opened=range(120), closed=range(120, 0, -1))
+    table.to_csv(project.folder / "t.csv", index=False)
+    sweep = ["train", "-m", "data.path=t.csv", "split.time=opened", "data.drop=[closed]", "train.lr=0.1,0.3", *SHORT]
+    project.run(*sweep)
+    (first,) = project.runs("sweep")
+    table.rename(columns={"opened": "closed", "closed": "opened"}).to_csv(project.folder / "t.csv", index=False)
+    assert "a new sweep, because the split has changed" in project.run(*sweep, "tracking.resume=last").stdout
+    assert len(project.runs("configuration")) == 4
+    child = project.children(first)[0]
+    assert "The split has changed" in project.run("rerun", f"run={child.info.run_id}").stdout
+
+
+def test_workspaces_are_a_servers_matter(project):
+    switch = {"MLFLOW_ENABLE_WORKSPACES": "true"}
+    project.run("train", *SHORT, env=switch)
+    assert "finished" in project.run("runs", env=switch | {"MLFLOW_WORKSPACE": "default"}).stdout
+    assert "MLFLOW_WORKSPACE names 'team'" in project.refuses("runs", env=switch | {"MLFLOW_WORKSPACE": "team"})
+
+    shared = project.database.with_name("shared.db")  # a copy, because MLflow checks a store once in a process
+    with closing(sqlite3.connect(project.database, isolation_level=None)) as database:
+        database.execute("UPDATE experiments SET workspace = 'team' WHERE experiment_id = 1")
+        database.execute("VACUUM INTO ?", [str(shared)])
+    assert "an mlflow server that has them" in project.refuses("runs", f"tracking.uri=sqlite:///{shared}", env=switch)
 
 
 def test_a_full_disk_gives_failed_with_the_cause(project):

@@ -5,7 +5,7 @@ import pytest
 from deltasweep.study import evaluating
 from deltasweep.tracking.store.runs import Runs
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_report")]
 
 SHORT = ["train.epochs=10", "split.folds=2"]
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,14 +12,16 @@ import pandas as pd
 import pytest
 import sqlalchemy
 from old_stores import OLD_REVISION, make_old_store
-from support import BIN, Project, background, free_port, wait_until
+from support import BIN, Project, background, calling, free_port, listening, wait_until
+from urllib3 import Retry
 
 from deltasweep.data.reading.table import HEART
 from deltasweep.errors import UserError
+from deltasweep.tracking.calls import Outline, Record, Writer
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store.faults import explained
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_report")]
 
 PASSWORD = "tr0ub4dor"
 
@@ -59,13 +62,22 @@ def sweep_resume_and_predict(project):
     assert not any(PASSWORD in text for text in seen + [path.read_text("latin-1") for path in files])
 
 
-def test_on_an_mlflow_server_that_serves_artifacts(project):
+def test_on_an_mlflow_server_that_serves_artifacts_and_then_dies(project, monkeypatch):
     port = free_port()
     server = [BIN / "mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", "1"]
     server += ["--backend-store-uri", project.uri, "--artifacts-destination", project.folder / "server/artifacts"]
-    with background(server, port, env={"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, cwd=project.folder):
-        sweep_resume_and_predict(Project(project.folder, f"http://ann:{PASSWORD}@127.0.0.1:{port}"))
-    assert not (project.folder / "mlruns/artifacts").exists()
+    served, waits = Project(project.folder, f"http://ann:{PASSWORD}@127.0.0.1:{port}"), []
+    with background(server, port, env={"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, cwd=project.folder) as process:
+        sweep_resume_and_predict(served)
+        assert not (project.folder / "mlruns/artifacts").exists()
+
+        monkeypatch.setattr(Retry, "sleep", lambda retry, *_: waits.append(retry.get_backoff_time()))
+        with pytest.raises(UserError, match="server is running"), calling(served, uri=served.uri) as call:
+            call(Writer.begin, Record(), [], Outline({}, None, 1))
+            os.killpg(process.pid, signal.SIGKILL)
+            wait_until(lambda: not listening(port))
+            call(Writer.end, "FINISHED")
+    assert 0 < sum(waits) <= 5  # seconds between the tries
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,12 @@
 """What the store's process does with the records that it is given, on a real store."""
 
 import json
+import re
+import shutil
 import socket
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
-from urllib.parse import parse_qs
 
 import mlflow
 import numpy as np
@@ -16,26 +17,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mlflow.pyfunc import scoring_server
 from mlflow.utils.validation import _validate_logged_model_name, _validate_param
-from support import patients
+from support import calling, free_port, patients
 
 from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking import location
-from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.calls import KEY, KIND, Outline, Reader, Record, Writer
 from deltasweep.tracking.store import bulk, entities
 from deltasweep.tracking.store.connection import Store
 from deltasweep.tracking.ui import on_a_free_port
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_report")]
 
 SHORT = ["train.epochs=5", "split.folds=2", "tracking.curve_points=5"]
-
-
-@contextmanager
-def calling(project, **settings):
-    with project.entered(), BackgroundStore(TrackingSettings(**settings)) as store:
-        yield lambda method, *arguments: store.send(method, *arguments).result()
 
 
 def ask(project, method, *arguments):
@@ -85,12 +79,24 @@ def test_a_blend_is_no_configuration_and_resuming_deletes_it(project, sweep):
     assert client.get_run(blend.info.run_id).info.lifecycle_stage == "deleted"
 
 
-def test_a_version_keeps_its_own_scores_when_a_resumed_sweep_finds_another_winner(project, sweep):
-    sweep = [*sweep[:-1], "tracking.register=ward"]
-    project.run(*sweep, "train.lr=0.001,0.002")
+@pytest.mark.parametrize("can_forget", [True, False])
+def test_a_resumed_sweep_shows_its_new_winner_and_a_version_keeps_its_own(project, sweep, monkeypatch, can_forget):
+    monkeypatch.setattr(bulk, "knows_the_tables", lambda _: can_forget)
+    sweep = [*sweep[:-1], "tracking.register=ward", "train.lr=0.001,0.5"]
+    project.run(*sweep)
     (before,) = project.runs("sweep")
-    project.run(*sweep, "train.lr=0.001,0.002,0.5", "tracking.resume=last")
+    first_curve = project.curve(before, "val_cost")
+    project.run(*sweep, "tracking.resume=last")
+    np.testing.assert_allclose(project.curve(before, "val_cost"), first_curve)
+
+    project.run(*sweep[:-1], "train.lr=0.001,0.5,1", "tracking.resume=last")
     (after,) = project.runs("sweep")
+    winner = project.client.get_run(after.data.tags["winner_run_id"])
+    assert after.data.metrics == winner.data.metrics and after.data.tags["winner_name"] == "lr=1"
+    steps = [step for step, _ in project.curve(after, "val_cost")]
+    assert len(steps) == len(set(steps))
+    if can_forget:
+        assert project.curve(after, "val_cost") == project.curve(winner, "val_cost")
     found = [ask(project, Reader.model, f"models:/ward/{which}").metrics["cv_log_loss"] for which in (1, "latest")]
     assert found == [before.data.metrics["cv_log_loss"], after.data.metrics["cv_log_loss"]] and found[0] > found[1]
 
@@ -116,6 +122,7 @@ def test_children_written_in_bulk_have_the_rows_that_mlflows_client_writes(proje
         {"cost": {9: 0.25, 0: 1.0, 4: 2.0}},
         {"config.yaml": b"a: 1", "inner/file": b"2"},
         started=1_700_000_000_000,
+        status="FAILED",
     )
     stored = []
     for revisions in (bulk.TESTED_REVISIONS, {"another"}):
@@ -123,7 +130,10 @@ def test_children_written_in_bulk_have_the_rows_that_mlflows_client_writes(proje
         assert bulk.knows_the_tables(project.database) == (not stored)
         with calling(project) as call:
             top = call(Writer.begin, Record(), [], Outline({}, None, 1)).run_id
-            call(Writer.add_children, [child])
+            for curve in ({0: 1.0}, {4: 2.0}):  # while it trains
+                call(Writer.write_children, [replace(child, metrics={}, curves={"cost": curve}, status="RUNNING")])
+                assert len(project.ids("RUNNING")) == 2
+            call(Writer.write_children, [replace(child, replaces_metrics=True)])
             run_id = call(Writer.children)["a"]
         rows = rows_of(project, run_id)
         stored.append(rows | {"tags": [row.replace(top, "TOP") for row in rows["tags"]]})
@@ -141,7 +151,7 @@ def test_children_that_began_together_keep_their_order_over_many_pages(project, 
     children = [replace(child, tags={KEY: n, "data_hash": "h"}, files={"config.yaml": n.encode()}) for n in texts]
     with calling(project) as call:
         top = call(Writer.begin, Record(tags={KIND: "sweep"}), [], Outline({}, None, 1)).run_id
-        call(Writer.add_children, children)
+        call(Writer.write_children, children)
         call(Writer.end, "FINISHED")
         assert call(Reader.configs, top).texts == texts
 
@@ -189,6 +199,19 @@ def test_a_listed_model_says_what_it_is_and_where_it_came_from(project, sweep):
     assert {metric.dataset_name for metric in listed.metrics} == {"t.csv"}
     assert json.loads(listed.tags["mlflow.modelVersions"]) == [{"name": "ward", "version": 1}]
 
+    descriptions = {
+        f"runs:/{parent.info.run_id}/model": parent.data.tags["mlflow.note.content"],
+        f"runs:/{winner.info.run_id}/model": winner.data.tags["mlflow.note.content"],
+        f"models:/{listed.model_id}": listed.tags["mlflow.note.content"],
+        "models:/ward/1": project.client.get_model_version("ward", "1").description,
+    }
+    for uri, text in descriptions.items():
+        assert text.startswith(f"[Report](#/experiments/1/runs/{parent.info.run_id}/artifacts/report.html?workflowType")
+        assert "target from 3 columns&#58; age, weight, ward" in text
+        assert f"{parent.data.metrics['test_accuracy']:.3f}" in text and f"predict model={uri} input=" in text
+    shutil.copy(project.folder / "t.csv", project.folder / "new.csv")
+    project.run(*re.search("deltasweep (predict .*)", listed.tags["mlflow.note.content"])[1].split())
+
     assert project.pyfunc(winner).metadata.run_id == winner.info.run_id
     for uri in (parent, "models:/ward/1"):
         model = project.pyfunc(uri)
@@ -230,12 +253,12 @@ def test_mlflows_own_evaluation_scores_the_predictions(project, kind):
             assert metrics["mean_absolute_error"] == pytest.approx((predicted - table.weight).abs().mean())
 
 
-def test_the_link_to_children_names_a_saved_view_with_the_swept_keys(project):
+def test_the_children_have_a_saved_view_with_the_swept_keys(project):
     with calling(project) as call:
         begun = call(Writer.begin, Record(), [], Outline({}, None, 1))
-        call(Writer.add_children, [Record("a child", {KEY: "a"})])
-        link = call(Writer.link_to_children, "cv_auc", False, ["train.lr"])
-    (key,) = parse_qs(link.partition("?")[2])["viewStateShareKey"]
+        call(Writer.write_children, [Record("a child", {KEY: "a"})])
+        call(Writer.save_comparison, "cv_auc", False, ["train.lr"])
+    key = begun.run_id
     view = json.loads(project.client.get_experiment(begun.experiment_id).tags[f"mlflow.sharedViewState.{key}"])
     assert view["selectedColumns"] == ["metrics.`cv_auc`", "params.`train.lr`", "tags.`winner`"]
     assert view["orderByAsc"] is False
@@ -243,9 +266,9 @@ def test_the_link_to_children_names_a_saved_view_with_the_swept_keys(project):
     assert [run.info.run_name for run in shown] == ["a child"] and view["orderByKey"] == "metrics.`cv_auc`"
 
 
-def test_the_ui_leaves_a_busy_default_port_and_later_links_follow(project, monkeypatch):
+def test_later_links_follow_the_port_that_the_ui_took_or_was_given(project, monkeypatch):
     def later_link(port):
-        return location.Location(project.uri, port).link("1")
+        return location.Location(project.uri, port).link(location.page_of_runs("1"))
 
     with socket.create_server(("127.0.0.1", 0)) as other_program:
         port = other_program.getsockname()[1]
@@ -255,6 +278,8 @@ def test_the_ui_leaves_a_busy_default_port_and_later_links_follow(project, monke
         taken = on_a_free_port(location.Location(project.uri, port)).port
     assert taken > port and later_link(port).startswith(f"http://127.0.0.1:{taken}/")
     assert later_link(80).startswith("http://127.0.0.1:80/")
+    chosen = on_a_free_port(location.Location(project.uri, free_port())).port
+    assert later_link(port).startswith(f"http://127.0.0.1:{chosen}/")
     assert on_a_free_port(location.Location(project.uri, port)).port == port
     assert f":{port}/" in later_link(port) and "&searchFilter=&orderByKey=attributes.start_time" in later_link(port)
 

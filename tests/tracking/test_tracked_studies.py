@@ -20,7 +20,7 @@ def train(frame, settings=(), track=False, **options):
     return deltasweep.train(frame, settings={"train.epochs": 30} | dict(settings), track=track, **options)
 
 
-def test_a_frame_gives_the_commands_numbers_and_stays_as_it_was(project):
+def test_a_frame_gives_the_commands_numbers_and_stays_as_it_was(project, no_report):
     frame = awkward()
     with pytest.warns(Notice, match="1 row with no label"):
         result = train(frame, target="outcome", sweep={"train.lr": np.array([0.1, 0.5])})
@@ -51,7 +51,7 @@ def test_a_tracked_model_is_loaded_by_default_by_uri_and_by_folder(project):
     assert "trained on a DataFrame" in project.refuses("rerun", f"run={result.run_id}")
 
 
-def test_a_blend_is_a_child_that_wins_and_is_served_resumed_and_repeated(project):
+def test_a_blend_is_a_child_that_wins_and_is_served_resumed_and_repeated(project, no_report):
     table = two_halves()
     table.to_csv(project.folder / "t.csv", index=False)
     sweep = ["train", "-m", "data.path=t.csv", "train.bag=true", "evaluate.blend=true", "model.hidden=[],[32]"]
@@ -78,7 +78,7 @@ def test_a_blend_is_a_child_that_wins_and_is_served_resumed_and_repeated(project
     assert project.runs("sweep")[0].data.metrics == pytest.approx(parent.data.metrics, abs=1e-4)
 
 
-def test_a_search_is_resumed_registered_predicted_and_evaluated(project):
+def test_a_search_is_resumed_registered_predicted_and_evaluated(project, no_report):
     table = stays()
     table.assign(target=table.target.map("${:,.2f}".format)).to_csv(project.folder / "t.csv", index=False)
     stays(100, seed=1).to_csv(project.folder / "new.csv", index=False)
@@ -100,7 +100,7 @@ def test_a_search_is_resumed_registered_predicted_and_evaluated(project):
     assert scored["test_rmse"] == pytest.approx(sk.root_mean_squared_error(written.target, written.prediction))
 
 
-def test_evaluate_reports_the_rows_that_were_trained_on_and_the_score_without_them(project):
+def test_evaluate_reports_the_rows_that_were_trained_on_and_the_score_without_them(project, no_report):
     heart = pd.read_csv(HEART)
     with project.entered():
         result = deltasweep.train(heart[:200], settings={"train.epochs": 30, "split.folds": 2})

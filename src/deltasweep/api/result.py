@@ -10,6 +10,7 @@ from deltasweep.api.model import TrainedModel
 from deltasweep.errors import UserError
 from deltasweep.study import answer, new_table, result
 from deltasweep.study.result import TEST_FILE
+from deltasweep.tracking.promotion import Promotion
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -47,6 +48,7 @@ class _Shown:
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Result(_Shown, result.StudyResult):
     run_id: str | None = None  # in MLflow; None with track=False
+    promotion: Promotion | None = None  # what became of the alias in `tracking.register`
 
     @property
     def model(self) -> TrainedModel:

@@ -73,14 +73,16 @@ def train(
         resume_with = 'Resume with the setting "tracking.resume": "{}"'.format
         caller = Caller(command, now(), notices.notice, notices.notice, resume_with, from_frame=is_frame)
         with BackgroundStore(jobs.tracking) as store, executor_for(jobs) as executor:
-            found, run_id, report, _ = track_study(tables, jobs, executor, [notices], store, caller)
+            found, run_id, report, _, promotion = track_study(tables, jobs, executor, [notices], store, caller)
+        if promotion and not promotion.moved:
+            notices.notice(promotion.reason)
     elif jobs.tracking.register or jobs.tracking.resume:
         raise UserError("tracking.register and tracking.resume need MLflow. Set track=True.")
     else:
         with executor_for(jobs) as executor:
-            found, run_id, report = run_study(tables, jobs, executor, [notices]), None, {}
+            found, run_id, report, promotion = run_study(tables, jobs, executor, [notices]), None, {}, None
     warn_of(notices.texts)
-    return Result(found.ranking, found.findings, run_id=run_id, index=index, report=report)
+    return Result(found.ranking, found.findings, run_id=run_id, promotion=promotion, index=index, report=report)
 
 
 class _Notices(Listener):

@@ -33,7 +33,7 @@ def run(arguments: Sequence[str]) -> int:
         if words is not None and not answer_at_once(words):
             from deltasweep.cli.hydra_app import run_command
 
-            run_command(Invocation.of(words))
+            return run_command(Invocation.of(words))
     except KeyboardInterrupt as interrupt:
         _report("Interrupted.", interrupt)
         return 143 if isinstance(interrupt, Terminated) else 130

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from deltasweep.cli import export, store, train, using
@@ -46,12 +47,13 @@ class _PastHydra(BaseException):
     """Carries a command's error out through Hydra, which would print the overrides, passwords and all."""
 
 
-def run_command(invocation: Invocation) -> None:
+def run_command(invocation: Invocation) -> int:
+    """Returns the exit code."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors, instead of printing them and exiting
     with Terminal(invocation) as terminal:
         if invocation.command == "rerun":  # its config comes from the store
             train.rerun(terminal)
-            return
+            return terminal.exit_code
         if not is_completion(invocation.typed):
             terminal.status.begin("Composing the jobs")
         refuse_huge_ranges(invocation.arguments)
@@ -59,6 +61,7 @@ def run_command(invocation: Invocation) -> None:
             _hydra_main(invocation, _Task(WORK[invocation.command], terminal))
         except _PastHydra as carrier:
             raise carrier.args[0] from None
+        return terminal.exit_code
 
 
 class _Task:
@@ -69,6 +72,7 @@ class _Task:
         self.take_sweep = partial(work.sweep, terminal=terminal) if work.sweep else None
 
     def __call__(self, cfg: DictConfig) -> Any:
+        self.terminal.gives_a_list = HydraConfig.get().mode == RunMode.MULTIRUN
         try:
             config = OmegaConf.to_container(cfg, resolve=True, throw_on_missing=True)
             with chdir(HydraConfig.get().runtime.cwd):  # paths are the user's, even with hydra.job.chdir

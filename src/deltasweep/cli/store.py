@@ -7,10 +7,10 @@ from typing import Any
 from deltasweep.cli.terminal import Terminal
 from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
-from deltasweep.support.wording import as_text
+from deltasweep.support.wording import as_text, hydra_value
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.calls import Reader, RunSummary
-from deltasweep.tracking.location import Location
+from deltasweep.tracking.location import Location, page_of_runs
 from deltasweep.tracking.ui import on_a_free_port, serving
 
 
@@ -26,8 +26,8 @@ def runs(config: Mapping[str, Any], terminal: Terminal) -> None:
     if terminal.invocation.json:
         terminal.give([summary._asdict() for summary in shown])
     elif shown:
-        header = ["date", "kind", "status", "table", "metric", "score", "id"]
-        terminal.say(as_text([header, *map(_row, shown)], left=5))
+        header = ["date", "kind", "status", "table", "metric", "score", "settings", "id"]
+        terminal.say(as_text([header, *map(_row, shown)], left=len(header)))
     else:
         terminal.say(f"The experiment {settings.experiment!r} has no runs. For another, set tracking.experiment.")
     if len(found) > limit:
@@ -37,7 +37,10 @@ def runs(config: Mapping[str, Any], terminal: Terminal) -> None:
 def _row(run: RunSummary) -> list[str]:
     minute = run.date[:16].replace("T", " ")
     score = "" if run.score is None else f"{run.score:.4g}"
-    return [minute, run.kind, run.status.lower(), run.table, run.metric, score, run.run_id]
+    settings = [f"{key}={hydra_value(value)}" for key, value in run.settings.items()]
+    if run.winner and (run.winner == "blend" or "experiment" in run.settings):  # no setting then says which it was
+        settings.append(f"({run.winner})")
+    return [minute, run.kind, run.status.lower(), run.table, run.metric, score, " ".join(settings), run.run_id]
 
 
 def ui(config: Mapping[str, Any], terminal: Terminal) -> None:
@@ -50,13 +53,13 @@ def ui(config: Mapping[str, Any], terminal: Terminal) -> None:
     store = Store(location)
     experiment_id = store.experiment_id(settings.experiment)
     if location.is_server:
-        terminal.say(f"The server has its own UI: {location.link(experiment_id)}")
+        terminal.say(f"The server has its own UI: {location.link(page_of_runs(experiment_id))}")
         return
     store.open_registry()
     location = on_a_free_port(location)
     terminal.say(f"Starting MLflow on {location} ...")
     with suppress(KeyboardInterrupt), serving(location) as server:
-        terminal.say(f"Open {location.link(experiment_id)}\nCtrl-C stops it.")
+        terminal.say(f"Open {location.link(page_of_runs(experiment_id))}\nCtrl-C stops it.")
         server.wait()
 
 

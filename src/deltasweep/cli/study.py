@@ -1,6 +1,8 @@
 """A study as the command line runs it: shown in the terminal, logged to MLflow, and with a report."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,20 @@ from deltasweep.settings.jobs import Jobs
 from deltasweep.study import effects
 from deltasweep.study.listener import TRAINING, Listener
 from deltasweep.study.result import StudyResult
+from deltasweep.support.wording import listing
 from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.listener import Caller
+from deltasweep.tracking.listener import Caller, hashes_among
+from deltasweep.tracking.location import DEFAULT_PORT, Location
 from deltasweep.tracking.tracked import track_study
+from deltasweep.training.fit import Curves
+
+ALIAS_STAYED = 3  # the exit code
+
+_CHANGES = {
+    "data_hash": "The data has changed: {tables} does not read as in that run, by its content or your overrides.",
+    "split_hash": "The split has changed: other rows are held out than in that run, by a column or your overrides.",
+    "code_version": "That run was made by another version of deltasweep, so the numbers may differ.",
+}
 
 
 def study(
@@ -37,11 +50,22 @@ def study(
             terminal.say("", *effects.as_lines(findings.effects))
 
     links = terminal.save_report(tracked.report, folder) | tracked.links
-    terminal.give(_document(tracked.result, tracked.run_id, links))
+    document = _document(tracked.result, tracked.run_id, links)
+    if promotion := tracked.promotion:
+        document["promotion"] = asdict(promotion)
+        terminal.exit_code = 0 if promotion.moved else ALIAS_STAYED
+        if promotion.reason:
+            terminal.say("", promotion.reason)
+    terminal.give(document)
     if not store.location.is_server:
-        links["Run"] += "  (start the UI with make ui or deltasweep ui)"
+        links["Run"] += f"  (start the UI with {_ui_command(store.location)})"
     terminal.show_links(links)
     return tracked.result
+
+
+def _ui_command(location: Location) -> str:
+    port = location.port_of_links
+    return "make ui or deltasweep ui" if port == DEFAULT_PORT else f"deltasweep ui tracking.port={port}"
 
 
 def _document(result: StudyResult, run_id: str, links: dict[str, str]) -> dict[str, Any]:
@@ -68,9 +92,13 @@ def _document(result: StudyResult, run_id: str, links: dict[str, str]) -> dict[s
 class TerminalListener(Listener):
     def __init__(self, terminal: Terminal, jobs: Jobs) -> None:
         self._say, self._status, self._jobs = terminal.say, terminal.status, jobs
+        self._best_cost = math.inf
 
     def phase(self, name: str) -> None:
-        self._status.begin(name, len(self._jobs) if name == TRAINING else None)
+        if name == TRAINING:
+            self._status.begin(name, len(self._jobs), self._jobs.time_limit)
+        else:
+            self._status.begin(name)
 
     def notice(self, text: str) -> None:
         self._say(text)
@@ -87,19 +115,33 @@ class TerminalListener(Listener):
     def progressed(self, trials: float) -> None:
         self._status.advance(trials)
 
+    def curves_grew(self, curves: dict[Trial, Curves]) -> None:
+        self._show_the_best(each["val_cost"] for each in curves.values())
+
+    def trained(self, trials: Sequence[Trial]) -> None:
+        self._show_the_best(trial.outcome.val_cost for trial in trials)
+
+    def _show_the_best(self, curves: Iterable[list[float]]) -> None:
+        costs = [cost for curve in curves for cost in curve if math.isfinite(cost)]
+        with self._status.lock:
+            self._best_cost = min(self._best_cost, min(costs, default=math.inf))
+            if math.isfinite(self._best_cost):
+                self._status.remark = f"best val_cost {self._best_cost:.4g}"
+
     def evaluated(self, result: StudyResult) -> None:
         self._say("", result.verdict)
         self._status.begin("Storing the runs and the report")
 
 
-class ChangedDataListener(Listener):
-    """For a rerun: says so if the table is not the one that was trained on."""
+class ChangesListener(Listener):
+    """For a rerun: says what is not as it was, besides the settings."""
 
-    def __init__(self, terminal: Terminal, hashes: set[str]) -> None:
-        self._terminal, self._hashes = terminal, hashes
+    def __init__(self, terminal: Terminal, tags: dict[str, set[str]]) -> None:
+        self._say, self._before = terminal.say, tags
 
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
-        for name in {data.dataset.name for data in splits if data.dataset.digest not in self._hashes}:
-            self._terminal.say(
-                f"The data has changed: {name} does not read as it did in that run, by its content or your overrides."
-            )
+        changed = [name for name, now in hashes_among(trials).items() if now - self._before.get(name, now)]
+        tables = listing(dict.fromkeys(data.dataset.name for data in splits))
+        for name in changed:
+            if not (name == "split_hash" and "data_hash" in changed):
+                self._say(_CHANGES.get(name, "{name} has changed since that run.").format(name=name, tables=tables))

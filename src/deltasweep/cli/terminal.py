@@ -1,7 +1,9 @@
 """Where a command's words, its --json and its report go, and the line that says what it is busy with."""
 
 import json
+import math
 import os
+import shutil
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -18,6 +20,7 @@ from deltasweep.tracking.calls import now
 
 _REFRESH_SECONDS = 0.25
 _LINE_SECONDS = 15
+_WIDEST = 90  # characters
 _ERASE = "\r\x1b[K"
 
 
@@ -28,6 +31,9 @@ class Terminal:
         self.invocation = invocation
         self.started = now()
         self.status = Status(self.say)
+        self.exit_code = 0
+        self.gives_a_list = False  # as when Hydra runs the command once for each job
+        self._documents: list[object] = []
 
     def say(self, *lines: str) -> None:
         self._write(sys.stderr if self.invocation.json else sys.stdout, lines)
@@ -39,8 +45,8 @@ class Terminal:
         self.say("", *(f"{name + ':':9}{link}" for name, link in links.items()))
 
     def give(self, document: object) -> None:
-        if self.invocation.json:
-            self._write(sys.stdout, (json.dumps(document, indent=2, allow_nan=False),))
+        """It is printed once the command has ended well."""
+        self._documents.append(document)
 
     def save_report(self, report: dict[str, bytes], folder: Path) -> dict[str, str]:
         """Returns the link to show."""
@@ -65,8 +71,11 @@ class Terminal:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.status.close()
+        if self.invocation.json and self._documents and not error:
+            document = self._documents if self.gives_a_list else self._documents[0]
+            self._write(sys.stdout, (json.dumps(document, indent=2, allow_nan=False),))
 
 
 class Status:
@@ -81,12 +90,13 @@ class Status:
         self.begin(None)
         Thread(target=self._keep_showing, daemon=True).start()
 
-    def begin(self, phase: str | None, total: float | None = None) -> None:
+    def begin(self, phase: str | None, total: float | None = None, time_limit: float | None = None) -> None:
         """None is a phase with nothing to show."""
         with self.lock:
             self.erase()
             self._phase, self._total, self._done = phase, total, 0.0
-            self._started = time.monotonic()
+            self._started, self._time_limit = time.monotonic(), time_limit or math.inf
+            self.remark = ""
 
     def advance(self, amount: float) -> None:
         with self.lock:
@@ -117,8 +127,10 @@ class Status:
         elapsed = time.monotonic() - self._started
         if not self._total:
             return f"{self._phase} ... {tqdm.format_interval(elapsed)}"
-        shape = f"{self._phase} {{percentage:.0f}}%{bar} {{elapsed}}, {{remaining}} to go"
-        return tqdm.format_meter(self._done, self._total, elapsed, ncols=70, bar_format=shape)
+        done = max(self._done, self._total * min(elapsed / self._time_limit, 1))  # whichever will end it first
+        shape = f"{self._phase} {{percentage:.0f}}%{bar} {{elapsed}}, {{remaining}} to go{{postfix}}"
+        width = min(shutil.get_terminal_size().columns - 1, _WIDEST) if self._on_terminal else _WIDEST
+        return tqdm.format_meter(done, self._total, elapsed, ncols=width, bar_format=shape, postfix=self.remark)
 
 
 def new_output_folder() -> Path:

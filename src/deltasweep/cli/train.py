@@ -18,7 +18,9 @@ from deltasweep.tracking.calls import Reader
 
 
 def train(config: Mapping[str, Any], terminal: Terminal) -> float | None:
-    return _train(Jobs([Job.of(config)]), Path(HydraConfig.get().runtime.output_dir), terminal)
+    hydra = HydraConfig.get()
+    job = Job.of(config, overrides=list(hydra.overrides.task), preset=hydra.runtime.choices.get("experiment"))
+    return _train(Jobs([job]), Path(hydra.runtime.output_dir), terminal)
 
 
 def sweep(multirun: Multirun, terminal: Terminal) -> float | None:
@@ -60,7 +62,7 @@ def rerun(terminal: Terminal) -> None:
     with BackgroundStore(where) as store:
         terminal.status.begin("Reading the run")
         answer = store.send(Reader.configs, run_ids[0])
-        from deltasweep.cli.study import ChangedDataListener, study
+        from deltasweep.cli.study import ChangesListener, study
         from deltasweep.executors import executor_for
 
         stored = answer.result()
@@ -68,7 +70,7 @@ def rerun(terminal: Terminal) -> None:
             raise UserError("That run trained on a DataFrame. Save it as a file, and add data.path=FILE.")
         jobs = jobs_again([resolved_from_yaml(text) for text in stored.texts], overrides, is_sweep=stored.is_sweep)
         store.settings = jobs.tracking  # so that it goes to the experiment of the first run
-        changes = ChangedDataListener(terminal, stored.data_hashes)
+        changes = ChangesListener(terminal, stored.tags)
         with executor_for(jobs) as executor:
             study(jobs, executor, store, new_output_folder(), terminal, [changes])
 

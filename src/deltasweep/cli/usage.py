@@ -20,6 +20,7 @@ _MAIN_TRAINING_KEYS = (
     *("train.lr", "train.l2_lambda", "train.epochs", "evaluate.threshold", "tracking.register"),
 )
 _KEY_LINE = re.compile(r"(?P<indent> *)(?:- )?(?P<key>\w+):(?: +(?P<value>.+?)  # (?P<meaning>.*))?$")
+_SEARCH = re.compile(r"[^=]+=\s*((tag|int|float)\(.*)?interval\([^()]*,[^()]*\)[\s)]*")
 _MEANING_AT = 34  # the column
 _EXAMPLES = """\
   deltasweep train experiment=tuned data.path=patients.csv data.target=outcome
@@ -84,7 +85,7 @@ class Invocation:
             raise UserError(f"{command} has no --json.")
 
         rest.sort(key=lambda word: not _is_override(word))  # Hydra takes no option between two overrides
-        searches = any("interval(" in word for word in rest)  # a search needs -m, so it goes without saying
+        searches = any(map(_SEARCH.fullmatch, rest))  # a search needs -m, so it goes without saying
         return cls(command, typed, rest, options.multirun or searches, options.json, options.config_dir)
 
     def line(self, resume: str | None = None) -> str:

@@ -9,6 +9,7 @@ from deltasweep.errors import UserError
 from deltasweep.settings import EvaluateSettings, ReportSettings, SplitSettings, TrackingSettings
 from deltasweep.support.wording import count
 from deltasweep.tracking.background import BackgroundStore, find_model
+from deltasweep.tracking.location import page_of_run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,7 +91,7 @@ def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
         )
 
     links = terminal.save_report(report, new_output_folder())
-    links |= {"Model": stored.uri, "Run": store.location.link(begun.experiment_id, begun.run_id)}
+    links |= {"Model": stored.uri, "Run": store.location.link(page_of_run(begun.experiment_id, begun.run_id))}
     terminal.show_links(links)
     terminal.give(
         {

@@ -6,7 +6,7 @@ config groups, and a job's value overrides are applied to fresh copies of just t
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
@@ -22,6 +22,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
+from deltasweep.settings.jobs import Job
+
 ONE_AT_A_TIME = RLock()  # Hydra's plugin registry and config store belong to the whole process
 
 
@@ -33,6 +35,9 @@ class Composed:
     hydra: dict[str, Any]  # the parts of the hydra node that differ between jobs
     shared_hydra: str  # the rest, as YAML
     hidden_folder: str | None
+
+    def job(self, swept: Mapping[str, Any] | None = None) -> Job:
+        return Job.of(self.config, swept, self.overrides, self.hydra["runtime"]["choices"].get("experiment"))
 
     def save(self) -> None:
         """The job's folder and its .hydra files."""

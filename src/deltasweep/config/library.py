@@ -21,7 +21,7 @@ from deltasweep.config import CONF
 from deltasweep.config.composer import ONE_AT_A_TIME, Composer
 from deltasweep.config.sweeps import refuse_huge_ranges, sweep_of, with_preset
 from deltasweep.errors import UserError
-from deltasweep.settings.jobs import Job, Jobs
+from deltasweep.settings.jobs import Jobs
 
 _OWN = "own"
 
@@ -35,7 +35,7 @@ def jobs_of(arguments: Sequence[str], *, is_sweep: bool = False, folder: Path | 
         hydra = composer.hydra_node(arguments)
         if is_sweep or hydra.mode == RunMode.MULTIRUN:
             return sweep_of(composer, with_preset(arguments, hydra.sweeper.params or {}))
-        return Jobs([Job.of(composer.compose(arguments, 0).config, overrides=arguments)])
+        return Jobs([composer.compose(arguments, 0).job()])
 
 
 @cache

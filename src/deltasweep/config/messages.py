@@ -49,7 +49,7 @@ def _needs_quotes(argument: str) -> str:
             f"Cannot read {argument!r}. Write key=value with no space around =, and quote a value with spaces, "
             f"as in {override('data.path', 'my table.csv')}"
         )
-    if re.match(r"(range|interval|tag|choice|glob|int|float)\(", value):
+    if re.match(r"(range|interval|tag|choice|glob|int|float)\(", value) and not re.search(r"\)\.\w+$", value):
         return (
             f"Hydra cannot read {argument!r}. Write a sweep as in 'train.epochs=range(100,400,100)' "
             "or 'train.lr=tag(log,interval(1e-3,3))'."

@@ -15,7 +15,14 @@ from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.support.wording import hydra_value
 
 # Where the first run was stored and computed. A stored URI has lost its password, too.
-_NOT_REPEATED = ("tracking.uri", "tracking.resume", "tracking.register", "tracking.port", "cluster.address")
+_NOT_REPEATED = (
+    "tracking.uri",
+    "tracking.resume",
+    "tracking.register",
+    "tracking.only_if",
+    "tracking.port",
+    "cluster.address",
+)
 _MOST_KEYS = 4  # by which the jobs are named; those of a preset differ in more, and are numbered
 
 

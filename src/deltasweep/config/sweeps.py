@@ -23,7 +23,7 @@ from deltasweep.settings.jobs import Job, Jobs, Losses
 Keep = Callable[[Composed], None]  # told of each job that is going to train
 
 # Hydra builds the whole list to shuffle or sort a range, before we can count it.
-_REORDERED_RANGE = re.compile(r"(?:shuffle|sort)\([^()]*(range\([^()]*\))")
+_REORDERED_RANGE = re.compile(r"^[^='\"]+=[^'\"]*?(?:shuffle|sort)\([^()]*(range\([^()]*\))")
 
 
 class Interval(NamedTuple):
@@ -62,7 +62,7 @@ def sweep_of(composer: Composer, arguments: Sequence[str], keep: Keep = lambda c
         lines = {key: f"{key}={point[key]}" for key in space}
         config = composer.compose(list(lines.values()), number)
         apart = {key_of(key): composer.parse(lines[key]).value() for key in swept}
-        job = Job.of(config.config, apart, config.overrides)
+        job = config.job(apart)
         composed[job] = config
         return job
 

@@ -39,16 +39,21 @@ class Job:
     config: Mapping[str, Any] = field(default_factory=dict)  # as Hydra resolved it
     swept: Mapping[str, Any] = field(default_factory=dict)  # the values that set it apart within its sweep
     overrides: Sequence[str] = ()  # from which Hydra composed it
+    preset: str | None = None  # the choice of `experiment`
 
     @classmethod
     def of(
-        cls, config: Mapping[str, Any], swept: Mapping[str, Any] | None = None, overrides: Sequence[str] = ()
+        cls,
+        config: Mapping[str, Any],
+        swept: Mapping[str, Any] | None = None,
+        overrides: Sequence[str] = (),
+        preset: str | None = None,
     ) -> "Job":
         """Validate a config. A plain top-level value of the user's own (`+note=...`) is only recorded."""
         if isinstance(config.get("experiment"), Mapping):
             raise UserError("A preset's file must begin with the line: # @package _global_")
         ours = {key: value for key, value in config.items() if _is_a_setting(key, value)}
-        return cls(Settings.of(ours), config, swept or {}, overrides)
+        return cls(Settings.of(ours), config, swept or {}, overrides, preset)
 
     @property
     def extras(self) -> dict[str, Any]:

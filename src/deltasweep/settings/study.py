@@ -48,6 +48,10 @@ class TrackingSettings(Section):
                 "and an alias is letters, digits, _ and -, other than latest or v1, v2, ..."
             )
 
+    @property
+    def alias(self) -> str:
+        return (self.register or "").partition("@")[2]
+
 
 @dataclass(frozen=True)
 class ClusterSettings(Section):

@@ -53,6 +53,11 @@ class WinnerFindings:
         return self.ranked[0]
 
     @property
+    def is_broken(self) -> bool:
+        """Whether the verdict says that the fit is worse than guessing."""
+        return any("worse than guessing" in alarm for alarm in self.sentences.alarms)
+
+    @property
     def trials(self) -> list[Trial]:
         """The best first."""
         return self.ranking.trials

@@ -13,6 +13,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
+from threading import Lock
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from deltasweep.errors import UserError, cause_of
@@ -24,6 +25,7 @@ Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 Side = TypeVar("Side", Reader, Writer)
 
+_BEHIND = 16  # calls
 _MOST_WAITING = 64  # calls; training pauses when the store is this far behind
 
 
@@ -75,6 +77,7 @@ class BackgroundStore:
         self._line = ThreadPoolExecutor(1)
         self._waiting: deque[Future[Any]] = deque()
         self._failure: Exception | None = None
+        self._sending = Lock()
 
     def send(
         self,
@@ -82,12 +85,18 @@ class BackgroundStore:
         *arguments: Arguments.args,
         **named: Arguments.kwargs,
     ) -> Future[Answer]:
-        """Queue a call, as in `send(Writer.amend_child, key, record)`."""
+        """Queue a call, as in `send(Writer.amend_child, key, record)`. Any thread may."""
         self.check()
-        while self._waiting and (self._waiting[0].done() or len(self._waiting) > _MOST_WAITING):
-            self._waiting.popleft().result()
-        self._waiting.append(self._line.submit(self._call, method, arguments, named))
-        return self._waiting[-1]
+        with self._sending:
+            while self._waiting and (self._waiting[0].done() or len(self._waiting) > _MOST_WAITING):
+                self._waiting.popleft().result()
+            self._waiting.append(self._line.submit(self._call, method, arguments, named))
+            return self._waiting[-1]
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether several calls are waiting. What can be left for later should then be."""
+        return sum(not future.done() for future in self._waiting.copy()) > _BEHIND
 
     def check(self) -> None:
         if self._failure:
@@ -116,7 +125,7 @@ class BackgroundStore:
         ending = ("FAILED", cause_of(error) if error else "")
         if isinstance(error, KeyboardInterrupt):
             ending = ("KILLED", "Interrupted.")
-            for future in self._waiting:
+            for future in self._waiting.copy():
                 future.cancel()
         with suppress(Exception):
             self._line.submit(self._call, Writer.close, ending, {}).result()

@@ -24,6 +24,10 @@ SEARCH = "deltasweep.search"  # the fingerprint of a search's space; "none" for 
 FROM_FRAME = "deltasweep.from_frame"  # the table was a DataFrame, so no data.path leads to it
 COHORT = "deltasweep.cohort"  # which of a sweep's splits a child was trained on
 BLEND = "deltasweep.blend"  # the child is a blend of its siblings
+PRESET = "preset"
+CHANGED = "deltasweep.changed"  # the keys that were set to other values than the defaults, or than the preset's
+DESCRIPTION = "mlflow.note.content"  # in Markdown
+REPORT = "report.html"
 TRAINING_ROWS = "training_rows.npy"  # fingerprints, with the top run; of several splits, training_rows/COHORT.npy
 CONFIG, RESULT, CURVES, OUT_OF_FOLD = "config.yaml", "result.json", "curves.csv", "out_of_fold.npy"
 
@@ -39,14 +43,13 @@ class Record:
     curves: dict[str, dict[int, float]] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
     started: int | None = None  # when the work on a new run began, in milliseconds since 1970
-    # These three describe the model among the files.
+    status: str = "FINISHED"  # of a child; RUNNING while it trains
+    replaces_metrics: bool = False  # those that the run has are from while it trained, or of an earlier winner
+    # These four describe the model among the files.
     model_name: str | None = None
+    model_description: str = ""
     input_example: list[dict[str, Any]] = field(default_factory=list)  # rows of JSON values
     output_types: dict[str, str] = field(default_factory=dict)  # by column: double, long, boolean or string
-
-    @property
-    def status(self) -> str:
-        return "FAILED" if "failure" in self.tags else "FINISHED"
 
 
 class Outline(NamedTuple):
@@ -81,12 +84,20 @@ class StoredModel:
     metrics: dict[str, float] = field(default_factory=dict)
 
 
+class Holder(NamedTuple):
+    """The registered version that has an alias."""
+
+    uri: str
+    stored: StoredModel | None = None  # if it was asked for, and could be loaded
+    fault: str = ""  # why it could not
+
+
 class StoredConfigs(NamedTuple):
     """What it takes to train a run or a sweep again."""
 
     texts: list[str]  # each configuration's config.yaml
     is_sweep: bool
-    data_hashes: set[str]
+    tags: dict[str, set[str]]  # the values that each takes among the configurations
     from_frame: bool
 
 
@@ -98,6 +109,8 @@ class RunSummary(NamedTuple):
     metric: str
     score: float | None
     run_id: str
+    winner: str | None  # its name within a sweep
+    settings: dict[str, Any]  # the winner's that are not the defaults, and the user's own keys
 
 
 DataSummary = dict[str, Any]  # as in data.json
@@ -124,7 +137,8 @@ class Writer(ABC):
         """Start the top run, or reopen the sweep to resume."""
 
     @abstractmethod
-    def add_children(self, records: Sequence[Record]) -> None: ...
+    def write_children(self, records: Sequence[Record]) -> None:
+        """Start the run of each record's key, or go on with it if it is open."""
 
     @abstractmethod
     def children(self) -> dict[str, str]:
@@ -144,15 +158,23 @@ class Writer(ABC):
         """Add the record to the top run, and list and register its model. Returns the model's URI."""
 
     @abstractmethod
-    def link_to_children(self, metric: str, ascending: bool, swept: Sequence[str]) -> str:
-        """Save a table of the children, the best first, that shows the metric, the swept keys and the winner."""
+    def holder(self, *, load: bool) -> Holder | None:
+        """Of the alias in `tracking.register`."""
+
+    @abstractmethod
+    def move_alias(self, away_from: str | None) -> bool:
+        """To the delivered model, unless another command has moved it since that holder was read."""
+
+    @abstractmethod
+    def save_comparison(self, metric: str, ascending: bool, swept: Sequence[str]) -> None:
+        """Save a view of the children, the best first, under the top run's id."""
 
     @abstractmethod
     def end(self, status: str) -> None: ...
 
     @abstractmethod
     def log_evaluation(self, record: Record, model_uri: str, dataset: DataSummary) -> Begun:
-        """A whole run, which points to the model."""
+        """A whole run, which points to the model. Its description gets a link to its report."""
 
     @abstractmethod
     def close(self, status: str, cause: str) -> None:

@@ -17,8 +17,8 @@ from deltasweep.data.columns import kind_of
 from deltasweep.errors import redact
 from deltasweep.portable.model import Model
 from deltasweep.settings.jobs import Job
-from deltasweep.tracking.calls import CONFIG, CURVES, OUT_OF_FOLD, RESULT, Record, StoredChild
-from deltasweep.training.fit import DIVERGED_AT
+from deltasweep.tracking import naming
+from deltasweep.tracking.calls import CONFIG, CURVES, DESCRIPTION, OUT_OF_FOLD, RESULT, Record, StoredChild
 
 
 def params_of(job: Job) -> dict[str, str]:
@@ -44,30 +44,43 @@ def shared_params(trials: Iterable[Trial]) -> dict[str, str]:
     return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
 
 
+def ranking_first(metrics: dict[str, float], candidate: Candidate) -> dict[str, float]:
+    """The UI lists metrics, and starts its parallel coordinates, in the order in which they were logged."""
+    return {name: metrics[name] for name in sorted(metrics, key=lambda name: name != candidate.ranked_by)}
+
+
 def record_of(candidate: Candidate) -> Record:
     outcome = candidate.outcome
     record = described(outcome.model) if outcome.model else Record()
     record.params = shared_params(candidate.ingredients)
-    # The UI's parallel coordinates start with the metric that was logged first.
-    ranking_first = sorted(outcome.metrics, key=lambda name: name != candidate.ranked_by)
-    record.metrics = {name: outcome.metrics[name] for name in ranking_first}
+    record.metrics = ranking_first(outcome.metrics, candidate)
     record.curves = curves_of(candidate)
     record.files |= config_file(candidate.lead.job) | _outcome_files(outcome)
     if outcome.failure:
+        record.status = "FAILED"
         record.tags = {"failure": outcome.failure, "diverged": str(outcome.diverged).lower()}
+        record.tags[DESCRIPTION] = naming.failure(candidate)
     if outcome.stopped:
         record.tags["stopped"] = "true"
     return record
 
 
 def curves_of(candidate: Candidate) -> dict[str, dict[int, float]]:
-    """A diverged trial's end where they run away, so that they do not flatten the others in a chart."""
+    """MLflow shows a curve's last point as the run's result, so that point must be true of the run's model."""
     outcome = candidate.outcome
     curves = {"train_cost": outcome.train_cost, "val_cost": outcome.val_cost}
-    if outcome.diverged:
-        is_sane = np.array(outcome.train_cost) <= DIVERGED_AT * outcome.train_cost[0]
-        curves = {name: curve[: np.append(is_sane, False).argmin()] for name, curve in curves.items()}
-    return {name: _thinned(curve, candidate.settings.tracking.curve_points) for name, curve in curves.items()}
+    points = candidate.settings.tracking.curve_points
+    if outcome.diverged:  # it has no result, and under their own names its curves flatten no others in a chart
+        return {f"diverged_{name}": thinned(curve, points) for name, curve in curves.items()}
+    kept = int(outcome.metrics.get("epoch", len(outcome.train_cost)))
+    return {name: _ending_on(kept, curve, points) for name, curve in curves.items()}
+
+
+def _ending_on(kept: int, curve: list[float], points: int) -> dict[int, float]:
+    """If training went back to the weights of an earlier epoch, one more step does too."""
+    if kept >= len(curve) - 1:
+        return thinned(curve, points)
+    return thinned(curve, points - 1) | {len(curve): curve[kept]}
 
 
 def _outcome_files(outcome: Outcome) -> dict[str, bytes]:
@@ -100,7 +113,7 @@ def npy(array: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def _thinned(curve: list[float], points: int) -> dict[int, float]:
+def thinned(curve: list[float], points: int) -> dict[int, float]:
     """Evenly spaced epochs, the first and last among them. MLflow mishandles NaN and infinity."""
-    epochs = (round(n * (len(curve) - 1) / (points - 1)) for n in range(points if curve else 0))
+    epochs = (round(n * (len(curve) - 1) / max(points - 1, 1)) for n in range(points if curve else 0))
     return {epoch: curve[epoch] for epoch in epochs if math.isfinite(curve[epoch])}

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from deltasweep.support.wording import override
 MODEL_FORMS = "Set model= to runs:/ID/model, models:/NAME@alias, models:/NAME/VERSION or a model's folder."
 DEFAULT_PORT = TrackingSettings().port
 _SQLITE = "sqlite:///"
+_DEFAULT_DATABASE = "mlruns/mlflow.db"
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Location:
 
     @classmethod
     def of(cls, settings: TrackingSettings) -> "Location":
-        uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlruns/mlflow.db"
+        uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or _SQLITE + _DEFAULT_DATABASE
         return cls(_resolved(uri, "tracking.uri"), settings.port, os.environ.get("MLFLOW_REGISTRY_URI"))
 
     def separate_registry(self) -> "Location | None":
@@ -59,36 +61,34 @@ class Location:
 
     @property
     def port_file(self) -> Path:
-        """Holds the port that the UI last took in place of the default."""
+        """Holds the port that the UI last took, unless that was the default."""
         return Path(f"{self.database}.port") if self.database else self.artifacts.with_name("ui.port")
 
     def __str__(self) -> str:
         return str(self.database or redact(self.uri))
 
-    def link(self, experiment_id: str, run_id: str | None = None) -> str:
-        """To a run, or to all of them."""
-        if run_id:
-            return self._page(f"{experiment_id}/runs/{run_id}", {})
-        # Without a filter and an order of its own, the table would keep those of the last link that was opened.
-        view = {"searchFilter": "", "orderByKey": "attributes.start_time", "orderByAsc": "false"}
-        return self._page(f"{experiment_id}/runs", view)
-
-    def link_to_view(self, experiment_id: str, key: str) -> str:
-        """To a view of the runs table that is saved in the experiment."""
-        return self._page(f"{experiment_id}/runs", {"viewStateShareKey": key})
-
-    def _page(self, path: str, query: dict[str, str]) -> str:
+    def link(self, page: str) -> str:
+        """The whole address of a page of the UI."""
         if self.is_server:
-            base = re.sub(r"://\S*@", "://", self.uri).rstrip("/")
-        else:
-            base = f"http://127.0.0.1:{self._port_of_links()}"
-        return f"{base}/#/experiments/{path}?{urlencode({'workflowType': 'machine_learning'} | query)}"
+            return f"{self._without_credentials().rstrip('/')}/{page}"
+        return f"http://127.0.0.1:{self.port_of_links}/{page}"
 
-    def _port_of_links(self) -> int:
+    @property
+    def port_of_links(self) -> int:
         if self.has_default_port:
             with suppress(OSError, ValueError):
                 return int(self.port_file.read_text())
         return self.port
+
+    def how_to_use(self, model_uri: str) -> str:
+        """In Markdown, where indented lines are code, whatever they hold."""
+        words = ["deltasweep predict", override("model", model_uri), "input=new.csv output=predictions.csv"]
+        if self.database != Path(_DEFAULT_DATABASE).resolve():
+            words.append(override("tracking.uri", self._without_credentials()))
+        return f"    {' '.join(words)}\n    mlflow.pyfunc.load_model({model_uri!r}).predict(frame)"
+
+    def _without_credentials(self) -> str:
+        return redact(re.sub(r"://\S*@", "://", self.uri) if self.is_server else self.uri)
 
     def hide(self, text: str) -> str:
         """The text without the store's passwords, even where a library quoted only a piece of one."""
@@ -99,6 +99,31 @@ class Location:
 
     def explain(self, message: str) -> UserError:
         return UserError(self.hide(message))
+
+
+def page_of_run(experiment_id: str, run_id: str, artifact: str = "") -> str:
+    return _page(f"{experiment_id}/runs/{run_id}" + (f"/artifacts/{artifact}" if artifact else ""), {})
+
+
+def page_of_runs(experiment_id: str, query: str = "") -> str:
+    """Without a filter and an order of its own, the table would keep those of the last link that was opened."""
+    view = {"searchFilter": query, "orderByKey": "attributes.start_time", "orderByAsc": "false"}
+    return _page(f"{experiment_id}/runs", view)
+
+
+def page_of_view(experiment_id: str, key: str) -> str:
+    """A view of the runs table that is saved in the experiment."""
+    return _page(f"{experiment_id}/runs", {"viewStateShareKey": key})
+
+
+def _page(path: str, query: dict[str, str]) -> str:
+    """Without `workflowType`, the UI turns to its pages for language models."""
+    return f"#/experiments/{path}?{urlencode({'workflowType': 'machine_learning'} | query)}"
+
+
+def as_links(pages: Mapping[str, str]) -> str:
+    """In Markdown."""
+    return " · ".join(f"[{text}]({page})" for text, page in pages.items())
 
 
 def _pieces_of_password(uri: str) -> list[str]:

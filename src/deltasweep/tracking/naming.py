@@ -1,16 +1,20 @@
 """Names and descriptions by which runs can be told apart in MLflow's UI. The table comes first."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.trial import Trial
+from deltasweep.config.sweeps import key_of
 from deltasweep.settings.jobs import shown
 from deltasweep.study.findings import WinnerFindings
 from deltasweep.support.wording import count, figure, listing
+from deltasweep.tracking.calls import CHANGED, PRESET
 
 _MOST_SETTINGS = 3
+_MOST_COLUMNS = 30
 
 
 def run_name(trial: Trial) -> str:
@@ -19,7 +23,7 @@ def run_name(trial: Trial) -> str:
 
 
 def sweep_name(trials: Sequence[Trial], jobs: int) -> str:
-    """`heart: target, sweep of train.lr (8 jobs)`"""
+    """`heart: target, sweep of train.lr (8 jobs)`, with any preset's name after the target."""
     sweep = f"sweep of {listing(trials[0].job.swept, _MOST_SETTINGS) or 'one job'} ({count(jobs, 'job')})"
     return ", ".join([_subject(trials), sweep, *_changed(trials)])
 
@@ -28,30 +32,74 @@ def model_name(winner: Candidate) -> str:
     return f"{_subject([winner.lead])}, {winner.name}" if winner.name else run_name(winner.lead)
 
 
-def description(findings: Sequence[WinnerFindings], links: Mapping[str, str], *, is_sweep: bool) -> str:
-    """In Markdown, within which the user's text stays text."""
+def tags(trials: Sequence[Trial]) -> dict[str, str]:
+    """From these, `deltasweep runs` says what was different about the run."""
+    preset = _preset(trials)
+    changed = dict.fromkeys(key for trial in trials for key in _chosen(trial, preset))
+    return {CHANGED: " ".join(changed)} | ({PRESET: preset} if preset else {})
+
+
+def about_the_model(findings: WinnerFindings) -> list[str]:
+    """Paragraphs of Markdown, within which the user's text stays text. The UI folds all but the first few away."""
+    sentences, model = findings.sentences, findings.model
+    names = [column.name for column in model.schema.columns]
+    columns = f"{count(len(names), 'column')}: {listing(names, _MOST_COLUMNS)}"
+    predicts = f"{model.target.column} from {columns}. {findings.data.dataset.describe()[-1]}."
+    how_well = [*sentences.alarms, *sentences.how_good[:1]] or ["It was not scored on rows that it did not train on."]
+    return [f"**Predicts** {as_markdown(predicts)}", f"**How well:** {as_markdown(' '.join(how_well))}"]
+
+
+def rest_of_the_verdict(findings: WinnerFindings) -> list[str]:
+    sentences = findings.sentences
+    return [as_markdown(text) for text in (*sentences.compared, *sentences.how_good[1:], *sentences.cautions)]
+
+
+def the_winner(findings: WinnerFindings) -> str:
+    best = findings.winner
+    score = findings.metrics.get(best.ranked_by)
+    with_score = "" if score is None else f", with {best.ranked_by} {figure(score)}"
+    return f"**Winner:** {as_markdown(best.name + with_score)}"
+
+
+def failure(candidate: Candidate) -> str:
+    return f"**This run {candidate.mishap}, and has no model:** {as_markdown(str(candidate.outcome.failure))}"
+
+
+def failures(trials: Sequence[Trial]) -> list[str]:
+    """A paragraph for those of a sweep that diverged, and one for those that failed otherwise."""
     paragraphs = []
-    for each in findings:
-        winner = each.winner
-        if is_sweep:
-            score = each.metrics.get(winner.ranked_by)
-            with_score = "" if score is None else f", with {winner.ranked_by} {figure(score)}"
-            paragraphs.append(f"**Winner:** {as_markdown(winner.name + with_score)}")
-        if len(findings) == 1:
-            paragraphs += map(as_markdown, each.sentences.all())
-    paragraphs.insert(1 if is_sweep else 0, " · ".join(f"[{text}]({link})" for text, link in links.items()))
-    return "\n\n".join(paragraphs)
+    for mishap in ("diverged", "failed"):
+        if names := [trial.name for trial in trials if trial.mishap == mishap]:
+            paragraphs.append(f"**{len(names)} of {len(trials)} {mishap}:** {as_markdown(listing(names, 4))}")
+    return paragraphs
 
 
 def _subject(trials: Sequence[Trial]) -> str:
     datasets = [trial.data.dataset for trial in trials]
     tables = listing(dict.fromkeys(Path(dataset.name).stem for dataset in datasets), 2)
-    return f"{tables}: {listing(dict.fromkeys(dataset.target.column for dataset in datasets), 2)}"
+    subject = f"{tables}: {listing(dict.fromkeys(dataset.target.column for dataset in datasets), 2)}"
+    return ", ".join(filter(None, [subject, _preset(trials)]))
+
+
+def _preset(trials: Sequence[Trial]) -> str | None:
+    """The one that they all share."""
+    first, *others = {trial.job.preset for trial in trials}
+    return None if others else first
+
+
+def _chosen(trial: Trial, preset: str | None) -> dict[str, Any]:
+    """The settings that are not the defaults. A preset's name stands for those that it makes."""
+    job = trial.job
+    typed = set(map(key_of, job.overrides))
+    groups = typed - job.swept.keys()  # such as model=neuron
+    changed = trial.changed()
+    return {key: changed[key] for key in changed if not preset or key in typed or key.partition(".")[0] in groups}
 
 
 def _changed(trials: Sequence[Trial]) -> list[str]:
-    """The first few settings that all the trials share, and that are not the defaults."""
-    first, *others = (trial.changed() for trial in trials)
+    """The first few of those that all the trials share."""
+    preset = _preset(trials)
+    first, *others = (_chosen(trial, preset) for trial in trials)
     shared = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
     chosen = [key for key in shared if not key.startswith("data.")][:_MOST_SETTINGS]
     return [f"{key.rpartition('.')[2]}={shown(shared[key])}" for key in chosen]

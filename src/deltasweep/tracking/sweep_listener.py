@@ -1,7 +1,7 @@
 """Logs a sweep to MLflow as a parent run with a child for each configuration, and recalls those of a resumed one."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -9,20 +9,18 @@ from deltasweep.candidates.blend import Blend
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.writing import to_csv
+from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.result import StudyResult
 from deltasweep.tracking import contents, naming
-from deltasweep.tracking.calls import BLEND, COHORT, KEY, KIND, SEARCH, Outline, Record, Writer
-from deltasweep.tracking.listener import MlflowListener
-from deltasweep.version import code_version
-
-_CHILDREN_PER_CALL = 8  # few enough that Ctrl-C is answered promptly
+from deltasweep.tracking.calls import BLEND, COHORT, DESCRIPTION, KEY, KIND, SEARCH, Outline, Record, Writer
+from deltasweep.tracking.listener import PER_CALL, MlflowListener, hashes_among
+from deltasweep.tracking.location import as_links, page_of_run, page_of_runs, page_of_view
 
 
 class SweepListener(MlflowListener):
     _recalled_before = False
     _has_failed = False
-    _compare_link = ""
 
     def recall(self, trials: Sequence[Trial]) -> list[Trial]:
         if not self._jobs.tracking.resume:
@@ -36,55 +34,33 @@ class SweepListener(MlflowListener):
         children = (self._store.send(Writer.read_child, trial.key).result() for trial in stored)
         return [trial.ending_in(contents.stored_outcome(child)) for trial, child in zip(stored, children, strict=True)]
 
-    def trained(self, trials: Sequence[Trial]) -> None:
-        for start in range(0, len(trials), _CHILDREN_PER_CALL):
-            records = [self._child_record(trial) for trial in trials[start : start + _CHILDREN_PER_CALL]]
-            self._store.send(Writer.add_children, records)
-
     def blended(self, blend: Blend) -> None:
         run_ids = self._store.send(Writer.children).result()
         ingredients = [(trial.name, weight, run_ids[trial.key]) for trial, weight in blend.ingredients.items()]
-        record = self._child_record(blend)
+        record = self._as_child(blend, contents.record_of(blend))
         record.tags[BLEND] = "true"
         record.params["blend.members"] = "; ".join(f"{weight:.3g} {name}" for name, weight, _ in ingredients)
         record.files["blend.csv"] = to_csv(pd.DataFrame(ingredients, columns=["name", "weight", "run_id"]))
-        self._store.send(Writer.add_children, [record])
+        self._store.send(Writer.write_children, [record])
 
     def failed(self, leaderboard: Leaderboard, cause: str, metrics: dict[str, float]) -> None:
         self._has_failed = True
-        self._store.send(Writer.amend_top, self._leaderboard_record(leaderboard))
+        record = Record(files=self._leaderboard_file(leaderboard))
+        record.tags[DESCRIPTION] = "\n\n".join(naming.failures(_trials_of(leaderboard)))
+        self._store.send(Writer.amend_top, record)
         super().failed(leaderboard, cause, metrics)
 
     def evaluated(self, result: StudyResult) -> None:
-        winners = [findings.winner for findings in result.findings]
-        for findings in result.findings:
-            known = findings.winner.outcome.metrics
-            added = {name: value for name, value in findings.metrics.items() if name not in known}
-            self._store.send(Writer.amend_child, findings.winner.key, Record(tags={"winner": "true"}, metrics=added))
-
-        record = self._leaderboard_record(result.ranking)
         run_ids = self._store.send(Writer.children).result()
-        record.tags["winner_run_ids"] = " ".join(run_ids[winner.key] for winner in winners)
-        if result.has_one_winner:
-            (winner,) = winners
-            record.tags |= {"winner_run_id": run_ids[winner.key], "winner_name": winner.name}
-            record.files |= contents.config_file(winner.lead.job)
-            record.curves = contents.curves_of(winner.lead)
-        self._store.send(Writer.amend_top, record)
-        self._compare_link = self._link_to_children(result.findings[0].trials[0])
+        for findings in result.findings:
+            self._mark_the_winner(findings, run_ids[findings.winner.key])
+        best = result.findings[0].trials[0]
+        self._store.send(Writer.save_comparison, best.ranked_by, not best.metric.higher_is_better, list(best.swept))
         super().evaluated(result)
 
     def links(self) -> dict[str, str]:
-        return super().links() | {"Compare": self._compare_link}
-
-    def _link_to_children(self, trial: Trial) -> str:
-        ascending = not trial.metric.higher_is_better
-        return self._store.send(Writer.link_to_children, trial.ranked_by, ascending, list(trial.job.swept)).result()
-
-    def _links_within_the_ui(self) -> dict[str, str]:
-        return {
-            "Compare the configurations": "#" + self._compare_link.partition("#")[2]
-        } | super()._links_within_the_ui()
+        compare = page_of_view(self.begun.experiment_id, self.begun.run_id)
+        return super().links() | {"Compare": self._store.location.link(compare)}
 
     def resumable_id(self) -> str | None:
         if self._has_failed or not self._begun or self._begun.cancel() or self._begun.exception():
@@ -98,8 +74,7 @@ class SweepListener(MlflowListener):
     def _outline(self, trials: Sequence[Trial]) -> Outline:
         params = [contents.params_of(trial.job) for trial in trials]
         values = {key: {each[key] for each in params} for key in trials[0].job.recipe()}
-        values["data_hash"] = {trial.data.dataset.digest for trial in trials}
-        values["code_version"] = {code_version()}
+        values |= hashes_among(trials)
         values[SEARCH] = {self._search_fingerprint(trials)}
         keys = None if self._jobs.search else {trial.key for trial in trials}
         return Outline(values, keys, cohorts=len({trial.data for trial in trials}))
@@ -110,16 +85,59 @@ class SweepListener(MlflowListener):
         space = sorted({corner.key for corner in corners}), self._jobs.budget.round_size
         return hashlib.sha256(repr(space).encode()).hexdigest()[:32]
 
-    def _child_record(self, candidate: Candidate) -> Record:
-        data = candidate.data
-        record = contents.record_of(candidate)
+    def _write(self, records: Mapping[Trial, Record]) -> None:
+        children = [self._as_child(trial, record) for trial, record in records.items()]
+        for start in range(0, len(children), PER_CALL):
+            self._store.send(Writer.write_children, children[start : start + PER_CALL])
+
+    def _as_child(self, candidate: Candidate, record: Record) -> Record:
         record.name = candidate.name or None
-        record.started = candidate.outcome.started
-        record.tags |= {KEY: candidate.key, COHORT: str(self._cohort(data)), "data_hash": data.dataset.digest}
-        record.tags |= self._caller.data_tags
+        record.started = record.started or candidate.outcome.started
+        record.tags |= {KEY: candidate.key, COHORT: str(self._splits.index(candidate.data) + 1)}
+        record.tags |= candidate.lead.hashes | self._caller.data_tags
         return record
 
-    def _leaderboard_record(self, leaderboard: Leaderboard) -> Record:
+    def _mark_the_winner(self, findings: WinnerFindings, run_id: str) -> None:
+        known = findings.winner.outcome.metrics
+        added = {name: value for name, value in findings.metrics.items() if name not in known}
+        links = {"Report": self._report, "The sweep": page_of_run(self.begun.experiment_id, self.begun.run_id)}
+        description = "\n\n".join([as_links(links), *self._model_card(findings, run_id)])
+        record = Record(tags={"winner": "true", DESCRIPTION: description}, metrics=added)
+        self._store.send(Writer.amend_child, findings.winner.key, record)
+
+    def _closing_record(self, result: StudyResult) -> Record:
+        record = super()._closing_record(result)
+        record.files |= self._leaderboard_file(result.ranking)
+        for cohort, data in enumerate(self._splits, 1):  # for the children's models
+            record.files[f"training_rows/{cohort}.npy"] = contents.npy(data.training_rows())
+        run_ids = self._store.send(Writer.children).result()
+        winners = [findings.winner for findings in result.findings]
+        record.tags["winner_run_ids"] = " ".join(run_ids[winner.key] for winner in winners)
+        if result.has_one_winner:
+            (winner,) = winners
+            record.tags |= {"winner_run_id": run_ids[winner.key], "winner_name": winner.name}
+            record.files |= contents.config_file(winner.lead.job)
+            record.curves = contents.curves_of(winner.lead)
+            record.replaces_metrics = bool(self.begun.stored)
+        return record
+
+    def _pages(self, result: StudyResult) -> dict[str, str]:
+        experiment_id, parent = self.begun.experiment_id, self.begun.run_id
+        pages = super()._pages(result) | {"Compare the configurations": page_of_view(experiment_id, parent)}
+        if any(trial.outcome.failure for trial in _trials_of(result.ranking)):
+            query = f"tags.mlflow.parentRunId='{parent}' and attributes.status='FAILED'"
+            pages["Those without a model"] = page_of_runs(experiment_id, query)
+        return pages
+
+    def _about_the_study(self, result: StudyResult) -> list[str]:
+        lines = [*map(naming.the_winner, result.findings), *naming.failures(_trials_of(result.ranking))]
+        return [". ".join(lines) + "."]
+
+    def _leaderboard_file(self, leaderboard: Leaderboard) -> dict[str, bytes]:
         table = leaderboard.table()
         table["run_id"] = table.index.map(self._store.send(Writer.children).result())
-        return Record(files={"leaderboard.csv": to_csv(table)})
+        return {"leaderboard.csv": to_csv(table)}
+
+
+def _trials_of(leaderboard: Leaderboard) -> list[Trial]:
+    return [trial for ranking in leaderboard.rankings() for trial in ranking.trials]

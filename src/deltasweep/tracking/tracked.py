@@ -16,9 +16,10 @@ from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.pipeline import run_study
 from deltasweep.study.result import StudyResult
 from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.calls import KIND, Begun, Record, Writer
+from deltasweep.tracking.calls import DESCRIPTION, KIND, Begun, Record, Writer
 from deltasweep.tracking.listener import Caller, MlflowListener
 from deltasweep.tracking.naming import as_markdown
+from deltasweep.tracking.promotion import Promotion, promote
 from deltasweep.tracking.sweep_listener import SweepListener
 
 
@@ -27,6 +28,7 @@ class Tracked(NamedTuple):
     run_id: str
     report: dict[str, bytes]
     links: dict[str, str]
+    promotion: Promotion | None  # if `tracking.register` names an alias
 
 
 def track_study(
@@ -41,12 +43,17 @@ def track_study(
     try:
         result = run_study(tables, jobs, executor, [*listeners, mlflow], mlflow.recall)
         report = report_or_notice(result, caller.warn, run_id=mlflow.begun.run_id)
-        mlflow.finish(report)
+        promotion = promote(store, result.findings[0]) if jobs.tracking.alias else None
+        ending = promotion.record() if promotion else Record()
+        ending.files |= report
+        mlflow.finish(ending, promotion.reason if promotion else "")
     except BaseException as error:
         if run_id := mlflow.resumable_id():
             error.add_note(f"Finished configurations are kept. {caller.resume_with(run_id)}")
         raise
-    return Tracked(result, mlflow.begun.run_id, report, mlflow.links())
+    model_uri = f"models:/{jobs.tracking.register}" if promotion and promotion.moved else mlflow.model_uri
+    links = ({"Model": model_uri} if model_uri else {}) | mlflow.links()
+    return Tracked(result, mlflow.begun.run_id, report, links, promotion)
 
 
 def log_evaluation(
@@ -66,7 +73,7 @@ def log_evaluation(
             "data_hash": dataset.digest,
             "model_uri": redact(model_uri),
             "verdict": sentences[0],
-            "mlflow.note.content": "\n\n".join(map(as_markdown, [*sentences, *dataset.notices])),
+            DESCRIPTION: "\n\n".join(map(as_markdown, [*sentences, *dataset.notices])),
         },
         params={**params, "model": redact(model_uri)},
         metrics=evaluation.metrics,

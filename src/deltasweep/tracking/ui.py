@@ -20,21 +20,20 @@ _PORTS_TO_TRY = 100
 
 
 def on_a_free_port(location: Location) -> Location:
-    """A port that the user chose is kept. If the default is busy, the next free one is noted for later links."""
-    if not location.has_default_port:
-        if _is_busy(location.port):
-            raise UserError(f"Port {location.port} is in use, perhaps by another UI. Set another tracking.port.")
-        return location
+    """A port that the user chose is kept, and a busy default gives way to the next free one. Later links follow."""
+    if not location.has_default_port and _is_busy(location.port):
+        raise UserError(f"Port {location.port} is in use, perhaps by another UI. Set another tracking.port.")
     ports = range(location.port, location.port + _PORTS_TO_TRY)
     port = next((port for port in ports if not _is_busy(port)), None)
     if port is None:
         raise UserError(f"Ports {ports[0]} to {ports[-1]} are all in use. Set another tracking.port.")
-    if port == location.port:
+    location = replace(location, port=port)
+    if location.has_default_port:
         location.port_file.unlink(missing_ok=True)
     else:
         location.port_file.parent.mkdir(parents=True, exist_ok=True)
         location.port_file.write_text(f"{port}\n")
-    return replace(location, port=port)
+    return location
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Writes finished runs straight into a SQLite store, many in one transaction.
+"""Writes runs straight into a SQLite store, many in one transaction.
 
 MLflow's client commits a run in a dozen steps, and builds and checks several objects for each of its 300 rows, which
 takes far longer than training a child does. These are the rows that it would write. The tables are private to
@@ -6,8 +6,8 @@ MLflow, so other stores, and other revisions of its schema, go through the clien
 """
 
 import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ _THE_SAME_IN_EVERY_RUN = {
     "source_version": "",
     "entry_point_name": "",
 }
+_ONLY_THE_ENDING = "ON CONFLICT (run_uuid) DO UPDATE SET status = excluded.status, end_time = excluded.end_time"
 _COLUMNS = {
     "runs": (*_RUN, *_THE_SAME_IN_EVERY_RUN),
     "tags": _PAIR,
@@ -40,17 +41,20 @@ _COLUMNS = {
 }
 
 
-class WholeRun(NamedTuple):
+class RunRows(NamedTuple):
+    """A new run, or more of one that is open."""
+
     run_id: str
     experiment_id: str
     name: str
     status: str
     start_time: int
-    end_time: int
+    end_time: int | None
     artifact_uri: str
     tags: dict[str, str]
     params: dict[str, str]
     metrics: list[Metric]
+    replaces_metrics: bool
 
 
 def knows_the_tables(database: Path) -> bool:
@@ -59,18 +63,38 @@ def knows_the_tables(database: Path) -> bool:
     return revision in TESTED_REVISIONS
 
 
-def insert(database: Path, runs: Sequence[WholeRun]) -> None:
+def write(database: Path, runs: Sequence[RunRows]) -> None:
+    with _transaction(database) as connection:
+        for run in runs:
+            if run.replaces_metrics:
+                _delete_metrics(connection, run.run_id)
+            for table, rows in _rows(run).items():
+                columns = _COLUMNS[table]
+                into = f"INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+                statement = f"INSERT {into} {_ONLY_THE_ENDING}" if table == "runs" else f"REPLACE {into}"
+                connection.executemany(statement, rows)
+
+
+def forget_metrics(database: Path, run_id: str) -> None:
+    """MLflow has no call for this."""
+    with _transaction(database) as connection:
+        _delete_metrics(connection, run_id)
+
+
+@contextmanager
+def _transaction(database: Path) -> Iterator[sqlite3.Connection]:
     with closing(sqlite3.connect(database, timeout=30)) as connection:
         commit_without_waiting_for_the_disk(connection)
         with connection:
-            for run in runs:
-                for table, rows in _rows(run).items():
-                    columns = _COLUMNS[table]
-                    places = ", ".join("?" * len(columns))
-                    connection.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({places})", rows)
+            yield connection
 
 
-def _rows(run: WholeRun) -> dict[str, list[Row]]:
+def _delete_metrics(connection: sqlite3.Connection, run_id: str) -> None:
+    for table in ("metrics", "latest_metrics"):
+        connection.execute(f"DELETE FROM {table} WHERE run_uuid = ?", [run_id])
+
+
+def _rows(run: RunRows) -> dict[str, list[Row]]:
     def point(metric: Metric) -> Row:
         return run.run_id, metric.key, metric.value, metric.timestamp, metric.step, False
 
@@ -80,10 +104,9 @@ def _rows(run: WholeRun) -> dict[str, list[Row]]:
             latest[metric.key] = metric
     user = run.tags.get("mlflow.user", "unknown")
     own = (run.run_id, run.experiment_id, run.name, user, run.status, run.start_time, run.end_time, run.artifact_uri)
-    tags = run.tags | {"mlflow.runName": run.name}
     return {
         "runs": [(*own, *_THE_SAME_IN_EVERY_RUN.values())],
-        "tags": [(run.run_id, key, value) for key, value in tags.items()],
+        "tags": [(run.run_id, key, value) for key, value in run.tags.items()],
         "params": [(run.run_id, key, value) for key, value in run.params.items()],
         "metrics": [point(metric) for metric in run.metrics],
         "latest_metrics": [point(metric) for metric in latest.values()],

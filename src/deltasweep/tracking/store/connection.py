@@ -30,7 +30,9 @@ from deltasweep.tracking.store.entities import every
 from deltasweep.tracking.store.faults import explained
 
 HOST, _PROCESS = "deltasweep.host", "deltasweep.process"
-_PROBE_SECONDS = "10"
+# MLflow would try a silent server for a quarter of an hour. The user's own values of these come first.
+_PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20", "PGCONNECT_TIMEOUT": "5"}
+_ONE_SHORT_TRY = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "5"}
 
 
 class Store:
@@ -45,7 +47,7 @@ class Store:
                     f"The store {location} was moved or copied from {homes[0]}, where its runs still point. "
                     "Run: deltasweep relocate"
                 )
-            _close_dead_runs(self.client, [each.experiment_id for each in found if each.lifecycle_stage == "active"])
+            self._close_dead_runs([each.experiment_id for each in found if each.lifecycle_stage == "active"])
 
     def open_registry(self) -> None:
         """Call it before any use of registered models. Where they are kept apart, other work does not need them."""
@@ -83,6 +85,17 @@ class Store:
         children = self.runs(parent.info.experiment_id, f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'")
         return [child for child in children if child.data.tags.keys() & {KEY, BLEND}]
 
+    def _close_dead_runs(self, experiment_ids: list[str]) -> None:
+        running = every(self.client.search_runs, experiment_ids, "attributes.status = 'RUNNING'")
+        # All pages first, because closing a run moves the later ones up.
+        for run_id in [run.info.run_id for run in running if _is_dead(run)] if experiment_ids else ():
+            with machine_lock(self.location):
+                # Since the search, it may have finished, or another command may have closed it or resumed it.
+                run = self.client.get_run(run_id)
+                if run.info.status == "RUNNING" and _is_dead(run):
+                    self.client.set_tag(run_id, "failure", "Its process was killed.")
+                    self.client.set_terminated(run_id, "KILLED")
+
 
 def connect(location: Location, *, create: bool) -> MlflowClient:
     mlflow.set_tracking_uri(location.uri)  # some of MLflow's artifact code reads only the global settings
@@ -92,8 +105,17 @@ def connect(location: Location, *, create: bool) -> MlflowClient:
 
 
 def _make_ready(location: Location, *, create: bool) -> None:
+    for name, value in _PATIENCE.items():
+        os.environ.setdefault(name, value)
+    os.environ.pop("MLFLOW_ENABLE_WORKSPACES", None)  # a server's switch, under which a database takes no plain client
     if location.is_server:
-        _probe_server(location)
+        with one_short_try():
+            MlflowClient(location.uri, location.uri).search_experiments(max_results=1)
+    elif (workspace := os.environ.get("MLFLOW_WORKSPACE", "").strip()) not in ("", "default"):
+        raise location.explain(
+            f"MLFLOW_WORKSPACE names {workspace!r}, and {location} is a database, where runs would go to the default "
+            "workspace. Set tracking.uri to the mlflow server that has the workspaces, or unset MLFLOW_WORKSPACE."
+        )
     elif location.database:
         if schema.is_missing(location.database):
             if not create:
@@ -101,7 +123,6 @@ def _make_ready(location: Location, *, create: bool) -> None:
             schema.create(location.database)
         schema.require_current_schema(location)
     else:
-        os.environ.setdefault("PGCONNECT_TIMEOUT", _PROBE_SECONDS)
         with machine_lock(location):  # the first to connect makes the tables
             schema.require_current_schema(location)
             MlflowClient(location.uri, location.uri)
@@ -113,15 +134,15 @@ def machine_lock(location: Location) -> AbstractContextManager[object]:
     return FileLock(Path(tempfile.gettempdir(), f"deltasweep-{name}.lock"))
 
 
-def _probe_server(location: Location) -> None:
-    """One try with a short wait, where MLflow would retry for minutes."""
-    before = dict(os.environ)
-    os.environ.update(MLFLOW_HTTP_REQUEST_MAX_RETRIES="0", MLFLOW_HTTP_REQUEST_TIMEOUT=_PROBE_SECONDS)
+@contextmanager
+def one_short_try() -> Iterator[None]:
+    """For a server that has not answered yet, or has stopped answering."""
+    before = {name: os.environ[name] for name in _ONE_SHORT_TRY}
+    os.environ.update(_ONE_SHORT_TRY)
     try:
-        MlflowClient(location.uri, location.uri).search_experiments(max_results=1)
+        yield
     finally:
-        for name, default in (("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3"), ("MLFLOW_HTTP_REQUEST_TIMEOUT", "120")):
-            os.environ[name] = before.get(name, default)
+        os.environ.update(before)
 
 
 @sqlalchemy.event.listens_for(sqlalchemy.Engine, "connect")
@@ -160,17 +181,6 @@ def _is_dead(run: Run) -> bool:
         return True
     except psutil.AccessDenied:
         return False
-
-
-def _close_dead_runs(client: MlflowClient, experiment_ids: list[str]) -> None:
-    if not experiment_ids:
-        return
-    # All pages first, because closing a run moves the later ones up.
-    for run in list(every(client.search_runs, experiment_ids, "attributes.status = 'RUNNING'")):
-        # Read it again: it may have finished, and its process ended, since the search.
-        if _is_dead(run) and client.get_run(run.info.run_id).info.status == "RUNNING":
-            client.set_tag(run.info.run_id, "failure", "Its process was killed.")
-            client.set_terminated(run.info.run_id, "KILLED")
 
 
 def relocate(location: Location) -> Path | None:

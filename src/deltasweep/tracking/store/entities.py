@@ -25,6 +25,7 @@ LONGEST_VALUE = 6000  # of a param or a tag; config.yaml has the whole value
 LONGEST_RUN_NAME = 250
 LONGEST_DATASET_NAME = 500
 _LONGEST_KEY = 250
+_MOST_COLUMNS = 200  # in a dataset's schema
 _LONGEST_MODEL_NAME = 500
 _LONGEST_GIVEN_NAME = 255
 
@@ -53,7 +54,9 @@ def metrics(record: Record, model_id: str | None = None, data: DataSummary | Non
 def dataset(summary: DataSummary, context: str) -> DatasetInput:
     source = json.dumps({"uri": summary["file"]})
     profile = json.dumps({"num_rows": summary["rows"]})
-    table = Dataset(_dataset_name(summary), summary["hash"], "local", source, profile=profile)
+    columns = [{"name": column["name"], "type": column["kind"], "required": True} for column in summary["columns"]]
+    schema = json.dumps({"mlflow_colspec": columns[:_MOST_COLUMNS]})
+    table = Dataset(_dataset_name(summary), summary["hash"], "local", source, schema, profile)
     return DatasetInput(table, [InputTag("mlflow.data.context", context)])
 
 

@@ -11,6 +11,7 @@ from mlflow.exceptions import MlflowException
 from deltasweep.errors import UserError
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store import entities
+from deltasweep.tracking.store.faults import despite_races
 
 HOME = "deltasweep.home"  # an experiment's tag: the folder that held the SQLite file when it was last used
 
@@ -32,7 +33,8 @@ def id_of(client: MlflowClient, location: Location, name: str) -> str:
     if experiment.lifecycle_stage != "active":
         raise UserError(f"The experiment {name!r} is deleted. Restore it, or set another tracking.experiment.")
     if location.database and HOME not in experiment.tags:
-        client.set_experiment_tag(experiment.experiment_id, HOME, str(location.database.parent))
+        home = str(location.database.parent)
+        despite_races(lambda: client.set_experiment_tag(experiment.experiment_id, HOME, home))
     if not _has_room_for(location, experiment.artifact_location):
         raise UserError(f"{_too_long(location, experiment.artifact_location)} Set another tracking.experiment.")
     return str(experiment.experiment_id)
@@ -71,10 +73,13 @@ def _too_long(location: Location, folder: str) -> str:
 def save_comparison(
     client: MlflowClient, experiment_id: str, parent: str, metric: str, ascending: bool, swept: Sequence[str]
 ) -> None:
-    """A link cannot choose the table's columns, but it can name a view that is saved as the UI's Share button does."""
+    """A link cannot choose the table's columns, but it can name a view that is saved as the UI's Share button does.
+
+    It leaves out the failed runs, because the UI charts only the metrics that all the chosen runs have.
+    """
     score = f"metrics.`{entities.key_name(metric)}`"
     view = {
-        "searchFilter": f"tags.mlflow.parentRunId='{parent}'",
+        "searchFilter": f"tags.mlflow.parentRunId='{parent}' and attributes.status!='FAILED'",
         "orderByKey": score,
         "orderByAsc": ascending,
         "selectedColumns": [score, *(f"params.`{entities.key_name(key)}`" for key in swept), "tags.`winner`"],

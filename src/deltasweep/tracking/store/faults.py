@@ -1,9 +1,10 @@
-"""Tells a store that cannot be used from a mistake in the program, and says what to do about the first."""
+"""Tells a store that cannot be used from a mistake in the program, and from a race with another command."""
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import sqlalchemy
 from mlflow.exceptions import MlflowException, RestException
@@ -14,6 +15,10 @@ from deltasweep.tracking.location import Location
 _WRAPPERS = (MlflowException, sqlalchemy.exc.StatementError, sqlalchemy.exc.PendingRollbackError)
 _DRIVER_FAULTS = ("OperationalError", "InterfaceError", "DataError", "InsufficientPrivilege")  # as drivers name them
 _LONGEST_CAUSE = 500
+_LOST_A_RACE = re.compile("UNIQUE constraint failed|duplicate key|Duplicate entry|Giving up after")
+_MOST_RACES = 20  # each is lost to a command that then has no need to race again
+
+Answer = TypeVar("Answer")
 
 # The first pattern that is found in the cause gives the advice.
 _ADVICE = {
@@ -29,6 +34,7 @@ _ADVICE = {
     r"Permission denied|Read-only|readonly|unable to open|Not a directory|File exists|Operation not permitted": (
         "Check that the folder can be written."
     ),
+    "(?i)workspace": "For workspaces, set tracking.uri to an mlflow server that has them, and MLFLOW_WORKSPACE.",
     "too many 5": "The server failed; its log says why.",
     "(?i)connect|timed out|timeout|resolve host|error code 404|valid JSON": (
         "Check the store's URI, and that the server is running."
@@ -52,6 +58,20 @@ def explained(location: Location) -> Iterator[None]:
             raise
         message = f"The store {location} failed ({location.hide(text)[:_LONGEST_CAUSE]}). {advice}"
         raise location.explain(message.strip()) from error
+
+
+def despite_races(write: Callable[[], Answer]) -> Answer:
+    """MLflow looks for a row and then inserts it. If another command inserts it in between, the next try finds it.
+
+    It is for the rows that commands share: a dataset, a tag of an experiment, a version's number and an alias.
+    """
+    for _ in range(_MOST_RACES):
+        try:
+            return write()
+        except MlflowException as error:
+            if not _LOST_A_RACE.search(str(error)):
+                raise
+    return write()
 
 
 def unwrapped(error: BaseException) -> BaseException:

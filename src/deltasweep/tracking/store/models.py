@@ -3,8 +3,9 @@
 import json
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,10 +18,11 @@ from numpy.typing import NDArray
 from requests import HTTPError
 
 from deltasweep.errors import UserError, cause_of
-from deltasweep.tracking.calls import COHORT, KIND, TRAINING_ROWS
+from deltasweep.portable.model import Model
+from deltasweep.tracking.calls import COHORT, KIND, TRAINING_ROWS, StoredModel
 from deltasweep.tracking.location import MODEL_FORMS
 from deltasweep.tracking.store.connection import Store
-from deltasweep.tracking.store.faults import unwrapped
+from deltasweep.tracking.store.faults import despite_races, unwrapped
 
 
 class Origin(NamedTuple):
@@ -140,22 +142,36 @@ def training_rows(store: Store, run: Run) -> NDArray[np.uint64] | None:
     return None
 
 
-def register(store: Store, name_at_alias: str, run_id: str, model_id: str) -> str:
-    """Returns the URI of the new version."""
-    name, _, alias = name_at_alias.partition("@")
+def register(store: Store, name: str, run_id: str, model_id: str, about: Callable[[str], str]) -> str:
+    """Returns the URI of the new version. `about` gives the description of the model at a URI."""
+    client = store.client
     try:
-        store.client.create_registered_model(name)
+        client.create_registered_model(name, description="Each version says what it predicts, and how to use it.")
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
+    create = partial(client.create_model_version, name, f"models:/{model_id}", run_id, model_id=model_id)
     if store.location.separate_registry():  # it knows nothing of our list of models
-        folder = store.client.get_logged_model(model_id).artifact_location
-        version = store.client.create_model_version(name, folder, run_id).version
-    else:
-        version = store.client.create_model_version(name, f"models:/{model_id}", run_id, model_id=model_id).version
+        create = partial(client.create_model_version, name, client.get_logged_model(model_id).artifact_location, run_id)
+    version = despite_races(create).version
+    uri = f"models:/{name}/{version}"
+    client.update_model_version(name, version, about(uri))
     # The model's page looks for its versions in this tag, which `mlflow.register_model` sets too.
-    versions = json.dumps([{"name": name, "version": version}])
-    store.client.set_logged_model_tags(model_id, {"mlflow.modelVersions": versions})
-    if alias:
-        store.client.set_registered_model_alias(name, alias, version)
-    return f"models:/{name}@{alias}" if alias else f"models:/{name}/{version}"
+    client.set_logged_model_tags(model_id, {"mlflow.modelVersions": json.dumps([{"name": name, "version": version}])})
+    return uri
+
+
+def holder_of(store: Store, name: str, alias: str) -> str | None:
+    """The URI of the version that has the alias."""
+    version = store.client.get_registered_model(name).aliases.get(alias)
+    return None if version is None else f"models:/{name}/{version}"
+
+
+def stored(store: Store, uri: str) -> StoredModel:
+    with downloaded(store, uri) as folder:
+        model = Model.load(folder)
+    source = origin(store, uri)
+    run = store.find_run(source.run_id or "")
+    if not run:
+        return StoredModel(uri, model)
+    return StoredModel(uri, model, training_rows(store, run), scores(store, run, source.model_id))

@@ -1,18 +1,34 @@
 """Finds past runs, their configs and their models. `calls.Reader` says what each call means."""
 
+import json
+from ast import literal_eval
 from datetime import datetime
 from heapq import merge
 from itertools import islice
+from typing import Any
 
 from mlflow.entities import Run
 
 from deltasweep.errors import UserError
-from deltasweep.portable.model import Model
-from deltasweep.settings import TrackingSettings
-from deltasweep.tracking.calls import BLEND, CONFIG, FROM_FRAME, KIND, Reader, RunSummary, StoredConfigs, StoredModel
+from deltasweep.settings import Settings, TrackingSettings
+from deltasweep.tracking.calls import (
+    BLEND,
+    CHANGED,
+    CONFIG,
+    FROM_FRAME,
+    KIND,
+    PRESET,
+    Reader,
+    RunSummary,
+    StoredConfigs,
+    StoredModel,
+)
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store import models
 from deltasweep.tracking.store.connection import Store
+
+# The list has the table and the metric in columns of their own.
+_NOT_LISTED = ("data.path", "evaluate.metric", "blend.members", "tracking.")
 
 
 class MlflowReader(Reader):
@@ -21,15 +37,7 @@ class MlflowReader(Reader):
         self._experiment = settings.experiment
 
     def model(self, uri: str | None) -> StoredModel:
-        uri = uri or models.latest_model_uri(self._store, self._experiment)
-        with models.downloaded(self._store, uri) as folder:
-            model = Model.load(folder)
-        origin = models.origin(self._store, uri)
-        run = self._store.find_run(origin.run_id or "")
-        if not run:
-            return StoredModel(uri, model)
-        rows = models.training_rows(self._store, run)
-        return StoredModel(uri, model, rows, models.scores(self._store, run, origin.model_id))
+        return models.stored(self._store, uri or models.latest_model_uri(self._store, self._experiment))
 
     def runs(self, most: int) -> list[RunSummary]:
         experiment = self._store.client.get_experiment_by_name(self._experiment)
@@ -37,7 +45,10 @@ class MlflowReader(Reader):
             return []
         kinds = [self._store.runs(experiment.experiment_id, f"tags.`{KIND}` = '{kind}'") for kind in ("run", "sweep")]
         newest_first = merge(*kinds, key=lambda run: -run.info.start_time)
-        return [_summary(run) for run in islice(newest_first, most)]
+        return [_summary(run, self._winner_of(run)) for run in islice(newest_first, most)]
+
+    def _winner_of(self, run: Run) -> Run:
+        return self._store.find_run(run.data.tags.get("winner_run_id", "")) or run
 
     def model_files(self, uri: str) -> dict[str, bytes]:
         with models.downloaded(self._store, uri) as folder:
@@ -64,11 +75,11 @@ class MlflowReader(Reader):
         for each in trained:
             with self._store.downloaded(each.info.run_id, CONFIG) as file:
                 texts.append(file.read_text("utf-8"))
-        hashes = {each.data.tags["data_hash"] for each in trained}
-        return StoredConfigs(texts, is_sweep, hashes, FROM_FRAME in trained[0].data.tags)
+        tags = {name: {each.data.tags.get(name, "") for each in trained} for name in trained[0].data.tags}
+        return StoredConfigs(texts, is_sweep, tags, FROM_FRAME in tags)
 
 
-def _summary(run: Run) -> RunSummary:
+def _summary(run: Run, winner: Run) -> RunSummary:
     metric = run.data.params.get("evaluate.metric", "")
     inputs = run.inputs.dataset_inputs if run.inputs else []
     return RunSummary(
@@ -79,4 +90,27 @@ def _summary(run: Run) -> RunSummary:
         metric=metric,
         score=run.data.metrics.get(metric),
         run_id=run.info.run_id,
+        winner=run.data.tags.get("winner_name"),
+        settings=_changed_settings(run, winner),
     )
+
+
+def _changed_settings(run: Run, winner: Run) -> dict[str, Any]:
+    """A preset's name stands for the settings that it makes."""
+    tags, defaults = run.data.tags, Settings().flat()
+    values = {key: _value(text) for key, text in sorted(winner.data.params.items()) if not key.startswith(_NOT_LISTED)}
+    own = {key: value for key, value in values.items() if key not in defaults}
+    if CHANGED in tags:
+        values = {key: value for key, value in values.items() if key in tags[CHANGED].split()}
+    else:  # a run from before that tag, whose params have the task's cost in place of null
+        defaults["model.cost"] = "squared_error" if "train_rmse" in winner.data.metrics else "cross_entropy"
+    changed = {key: values[key] for key in defaults if key in values and values[key] != defaults[key]}
+    return ({"experiment": tags[PRESET]} if PRESET in tags else {}) | changed | own
+
+
+def _value(param: str) -> Any:
+    """A param is a value as Python prints it."""
+    try:
+        return json.loads(json.dumps(literal_eval(param), allow_nan=False))
+    except (ValueError, SyntaxError, TypeError):
+        return param

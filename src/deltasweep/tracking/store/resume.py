@@ -3,9 +3,12 @@
 from mlflow.entities import Run
 
 from deltasweep.errors import UserError
-from deltasweep.tracking.calls import BLEND, KEY, KIND, SEARCH, Outline
+from deltasweep.tracking.calls import BLEND, DESCRIPTION, KEY, KIND, SEARCH, Outline
 from deltasweep.tracking.store import entities
 from deltasweep.tracking.store.connection import HOST, Store
+
+_IN_WORDS = {SEARCH: "the search", "split_hash": "the split"}
+_OF_AN_ENDING = ("failure", "diverged", "winner_run_id", "promotion")  # how those tags begin
 
 
 def find_parent(store: Store, experiment_id: str, which: str) -> Run | None:
@@ -33,7 +36,7 @@ def obstacle(parent: Run, children: list[Run], outline: Outline) -> str | None:
     for key, values in outline.values.items():
         stored = before.get(entities.key_name(key))
         if stored is not None and stored not in {entities.fitted(value) for value in values}:
-            return f"{'the search' if key == SEARCH else key} has changed"
+            return f"{_IN_WORDS.get(key, key)} has changed"
     if outline.keys is not None:
         for child in filter(_is_reusable, children):
             if child.data.tags[KEY] not in outline.keys:
@@ -45,13 +48,14 @@ def obstacle(parent: Run, children: list[Run], outline: Outline) -> str | None:
 
 def take_up(store: Store, parent: Run, children: list[Run]) -> dict[str, str]:
     """Clear away the earlier ending, the blends and the broken children. Returns the others' run ids by key."""
-    for stale in {"failure", "diverged", "winner_run_id"} & parent.data.tags.keys():
+    for stale in [tag for tag in parent.data.tags if tag.startswith(_OF_AN_ENDING)]:
         store.client.delete_tag(parent.info.run_id, stale)
     for child in children:
         if not _is_reusable(child):
             store.client.delete_run(child.info.run_id)
         elif "winner" in child.data.tags:
-            store.client.delete_tag(child.info.run_id, "winner")
+            for stale in child.data.tags.keys() & {"winner", DESCRIPTION}:
+                store.client.delete_tag(child.info.run_id, stale)
     return {child.data.tags[KEY]: child.info.run_id for child in filter(_is_reusable, children)}
 
 

@@ -1,6 +1,7 @@
 """Writes records to MLflow runs, in few calls, and closes whatever is open when a command ends badly."""
 
 import getpass
+import math
 import tempfile
 import uuid
 from collections import Counter
@@ -16,7 +17,8 @@ from mlflow.entities import LoggedModelInput, LoggedModelOutput
 
 from deltasweep.tracking.calls import DataSummary, Record, now
 from deltasweep.tracking.store import bulk, entities, flavor
-from deltasweep.tracking.store.connection import Store, owner_tags
+from deltasweep.tracking.store.connection import Store, one_short_try, owner_tags
+from deltasweep.tracking.store.faults import despite_races
 from deltasweep.version import code_version, git_commit
 
 
@@ -25,7 +27,7 @@ class Runs:
         self.experiment_id = store.experiment_id(experiment)
         self._client = store.client
         self._tags = _common_tags()
-        self._open: list[str] = []
+        self._open: dict[str, None] = {}  # the ids, in order
         self._artifact_uris: dict[str, str] = {}
         self._starts: Counter[int] = Counter()
         self._experiment_uri: str = self._client.get_experiment(self.experiment_id).artifact_location.rstrip("/")
@@ -36,45 +38,57 @@ class Runs:
         name = record.name and entities.fitted(record.name, entities.LONGEST_RUN_NAME)
         run = self._client.create_run(self.experiment_id, self._start_time(record), self._all_tags(record, tags), name)
         run_id: str = run.info.run_id
-        self._open.append(run_id)
+        self._open[run_id] = None
         self._artifact_uris[run_id] = run.info.artifact_uri
         return run_id
 
     def reopen(self, run_id: str) -> None:
         self.log(run_id, Record(tags=self._tags))
         self._client.update_run(run_id, "RUNNING")
-        self._open.append(run_id)
+        self._open[run_id] = None
 
-    def add_whole(self, records: Sequence[Record], tags: Mapping[str, str]) -> list[str]:
-        """A run for each record, from its start to its end. Returns their ids."""
+    def write(self, records: Sequence[Record], run_ids: Sequence[str | None], tags: Mapping[str, str]) -> list[str]:
+        """Adds each record to its open run, or to a new one where there is no id, and gives it the record's status."""
         folder = _local_folder(self._experiment_uri)
-        if self._bulk_database and folder:
-            runs = [self._with_files_written(record, tags, folder) for record in records]
-            bulk.insert(self._bulk_database, runs)
-            return [run.run_id for run in runs]
-        run_ids = []
-        for record in records:
-            run_id = self.start(record, tags)
-            self.log(run_id, replace(record, tags={}))
-            self.end(run_id, record.status)
-            run_ids.append(run_id)
-        return run_ids
+        pairs = zip(records, run_ids, strict=True)
+        if not (self._bulk_database and folder):
+            return [self._write_by_client(record, run_id, tags) for record, run_id in pairs]
+        runs = [self._with_files_written(record, run_id, tags, folder) for record, run_id in pairs]
+        bulk.write(self._bulk_database, runs)
+        for run in runs:
+            if run.status == "RUNNING":
+                self._open[run.run_id] = None
+            else:
+                self._open.pop(run.run_id, None)
+        return [run.run_id for run in runs]
 
-    def _with_files_written(self, record: Record, tags: Mapping[str, str], folder: Path) -> bulk.WholeRun:
-        run_id = uuid.uuid4().hex
+    def _write_by_client(self, record: Record, run_id: str | None, tags: Mapping[str, str]) -> str:
+        if run_id is None:
+            run_id, record = self.start(record, tags), replace(record, tags={})
+        self.log(run_id, record)
+        if record.status != "RUNNING":
+            self.end(run_id, record.status)
+        return run_id
+
+    def _with_files_written(
+        self, record: Record, open_id: str | None, tags: Mapping[str, str], folder: Path
+    ) -> bulk.RunRows:
+        run_id = open_id or uuid.uuid4().hex
         _write_files(flavor.files_of_run(record, run_id), folder / run_id / "artifacts")
+        name = entities.fitted(record.name or run_id[:8], entities.LONGEST_RUN_NAME)
         start_time = self._start_time(record)
-        return bulk.WholeRun(
+        return bulk.RunRows(
             run_id=run_id,
             experiment_id=self.experiment_id,
-            name=entities.fitted(record.name or run_id[:8], entities.LONGEST_RUN_NAME),
+            name=name,
             status=record.status,
             start_time=start_time,
-            end_time=max(start_time, now()),
+            end_time=None if record.status == "RUNNING" else max(start_time, now()),
             artifact_uri=f"{self._experiment_uri}/{run_id}/artifacts",
-            tags=self._all_tags(record, tags),
+            tags=self._all_tags(record, tags) | ({} if open_id else {"mlflow.runName": name}),
             params=entities.fitted_pairs(record.params),
             metrics=entities.metrics(record),
+            replaces_metrics=record.replaces_metrics,
         )
 
     def log(self, run_id: str, record: Record, model_id: str | None = None, data: DataSummary | None = None) -> None:
@@ -83,12 +97,29 @@ class Runs:
             uri = self._artifact_uris.get(run_id) or self._client.get_run(run_id).info.artifact_uri
             files = flavor.files_of_run(record, run_id, model_id)
             _store_files(files, uri, partial(self._client.log_artifacts, run_id))
+        if record.replaces_metrics and self._bulk_database:
+            bulk.forget_metrics(self._bulk_database, run_id)
+        elif record.replaces_metrics:
+            record = replace(record, curves={name: self._rest(run_id, name, record) for name in record.curves})
         metrics = entities.metrics(record, model_id, data)
         self._client.log_batch(run_id, metrics, entities.params(record), entities.tags(record))
 
+    def _rest(self, run_id: str, name: str, record: Record) -> dict[int, float]:
+        """The points to log of a curve, in a store that cannot forget. No step is given a second value."""
+        curve = record.curves[name]
+        logged = {point.step: point.value for point in self._client.get_metric_history(run_id, entities.key_name(name))}
+        if not (curve and logged):
+            return curve
+        is_the_same = all(math.isclose(logged[step], curve[step], rel_tol=1e-6) for step in logged.keys() & curve)
+        if is_the_same and max(logged) <= max(curve):
+            return {step: value for step, value in curve.items() if step not in logged}
+        # It is an earlier winner's. The value that MLflow shows is that of the last step.
+        last = curve[max(curve)]
+        return {} if math.isclose(logged[max(logged)], last, rel_tol=1e-6) else {max(logged) + 1: last}
+
     def log_dataset(self, run_id: str, summary: DataSummary, context: str, model_id: str | None = None) -> None:
         models = [LoggedModelInput(model_id)] if model_id else None
-        self._client.log_inputs(run_id, [entities.dataset(summary, context)], models)
+        despite_races(lambda: self._client.log_inputs(run_id, [entities.dataset(summary, context)], models))
 
     def list_model(self, run_id: str, record: Record, params: dict[str, str]) -> str:
         """Put the record's model into MLflow's list of models too, where it can be registered."""
@@ -104,14 +135,13 @@ class Runs:
 
     def end(self, run_id: str, status: str) -> None:
         self._client.set_terminated(run_id, status)
-        self._open.remove(run_id)
+        del self._open[run_id]
 
     def close(self, status: str = "FAILED", cause: str = "") -> None:
         """End the runs that are still open. If the store takes no more writes, the next command will."""
-        with suppress(Exception):
-            for run_id in self._open[::-1]:
-                self.log(run_id, Record(tags={"failure": cause, "diverged": "false"}))
-                self.end(run_id, status)
+        ending = Record(tags={"failure": cause, "diverged": "false"}, status=status)
+        with suppress(Exception), one_short_try():
+            self.write([ending] * len(self._open), list(reversed(self._open)), {})
 
     def _start_time(self, record: Record) -> int:
         """Runs are listed by their start, so those that began together are set a millisecond apart, in order."""

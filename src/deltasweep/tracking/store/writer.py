@@ -2,24 +2,29 @@
 
 from collections.abc import Sequence
 
+from deltasweep.errors import UserError
 from deltasweep.portable.model import Model
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking.calls import (
     CURVES,
+    DESCRIPTION,
     KEY,
     KIND,
     OUT_OF_FOLD,
+    REPORT,
     RESULT,
     Begun,
     DataSummary,
+    Holder,
     Outline,
     Record,
     StoredChild,
     Writer,
 )
-from deltasweep.tracking.location import Location
+from deltasweep.tracking.location import Location, as_links, page_of_run
 from deltasweep.tracking.store import entities, experiments, models, resume
 from deltasweep.tracking.store.connection import Store, machine_lock
+from deltasweep.tracking.store.faults import despite_races
 from deltasweep.tracking.store.runs import Runs
 
 
@@ -33,7 +38,8 @@ class MlflowWriter(Writer):
                 entities.require_short("tracking.register", part)
             self._store.open_registry()
         self._runs = Runs(self._store, settings.experiment)
-        self._top = ""
+        self._name, _, self._alias = (settings.register or "").partition("@")
+        self._top = self._version_uri = ""
         self._datasets: Sequence[DataSummary] = ()
         self._children: dict[str, str] = {}
 
@@ -65,10 +71,11 @@ class MlflowWriter(Writer):
             record.params = {}
         return None
 
-    def add_children(self, records: Sequence[Record]) -> None:
-        run_ids = self._runs.add_whole(records, {KIND: "configuration", "mlflow.parentRunId": self._top})
-        for record, run_id in zip(records, run_ids, strict=True):
-            self._children[record.tags[KEY]] = run_id
+    def write_children(self, records: Sequence[Record]) -> None:
+        keys = [record.tags[KEY] for record in records]
+        tags = {KIND: "configuration", "mlflow.parentRunId": self._top}
+        run_ids = self._runs.write(records, [self._children.get(key) for key in keys], tags)
+        self._children.update(zip(keys, run_ids, strict=True))
 
     def children(self) -> dict[str, str]:
         return self._children
@@ -90,9 +97,34 @@ class MlflowWriter(Writer):
         model_id = self._runs.list_model(self._top, record, self._params_of_model(record))
         data = self._datasets[0] if len(self._datasets) == 1 else None
         self._runs.log(self._top, record, model_id, data)
-        if self._settings.register:
-            return models.register(self._store, self._settings.register, self._top, model_id)
-        return f"runs:/{self._top}/model"
+
+        def about(uri: str) -> str:
+            return f"{record.model_description}\n\n{self.location.how_to_use(uri)}"
+
+        self._store.client.set_logged_model_tags(model_id, {DESCRIPTION: about(f"models:/{model_id}")})
+        if not self._name:
+            return f"runs:/{self._top}/model"
+        self._version_uri = models.register(self._store, self._name, self._top, model_id, about)
+        return self._version_uri
+
+    def holder(self, *, load: bool) -> Holder | None:
+        uri = models.holder_of(self._store, self._name, self._alias)
+        if uri is None:
+            return None
+        try:
+            return Holder(uri, models.stored(self._store, uri) if load else None)
+        except UserError as error:  # such as a model that another program made
+            return Holder(uri, fault=str(error))
+
+    def move_alias(self, away_from: str | None) -> bool:
+        def move() -> bool:
+            if models.holder_of(self._store, self._name, self._alias) != away_from:
+                return False
+            self._store.client.set_registered_model_alias(self._name, self._alias, self._version_uri.rpartition("/")[2])
+            return True
+
+        with machine_lock(self.location.separate_registry() or self.location):
+            return despite_races(move)
 
     def _params_of_model(self, record: Record) -> dict[str, str]:
         """A sweep's own params are those that its children share. The winner has the rest."""
@@ -100,10 +132,9 @@ class MlflowWriter(Writer):
         winner = self._store.find_run((top.tags | record.tags).get("winner_run_id", ""))
         return dict(top.params | (winner.data.params if winner else {}) | entities.fitted_pairs(record.params))
 
-    def link_to_children(self, metric: str, ascending: bool, swept: Sequence[str]) -> str:
+    def save_comparison(self, metric: str, ascending: bool, swept: Sequence[str]) -> None:
         experiment_id = self._runs.experiment_id
         experiments.save_comparison(self._store.client, experiment_id, self._top, metric, ascending, swept)
-        return self.location.link_to_view(experiment_id, self._top)
 
     def end(self, status: str) -> None:
         self._runs.end(self._top, status)
@@ -112,6 +143,10 @@ class MlflowWriter(Writer):
         source = models.origin(self._store, model_uri)
         run_id = self._runs.start(record, {"model_run_id": source.run_id or ""})
         self._runs.log_dataset(run_id, dataset, "evaluation", source.model_id)
+        links = {"Report": page_of_run(self._runs.experiment_id, run_id, REPORT)} if REPORT in record.files else {}
+        if trainer := self._store.find_run(source.run_id or ""):
+            links["The model's run"] = page_of_run(trainer.info.experiment_id, trainer.info.run_id)
+        record.tags[DESCRIPTION] = f"{as_links(links)}\n\n{record.tags.get(DESCRIPTION, '')}".strip()
         self._runs.log(run_id, record, source.model_id, dataset)
         self._runs.end(run_id, "FINISHED")
         return Begun(self._runs.experiment_id, run_id)
