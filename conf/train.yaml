@@ -18,6 +18,7 @@ data:
   keep: []  # columns to use even though they look like identifiers, dates, free text or constants
   categorical: []  # columns to read as categories, exactly as written, even if they hold numbers
   dates: []  # columns to learn from as dates or times; auto finds them
+  date_order: null  # dmy, mdy or ymd, for dates such as 01/02/2024; null finds it where a column shows it
   text: []  # columns to learn from by their words: free text, names or codes; auto finds them
   missing: null  # more markers of a gap: [-9,unknown] for all columns, or {chol:0} for one
   not_missing: null  # words such as NA that are categories: [NA] for all columns, or {region:NA} for one

@@ -8,6 +8,7 @@ data:
   separator: null  # null finds it
   decimal: null  # null is the model's
   thousands: null  # null is the model's
+  date_order: null  # dmy, mdy or ymd; null is the model's
   encoding: null  # null is UTF-8
   skip_rows: null  # null skips none
   sheet: null  # null is the first

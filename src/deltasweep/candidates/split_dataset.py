@@ -74,7 +74,8 @@ class SplitDataset:
         targets = self.task.as_numbers(dataset.labels[rows])
         weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
         memory = self._memories.setdefault(fold, {})
-        return TrainingRows(dataset.schema, dataset.features.iloc[rows], targets, weights, dataset.groups[rows], memory)
+        features, groups = dataset.features.iloc[rows], dataset.groups[rows]
+        return TrainingRows(dataset.schema, features, targets, weights, groups, memory, self.split.forward)
 
     def encoder(self, settings: EncodeSettings, fold: int) -> Encoder:
         """Fitted on that fold's training rows alone."""

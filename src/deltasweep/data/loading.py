@@ -26,7 +26,7 @@ def read_training_table(settings: DataSettings) -> Table:
 
 
 def load(table: Table, settings: DataSettings, group: str | None = None, time: str | None = None) -> Dataset:
-    """`group` and `time` name the columns of `split.group` and `split.time`, which are no features."""
+    """`group` and `time` name the columns of `split.group` and `split.time`, which are features only on request."""
     notation = notation_of(settings)
     for doubled in table.cells.columns[table.cells.columns.map(plain_text).duplicated()]:
         table.find(doubled, "The header")
@@ -66,13 +66,22 @@ def _feature_names(
             table.find(name, f"data.{key}")
     unused = {column.name for column in target_kind(target).columns}
     unused |= {table.find(name, "data.drop") for name in settings.drop}
-    for key, special in {"split.group": group, "split.time": time, "data.weight": settings.weight}.items():
+    if time and not _is_asked_for(RawColumn(table.find(time, "split.time"), table, settings, notation_of(settings))):
+        unused.add(table.find(time, "split.time"))
+    for key, special in {"split.group": group, "data.weight": settings.weight}.items():
         if special:
             unused.add(table.find(special, key))
     names = [str(name) for name in table.cells if name not in unused]
     if len(names) > limits.ENCODED_COLUMNS:
         raise UserError(f"{table.name} has {len(names):,} columns; the limit is {limits.ENCODED_COLUMNS:,}.")
     return names
+
+
+def _is_asked_for(time: RawColumn) -> bool:
+    """As a date, or with `data.keep` as a number such as a year."""
+    if time.is_named_in("dates") or (time.is_named_in("keep") and not time.census.words):
+        return True
+    return time.settings.dates == "auto" and KINDS["date"].recognises(time)
 
 
 def _find_schema(

@@ -112,6 +112,7 @@ def find_doubts(model: Model, cells: pd.DataFrame, features: pd.DataFrame) -> li
             continue
         doubts += _wholly_empty(column, values)
         doubts += kind_of(column).doubts([encoder.codings[n] for encoder in encoders], its_cells, values)
+        doubts += kind_of(column).doubts_beside(encoders[0].codings[n], features)
     return doubts
 
 

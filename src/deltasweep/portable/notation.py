@@ -36,11 +36,12 @@ def written(cell: Any) -> str:
 
 @dataclass(frozen=True)
 class Notation:
-    """How a file writes its numbers."""
+    """How a file writes its numbers and dates."""
 
     decimal: str = "."
     grouped: bool = True  # whether thousands may be separated, as in 265,000
     format_1: bool = False  # read cells as the models of that format do: 45% is 45, and a typed True is 1
+    date_order: str | None = None  # dmy, mdy or ymd, if it is given for the whole file
 
     def number(self, cell: Any) -> float | None:
         """The cell's value, or None if it is not a number. A currency sign is passed over, and 45% is 0.45."""

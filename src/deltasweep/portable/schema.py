@@ -10,6 +10,7 @@ from .cells import Distinct, Notation, plain_text
 from .columns import KINDS
 from .columns.category import blanks
 from .columns.number import LARGEST, NotANumber
+from .times import LAST_YEAR
 
 __all__ = ["LARGEST", "Column", "NotANumber", "Schema", "Target", "blanks"]
 
@@ -34,6 +35,12 @@ class Column:
     lost_words: tuple[str, ...] = ()  # categories, such as None, that pandas reads as gaps
     blank_level: str | None = None  # what a blank stands for: the one lost word, if training had no other blanks
     optional: bool = False  # whether new rows may come without it
+
+    durations: bool = False  # whether a number may be written as one, which is then read in days
+    date_order: str | None = None  # dmy, mdy or ymd, if the training dates needed one
+    last_year: int = LAST_YEAR  # that a year of two digits may stand for
+    zone: float | None = None  # seconds ahead of UTC, if the training dates named a zone
+    time_of_day: bool = False  # whether they were all times without a date
 
     def distinct(self, cells: pd.Series, notation: Notation) -> Distinct:
         return Distinct.of(cells, notation, self.markers, self.not_missing)

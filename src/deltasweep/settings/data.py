@@ -29,6 +29,7 @@ class DataSettings(Section):
     weight: str | None = setting(None, optional(rules.text))
     not_missing: tuple[str, ...] = setting((), rules.markers)
     dates: str | tuple[str, ...] = setting((), rules.auto_or_columns)
+    date_order: str | None = setting(None, optional(one_of("dmy", "mdy", "ymd")))
     text: str | tuple[str, ...] = setting((), rules.auto_or_columns)
 
     def __post_init__(self) -> None:

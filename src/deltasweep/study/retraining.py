@@ -61,7 +61,9 @@ def _all_rows(winner: Candidate, with_folds: bool) -> SplitDataset:
     if with_folds:
         split = replace(settings.split, test_size=0, test_groups=(), test_path=None, time=None)
     dataset = winner.data.dataset
-    return SplitDataset(dataset, split_of(dataset, split, settings.split_seed))
+    return SplitDataset(
+        dataset, replace(split_of(dataset, split, settings.split_seed), forward=bool(settings.split.time))
+    )
 
 
 def _again(trial: Trial, data: SplitDataset) -> Trial:

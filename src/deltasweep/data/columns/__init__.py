@@ -8,13 +8,14 @@ import pandas as pd
 
 from deltasweep.data.columns.base import Contrast, Kind, TrainingRows
 from deltasweep.data.columns.category import Category
+from deltasweep.data.columns.date import Date
 from deltasweep.data.columns.number import Number
 from deltasweep.portable.encoder import Encoder
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
 
 # A column is of the first kind that recognises it, and those that come on request are asked first.
-KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category}
+KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category, "date": Date}
 
 
 def kind_of(column: Column) -> Kind[Any]:
@@ -37,9 +38,9 @@ def fit_encoder(rows: TrainingRows, settings: EncodeSettings) -> Encoder:
 def typical_rows(schema: Schema, encoder: Encoder, count: int) -> pd.DataFrame:
     """Each column holds evenly spaced quantiles in an order of its own. A model always gets the same rows."""
     random = np.random.default_rng(0)
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for column, coding in zip(schema.columns, encoder.codings, strict=True):
-        values = kind_of(column).typical(coding, (random.permutation(count) + 0.5) / count)
+        values = kind_of(column).typical_beside(coding, (random.permutation(count) + 0.5) / count, columns)
         if coding.flag_gaps:  # otherwise a gap is only another way to write a typical value
             values = values.mask((random.permutation(count) + 0.5) / count < column.gap_share)
         columns[column.name] = values

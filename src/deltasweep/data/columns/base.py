@@ -32,14 +32,18 @@ class TrainingRows:
     weights: NDArray[np.float64]
     groups: NDArray[np.int64]
     memory: dict[Hashable, Any] = field(default_factory=dict)  # the same for all the encoders of these rows
+    forward: bool = False  # whether the model is scored on later rows
 
     @cached_property
     def inner_folds(self) -> NDArray[np.intp]:
+        return self.folds(_INNER_FOLDS)
+
+    def folds(self, count: int) -> NDArray[np.intp]:
         """By row, from 0, for a coding that learns from the target. Groups stay together, if there are enough."""
         distinct, units = np.unique(self.groups, return_inverse=True)
         if len(distinct) < _INNER_FOLDS:
             units = np.arange(len(units))
-        folds: NDArray[np.intp] = np.random.default_rng(0).permutation(units.max() + 1)[units] % _INNER_FOLDS
+        folds: NDArray[np.intp] = np.random.default_rng(0).permutation(units.max() + 1)[units] % count
         return folds
 
     def once(self, key: Hashable, learn: Callable[[], Result]) -> Result:
@@ -54,6 +58,17 @@ class Doubt(NamedTuple):
     rows: NDArray[np.bool_]
     mark: str  # for each of those rows
     warning: str  # for all of them
+
+
+class Aspect(NamedTuple):
+    """Something about a column that is a number or a category in each row, such as a date's weekday."""
+
+    name: str
+    values: pd.Series
+    text: Callable[[Any], str]  # a value as the user would write it
+    # Gives the rows other such values. An aspect that has none is not watched for drift.
+    put: Callable[[pd.DataFrame, pd.Series], pd.DataFrame] | None
+    moves_on: bool = False  # whether new rows are expected to have higher values
 
 
 class Contrast(NamedTuple):
@@ -126,6 +141,23 @@ class Kind(ABC, Generic[ItsCoding]):
     def without_words(self, coding: ItsCoding, known: pd.Series, least: int) -> Iterator[Variation]:
         """The words that may matter most, of those in at least so many rows."""
         return iter(())
+
+    def aspects(self, schema: Schema, features: pd.DataFrame) -> list[Aspect]:
+        """The first is the column as a whole."""
+        name = self.column.name
+        return [Aspect(name, features[name], self.text, lambda rows, values: rows.assign(**{name: values}))]
+
+    def doubts_beside(self, coding: ItsCoding, features: pd.DataFrame) -> Iterator[Doubt]:
+        """About how the column relates to the others."""
+        return iter(())
+
+    def typical_beside(self, coding: ItsCoding, shares: NDArray[np.float64], made: dict[str, pd.Series]) -> pd.Series:
+        """Typical values that go with those already made up for other columns."""
+        return self.typical(coding, shares)
+
+    def text(self, value: Any) -> str:
+        """One value, for a sentence or an axis."""
+        return f"{value:.6g}" if isinstance(value, float) else self.column.spellings.get(value, str(value))
 
     def shown(self, values: pd.Series) -> pd.Series:
         """The values as the user would write them."""

@@ -12,6 +12,7 @@ from deltasweep.data.reading.table import Table
 from deltasweep.portable.cells import Distinct, Notation, key_of, plain_text
 from deltasweep.portable.levels import TRUTH
 from deltasweep.portable.schema import Column
+from deltasweep.portable.times import DateSpelling, duration
 from deltasweep.settings import DataSettings
 
 MANY = 20  # distinct values
@@ -75,6 +76,14 @@ class Census:
     def holds_dates(self) -> bool:
         dates = sum(bool(_DATE.fullmatch(word)) for word in self.words)
         return dates * 2 > self.levels
+
+    def holds_durations(self) -> bool:
+        """And not just times of day. Beside 1:02:03, a cell such as 59:10 could be minutes or hours."""
+        if len(self.numbers) or any(duration(word) is None for word in self.words):
+            return False
+        if {1, 2} <= {word.count(":") for word in self.words}:
+            return False
+        return not all(map(DateSpelling().moment, self.words))
 
     def holds_units(self) -> bool:
         """Many numbers that share a few units, as in 71.5 kg."""

@@ -29,8 +29,8 @@ def choose_kind(raw: RawColumn) -> tuple[Column | None, list[str]]:
         key = next((key for key, kind in on_request.items() if kind.recognises(raw)), None)
         if key and getattr(raw.settings, key) == "auto":
             column, notices = on_request[key].learn(raw)
-            # Programs may predict without a column that is otherwise left out.
-            return replace(column, optional=bool(reason)) if column else None, notices
+            if column or reason:  # programs may predict without a column that is otherwise left out
+                return replace(column, optional=bool(reason)) if column else None, notices
         if reason:
             advice = _how_to_learn_from(raw, key) if key else _how_to_keep(raw.name, raw.census, reason)
             return None, [f"Left out {raw.name!r}: {reason}.{advice}"]

@@ -106,7 +106,7 @@ def _in_time(
         first, last = pd.Series(times).iloc[[test[ranks[test].argmin()], test[ranks[test].argmax()]]]
         notices.insert(0, f"The test set is the latest {count(len(test), 'row')}, from {first} to {last}.")
     training, held_out, fold_notices = forward_folds(rows.at(train), ranks[train], [t[train] for t in ties], settings)
-    return Split(train, test, training, held_out, notices + fold_notices)
+    return Split(train, test, training, held_out, notices + fold_notices, forward=True)
 
 
 def _new_rows(in_test: Mask, ties: list[Index]) -> tuple[Index, list[str]]:

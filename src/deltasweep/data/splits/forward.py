@@ -1,18 +1,21 @@
 """A split in time: every scored row is later than all the rows that its model was trained on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from deltasweep.data.columns.date_spellings import with_spelling
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, tied_to
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Distinct, Notation
+from deltasweep.portable.schema import Column
+from deltasweep.portable.times import fitting_orders
 from deltasweep.settings import SplitSettings
 from deltasweep.support.wording import count
 
 _ADVICE = "Write its dates year first, as in 2024-01-31."
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_ZONE = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _MONTH_DOT_YEAR = r"(?:0?[1-9]|1[0-2])\.(?:19|20)\d\d"
 
 
@@ -91,36 +94,23 @@ def time_ranks(cells: ArrayLike, name: str, notation: Notation) -> Index:
     if is_number.any():
         number, other = texts[is_number].iloc[0], texts[~is_number].iloc[0]
         raise UserError(f"{subject} mixes numbers, such as {number!r}, with {other!r}. Write all times in one way.")
-    return _date_ranks(texts, subject)[column.codes]
+    return _date_ranks(name, pd.Series(cells), notation)
 
 
-def _date_ranks(texts: pd.Series, subject: str) -> Index:
-    has_zone = texts.str.contains(_ZONE)
-    if has_zone.any() and not has_zone.all():
-        raise UserError(f"{subject} has a time zone in {texts[has_zone].iloc[0]!r}, but not in every cell. Add them.")
-    year_first = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
-    if year_first.notna().all():
-        return _ranks(year_first)
+def _date_ranks(name: str, cells: pd.Series, notation: Notation) -> Index:
+    def ranks_in(order: str | None) -> Index:
+        ordered = replace(notation, date_order=order)
+        column, _ = with_spelling(Column(name, "date"), cells, ordered)
+        return _ranks(column.read(cells, ordered))
 
-    readings = [_read(texts, date, year_first) for date in ("%d/%m/%Y", "%m/%d/%Y")]
-    whole = [_ranks(dates) for dates in readings if dates.notna().all()]
-    if not whole:
-        best = max(readings, key=lambda dates: dates.count())
-        unread = texts[best.isna()].iloc[0]
-        raise UserError(f"{subject} has {unread!r}, which is no number, and no date like the others. {_ADVICE}")
-    if not np.array_equal(whole[0], whole[-1]):
-        doubtful = texts[readings[0] != readings[1]].iloc[0]
-        raise UserError(f"{subject} has dates such as {doubtful!r}, where the day or the month may be first. {_ADVICE}")
-    return whole[0]
-
-
-def _read(texts: pd.Series, date: str, known: pd.Series) -> pd.Series:
-    """The known dates, and those of the others that are written in this order."""
-    slashed = texts.str.replace(r"[.-]", "/", regex=True)
-    for clock in _CLOCKS:
-        if known.isna().any():
-            known = known.fillna(pd.to_datetime(slashed, format=date + clock, errors="coerce"))
-    return known
+    try:
+        return ranks_in(notation.date_order)
+    except UserError:
+        if notation.date_order or len(fitting_orders(cells.unique())) < 2:
+            raise
+        if not np.array_equal(ranks_in("dmy"), ranks_in("mdy")):  # else it is all the same which is first
+            raise
+        return ranks_in("dmy")
 
 
 def _ranks(values: ArrayLike) -> Index:

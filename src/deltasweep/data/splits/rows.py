@@ -20,6 +20,7 @@ class Split:
     training: Mask  # fold, training row
     held_out: Mask  # fold, training row
     notices: list[str]
+    forward: bool = False  # whether the model is meant for later rows
 
     @property
     def folds(self) -> int:

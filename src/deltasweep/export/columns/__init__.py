@@ -4,11 +4,12 @@ from typing import Any
 
 from deltasweep.export.columns.base import Kind
 from deltasweep.export.columns.category import Category
+from deltasweep.export.columns.date import Date
 from deltasweep.export.columns.number import Number
 from deltasweep.portable.model import Model
 from deltasweep.portable.parts import distinct_encoders
 
-KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category}
+KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category, "date": Date}
 
 
 def columns_of(model: Model) -> list[Kind[Any]]:

@@ -2,6 +2,7 @@
 
 from .base import Coding
 from .category import CategoryCoding
+from .date import DateCoding
 from .number import NumberCoding
 
-KINDS: dict[str, type[Coding]] = {"number": NumberCoding, "category": CategoryCoding}
+KINDS: dict[str, type[Coding]] = {"number": NumberCoding, "category": CategoryCoding, "date": DateCoding}

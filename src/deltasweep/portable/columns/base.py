@@ -39,6 +39,11 @@ class Coding(ABC):
         """A kind that relates its column to others takes them from here."""
         return self.encode(features[self.column])
 
+    @property
+    def input_aspects(self) -> list[str]:
+        """For each input, the name of the aspect that it codes, if it is one of several: a date's weekday, say."""
+        return [""] * self.width
+
     def saved(self, tensors: Tensors) -> Saved:
         """What is too large for JSON may be added to the model's tensors."""
         return vars(self)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .. import UserError
 from ..cells import Distinct, Notation, plain_text
 from ..levels import TRUTH
+from ..times import duration
 from .base import Coding
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ class NumberCoding(Coding):
         distinct = column.distinct(cells, notation)
         if (column.minimum, column.maximum) == (0, 1):
             distinct = _with_truth_as_numbers(distinct)
+        if column.durations:
+            distinct = _with_durations_as_numbers(distinct)
         bad = ~(np.abs(distinct.numbers) < LARGEST)
         if bad.any():
             row = int(distinct.by_row(bad.tolist(), False).argmax())
@@ -72,6 +75,11 @@ def _with_truth_as_numbers(distinct: Distinct) -> Distinct:
     for n in np.flatnonzero(np.isnan(numbers)):
         numbers[n] = float(TRUTH.get(plain_text(str(distinct.cells[n])), "nan"))
     return replace(distinct, numbers=numbers)
+
+
+def _with_durations_as_numbers(distinct: Distinct) -> Distinct:
+    days = np.array([duration(cell) for cell in distinct.cells.tolist()], dtype=np.float64)
+    return replace(distinct, numbers=np.where(np.isnan(days), distinct.numbers, days))
 
 
 class NotANumber(UserError):

@@ -1,0 +1,269 @@
+"""A column of dates or times."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltasweep.data.columns.base import Aspect, Contrast, Doubt, Kind, TrainingRows
+from deltasweep.data.columns.census import MANY, RawColumn, markers_for
+from deltasweep.data.columns.curves import FittedCurve, fit_curves
+from deltasweep.data.columns.date_spellings import looks_like_a_date, with_spelling
+from deltasweep.data.columns.number import Number
+from deltasweep.errors import UserError
+from deltasweep.portable.cells import Notation
+from deltasweep.portable.columns.date import (
+    CYCLES,
+    ELAPSED,
+    Array,
+    DateCoding,
+    Span,
+    aspect_name,
+    days_between,
+    place_in,
+    span_name,
+    waves,
+)
+from deltasweep.portable.schema import Column, Schema
+from deltasweep.portable.times import DAY, HOUR, date_text
+from deltasweep.settings import EncodeSettings
+from deltasweep.support.wording import count
+
+YEAR = 365 * DAY
+_SAMPLE = 200  # distinct cells by which a column is judged
+_NEIGHBOURS = 4  # date columns on each side, to which the days are counted
+_INNER_FOLDS = 10
+_PLAIN = EncodeSettings(scaling="robust", clip=3)
+_MOST_TARGETS = 8  # classes that get curves of their own
+_FARTHEST = 3 * YEAR  # beyond the training dates, or half their range if that is less
+_PERIODS = {"weekday": 13 * DAY, "day of the month": 59 * DAY, "time of year": 0.9 * YEAR}  # that it takes to show each
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_TEXTS = {
+    "hour": lambda hours: date_text(round(hours * 60) * 60 % DAY + 1)[11:16],
+    "weekday": lambda days: _WEEKDAYS[int(days)],
+    "day of the month": lambda days: f"{days + 1:.0f}",
+    "time of year": lambda days: f"{pd.Timestamp('2003-03-01') + pd.Timedelta(days=int(days)):%d %b}".lstrip("0"),
+}
+
+
+class Date(Kind[DateCoding]):
+    key = "dates"
+    holds_words = False
+
+    @staticmethod
+    def recognises(raw: RawColumn) -> bool:
+        census = raw.census
+        sample = census.distinct.cells[:: 1 + census.levels // _SAMPLE].tolist()
+        share = np.mean([looks_like_a_date(cell) for cell in sample]) if sample else 0
+        if census.levels < 2 or census.holds_durations():
+            return False
+        if not census.words:  # such as 20240131, which could be a code or an amount
+            return bool(share == 1 and census.levels > MANY)
+        return bool(share > 0.5)
+
+    @staticmethod
+    def learn(raw: RawColumn) -> tuple[Column | None, list[str]]:
+        column = Column(raw.name, "date", (*markers_for(raw.name, raw.table, raw.settings), "NaT"))
+        try:
+            return with_spelling(column, raw.cells, raw.notation)
+        except UserError as error:
+            if raw.is_named_in("dates"):
+                raise
+            return None, [f"Left out {raw.name!r}. {error}"]
+
+    def profiled(self, known: pd.Series) -> Column:
+        return Number(self.column).profiled(known)
+
+    def fit(self, rows: TrainingRows, settings: EncodeSettings) -> DateCoding:
+        name, features = self.column.name, rows.features
+        pairs = self._pairs(rows.schema)
+        between = replace(settings, bins=settings.bins // max(1, len(pairs)), flag_gaps=False)
+        spans = [_span(None, name, rows, replace(settings, flag_gaps=False))]
+        spans += [_span(start, end, rows, between) for start, end in pairs]
+        curves = [fitted.curve for fitted in self._curves(rows)]
+        flag = settings.flag_gaps and bool(features[name].isna().sum() >= settings.min_count)
+        return DateCoding(name, self._zone, spans, _cycles(self._clock(features).dropna().to_numpy()), curves, flag)
+
+    def own_inputs(self, coding: DateCoding, rows: TrainingRows, settings: EncodeSettings) -> Array:
+        inputs, known = coding.inputs(rows.features), rows.features[self.column.name].notna().to_numpy()
+        first = coding.width - coding.flag_gaps - len(coding.curves)
+        for place, fitted in enumerate(self._curves(rows), first):
+            inputs[known, place] = fitted.out_of_fold
+        return inputs
+
+    def _curves(self, rows: TrainingRows) -> list[FittedCurve]:
+        return rows.once(self.column.name, partial(self._fit_curves, rows))
+
+    def _fit_curves(self, rows: TrainingRows) -> list[FittedCurve]:
+        known = rows.features[self.column.name].notna().to_numpy()
+        features = rows.features[known]
+        clock = self._clock(features).to_numpy()
+        if len(np.unique(clock)) <= MANY:
+            return []
+        cycles = _cycles(clock)
+        pairs = [(None, self.column.name), *self._pairs(rows.schema)]
+        spans = [_span(start, end, rows, _PLAIN).encode(features) for start, end in pairs]
+        linear = np.hstack([*spans, *(waves(cycle, clock) for cycle in cycles)])
+
+        scales = [cycle for cycle in cycles if cycle != "weekday"]  # whose waves miss nothing
+        if np.ptp(clock) < 2 * YEAR and "time of year" in scales:  # most days come once, so elapsed time has them
+            scales.remove("time of year")
+        periods = np.searchsorted(np.quantile(clock, np.linspace(0, 1, _INNER_FOLDS + 1)[1:-1]), clock)
+        weights, folds = rows.weights[known], rows.folds(_INNER_FOLDS)[known]
+
+        fitted, targets = [], rows.targets[known].T
+        for target in targets[np.argsort(-targets.var(1), kind="stable")[:_MOST_TARGETS]]:
+            # A cycle repeats, so its curve must help in a period that it has not seen.
+            found = fit_curves(clock, scales, linear, target, weights, folds if self.column.time_of_day else periods)
+            if not (self.column.time_of_day or rows.forward):  # this curve says nothing about later rows
+                with_cycles = np.column_stack([linear, *(each.out_of_fold for each in found)])
+                found += fit_curves(clock, [ELAPSED], with_cycles, target, weights, folds)
+            fitted += found
+        return fitted
+
+    def _pairs(self, schema: Schema) -> list[tuple[str, str]]:
+        """This column with each of its neighbours among the dates, in the table's order."""
+        alike = self.column.kind, self.column.time_of_day
+        names = [column.name for column in schema.columns if (column.kind, column.time_of_day) == alike]
+        place = names.index(self.column.name)
+        earlier, later = names[:place][-_NEIGHBOURS:], names[place + 1 :][:_NEIGHBOURS]
+        return [(other, names[place]) for other in earlier] + [(names[place], other) for other in later]
+
+    @property
+    def _zone(self) -> float:
+        return self.column.zone or 0.0
+
+    def _clock(self, features: pd.DataFrame) -> pd.Series:
+        return features[self.column.name] + self._zone
+
+    def text(self, value: float) -> str:
+        """As the column's own clock shows it."""
+        if self.column.time_of_day:
+            return _TEXTS["hour"]((value + self._zone) / HOUR)
+        return date_text(value + self._zone)
+
+    @property
+    def plausible(self) -> tuple[float, float]:
+        """The training range with a margin, since new rows are usually later."""
+        low, high = self.column.minimum, self.column.maximum
+        if low is None or high is None:
+            return -np.inf, np.inf
+        margin = max(DAY, min(_FARTHEST, (high - low) / 2))
+        return low - margin, high + margin
+
+    def doubts(self, codings: list[DateCoding], cells: pd.Series, values: pd.Series) -> Iterator[Doubt]:
+        name = self.column.name
+        low, high = self.plausible
+        far = ((values < low) | (values > high)).to_numpy()
+        if far.any():
+            first, last = (self.text(end or 0) for end in (self.column.minimum, self.column.maximum))
+            warning = (
+                f"{name!r} is far from its training dates, which run from {first} to {last}, in "
+                f"{count(int(far.sum()), 'row')} (such as {self.text(values[far].iloc[0])}). The model carries no "
+                "trend beyond them."
+            )
+            yield Doubt(far, f"outside the training range: {name}", warning)
+
+    def doubts_beside(self, coding: DateCoding, features: pd.DataFrame) -> Iterator[Doubt]:
+        """Such as a discharge before the admission."""
+        for span in coding.spans[1:]:
+            if span.end == self.column.name:
+                days = days_between(span.start, span.end, features)
+                for doubt in _as_number(span).doubts([span.coding], days, days):
+                    yield doubt._replace(warning=doubt.warning.replace("its unit and decimal mark", "both dates"))
+
+    def typical(self, coding: DateCoding, shares: Array) -> pd.Series:
+        elapsed = coding.spans[0]
+        seconds = DAY * _as_number(elapsed).typical(elapsed.coding, shares)
+        if "hour" in coding.cycles:
+            return seconds
+        return ((seconds + self._zone) / DAY).round() * DAY - self._zone
+
+    def typical_beside(self, coding: DateCoding, shares: Array, made: dict[str, pd.Series]) -> pd.Series:
+        """A date that follows another closely, as a discharge does an admission, stays close to it."""
+        spans = [span for span in coding.spans[1:] if span.start in made]
+        nearest = min([coding.spans[0], *spans], key=lambda span: span.coding.scale)
+        if nearest.start is None:
+            return self.typical(coding, shares)
+        days = _as_number(nearest).typical(nearest.coding, shares)
+        return made[nearest.start] + DAY * (days if "hour" in coding.cycles else days.round())
+
+    def contrasts(self, coding: DateCoding) -> Iterator[Contrast]:
+        yield Contrast(coding.column, "a later date", "", np.full(coding.width, np.nan), "a date has no single slope")
+
+    def grid(self, known: pd.Series, points: int) -> pd.Series:
+        """None: the report shows its aspects instead."""
+        return known.iloc[:0]
+
+    def aspects(self, schema: Schema, features: pd.DataFrame) -> list[Aspect]:
+        name, clock, pairs = self.column.name, self._clock(features), self._pairs(schema)
+        aspects = []
+        if not self.column.time_of_day:
+            move = partial(_moved, name, {name, *(other for pair in pairs for other in pair)})
+            aspects.append(Aspect(aspect_name(name, ELAPSED), features[name], self._day_text, move, moves_on=True))
+        for cycle in CYCLES:
+            places = pd.Series(place_in(cycle, clock.fillna(0).to_numpy()), clock.index).where(clock.notna())
+            at_hours = self._at_hours if cycle == "hour" else None  # a batch may well be of one week or one month
+            aspects.append(Aspect(aspect_name(name, cycle), places, _TEXTS[cycle], at_hours))
+        for start, end in pairs:
+            if end == name:
+                days = days_between(start, end, features)
+                aspects.append(Aspect(span_name(start, end), days, "{:.4g}".format, partial(_apart, start, end)))
+        return aspects
+
+    def _day_text(self, seconds: float) -> str:
+        """Over more than a few days, the time of day is clutter."""
+        is_long = (self.column.maximum or 0) - (self.column.minimum or 0) > 10 * DAY
+        return self.text(seconds)[: 10 if is_long else 16]
+
+    def _at_hours(self, features: pd.DataFrame, hours: pd.Series) -> pd.DataFrame:
+        midnights = self._clock(features) // DAY * DAY - self._zone
+        values = midnights.fillna(0 if self.column.time_of_day else np.nan) + hours * HOUR
+        return features.assign(**{self.column.name: values.fillna(features[self.column.name])})
+
+    def example(self) -> str | None:
+        return None if self.column.median is None else self.text(self.column.median)
+
+    def shown(self, values: pd.Series) -> pd.Series:
+        return values.map(self.text, na_action="ignore")
+
+    def hashable(self, values: pd.Series, notation: Notation, exact: bool) -> Any:
+        """A workbook keeps no more than milliseconds."""
+        return values if exact else values.round()
+
+
+def _cycles(clock: Array) -> list[str]:
+    """Those that the dates cover, and in which they differ."""
+    cycles = [cycle for cycle in CYCLES if len(clock) and np.ptp(clock) >= _PERIODS.get(cycle, 0)]
+    places = {cycle: np.unique(place_in(cycle, clock)) for cycle in cycles}
+    shown = [cycle for cycle in cycles if len(places[cycle]) > 1]
+    days = places.get("day of the month", np.arange(31))
+    if len(days) == 1 or days.min() >= 27:  # one date a month, whose weekday means nothing
+        return [cycle for cycle in shown if cycle not in ("weekday", "day of the month")]
+    return shown
+
+
+def _span(start: str | None, end: str, rows: TrainingRows, settings: EncodeSettings) -> Span:
+    name, days = span_name(start, end), days_between(start, end, rows.features)
+    known = days.dropna() if days.notna().any() else pd.Series([0.0])
+    coding = Number(Column(name, "number")).fit(replace(rows, features=days.to_frame(name)), settings)
+    return Span(start, end, float(known.min()), float(known.max()), coding)
+
+
+def _as_number(span: Span) -> Number:
+    return Number(Column(span.coding.column, "number", (), 0, span.shortest, span.longest, span.coding.fill))
+
+
+def _moved(name: str, together: set[str], features: pd.DataFrame, seconds: pd.Series) -> pd.DataFrame:
+    """A row's dates move by whole weeks, and all together, so that its hours, weekdays and spans stay."""
+    weeks: NDArray[Any] = ((seconds - features[name]) / (7 * DAY)).round().fillna(0)
+    moved = {other: features[other] + weeks * 7 * DAY for other in together}
+    return features.assign(**moved | {name: moved[name].fillna(seconds).where(seconds.notna())})
+
+
+def _apart(start: str, end: str, features: pd.DataFrame, days: pd.Series) -> pd.DataFrame:
+    return features.assign(**{end: (features[start] + DAY * days).fillna(features[end])})

@@ -1,0 +1,179 @@
+"""A column of dates: the time elapsed, the place in each cycle, and the days to the table's other dates.
+
+A date's value is its seconds from the start of 1970, in UTC where the column has a time zone.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .. import UserError
+from ..cells import Distinct, Notation, written
+from ..times import DAY, HOUR, DateSpelling, Moment, fitting_orders
+from .base import Coding, Saved, Tensors
+from .number import NumberCoding
+
+if TYPE_CHECKING:
+    from ..schema import Column
+
+Array = NDArray[np.float64]
+ELAPSED = "elapsed time"
+
+
+class Cycle(NamedTuple):
+    length: float  # in the unit of `place_in`
+    waves: int  # a sine and a cosine for each: one turn in the cycle, two turns, and so on
+
+
+CYCLES = {
+    "hour": Cycle(24, 2),
+    "weekday": Cycle(7, 3),  # three waves tell all seven days apart
+    "day of the month": Cycle(31, 1),
+    "time of year": Cycle(365.25, 2),
+}
+
+
+def place_in(scale: str, clock: Array) -> Array:
+    """From 0: the hours since midnight, or the days since Monday, the 1st of the month, 1 March or 1970."""
+    if scale == ELAPSED:
+        return clock / DAY
+    if scale == "hour":
+        return clock % DAY / HOUR
+    if scale == "weekday":
+        return (clock // DAY + 3) % 7  # 1970 began on a Thursday
+    day = (clock // DAY).astype("datetime64[D]")
+    month = day.astype("datetime64[M]")
+    if scale == "time of year":  # from March, so that a leap day moves no other day
+        month = month - (month.astype(np.int64) - 2) % 12
+    days: Array = (day - month) / np.timedelta64(1, "D")
+    return days
+
+
+def waves(cycle: str, clock: Array) -> Array:
+    turns = place_in(cycle, clock)[:, None] / CYCLES[cycle].length * np.arange(1, CYCLES[cycle].waves + 1)
+    return np.hstack([np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)])
+
+
+@dataclass(frozen=True)
+class Curve:
+    """How the target runs along elapsed time or a cycle: a line through evenly spaced heights, flat beyond them."""
+
+    scale: str
+    start: float
+    step: float
+    heights: list[float]
+
+    def at(self, clock: Array) -> Array:
+        steps = (place_in(self.scale, clock) - self.start) / self.step
+        heights: Array = np.interp(steps, np.arange(len(self.heights)), self.heights)
+        return heights
+
+
+@dataclass(frozen=True)
+class Span:
+    """The days from one date to another. Held within the training range, so that a later date is like the latest."""
+
+    start: str | None  # None is the start of 1970
+    end: str
+    shortest: float
+    longest: float
+    coding: NumberCoding
+
+    def encode(self, features: pd.DataFrame) -> Array:
+        return self.coding.encode(days_between(self.start, self.end, features).clip(self.shortest, self.longest))
+
+
+def days_between(start: str | None, end: str, features: pd.DataFrame) -> pd.Series:
+    return (features[end] - (0 if start is None else features[start])) / DAY
+
+
+def aspect_name(column: str, scale: str) -> str:
+    return f"{column}: {scale}"
+
+
+def span_name(start: str | None, end: str) -> str:
+    return aspect_name(end, ELAPSED) if start is None else f"days from {start} to {end}"
+
+
+@dataclass(frozen=True)
+class DateCoding(Coding):
+    column: str
+    zone: float  # seconds by which the clock that the cycles follow is ahead of the values
+    spans: list[Span]  # the first is the elapsed time. Both dates of any other hold it, so that both get the credit.
+    cycles: list[str]
+    curves: list[Curve]
+    flag_gaps: bool
+
+    @classmethod
+    def restored(cls, saved: Saved, tensors: Tensors) -> Self:
+        spans = [Span(**span | {"coding": NumberCoding(**span["coding"])}) for span in saved["spans"]]
+        return cls(**saved | {"spans": spans, "curves": [Curve(**curve) for curve in saved["curves"]]})
+
+    @staticmethod
+    def read(column: "Column", cells: pd.Series, notation: Notation) -> Array:
+        """A cell without a zone is in the column's. If the column has none, a cell's clock is taken as written."""
+        distinct = column.distinct(cells, notation)
+        order = notation.date_order or column.date_order or _order_shown_by(distinct.cells.tolist())
+        seconds = []
+        for moment in moments_of(column.name, distinct, cells.index, DateSpelling(order, column.last_year)):
+            ahead = column.zone if moment.zone is None else moment.zone
+            seconds.append(moment.clock if column.zone is None or ahead is None else moment.clock - ahead)
+        return distinct.by_row(seconds, np.nan)
+
+    @property
+    def width(self) -> int:
+        return len(self.input_aspects)
+
+    @property
+    def input_aspects(self) -> list[str]:
+        aspects = [span_name(span.start, span.end) for span in self.spans for _ in range(span.coding.width)]
+        scales = [cycle for cycle in self.cycles for _ in range(2 * CYCLES[cycle].waves)]
+        scales += [curve.scale for curve in self.curves] + ["gaps"] * self.flag_gaps
+        return aspects + [aspect_name(self.column, scale) for scale in scales]
+
+    def encode(self, column: pd.Series) -> Array:
+        """As if the table's other dates were gaps."""
+        others = {name: np.nan for span in self.spans for name in (span.start, span.end) if name is not None}
+        return self.inputs(pd.DataFrame(others | {self.column: column}))
+
+    def inputs(self, features: pd.DataFrame) -> Array:
+        gaps = features[self.column].isna().to_numpy()[:, None]
+        clock = features[self.column].fillna(0).to_numpy() + self.zone
+        inputs = [span.encode(features) for span in self.spans]
+        inputs += [np.where(gaps, 0, waves(cycle, clock)) for cycle in self.cycles]
+        inputs += [np.where(gaps, 0, curve.at(clock)[:, None]) for curve in self.curves]
+        return np.hstack([*inputs, gaps] if self.flag_gaps else inputs)
+
+
+def _order_shown_by(cells: list[Any]) -> str | None:
+    """For a model whose training dates needed no order."""
+    orders = fitting_orders([cell for cell in cells if not DateSpelling().moment(cell)])
+    return orders[0] if len(orders) == 1 else None
+
+
+def moments_of(column: str, distinct: Distinct, rows: pd.Index, spelling: DateSpelling) -> list[Moment]:
+    """Of each distinct cell."""
+    moments = []
+    for n, cell in enumerate(distinct.cells.tolist()):
+        moment = spelling.moment(cell)
+        if moment is None:
+            place = f"{rows.name or 'row'} {rows[np.argmax(distinct.codes == n)]}"
+            raise _not_a_date(column, place, cell, spelling.order)
+        moments.append(moment)
+    return moments
+
+
+def _not_a_date(column: str, place: str, cell: Any, order: str | None) -> UserError:
+    others = [other for other in ("dmy", "mdy", "ymd") if DateSpelling(other).moment(cell)]
+    if others and order:
+        advice = f"Its dates are read in the order {order}. Mend the cell, or set data.date_order={others[0]}."
+    elif others:
+        advice = "The day or the month may be first. Write the year first, or set data.date_order to dmy or mdy."
+    elif Notation().number(cell) is not None:
+        advice = "A bare number could count days, seconds or milliseconds. Write it as in 2024-01-31 14:30."
+    else:
+        advice = "Write it as in 2024-01-31 14:30, or add it to data.missing if it marks a gap."
+    return UserError(f"Column {column!r} holds dates, but {place} has {written(cell)!r}. {advice}")

@@ -1,0 +1,167 @@
+"""Cells as dates and as durations, whether they arrive typed or in one of the usual spellings."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .notation import plain_text, written
+
+MINUTE, HOUR, DAY = 60, 3600, 86400  # in seconds
+EPOCH = datetime(1970, 1, 1)
+LAST_YEAR = 2049  # a year of two digits is at most this one
+
+# fmt: off
+_MONTHS = ["january", "february", "march", "april", "may", "june",
+           "july", "august", "september", "october", "november", "december"]
+# fmt: on
+_MONTH_OF = {name[:length]: n for n, name in enumerate(_MONTHS, 1) for length in (3, 4, len(name))}
+_CLOCK = re.compile(
+    r"(?:^|t|,? (?:at )?|(?<=[a-z]\d{4}):)"  # the last is SAS's 31jan2024:14:30:00
+    r"(?P<hour>\d\d?)(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?|(?= ?[ap]))"
+    r" ?(?:(?P<half>[ap])\.?m\.?)?"
+    r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?(?P<sign>[+-])(?P<zone_hours>\d\d?):?(?P<zone_minutes>\d\d)?)?$"
+)
+_DECORATION = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(?:st|nd|rd|th)\b(?: of)?")
+_ONLY_FIELDS = re.compile(r"[0-9a-z]+(?:(?:[-/.,年月] ?| )[0-9a-z]+){0,2}[.月日]?")
+_FIELD = re.compile(r"[0-9]+|[a-z]+")
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:t(\d\d)(\d\d)(\d\d))?(?=z?$)")
+_YEAR_AFTER_CLOCK = re.compile(r"(\d\d:\d\d:\d\d(?: utc| gmt| [+-]\d{4})?) (\d{4})$")  # as C and Unix write it
+_QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])")
+
+
+class Moment(NamedTuple):
+    clock: float  # seconds from the start of 1970 to the date and time as they are written
+    zone: float | None = None  # seconds by which that clock is ahead of UTC, if the cell says so
+
+
+@dataclass(frozen=True)
+class DateSpelling:
+    """What a cell such as 01/02/03 does not say about itself."""
+
+    order: str | None = None  # dmy, mdy or ymd; with None, such a cell is no date
+    last_year: int = LAST_YEAR
+
+    def moment(self, cell: Any) -> Moment | None:
+        """None if the cell is no date. A time of day by itself falls on the first day of 1970."""
+        text = written(cell)
+        if text[4:5] == text[7:8] == "-":  # ISO 8601 is the commonest, and this is quick
+            with suppress(ValueError):
+                return _of_datetime(datetime.fromisoformat(text))
+        text = _COMPACT.sub(_with_separators, text.lower())
+        text = _YEAR_AFTER_CLOCK.sub(r"\2 \1", text)
+        clock = _CLOCK.search(text)
+        day = text[: clock.start()] if clock else text
+        midnight = _midnight(day, self.order, self.last_year) if day else 0.0
+        if midnight is None or not text:
+            return None
+        return _at(clock, midnight) if clock else Moment(midnight)
+
+
+def fitting_orders(cells: Sequence[Any]) -> list[str]:
+    """Of day first and month first, those in which all these cells are dates."""
+    return [order for order in ("dmy", "mdy") if all(map(DateSpelling(order).moment, cells))]
+
+
+def _of_datetime(typed: datetime) -> Moment:
+    ahead = typed.utcoffset()
+    clock = (typed.replace(tzinfo=None) - EPOCH).total_seconds()
+    return Moment(clock, None if ahead is None else ahead.total_seconds())
+
+
+def _with_separators(compact: re.Match[str]) -> str:
+    return compact.expand(r"\1-\2-\3 \4:\5:\6" if compact[4] else r"\1-\2-\3")
+
+
+def _at(clock: re.Match[str], midnight: float) -> Moment | None:
+    hour, minute = int(clock["hour"]), int(clock["minute"] or 0)
+    second = float((clock["second"] or "0").replace(",", "."))
+    if hour > (12 if clock["half"] else 24) or (hour == 24 and minute + second):
+        return None
+    if clock["half"]:
+        hour = hour % 12 + (12 if clock["half"] == "p" else 0)
+    zone = None
+    if clock["zone"]:
+        ahead = HOUR * int(clock["zone_hours"] or 0) + MINUTE * int(clock["zone_minutes"] or 0)
+        zone = -ahead if clock["sign"] == "-" else ahead
+    return Moment(midnight + HOUR * hour + MINUTE * minute + second, zone)
+
+
+@lru_cache(maxsize=2**16)  # many time stamps share a day
+def _midnight(day: str, order: str | None, last_year: int) -> float | None:
+    day = _DECORATION.sub("", day)
+    if quarter := _QUARTER.fullmatch(day):
+        day = f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}"
+    fields = _FIELD.findall(day) if _ONLY_FIELDS.fullmatch(day) else []
+    places = _order_of(fields, day, order)
+    if not places:
+        return None
+    named = dict(zip(places, fields, strict=True))
+    try:
+        year = int(named["y"])
+        if len(named["y"]) == 2:
+            year = last_year - (last_year - year) % 100
+        month = _MONTH_OF.get(named["m"]) or int(named["m"])
+        return _of_datetime(datetime(year, month, int(named.get("d", 1)))).clock
+    except (ValueError, OverflowError):
+        return None
+
+
+def _order_of(fields: list[str], day: str, given: str | None) -> str | None:
+    """Which field is the year, the month and the day, where the cell shows it, and else the given order."""
+    is_year = [len(field) == 4 and field.isdigit() for field in fields]
+    is_word = [field.isalpha() for field in fields]
+    if len(fields) == 2:
+        if ("." in day and not any(is_word)) or not re.search(r"\b(18|19|20)\d\d", day):  # a number, or a code
+            return None
+        return {(True, False): "ym", (False, True): "my"}.get((is_year[0], is_year[1]))
+    if len(fields) != 3:
+        return None
+    if is_year[0]:
+        return "ymd"
+    if given == "ymd":
+        return "ymd" if len(fields[0]) == 2 and not is_year[2] else None
+    if len(fields[2]) not in (2, 4):
+        return None
+    if any(is_word):
+        return "mdy" if is_word[0] else "dmy"
+    return given
+
+
+def date_text(clock: float) -> str:
+    """Year first, and with no more of the time than there is."""
+    text = str(np.datetime64(int(clock), "s")).replace("T", " ")
+    return text.removesuffix(":00").removesuffix(" 00:00")
+
+
+_AMOUNT = r"\d+(?:\.\d+)?"
+_DURATIONS = (
+    re.compile(  # as pandas, Python and R write one: -1 days +22:00:00 is two hours below 0
+        rf"(?P<days>-?{_AMOUNT}) days?(?:,? \+?(?P<hours>\d+):(?P<minutes>\d\d):(?P<seconds>{_AMOUNT}))?"
+    ),
+    re.compile(rf"(?P<minus>-)?(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>{_AMOUNT}))?"),
+    re.compile(  # ISO 8601, as in JSON. P1D alone could be a code.
+        rf"(?P<minus>-)?p(?:(?P<days>-?\d+)d)?t(?=\d)"
+        rf"(?:(?P<hours>\d+)h)?(?:(?P<minutes>\d+)m)?(?:(?P<seconds>{_AMOUNT})s)?"
+    ),
+)
+_SECONDS_IN = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": 1}
+
+
+def duration(cell: Any) -> float | None:
+    """In days, or None if the cell is no duration."""
+    if isinstance(cell, timedelta | np.timedelta64):
+        return float(pd.Timedelta(cell).total_seconds()) / DAY
+    text = plain_text(str(cell))
+    for spelling in _DURATIONS:
+        if found := spelling.fullmatch(text):
+            parts = found.groupdict()
+            seconds = sum(float(parts.get(unit) or 0) * length for unit, length in _SECONDS_IN.items())
+            return (-seconds if parts.get("minus") else seconds) / DAY
+    return None
