@@ -11,9 +11,15 @@ if TYPE_CHECKING:
     from deltasweep.api.training import train
     from deltasweep.api.using import evaluate, load
     from deltasweep.errors import UserError
+    from deltasweep.evaluation.own_metric import Metric
+    from deltasweep.network.activations import Activation
+    from deltasweep.network.costs import Cost
     from deltasweep.network.module import Network
 
 __all__ = [
+    "Activation",
+    "Cost",
+    "Metric",
     "Network",
     "NetworkClassifier",
     "NetworkRegressor",
@@ -28,6 +34,9 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Activation": "network.activations",
+    "Cost": "network.costs",
+    "Metric": "evaluation.own_metric",
     "Network": "network.module",
     "NetworkClassifier": "api.network_estimators",
     "NetworkRegressor": "api.network_estimators",

@@ -3,14 +3,11 @@
 import json
 import re
 import shlex
-import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, environment, patients
+from support import ROOT, patients
 
 import deltasweep
 
@@ -121,27 +118,6 @@ def test_a_start_of_zeros_learns_nothing(project, no_report, title):
     scores = {row["model.init"]: row["cv_accuracy"] for row in document["leaderboard"]}
     assert scores["zeros"] == pytest.approx(document["metrics"]["baseline_majority_cv_accuracy"])
     assert scores["random"] > 0.75
-
-
-@follows("An activation of your own")
-def test_three_lines_add_an_activation(tmp_path, title):
-    for folder in ("src", "conf"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    for name, kind, old, new in re.findall(r"--- (.*)\n([ -])(.*\n)\+(.*\n)", SECTIONS[title]):
-        file = tmp_path / "src/deltasweep" / name
-        assert old in file.read_text()
-        file.write_text(file.read_text().replace(old, new if kind == "-" else old + new))
-    script = f"""
-import os, deltasweep, deltasweep.cli, torch
-from deltasweep.network.activations import ACTIVATIONS
-(command,) = {commands(title)}
-assert deltasweep.cli.run(command) == 0
-assert deltasweep.train(settings={{"model.activation": "softplus"}}, track=False).metrics["test_roc_auc"] > 0.85
-ACTIVATIONS["softplus"] = ACTIVATIONS["softplus"]._replace(slope=lambda a: torch.exp(-a))
-os.environ.pop("HYDRA_FULL_ERROR", None)  # which the first command set
-assert deltasweep.cli.run(command) == 1
-"""
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment(PYTHONPATH="src"), check=True)
 
 
 def test_a_launcher_and_a_resumed_sweep_refit_alike(project, no_report):

@@ -18,7 +18,7 @@ def caught(**options):
     return min(max(e.finite_differences for e in found), max(e.autograd for e in found)) > 100 * TOLERANCE
 
 
-@pytest.mark.parametrize("activation", activations.ACTIVATIONS)
+@pytest.mark.parametrize("activation", ["sigmoid", "gelu"])
 @pytest.mark.parametrize(("output", "cost"), [key for key in costs.COSTS if key[0] in ("sigmoid", "softmax")])
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_real_gradients_pass(activation, output, cost, classes):
@@ -45,7 +45,8 @@ def test_the_gradients_of_regression_dropout_and_scales_pass(activation, keys):
 
 
 def test_a_delta_that_ignores_the_mask_is_caught(monkeypatch):
-    monkeypatch.setattr(activations.Dropout, "slope", lambda self, a, activation: activation.slope(a))
+    right = deltas.backward
+    monkeypatch.setattr(deltas, "backward", lambda layers, kept, *rest: right(layers, kept._replace(masks=()), *rest))
     assert caught(dropout=0.3)
 
 

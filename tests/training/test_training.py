@@ -168,7 +168,7 @@ def test_the_whole_recipe_equals_adamw_with_autograd():
         random, training = np.random.default_rng([0, fold, 0]), np.flatnonzero(rows.training[fold])
         stream = np.concatenate([random.permutation(training) for _ in range(5)])
         for step, batch in enumerate(stream[:96].reshape(12, 8)):
-            mask = stack.forward(torch.zeros(3, 5, 8).double(), step).dropout[0].mask[fold].T
+            mask = stack.forward(torch.zeros(3, 5, 8).double(), step).masks[0][fold].T
             z = F.linear(F.linear(x[batch] * s, W1, b1).sigmoid() * mask, W2, b2)[:, 0]
             stepper.zero_grad()
             (F.binary_cross_entropy_with_logits(z, y[batch]) + 0.3 / len(training) * s.abs().sum()).backward()
@@ -182,7 +182,7 @@ def test_the_whole_recipe_equals_adamw_with_autograd():
 def test_dropout_drops_its_share_anew_in_each_step_and_keeps_the_mean():
     rows, settings = random_rows(), [configuration(hidden=(50,), dropout=0.25)]
     stack = Stack(members.start(DeviceRows(rows, settings, "cpu"), settings), rows, settings)
-    masks = torch.cat([stack.forward(torch.tensor(rows.x).mT, step).dropout[0].mask for step in range(20)])
+    masks = torch.cat([stack.forward(torch.tensor(rows.x).mT, step).masks[0] for step in range(20)])
     assert masks.unique().tolist() == pytest.approx([0, 4 / 3])
     assert masks.mean().item() == pytest.approx(1, abs=0.02)
     assert len(masks.unique(dim=0)) == 20

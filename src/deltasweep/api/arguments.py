@@ -13,6 +13,7 @@ from deltasweep.config.library import jobs_of, own_folder
 from deltasweep.config.messages import explain
 from deltasweep.errors import UserError
 from deltasweep.settings.jobs import Jobs
+from deltasweep.settings.own import Own, is_object
 from deltasweep.support.wording import hydra_value, listing
 
 
@@ -45,7 +46,11 @@ def sections_of(settings: Mapping[str, Any] | None, *names: str) -> dict[str, di
 
 
 def plain(value: Any) -> Any:
-    """Paths, NumPy's and pandas' values, ranges and sets as the types that a config has."""
+    """Paths, NumPy's and pandas' values, ranges, sets and the user's functions as the types that a config has."""
+    if callable(value):
+        raise UserError("A bare function is no setting. Wrap it in deltasweep.Activation, Cost or Metric.")
+    if is_object(value):
+        return Own.of_object(value)
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if hasattr(value, "tolist"):

@@ -15,11 +15,12 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from deltasweep.data.splits import split
 from deltasweep.data.targets.classification import ByClass
 from deltasweep.network.last_layer import ClassLayer, LastLayer, NumberLayer
-from deltasweep.portable.networks import Networks
 from deltasweep.settings import ModelSettings, Settings, SplitSettings, TrainSettings
 from deltasweep.settings.section import Section
 from deltasweep.settings.size import size_of
 from deltasweep.training.arrays import FoldArrays
+from deltasweep.training.check import check_own_functions
+from deltasweep.training.fit import networks_of
 from deltasweep.training.loop import train
 from deltasweep.training.packing import choose_device, cores, pack, threads_within
 
@@ -79,12 +80,13 @@ class _NetworkEstimator(BaseEstimator):
         l2_lambda = settings.train.l2_lambda / weights.mean()
         settings = replace(settings, train=replace(settings.train, l2_lambda=l2_lambda))
         size = size_of(settings, arrays.x.shape, last_layer.units)
+        check_own_functions(settings.model, last_layer, targets)
         device = choose_device(settings.device)
         with threads_within(pack(1, size, settings, device, cores(settings)).threads_within):
             (fit,) = train(arrays, [settings], device)
         if fit.divergence:
             raise ValueError(f"Training {fit.divergence} Inputs should be scaled, too.")
-        self.networks_ = Networks(fit.layers[0], settings.model.activation, last_layer.output(settings.model))
+        self.networks_ = networks_of(fit.layers[0], settings.model, last_layer)
         self.train_cost_ = fit.train_cost
         self.val_cost_ = fit.val_cost
         self.epoch_ = fit.epoch

@@ -13,10 +13,9 @@ from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
 from deltasweep.errors import cause_of
 from deltasweep.portable.model import Part
-from deltasweep.portable.networks import Networks
 from deltasweep.settings import Settings
 from deltasweep.settings.size import Size
-from deltasweep.training.fit import Curves
+from deltasweep.training.fit import Curves, networks_of
 from deltasweep.training.loop import OnCurves, TrainedWeights, train
 from deltasweep.training.packing import choose_device, pack, stack_key
 
@@ -106,17 +105,15 @@ def _outcome(data: SplitDataset, encoded: Encoded, settings: Settings, fit: Trai
         outcome.metrics["epoch"] = fit.epoch
         outcome.stopped = fit.pruned
     outcome.train_cost, outcome.val_cost = fit.train_cost.tolist(), fit.val_cost.tolist()
+    outcome.diagnostics = fit.diagnostics
     return outcome
 
 
 def _delivered_parts(data: SplitDataset, encoded: Encoded, settings: Settings, fit: TrainedWeights) -> list[Part]:
     """Every fold of a bag, or else the final fit, which comes first."""
     count = len(fit.layers) if settings.train.bag else 1
-    activation, output = settings.model.activation, encoded.arrays.last_layer.output(settings.model)
-    return [
-        Part(1 / count, encoded.encoders[n], Networks(fit.layers[n], activation, output), encoded.target_codings[n])
-        for n in range(count)
-    ]
+    networks = [networks_of(layers, settings.model, encoded.arrays.last_layer) for layers in fit.layers[:count]]
+    return [Part(1 / count, encoded.encoders[n], networks[n], encoded.target_codings[n]) for n in range(count)]
 
 
 def _outputs(encoded: Encoded, fit: TrainedWeights, delivered_folds: int) -> TrainingRowOutputs:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.evaluation.metrics import METRICS, Metric
+from deltasweep.evaluation.own_metric import OwnMetric, own_metric
 from deltasweep.settings import Settings
 
 if TYPE_CHECKING:
@@ -69,11 +70,18 @@ class Candidate(ABC):
     @property
     def ranked_by(self) -> str:
         """Such as cv_log_loss."""
-        return str(self.settings.evaluate.metric)
+        own = own_metric(self.settings.evaluate.metric)
+        return f"cv_{own.name}" if own else str(self.settings.evaluate.metric)
 
     @property
-    def metric(self) -> Metric:
-        return METRICS[self.ranked_by.partition("_")[2]]
+    def metric(self) -> Metric | OwnMetric:
+        return self.metrics[self.ranked_by.partition("_")[2]]
+
+    @property
+    def metrics(self) -> Mapping[str, Metric | OwnMetric]:
+        """All that it may be scored by."""
+        own = own_metric(self.settings.evaluate.metric)
+        return {**METRICS, own.name: own} if own else METRICS
 
     @property
     def loss(self) -> float:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
 from deltasweep.evaluation.metrics import defined, fold_scores, scores
+from deltasweep.evaluation.own_metric import own_scores
 from deltasweep.portable.model import Model, Part
 from deltasweep.settings import Settings
 
@@ -31,6 +32,7 @@ class Outcome:
     fold_scores: dict[str, list[float]] = field(default_factory=dict)  # NaN where a fold cannot give one
     train_cost: list[float] = field(default_factory=list)
     val_cost: list[float] = field(default_factory=list)
+    diagnostics: dict[str, list[float]] = field(default_factory=dict)  # columns, with a row for each epoch and layer
     outputs: TrainingRowOutputs | None = None
     model: Model | None = None
 
@@ -42,14 +44,16 @@ def outcome_of(data: SplitDataset, settings: Settings, parts: Sequence[Part], ou
     outcome = Outcome(metrics=task.rule_metrics(rule), outputs=outputs, model=model)
 
     in_sample = task.under(rule, predictions_of(dataset, split.train, rule.adjust(outputs.in_sample)))
-    by_fold = fold_scores([in_sample, *folds], task.metrics)
+    by_fold = fold_scores([in_sample, *folds], task.metrics) | own_scores([in_sample, *folds], settings.evaluate.metric)
     outcome.metrics |= defined({name: values[0] for name, values in by_fold.items()}, "train_")
     if folds:
         outcome.fold_scores = {name: values[1:] for name, values in by_fold.items()}
         outcome.metrics |= summarise_folds(outcome.fold_scores)
     if settings.evaluate.test == "all" and len(split.test):
         tested = predictions_of(dataset, split.test, model.outputs(dataset.features.iloc[split.test]))
-        outcome.metrics |= defined(scores(task.under(rule, tested), task.metrics), "test_")
+        tested = task.under(rule, tested)
+        own = {name: value for name, (value,) in own_scores([tested], settings.evaluate.metric).items()}
+        outcome.metrics |= defined(scores(tested, task.metrics) | own, "test_")
     return outcome
 
 

@@ -17,7 +17,8 @@ from deltasweep.version import code_version
 
 def hashes_of(job: Job, data: SplitDataset) -> dict[str, str]:
     """All that decides a result besides the settings. Runs keep them as tags, and resume and rerun compare them."""
-    return {"data_hash": data.dataset.digest, "split_hash": data.split_digest, "code_version": code_version()}
+    hashes = {"data_hash": data.dataset.digest, "split_hash": data.split_digest, "code_version": code_version()}
+    return hashes | {f"{key}_hash": own.digest for key, own in job.settings.own_functions.items()}
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from hydra.core.hydra_config import HydraConfig
 
 from deltasweep.cli.terminal import Terminal, new_output_folder
 from deltasweep.config.library import jobs_of
-from deltasweep.config.stored import jobs_again, resolved_from_yaml
+from deltasweep.config.stored import jobs_again, refuse_foreign_code, resolved_from_yaml
 from deltasweep.config.sweeps import Multirun, key_of
 from deltasweep.errors import UserError
 from deltasweep.settings.jobs import Job, Jobs
@@ -69,6 +69,7 @@ def rerun(terminal: Terminal) -> None:
         if stored.from_frame and "data.path" not in map(key_of, overrides):
             raise UserError("That run trained on a DataFrame. Save it as a file, and add data.path=FILE.")
         jobs = jobs_again([resolved_from_yaml(text) for text in stored.texts], overrides, is_sweep=stored.is_sweep)
+        refuse_foreign_code(jobs, overrides, stored.tags, store.location.artifacts)
         store.settings = jobs.tracking  # so that it goes to the experiment of the first run
         changes = ChangesListener(terminal, stored.tags)
         with executor_for(jobs) as executor:

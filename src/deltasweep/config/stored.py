@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -12,7 +13,7 @@ from deltasweep.config.sweeps import key_of
 from deltasweep.errors import UserError
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Job, Jobs
-from deltasweep.support.wording import hydra_value
+from deltasweep.support.wording import hydra_value, override
 
 # Where the first run was stored and computed. A stored URI has lost its password, too.
 _NOT_REPEATED = (
@@ -23,6 +24,8 @@ _NOT_REPEATED = (
     "tracking.port",
     "cluster.address",
 )
+_MAY_BE_OWN = {"model.activation", "model.cost", "evaluate.metric"}
+_OF_ANY_RUN = re.compile(r"[0-9a-f]{32}/artifacts/")  # where MLflow keeps the files of a run or a model
 _MOST_KEYS = 4  # by which the jobs are named; those of a preset differ in more, and are numbered
 
 
@@ -32,7 +35,8 @@ def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *
         if composer.parse(argument).is_sweep_override() or key_of(argument) == "experiment":
             raise UserError(f"rerun changes single values, not {argument}. Start a new sweep or preset with train.")
 
-    stored = [_repeated(Job.of(config), list(map(key_of, arguments))) for config in configs]
+    given = list(map(key_of, arguments))
+    stored = [_repeated(Job.of(_without(config, _MAY_BE_OWN & {*given})), given) for config in configs]
     varied = [key for key in stored[0] if any(other.get(key) != stored[0][key] for other in stored)]
     defaults = Settings().flat()
     jobs = []
@@ -43,6 +47,32 @@ def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *
         apart = {key: values.get(key) for key in varied}
         jobs.append(Job.of(config, apart if len(apart) <= _MOST_KEYS else {"job": f"#{number + 1}"}))
     return Jobs(jobs, is_sweep=is_sweep)
+
+
+def _without(config: Mapping[str, Any], keys: set[str]) -> dict[str, Any]:
+    """Where a function is given anew, the file of the stored one need not be there."""
+    return {
+        name: {key: each for key, each in value.items() if f"{name}.{key}" not in keys}
+        if isinstance(value, Mapping)
+        else value
+        for name, value in config.items()
+    }
+
+
+def refuse_foreign_code(jobs: Jobs, arguments: Sequence[str], tags: Mapping[str, set[str]], artifacts: Path) -> None:
+    """Others may write to a store. So a function that only the store names must be the user's own file, unchanged."""
+    given = set(map(key_of, arguments))
+    for job in jobs.listed:
+        for key, own in job.settings.own_functions.items():
+            if key in given or not own.path:
+                continue
+            if own.path.is_relative_to(artifacts.resolve()) or _OF_ANY_RUN.search(own.path.as_posix()):
+                raise UserError(f"{key}={own} lies in a store, whose code is never run. Name a file of your own.")
+            if own.digest not in tags.get(f"{key}_hash", ()):
+                raise UserError(
+                    f"{own.path} is not the file that the run trained with, which is among its artifacts, in "
+                    f"functions/. To train with yours, add {override(key, own)}."
+                )
 
 
 def _repeated(job: Job, given: list[str]) -> dict[str, Any]:

@@ -1,49 +1,55 @@
-"""What a hidden layer does to its z. Each activation g stands beside its slope g'(z), and dropout beside its own.
+"""Each activation g beside its slope g'(z). A slope is given both z and a = g(z), and uses whichever is shorter."""
 
-The slopes are written in terms of a = g(z), and they work in place, as g does.
-"""
-
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-
-
-def sigmoid_slope(a: Tensor) -> Tensor:
-    return a.addcmul_(a, a, value=-1)  # a - a a = a (1 - a), in one pass
-
-
-def tanh_slope(a: Tensor) -> Tensor:
-    return a.square_().neg_().add_(1)  # 1 - a a
-
-
-def relu_slope(a: Tensor) -> Tensor:
-    return a.sign_()  # 1 where z > 0, else 0
+from torch.nn.functional import gelu, leaky_relu, silu
 
 
 class Activation(NamedTuple):
+    """A hidden layer's function g(z) and its derivative slope(z, a), each taken value by value."""
+
     g: Callable[[Tensor], Tensor]
-    slope: Callable[[Tensor], Tensor]
+    slope: Callable[..., Tensor]
+
+
+# The first three need only a. So a may overwrite z, and the slope may overwrite a, which saves time and memory.
+
+
+def sigmoid_slope(z: Tensor, a: Tensor) -> Tensor:
+    return a.addcmul_(a, a, value=-1)  # a - a a = a (1 - a), in one pass
+
+
+def tanh_slope(z: Tensor, a: Tensor) -> Tensor:
+    return a.square_().neg_().add_(1)  # 1 - a a
+
+
+def relu_slope(z: Tensor, a: Tensor) -> Tensor:
+    return a.sign_()  # 1 where z > 0, else 0
+
+
+def leaky_relu_slope(z: Tensor, a: Tensor) -> Tensor:
+    return z.sign().clip_(min=0.01)  # 1 where z > 0, else 0.01
+
+
+def silu_slope(z: Tensor, a: Tensor) -> Tensor:
+    s = z.sigmoid()  # a = z s
+    return s + a * (1 - s)
+
+
+def gelu_slope(z: Tensor, a: Tensor) -> Tensor:
+    density = torch.exp(-z * z / 2) / math.sqrt(2 * math.pi)  # a = z P(z), where P is the normal distribution
+    return torch.special.ndtr(z) + z * density  # type: ignore[no-any-return]
 
 
 ACTIVATIONS = {
     "sigmoid": Activation(torch.sigmoid_, sigmoid_slope),
     "tanh": Activation(torch.tanh_, tanh_slope),
     "relu": Activation(torch.relu_, relu_slope),
+    "leaky_relu": Activation(leaky_relu, leaky_relu_slope),
+    "silu": Activation(silu, silu_slope),
+    "gelu": Activation(gelu, gelu_slope),
 }
-
-
-class Dropout(NamedTuple):
-    """One hidden layer's dropout in one step of training. Reported costs, and predictions, use no mask."""
-
-    mask: Tensor  # member, unit, row: 0 for a unit that is dropped, else 1 / (1 - p)
-    kept: Tensor  # member, 1, 1: 1 - p
-
-    def apply(self, a: Tensor) -> Tensor:
-        return a * self.mask
-
-    def slope(self, a: Tensor, activation: Activation) -> Tensor:
-        """The derivative of g(z) * mask by z, written over a = g(z) * mask."""
-        g = a.mul_(self.kept)  # g(z) again, wherever the mask is not 0
-        return activation.slope(g).mul_(self.mask)

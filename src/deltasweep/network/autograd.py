@@ -66,39 +66,42 @@ class _Function(torch.autograd.Function):
 
 
 class _Logits(_Function):
-    """Gives z, and the hidden layers' a for the backward pass."""
+    """Gives the logits and, for the backward pass, each hidden layer's a and then any z that it has not overwritten."""
 
     @staticmethod
     def forward(activation: Activation, x: Tensor, *parameters: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
         layers = _stack(parameters)
         with torch.autocast(x.device.type, enabled=False):
-            a, z = deltas.forward(layers, _by_column(x, len(layers[0].W)), activation)
-        return tuple(_by_row(each, x).clone() for each in (z, *a[1:]))
+            kept = deltas.forward(layers, _by_column(x, len(layers[0].W)), activation)
+        hidden_z = [z for z, a in kept.hidden if z is not a]
+        return tuple(_by_row(each, x).clone() for each in (kept.z, *kept.a[1:], *hidden_z))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
         ctx.activation, x, *parameters = inputs
-        hidden = output[1:]
+        ctx.depth, hidden = len(parameters) // 2, output[1:]
         ctx.mark_non_differentiable(*hidden)
         ctx.save_for_backward(x, *hidden, *parameters)
 
     @staticmethod
     def backward(ctx: Any, dz: Tensor, *_: Tensor) -> Any:  # type: ignore[override]
-        return None, *opaque(partial(_gradients, ctx.activation), dz, *ctx.saved_tensors)
+        return None, *opaque(partial(_gradients, ctx.activation, ctx.depth), dz, *ctx.saved_tensors)
 
 
-def _gradients(activation: Activation, dz: Tensor, *saved: Tensor) -> tuple[Tensor, ...]:
+def _gradients(activation: Activation, depth: int, dz: Tensor, *saved: Tensor) -> tuple[Tensor, ...]:
     """dJ/dx, and the gradient of each parameter."""
-    depth = len(saved) // 3  # each layer has an input, a W and a b
-    (x, *hidden), parameters = saved[:depth], saved[depth:]
+    (x, *hidden), parameters = saved[: -2 * depth], saved[-2 * depth :]
     layers = _stack(parameters)
     members = len(layers[0].W)
     # The deltas overwrite each hidden a, which a second backward pass would need, so they get copies. Copies made
     # from dz also have its batch axis under `is_grads_batched`.
     copies = [dz.new_zeros(each.shape).add_(each) for each in hidden]
-    a = [_by_column(each, members) for each in (x, *copies)]
-    gradients, d = deltas.backward(layers, a, _by_column(dz, members), activation)
-    dx = torch.bmm(layers[0].W.mT, d)
+    columns = [_by_column(each, members) for each in (x, *copies)]
+    a, hidden_z = columns[:depth], columns[depth:] or columns[1:]
+    d = _by_column(dz, members)
+    kept = deltas.Pass(a, list(zip(hidden_z, a[1:], strict=True)), torch.empty(0))  # the logits are not read
+    gradients, (first_delta, *_) = deltas.backward(layers, kept, d, activation)
+    dx = torch.bmm(layers[0].W.mT, first_delta)
     return _by_row(dx, x), *_unstack(gradients, parameters)
 
 

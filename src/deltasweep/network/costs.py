@@ -84,8 +84,10 @@ def exp_poisson_delta(z: LastLayerValues, y: LastLayerValues) -> LastLayerValues
 
 
 class Cost(NamedTuple):
-    per_row: Callable[..., Tensor]  # of z and y
-    delta: Callable[..., Tensor]  # of z and y
+    """A row's cost, from the logits z and the targets y, and its derivative by z. The outputs lie along dim=-2."""
+
+    per_row: Callable[..., Tensor]
+    delta: Callable[..., Tensor]
 
 
 COSTS = {  # by the output and the cost's name

@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from deltasweep.network.activations import Activation, Dropout
+from deltasweep.network.activations import Activation
 from deltasweep.network.products import Inputs, affine, outer_sum, transposed_times
 
 PerMember = Float[Tensor, "member 1 1"]
@@ -18,6 +18,15 @@ PerMember = Float[Tensor, "member 1 1"]
 class Layer(NamedTuple):
     W: Tensor  # member, unit, input
     b: Tensor  # member, unit, 1
+
+
+class Pass(NamedTuple):
+    """What the forward pass keeps for the backward one."""
+
+    a: list[Any]  # each layer's input: tensors, though the first may be sparse
+    hidden: list[tuple[Tensor, Tensor]]  # each hidden layer's z and g(z)
+    z: Tensor  # the logits z(L): member, output, row
+    masks: Sequence[Tensor] = ()
 
 
 def random_start(sizes: Sequence[int], random: np.random.Generator) -> list[Layer]:
@@ -29,42 +38,38 @@ def random_start(sizes: Sequence[int], random: np.random.Generator) -> list[Laye
     return layers
 
 
-def forward(
-    layers: Sequence[Layer],
-    x: Inputs,
-    activation: Activation,
-    dropout: Sequence[Dropout] = (),
-) -> tuple[list[Any], Float[Tensor, "member output row"]]:
-    """Each layer's input a(l), which `backward` reads, and the output's logits z(L)."""
-    a: list[Any] = [x]  # tensors, though x may be sparse
+def forward(layers: Sequence[Layer], x: Inputs, activation: Activation, masks: Sequence[Tensor] = ()) -> Pass:
+    """`masks` are dropout's, one for each hidden layer: 0 for a unit that is left out, else 1 / (1 - p)."""
+    a: list[Any] = [x]
+    hidden = []
     for n, (W, b) in enumerate(layers[:-1]):
-        a.append(activation.g(affine(W, a[-1], b)))  # a(l+1) = g(W(l) a(l) + b(l))
-        if dropout:
-            a[-1] = dropout[n].apply(a[-1])
+        z = affine(W, a[n], b)  # z(l+1) = W(l) a(l) + b(l)
+        g = activation.g(z)  # a(l+1) = g(z(l+1))
+        a.append(g * masks[n] if masks else g)
+        hidden.append((z, g))
     W, b = layers[-1]
-    return a, affine(W, a[-1], b)
+    return Pass(a, hidden, affine(W, a[-1], b), masks)
 
 
 def backward(
-    layers: Sequence[Layer],
-    a: Sequence[Any],
-    d: Float[Tensor, "member output row"],
-    activation: Activation,
-    dropout: Sequence[Dropout] = (),
-) -> tuple[list[Layer], Float[Tensor, "member unit row"]]:
-    """Each layer's gradient, and the first layer's delta. The output delta d comes divided by m.
+    layers: Sequence[Layer], kept: Pass, d: Float[Tensor, "member output row"], activation: Activation
+) -> tuple[list[Layer], list[Tensor]]:
+    """Each layer's gradient and delta, from the output delta d, which comes divided by m.
 
-    Each hidden layer's a is overwritten by its delta, so that a step needs no further large tensor.
+    The deltas may overwrite the hidden layers' a, so that a step needs no further large tensor.
     """
-    gradients = []
+    gradients, deltas = [], []
     for n in reversed(range(len(layers))):
-        dW = outer_sum(d, a[n])  # dJ/dW(l) = sum d(l+1) a(l)^T
+        dW = outer_sum(d, kept.a[n])  # dJ/dW(l) = sum d(l+1) a(l)^T
         db = d.sum(-1, keepdim=True)  # dJ/db(l) = sum d(l+1)
         gradients.append(Layer(dW, db))
+        deltas.append(d)
         if n > 0:
-            slope = dropout[n - 1].slope(a[n], activation) if dropout else activation.slope(a[n])
+            slope = activation.slope(*kept.hidden[n - 1])
             d = transposed_times(layers[n].W, d, slope)  # d(l) = (W(l)^T d(l+1)) * g'(z(l))
-    return gradients[::-1], d
+            if kept.masks:
+                d *= kept.masks[n - 1]
+    return gradients[::-1], deltas[::-1]
 
 
 def penalty(layers: Sequence[Layer], lambda_over_m: PerMember) -> PerMember:

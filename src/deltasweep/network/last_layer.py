@@ -15,8 +15,10 @@ from torch.nn.functional import logsigmoid, one_hot
 
 from deltasweep.errors import UserError
 from deltasweep.network.costs import COSTS, Cost
+from deltasweep.network.own import own_cost
 from deltasweep.portable.networks import LARGEST_Z
 from deltasweep.settings import ModelSettings, TrainSettings
+from deltasweep.settings.own import Own
 
 _RAREST = 1e-4  # the share of a class that the training rows lack
 
@@ -67,6 +69,8 @@ class LastLayer(ABC):
         """A key of OUTPUTS."""
 
     def cost(self, model: ModelSettings) -> Cost:
+        if isinstance(model.cost, Own):
+            return own_cost(model.cost, self.unpack)
         cost = COSTS[self.output(model), model.cost or self.costs[0]]
         if model.cost == "huber":
             return Cost(*(partial(function, c=float(model.huber_c)) for function in cost))
@@ -75,6 +79,10 @@ class LastLayer(ABC):
     def targets(self, labels: Tensor) -> Tensor:
         """From (..., row) to the y that the cost takes, as (..., row, unit)."""
         return labels[..., None]
+
+    def unpack(self, y: Tensor) -> tuple[Tensor, ...]:
+        """What a user's own cost is given after z."""
+        return (y,)
 
     def prior(self, model: ModelSettings, labels: NDArray[Any], weights: NDArray[Any]) -> Tensor:
         """The z of each unit that is best when no column is known."""
@@ -86,7 +94,7 @@ class LastLayer(ABC):
 
     def check(self, model: ModelSettings, train: TrainSettings) -> None:
         """Refuses the keys that make no sense for the target."""
-        if model.cost not in (None, *self.costs):
+        if model.cost not in (None, *self.costs) and not isinstance(model.cost, Own):
             its_kind = "classes" if model.cost == "cross_entropy" else "a target that is a number"
             or_a_number = " If it is a count or an amount, add data.task=regression instead." if self.classes else ""
             raise UserError(

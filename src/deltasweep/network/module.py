@@ -11,8 +11,11 @@ from torch import Tensor, nn
 
 from deltasweep.errors import UserError
 from deltasweep.network import autograd, deltas
-from deltasweep.network.activations import ACTIVATIONS
+from deltasweep.network.activations import ACTIVATIONS, Activation
+from deltasweep.network.costs import Cost
 from deltasweep.network.last_layer import OUTPUTS, ClassLayer, LastLayer, NumberLayer
+from deltasweep.network.own import activation_of, check_activation, check_cost
+from deltasweep.network.tabulated import as_activation
 from deltasweep.portable.model import Model
 from deltasweep.settings import ModelSettings
 
@@ -22,7 +25,8 @@ class Network(nn.Module):
 
     With `output="linear"`, or no classes, it predicts a number, and calling it gives that number. With
     `cost="poisson"` too, or `output="exp"`, it gives the number's logarithm.
-    The start weights come from `seed`, or else from PyTorch's global generator.
+    The start weights come from `seed`, or else from PyTorch's global generator. `activation` and `cost` may be your
+    own, whose derivatives are then checked.
     """
 
     def __init__(
@@ -31,9 +35,9 @@ class Network(nn.Module):
         hidden: Sequence[int] = (16,),
         classes: int = 2,
         *,
-        activation: str = "sigmoid",
+        activation: str | Activation = "sigmoid",
         output: str = "sigmoid",
-        cost: str | None = None,
+        cost: str | Cost | None = None,
         seed: int | None = None,
     ) -> None:
         super().__init__()
@@ -46,9 +50,14 @@ class Network(nn.Module):
         if inputs < 1 or classes < 0 or classes == 1:
             raise UserError(f"A network needs an input, and two classes or none, not {inputs} and {classes}.")
         self._last = last = ClassLayer(tuple(map(str, range(classes)))) if classes else NumberLayer()
-        if cost not in (None, *last.costs):
+        if isinstance(cost, str) and ":" not in cost and cost not in last.costs:
             raise UserError(f"The cost of this output must be {' or '.join(last.costs)}, not {cost!r}.")
-        self.settings = ModelSettings(tuple(hidden), activation, output, cost or last.costs[0])
+        self.settings = model = ModelSettings.of(
+            {"hidden": tuple(hidden), "activation": activation, "output": output, "cost": cost or last.costs[0]}
+        )
+        check_activation(model.activation)
+        labels = torch.from_numpy(np.arange(4 * classes) % classes if classes else np.linspace(-3, 3, 8))
+        check_cost(model.cost, last.cost(model), last.targets(labels).T, last.units)
         self.classes = classes
         if seed is None:
             seed = int(torch.randint(2**31, (), device="cpu"))
@@ -62,7 +71,7 @@ class Network(nn.Module):
         cls,
         layers: Sequence[tuple[NDArray[Any], NDArray[Any]]],
         classes: int,
-        activation: str = "sigmoid",
+        activation: str | Activation = "sigmoid",
         output: str = "sigmoid",
     ) -> "Network":
         """A network with copies of these weights (unit, input) and biases (unit), the first layer first."""
@@ -91,13 +100,16 @@ class Network(nn.Module):
             raise UserError(f"The model's members are numbered from 0 to {len(members) - 1}, so there is no {member}.")
         networks, n = members[member]
         layers = [(W[n], b[n]) for W, b in networks.layers]
-        return cls.of_layers(layers, len(model.target.classes), networks.activation, networks.output)
+        activation: str | Activation = networks.activation
+        if networks.table and activation not in ACTIVATIONS:  # a name from a store must not lead to any code
+            activation = as_activation(networks.table)
+        return cls.of_layers(layers, len(model.target.classes), activation, networks.output)
 
     def forward(self, x: Tensor) -> Tensor:
         """(..., input) to logits of shape (..., output)."""
         x, *parameters = _autocast([x, *self.weights, *self.biases])
         _check_input(x, parameters[0])
-        return autograd.logits(ACTIVATIONS[self.settings.activation], x, parameters)
+        return autograd.logits(activation_of(self.settings.activation), x, parameters)
 
     def probabilities(self, x: Tensor) -> Tensor:
         """(..., input) to probabilities of shape (..., class)."""

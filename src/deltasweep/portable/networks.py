@@ -8,11 +8,22 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 LARGEST_Z = 30.0  # of an output exp(z), which thus stays finite in float32
-_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+WRITTEN_OUT: dict[str, Callable[[Array], Array]] = {
     "sigmoid": lambda z: (1 + np.tanh(z / 2)) / 2,
     "tanh": np.tanh,
     "relu": lambda z: np.maximum(z, 0),
 }
+
+
+@dataclass(frozen=True, eq=False)
+class ActivationTable:
+    """Any other activation, as straight lines between its values."""
+
+    z: Array  # rising
+    a: Array
+
+    def __call__(self, z: Array) -> Array:
+        return np.interp(z, self.z, self.a)
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,7 @@ class Networks:
     layers: list[tuple[NDArray[np.float32], NDArray[np.float32]]]  # W: member, unit, input; b: member, unit
     activation: str
     output: str  # sigmoid, softmax, linear or exp
+    table: ActivationTable | None = None  # unless the activation is written out above
 
     def outputs(self, x: NDArray[np.floating]) -> Array:
         """The mean over the members: probabilities of shape (row, class), or other outputs of shape (row, unit)."""
@@ -37,8 +49,9 @@ class Networks:
         return self.outputs(x)
 
     def _member(self, member: int, a: Array) -> Array:
+        g = self.table or WRITTEN_OUT[self.activation]
         for W, b in self.layers[:-1]:
-            a = _ACTIVATIONS[self.activation](a @ W[member].T + b[member])
+            a = g(a @ W[member].T + b[member])
         W, b = self.layers[-1]
         z: Array = a @ W[member].T + b[member]
         if self.output == "linear":

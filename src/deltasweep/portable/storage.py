@@ -13,7 +13,7 @@ from .cells import Notation
 from .columns import KINDS
 from .columns.base import Saved, Tensors
 from .encoder import Encoder
-from .networks import Networks
+from .networks import WRITTEN_OUT, ActivationTable, Networks
 from .parts import Part, distinct_encoders
 from .rules import RULES, Rule
 from .schema import Column, Schema, Target
@@ -38,6 +38,8 @@ def to_files(contents: Contents) -> dict[str, bytes]:
         "rule": {"kind": type(rule).__name__.lower(), **vars(rule)},
     }
     for p, part in enumerate(parts):
+        if table := part.networks.table:
+            tensors[f"activations.{part.networks.activation}"] = np.stack([table.z, table.a])
         for n, (W, b) in enumerate(part.networks.layers):
             # safetensors writes an array's memory as it lies, whatever its strides.
             tensors[f"parts.{p}.layers.{n}.W"] = np.ascontiguousarray(W)
@@ -124,6 +126,8 @@ def _encoder(columns: tuple[Column, ...], saved: list[Saved], tensors: Tensors) 
 
 def _part(saved: Saved, prefix: str, encoders: list[Encoder], coding: Any, tensors: Tensors) -> Part:
     layers = [(tensors[f"{prefix}.layers.{n}.W"], tensors[f"{prefix}.layers.{n}.b"]) for n in range(saved["layers"])]
-    networks = Networks(layers, saved["activation"], saved["output"])
+    activation = saved["activation"]
+    table = None if activation in WRITTEN_OUT else ActivationTable(*tensors[f"activations.{activation}"])
+    networks = Networks(layers, activation, saved["output"], table)
     target_coding = coding(**saved["target_coding"]) if saved["target_coding"] else None
     return Part(saved["weight"], encoders[saved["encoder"]], networks, target_coding)

@@ -81,6 +81,8 @@ def _training(findings: WinnerFindings) -> list[Exhibit]:
     blocks: list[Exhibit] = [training_figures.cost_curves(findings.trials)]
     if "learning_curve" in findings.tables:
         blocks.append(training_figures.learning_curve(findings.tables["learning_curve"], findings.data.task.loss))
+    if "diagnostics" in findings.tables:
+        blocks.append(training_figures.diagnostics(findings.tables["diagnostics"], findings.winner.of_lead))
     return [*blocks, tables.gradients(findings)]
 
 

@@ -13,6 +13,15 @@ _MOST_CURVES = 40  # of each kind, beside the best one
 _MOST_NAMED, _LONGEST_NAME = 6, 24
 _MOST_COST_FUNCTIONS = 4
 _PANELS = {"train_cost": "Training cost, with the penalty", "val_cost": "Validation cost, mean of the folds"}
+_DIAGNOSTICS = {
+    "delta": ("Deltas: the error that reaches each layer", "root mean square (log scale)"),
+    "gradient": ("Gradients of the weights", "root mean square (log scale)"),
+    "weight": ("Weights", "root mean square (log scale)"),
+    "update_ratio": ("How far an epoch moves the weights", "update / weight (log scale)"),
+    "dead": ("Dead units", "% of the layer's units"),
+    "saturated": ("Saturated units", "% of the layer's units"),
+}
+_DEPTHS = ("#5b2a86", "#4446a6", "#1f6fb2", "#1797b8", "#1fa88c", "#5bb450", "#93b023", "#b8a800")  # first to last
 
 
 def cost_curves(singles: list[Trial]) -> Figure:
@@ -47,6 +56,37 @@ def learning_curve(table: pd.DataFrame, loss: str) -> Figure:
     y = Axis.over(METRICS[loss].label, *(mark.y for mark in marks))
     caption = "If the validation curve still falls at its right end, more rows would help."
     return Figure("learning_curve", [Chart("Learning curve", x, y, marks)], caption, table)
+
+
+def diagnostics(table: pd.DataFrame, whose: str) -> Figure:
+    """A panel for each measure, and in it a line for each layer."""
+    layers = list(table.groupby("layer"))
+    shown = [layers[n] for n in spread_over(len(layers), len(_DEPTHS) + 1)]
+    colours = [*(_DEPTHS[n] for n in spread_over(len(_DEPTHS), len(shown) - 1)), ORANGE]
+    x = Axis.over("epoch", table["epoch"], whole=True)
+    panels = []
+    for name, (title, label) in _DIAGNOSTICS.items():
+        if table[name].isna().all():
+            continue
+        is_share = name in ("dead", "saturated")
+        marks = []
+        for (layer, rows), its_colour in zip(shown, colours, strict=True):
+            values = 100 * rows[name] if is_share else np.log10(rows[name].where(rows[name] > 0))
+            if rows[name].notna().any():
+                marks.append(Mark("line", rows["epoch"], values, its_colour, _layer_name(layer, len(layers))))
+        y = Axis.over(label, [0, 100]) if is_share else Axis.of_ratios(label, *(mark.y for mark in marks))
+        panels.append(Chart(title, x, y, marks))
+    caption = (
+        f"Inside the first network{whose}, on a sample of its training rows. In a healthy one the layers' lines stay "
+        "close together. If each earlier layer lies far below the next, the gradient vanishes. An update as large as "
+        "the weights means too high a rate, and a dead or saturated unit has stopped learning. A line breaks off where "
+        "its value is 0."
+    )
+    return Figure("diagnostics", panels, caption, table, size="wide")
+
+
+def _layer_name(layer: int, layers: int) -> str:
+    return "output layer" if layer == layers else f"layer {layer}"
 
 
 def _cost_function(trial: Trial) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from deltasweep.errors import UserError
 from deltasweep.settings.data import DataSettings
 from deltasweep.settings.network import EncodeSettings, ModelSettings, TrainSettings
+from deltasweep.settings.own import Own
 from deltasweep.settings.rules import flag, one_of, optional, whole
 from deltasweep.settings.section import SEED, Section, setting
 from deltasweep.settings.split import SplitSettings
@@ -62,6 +63,11 @@ class Settings(Section):
         for reason, is_set in needs_folds.items():
             if is_set and not self.split.folds:
                 raise UserError(f"{reason}. Set split.folds to 2 or more.")
+
+    @property
+    def own_functions(self) -> dict[str, Own]:
+        """By their keys."""
+        return {key: value for key, value in self.flat().items() if isinstance(value, Own)}
 
     @property
     def split_seed(self) -> int:

@@ -6,8 +6,12 @@ from typing import Any
 
 from deltasweep.errors import UserError
 from deltasweep.settings import limits, rules
+from deltasweep.settings.own import or_own
 from deltasweep.settings.rules import each, one_of, optional, whole
 from deltasweep.settings.section import Section, setting
+
+ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "silu", "gelu")
+COSTS = ("cross_entropy", "squared_error", "huber", "poisson")
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,14 @@ def shared_values(section: Section) -> tuple[Any, ...]:
 @dataclass(frozen=True)
 class ModelSettings(Section):
     hidden: tuple[int, ...] = setting((16,), each(whole(1, limits.WEIGHTS)))
-    activation: str = setting("sigmoid", one_of("sigmoid", "tanh", "relu"))
+    activation: str = setting("sigmoid", or_own(one_of(*ACTIVATIONS), "Activation"))
     output: str = setting("sigmoid", one_of("sigmoid", "softmax"))
-    cost: str | None = setting(None, optional(one_of("cross_entropy", "squared_error", "huber", "poisson")))
+    cost: str | None = setting(None, optional(or_own(one_of(*COSTS), "Cost")))
     ensemble: int = setting(1, whole(1, limits.ENSEMBLE))
     huber_c: float = setting(1, rules.positive)
     init: str = by_member("random", one_of("random", "zeros", "prior"))
     scales: bool = setting(False, rules.flag)
+    start: str | None = setting(None, optional(rules.text))
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,6 +76,7 @@ class TrainSettings(Section):
     bag: bool = setting(False, rules.flag)
     time_limit: float | None = setting(None, optional(rules.positive))
     refit: str | None = by_member(None, optional(one_of("all")))
+    diagnostics: bool = setting(False, rules.flag)
 
     def steps_on(self, rows: int) -> int:
         """The steps in one epoch."""

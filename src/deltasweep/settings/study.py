@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from deltasweep.errors import UserError
 from deltasweep.settings import limits, rules
+from deltasweep.settings.own import or_own
 from deltasweep.settings.rules import each, one_of, optional, text, whole
 from deltasweep.settings.section import Section, setting
 
 
 @dataclass(frozen=True)
 class EvaluateSettings(Section):
-    metric: str | None = setting(None, optional(rules.metric))
+    metric: str | None = setting(None, optional(or_own(rules.metric, "Metric")))
     threshold: float | str = setting(0.5, rules.threshold)
     test: str = setting("winner", one_of("winner", "all"))
     calibrate: bool = setting(False, rules.flag)

@@ -9,7 +9,6 @@ from deltasweep.candidates.blend import Blend
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
-from deltasweep.evaluation.metrics import METRICS
 from deltasweep.settings.jobs import Jobs
 
 
@@ -72,7 +71,7 @@ class Leaderboard:
                     "rank": rank if candidate.can_win else None,
                     "name": candidate.name,
                     **candidate.swept,
-                    **_scores(outcome.metrics),
+                    **_scores(candidate),
                     "epoch": outcome.metrics.get("epoch"),
                     "failure": outcome.failure,
                     **({"stopped": outcome.stopped} if self.jobs.budget.prune else {}),
@@ -93,9 +92,10 @@ def _order(candidate: Candidate) -> tuple[bool, bool, float, float, str]:
     return bool(outcome.failure), outcome.stopped, candidate.loss, own_loss, candidate.key
 
 
-def _scores(metrics: dict[str, float]) -> dict[str, float]:
+def _scores(candidate: Candidate) -> dict[str, float]:
     """The cross-validated ones first."""
-    names = [name for name in metrics if name.removesuffix("_std").partition("_")[2] in METRICS]
+    metrics, known = candidate.outcome.metrics, candidate.metrics
+    names = [name for name in metrics if name.removesuffix("_std").partition("_")[2] in known]
     return {name: metrics[name] for name in sorted(names, key=lambda name: not name.startswith("cv_"))}
 
 

@@ -10,6 +10,7 @@ from deltasweep.candidates.outcome import summarise_folds
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.evaluation.baselines import Baseline
 from deltasweep.evaluation.metrics import fold_scores
+from deltasweep.evaluation.own_metric import own_scores
 from deltasweep.evaluation.predictions import Predictions
 from deltasweep.evaluation.sampling import Lesson
 from deltasweep.settings import EncodeSettings, Settings, limits
@@ -41,7 +42,8 @@ def baselines_on(data: SplitDataset, settings: Settings) -> dict[str, Rival]:
         folds = data.by_fold(np.concatenate([outputs[name] for outputs in by_fold]))
         if name != task.guess:
             _, folds = task.rule(folds, settings)
-        rivals[name] = Rival(baseline.label, folds, fold_scores(folds, task.metrics))
+        scores = fold_scores(folds, task.metrics) | own_scores(folds, settings.evaluate.metric)
+        rivals[name] = Rival(baseline.label, folds, scores)
     return rivals
 
 

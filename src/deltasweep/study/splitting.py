@@ -4,16 +4,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.split_dataset import SplitDataset, copies_in
 from deltasweep.candidates.trial import Trial
 from deltasweep.data import splits
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
+from deltasweep.evaluation.own_metric import own_metric
 from deltasweep.settings import DataSettings, SplitSettings
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.loading import Datasets, dataset_key
+from deltasweep.training.check import check_own_functions
 
 
 class Splits:
@@ -48,6 +51,7 @@ def split(datasets: Datasets, jobs: Jobs, listeners: Sequence[Listener]) -> Spli
     found = Splits(datasets)
     trials = [found.trial_of(job) for job in jobs.listed]
     _check(jobs, trials)
+    _check_own_functions(trials)
     for listener in listeners:
         listener.planned(found.all(), trials)
     return found
@@ -84,3 +88,15 @@ def _check(jobs: Jobs, trials: list[Trial]) -> None:
                 "A sweep's winner is chosen on the folds. Set split.folds to 2 or more, or rank on the "
                 f"training rows with evaluate.metric=train_{trial.data.task.loss}."
             )
+
+
+def _check_own_functions(trials: list[Trial]) -> None:
+    """Once for each table and each choice of them."""
+    distinct = {(trial.data, *trial.settings.own_functions.values()): trial for trial in trials}
+    for trial in distinct.values():
+        data, settings = trial.data, trial.settings
+        if metric := own_metric(settings.evaluate.metric):
+            metric.check(has_weights=data.dataset.weights is not None)
+        if settings.own_functions:
+            arrays = encode(data, settings, data.folds_of(settings)[:1]).arrays
+            check_own_functions(settings.model, arrays.last_layer, arrays.targets[0])

@@ -5,6 +5,7 @@ from numbers import Real
 
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.trial import Trial
+from deltasweep.evaluation.own_metric import own_metric
 from deltasweep.settings.jobs import Jobs, shown
 from deltasweep.study import groups
 from deltasweep.study.findings import WinnerFindings
@@ -16,7 +17,8 @@ _TOP_ROWS = 5
 
 def summary(findings: WinnerFindings, jobs: Jobs) -> str:
     ranking = _ranking(findings, jobs) if jobs.is_sweep else []
-    scores = as_text(score_table(findings.metrics, findings.data.task))
+    own = own_metric(findings.winner.settings.evaluate.metric)
+    scores = as_text(score_table(findings.metrics, findings.data.task, [own.name] if own else []))
     by_group = groups.as_lines(findings.by_group, "Each group, left out in turn")
     subgroups = groups.as_lines(findings.shown.subgroups, f"Subgroups of the {findings.shown.name}")
     return "\n".join([*ranking, scores, *by_group, *subgroups, "", *findings.sentences.all()])
@@ -69,7 +71,7 @@ def edge_hints(ranked: Sequence[Trial]) -> list[str]:
     return hints
 
 
-def score_table(metrics: Mapping[str, float], task: Task) -> list[list[str]]:
+def score_table(metrics: Mapping[str, float], task: Task, own: Sequence[str] = ()) -> list[list[str]]:
     patterns_by_label = {
         "training rows": ["train_{}"],
         "cross-validation, mean": ["cv_{}"],
@@ -82,7 +84,7 @@ def score_table(metrics: Mapping[str, float], task: Task) -> list[list[str]]:
         "not trained on": ["unseen_{}"],
         "  95% interval ": ["unseen_{}_low", "unseen_{}_high"],
     }
-    names = task.main_metrics
+    names = [*own, *task.main_metrics]
     rows = [["", *names]]
     for label, patterns in patterns_by_label.items():
         cells = [_cell([metrics.get(pattern.format(name)) for pattern in patterns]) for name in names]

@@ -27,7 +27,9 @@ def params_of(job: Job) -> dict[str, str]:
 
 
 def config_file(job: Job) -> dict[str, bytes]:
-    return {CONFIG: redact(resolved_to_yaml(job.config)).encode()}
+    """With a copy of the user's own functions, which is for people to read. Nothing ever runs it."""
+    sources = {f"functions/{key}/{own.file_name}": own.source for key, own in job.settings.own_functions.items()}
+    return {CONFIG: redact(resolved_to_yaml(job.config)).encode()} | sources
 
 
 def described(model: Model) -> Record:
@@ -70,10 +72,11 @@ def curves_of(candidate: Candidate) -> dict[str, dict[int, float]]:
     outcome = candidate.outcome
     curves = {"train_cost": outcome.train_cost, "val_cost": outcome.val_cost}
     points = candidate.settings.tracking.curve_points
+    by_layer = _layer_curves(outcome, max(2, points // 4) if candidate.swept else points)  # a sweep has so many
     if outcome.diverged:  # it has no result, and under their own names its curves flatten no others in a chart
-        return {f"diverged_{name}": thinned(curve, points) for name, curve in curves.items()}
+        return {f"diverged_{name}": thinned(curve, points) for name, curve in curves.items()} | by_layer
     kept = int(outcome.metrics.get("epoch", len(outcome.train_cost)))
-    return {name: _ending_on(kept, curve, points) for name, curve in curves.items()}
+    return {name: _ending_on(kept, curve, points) for name, curve in curves.items()} | by_layer
 
 
 def _ending_on(kept: int, curve: list[float], points: int) -> dict[int, float]:
@@ -81,6 +84,19 @@ def _ending_on(kept: int, curve: list[float], points: int) -> dict[int, float]:
     if kept >= len(curve) - 1:
         return thinned(curve, points)
     return thinned(curve, points - 1) | {len(curve): curve[kept]}
+
+
+def _layer_curves(outcome: Outcome, points: int) -> dict[str, dict[int, float]]:
+    """The diagnostics, under names such as gradient/layer_1, by which MLflow's page groups their charts."""
+    columns = dict(outcome.diagnostics)
+    epochs, layers = columns.pop("epoch", []), int(max(columns.pop("layer", [0])))
+    return {
+        f"{name}/layer_{n + 1}": {
+            int(epochs[place * layers]): value for place, value in thinned(values[n::layers], points).items()
+        }
+        for name, values in columns.items()
+        for n in range(layers)
+    }
 
 
 def _outcome_files(outcome: Outcome) -> dict[str, bytes]:

@@ -11,6 +11,8 @@ from deltasweep.network.last_layer import LastLayer
 from deltasweep.network.sparse import Matrix
 from deltasweep.settings import TrainSettings
 
+Layers = list[tuple[NDArray[np.float32], NDArray[np.float32]]]  # W: ensemble, unit, input; b: ensemble, unit
+
 
 @dataclass(frozen=True)
 class SparseRows:
@@ -48,6 +50,7 @@ class FoldArrays:
     last_layer: LastLayer
     folds: tuple[int, ...]  # the numbers that seed each fold's random streams; 0 is the final fit
     penalty_factors: tuple[float, ...] = (1.0,)  # on lambda: one for each fold, or one for all
+    start: Layers | None = None  # the weights that every fold starts from, in place of random ones
 
     def dense(self, fold: int, rows: NDArray[Any]) -> NDArray[np.floating[Any]]:
         """Shape (row, input): a copy of some rows, by number or by mask, of the fold at this place."""

@@ -1,11 +1,15 @@
 """The gradient check: the gradients that the loop uses, against finite differences and autograd, in float64."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from deltasweep.network.last_layer import LastLayer
+from deltasweep.network.own import check_activation, check_cost
 from deltasweep.settings import ModelSettings, Settings, TrainSettings
 from deltasweep.training import members
 from deltasweep.training.arrays import FoldArrays
@@ -57,6 +61,13 @@ def check_gradients(
         _, units, inputs = stack.layers[n].W.shape
         errors.append(GradientError(n + 1, units, inputs, by_differences, by_autograd))
     return errors
+
+
+def check_own_functions(model: ModelSettings, last: LastLayer, targets: NDArray[Any]) -> None:
+    """Before training, refuses a wrong derivative of the user's. `targets` are one fold's of `FoldArrays`."""
+    check_activation(model.activation)
+    some = targets[np.random.default_rng(0).permutation(len(targets))[: 4 * _ROWS]]
+    check_cost(model.cost, last.cost(model), last.targets(torch.tensor(some)).T, last.units)
 
 
 def _small_stack(

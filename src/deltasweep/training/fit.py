@@ -1,12 +1,17 @@
 """What training hands back for each configuration."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from deltasweep.network.last_layer import LastLayer
 from deltasweep.network.products import Inputs
+from deltasweep.network.tabulated import table_for
+from deltasweep.portable.networks import Networks
+from deltasweep.settings import ModelSettings
+from deltasweep.training.arrays import Layers
 from deltasweep.training.rows import HELD_OUT, TRAINING, DeviceRows
 from deltasweep.training.stack import Stack
 
@@ -16,7 +21,7 @@ _TINY_COST = 0.01  # a start can be right by chance; ten times next to nothing i
 
 Array = NDArray[np.float32]
 Curves = dict[str, list[float]]  # such as train_cost and val_cost, by epoch
-Layers = list[tuple[Array, Array]]  # W: ensemble, unit, input; b: ensemble, unit
+Diagnostics = dict[str, list[float]]  # the columns of a table that has a row for each epoch and layer
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class TrainedWeights:
     epoch: int  # the epoch that the weights are from; in a bag, the folds' median
     divergence: str | None
     pruned: bool = False  # stopped by successive halving
+    diagnostics: Diagnostics = field(default_factory=dict)
 
 
 def layers_of(stack: Stack) -> list[list[Layers]]:
@@ -47,6 +53,11 @@ def layers_of(stack: Stack) -> list[list[Layers]]:
         return [(W[fold, n].copy(), b[fold, n].copy()) for W, b in zip(cut, bs, strict=True)]
 
     return [[of_fold(fold, n) for fold in range(stack.shape[0])] for n in range(stack.shape[1])]
+
+
+def networks_of(layers: Layers, model: ModelSettings, last: LastLayer) -> Networks:
+    """As a stored model holds them: with nothing of the user's code but its name."""
+    return Networks(layers, str(model.activation), last.output(model), table_for(model.activation))
 
 
 def outputs_of(stack: Stack, x: Inputs) -> NDArray[np.float64]:

@@ -7,6 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from deltasweep.network.deltas import Pass
 from deltasweep.settings import Settings
 from deltasweep.training import members
 from deltasweep.training.arrays import FoldArrays
@@ -15,7 +16,7 @@ from deltasweep.training.fit import Curves, TrainedWeights
 from deltasweep.training.optimizers import Schedules
 from deltasweep.training.packing import Team, keep_freed_memory, stack_key
 from deltasweep.training.rows import DeviceRows
-from deltasweep.training.stack import Pass, Stack
+from deltasweep.training.stack import Stack
 from deltasweep.training.watch import Watch
 
 __all__ = ["TrainedWeights", "train"]

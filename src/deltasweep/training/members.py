@@ -33,7 +33,6 @@ class Members(NamedTuple):
     lambda_over_m: Tensor
     momentum: Tensor
     weight_decay: Tensor
-    kept: Tensor  # 1 - dropout
     scale_l1: Tensor  # over m, like lambda
     memory: list[Tensor]  # the optimiser's
     masks: list[Tensor]  # dropout's pool for each hidden layer: unit, mask
@@ -79,7 +78,6 @@ def start(rows: DeviceRows, configurations: Sequence[Settings]) -> Members:
         lambda_over_m=each(lambda settings: settings.train.l2_lambda) * factors / rows.tensor(rows.m).view(-1, 1, 1, 1),
         momentum=each(lambda settings: settings.train.momentum),
         weight_decay=each(lambda settings: settings.train.weight_decay),
-        kept=kept,
         scale_l1=each(lambda settings: settings.train.scale_l1) / rows.tensor(rows.m).view(-1, 1, 1, 1),
         memory=OPTIMIZERS[first.train.optimizer].empty_memory(parameters),
         masks=_mask_pools(rows, configurations, kept),
@@ -106,12 +104,14 @@ def _start_parameters(arrays: FoldArrays, configurations: Sequence[Settings]) ->
         width = arrays.widths[fold]
         layers = deltas.random_start([width, *units], random)
         layers[-1].W.mul_(OUTPUTS[arrays.last_layer.output(model)].start)
-        if init == "prior":
+        if arrays.start:
+            layers = [Layer(torch.tensor(W[place]), torch.tensor(b[place])) for W, b in arrays.start]
+        elif init == "prior":
             layers = _at_the_prior(layers, arrays, fold, model)
+        elif init == "zeros":
+            layers = [Layer(torch.zeros_like(W), b) for W, b in layers]
         tensors = [tensor for layer in layers for tensor in layer]
         tensors[0] = pad(tensors[0], (0, inputs - width))  # a padded input is 0, so its weight of 0 never moves
-        if init == "zeros":
-            tensors = [torch.zeros_like(tensor) for tensor in tensors]
         if model.scales:
             tensors.append(pad(torch.ones(width), (0, inputs - width)))
         return torch.cat([tensor.flatten() for tensor in tensors])

@@ -1,15 +1,14 @@
 """A stack: fold x configuration x ensemble networks, in that order, along the first axis of one set of tensors."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from deltasweep.network import deltas, scales
-from deltasweep.network.activations import ACTIVATIONS, Dropout
-from deltasweep.network.deltas import Layer
+from deltasweep.network.deltas import Layer, Pass
 from deltasweep.network.last_layer import OUTPUTS
+from deltasweep.network.own import activation_of
 from deltasweep.network.products import Inputs
 from deltasweep.settings import Settings
 from deltasweep.settings.size import SPARE_MASKS
@@ -22,20 +21,12 @@ _VALUES_PER_PASS = 2**18  # scoring many rows goes in slices of about this many 
 _MASK_STRIDE = 101  # how far the window on dropout's pool moves in a step
 
 
-class Pass(NamedTuple):
-    """What a forward pass leaves for the backward one."""
-
-    a: list[Inputs]
-    z: Tensor
-    dropout: Sequence[Dropout]
-
-
 class Stack:
     def __init__(self, members: Members, arrays: FoldArrays, configurations: Sequence[Settings]) -> None:
         self.members, self.arrays, self.configurations = members, arrays, configurations
         self.shape = members.parameters.shape[:3]  # folds, configurations, ensemble
         model, train = configurations[0].model, configurations[0].train
-        self.activation = ACTIVATIONS[model.activation]
+        self.activation = activation_of(model.activation)
         self.output = OUTPUTS[arrays.last_layer.output(model)]
         self.cost = arrays.last_layer.cost(model)
         self._sizes = layer_sizes(arrays, model)
@@ -47,7 +38,6 @@ class Stack:
         self._lambda_over_m = _by_member(members.lambda_over_m)
         self._scale_l1 = _by_member(members.scale_l1)
         self._weight_decay = _by_member(members.weight_decay)
-        self._kept = _by_member(members.kept)
         self._masks = [pool.flatten(0, 2) for pool in members.masks]
         self._parts: dict[range, Stack] = {}
 
@@ -77,15 +67,14 @@ class Stack:
     def forward(self, x: Inputs, step: int) -> Pass:
         """The forward pass of training. `step` picks dropout's masks."""
         first = step * _MASK_STRIDE % SPARE_MASKS
-        dropout = [Dropout(pool.narrow(2, first, x.shape[2]), self._kept) for pool in self._masks]
-        a, z = deltas.forward(self.plain_layers(), x, self.activation, dropout)
-        return Pass(a, z, dropout)
+        masks = [pool.narrow(2, first, x.shape[2]) for pool in self._masks]
+        return deltas.forward(self.plain_layers(), x, self.activation, masks)
 
     def logits(self, x: Inputs) -> Tensor:
         """z of shape (fold, configuration, ensemble, output, row), without ever holding all rows' activations."""
         layers = self.plain_layers()
         rows = max(256, _VALUES_PER_PASS // (self.shape.numel() * sum(self._sizes[1:])))
-        parts = [deltas.forward(layers, part, self.activation)[1] for part in x.split(rows, -1)]
+        parts = [deltas.forward(layers, part, self.activation).z for part in x.split(rows, -1)]
         return self.by_fold(torch.cat(parts, -1))
 
     def by_fold(self, z: Tensor) -> Tensor:
@@ -105,13 +94,15 @@ class Stack:
             J = J + scales.penalty(self.scales, self._scale_l1).view_as(J)
         return J
 
-    def gradient(self, forward: Pass, batch: Batch) -> Tensor:
-        """dJ by the flat parameters."""
-        a, z, dropout = forward
+    def output_delta(self, z: Tensor, batch: Batch) -> Tensor:
+        """d(L), times each row's share of the cost."""
         folds, groups, _, _, rows = batch.share.shape
         z_by_group = z.view(folds, groups, -1, self._sizes[-1], rows)
-        d = self.cost.delta(z_by_group, batch.y).mul_(batch.share).view_as(z)
-        gradients, _ = deltas.backward(self.layers, a, d, self.activation, dropout)
+        return self.cost.delta(z_by_group, batch.y).mul_(batch.share).view_as(z)
+
+    def gradient(self, forward: Pass, batch: Batch) -> Tensor:
+        """dJ by the flat parameters."""
+        gradients, _ = deltas.backward(self.layers, forward, self.output_delta(forward.z, batch), self.activation)
         of_scales = []
         if self._has_scales:
             dW, ds = scales.backward(self.layers[0].W, self.scales, gradients[0].W)

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from deltasweep.training.diagnostics import Recorder
 from deltasweep.training.fit import (
     SAMPLE,
     Curves,
@@ -40,6 +41,7 @@ class Watch:
         scored_folds = folds if stack.configurations[0].train.bag else 1
         self._train_costs = rows.like.new_empty(self.epochs + 1, scored_folds, configurations)
         self._val_costs = rows.like.new_empty(self.epochs + 1, folds, configurations)
+        self._recorder = Recorder(stack, rows) if stack.configurations[0].train.diagnostics else None
         self._rungs = {math.ceil(share * self.epochs) for share in _RUNGS if prune}
 
     @property
@@ -52,6 +54,8 @@ class Watch:
         measured = self._scorer.measure(z)
         self._train_costs[epoch], self._val_costs[epoch] = measured.train_cost, measured.val_cost
         self._stopping.observe(epoch, self.stack, measured)
+        if self._recorder:
+            self._recorder.observe(epoch)
         everyone = list(range(len(self._places)))
         stopped = everyone if out_of_time else self._stopping.stopped(epoch, measured)
         pruned = []
@@ -85,6 +89,8 @@ class Watch:
         self._places = [self._places[n] for n in places]
         self._scorer = Scorer(self._rows, self.stack, self._whole)
         self._stopping.keep(places)
+        if self._recorder:
+            self._recorder.keep(self.stack, places)
         self._train_costs, self._val_costs = self._train_costs[:, :, places], self._val_costs[:, :, places]
 
     def _collect(self, leaving: list[int], pruned: list[int], epoch: int) -> None:
@@ -111,6 +117,7 @@ class Watch:
                     epoch=min(self._stopping.chosen_epoch(place, epoch, bag), len(train_cost) - 1),
                     divergence=divergence(start_cost, end_cost[:, n], [train_cost, val_cost]),
                     pruned=place in pruned,
+                    diagnostics=self._recorder.finished(place, len(train_cost) - 1) if self._recorder else {},
                 )
 
     def _curves_of(self, place: int, epoch: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,8 @@
 """What the page's script knows of the model, as JSON values. Nothing else of the model gets into the page."""
 
 import base64
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.export.columns import columns_of
@@ -16,6 +16,7 @@ _FEW_ROWS = 5  # the default of encode.min_count
 def describe(model: Model) -> Json:
     columns = columns_of(model)
     encoders, places = distinct_encoders(model.parts)
+    tables = {part.networks.activation: part.networks.table for part in model.parts if part.networks.table}
     return {
         "target": model.target.column,
         "classes": model.target.classes,
@@ -23,7 +24,8 @@ def describe(model: Model) -> Json:
         "fields": [{"name": kind.column.name, "kind": kind.column.kind, **kind.field()} for kind in columns],
         "usually_filled": sum(1 - column.gap_share for column in model.schema.columns),
         "encoders": [[kind.coding(kind.codings[n]) for kind in columns] for n in range(len(encoders))],
-        "parts": [_part(part, place) for part, place in zip(model.parts, places, strict=True)],
+        "tables": [[_packed(table.z, "<f8"), _packed(table.a, "<f8")] for table in tables.values()],
+        "parts": [_part(part, place, list(tables)) for part, place in zip(model.parts, places, strict=True)],
         "rule": vars(model.rule),
     }
 
@@ -33,18 +35,18 @@ def columns_naming_few_rows(model: Model, training_rows: int) -> list[str]:
     return [kind.column.name for kind in columns_of(model) if kind.fewest_rows(training_rows) < _FEW_ROWS]
 
 
-def _part(part: Part, encoder: int) -> Json:
+def _part(part: Part, encoder: int, tabulated: list[str]) -> Json:
     networks = part.networks
     return {
         "weight": float(part.weight),
         "encoder": encoder,
         "members": len(networks.layers[0][0]),
         "layers": [{"units": W.shape[1], "W": _packed(W), "b": _packed(b)} for W, b in networks.layers],
-        "activation": networks.activation,
+        "activation": tabulated.index(networks.activation) if networks.table else networks.activation,
         "output": networks.output,
         "target_coding": vars(part.target_coding) if part.target_coding else None,
     }
 
 
-def _packed(weights: NDArray[np.float32]) -> str:
-    return base64.b64encode(weights.astype("<f4").tobytes()).decode()
+def _packed(numbers: NDArray[Any], precision: str = "<f4") -> str:
+    return base64.b64encode(numbers.astype(precision).tobytes()).decode()

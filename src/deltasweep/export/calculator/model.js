@@ -23,12 +23,27 @@ function loadModel(json) {
     layer.W = unpacked(layer.W);
     layer.b = unpacked(layer.b);
   }
+  const tables = model.tables.map((table) => table.map((packed) => unpacked(packed, Float64Array)));
+  for (const part of model.parts) part.g = ACTIVATIONS[part.activation] ?? lookedUp(...tables[part.activation]);
   return model;
 }
 
-function unpacked(base64) {
+// Any other activation is straight lines between its values at the knots.
+function lookedUp(knots, values) {
+  return (z) => {
+    let [low, high] = [0, knots.length - 1];
+    while (high - low > 1) {
+      const middle = (low + high) >> 1;
+      if (knots[middle] <= z) low = middle;
+      else high = middle;
+    }
+    return values[low] + (values[high] - values[low]) * clamp((z - knots[low]) / (knots[high] - knots[low]), 0, 1);
+  };
+}
+
+function unpacked(base64, Numbers = Float32Array) {
   const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-  return new Float32Array(bytes.buffer);
+  return new Numbers(bytes.buffer);
 }
 
 // How far the value has come, from 0 to 1, across each span between two knots.
@@ -65,7 +80,7 @@ function logSigmoid(z) {
 function memberOutputs(part, member, x) {
   let a = x;
   for (const layer of part.layers.slice(0, -1)) {
-    a = weightedSums(layer, member, a).map(ACTIVATIONS[part.activation]);
+    a = weightedSums(layer, member, a).map(part.g);
   }
   const z = weightedSums(part.layers.at(-1), member, a);
   if (part.output === "linear") return z;
