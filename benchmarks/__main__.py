@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import boosted, commands, coverage, engine, quality, sizes
+from benchmarks import boosted, claims, commands, engine, quality, sizes
 
 PARTS = ["engine", "commands", "mixed", "size", "predict", "boosted", "gains", "quality", "coverage"]
 
@@ -48,4 +48,4 @@ with tempfile.TemporaryDirectory() as name:
     if wanted("quality"):
         quality.quality(scratch, options.data)
     if wanted("coverage"):
-        coverage.coverage()
+        claims.claims()

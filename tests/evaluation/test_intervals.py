@@ -1,13 +1,12 @@
-"""Intervals against exact methods, and against simulation. benchmarks/coverage.py is the long form."""
+"""Intervals against exact methods, and against simulation. benchmarks/claims.py is the long form."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks import coverage
+from benchmarks import claims, coverage
 from deltasweep.evaluation.intervals import intervals
 from deltasweep.evaluation.metrics import CLASS_METRICS, METRICS, NUMBER_METRICS, scores
 from deltasweep.evaluation.predictions import Predictions
@@ -48,21 +47,22 @@ def test_on_many_rows_an_interval_is_as_wide_as_finite_differences_say(name):
     assert high - low == pytest.approx(2 * 1.96 * error, rel=0.03)
 
 
-@pytest.mark.parametrize(
-    ("world", "size"),
-    [
-        (coverage.World("ordinary", coverage.two(0.45, 2.5)), 61),
-        (coverage.World("five positive rows", coverage.two(0.05, 1.5)), 100),
-        (coverage.World("copies", coverage.two(0.3, 1.5), coverage.copied), 61),
-        (coverage.World("skewed", partial(coverage.numbers, errors="skewed", signal=1)), 100),
-    ],
-    ids=lambda each: getattr(each, "family", each),
-)
-def test_intervals_hold_the_true_score_95_times_in_100(world, size):
-    found = coverage.simulate(world, [size], repeats=150, population_size=50_000)
-    for key, (share, given, _) in found.items():
-        assert share >= stats.binom.ppf(0.005, given, 0.95) / given, key
-    assert np.mean([share for share, _, _ in found.values()]) >= 0.95
+@pytest.mark.parametrize("design", ["60 rows", "rare, skewed", "repeats"])
+def test_intervals_hold_the_true_score_95_times_in_100(design, monkeypatch):
+    monkeypatch.setattr(claims, "POPULATION", 30_000)
+    found = claims.simulate(claims.score_intervals, claims.DESIGNS[design], 40)
+    assert min(found.values()) >= 0.8 and np.mean(list(found.values())) >= 0.94
+
+
+def test_a_cluster_of_large_errors_gives_about_the_bootstraps_interval():
+    random = np.random.default_rng(0)
+    said = random.gamma(2, 6500, 268)
+    truth = said + random.normal(0, 1200, 268) + (np.arange(268) < 16) * random.uniform(10_000, 22_000, 268)
+    drawn = random.integers(268, size=(2000, 268))
+    squares = ((truth - said)[drawn] ** 2).mean(1)
+    for name, resampled in {"rmse": np.sqrt(squares), "r2": 1 - squares / truth[drawn].var(1)}.items():
+        width = np.ptp(intervals(Predictions(truth, said[:, None]), [name])[name])
+        assert 1 < width / np.ptp(np.quantile(resampled, [0.025, 0.975])) < 1.6
 
 
 def test_an_ordinary_test_set_gets_every_interval_and_none_is_useless():

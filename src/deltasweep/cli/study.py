@@ -45,9 +45,9 @@ def study(
     caller = Caller(terminal.invocation.line(), terminal.started, terminal.say, terminal.warn, resume_with)
     listeners = [TerminalListener(terminal, jobs), *more]
     tracked = track_study(read_training_table, jobs, executor, listeners, store, caller)
-    for findings in tracked.result.findings:  # the effects take a bootstrap, so they are no part of the verdict
+    for findings in tracked.result.findings:  # the effects take a fit of their own, so they are no part of the verdict
         if not findings.effects.empty:
-            terminal.say("", *effects.as_lines(findings.effects))
+            terminal.say("", *effects.as_lines(findings.effects, findings.winner.settings))
 
     links = terminal.save_report(tracked.report, folder) | tracked.links
     document = _document(tracked.result, tracked.run_id, links)

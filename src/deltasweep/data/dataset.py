@@ -61,9 +61,9 @@ class Dataset:
         """The schema for a model that is trained on these rows: its ranges and medians are theirs alone."""
         return with_profiles(self.schema, self.features.iloc[rows])
 
-    def fingerprints(self) -> NDArray[np.uint64]:
-        """For each row, a hash of its features, by which it is known again in any file."""
-        return _row_hashes(self.features, self.schema, exact=False)
+    def fingerprints(self, features: pd.DataFrame | None = None) -> NDArray[np.uint64]:
+        """For each row, of its own or of those given, a hash of its features by which it is known in any file."""
+        return _row_hashes(self.features if features is None else features, self.schema, exact=False)
 
     @cached_property
     def digest(self) -> str:

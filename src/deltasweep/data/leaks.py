@@ -1,12 +1,14 @@
 """How a table flatters a model: by repeated rows, rows that belong together, or a column that is the answer."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.special import pdtrc
 
 from deltasweep.data.columns import kind_of
 from deltasweep.data.columns.census import as_categories
@@ -19,6 +21,10 @@ from deltasweep.settings import DataSettings
 from deltasweep.support.wording import count, override
 
 Codes = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
+_MADE_UP_ROWS = 5_000
+_CONFLICTING = 0.05  # copies of a row share its label; if this share of equal rows do not, they are no copies
+_FEWEST_MISSED = 5
 
 
 def as_codes(features: pd.DataFrame) -> Codes:
@@ -105,6 +111,35 @@ def _joined(repeats: NDArray[np.int64], named: NDArray[np.int64]) -> NDArray[np.
     _, component = connected_components(links, directed=False)
     groups: NDArray[np.int64] = pd.factorize(component[repeats])[0]
     return groups
+
+
+def matches_are_copies(
+    features: pd.DataFrame, labels: NDArray[Any], fingerprints: Callable[[pd.DataFrame], Hashes], training: Hashes
+) -> bool:
+    """Whether the rows that equal a training row are such rows. With few, coarse columns, new rows match by chance."""
+    hashes = fingerprints(features)
+    matches = np.isin(hashes, training)
+    if not matches.any():
+        return False
+    # As in `group_repeats`, shuffled columns make rows that are new, and about as coarse.
+    random, rounds = np.random.default_rng(0), 1 + _MADE_UP_ROWS // len(features)
+    places = np.tile(np.arange(len(features)), (rounds, 1))
+    shuffled = {name: column.array.take(random.permuted(places, axis=1).ravel()) for name, column in features.items()}
+    made_up = fingerprints(pd.DataFrame(shuffled))
+
+    missed_by_chance = np.count_nonzero(~np.isin(training, made_up[: len(features)]))
+    if np.isin(training, hashes).all() and missed_by_chance >= _FEWEST_MISSED:  # the whole training set is here
+        return True
+    by_chance = max(np.isin(made_up, training).sum() / rounds, _equal_by_chance(hashes[matches], labels[matches]))
+    # Related columns make rows match more often than shuffled ones do, so chance is counted twice.
+    return bool(pdtrc(matches.sum() - 1, 2 * by_chance) < 0.05)
+
+
+def _equal_by_chance(hashes: Hashes, labels: NDArray[Any]) -> int:
+    """The rows that equal another in their features, if their labels show that those are no copies."""
+    answers = pd.util.hash_pandas_object(pd.DataFrame(labels), index=False).groupby(hashes)
+    repeated = int((answers.transform("size") > 1).sum())
+    return repeated if (answers.transform("nunique") > 1).sum() > _CONFLICTING * repeated else 0
 
 
 def giveaways(schema: Schema, features: pd.DataFrame, labels: Codes, groups: Codes) -> list[str]:

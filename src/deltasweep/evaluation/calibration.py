@@ -16,6 +16,7 @@ from deltasweep.evaluation.intervals import effective_count, score_cells
 from deltasweep.evaluation.predictions import EPSILON, Array, Predictions
 
 _FEWEST_OF_A_CLASS = 5
+_LARGEST_SLOPE_ERROR = 2  # with a larger standard error, a slope would say nothing
 _CURVE_RIDGE = 0.01  # keeps the curve finite where the classes do not overlap
 _CURVE_COLUMNS = ["predicted", "observed", "low", "high"]
 _TOO_FEW = f"it takes {_FEWEST_OF_A_CLASS} independent positive rows and as many negative ones"
@@ -85,6 +86,9 @@ def _slope(predictions: Predictions) -> tuple[float, Interval | str]:
         return np.nan, "all rows are of one class"
     if np.ptp(logits) < 1e-6:
         return np.nan, "all rows have the same probability"
+    count = effective_count(predictions.row_weights(), predictions.group_numbers())
+    if count * predictions.truth.var() * logits.var() < _LARGEST_SLOPE_ERROR**-2:
+        return np.nan, "the probabilities vary too little for so few rows"
     if positives.min() >= negatives.max() or negatives.min() >= positives.max():
         return np.nan, "the probabilities separate the classes completely"
     design = np.column_stack([logits - logits.mean(), np.ones(len(logits))])

@@ -1,13 +1,20 @@
-"""Whether two cross-validated scores differ by more than noise, and whether there is any signal at all."""
+"""Whether two models differ by more than noise, in the folds or on the same rows, and whether there is any signal."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
-from deltasweep.evaluation.predictions import Predictions, pooled
+from deltasweep.evaluation.confidence import HIGH, share
+from deltasweep.evaluation.intervals import counts_of, influences_of, too_few_groups
+from deltasweep.evaluation.metrics import FEWEST_GROUPS, METRICS, Metric, why_undefined
+from deltasweep.evaluation.predictions import Array, Predictions, pooled
+from deltasweep.evaluation.terms import PaddedFolds
 
 SIGNIFICANT = 0.05
+_FEWEST_PAIRS = 20
+_FEWEST_TELLING = 3  # rows that a score rests on, as the AUC does on those of the rarer class
 # Folds learn from each other's rows, which about doubles the variance, and several models get a try.
 _CLEAR = 3.0  # standard errors
 _FEWEST_GROUPS = 20  # with fewer, each fold has about one, whose own level the centring removes
@@ -25,6 +32,59 @@ def paired_p_value(ours: Sequence[float], theirs: Sequence[float], held_out_shar
         return 1.0
     variance = differences.var(ddof=1) * (1 / len(differences) + held_out_share / (1 - held_out_share))
     return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / np.sqrt(variance))) if variance else 0.0
+
+
+class Difference(NamedTuple):
+    value: float
+    low: float = np.nan
+    high: float = np.nan
+    p_value: float = np.nan
+    note: str = ""  # why something is missing, as a clause to follow "because"
+
+
+def paired_differences(a: Predictions, b: Predictions, names: Iterable[str]) -> dict[str, Difference]:
+    """The second's scores less the first's. It is a paired t-test on how far each group of rows moves the score.
+
+    For the AUC that is DeLong's test. As in confidence.py, the variance allows for one unseen row: it is as telling as
+    the most telling one seen.
+    """
+    a, b = (each.take(each.row_weights() > 0) for each in (a, b))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {name: _difference(METRICS[name], a, b) for name in names}
+
+
+def _difference(metric: Metric, a: Predictions, b: Predictions) -> Difference:
+    (score_a, pulls_a, count_a), (score_b, pulls_b, count_b) = (_score_and_pulls(metric, each) for each in (a, b))
+    value, count = score_b - score_a, min(count_a, count_b)
+    if not np.isfinite(value):
+        return Difference(np.nan, note=why_undefined(metric.name, b if np.isfinite(score_a) else a))
+    if len(a) < _FEWEST_PAIRS:
+        return Difference(value, note=f"it takes {_FEWEST_PAIRS} rows")
+    if reason := too_few_groups(a, FEWEST_GROUPS):
+        return Difference(value, note=reason)
+    if count < _FEWEST_TELLING:
+        return Difference(value, note="too few independent rows bear on it")
+    pulls = pulls_b - pulls_a
+    unseen = np.abs(pulls).max()
+    if metric.ends is share and not np.array_equal(a.outputs, b.outputs):  # the next row may be decided differently
+        unseen = max(unseen, 1 / count)
+    error = float(np.sqrt(pulls @ pulls + unseen**2))
+    if not error:
+        return Difference(value, value, value, float(value == 0))
+    margin = float(stdtrit(count - 1, HIGH)) * error
+    return Difference(value, value - margin, value + margin, float(2 * stdtr(count - 1, -abs(value) / error)))
+
+
+def _score_and_pulls(metric: Metric, predictions: Predictions) -> tuple[float, Array, float]:
+    """The score, how far each group moves it, and the number of groups that it rests on."""
+    padded, groups = PaddedFolds([predictions]), predictions.group_numbers()
+    terms = metric.terms(padded)
+    mean, known = float(terms.mean()[0]), ~np.isnan(terms.class_means()[0])
+    score = float(metric.from_mean(mean))
+    step = 1e-6 * mean or 1e-6
+    slope = (metric.from_mean(mean + step) - score) / step
+    pulls = slope * np.bincount(groups, influences_of(terms, padded)[known].sum(0)) / known.sum()
+    return score, pulls, float(np.array(counts_of(terms, groups))[known].sum())
 
 
 def has_signal(folds: Sequence[Predictions], ideal_outputs: Callable[[Predictions], np.ndarray]) -> bool:

@@ -14,6 +14,9 @@ from deltasweep.evaluation.predictions import EPSILON, LOG_LOSS, SQUARED_ERROR, 
 
 Interval = tuple[float, float]
 LOW, HIGH = 0.025, 0.975
+# The tail of the errors is judged by the few largest. More would reach into the ordinary errors, and so take a cluster
+# of large ones for a tail without end. benchmarks/claims.py sets both numbers.
+_TAIL, _STRETCH = 6, 1.5
 
 
 @dataclass(frozen=True)
@@ -113,8 +116,6 @@ def _beyond_the_largest(sizes: Array) -> float:
     sizes = np.sort(sizes[sizes > 0])
     if not len(sizes):
         return 0
-    tail = sizes[-int(2 * np.sqrt(len(sizes))) :]
-    heaviness = np.log(tail / tail[0]).mean()
-    # A small sample has seen less of the tail. Both constants are set by benchmarks/coverage.py.
-    stretch = np.exp(heaviness * (1 + 50 / len(sizes)))
-    return float(sizes[-1] * min(stretch, 4))
+    tail = sizes[-_TAIL:]
+    heaviness = np.log(tail / tail[0]).sum() / max(len(tail) - 1, 1)
+    return float(sizes[-1] * min(np.exp(_STRETCH * heaviness), 4))

@@ -72,9 +72,9 @@ def _interval(metric: Metric, predictions: Predictions, padded: PaddedFolds, gro
         return "a class is missing from the rows or from the predictions"
 
     # A group's rows move the score together, so repeats add no certainty.
-    influences = np.array([np.bincount(groups, row) for row in _influences(terms, padded)])
+    influences = np.array([np.bincount(groups, row) for row in influences_of(terms, padded)])
     covariance = influences @ influences.T
-    estimates = map(Estimate, class_means.tolist(), covariance.diagonal().tolist(), _counts(terms, groups))
+    estimates = map(Estimate, class_means.tolist(), covariance.diagonal().tolist(), counts_of(terms, groups))
     class_limits = np.array([metric.ends(estimate, predictions) for estimate in estimates])
     low = mean - _joint_margin(class_means - class_limits[:, 0], covariance)
     high = mean + _joint_margin(class_limits[:, 1] - class_means, covariance)
@@ -86,7 +86,7 @@ def _rarest_class(padded: PaddedFolds, groups: Groups) -> int:
     return min(int(np.count_nonzero(np.bincount(groups[rows]))) for rows in padded.is_class[0])
 
 
-def _counts(terms: Terms, groups: Groups) -> list[float]:
+def counts_of(terms: Terms, groups: Groups) -> list[float]:
     """For each class, the number of groups that its mean rests on."""
     counts = [effective_count(weights, groups) for weights in terms.weights[0]]
     if terms.against is None:
@@ -95,7 +95,7 @@ def _counts(terms: Terms, groups: Groups) -> list[float]:
     return list(map(min, counts, others))
 
 
-def _influences(terms: Terms, padded: PaddedFolds) -> Array:
+def influences_of(terms: Terms, padded: PaddedFolds) -> Array:
     """How far each row moves each class's mean, as (class, row). This is the delta method."""
     pulls = terms.weights * (terms.values - terms.class_means()[..., None])
     if terms.side_effects:

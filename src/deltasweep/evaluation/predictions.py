@@ -19,9 +19,14 @@ class Predictions:
     groups: NDArray[Any] | None = None  # rows of one group are not independent evidence
     weights: NDArray[Any] | None = None
     bounds: NDArray[Any] | None = None  # of predicted values, as (row, 2): each one's prediction interval
+    repeats: int = 1  # how often each row of the table is among these, as with `split.repeats`
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    def count(self, which: NDArray[np.bool_] | None = None) -> int:
+        """Rows of the table, each counted once: all of them, or those where the mask is true."""
+        return round((len(self) if which is None else int(which.sum())) / self.repeats)
 
     def take(self, rows: NDArray[Any] | slice) -> "Predictions":
         """The rows at some positions, or where a mask is true."""

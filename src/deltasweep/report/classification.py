@@ -69,6 +69,7 @@ def confusion_matrix(shown: ScoredRows, tables: Tables) -> Figure:
     predictions, classes = shown.predictions, shown.model.target.classes
     counts = np.zeros((len(classes), len(classes)), dtype=int)
     np.add.at(counts, (predictions.truth, decide(predictions.outputs, predictions.threshold)), 1)
+    counts = np.rint(counts / predictions.repeats).astype(int)
     names = [short(label, 14) for label in classes]
     texts = [[f"{number:,}" if len(classes) <= _MOST_COUNTED else "" for number in row] for row in counts]
     shares = counts / counts.sum(1, keepdims=True).clip(1)
@@ -77,6 +78,8 @@ def confusion_matrix(shown: ScoredRows, tables: Tables) -> Figure:
     source = pd.DataFrame(counts, columns=[f"predicted_{label}" for label in classes])
     source.insert(0, "label", classes)
     caption = "Counts of rows, shaded by their share of the true class."
+    if predictions.repeats > 1:
+        caption += f" Each is the mean of the {predictions.repeats} repeats, rounded."
     if len(classes) == 2:
         caption += f" A row is predicted as {classes[1]} above a probability of {predictions.threshold:.3g}."
     return Figure("confusion_matrix", [grid], caption, source)

@@ -9,6 +9,8 @@ from deltasweep.data.columns import kind_of
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.charts import BLUE, GREY, Axis, Chart, Estimate, Figure, Forest, Mark, Panel, colour, short
 from deltasweep.report.tables import with_brackets
+from deltasweep.settings import Settings
+from deltasweep.study.effects import how_to_read
 from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.support.wording import figure
 
@@ -19,8 +21,6 @@ _WIDEST_LOG = 3  # ratios beyond a thousandfold run off the axis
 
 def reason_figures(tables: Mapping[str, pd.DataFrame], shown: ScoredRows, rows: str) -> list[Figure]:
     figures = []
-    if "effects" in tables:
-        figures.append(effects(tables["effects"]))
     if "importance" in tables:
         figures.append(importance(tables["importance"], shown.task.loss, rows))
     if "dependence" in tables:
@@ -44,7 +44,7 @@ def importance(table: pd.DataFrame, loss: str, rows: str) -> Figure:
     return Figure("importance", [forest], caption, table)
 
 
-def effects(table: pd.DataFrame) -> Figure:
+def effects(table: pd.DataFrame, settings: Settings) -> Figure:
     kind = table["kind"].iloc[0]
     first = table.head(_MOST_EFFECTS)
     places = first[["value", "low", "high"]].to_numpy(float)
@@ -60,10 +60,7 @@ def effects(table: pd.DataFrame) -> Figure:
         text = effect.note if np.isnan(effect.value) else _effect_text(effect.value, effect.low, effect.high)
         estimates.append(Estimate(f"{effect.column}: {effect.term}{against}", text, value, low, high))
 
-    caption = (
-        "What each column does while the others stay as they are, in its own units, with a 95% bootstrap interval "
-        "where the rows allow one. The dashed line is no effect, and a penalty shrinks each towards it."
-    )
+    caption = f"{how_to_read(table, settings)} The dashed line is no effect."
     if len(first) < len(table):
         caption += f" These are the first {len(first)} of {len(table):,}; tables/effects.csv has them all."
     title, half = f"{kind.capitalize()}s", (len(estimates) + 1) // 2

@@ -53,7 +53,7 @@ def interval_coverage(shown: ScoredRows, tables: Tables) -> Figure | None:
         if part.row_weights().any():
             share, interval = observed_coverage(part, *bounds[inside].T)
             low, high = (np.nan, np.nan) if isinstance(interval, str) else interval
-            rows.append((name, len(part), share, low, high))
+            rows.append((name, part.count(), share, low, high))
 
     source = pd.DataFrame(rows, columns=["predicted", "rows", "coverage", "low", "high"])
     estimates = [Estimate(name, f"{share:.0%} of {size:,}", share, low, high) for name, size, share, low, high in rows]
@@ -74,7 +74,7 @@ def _rule(shown: ScoredRows) -> Band:
 def _points(shown: ScoredRows) -> tuple[Any, Any, str]:
     predictions = shown.predictions
     some = spread_over(len(predictions), _MOST_POINTS)
-    about = f" {len(some):,} of the {len(predictions):,} rows are drawn." if len(some) < len(predictions) else ""
+    about = f" {len(some):,} of the {len(predictions):,} predictions are drawn." if len(some) < len(predictions) else ""
     return predictions.outputs[some, 0], predictions.truth[some], about
 
 

@@ -58,13 +58,16 @@ def _evidence(scored: WinnerFindings | ScoredTable, findings: WinnerFindings | N
     subgroups = subgroup_blocks("subgroups", found["subgroups"], rows_of(shown), shown) if "subgroups" in found else []
     # Reasons are those of the final model, which was trained on the out-of-fold rows.
     explained = "training rows" if findings and shown is findings.out_of_fold else rows_of(shown)
+    effects = []
+    if findings and "effects" in found:
+        effects.append(reason_figures.effects(found["effects"], findings.winner.settings))
     return [
         Section("Scores", [tables.scores(found["scores"], shown, scored.metrics, findings)]),
         Section("Predictions", [figure for figure in predictions if figure]),
         Section("Decisions", decisions),
         Section("Groups left out", groups),
         Section("Subgroups", subgroups),
-        Section("Reasons", [*reason_figures.reason_figures(found, shown, explained)]),
+        Section("Reasons", [*effects, *reason_figures.reason_figures(found, shown, explained)]),
     ]
 
 

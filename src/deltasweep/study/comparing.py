@@ -9,6 +9,7 @@ from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import summarise_folds
 from deltasweep.evaluation.comparison import SIGNIFICANT, has_signal, paired_p_value
 from deltasweep.evaluation.metrics import METRICS, Metric
+from deltasweep.study.advice import about_the_time_limit, advice
 from deltasweep.study.leaderboard import Ranking
 from deltasweep.study.rivals import Rival
 from deltasweep.support.wording import count, figure, joined
@@ -86,26 +87,40 @@ def baseline_metrics(winner: Candidate, rivals: Mapping[str, Rival]) -> dict[str
 
 def alarms(winner: Candidate, rivals: Mapping[str, Rival]) -> list[str]:
     """What makes everything else beside the point: there is nothing to learn, or the fit is worse than guessing."""
-    data, settings = winner.data, winner.settings
-    task = data.task
-    assert winner.outcome.outputs
-    learners = [rival.folds for name, rival in rivals.items() if name != task.guess]
-    gap = Gap.of(winner, rivals[task.guess].fold_scores, task.loss)
-    scores = f"cv_{task.loss} is {figure(gap.ours)}, against {figure(gap.theirs)} for {rivals[task.guess].label}"
-    is_shifted = settings.train.class_weight and not settings.evaluate.calibrate
-    is_worse = not gap.is_ahead and not is_shifted
-    broken = f"This fit is broken: it is worse than guessing. Its {scores}."
-
-    has_learnt = gap.is_ahead and gap.is_clear
-    learners.insert(0, data.by_fold(winner.outcome.outputs.out_of_fold))
-    if not has_learnt and not any(has_signal(folds, task.ideal_outputs) for folds in learners):
-        nothing = (
-            f"No signal was found: in cross-validation, no model predicts {data.dataset.target.column!r} clearly "
-            "better than chance. "
-            "More rows or other columns may help."
+    task, sentences = winner.data.task, []
+    if not _has_signal(winner, rivals):
+        sentences.append(
+            f"No signal was found: in cross-validation, no model predicts {winner.data.dataset.target.column!r} "
+            f"clearly better than chance. {about_the_time_limit(winner.lead) or 'More rows or other columns may help.'}"
         )
-        return [nothing, broken] if is_worse and gap.size > _CLEARLY_WORSE else [nothing]
-    return [f"{broken} Lower train.lr or raise train.l2_lambda."] if is_worse else []
+    if is_broken(winner, rivals):
+        gap = _against_guessing(winner, rivals)
+        what = "is unfinished" if about_the_time_limit(winner.lead) else "is broken"
+        scores = f"cv_{task.loss} is {figure(gap.ours)}, against {figure(gap.theirs)} for {rivals[task.guess].label}"
+        sentences.append(f"This fit {what}: it is worse than guessing. Its {scores}. {_remedy(winner, rivals)}".strip())
+    return sentences
+
+
+def is_broken(winner: Candidate, rivals: Mapping[str, Rival]) -> bool:
+    """Where there is nothing to learn, any fit is a little worse than guessing. So is one with class weights."""
+    gap = _against_guessing(winner, rivals)
+    is_shifted = winner.settings.train.class_weight and not winner.settings.evaluate.calibrate
+    return not gap.is_ahead and not is_shifted and (gap.size > _CLEARLY_WORSE or _has_signal(winner, rivals))
+
+
+def _against_guessing(winner: Candidate, rivals: Mapping[str, Rival]) -> Gap:
+    task = winner.data.task
+    return Gap.of(winner, rivals[task.guess].fold_scores, task.loss)
+
+
+def _has_signal(winner: Candidate, rivals: Mapping[str, Rival]) -> bool:
+    data, gap = winner.data, _against_guessing(winner, rivals)
+    if gap.is_ahead and gap.is_clear:
+        return True
+    assert winner.outcome.outputs
+    learners = [rival.folds for name, rival in rivals.items() if name != data.task.guess]
+    learners.insert(0, data.by_fold(winner.outcome.outputs.out_of_fold))
+    return any(has_signal(folds, data.task.ideal_outputs) for folds in learners)
 
 
 def against_baselines(winner: Candidate, rivals: Mapping[str, Rival]) -> list[str]:
@@ -117,10 +132,24 @@ def against_baselines(winner: Candidate, rivals: Mapping[str, Rival]) -> list[st
         score = figure(winner.outcome.metrics[f"cv_{metric.name}"])
         clauses = joined([gap.in_words(label) for label, gap in its.items()])
         sentences.append(f"With cv_{metric.name} {score}, the {winner.noun} is {clauses}.")
-    if "boosting" in gaps and not gaps["boosting"].is_ahead:
-        how = "win" if gaps["boosting"].is_clear else "are ahead"
-        sentences.append(f"Boosted trees {how} on this table, so CatBoost or LightGBM may serve you better.")
-    return sentences
+    remedy = "" if is_broken(winner, rivals) else _remedy(winner, rivals)  # an alarm has it otherwise
+    return [*sentences, remedy] if remedy else sentences
+
+
+def _remedy(winner: Candidate, rivals: Mapping[str, Rival]) -> str:
+    """A network can do all that a linear model does, so being behind one has a cause. Trees may just suit the table."""
+    task = winner.data.task
+    gaps = {name: Gap.of(winner, rival.fold_scores, task.loss) for name, rival in rivals.items()}
+    behind = {name: gap for name, gap in gaps.items() if not gap.is_ahead and not gap.is_noise}
+    if not (behind or is_broken(winner, rivals)) or not _has_signal(winner, rivals):
+        return ""
+    if linear := next((name for name in behind if name not in ("boosting", task.guess)), None):
+        return f"The {winner.noun} should not be behind {rivals[linear].label}. {advice(winner, behind[linear].theirs)}"
+    if "boosting" in behind:
+        how = "win" if behind["boosting"].is_clear else "are far ahead"
+        trees = f"Boosted trees {how} on this table, so CatBoost or LightGBM may serve you better."
+        return about_the_time_limit(winner.lead) or trees
+    return advice(winner, gaps[task.guess].theirs) if is_broken(winner, rivals) else ""
 
 
 def blend_gain(ranking: Ranking) -> tuple[dict[str, float], list[str]]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.encoding import encode
@@ -71,9 +72,9 @@ def examine(ranking: Ranking) -> WinnerFindings:
         )
     if test or out_of_fold:
         sentences.how_good.append(shown.how_good())
-        sentences.cautions[:0] = shown.cautions()
-    sentences.how_good += groups.about_groups(by_group)
-    sentences.cautions += groups.about_subgroups(shown.subgroups)
+        sentences.cautions[:0] = shown.cautions() + data.task.advice(shown.card, winner.settings)
+    sentences.how_good += groups.about_groups(winner, out_of_fold)
+    sentences.cautions += groups.about_subgroups(shown)
     sentences.cautions += _about_a_bag_in_time(winner)
     sentences.cautions += data.task.about_settings(winner.settings, model.rule)
     return WinnerFindings(ranking, model, metrics, sentences, test, out_of_fold, shown, gradients, by_group)
@@ -121,6 +122,7 @@ def _out_of_fold(winner: Candidate) -> ScoredRows:
     assert outcome.outputs and outcome.model
     predictions = data.task.out_of_fold(data.by_fold(outcome.outputs.out_of_fold), winner.settings)
     rows, by = data.held_out[1], data.subgroups(winner.settings)
+    predictions = replace(predictions, repeats=round(len(rows) / len(set(rows))))
     return ScoredRows("out-of-fold rows, pooled", data.dataset, rows, outcome.model, predictions, by)
 
 
@@ -131,6 +133,7 @@ def _compare(ranking: Ranking, sentences: Sentences) -> dict[str, float]:
     blend_metrics, about_the_blend = comparing.blend_gain(ranking)
     tie_metrics, about_ties = comparing.ties(ranking)
     sentences.alarms += comparing.alarms(winner, rivals)
+    sentences.is_broken = comparing.is_broken(winner, rivals)
     sentences.compared += comparing.against_baselines(winner, rivals) + about_the_blend
     sentences.cautions += about_ties + _undefined_on_folds(winner)
     return comparing.baseline_metrics(winner, rivals) | blend_metrics | tie_metrics

@@ -25,6 +25,7 @@ class Sentences:
     compared: list[str] = field(default_factory=list)
     how_good: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
+    is_broken: bool = False  # whether an alarm says that the model is worse than guessing
 
     def all(self) -> list[str]:
         return [*self.alarms, *self.compared, *self.how_good, *self.cautions]
@@ -55,7 +56,7 @@ class WinnerFindings:
     @property
     def is_broken(self) -> bool:
         """Whether the verdict says that the fit is worse than guessing."""
-        return any("worse than guessing" in alarm for alarm in self.sentences.alarms)
+        return self.sentences.is_broken
 
     @property
     def trials(self) -> list[Trial]:
@@ -93,4 +94,4 @@ class WinnerFindings:
         trial, *others = self.winner.ingredients
         if others:
             return pd.DataFrame()
-        return effects(self.refit or self.data, trial.settings, int(trial.outcome.metrics["epoch"]))
+        return effects(self.refit or self.data, trial.settings, self.model)

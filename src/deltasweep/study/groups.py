@@ -1,61 +1,79 @@
 """How the scores of groups and subgroups differ, as a short table and in words."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
 from deltasweep.candidates.candidate import Candidate
-from deltasweep.evaluation.comparison import SIGNIFICANT
+from deltasweep.evaluation.disparities import Disparity, disparities
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.support.wording import as_text, figure, listing
 
 _SHOWN_METRICS = 3
 _SHOWN_LEVELS = 12
-_INTERVAL_WIDTH = 3.92  # in standard errors
 
 
 def scores_by_group(winner: Candidate, out_of_fold: ScoredRows | None) -> pd.DataFrame:
-    """Empty, unless each fold holds out one group of `split.group`."""
+    names = _groups_left_out(winner)
+    return pd.DataFrame() if names is None or not out_of_fold else out_of_fold.scores_by(names)
+
+
+def _groups_left_out(winner: Candidate) -> pd.Series | None:
+    """Each row's group of `split.group`, if each fold holds out one of them."""
     dataset, column = winner.data.dataset, winner.settings.split.group
-    if not out_of_fold or not column or dataset.group_names is None:
-        return pd.DataFrame()
+    if not column or dataset.group_names is None:
+        return None
     names = pd.Series(dataset.group_names, name=column, dtype=object)
     folds, rows = winner.data.held_out
     pairs = pd.DataFrame({"fold": folds, "name": names.to_numpy()[rows]}).drop_duplicates()
-    if not (pairs["fold"].is_unique and pairs["name"].is_unique):
-        return pd.DataFrame()
-    return out_of_fold.scores_by(names)
+    return names if pairs["fold"].is_unique and pairs["name"].is_unique else None
 
 
-def about_groups(by_group: pd.DataFrame) -> list[str]:
-    if by_group.empty:
+def about_groups(winner: Candidate, out_of_fold: ScoredRows | None) -> list[str]:
+    names = _groups_left_out(winner)
+    if names is None or not out_of_fold:
         return []
-    scored = _by_first_metric(by_group)
-    start = f"With each group of {by_group['column'].iloc[0]!r} left out in turn"
-    if len(scored) < 2:
-        return [f"{start}, too few of them can be scored to compare them."]
-    p_value = _p_value(scored)
-    if np.isnan(p_value):
-        judgement = "The groups are too small to tell whether that is chance"
-    elif p_value < SIGNIFICANT:
-        judgement = "They differ by more than chance explains"
-    else:
-        judgement = "Chance could explain that"
-    return [f"{start}, {_range(scored)}. {judgement}.", *_miscalibrated(by_group)]
+    (found,) = _disparities(out_of_fold, [names])
+    start = f"With each group of {names.name!r} left out in turn"
+    if len(found.scores) < 2:
+        return [f"{start}, too few of them can be scored to compare them.", *_miscalibrated(found)]
+    judgement = "They differ by more than chance explains" if found.differ else "Chance could explain that"
+    sentence = f"{start}, {_range(out_of_fold, found.scores)}. {judgement}."
+    held_out = names.iloc[out_of_fold.rows].dropna().unique()
+    if left_out := [name for name in held_out if name not in found.scores]:
+        sentence += f" Not compared, for want of a score: {listing(left_out, 5)}."
+    return [sentence, *_miscalibrated(found)]
 
 
-def about_subgroups(subgroups: pd.DataFrame) -> list[str]:
+def about_subgroups(scored: ScoredRows) -> list[str]:
     """Only clear differences are worth a sentence."""
+    columns = [] if scored.by is None else [column for _, column in scored.by.items()]
     sentences = []
-    for column, table in _by_column(subgroups):
-        table = table.assign(level=f"{column}: " + table["level"])
-        scored = _by_first_metric(table)
-        if _p_value(scored) < SIGNIFICANT:
-            sentences.append(f"The subgroups differ by more than chance explains: {_range(scored)}.")
-        if _p_value(_intercepts(table)) < SIGNIFICANT:
-            sentences += _miscalibrated(table)
+    for column, found in zip(columns, _disparities(scored, columns), strict=True):
+        if found.differ:
+            spread = _range(scored, found.scores, f"{column.name}: ")
+            sentences.append(f"The subgroups differ by more than chance explains: {spread}.")
+        sentences += _miscalibrated(found, f"{column.name}: ")
     return sentences
+
+
+def _disparities(scored: ScoredRows, columns: list[pd.Series]) -> list[Disparity]:
+    metrics = scored.task.subgroup_metrics()
+    return disparities([scored.levels(column) for column in columns], metrics[0], "calibration_intercept" in metrics)
+
+
+def _range(scored: ScoredRows, scores: Mapping[str, float], prefix: str = "") -> str:
+    first, *_, last = sorted(scores, key=scores.__getitem__)
+    lowest, highest = (f"{figure(scores[level])} ({prefix}{level})" for level in (first, last))
+    return f"{METRICS[scored.task.subgroup_metrics()[0]].label} runs from {lowest} to {highest}"
+
+
+def _miscalibrated(found: Disparity, prefix: str = "") -> list[str]:
+    sides = {"low": found.too_low, "high": found.too_high}
+    clauses = [f"too {side} for {prefix}{listing(levels, 5)}" for side, levels in sides.items() if levels]
+    return [f"The probabilities are {', and '.join(clauses)}."] if clauses else []
 
 
 def as_lines(scores: pd.DataFrame, title: str) -> list[str]:
@@ -90,35 +108,3 @@ def _cell(score: pd.Series) -> str:
 
 def _by_column(scores: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     return [] if scores.empty else [(str(name), table) for name, table in scores.groupby("column", sort=False)]
-
-
-def _by_first_metric(scores: pd.DataFrame) -> pd.DataFrame:
-    """The levels that have it, the lowest first."""
-    first = scores[scores["metric"] == scores["metric"].iloc[0]]
-    return first.dropna(subset="value").sort_values("value")
-
-
-def _range(scored: pd.DataFrame) -> str:
-    lowest, highest = (f"{figure(row['value'])} ({row['level']})" for row in (scored.iloc[0], scored.iloc[-1]))
-    return f"{METRICS[scored['metric'].iloc[0]].label} runs from {lowest} to {highest}"
-
-
-def _p_value(scored: pd.DataFrame) -> float:
-    """Cochran's Q test, with each standard error taken from the width of the interval. NaN without two of those."""
-    known = scored[scored["high"] > scored["low"]]
-    if len(known) < 2:
-        return np.nan
-    precisions = (_INTERVAL_WIDTH / (known["high"] - known["low"])) ** 2
-    distances = known["value"] - np.average(known["value"], weights=precisions)
-    return float(chdtrc(len(known) - 1, (precisions * distances**2).sum()))
-
-
-def _intercepts(scores: pd.DataFrame) -> pd.DataFrame:
-    return scores[scores["metric"] == "calibration_intercept"]
-
-
-def _miscalibrated(scores: pd.DataFrame) -> list[str]:
-    intercepts = _intercepts(scores)
-    sides = {"low": intercepts[intercepts["low"] > 0], "high": intercepts[intercepts["high"] < 0]}
-    clauses = [f"too {side} for {listing(levels['level'], 5)}" for side, levels in sides.items() if len(levels)]
-    return [f"The probabilities are {', and '.join(clauses)}."] if clauses else []

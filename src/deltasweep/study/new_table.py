@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.dataset import Dataset
+from deltasweep.data.leaks import matches_are_copies
 from deltasweep.portable.model import Model
 from deltasweep.study import groups
 from deltasweep.study.findings import Sentences
@@ -49,14 +50,14 @@ def evaluate_on(
 ) -> ScoredTable:
     """`training_rows` holds the fingerprints of the rows that the model was trained on, where they are known."""
     everything = np.arange(len(dataset.labels))
-    is_known = (
-        np.zeros(len(everything), bool) if training_rows is None else np.isin(dataset.fingerprints(), training_rows)
-    )
-    all_are_new = training_rows is not None and not is_known.any()
+    known = np.empty(0, np.uint64) if training_rows is None else training_rows
+    matches = np.isin(dataset.fingerprints(), known)
+    is_known = matches & matches_are_copies(dataset.features, dataset.labels, dataset.fingerprints, known)
+    all_are_new = training_rows is not None and not matches.any()
     shown = ScoredRows.of("new rows" if all_are_new else "rows", dataset, everything, model, by)
     metrics = shown.card.metrics("test_")
     sentences = Sentences(how_good=[shown.how_good()], cautions=shown.cautions())
-    sentences.cautions += groups.about_subgroups(shown.subgroups)
+    sentences.cautions += groups.about_subgroups(shown)
 
     if training_rows is None:
         sentences.cautions.append(
@@ -68,6 +69,11 @@ def evaluate_on(
         sentences.alarms.append(
             f"{overlap:,} of these {len(everything):,} rows match rows that the model was trained on, so the scores "
             "of all the rows flatter it."
+        )
+    elif matches.any():
+        sentences.cautions.append(
+            "With so few, coarse columns, new rows often equal a training row by chance, so the model cannot tell "
+            "which rows it was trained on. If this table holds some of those, its scores flatter the model."
         )
     if 0 < overlap < len(everything):
         new = np.flatnonzero(~is_known)

@@ -83,6 +83,18 @@ class ScoredRows:
                 table.append({"column": column.name, "level": level, "rows": size, "metric": metric, **cells})
         return pd.DataFrame(table)
 
+    def levels(self, column: pd.Series) -> dict[str, Predictions]:
+        """The rows that have some weight, of each level that is large enough to score."""
+        places = {
+            level: its[self.predictions.row_weights()[its] > 0]
+            for level, its in levels_of(column.iloc[self.rows])
+            if len(np.unique(self.rows[its])) >= FEWEST_ROWS
+        }
+        predictions = self.card.predictions
+        if self.dataset.group_names is not None and too_few_groups(predictions, FEWEST_GROUPS + len(places)):
+            predictions = self._within_groups  # the levels are about the groups themselves, such as hospitals
+        return {level: predictions.take(its) for level, its in places.items() if len(its)}
+
     def how_good(self) -> str:
         return self.task.how_good(self.card, self.name)
 

@@ -1,22 +1,34 @@
 """The questions that a task answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.errors import UserError
 from deltasweep.evaluation.baselines import Baseline
+from deltasweep.evaluation.effects import Family
 from deltasweep.evaluation.predictions import Array, Loss, Predictions, pooled
 from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.network.last_layer import LastLayer
+from deltasweep.portable.parts import Part
 from deltasweep.portable.rules import Coding, Rule
 from deltasweep.portable.schema import Target
 from deltasweep.settings import Settings
 from deltasweep.support.wording import listing, suggest
+
+
+class EffectKind(NamedTuple):
+    """What one neuron's weights mean."""
+
+    name: str  # such as odds ratio
+    is_ratio: bool  # whether the effect is the exponential of a weight
+    family: Family  # the textbook model that has such effects
+    targets: Callable[[NDArray[Any]], NDArray[Any]]  # what that model is fitted to, from the labels
+    scale: Callable[[Part, Any], float]  # from a part's weights to that model's coefficients, given the rule
 
 
 @dataclass(frozen=True)
@@ -107,8 +119,8 @@ class Task(ABC):
         """What each subgroup is scored by. Groups are compared by the first."""
 
     @abstractmethod
-    def effect_kind(self, settings: Settings) -> str | None:
-        """What one neuron's weights mean: odds ratio, slope or ratio. None if they have no such meaning."""
+    def effect_kind(self, settings: Settings) -> EffectKind | None:
+        """None if one neuron's weights have no plain meaning."""
 
     @abstractmethod
     def how_good(self, card: Scorecard, rows: str) -> str:
@@ -117,6 +129,10 @@ class Task(ABC):
     @abstractmethod
     def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
         """What the scores of these rows should make the user watch out for."""
+
+    def advice(self, card: Scorecard, settings: Settings) -> list[str]:
+        """What would help against those cautions, where that depends on how the model was trained."""
+        return []
 
     @abstractmethod
     def prediction_in_words(self) -> tuple[str, str]:

@@ -14,6 +14,7 @@ from deltasweep.errors import UserError
 from deltasweep.evaluation.baselines import Baseline, Learner, class_shares, class_trees, on_present_classes
 from deltasweep.evaluation.calibration import calibration_curve, calibration_scores, fit_calibration
 from deltasweep.evaluation.decisions import choose_threshold, decision_curve, threshold_table
+from deltasweep.evaluation.effects import BINOMIAL
 from deltasweep.evaluation.linear import logistic
 from deltasweep.evaluation.metrics import CLASS_METRICS
 from deltasweep.evaluation.predictions import LOG_LOSS, Array, Predictions, apart_from, pooled
@@ -23,7 +24,7 @@ from deltasweep.portable.model import Decision, Rule
 from deltasweep.portable.networks import decide
 from deltasweep.settings import Settings
 from deltasweep.support.wording import count, counted, listing
-from deltasweep.tasks.base import Task
+from deltasweep.tasks.base import EffectKind, Task
 
 _UNEVEN = 0.5  # a class is rare if it has less than this part of an even share of the rows
 
@@ -107,11 +108,13 @@ class Classification(Task):
             return "accuracy", "roc_auc", "log_loss"
         return "roc_auc", "calibration_slope", "calibration_intercept", "recall", "specificity", "accuracy", "log_loss"
 
-    def effect_kind(self, settings: Settings) -> str | None:
-        return "odds ratio" if len(self.target.classes) == 2 else None
+    def effect_kind(self, settings: Settings) -> EffectKind | None:
+        if len(self.target.classes) > 2:
+            return None
+        return EffectKind("odds ratio", True, BINOMIAL, np.asarray, lambda _, rule: (rule.calibration or [1])[0])
 
     def how_good(self, card: Scorecard, rows: str) -> str:
-        sizes = np.bincount(card.predictions.truth, minlength=len(self.target.classes))
+        sizes = np.bincount(card.predictions.truth, minlength=len(self.target.classes)) // card.predictions.repeats
         start = f"On {counted(sizes.sum(), rows)}"
         if np.count_nonzero(sizes) == 1:
             return f"{start}, all of one class, {card.phrases('accuracy')}."
@@ -130,14 +133,15 @@ class Classification(Task):
     def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
         predictions, classes = card.predictions, self.target.classes
         said = decide(predictions.outputs, predictions.threshold)
-        never = [repr(classes[n]) for n in np.setdiff1d(predictions.truth, said)]
         if len(classes) > 2:
-            advice = "train.class_weight=balanced gives rare classes more weight."
-            return [f"The model never predicts {listing(never)} on these rows. {advice}"] if never else []
+            never = [repr(classes[n]) for n in _never_predicted(predictions)]
+            return [f"The model never predicts {listing(never)} on these rows."] if never else []
 
         at = f"At the threshold {predictions.threshold:.3g}, the model"
         lower = "To find more, train with evaluate.threshold=f1, or a required recall such as recall:0.8."
-        positives = count(int(predictions.truth.sum()), "positive row")
+        if predictions.threshold != 0.5:
+            lower = "A lower evaluate.threshold finds more."
+        positives = count(predictions.count(predictions.truth == 1), "positive row")
         if predictions.truth.any() and not said.any():
             return [f"{at} never predicts the positive class, so it misses the {positives}. {lower}"]
         if card.values.get("recall", 1) < 0.5:
@@ -146,6 +150,17 @@ class Classification(Task):
             cleared = card.values["specificity"]
             return [f"{at} clears only {cleared:.0%} of the negative rows. A higher evaluate.threshold clears more."]
         return []
+
+    def advice(self, card: Scorecard, settings: Settings) -> list[str]:
+        sizes = np.bincount(card.predictions.truth, minlength=len(self.target.classes))
+        if len(sizes) == 2 or not (sizes[_never_predicted(card.predictions)] < sizes.mean()).any():
+            return []
+        if settings.evaluate.calibrate:
+            both = "Leave it out" if settings.train.class_weight else "Set train.class_weight=balanced without it"
+            return [
+                f"evaluate.calibrate=true keeps a rare class as unlikely as it is. {both} to predict it more often."
+            ]
+        return [] if settings.train.class_weight else ["train.class_weight=balanced gives rare classes more weight."]
 
     def prediction_in_words(self) -> tuple[str, str]:
         classes = self.target.classes
@@ -179,6 +194,10 @@ class Classification(Task):
                 "predictions, so the cv_ scores that depend on it are optimistic."
             )
         return sentences
+
+
+def _never_predicted(predictions: Predictions) -> NDArray[np.intp]:
+    return np.setdiff1d(predictions.truth, decide(predictions.outputs, predictions.threshold))
 
 
 def _calibrated_by_the_others(fold: Predictions, folds: Sequence[Predictions]) -> Predictions:

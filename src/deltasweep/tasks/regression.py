@@ -14,15 +14,16 @@ from deltasweep.errors import UserError
 from deltasweep.evaluation.bands import fit_band, observed_coverage
 from deltasweep.evaluation.baselines import Baseline, mean, number_trees, on_a_standard_scale
 from deltasweep.evaluation.comparison import ranks
+from deltasweep.evaluation.effects import NORMAL, POISSON
 from deltasweep.evaluation.linear import ridge
 from deltasweep.evaluation.metrics import NUMBER_METRICS
 from deltasweep.evaluation.predictions import SQUARED_ERROR, Array, Predictions, apart_from, pooled
 from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.network.last_layer import NumberLayer
-from deltasweep.portable.model import Band, Rule, TargetCoding
+from deltasweep.portable.model import Band, Part, Rule, TargetCoding
 from deltasweep.settings import Settings
 from deltasweep.support.wording import counted
-from deltasweep.tasks.base import Task
+from deltasweep.tasks.base import EffectKind, Task
 
 _SKEWED = 2  # times the median, for the mean
 
@@ -82,17 +83,18 @@ class Regression(Task):
     def subgroup_metrics(self) -> tuple[str, ...]:
         return "rmse", "mae", "r2", "coverage"
 
-    def effect_kind(self, settings: Settings) -> str:
-        return "ratio" if settings.data.transform == "log" or _is_poisson(settings) else "slope"
+    def effect_kind(self, settings: Settings) -> EffectKind:
+        if _is_poisson(settings):
+            return EffectKind("ratio", True, POISSON, _as_counts, lambda *_: 1)
+        if settings.data.transform == "log":
+            return EffectKind("ratio", True, NORMAL, np.log, _target_scale)
+        return EffectKind("slope", False, NORMAL, np.asarray, _target_scale)
 
     def how_good(self, card: Scorecard, rows: str) -> str:
-        return f"On {counted(len(card.predictions), rows)}, {card.phrases('rmse', 'r2')}."
+        return f"On {counted(card.predictions.count(), rows)}, {card.phrases('rmse', 'r2')}."
 
     def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
         assert isinstance(rule, Band)
-        return _about_skew(card.predictions.truth, rule) + self._about_intervals(card, rule)
-
-    def _about_intervals(self, card: Scorecard, rule: Band) -> list[str]:
         if not rule.knots:
             return ["Predictions come with no interval: that takes folds, and more rows or a lower evaluate.coverage."]
         if "coverage" not in card.values:
@@ -106,6 +108,13 @@ class Regression(Task):
         low, high = card.intervals["coverage"]
         too_narrow = " They are too narrow for these rows." if high < rule.coverage else ""
         return [f"{sentence} (95% interval: {low:.0%} to {high:.0%}).{too_narrow}"]
+
+    def advice(self, card: Scorecard, settings: Settings) -> list[str]:
+        truth = card.predictions.truth
+        is_skewed = truth.min() > 0 and truth.mean() >= _SKEWED * np.median(truth)
+        if not is_skewed or settings.data.transform or _is_poisson(settings):
+            return []
+        return ["The target is above 0 and very skewed, so a few large values dominate. Try data.transform=log."]
 
     def prediction_in_words(self) -> tuple[str, str]:
         return self.target.column, "prediction"
@@ -129,10 +138,14 @@ def _is_poisson(settings: Settings) -> bool:
     return settings.model.cost == "poisson"
 
 
-def _about_skew(truth: NDArray[Any], band: Band) -> list[str]:
-    if band.log or truth.min() <= 0 or truth.mean() < _SKEWED * np.median(truth):
-        return []
-    return ["The target is above 0 and very skewed, so a few large values dominate. Try data.transform=log."]
+def _as_counts(labels: NDArray[Any]) -> Array:
+    """In the unit in which their variance equals their mean. The ratios are the same in any unit."""
+    return np.asarray(labels * labels.mean() / (labels.var() or 1))
+
+
+def _target_scale(part: Part, _: Rule) -> float:
+    assert isinstance(part.target_coding, TargetCoding)
+    return part.target_coding.scale
 
 
 def _band(held_out: Predictions | None, settings: Settings) -> Band:

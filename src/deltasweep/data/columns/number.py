@@ -103,7 +103,8 @@ class Number(Kind[NumberCoding]):
             key = "encode.bins" if coding.knots else "encode.clip"
             yield Contrast(coding.column, "per 1", "", np.nan * inputs[0], f"{key} leaves no single slope")
         else:
-            yield Contrast(coding.column, "per 1", "", inputs[0] / coding.scale)
+            step = _readable_step(coding.scale)
+            yield Contrast(coding.column, f"per {step:,.15g}", "", inputs[0] * step / coding.scale)
         if coding.flag_gaps:
             yield Contrast(coding.column, MISSING, f"{coding.fill:g}", inputs[-1])
 
@@ -135,6 +136,11 @@ def mean_and_std(values: NDArray[np.float64]) -> tuple[float, float]:
 def is_constant(center: float, scale: float) -> bool:
     """Apart from rounding."""
     return scale <= 1e-12 * abs(center)
+
+
+def _readable_step(spread: float) -> float:
+    """One unit, unless the column's spread is so far from 1 that its effect would read as 1.000, or be huge."""
+    return 1.0 if 0.3 <= spread < 100 else float(10.0 ** np.floor(np.log10(spread)))
 
 
 def _plausible(minimum: float, median: float, maximum: float) -> tuple[float, float]:

@@ -1,0 +1,73 @@
+"""Why a network is behind a simpler model, as far as its cost curve and its scores tell, and what would help."""
+
+import numpy as np
+
+from deltasweep.candidates.candidate import Candidate
+from deltasweep.candidates.trial import Trial
+from deltasweep.evaluation.metrics import METRICS
+from deltasweep.support.wording import count, figure
+
+_JUMP = 0.05  # a cost that rises by this share has overshot; less may be the noise of mini-batches
+_STILL_FALLING = 0.02  # of the cost's whole fall, in the second half of the epochs
+
+
+def advice(winner: Candidate, rival_score: float) -> str:
+    """`rival_score` is the simpler model's cross-validated value of the task's loss."""
+    trial = winner.lead
+    train, costs = trial.settings.train, np.array(trial.outcome.train_cost)
+    if cut_short := about_the_time_limit(trial):
+        return cut_short
+    if _has_overshot(costs):
+        return "Its training cost jumps up at times, so its steps are too large. Lower train.lr."
+
+    metric = METRICS[trial.data.task.loss]
+    on_training_rows = winner.outcome.metrics.get(f"train_{metric.name}", np.nan)
+    if metric.loss(on_training_rows) < metric.loss(rival_score):
+        early = "" if train.patience else ", or stop early with train.patience=20"
+        return (
+            f"It overfits: on its own training rows its {metric.label} is {figure(on_training_rows)}. "
+            f"Raise train.l2_lambda{early}."
+        )
+    if not _stopped_itself(trial) and _is_still_falling(costs):
+        longer = "train.max_steps" if len(costs) - 1 < train.epochs and train.max_steps else "train.epochs"
+        return f"Its training cost was still falling at the end. Raise train.lr or {longer}."
+    return f"It underfits, though its training cost has levelled off. {_against_underfitting(trial)}"
+
+
+def about_the_time_limit(trial: Trial) -> str:
+    """Empty, unless the limit ended its training."""
+    train, done = trial.settings.train, len(trial.outcome.train_cost) - 1
+    planned = train.epochs_on(len(trial.data.split.train))
+    if not train.time_limit or done >= planned or _stopped_itself(trial):
+        return ""
+    return f"The time ran out after {done:,} of {count(planned, 'epoch')}. Raise train.time_limit."
+
+
+def _stopped_itself(trial: Trial) -> bool:
+    train, outcome = trial.settings.train, trial.outcome
+    if train.target_accuracy and outcome.metrics.get("train_accuracy", 0) >= train.target_accuracy:
+        return True
+    return bool(train.patience and len(outcome.train_cost) - 1 - outcome.metrics["epoch"] >= train.patience)
+
+
+def _has_overshot(costs: np.ndarray) -> bool:
+    lowest_so_far = np.minimum.accumulate(costs)
+    return bool((costs - lowest_so_far > _JUMP * np.abs(costs[0])).any())
+
+
+def _is_still_falling(costs: np.ndarray) -> bool:
+    return bool(costs[(len(costs) - 1) // 2] - costs[-1] > _STILL_FALLING * (costs[0] - costs[-1]))
+
+
+def _against_underfitting(trial: Trial) -> str:
+    model, train = trial.settings.model, trial.settings.train
+    if model.hidden and model.init == "zeros":
+        return "With model.init=zeros all its hidden units stay alike. Set model.init=random."
+    if train.target_accuracy and _stopped_itself(trial):
+        return "Raise train.target_accuracy."
+    brakes = {"l2_lambda": train.l2_lambda > 1, "weight_decay": train.weight_decay, "dropout": train.dropout > 0.3}
+    if strong := [f"train.{key}" for key, is_on in brakes.items() if is_on]:
+        return f"Lower {' or '.join(strong)}."
+    if len(model.hidden) > 1:
+        return "Try fewer layers in model.hidden, or train.optimizer=adam with train.lr=0.01."
+    return "Lower train.l2_lambda." if train.l2_lambda else "Try experiment=tuned."
