@@ -160,3 +160,23 @@ def test_dates_are_left_out_unless_they_are_asked_for():
     years = [2000 + n % 7 for n in range(30)]
     assert list(loaded(years, "auto", time="when").features) == ["size"]
     assert list(loaded(years, "auto", time="when", keep=("when",)).features) == ["when", "size"]
+
+
+def test_the_setting_settles_the_order():
+    for order, month in (("dmy", 2), ("mdy", 1)):
+        dataset = loaded(["01/02/2024", "03/04/2024"] * 3, date_order=order)
+        assert dataset.features.when[1] == seconds([datetime(2024, month, 3 - month)])[0]
+    assert loaded(written(DAYS, "%y-%m-%d"), date_order="ymd").features.when.tolist() == seconds(DAYS)
+
+
+@pytest.mark.parametrize(
+    "write", [lambda span: span, str, pd.Timedelta.isoformat, lambda span: str(span.to_pytimedelta())]
+)
+@pytest.mark.parametrize("dates", [(), "auto"])
+def test_a_duration_is_a_number_of_days(write, dates):
+    hours = np.arange(-6, 24) * 2.5
+    dataset = loaded([write(span) for span in pd.to_timedelta(hours, "h")], dates)
+    assert dataset.schema.columns[0].kind == "number"
+    np.testing.assert_allclose(dataset.features.when, hours / 24)
+    new = pd.DataFrame({"when": ["3 days", "36:00:00", 2.5, None], "size": 1})
+    np.testing.assert_array_equal(dataset.schema.features(new).when, [3, 1.5, 2.5, np.nan])

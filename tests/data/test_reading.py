@@ -249,7 +249,6 @@ def test_rows_without_a_label_are_counted_and_left_out(write):
         ("PatientId", TABLE.index * 977 % 10007, "identifier"),
         ("CUSTOMERID", TABLE.index * 977 % 10007, "identifier"),
         ("SK_ID_CURR", TABLE.index * 977 % 10007, "identifier"),
-        ("stay", pd.to_timedelta(TABLE.index, "h"), "dates or times"),
         ("code", [f"{n * 7}-AB" for n in TABLE.index], "identifier"),
         ("notes", [f"Seen by Dr. {n}, twice" for n in TABLE.index], "free text"),
         ("site", "Cleveland", "constant"),
@@ -260,7 +259,8 @@ def test_rows_without_a_label_are_counted_and_left_out(write):
 def test_a_column_is_left_out_with_a_way_to_keep_it(write, name, cells, reason):
     path = write(csv(TABLE.assign(**{name: cells})))
     assert_clean(dataset := dataset_of(path))
-    assert reason in dataset.notices[0] and f"data.keep=[{name}]" in dataset.notices[0]
+    key = "dates" if reason == "dates" else "keep"
+    assert reason in dataset.notices[0] and f"data.{key}=[{name}]" in dataset.notices[0]
     assert name in dataset_of(path, keep=[name]).features
 
 

@@ -148,12 +148,15 @@ def giveaways(schema: Schema, features: pd.DataFrame, labels: Codes, groups: Cod
     rows = np.random.default_rng(0).permutation(one_of_each_group)  # so that ties come in a random order
     notices = []
     for column in schema.columns:
-        for how, clue in kind_of(column).clues(features[column.name].iloc[rows], labels[rows]):
+        kind = kind_of(column)
+        clues = kind.clues(features[column.name].iloc[rows], labels[rows])
+        findings = [(f"{column.name!r} alone gives the target away{how}", clue) for how, clue in clues]
+        for aspect in kind.aspects(schema, features)[1:]:
+            findings.append((f"{aspect.name!r} gives the target away", aspect.values.iloc[rows]))
+        for finding, clue in findings:
             if _sorts_classes_apart(pd.factorize(clue, sort=True)[0], labels[rows]):
-                notices.append(
-                    f"Possible leak: {column.name!r} alone gives the target away{how}. If it is not known at the "
-                    f"time of a prediction, add {override('data.drop', [column.name])}."
-                )
+                drop = override("data.drop", [column.name])
+                notices.append(f"Possible leak: {finding}. If it is not known at the time of a prediction, add {drop}.")
                 break
     return notices
 

@@ -9,6 +9,7 @@ from deltasweep.data.columns import kind_of
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.charts import BLUE, GREY, Axis, Chart, Estimate, Figure, Forest, Mark, Panel, colour, short
 from deltasweep.report.tables import with_brackets
+from deltasweep.report.times import times
 from deltasweep.settings import Settings
 from deltasweep.study.effects import how_to_read
 from deltasweep.study.scored_rows import ScoredRows
@@ -25,6 +26,8 @@ def reason_figures(tables: Mapping[str, pd.DataFrame], shown: ScoredRows, rows: 
         figures.append(importance(tables["importance"], shown.task.loss, rows))
     if "dependence" in tables:
         figures.append(dependence(tables["dependence"], shown))
+    if "times" in tables:
+        figures.append(times(tables["times"], shown, rows))
     return figures
 
 

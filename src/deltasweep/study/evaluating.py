@@ -20,7 +20,7 @@ from deltasweep.study.result import StudyResult
 from deltasweep.study.retraining import with_learning_curve, with_refit
 from deltasweep.study.rivals import baselines_on
 from deltasweep.study.scored_rows import ScoredRows
-from deltasweep.support.wording import joined
+from deltasweep.support.wording import joined, override
 from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
 
 
@@ -76,6 +76,7 @@ def examine(ranking: Ranking) -> WinnerFindings:
     sentences.how_good += groups.about_groups(winner, out_of_fold)
     sentences.cautions += groups.about_subgroups(shown)
     sentences.cautions += _about_a_bag_in_time(winner)
+    sentences.cautions += _about_elapsed_time(winner, shown)
     sentences.cautions += data.task.about_settings(winner.settings, model.rule)
     return WinnerFindings(ranking, model, metrics, sentences, test, out_of_fold, shown, gradients, by_group)
 
@@ -89,6 +90,20 @@ def _train_further(findings: WinnerFindings, executor: Executor, listeners: Sequ
         announce(listeners, "Training on all rows")
         findings = with_refit(findings, executor)
     return findings
+
+
+def _about_elapsed_time(winner: Candidate, shown: ScoredRows) -> list[str]:
+    if winner.settings.split.time:
+        return []
+    elapsed = [shown.aspects.reliance(column, aspect) for column, aspect in shown.aspects.all if aspect.moves_on]
+    leaned_on = [each for each in elapsed if each.matters]
+    if not leaned_on:
+        return []
+    name = max(leaned_on, key=lambda each: each.rise).column
+    return [
+        f"The model leans on the elapsed time in {name!r}, and its folds mix earlier and later rows. If it is meant "
+        f"for later rows, that flatters it: add {override('split.time', name)} to score it on those."
+    ]
 
 
 def _about_a_bag_in_time(winner: Candidate) -> list[str]:

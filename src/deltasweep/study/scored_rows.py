@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from deltasweep.candidates.split_dataset import copies_in, predictions_of
 from deltasweep.data.dataset import Dataset
+from deltasweep.evaluation.aspects import Aspects
 from deltasweep.evaluation.importance import partial_dependence, permutation_importance
 from deltasweep.evaluation.intervals import score_cells, too_few_groups
 from deltasweep.evaluation.metrics import FEWEST_GROUPS
@@ -55,6 +56,10 @@ class ScoredRows:
         return permutation_importance(self.model, self.features, self.predictions, self.task.loss)
 
     @cached_property
+    def aspects(self) -> Aspects:
+        return Aspects(self.model, self.features, self.predictions, self.task.row_loss)
+
+    @cached_property
     def subgroups(self) -> pd.DataFrame:
         """The scores of each level of each column of `evaluate.by`."""
         if self.by is None or self.by.empty:
@@ -71,6 +76,7 @@ class ScoredRows:
             "subgroups": self.subgroups,
             "importance": pd.DataFrame(self.importance, columns=["column", "rise"]),
             "dependence": partial_dependence(self.model, self.features, self.predictions.row_weights(), important),
+            "times": self.aspects.table(),
         }
         return {name: table for name, table in tables.items() if not table.empty}
 

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+import pandas as pd
+
 from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.split_dataset import SplitDataset, copies_in
 from deltasweep.candidates.trial import Trial
@@ -63,7 +65,9 @@ def split_of(dataset: Dataset, settings: SplitSettings, seed: int) -> splits.Spl
         settings,
         seed,
         group_names=dataset.group_names,
-        times=dataset.column(settings.time, "split.time") if settings.time else None,
+        times=pd.Series(dataset.column(settings.time, "split.time"), dataset.table.cells.index)
+        if settings.time
+        else None,
         given_test=dataset.in_second if isinstance(dataset, TwoFiles) and settings.test_path else None,
         copies=copies_in(dataset) if settings.group or settings.test_path else None,
         notation=dataset.schema.notation,

@@ -79,7 +79,7 @@ class Census:
 
     def holds_durations(self) -> bool:
         """And not just times of day. Beside 1:02:03, a cell such as 59:10 could be minutes or hours."""
-        if len(self.numbers) or any(duration(word) is None for word in self.words):
+        if len(self.numbers) or not self.words or any(duration(word) is None for word in self.words):
             return False
         if {1, 2} <= {word.count(":") for word in self.words}:
             return False

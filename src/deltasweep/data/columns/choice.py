@@ -46,6 +46,8 @@ def _why_left_out(name: str, census: Census) -> str | None:
         return "it is empty"
     if census.levels == 1:
         return "it is constant" if census.filled == census.rows else "it is constant apart from its gaps"
+    if census.holds_durations():
+        return None
     if census.holds_dates():
         return "it holds dates or times"
     if census.holds_units():

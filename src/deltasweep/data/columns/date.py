@@ -212,7 +212,7 @@ class Date(Kind[DateCoding]):
         for start, end in pairs:
             if end == name:
                 days = days_between(start, end, features)
-                aspects.append(Aspect(span_name(start, end), days, "{:.4g}".format, partial(_apart, start, end)))
+                aspects.append(Aspect(span_name(start, end), days, _days_text, partial(_apart, start, end)))
         return aspects
 
     def _day_text(self, seconds: float) -> str:
@@ -234,6 +234,10 @@ class Date(Kind[DateCoding]):
     def hashable(self, values: pd.Series, notation: Notation, exact: bool) -> Any:
         """A workbook keeps no more than milliseconds."""
         return values if exact else values.round()
+
+
+def _days_text(days: float) -> str:
+    return f"{days:.0f}" if abs(days) >= 100 else f"{days:.3g}"
 
 
 def _cycles(clock: Array) -> list[str]:

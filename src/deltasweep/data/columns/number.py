@@ -33,10 +33,13 @@ class Number(Kind[NumberCoding]):
     def recognises(raw: RawColumn) -> bool:
         if raw.is_named_in("categorical") or raw.census.is_boolean():
             return False
-        return raw.census.is_numeric() and not raw.census.is_short_scale()
+        return raw.census.holds_durations() or (raw.census.is_numeric() and not raw.census.is_short_scale())
 
     @staticmethod
     def learn(raw: RawColumn) -> tuple[Column, list[str]]:
+        if raw.census.holds_durations():  # programs may predict without those that look like times
+            column = replace(as_numbers(raw.name, raw.table, raw.settings), durations=True)
+            return replace(column, optional=raw.census.holds_dates()), [f"Read the durations in {raw.name!r} as days."]
         notice = number_notice(raw.name, raw.census.distinct, raw.notation)
         return as_numbers(raw.name, raw.table, raw.settings), [notice] if notice else []
 
@@ -161,7 +164,7 @@ def number_notice(name: str, distinct: Distinct, notation: Notation) -> str | No
         return None
     texts = distinct.cells.astype(str)
     grouped = texts[texts.str.contains(",", regex=False)]
-    if len(grouped) and notation == Notation():
+    if len(grouped) and notation.decimal == "." and notation.grouped:
         comma = override("data.decimal", ",")
         return f"Read the comma in {name!r} ({grouped[0]!r}) as thousands. If it is not, add {comma}."
     is_percent = texts.str.contains("%", regex=False)
@@ -175,7 +178,7 @@ def number_notice(name: str, distinct: Distinct, notation: Notation) -> str | No
 
 
 def notation_of(settings: DataSettings) -> Notation:
-    return Notation(settings.decimal, settings.thousands != "none")
+    return Notation(settings.decimal, settings.thousands != "none", date_order=settings.date_order)
 
 
 def read_features(table: Table, schema: Schema, settings: DataSettings, others: Sequence[Column] = ()) -> pd.DataFrame:
