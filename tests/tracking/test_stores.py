@@ -210,7 +210,7 @@ def test_a_listed_model_says_what_it_is_and_where_it_came_from(project, sweep):
         assert "target from 3 columns&#58; age, weight, ward" in text
         assert f"{parent.data.metrics['test_accuracy']:.3f}" in text and f"predict model={uri} input=" in text
     shutil.copy(project.folder / "t.csv", project.folder / "new.csv")
-    project.run(*re.search("deltasweep (predict .*)", listed.tags["mlflow.note.content"])[1].split())
+    project.run(*re.search("deltasweep (predict [^`]*)", listed.tags["mlflow.note.content"])[1].split())
 
     assert project.pyfunc(winner).metadata.run_id == winner.info.run_id
     for uri in (parent, "models:/ward/1"):

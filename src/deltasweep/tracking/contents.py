@@ -48,7 +48,8 @@ def shared_params(trials: Iterable[Trial]) -> dict[str, str]:
 
 def ranking_first(metrics: dict[str, float], candidate: Candidate) -> dict[str, float]:
     """The UI lists metrics, and starts its parallel coordinates, in the order in which they were logged."""
-    return {name: metrics[name] for name in sorted(metrics, key=lambda name: name != candidate.ranked_by)}
+    names = sorted(metrics, key=lambda name: (name != candidate.ranked_by, not name.startswith(("cv_", "test_"))))
+    return {name: metrics[name] for name in names}
 
 
 def record_of(candidate: Candidate) -> Record:

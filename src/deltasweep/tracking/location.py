@@ -81,11 +81,12 @@ class Location:
         return self.port
 
     def how_to_use(self, model_uri: str) -> str:
-        """In Markdown, where indented lines are code, whatever they hold."""
+        """In Markdown. A block of code would make the UI's whole page as wide as its longest line."""
         words = ["deltasweep predict", override("model", model_uri), "input=new.csv output=predictions.csv"]
         if self.database != Path(_DEFAULT_DATABASE).resolve():
             words.append(override("tracking.uri", self._without_credentials()))
-        return f"    {' '.join(words)}\n    mlflow.pyfunc.load_model({model_uri!r}).predict(frame)"
+        in_python = f"mlflow.pyfunc.load_model({model_uri!r}).predict(frame)"
+        return f"**To use it:** {_as_code(' '.join(words))}, or in Python {_as_code(in_python)}"
 
     def _without_credentials(self) -> str:
         return redact(re.sub(r"://\S*@", "://", self.uri) if self.is_server else self.uri)
@@ -124,6 +125,11 @@ def _page(path: str, query: dict[str, str]) -> str:
 def as_links(pages: Mapping[str, str]) -> str:
     """In Markdown."""
     return " · ".join(f"[{text}]({page})" for text, page in pages.items())
+
+
+def _as_code(text: str) -> str:
+    fence = "`" * (text.count("`") + 1)
+    return f"{fence} {text} {fence}"
 
 
 def _pieces_of_password(uri: str) -> list[str]:

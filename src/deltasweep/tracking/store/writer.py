@@ -22,7 +22,7 @@ from deltasweep.tracking.calls import (
     Writer,
 )
 from deltasweep.tracking.location import Location, as_links, page_of_run
-from deltasweep.tracking.store import entities, experiments, models, resume
+from deltasweep.tracking.store import entities, experiments, flavor, models, resume
 from deltasweep.tracking.store.connection import Store, machine_lock
 from deltasweep.tracking.store.faults import despite_races
 from deltasweep.tracking.store.runs import Runs
@@ -99,7 +99,7 @@ class MlflowWriter(Writer):
         self._runs.log(self._top, record, model_id, data)
 
         def about(uri: str) -> str:
-            return f"{record.model_description}\n\n{self.location.how_to_use(uri)}"
+            return "\n\n".join([record.model_description, self.location.how_to_use(uri), flavor.WHY_NO_INPUTS])
 
         self._store.client.set_logged_model_tags(model_id, {DESCRIPTION: about(f"models:/{model_id}")})
         if not self._name:
