@@ -10,6 +10,7 @@ from support import BIN, background, free_port, outcomes_of, patients
 import deltasweep
 from deltasweep.data.reading.table import HEART
 from deltasweep.errors import UserError
+from deltasweep.study.listener import Listener
 from deltasweep.training.loop import train
 from deltasweep.training.packing import choose_device
 
@@ -18,7 +19,11 @@ pytestmark = pytest.mark.slow
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
-def test_a_cluster_gives_the_local_blend_of_a_number(tmp_path):
+def test_a_cluster_shows_its_curves_and_gives_the_local_blend_of_a_number(tmp_path, monkeypatch):
+    from distributed import Client
+
+    shown = {}
+    monkeypatch.setattr(Listener, "curves_grew", lambda _, curves: shown.update(curves))
     table = patients().drop(columns="target")
     options = {"target": "age", "sweep": {"model.hidden": [[2], [4]]}, "track": False}
     settings = {"train.epochs": 10, "train.bag": True, "evaluate.blend": True, "data.task": "regression"}
@@ -29,8 +34,15 @@ def test_a_cluster_gives_the_local_blend_of_a_number(tmp_path):
         background([BIN / "dask", "scheduler", "--port", port, *loopback], port, cwd=tmp_path),
         background([BIN / "dask", "worker", address, "--nthreads", "2", "--no-nanny", *loopback], cwd=tmp_path),
     ):
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(1)
+            client.run(exec, "import deltasweep.training.loop as loop; loop.CURVE_SECONDS = 0", {})
         there = deltasweep.train(table, settings=settings | {"cluster.address": address}, **options)
     assert there.metrics == pytest.approx(deltasweep.train(table, settings=settings, **options).metrics, abs=1e-5)
+    final = {trial.key: trial.outcome.val_cost for trial in there.findings[0].trials}
+    assert {trial.key: list(curves["val_cost"]) for trial, curves in shown.items()} == {
+        key: curve[:-1] for key, curve in final.items()
+    }
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's GPU works")
