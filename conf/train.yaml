@@ -10,6 +10,7 @@ defaults:
 data:
   path: null  # a CSV, Excel, Parquet, Stata or other file; null is the bundled heart table
   target: target  # the column to predict
+  event: null  # a column that is 1 where the target's time is the event's, and 0 where follow-up ended without it
   task: auto  # classification or regression; auto predicts a number where the target has many different ones
   transform: null  # log, to learn the logarithm of a skewed number such as a cost
   weight: null  # a column that weighs the rows in the cost, the gradient and the metrics
@@ -47,6 +48,7 @@ encode:
   bins: 0  # also code each number as this many linear pieces between its quantiles
   flag_gaps: false  # add an input that marks the gaps, in columns with at least min_count of them
   min_count: 5  # categories with fewer training rows are pooled
+  periods: 20  # for data.event: time is cut into this many periods, each with its own hazard
 
 train:
   lr: 0.3  # the learning rate
@@ -77,6 +79,7 @@ evaluate:
   test: winner  # who is scored on the test set in a sweep: winner or all
   calibrate: false  # correct the probabilities, by the out-of-fold predictions
   coverage: 0.9  # for a number: the share of true values that the prediction intervals should hold
+  horizons: []  # for data.event: the times at which risks are given and scored; [] picks a few round ones
   blend: false  # add a blend of the sweep's configurations, which can win
   blend_prior: 0  # equal weights count as much in the blend as this many rows; it steadies a small table
   baselines: []  # [boosting] adds boosted trees to the linear model and the plain guess

@@ -5,6 +5,7 @@ defaults:
 
 data:
   target: null  # null is the column that the model was trained on
+  event: null  # for a model of the time to an event; null is the column that it was trained on
   positive: null  # the positive labels, where this file's differ from the model's
   weight: null  # a column that weighs the rows in the scores
 

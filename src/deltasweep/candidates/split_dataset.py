@@ -116,7 +116,9 @@ class SplitDataset:
 
 def predictions_of(dataset: Dataset, rows: NDArray[Any], outputs: NDArray[np.float64]) -> Predictions:
     weights = None if dataset.weights is None else dataset.weights[rows]
-    return Predictions(dataset.labels[rows], outputs, groups=dataset.groups[rows], weights=weights)
+    return task_of(dataset.target).predictions(
+        dataset.labels[rows], outputs, groups=dataset.groups[rows], weights=weights
+    )
 
 
 def copies_in(dataset: Dataset) -> NDArray[np.int64]:

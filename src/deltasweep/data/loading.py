@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from deltasweep.data import leaks
 from deltasweep.data.columns import KINDS, kind_of, with_profiles
 from deltasweep.data.columns.census import RawColumn, as_numbers
@@ -13,6 +15,7 @@ from deltasweep.data.leaks import Groups, read_groups
 from deltasweep.data.reading.table import HEART, Table, read_table
 from deltasweep.data.spellings import gap_word_notices
 from deltasweep.data.targets import find_target, target_kind
+from deltasweep.data.targets.follow_up import follow_up_notices
 from deltasweep.data.weights import read_weights
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, plain_text
@@ -48,6 +51,10 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     dataset = labelled_rows(table, schema, target, settings, group)
     about_rows = dataset.notices[len(table.notices) :]
     notices = [*table.notices, *notices, *about_rows, *_giveaways(dataset)]
+    if not settings.event:  # first, since nothing else matters as much
+        notices[:0] = follow_up_notices(
+            pd.Series(dataset.labels, dataset.features.index, name=target.column), dataset.features
+        )
     return replace(dataset, schema=with_profiles(schema, dataset.features), notices=notices)
 
 
@@ -97,8 +104,9 @@ def _find_schema(
 
 
 def _giveaways(dataset: Dataset) -> list[str]:
-    classes = dataset.target_kind.as_classes(dataset.labels)
-    return leaks.giveaways(dataset.schema, dataset.features, classes, dataset.groups)
+    ways = dataset.target_kind.as_classes(dataset.labels)
+    found = [leaks.giveaways(dataset.schema, dataset.features, classes, dataset.groups) for classes in ways]
+    return list(dict.fromkeys(notice for notices in found for notice in notices))
 
 
 def labelled_rows(table: Table, schema: Schema, target: Target, settings: DataSettings, group: str | None) -> Dataset:

@@ -50,10 +50,12 @@ def paired_differences(a: Predictions, b: Predictions, names: Iterable[str]) -> 
     """
     a, b = (each.take(each.row_weights() > 0) for each in (a, b))
     with np.errstate(invalid="ignore", divide="ignore"):
-        return {name: _difference(METRICS[name], a, b) for name in names}
+        return {name: _difference(METRICS[name], a.seen_by(name), b.seen_by(name)) for name in names}
 
 
 def _difference(metric: Metric, a: Predictions, b: Predictions) -> Difference:
+    if not len(a):
+        return Difference(np.nan, note=metric.undefined_if)
     (score_a, pulls_a, count_a), (score_b, pulls_b, count_b) = (_score_and_pulls(metric, each) for each in (a, b))
     value, count = score_b - score_a, min(count_a, count_b)
     if not np.isfinite(value):

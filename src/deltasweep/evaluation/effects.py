@@ -19,7 +19,7 @@ from deltasweep.evaluation.metrics import FEWEST_GROUPS
 from deltasweep.evaluation.predictions import Array
 
 MOST_WORK = 5e9  # rows x inputs²; beyond this, the fit would take minutes
-_TANGLED = "no interval: other columns say the same"
+TANGLED = "no interval: other columns say the same"
 
 
 class Family(NamedTuple):
@@ -30,6 +30,11 @@ class Family(NamedTuple):
     variance: Callable[[Array], Array]  # and the second
     skew: Callable[[Array], Any]  # the third, over the second
     is_scaled: bool = True  # whether the true variance is any multiple of that
+
+    def intervals(
+        self, x: Any, y: Any, weights: Array, groups: Groups, changes: Array
+    ) -> list[tuple[float, float] | str]:
+        return effect_intervals(x, y, weights, groups, changes, self)
 
 
 BINOMIAL = Family(
@@ -44,7 +49,7 @@ def effect_intervals(
 ) -> list[tuple[float, float] | str]:
     """For each change of the inputs, the limits of the change in z that it brings, or the reason for none."""
     weights, groups = weights / weights.mean(), np.unique(groups, return_inverse=True)[1]
-    basis, changes, is_known = _independent_inputs(x, changes)
+    basis, changes, is_known = independent_inputs(x, changes)
     count = effective_count(weights, groups)
     freedom = min(count - 1, len(y) - basis.shape[1])
     if freedom < FEWEST_GROUPS - 1:
@@ -63,12 +68,12 @@ def effect_intervals(
     sandwich = (sums_by_group(pulls * residuals[:, None], groups) ** 2).sum(0) * count / (count - 1)
     margins = stdtrit(freedom, HIGH) * np.sqrt(np.maximum(by_model, sandwich))
     return [
-        (float(centre - margin), float(centre + margin)) if known else _TANGLED
+        (float(centre - margin), float(centre + margin)) if known else TANGLED
         for centre, margin, known in zip(changes @ coefficients, margins, is_known, strict=True)
     ]
 
 
-def _independent_inputs(x: NDArray[Any], changes: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
+def independent_inputs(x: NDArray[Any], changes: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
     """Uncorrelated inputs that say all that x and a bias do; the changes in those; and which the rows can tell."""
     centred = x - x.mean(0, dtype=np.float64)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(x))

@@ -21,9 +21,16 @@ def intervals(predictions: Predictions, names: Iterable[str]) -> dict[str, Inter
         return {name: why_undefined(name, predictions) for name in names}
     predictions = predictions.take(predictions.row_weights() > 0)
     padded = PaddedFolds([predictions])
-    groups = predictions.group_numbers()
+    found: dict[str, Interval | str] = {}
     with np.errstate(invalid="ignore", divide="ignore"):
-        return {name: _interval(METRICS[name], predictions, padded, groups) for name in names}
+        for name in names:
+            seen = predictions.seen_by(name)
+            if not len(seen):
+                found[name] = why_undefined(name, predictions)
+            else:
+                its_padded = padded if seen is predictions else PaddedFolds([seen])
+                found[name] = _interval(METRICS[name], seen, its_padded, seen.group_numbers())
+    return found
 
 
 def share_interval(happened: NDArray[Any], predictions: Predictions) -> Interval:

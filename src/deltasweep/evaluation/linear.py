@@ -15,7 +15,7 @@ from sklearn.linear_model import Ridge
 from deltasweep.evaluation.predictions import Array
 from deltasweep.evaluation.sampling import Index, Lesson, deal, subsample
 
-_PENALTIES = 4.0 ** np.arange(7, -4, -1)  # from 16,384, which leaves little but the bias, down to 1/64
+PENALTIES = 4.0 ** np.arange(7, -4, -1)  # from 16,384, which leaves little but the bias, down to 1/64
 _BIAS_PENALTY = 1e-6  # keeps a bias finite when an inner fold lacks its class
 _INNER_FOLDS = 4
 _TUNING_ROWS = 4_000
@@ -30,7 +30,7 @@ def ridge(lesson: Lesson) -> Array:
     x, y, weights = lesson.x, lesson.y, lesson.weights
     is_exact = x.shape[1] <= _EXACT_INPUTS
     x, solver = (x, "cholesky") if is_exact else (_compact(x), "sparse_cg")
-    folds = _inner_folds(lesson, np.zeros(len(y)), 1 if is_exact else x.shape[1] + 1)
+    folds = inner_folds(lesson, np.zeros(len(y)), 1 if is_exact else x.shape[1] + 1)
 
     def held_out_losses(penalties: Any, training: Index, held_out: Index) -> Any:
         targets = np.tile(y[training, None], len(penalties))  # Ridge gives each target its own penalty
@@ -39,10 +39,10 @@ def ridge(lesson: Lesson) -> Array:
         return weights[held_out] @ errors**2 / 2
 
     def losses() -> Iterator[float]:
-        for penalties in [_PENALTIES] if is_exact else _PENALTIES[:, None]:
+        for penalties in [PENALTIES] if is_exact else PENALTIES[:, None]:
             yield from np.sum([held_out_losses(penalties, *fold) for fold in folds], axis=0)
 
-    model = Ridge(_PENALTIES[_lowest(losses())], solver=solver).fit(x.astype(np.float64), y, weights)
+    model = Ridge(PENALTIES[lowest(losses())], solver=solver).fit(x.astype(np.float64), y, weights)
     return np.reshape(model.predict(lesson.x_new), (-1, 1)).astype(np.float64)
 
 
@@ -52,24 +52,24 @@ def logistic(lesson: Lesson) -> Array:
     targets = np.eye(classes)[y] if classes > 2 else y[:, None].astype(np.float64)
     start = np.zeros((targets.shape[1], x.shape[1] + 1))
     whole = Logistic(x.astype(np.float64) if start.size <= _NEWTON_PARAMETERS else _compact(x), targets, weights)
-    inner = _inner_folds(lesson, y, start.size)
+    inner = inner_folds(lesson, y, start.size)
     folds = [(whole.at(training), whole.at(held_out)) for training, held_out in inner]
     path = []
 
     def losses() -> Iterator[float]:
         fits = [start] * len(folds)
-        for penalty in _PENALTIES:  # each fit starts from the one before, so it needs only a step or two
+        for penalty in PENALTIES:  # each fit starts from the one before, so it needs only a step or two
             fits = [training.fit(penalty, W, _ROUGH) for (training, _), W in zip(folds, fits, strict=True)]
             path.append(np.mean(fits, axis=0))
             yield sum(held_out.loss(W)[0] for (_, held_out), W in zip(folds, fits, strict=True))
 
-    best = _lowest(losses())
-    z = _logits(lesson.x_new, whole.fit(_PENALTIES[best], path[best] if len(y) <= _TUNING_ROWS else start))
+    best = lowest(losses())
+    z = _logits(lesson.x_new, whole.fit(PENALTIES[best], path[best] if len(y) <= _TUNING_ROWS else start))
     probabilities: Array = expit(np.hstack([-z, z])) if classes == 2 else softmax(z, axis=1)
     return probabilities
 
 
-def _inner_folds(lesson: Lesson, strata: NDArray[Any], parameters: int) -> list[tuple[Index, Index]]:
+def inner_folds(lesson: Lesson, strata: NDArray[Any], parameters: int) -> list[tuple[Index, Index]]:
     """The training rows and held-out rows of each."""
     random = np.random.default_rng(lesson.seed)
     rows = subsample(strata, _TUNING_ROWS, random)
@@ -78,7 +78,7 @@ def _inner_folds(lesson: Lesson, strata: NDArray[Any], parameters: int) -> list[
     return [(rows[part_of_row != part], rows[part_of_row == part]) for part in np.unique(part_of_row)[:affordable]]
 
 
-def _lowest(losses: Iterator[float]) -> int:
+def lowest(losses: Iterator[float]) -> int:
     """The place of the lowest loss. It stops once they clearly rise again, since weak penalties are slow to fit."""
     seen = []
     for loss in losses:

@@ -1,12 +1,13 @@
 """Every metric, defined once: its name, its direction, how it is computed and how its interval is found."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from deltasweep.evaluation import confidence, terms
+from deltasweep.evaluation import confidence, survival, terms
 from deltasweep.evaluation.predictions import Array, Predictions
 from deltasweep.evaluation.terms import PaddedFolds
 
@@ -92,7 +93,28 @@ _FOR_NUMBERS = [
         fewest_groups=40,
     ),
 ]
-METRICS = {metric.name: metric for metric in _FOR_CLASSES + _FOR_NUMBERS}
+_C_INDEX = Metric(
+    "c_index", "Harrell's C", survival.c_index, confidence.roc_auc, undefined_if="no row is followed beyond an event"
+)
+
+
+class _Metrics(dict[str, Metric]):
+    """It also has the scores at any horizon, such as brier_365."""
+
+    def __missing__(self, name: str) -> Metric:
+        plain, _, horizon = name.rpartition("_")
+        if name not in self:
+            raise KeyError(name)
+        undefined_if = f"no row is followed up to {horizon}" + (
+            ", or none has the event by then" * (plain == "roc_auc")
+        )
+        return replace(self[plain], name=name, label=f"{self[plain].label} at {horizon}", undefined_if=undefined_if)
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or bool(re.fullmatch(r"(brier|roc_auc)_[\d.]+", str(name)))
+
+
+METRICS = _Metrics({metric.name: metric for metric in [*_FOR_CLASSES, *_FOR_NUMBERS, _C_INDEX]})
 CLASS_METRICS = tuple(metric.name for metric in _FOR_CLASSES)
 NUMBER_METRICS = tuple(metric.name for metric in _FOR_NUMBERS)
 
@@ -119,12 +141,13 @@ def fold_scores(folds: Sequence[Predictions], names: Iterable[str]) -> dict[str,
 
 
 def _score_together(folds: Sequence[Predictions], names: Iterable[str]) -> dict[str, Array]:
-    padded = PaddedFolds(folds)
-    is_finite = np.isfinite(padded.outputs).all((1, 2))
+    as_they_are = PaddedFolds(folds)
+    is_finite = np.isfinite(as_they_are.outputs).all((1, 2))
     found = {}
     with np.errstate(invalid="ignore", divide="ignore"):  # 0 / 0 marks an undefined score
         for name in names:
-            metric = METRICS[name]
+            metric, seen = METRICS[name], [fold.seen_by(name) for fold in folds]
+            padded = as_they_are if seen[0] is folds[0] else PaddedFolds(seen)
             means = np.where(is_finite, metric.terms(padded).mean(), np.nan)
             found[name] = metric.from_mean(means)
     return found
@@ -138,7 +161,7 @@ def why_undefined(name: str, predictions: Predictions) -> str:
         return "every row has the weight 0"
     if not np.isfinite(predictions.outputs).all():
         return "some predictions are not finite numbers"
-    return METRICS[name].undefined_if
+    return METRICS[name].undefined_if if len(predictions.seen_by(name)) else "follow-up ends before the horizon"
 
 
 def defined(metrics: Mapping[str, float], prefix: str = "") -> dict[str, float]:

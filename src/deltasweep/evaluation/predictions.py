@@ -37,6 +37,10 @@ class Predictions:
             self, truth=self.truth[rows], outputs=self.outputs[rows], groups=groups, weights=weights, bounds=bounds
         )
 
+    def seen_by(self, metric: str) -> "Predictions":
+        """The rows that a metric scores. Censored rows have to be turned into others first."""
+        return self
+
     def row_weights(self) -> Array:
         if self.weights is None:
             return np.ones(len(self))

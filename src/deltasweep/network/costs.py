@@ -14,6 +14,7 @@ from torch.nn.functional import softplus
 from deltasweep.portable.networks import LARGEST_Z
 
 LastLayerValues = Float[Tensor, "*#member output row"]
+ExposuresAndEvents = Float[Tensor, "*#member twice_output row"]
 PerRow = Float[Tensor, "*#member row"]
 
 
@@ -83,6 +84,17 @@ def exp_poisson_delta(z: LastLayerValues, y: LastLayerValues) -> LastLayerValues
     return z.clip(max=LARGEST_Z).exp() - y
 
 
+def exp_hazard(z: LastLayerValues, e_and_y: ExposuresAndEvents) -> PerRow:
+    e, y = e_and_y.chunk(2, -2)  # the time spent in each period, and 1 in the period of the event
+    capped = z.clip(max=LARGEST_Z)
+    return (e * capped.exp() * (1 + (z - capped)) - y * z).sum(-2)  # e exp(z) - y z, with the same tangent
+
+
+def exp_hazard_delta(z: LastLayerValues, e_and_y: ExposuresAndEvents) -> LastLayerValues:
+    e, y = e_and_y.chunk(2, -2)
+    return e * z.clip(max=LARGEST_Z).exp() - y
+
+
 class Cost(NamedTuple):
     """A row's cost, from the logits z and the targets y, and its derivative by z. The outputs lie along dim=-2."""
 
@@ -98,4 +110,5 @@ COSTS = {  # by the output and the cost's name
     ("linear", "squared_error"): Cost(linear_squared_error, linear_squared_error_delta),
     ("linear", "huber"): Cost(linear_huber, linear_huber_delta),
     ("exp", "poisson"): Cost(exp_poisson, exp_poisson_delta),
+    ("exp", "hazard"): Cost(exp_hazard, exp_hazard_delta),
 }

@@ -21,6 +21,8 @@ from deltasweep.settings import ModelSettings, TrainSettings
 from deltasweep.settings.own import Own
 
 _RAREST = 1e-4  # the share of a class that the training rows lack
+_STEP = 0.2  # between two periods' weights, against the weights that all share; a step is dearer by its inverse square
+_MEANT_FOR = {"cross_entropy": "classes", "squared_error": "classes or a number", "hazard": "the time to an event"}
 
 
 class Output(NamedTuple):
@@ -84,6 +86,10 @@ class LastLayer(ABC):
         """What a user's own cost is given after z."""
         return (y,)
 
+    def sharing(self, model: ModelSettings) -> Tensor | None:
+        """If the units share weights, the matrix S by which the layer's weights are S W."""
+        return None
+
     def prior(self, model: ModelSettings, labels: NDArray[Any], weights: NDArray[Any]) -> Tensor:
         """The z of each unit that is best when no column is known."""
         return torch.zeros(self.units)
@@ -95,7 +101,7 @@ class LastLayer(ABC):
     def check(self, model: ModelSettings, train: TrainSettings) -> None:
         """Refuses the keys that make no sense for the target."""
         if model.cost not in (None, *self.costs) and not isinstance(model.cost, Own):
-            its_kind = "classes" if model.cost == "cross_entropy" else "a target that is a number"
+            its_kind = _MEANT_FOR.get(str(model.cost), "a target that is a number")
             or_a_number = " If it is a count or an amount, add data.task=regression instead." if self.classes else ""
             raise UserError(
                 f"model.cost={model.cost} is for {its_kind}, but the target is {self.kind}. "
@@ -143,3 +149,37 @@ class NumberLayer(LastLayer):
     def penalty_factor(self, model: ModelSettings, coding: Any) -> float:
         """Dividing the target by its mean divides the Poisson cost by it. Doing the same to R keeps J's minimum."""
         return float(1 / coding.scale) if model.cost == "poisson" else 1.0
+
+
+@dataclass(frozen=True)
+class HazardLayer(LastLayer):
+    """A unit for each period of time, which gives the log of its hazard."""
+
+    periods: int
+    costs = ("hazard",)
+    kind = "the time to an event"
+
+    @property
+    def units(self) -> int:
+        return self.periods
+
+    def output(self, model: ModelSettings) -> str:
+        return "exp"
+
+    def targets(self, labels: Tensor) -> Tensor:
+        return labels  # each fold's periods have made e and y of them
+
+    def unpack(self, y: Tensor) -> tuple[Tensor, ...]:
+        exposures, events = y.chunk(2, -2)
+        return events, exposures
+
+    def sharing(self, model: ModelSettings) -> Tensor:
+        """A period has too few events to learn its own weights. So the first row of W serves all periods.
+
+        That is all for one neuron, which makes it proportional hazards. After a hidden layer, each further row is a
+        small step in the weights from one period to the next, so that an effect can fade or grow with time.
+        """
+        from_here_on = torch.ones(self.periods, self.periods, dtype=torch.float64).tril()
+        S = (from_here_on - from_here_on.mean(0)) * (_STEP if model.hidden else 0)
+        S[:, 0] = 1
+        return S

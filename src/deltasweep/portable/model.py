@@ -34,7 +34,7 @@ class Model:
     rule: Rule
 
     def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
-        """Raw rows to `prediction`, with `probability_<label>` or with `prediction_low` and `prediction_high`."""
+        """Raw rows to `prediction`, with `probability_<label>`, `prediction_low` and `_high`, or `risk_<horizon>`."""
         frame = frame_of(rows)
         for warning in self.schema.absent(frame).values():
             warnings.warn(warning, stacklevel=2)
@@ -45,7 +45,7 @@ class Model:
         return pd.DataFrame(columns, index=features.index)
 
     def outputs(self, features: pd.DataFrame, progress: Progress | None = None) -> Array:
-        """Probabilities of shape (row, class), or values in the target's units of shape (row, 1)."""
+        """Shape (row, output): each class's probability, the number, or the risk by each of the target's times."""
         mean = WeightedMean(self.parts)
         rows = len(features)
         step = max(1, _NUMBERS_AT_ONCE // max(part.width for part in self.parts))

@@ -3,14 +3,16 @@
 from .classification import ClassTarget, Decision, typed
 from .regression import Band, NumberTarget, TargetCoding
 from .schema import Target
+from .survival import Periods, Risks, TimeTarget
 
 __all__ = ["RULES", "Band", "Coding", "Decision", "Rule", "typed"]
 
-Rule = Decision | Band
-Coding = TargetCoding  # how one fold's network sees the target
+Rule = Decision | Band | Risks
+Coding = TargetCoding | Periods  # how one fold's network sees the target
 
 # A stored model names its rule, and that says what its other parts are.
 RULES: dict[str, tuple[type[Target], type[Rule], type[Coding] | None]] = {
     "decision": (ClassTarget, Decision, None),
     "band": (NumberTarget, Band, TargetCoding),
+    "risks": (TimeTarget, Risks, Periods),
 }

@@ -114,3 +114,7 @@ class Target:
     def explained(self) -> dict[int, str]:
         """The outputs that reasons are given for, by their place, with a name for each."""
         return {0: self.column}
+
+    def for_display(self) -> dict[str, Any]:
+        """What a page needs in order to show the outputs."""
+        return {"classes": self.classes}

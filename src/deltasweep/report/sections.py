@@ -8,7 +8,7 @@ from typing import Any
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.reading.table import HEART
-from deltasweep.report import classification, reason_figures, regression, tables, training_figures
+from deltasweep.report import classification, reason_figures, regression, survival, tables, training_figures
 from deltasweep.report.charts import Exhibit, Section, Text, rows_of
 from deltasweep.report.overview import MOST_NOTICES
 from deltasweep.report.sweep_figures import sweep_figures
@@ -19,7 +19,7 @@ from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.summary import sweep_notes
 from deltasweep.support.wording import count, hydra_value, override
 
-_FIGURES = {"classification": classification.FIGURES, "regression": regression.FIGURES}
+_TASKS = {"classification": classification, "regression": regression, "survival": survival}
 _OF_A_SWEEP = ("evaluate.blend", "search.")  # keys that do nothing for one configuration
 
 
@@ -46,10 +46,10 @@ def of_evaluation(evaluation: ScoredTable) -> list[Section]:
 
 def _evidence(scored: WinnerFindings | ScoredTable, findings: WinnerFindings | None) -> list[Section]:
     shown, found = scored.shown, scored.tables
-    predictions = [figure(shown, found) for figure in _FIGURES[shown.model.target.kind]]
+    predictions = [figure(shown, found) for figure in _TASKS[shown.model.target.kind].FIGURES]
     decisions: list[Exhibit] = []
     if "decision_curve" in found:
-        decisions.append(classification.decision_curve(found["decision_curve"], rows_of(shown)))
+        decisions.append(_TASKS[shown.model.target.kind].decision_curve(found["decision_curve"], rows_of(shown)))
     if "thresholds" in found:
         decisions.append(tables.thresholds(found["thresholds"], rows_of(shown)))
     groups: list[Exhibit] = []

@@ -31,11 +31,15 @@ class DataSettings(Section):
     dates: str | tuple[str, ...] = setting((), rules.auto_or_columns)
     date_order: str | None = setting(None, optional(one_of("dmy", "mdy", "ymd")))
     text: str | tuple[str, ...] = setting((), rules.auto_or_columns)
+    event: str | None = setting(None, optional(rules.text))
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.thousands == self.decimal:
             raise UserError(f"data.thousands and data.decimal are both {self.decimal!r}. Change one of them.")
+        if self.event and (self.task != "auto" or self.transform):
+            other = "data.transform" if self.transform else f"data.task={self.task}"
+            raise UserError(f"data.event makes the target a time to an event, so {other} does not apply. Leave it out.")
         if self.positive and (self.task == "regression" or self.transform):
             other = "data.transform" if self.transform else "data.task=regression"
             raise UserError(f"data.positive makes two classes, but {other} is for predicting a number. Leave one out.")

@@ -14,7 +14,13 @@ _WHOLE_SWEEP = {
     "Each search key": attrgetter("search"),
     **{
         key: attrgetter(key)
-        for key in ("evaluate.metric", "evaluate.blend", "evaluate.blend_prior", "train.time_limit")
+        for key in (
+            "evaluate.metric",
+            "evaluate.blend",
+            "evaluate.blend_prior",
+            "evaluate.horizons",
+            "train.time_limit",
+        )
     },
 }
 _NO_PART_OF_THE_RESULT = (

@@ -11,7 +11,7 @@ from deltasweep.settings.rules import each, one_of, optional, whole
 from deltasweep.settings.section import Section, setting
 
 ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "silu", "gelu")
-COSTS = ("cross_entropy", "squared_error", "huber", "poisson")
+COSTS = ("cross_entropy", "squared_error", "huber", "poisson", "hazard")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class EncodeSettings(Section):
     bins: int = setting(0, whole(0, 256))
     flag_gaps: bool = setting(False, rules.flag)
     min_count: int = setting(5, whole(1, 10**9))
+    periods: int = setting(20, whole(1, 100))
 
 
 def by_member(default: Any, rule: rules.Rule) -> Any:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from deltasweep.candidates.split_dataset import SplitDataset, copies_in
 from deltasweep.data.columns import contrasts
 from deltasweep.data.columns.base import MISSING, Contrast
-from deltasweep.evaluation.effects import MOST_WORK, effect_intervals
+from deltasweep.evaluation.effects import MOST_WORK
 from deltasweep.evaluation.metrics import FEWEST_GROUPS
 from deltasweep.portable.model import Model
 from deltasweep.settings import Settings
@@ -99,7 +99,7 @@ def _limits(
     kept = weights > 0
     x, y = encoder.encode(data.features[kept]), kind.targets(dataset.labels[rows][kept])
     changes = np.nan_to_num([term.change for term in terms])
-    return effect_intervals(x, y, weights[kept], _independent_units(data)[kept], changes, kind.family)
+    return kind.intervals(x, y, weights[kept], _independent_units(data)[kept], changes)
 
 
 def _independent_units(data: SplitDataset) -> NDArray[np.int64]:

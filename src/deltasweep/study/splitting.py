@@ -18,6 +18,7 @@ from deltasweep.settings import DataSettings, SplitSettings
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.loading import Datasets, dataset_key
+from deltasweep.tasks import task_of
 from deltasweep.training.check import check_own_functions
 
 
@@ -44,7 +45,11 @@ class Splits:
         key = settings.data, replace(settings.split, seed=settings.split_seed)
         if key not in self._splits:
             dataset = self._datasets[dataset_key(settings)]
-            self._splits[key] = SplitDataset(dataset, split_of(dataset, settings.split, settings.split_seed))
+            split = split_of(dataset, settings.split, settings.split_seed)
+            target = task_of(dataset.target).fitted_target(dataset.labels[split.train], settings)
+            self._splits[key] = SplitDataset(
+                dataset if target is dataset.target else replace(dataset, target=target), split
+            )
         return self._splits[key]
 
 

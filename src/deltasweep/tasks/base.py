@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from deltasweep.errors import UserError
 from deltasweep.evaluation.baselines import Baseline
-from deltasweep.evaluation.effects import Family
 from deltasweep.evaluation.predictions import Array, Loss, Predictions, pooled
 from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.network.last_layer import LastLayer
@@ -26,7 +25,7 @@ class EffectKind(NamedTuple):
 
     name: str  # such as odds ratio
     is_ratio: bool  # whether the effect is the exponential of a weight
-    family: Family  # the textbook model that has such effects
+    intervals: Callable[..., list[tuple[float, float] | str]]  # from the textbook model that has such effects
     targets: Callable[[NDArray[Any]], NDArray[Any]]  # what that model is fitted to, from the labels
     scale: Callable[[Part, Any], float]  # from a part's weights to that model's coefficients, given the rule
 
@@ -35,21 +34,36 @@ class EffectKind(NamedTuple):
 class Task(ABC):
     target: Target
 
-    metrics: ClassVar[tuple[str, ...]]
-    main_metrics: ClassVar[tuple[str, ...]]  # those that fit in the terminal
-    headline_metrics: ClassVar[tuple[str, ...]]  # the three on the report's first screen
     loss: ClassVar[str]  # the metric that ranks by default
-    row_loss: ClassVar[Loss]  # which a blend lowers
     guess: ClassVar[str]  # the baseline that ignores the columns
-    foreign_keys: ClassVar[tuple[str, ...]]  # that make no sense for this task
+    own_keys: ClassVar[tuple[str, ...]]  # that make no sense for the other tasks
+
+    @property
+    @abstractmethod
+    def metrics(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def main_metrics(self) -> tuple[str, ...]:
+        """Those that fit in the terminal."""
+
+    @property
+    @abstractmethod
+    def headline_metrics(self) -> tuple[str, ...]:
+        """The three on the report's first screen."""
+
+    @property
+    @abstractmethod
+    def row_loss(self) -> Loss:
+        """Which a blend lowers."""
 
     def complete(self, settings: Settings) -> Settings:
         """The settings with this task's defaults in place of null. Refuses those that do not fit the target."""
         last_layer = self.last_layer(settings)
         because = f"{self.target.column!r} is {last_layer.kind}"
         values, defaults = settings.flat(), Settings().flat()
-        for key in self.foreign_keys:
-            if values[key] != defaults[key]:
+        for key in (key for task in Task.__subclasses__() for key in task.own_keys):
+            if key not in self.own_keys and values[key] != defaults[key]:
                 raise UserError(f"{key} does not apply, because {because}. Leave it out.")
 
         metric = settings.evaluate.metric or f"cv_{self.loss}"
@@ -76,6 +90,13 @@ class Task(ABC):
     def all_baselines(self) -> dict[str, Baseline]:
         """The plain guess learns the labels as they are. The others learn them as the networks do."""
 
+    def fitted_target(self, truth: NDArray[Any], settings: Settings) -> Target:
+        """With whatever it takes from the training rows, and shares among all configurations."""
+        return self.target
+
+    def predictions(self, *arrays: Any, **named: Any) -> Predictions:
+        return Predictions(*arrays, **named)
+
     @abstractmethod
     def last_layer(self, settings: Settings) -> LastLayer: ...
 
@@ -91,9 +112,9 @@ class Task(ABC):
         """All the folds' rows as one set, each under a rule that is fair to it."""
         return pooled(self.rule(folds, settings)[1])
 
-    @abstractmethod
     def under(self, rule: Rule, predictions: Predictions) -> Predictions:
         """Predictions with whatever part of the rule their scores depend on."""
+        return predictions
 
     def rule_metrics(self, rule: Rule) -> dict[str, float]:
         return {}

@@ -36,7 +36,7 @@ class Classification(Task):
     loss = "log_loss"
     row_loss = LOG_LOSS
     guess = "majority"
-    foreign_keys = ("evaluate.coverage", "model.huber_c")
+    own_keys = ("train.class_weight", "train.target_accuracy", "evaluate.threshold", "evaluate.calibrate")
 
     def complete(self, settings: Settings) -> Settings:
         classes = self.target.classes
@@ -111,7 +111,9 @@ class Classification(Task):
     def effect_kind(self, settings: Settings) -> EffectKind | None:
         if len(self.target.classes) > 2:
             return None
-        return EffectKind("odds ratio", True, BINOMIAL, np.asarray, lambda _, rule: (rule.calibration or [1])[0])
+        return EffectKind(
+            "odds ratio", True, BINOMIAL.intervals, np.asarray, lambda _, rule: (rule.calibration or [1])[0]
+        )
 
     def how_good(self, card: Scorecard, rows: str) -> str:
         sizes = np.bincount(card.predictions.truth, minlength=len(self.target.classes)) // card.predictions.repeats

@@ -33,7 +33,7 @@ class Regression(Task):
     loss = "rmse"
     row_loss = SQUARED_ERROR
     guess = "mean"
-    foreign_keys = ("train.class_weight", "train.target_accuracy", "evaluate.threshold", "evaluate.calibrate")
+    own_keys = ("evaluate.coverage", "model.huber_c")
 
     @property
     def all_baselines(self) -> dict[str, Baseline]:
@@ -85,10 +85,10 @@ class Regression(Task):
 
     def effect_kind(self, settings: Settings) -> EffectKind:
         if _is_poisson(settings):
-            return EffectKind("ratio", True, POISSON, _as_counts, lambda *_: 1)
+            return EffectKind("ratio", True, POISSON.intervals, _as_counts, lambda *_: 1)
         if settings.data.transform == "log":
-            return EffectKind("ratio", True, NORMAL, np.log, _target_scale)
-        return EffectKind("slope", False, NORMAL, np.asarray, _target_scale)
+            return EffectKind("ratio", True, NORMAL.intervals, np.log, _target_scale)
+        return EffectKind("slope", False, NORMAL.intervals, np.asarray, _target_scale)
 
     def how_good(self, card: Scorecard, rows: str) -> str:
         return f"On {counted(card.predictions.count(), rows)}, {card.phrases('rmse', 'r2')}."

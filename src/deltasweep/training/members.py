@@ -110,6 +110,9 @@ def _start_parameters(arrays: FoldArrays, configurations: Sequence[Settings]) ->
             layers = _at_the_prior(layers, arrays, fold, model)
         elif init == "zeros":
             layers = [Layer(torch.zeros_like(W), b) for W, b in layers]
+        if (S := arrays.last_layer.sharing(model)) is not None:
+            V = layers[-1].W if arrays.start else layers[-1].W[:, :1].expand_as(layers[-1].W)  # else all start alike
+            layers[-1] = Layer((S.pinverse() @ V.double()).float(), layers[-1].b)  # the W for which S W is V
         tensors = [tensor for layer in layers for tensor in layer]
         tensors[0] = pad(tensors[0], (0, inputs - width))  # a padded input is 0, so its weight of 0 never moves
         if model.scales:

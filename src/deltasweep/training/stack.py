@@ -29,6 +29,8 @@ class Stack:
         self.activation = activation_of(model.activation)
         self.output = OUTPUTS[arrays.last_layer.output(model)]
         self.cost = arrays.last_layer.cost(model)
+        sharing = arrays.last_layer.sharing(model)
+        self._S = None if sharing is None else sharing.to(members.parameters)
         self._sizes = layer_sizes(arrays, model)
         self.layers, self.scales = unpack(members.parameters, self._sizes)
         self._has_scales = model.scales
@@ -58,11 +60,15 @@ class Stack:
         return Stack(self.members._replace(parameters=parameters), self.arrays, self.configurations)
 
     def plain_layers(self) -> list[Layer]:
-        """The layers with the scales multiplied in."""
-        if not self._has_scales:
-            return self.layers
-        W, b = self.layers[0]
-        return [Layer(scales.scaled(W, self.scales), b), *self.layers[1:]]
+        """The layers with the scales and the sharing multiplied in."""
+        layers = self._shared_layers()
+        if self._has_scales:
+            layers[0] = Layer(scales.scaled(layers[0].W, self.scales), layers[0].b)
+        return layers
+
+    def _shared_layers(self) -> list[Layer]:
+        *hidden, (W, b) = self.layers
+        return [*hidden, Layer(W if self._S is None else self._S @ W, b)]
 
     def forward(self, x: Inputs, step: int) -> Pass:
         """The forward pass of training. `step` picks dropout's masks."""
@@ -102,13 +108,16 @@ class Stack:
 
     def gradient(self, forward: Pass, batch: Batch) -> Tensor:
         """dJ by the flat parameters."""
-        gradients, _ = deltas.backward(self.layers, forward, self.output_delta(forward.z, batch), self.activation)
+        layers = self._shared_layers()
+        gradients, _ = deltas.backward(layers, forward, self.output_delta(forward.z, batch), self.activation)
         of_scales = []
         if self._has_scales:
-            dW, ds = scales.backward(self.layers[0].W, self.scales, gradients[0].W)
+            dW, ds = scales.backward(layers[0].W, self.scales, gradients[0].W)
             scales.add_penalty_gradient(ds, self.scales, self._scale_l1)
             gradients[0] = Layer(dW, gradients[0].b)
             of_scales = [ds.flatten(1)]
+        if self._S is not None:  # the layer's weights are V = S W, so dJ/dW = S^T dJ/dV
+            gradients[-1] = Layer(self._S.T @ gradients[-1].W, gradients[-1].b)
         if self._has_penalty:
             deltas.add_penalty_gradient(gradients, self.layers, self._lambda_over_m)
         pieces = [tensor.flatten(1) for layer in gradients for tensor in layer]

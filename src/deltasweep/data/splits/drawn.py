@@ -136,7 +136,7 @@ def random_folds(rows: GroupedLabels, settings: SplitSettings, lumpy: bool, seed
             )
 
     if not all(rows.at(~held).can_be_learnt for held in held_out):
-        raise UserError("Keeping groups together leaves a fold with one class to train on. Change split.group.")
+        raise UserError(f"Keeping groups together leaves a fold with {rows.lack} to train on. Change split.group.")
     return np.array(held_out), notices
 
 

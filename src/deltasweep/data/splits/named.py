@@ -57,7 +57,9 @@ def group_folds(rows: GroupedLabels, names: Index, ties: list[Index], column: st
     for group in groups:
         others = names != group
         if not rows.at(others).can_be_learnt:
-            raise UserError(f"Without one group of {column!r}, one class is left to train on. Change split.leave_out.")
+            raise UserError(
+                f"Without one group of {column!r}, {rows.lack} is left to train on. Change split.leave_out."
+            )
         new = ~others & ~tied_to(others, ties)
         if new.any():
             training.append(others)

@@ -36,6 +36,7 @@ class GroupedLabels(ABC):
 
     has_fixed_strata: ClassVar[bool] = True  # rather than as many as the groups allow
     needs: ClassVar[str] = ""  # among the rows that a fold trains on
+    lack: ClassVar[str] = "no row"  # what they have, if they cannot be learnt from
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.census import markers_for
@@ -51,8 +50,8 @@ class TargetKind(ABC):
         """The rows with their strata, for a split."""
 
     @abstractmethod
-    def as_classes(self, labels: Labels) -> NDArray[np.int64]:
-        """A few classes, by which a column that gives the target away is found."""
+    def as_classes(self, labels: Labels) -> list[Index]:
+        """The target as a few classes, in one or more ways, by which a column that gives the target away is found."""
 
     @abstractmethod
     def as_written(self, labels: Labels) -> dict[str, NDArray[Any]]:

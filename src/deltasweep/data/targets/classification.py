@@ -22,7 +22,7 @@ from deltasweep.portable.schema import Column, Target
 from deltasweep.settings import DataSettings, limits
 from deltasweep.support.wording import count, listing, override
 
-_NEGATIVE = re.compile(r"(no|not|non)([\W_].*)?|-|false|neg(ative)?|absen(t|ce)|none|normal|healthy|benign|control")
+NEGATIVE = re.compile(r"(no|not|non)([\W_].*)?|-|false|neg(ative)?|absen(t|ce)|none|normal|healthy|benign|control")
 
 
 class Classes(TargetKind):
@@ -86,8 +86,8 @@ class Classes(TargetKind):
     def grouped(self, labels: Labels, groups: Index) -> GroupedLabels:
         return ByClass(labels, groups, self.target.classes)
 
-    def as_classes(self, labels: Labels) -> Index:
-        return labels
+    def as_classes(self, labels: Labels) -> list[Index]:
+        return [labels]
 
     def as_written(self, labels: Labels) -> dict[str, NDArray[Any]]:
         return {"label": typed(self.target.classes)[labels]}
@@ -118,6 +118,7 @@ class Classes(TargetKind):
 class ByClass(GroupedLabels):
     classes: list[str]
     needs = "two classes"
+    lack = "one class"
 
     def strata(self, wanted: int = 1, seed: int = 0) -> Index:
         return self.labels
@@ -142,20 +143,28 @@ class ByClass(GroupedLabels):
         return [f"The test set has no row of {listing(absent)}, so it cannot score every class."] if absent else []
 
 
-def find_classes(table: Table, settings: DataSettings, notation: Notation) -> Target:
-    name = table.find(settings.target, "data.target")
+def find_labels(
+    table: Table, name: str, settings: DataSettings, notation: Notation
+) -> tuple[ClassTarget, dict[str, str]]:
+    """A target that has no classes yet, and the label of each of the column's levels, in order."""
     column = as_categories(name, table, settings)
     if not np.isnan(as_numbers(name, table, settings).distinct(table.cells[name], notation).numbers).any():
         column = replace(column, not_missing=())  # among numbers, NA is a gap
     labels = _labels_by_level(column.distinct(table.cells[name], notation), column.as_written, notation)
+    target = ClassTarget(name, [], {}, list(column.markers), list(column.not_missing), column.as_written)
+    return target, {level: labels[level] for level in _in_order(list(labels))}
+
+
+def find_classes(table: Table, settings: DataSettings, notation: Notation) -> Target:
+    name = table.find(settings.target, "data.target")
+    target, labels = find_labels(table, name, settings, notation)
     if len(labels) < 2:
         found = f"only the class {next(iter(labels.values()))!r}" if labels else "no labels"
         raise UserError(f"The target {name!r} has {found}. Set data.target to a column with two or more classes.")
 
-    target = ClassTarget(name, [], {}, list(column.markers), list(column.not_missing), column.as_written)
-    levels = _in_order(list(labels))
+    levels = list(labels)
     if settings.positive:
-        positive = _positive_levels(column, labels, settings, notation)
+        positive = _positive_levels(target, labels, settings, notation)
         if len(levels) > 2 or len(positive) > 1:
             class_of = {level: int(level in positive) for level in [*levels, *sorted(positive)]}
             return replace(target, classes=["0", "1"], class_of=class_of)
@@ -189,18 +198,18 @@ def _in_order(levels: list[str]) -> list[str]:
 def _negative_first(levels: list[str]) -> list[str]:
     negations = {prefix + plain_text(level) for level in levels for prefix in ("no", "not", "non")}
     return sorted(
-        levels, key=lambda level: (not _NEGATIVE.fullmatch(plain_text(level)), plain_text(level) not in negations)
+        levels, key=lambda level: (not NEGATIVE.fullmatch(plain_text(level)), plain_text(level) not in negations)
     )
 
 
-def _positive_levels(column: Column, labels: dict[str, str], settings: DataSettings, notation: Notation) -> set[str]:
-    known = Levels(labels, column.as_written, Notation(format_1=notation.format_1))  # settings have a decimal point
+def _positive_levels(target: Target, labels: dict[str, str], settings: DataSettings, notation: Notation) -> set[str]:
+    known = Levels(labels, target.as_written, Notation(format_1=notation.format_1))  # settings have a decimal point
     positive = {known.find(label) for label in settings.positive}
     absent = positive - labels.keys()
     # A number may be absent from this file, as the 4 of [1,2,3,4] may. An absent word is a slip.
     if absent == positive or any(Notation().number(level) is None for level in absent):
-        present = listing(labels[level] for level in _in_order(list(labels)))
-        raise UserError(f"data.positive names {listing(sorted(absent))}, but {column.name!r} holds {present}.")
+        present = listing(labels.values())
+        raise UserError(f"data.positive names {listing(sorted(absent))}, but {target.column!r} holds {present}.")
     if positive >= labels.keys():
-        raise UserError(f"data.positive names every label of {column.name!r}, which leaves one class. Take one out.")
+        raise UserError(f"data.positive names every label of {target.column!r}, which leaves one class. Take one out.")
     return positive

@@ -50,13 +50,13 @@ class Numbers(TargetKind):
     def grouped(self, labels: Labels, groups: Index) -> GroupedLabels:
         return ByQuantile(labels, groups)
 
-    def as_classes(self, labels: Labels) -> Index:
+    def as_classes(self, labels: Labels) -> list[Index]:
         """The quartiles."""
         edges = np.quantile(labels, [0.25, 0.5, 0.75], method="lower")
         edges = edges[edges < labels.max()]
         if not len(edges):  # three rows in four have the largest value
-            return np.asarray(labels == labels.max(), dtype=np.int64)
-        return np.searchsorted(np.unique(edges), labels).astype(np.int64)
+            return [np.asarray(labels == labels.max(), dtype=np.int64)]
+        return [np.searchsorted(np.unique(edges), labels).astype(np.int64)]
 
     def as_written(self, labels: Labels) -> dict[str, NDArray[Any]]:
         return {"label": labels}

@@ -19,7 +19,7 @@ def describe(model: Model) -> Json:
     tables = {part.networks.activation: part.networks.table for part in model.parts if part.networks.table}
     return {
         "target": model.target.column,
-        "classes": model.target.classes,
+        **model.target.for_display(),
         "decimal": model.schema.notation.decimal,
         "fields": [{"name": kind.column.name, "kind": kind.column.kind, **kind.field()} for kind in columns],
         "usually_filled": sum(1 - column.gap_share for column in model.schema.columns),

@@ -3,6 +3,6 @@
 A module has `columns`, from the parts' mean to the served columns, and `decoded` if its parts code the target.
 """
 
-from deltasweep.export.targets import classification, regression
+from deltasweep.export.targets import classification, regression, survival
 
-TARGETS = {"classification": classification, "regression": regression}
+TARGETS = {"classification": classification, "regression": regression, "survival": survival}

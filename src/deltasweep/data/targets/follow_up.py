@@ -1,0 +1,63 @@
+"""The notice for a table of follow-up that is trained without `data.event`."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.data.targets.survival import EVENT, NO_EVENT, words_of
+from deltasweep.support.wording import override
+
+_CLOCK = r"(times?|days?|weeks?|months?|mos|years?|yrs?|duration)"
+_FOLLOWING = r"(follow ?up|follow|fup?|surv(ival)?|obs(erved|ervation)?|os|pfs|dfs|rfs|efs|tte|event|death|relapse)"
+_FILLER = r"(to|in|of|until|last|overall|total|free|length|period)"
+# Such as survival_months, futime or days_to_death. Any other word, as in lead_time, makes it another kind of time.
+_FOLLOW_UP_NAME = re.compile(rf"(?=.*{_FOLLOWING})(({_CLOCK}|{_FOLLOWING}|{_FILLER}) ?)+|[sd]time|lenfol")
+_PLAIN_TIME_NAME = re.compile(rf"(({_CLOCK}|{_FILLER}) ?)+")
+_STATUS_NAME = re.compile(r"(\w+ )?(status|outcome)|fu?stat|delta|os|pfs|dfs|rfs")
+_FEWEST_TIMES = 10  # different ones
+_CLEAR = 4  # standard errors
+
+
+def follow_up_notices(target: pd.Series, features: pd.DataFrame) -> list[str]:
+    """`target` holds numbers, or the numbers of classes."""
+    for name, column in features.items():
+        if _is_a_time(column) and _ends(target, column):
+            return [
+                f"{name!r} looks like the length of follow-up. It is known only afterwards, and it is cut short by "
+                "the event itself, so using it to predict flatters every score. To predict the time to the event, "
+                f"use {_keys(str(name), str(target.name))}. To keep a yes or no, add {override('data.drop', [name])}."
+            ]
+        if _is_an_ending(column) and _is_a_time(target):
+            return [
+                f"{target.name!r} looks like the length of follow-up, and {name!r} like how it ended. A row without "
+                "the event would have lasted longer than its time, so the predictions run short and the scores do not "
+                f"show it. To allow for that, use {_keys(str(target.name), str(name))}."
+            ]
+    return []
+
+
+def _keys(time: str, event: str) -> str:
+    return f"{override('data.target', time)} {override('data.event', event)}"
+
+
+def _is_a_time(column: pd.Series) -> bool:
+    """By its name and its shape. Calendar years and timestamps do not start near 0."""
+    name = words_of(str(column.name))
+    if not (_FOLLOW_UP_NAME.fullmatch(name) or _PLAIN_TIME_NAME.fullmatch(name)) or column.dtype.kind != "f":
+        return False
+    return bool(column.nunique() >= _FEWEST_TIMES and 0 <= column.min() < column.max() / 3)
+
+
+def _is_an_ending(column: pd.Series) -> bool:
+    name = words_of(str(column.name))
+    return bool(EVENT.search(name) or NO_EVENT.search(name) or _STATUS_NAME.fullmatch(name)) and column.nunique() == 2
+
+
+def _ends(target: pd.Series, time: pd.Series) -> bool:
+    """Where neither name says so, the positive rows must have clearly shorter times."""
+    if target.nunique() != 2:
+        return False
+    if _is_an_ending(target) or _FOLLOW_UP_NAME.fullmatch(words_of(str(time.name))):
+        return True
+    return bool(time.rank().corr(target) * np.sqrt(time.count()) < -_CLEAR)

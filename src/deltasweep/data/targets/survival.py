@@ -1,0 +1,257 @@
+"""A target of two columns: how long a row was followed, and whether that ended in the event or was censored."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deltasweep.data.reading.table import Table
+from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
+from deltasweep.data.targets.base import Found, Labels, TargetKind
+from deltasweep.data.targets.classification import NEGATIVE, Classes, find_labels
+from deltasweep.data.targets.regression import Numbers
+from deltasweep.errors import UserError
+from deltasweep.portable.cells import Notation
+from deltasweep.portable.classification import ClassTarget
+from deltasweep.portable.levels import TRUTH, Levels
+from deltasweep.portable.schema import Column
+from deltasweep.portable.survival import TimeTarget
+from deltasweep.settings import DataSettings
+from deltasweep.support.wording import count, listing, override
+
+FEWEST_EVENTS = 10
+_FEWEST_CENSORED = 10  # for a stratum of their own
+# Each is searched for in a label, or in a column's name, after `words_of`.
+NO_EVENT = re.compile(r"\b(cens\w*|alive|living|surviv(ed|or|ing)|free|active|ongoing|stay\w*|retained|working)\b")
+EVENT = re.compile(
+    r"\b(event|dead|death|died?|deceased|expired|mortality|relaps\w*|recur\w*|progress\w*|fail\w*|churn\w*|left)\b"
+)
+
+
+def words_of(name: str) -> str:
+    """`DeathEvent`, `DEATH_EVENT` and `death.event` are all `death event`."""
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+
+
+@dataclass(frozen=True)
+class Times(TargetKind):
+    """A label is a row of two numbers: the time, and 1 for the event or 0."""
+
+    target: TimeTarget
+
+    @staticmethod
+    def find(table: Table, settings: DataSettings, notation: Notation) -> Found | None:
+        if not settings.event:
+            return None
+        as_a_number = replace(settings, event=None, positive=(), task="regression")
+        found = Numbers.find(table, as_a_number, notation)
+        assert found
+        time, notices = found
+        event = _find_event(table, table.find(settings.event, "data.event"), settings, notation)
+        if event.column == time.column:
+            raise UserError(f"data.target and data.event both name {time.column!r}. data.target is the time.")
+        target = TimeTarget(**vars(time), event=event)
+        _check(target, Times(target).read(table, notation, settings)[1])
+        if NO_EVENT.search(words_of(event.column)) and not settings.positive:
+            notices.append(
+                f"{event.column!r} is read as the event where it is {event.classes[1]}. If that marks the rows without "
+                f"the event, add {override('data.positive', [event.classes[0]])}."
+            )
+        return target, notices
+
+    @property
+    def columns(self) -> list[Column]:
+        return Numbers(self.target).columns + Classes(self.target.event).columns
+
+    def read(self, table: Table, notation: Notation, settings: DataSettings) -> tuple[Mask, Labels]:
+        labels = np.full((len(table.cells), 2), np.nan)
+        for place, kind in enumerate([Numbers(self.target), Classes(self.target.event)]):
+            known, values = kind.read(table, notation, settings)
+            labels[known, place] = values
+        if (labels[:, 0] < 0).any():
+            row = int(np.argmax(labels[:, 0] < 0))
+            gap = override("data.missing", [f"{self.target.column}={labels[row, 0]:g}"])
+            raise UserError(
+                f"A time cannot be negative, but {self.target.column!r} is {labels[row, 0]:g} on "
+                f"{table.cells.index.name} {table.cells.index[row]}. Mend it or, if it means unknown, add {gap}."
+            )
+        labelled = ~np.isnan(labels).any(1)
+        return labelled, labels[labelled]
+
+    def notices(self, table: Table, notation: Notation) -> list[str]:
+        return Classes(self.target.event).notices(table, notation)
+
+    def in_table(self, table: Table, settings: DataSettings, notation: Notation) -> Found:
+        """The event keeps its labels from training, unless this table has others."""
+        target, _ = super().in_table(table, settings, notation)
+        assert isinstance(target, TimeTarget)
+        trained = self.target.event
+        name = table.find(settings.event or trained.column, "data.event")
+        as_in_training = replace(settings, missing=(*settings.missing, *(f"{name}={m}" for m in trained.markers)))
+        found, labels = find_labels(table, name, as_in_training, notation)
+        known = Levels(trained.class_of, trained.as_written, notation)
+        if not settings.positive and all(known.find(label) in trained.class_of for label in labels.values()):
+            return replace(target, event=replace(trained, column=name, markers=found.markers)), []
+        return replace(target, event=_find_event(table, name, as_in_training, notation)), []
+
+    def grouped(self, labels: Labels, groups: Index) -> GroupedLabels:
+        return ByEvent(labels[:, 1].astype(np.int64), groups)
+
+    def as_classes(self, labels: Labels) -> list[Index]:
+        return [labels[:, 1].astype(np.int64), *Numbers(self.target).as_classes(labels[:, 0])]
+
+    def as_written(self, labels: Labels) -> dict[str, NDArray[Any]]:
+        return {"label": labels[:, 0], "event": labels[:, 1].astype(np.int64)}
+
+    def summary(self, labels: Labels) -> dict[str, Any]:
+        events = int(labels[:, 1].sum())
+        return Numbers(self.target).summary(labels[:, 0]) | {
+            "event": self.target.event.column,
+            "positive_class": self.target.event.classes[1],
+            "events": events,
+            "censored": len(labels) - events,
+            "median_time_to_event": median_time(labels),
+        }
+
+    def describe(self, labels: Labels) -> str:
+        summary = self.summary(labels)
+        median = summary["median_time_to_event"]
+        return (
+            f"Time to an event: {self.target.column!r} runs up to {summary['range']['maximum']:,.6g}, with "
+            f"{count(summary['events'], 'event')} ({summary['event']} is {summary['positive_class']}) and "
+            f"{summary['censored']:,} censored; the Kaplan-Meier median is "
+            + ("not reached" if median is None else f"{median:,.6g}")
+        )
+
+
+class ByEvent(GroupedLabels):
+    needs = "an event"
+    lack = "no event"
+
+    def strata(self, wanted: int = 1, seed: int = 0) -> Index:
+        has_two = self.labels.any() and np.count_nonzero(self.labels == 0) >= _FEWEST_CENSORED
+        return self.labels if has_two else np.zeros_like(self.labels)
+
+    @property
+    def can_be_learnt(self) -> bool:
+        return bool(self.labels.any())
+
+    def require(self, needed: int, folds: int) -> None:
+        events = int(self.labels.sum())
+        if events < needed:
+            advice = f"Set split.folds={events}" if events > 1 else "Choose another split"
+            raise UserError(f"The training rows have {count(events, 'event')}: too few for {folds} folds. {advice}.")
+
+    def untested(self) -> list[str]:
+        return [] if self.labels.any() else ["The test set has no event, so it cannot tell how well rows are ranked."]
+
+
+@dataclass(frozen=True)
+class KaplanMeier:
+    """The share of rows that remain, as a step function of time."""
+
+    times: NDArray[np.float64]  # each once, rising
+    ended: NDArray[np.float64]  # at each time, the weight of the rows that end in what is counted
+    at_risk: NDArray[np.float64]  # and of those that could have
+
+    @classmethod
+    def of_events(cls, labels: Labels, weights: NDArray[np.float64] | None = None) -> "KaplanMeier":
+        weights = np.ones(len(labels)) if weights is None else weights
+        times, places = np.unique(labels[:, 0], return_inverse=True)
+        leaving = np.bincount(places, weights, len(times))
+        return cls(times, np.bincount(places, weights * labels[:, 1], len(times)), leaving[::-1].cumsum()[::-1])
+
+    @classmethod
+    def of_censoring(cls, labels: Labels, weights: NDArray[np.float64]) -> "KaplanMeier":
+        """Where an event and a censoring share a time, the event came first."""
+        events = cls.of_events(labels, weights)
+        censored = cls.of_events(labels * [1, -1] + [0, 1], weights).ended
+        return cls(events.times, censored, events.at_risk - events.ended)
+
+    @property
+    def hazards(self) -> NDArray[np.float64]:
+        return np.divide(self.ended, self.at_risk, np.zeros(len(self.times)), where=self.ended > 0).clip(max=1)
+
+    def after(self, times: Any) -> NDArray[np.float64]:
+        return self._steps[np.searchsorted(self.times, times, "right")]
+
+    def before(self, times: Any) -> NDArray[np.float64]:
+        return self._steps[np.searchsorted(self.times, times, "left")]
+
+    @property
+    def _steps(self) -> NDArray[np.float64]:
+        return np.append(1, np.cumprod(1 - self.hazards))
+
+
+def median_time(labels: Labels) -> float | None:
+    """The first time by which half have had the event. None if follow-up ends before that."""
+    curve = KaplanMeier.of_events(labels)
+    reached = curve.times[curve.after(curve.times) <= 0.5 + 1e-12]
+    return float(reached[0]) if len(reached) else None
+
+
+def _find_event(table: Table, name: str, settings: DataSettings, notation: Notation) -> ClassTarget:
+    found, labels = find_labels(table, name, settings, notation)
+    held = listing(labels.values())
+    if not labels:
+        raise UserError(f"data.event names {name!r}, which is empty.")
+    if settings.positive:
+        known = Levels(labels, found.as_written, Notation())
+        events = {known.find(label) for label in settings.positive} & labels.keys()
+        if not events:
+            raise UserError(f"data.positive names {listing(settings.positive)}, but {name!r} holds {held}.")
+    else:
+        events = _events_by_meaning(labels)
+    others = [level for level in labels if level not in (events or ())]
+    if len(labels) > 2 and len(others) > 1:
+        raise UserError(
+            f"data.event needs two values, the event and censoring, but {name!r} holds {held}. Competing risks are "
+            "not modelled. To count several kinds as one event, name them all in data.positive. If a value means "
+            "unknown, name it in data.missing."
+        )
+    if events is None:
+        raise UserError(
+            f"{name!r} holds {held}. Say which is the event with data.positive, as in "
+            f"{override('data.positive', [list(labels.values())[-1]])}."
+        )
+    classes = [labels[others[0]] if others else "0", " or ".join(labels[level] for level in sorted(events)) or "1"]
+    return replace(found, classes=classes, class_of={level: int(level in events) for level in labels})
+
+
+def _events_by_meaning(labels: dict[str, str]) -> set[str] | None:
+    """Of one or two levels. None if their words leave a doubt."""
+    meanings = {level: _meaning(level, label) for level, label in labels.items()}
+    known = [meaning for meaning in meanings.values() if meaning is not None]
+    has_other_number = any(Notation().number(level) not in (None, 0, 1) for level in labels)
+    if len(labels) > 2 or has_other_number or not known or len(set(known)) < len(known):
+        return None
+    the_other = not known[0]
+    return {level for level, meaning in meanings.items() if (the_other if meaning is None else meaning)}
+
+
+def _meaning(level: str, label: str) -> bool | None:
+    """Whether it says that the event happened."""
+    words = words_of(label)
+    if TRUTH.get(level, level) == "0" or words in ("n", "f") or NEGATIVE.fullmatch(words) or NO_EVENT.search(words):
+        return False
+    if TRUTH.get(level, level) == "1" or words in ("y", "t", "yes") or EVENT.search(words):
+        return True
+    return None
+
+
+def _check(target: TimeTarget, labels: Labels) -> None:
+    name, events = target.event.column, int(labels[:, 1].sum())
+    if not events:
+        raise UserError(
+            f"There are no events: {name!r} is {target.event.classes[0]} in every row with a time. Check data.event "
+            "or, if that value is the event, name it in data.positive."
+        )
+    if events < FEWEST_EVENTS:
+        raise UserError(
+            f"There are too few events to learn from: {name!r} is {target.event.classes[1]} in {count(events, 'row')}, "
+            f"and it takes {FEWEST_EVENTS}. If the other value is the event, name it in data.positive."
+        )
+    if not labels[:, 0].any():
+        raise UserError(f"The time {target.column!r} is 0 in every row. Set data.target to the length of follow-up.")

@@ -1,0 +1,103 @@
+"""A model of the time to an event. Its networks give a hazard for each period, and its outputs are risks by time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .classification import ClassTarget
+from .networks import Array
+from .schema import Target
+
+
+def time_text(time: float) -> str:
+    """As it stands in the name of a column or a metric."""
+    return np.format_float_positional(float(time), trim="-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimeTarget(Target):
+    """`column` holds the times. The three lists are set once the training rows are known."""
+
+    event: ClassTarget  # the column that says how follow-up ended: class 1 is the event
+    horizons: tuple[float, ...] = ()  # at which risks are returned and scored
+    edges: tuple[float, ...] = ()  # the ends of the spans on which every configuration's log loss is taken
+    times: tuple[float, ...] = ()  # one for each output: the horizons, the edges, and enough more for a curve
+
+    kind = "survival"
+
+    def __post_init__(self) -> None:
+        """JSON has neither classes nor tuples."""
+        if isinstance(self.event, dict):
+            object.__setattr__(self, "event", ClassTarget(**self.event))
+        for name in ("horizons", "edges", "times"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+
+    @property
+    def width(self) -> int:
+        return len(self.times)
+
+    @property
+    def explained(self) -> dict[int, str]:
+        return {self.times.index(self.horizons[-1]): f"risk_{time_text(self.horizons[-1])}"}
+
+    @property
+    def time_shares(self) -> Array:
+        """The time that each output stands for, up to the last horizon, on a curve that is straight between them."""
+        ends = np.minimum([0, *self.times, self.times[-1]], self.horizons[-1])
+        return (ends[2:] - ends[:-2]) / 2
+
+    def for_display(self) -> dict[str, Any]:
+        return {"event": self.event.column, "horizons": self.horizons, "times": self.times}
+
+    def time_without_event(self, risks: Array) -> Array:
+        """Its expected value up to the last horizon, which is the area above the curve of risks."""
+        return self.horizons[-1] - (risks * self.time_shares).sum(1)
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Time as one fold's network sees it. The last period has no end, and an empty one only fills up their number.
+
+    Time is counted in expected events: a period's length times its rate. So the network's hazards are multiples of
+    the fold's own, z = 0 is the best guess, and the unit of time plays no part.
+    """
+
+    starts: list[float]
+    rates: list[float]  # events over exposure, among the fold's training rows
+    times: list[float]  # of the target's outputs
+    shortest: float  # stands in for a time of 0, which would have an event with no exposure
+
+    def exposures(self, times: NDArray[Any]) -> Array:
+        """Shape (time, period): the part of each period that lies before the time, in expected events."""
+        lengths = np.diff([*self.starts, np.inf])
+        exposures: Array = np.clip(times[:, None] - self.starts, 0, lengths) * self.rates
+        return exposures
+
+    def encode(self, labels: NDArray[Any]) -> Array:
+        """From each row's time and event to its e and then its y, each with a column for each period."""
+        time, event = np.maximum(labels[:, 0], self.shortest), labels[:, 1]
+        last_period = np.searchsorted(self.starts, time) - 1  # a period includes its end
+        return np.hstack([self.exposures(time), np.eye(len(self.starts))[last_period] * event[:, None]])
+
+    def decode(self, hazards: NDArray[Any]) -> Array:
+        """risk(t) = 1 - exp(-sum of each period's hazard x its part before t)"""
+        risks: Array = -np.expm1(-hazards @ self.exposures(np.array(self.times)).T)
+        return risks
+
+
+@dataclass(frozen=True)
+class Risks:
+    """The rule: a risk at each horizon, and the expected time without the event."""
+
+    def adjust(self, risks: Array) -> Array:
+        """Not even rounding may let a risk fall with time, or pass 1."""
+        return np.maximum.accumulate(risks, axis=1).clip(max=1)
+
+    def columns(self, outputs: Array, target: Target) -> dict[str, NDArray[Any]]:
+        assert isinstance(target, TimeTarget)
+        columns = {"prediction": target.time_without_event(outputs)}
+        for horizon in target.horizons:
+            columns[f"risk_{time_text(horizon)}"] = outputs[:, target.times.index(horizon)]
+        return columns

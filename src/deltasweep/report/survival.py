@@ -1,0 +1,114 @@
+"""Figures of predicted risks over time."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.portable.survival import TimeTarget, time_text
+from deltasweep.report import classification
+from deltasweep.report.charts import (
+    BLUE,
+    GREY,
+    ORANGE,
+    Axis,
+    Chart,
+    Figure,
+    Mark,
+    Table,
+    colour,
+    rows_of,
+    short,
+    spread_over,
+)
+from deltasweep.report.tables import as_cell, number
+from deltasweep.study.scored_rows import ScoredRows
+
+Tables = Mapping[str, pd.DataFrame]
+_MOST_STEPS = 300  # of a curve
+_MOST_CURVES = 4  # of calibration, for the last horizons
+_GROUPS = {  # by their number: each one's name and colour
+    1: [("all rows", BLUE)],
+    2: [("lower risk", BLUE), ("higher risk", ORANGE)],
+    3: [("low risk", BLUE), ("middle risk", GREY), ("high risk", ORANGE)],
+}
+
+
+def kaplan_meier(shown: ScoredRows, tables: Tables) -> Figure:
+    table, marks = tables["kaplan_meier"], []
+    for name, ink, curve in _risk_groups(table):
+        steps = curve.iloc[spread_over(len(curve), _MOST_STEPS)]
+        x, y = np.append(0, steps["time"].repeat(2)), np.append([1, 1], steps["without_event"].repeat(2))[:-1]
+        marks.append(Mark("line", x, y, ink, name))
+    y_axis = Axis.over("share without the event", table["without_event"], 1)
+    chart = Chart(f"Kaplan-Meier by predicted risk, {rows_of(shown)}", _time_axis(shown, table), y_axis, marks)
+    caption = (
+        f"The rows are grouped by their predicted risk at {time_text(_target(shown).horizons[-1])}, and each curve is "
+        "what then happened to a group. The further apart they lie, the better the model tells rows apart."
+    )
+    return Figure("kaplan_meier", [chart], caption, table)
+
+
+def at_risk(shown: ScoredRows, tables: Tables) -> Table:
+    table = tables["kaplan_meier"]
+    ticks = _time_axis(shown, table).ticks
+    records = []
+    for name, _, curve in _risk_groups(table):
+        counts = np.append(curve["at_risk"], 0)[np.searchsorted(curve["time"], list(ticks))]
+        records.append([name, *counts.astype(int).tolist()])
+    source = pd.DataFrame(records, columns=["group", *map(time_text, ticks)])
+    cells = [["time", *ticks.values()], *([name, *(f"{n:,}" for n in counts)] for name, *counts in records)]
+    caption = "Rows that are still followed and have not had the event. Where few are left, a curve is uncertain."
+    return Table("at_risk", f"Numbers at risk, {rows_of(shown)}", source, cells, caption, "half")
+
+
+def calibration(shown: ScoredRows, tables: Tables) -> Figure:
+    table = tables.get("calibration")
+    marks = [Mark("dashed", [0, 1], [0, 1], GREY)]
+    caption = "On the dashed line, a predicted risk of 20% comes true 20% of the time, allowing for censoring."
+    if table is None:
+        caption += " There are too few rows with and without the event to draw a curve."
+    else:
+        curves = list(table.groupby("horizon"))[::-1][:_MOST_CURVES]
+        for n, (horizon, curve) in enumerate(curves):
+            marks.append(Mark("line", curve["predicted"], curve["observed"], colour(n), f"at {time_text(horizon)}"))
+        horizon, last = curves[0]
+        marks.append(Mark.band(last["predicted"], last["low"], last["high"], label=f"95% band at {time_text(horizon)}"))
+    ends = [0, max((max(np.max(mark.x), np.max(mark.y)) for mark in marks[1:] if len(mark.x)), default=1)]
+    x, y = Axis.over("predicted risk", ends), Axis.over("observed risk", ends)
+    return Figure("calibration", [Chart(f"Calibration, {rows_of(shown)}", x, y, marks)], caption, table)
+
+
+def horizons(shown: ScoredRows, tables: Tables) -> Table:
+    table = tables["horizons"]
+    cells = [["horizon", "followed", "predicted", "observed"]]
+    for row in table.itertuples():
+        observed = as_cell(row.observed, row.low, row.high) or "not known"
+        cells.append([time_text(row.horizon), f"{row.followed:,}", number(row.predicted), observed])
+    caption = "The mean predicted risk, beside Kaplan-Meier's with its 95% interval, and the rows followed that long."
+    return Table("horizons", f"Risk at each horizon, {rows_of(shown)}", table, cells, caption, "half", stacked=True)
+
+
+def decision_curve(table: pd.DataFrame, rows: str) -> Figure:
+    """At the last horizon. The figure's file has them all."""
+    horizon = table["horizon"].max()
+    figure = classification.decision_curve(table[table["horizon"] == horizon], f"risk at {time_text(horizon)}, {rows}")
+    return replace(figure, source=table)
+
+
+def _target(shown: ScoredRows) -> TimeTarget:
+    assert isinstance(shown.model.target, TimeTarget)
+    return shown.model.target
+
+
+def _time_axis(shown: ScoredRows, table: pd.DataFrame) -> Axis:
+    return Axis.over(short(_target(shown).column), table["time"], 0)
+
+
+def _risk_groups(table: pd.DataFrame) -> list[tuple[str, str, pd.DataFrame]]:
+    curves = [curve for _, curve in table.groupby("risk_group")]
+    return [(name, ink, curve) for (name, ink), curve in zip(_GROUPS[len(curves)], curves, strict=True)]
+
+
+FIGURES = (kaplan_meier, at_risk, calibration, horizons)

@@ -1,0 +1,172 @@
+"""Predicting the time to an event."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltasweep.evaluation.baselines import Baseline
+from deltasweep.evaluation.calibration import calibration_curve, calibration_scores
+from deltasweep.evaluation.decisions import decision_curve
+from deltasweep.evaluation.hazards import hazard_ratio_intervals, hazard_trees, kaplan_meier, proportional_hazards
+from deltasweep.evaluation.intervals import share_interval
+from deltasweep.evaluation.predictions import LOG_LOSS, Array, Loss, Predictions
+from deltasweep.evaluation.scorecard import Scorecard
+from deltasweep.evaluation.survival import RiskPredictions, chance_of_truth, curves_by_risk, excess_events
+from deltasweep.network.last_layer import HazardLayer
+from deltasweep.portable.rules import Rule
+from deltasweep.portable.survival import Periods, Risks, TimeTarget, time_text
+from deltasweep.settings import Settings
+from deltasweep.support.wording import count, counted, joined
+from deltasweep.tasks.base import EffectKind, Task
+from deltasweep.tasks.timeline import fit_periods, with_times
+
+_ROWS_FOR_THIRDS = 45  # fewer rows are drawn as two halves
+_WELL_FOLLOWED = 10  # rows at a horizon
+
+
+@dataclass(frozen=True)
+class Survival(Task):
+    target: TimeTarget
+
+    loss = "log_loss"
+    guess = "kaplan_meier"
+    own_keys = ("evaluate.horizons", "encode.periods")
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return "log_loss", "c_index", "brier", *self._at_each("brier"), *self._at_each("roc_auc")
+
+    @property
+    def main_metrics(self) -> tuple[str, ...]:
+        return "log_loss", "c_index", "brier", *self._at_each("roc_auc")[-3:]
+
+    @property
+    def headline_metrics(self) -> tuple[str, ...]:
+        return "c_index", self._at_each("roc_auc")[-1], "brier"
+
+    @property
+    def row_loss(self) -> Loss:
+        return LOG_LOSS._replace(marks=partial(chance_of_truth, self.target))
+
+    @property
+    def all_baselines(self) -> dict[str, Baseline]:
+        return {
+            "proportional_hazards": Baseline("proportional hazards", proportional_hazards),
+            "boosting": Baseline("boosted trees", hazard_trees),
+            "kaplan_meier": Baseline("Kaplan-Meier", partial(kaplan_meier, self.target.times)),
+        }
+
+    def fitted_target(self, truth: NDArray[Any], settings: Settings) -> TimeTarget:
+        return with_times(self.target, truth, settings.evaluate.horizons)
+
+    def last_layer(self, settings: Settings) -> HazardLayer:
+        return HazardLayer(settings.encode.periods)
+
+    def target_coding(self, truth: NDArray[Any], settings: Settings) -> Periods:
+        return fit_periods(truth, settings.encode.periods, self.target.times)
+
+    def predictions(self, *arrays: Any, **named: Any) -> RiskPredictions:
+        return RiskPredictions(*arrays, **named, target=self.target)
+
+    def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
+        return Risks(), list(folds)
+
+    def as_numbers(self, truth: NDArray[Any]) -> Array:
+        return excess_events(truth)[:, None]
+
+    def ideal_outputs(self, predictions: Predictions) -> Array:
+        return np.tile(self.as_numbers(predictions.truth), self.target.width)
+
+    def scorecard(self, predictions: Predictions) -> Scorecard:
+        assert isinstance(predictions, RiskPredictions)
+        card = Scorecard.of(predictions, self.metrics)
+        for horizon in self.target.horizons:
+            if len(known := predictions.at(horizon)):
+                for name, score in calibration_scores(known).iterrows():
+                    note = score["note"].replace("are of one class", "have the same outcome by then")
+                    card.add(f"{name}_{time_text(horizon)}", score["value"], note or (score["low"], score["high"]))
+        return card
+
+    def tables(self, predictions: Predictions) -> dict[str, pd.DataFrame]:
+        assert isinstance(predictions, RiskPredictions)
+        tables = {
+            "horizons": _by_horizon(predictions),
+            "kaplan_meier": curves_by_risk(predictions, 3 if len(predictions) >= _ROWS_FOR_THIRDS else 2),
+        }
+        known = {horizon: rows for horizon in self.target.horizons if len(rows := predictions.at(horizon))}
+        for name, curve in {"calibration": calibration_curve, "decision_curve": decision_curve}.items():
+            if known:
+                curves = pd.concat({horizon: curve(rows) for horizon, rows in known.items()}, names=["horizon"])
+                tables[name] = curves.reset_index("horizon").reset_index(drop=True)
+        return tables
+
+    def subgroup_metrics(self) -> tuple[str, ...]:
+        at_the_last = (self._at_each(name)[-1] for name in ("calibration_intercept", "roc_auc", "calibration_slope"))
+        return "c_index", "brier", *at_the_last, "log_loss"
+
+    def effect_kind(self, settings: Settings) -> EffectKind:
+        def in_periods(truth: NDArray[Any]) -> Array:
+            return self.target_coding(truth, settings).encode(truth)
+
+        return EffectKind("hazard ratio", True, hazard_ratio_intervals, in_periods, lambda *_: 1)
+
+    def how_good(self, card: Scorecard, rows: str) -> str:
+        events = count(card.predictions.count(card.predictions.truth[:, 1] == 1), "event")
+        scores = card.phrases("c_index", self._at_each("roc_auc")[-1])
+        return f"On {counted(card.predictions.count(), rows)}, with {events}, {scores}."
+
+    def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
+        assert isinstance(card.predictions, RiskPredictions)
+        table = _by_horizon(card.predictions).dropna(subset="observed")
+        sentences = []
+        if thin := [time_text(horizon) for horizon in table["horizon"][table["followed"] < _WELL_FOLLOWED]]:
+            sentences.append(
+                f"Fewer than {_WELL_FOLLOWED} of these rows are followed up to {joined(thin)}, so the scores there "
+                "rest on very few."
+            )
+        for last in table.tail(1).itertuples():  # one test, so that chance does not get several tries
+            if not last.low <= last.predicted <= last.high:
+                sentences.append(
+                    f"The risks are too {'high' if last.predicted > last.high else 'low'} for these rows: by "
+                    f"{time_text(last.horizon)} they average {last.predicted:.1%}, and Kaplan-Meier gives "
+                    f"{last.observed:.1%} (95% interval: {last.low:.1%} to {last.high:.1%})."
+                )
+        return sentences
+
+    def prediction_in_words(self) -> tuple[str, str]:
+        risk = f"risk by {time_text(self.target.horizons[-1])}"
+        return risk, risk
+
+    def about_scores(self, card: Scorecard) -> list[str]:
+        return [
+            "Every score allows for censoring. Harrell's C is the share of pairs in which the row with the earlier "
+            "event was predicted to be the earlier. The Brier score without a time is the mean over the horizons. "
+            "The ideal calibration slope is 1, and the ideal intercept 0."
+        ]
+
+    def about_costs(self, settings: Settings, validated: bool) -> list[str]:
+        return ["Each network has this cost on its own periods. The log loss is taken on spans that all of them share."]
+
+    def about_settings(self, settings: Settings, rule: Rule) -> list[str]:
+        return []
+
+    def _at_each(self, metric: str) -> list[str]:
+        return [f"{metric}_{time_text(horizon)}" for horizon in self.target.horizons]
+
+
+def _by_horizon(predictions: RiskPredictions) -> pd.DataFrame:
+    """The rows still followed, the mean predicted risk, and Kaplan-Meier's with its 95% interval."""
+    rows = []
+    for horizon in predictions.target.horizons:
+        known = predictions.at(horizon)
+        observed = [np.nan] * 3
+        if len(known):
+            observed = [np.average(known.truth, weights=known.weights), *share_interval(known.truth, known)]
+        predicted = np.average(predictions.risks(horizon), weights=predictions.row_weights())
+        rows.append((horizon, predictions.count(predictions.truth[:, 0] >= horizon), predicted, *observed))
+    return pd.DataFrame(rows, columns=["horizon", "followed", "predicted", "observed", "low", "high"])
