@@ -5,10 +5,12 @@ import resource
 import shlex
 import shutil
 import signal
+import socketserver
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from threading import Thread
 
 import pandas as pd
 import pytest
@@ -215,6 +217,16 @@ def test_an_unreachable_server_is_named_without_its_password(scheme):
     with pytest.raises(UserError, match="server is running") as error:
         open_store(f"{scheme}://ann:s3cret@127.0.0.1:{free_port()}/runs")
     assert "s3cret" not in str(error.value)
+
+
+@pytest.mark.parametrize("env", [{}, {"MLFLOW_WORKSPACE": "team"}])
+def test_a_server_that_hangs_up_is_tried_once(tmp_path, env):
+    calls = []
+    with socketserver.TCPServer(("127.0.0.1", 0), lambda *call: calls.append(call)) as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        error = Project(tmp_path).refuses("runs", f"tracking.uri=http://127.0.0.1:{server.server_address[1]}", env=env)
+        server.shutdown()
+    assert "server is running" in error and len(calls) == 1
 
 
 def test_a_moved_or_copied_store_is_noticed_and_mended(project, tmp_path):

@@ -12,7 +12,7 @@ from mlflow.exceptions import MlflowException, RestException
 from deltasweep.errors import UserError
 from deltasweep.tracking.location import Location
 
-_WRAPPERS = (MlflowException, sqlalchemy.exc.StatementError, sqlalchemy.exc.PendingRollbackError)
+_WRAPPERS = (sqlalchemy.exc.StatementError, sqlalchemy.exc.PendingRollbackError)
 _DRIVER_FAULTS = ("OperationalError", "InterfaceError", "DataError", "InsufficientPrivilege")  # as drivers name them
 _LONGEST_CAUSE = 500
 _LOST_A_RACE = re.compile("UNIQUE constraint failed|duplicate key|Duplicate entry|Giving up after")
@@ -34,7 +34,9 @@ _ADVICE = {
     r"Permission denied|Read-only|readonly|unable to open|Not a directory|File exists|Operation not permitted": (
         "Check that the folder can be written."
     ),
-    "(?i)workspace": "For workspaces, set tracking.uri to an mlflow server that has them, and MLFLOW_WORKSPACE.",
+    "(?i)disable workspaces|active workspace|workspace '": (
+        "For workspaces, set tracking.uri to an mlflow server that has them, and name one in MLFLOW_WORKSPACE."
+    ),
     "too many 5": "The server failed; its log says why.",
     "(?i)connect|timed out|timeout|resolve host|error code 404|valid JSON": (
         "Check the store's URI, and that the server is running."
@@ -76,7 +78,7 @@ def despite_races(write: Callable[[], Answer]) -> Answer:
 
 def unwrapped(error: BaseException) -> BaseException:
     """MLflow and SQLAlchemy wrap whatever is raised inside them, from a full disk to a TypeError."""
-    while isinstance(error, _WRAPPERS):
+    while isinstance(error, _WRAPPERS) or type(error).__module__.startswith("mlflow."):
         inner = error.__cause__ or error.__context__
         if inner is None:
             break
