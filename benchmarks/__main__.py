@@ -2,9 +2,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import boosted, claims, commands, engine, quality, sizes
+from benchmarks import boosted, claims, commands, diagnosis, engine, quality, sizes
 
-PARTS = ["engine", "commands", "mixed", "size", "predict", "boosted", "gains", "quality", "coverage"]
+PARTS = ["engine", "commands", "mixed", "size", "predict", "boosted", "gains", "quality", "coverage", "diagnosis"]
 
 parser = argparse.ArgumentParser("make bench", description="Run it while nothing else is running.")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
@@ -49,3 +49,5 @@ with tempfile.TemporaryDirectory() as name:
         quality.quality(scratch, options.data)
     if wanted("coverage"):
         claims.claims()
+    if wanted("diagnosis"):
+        diagnosis.diagnosis()

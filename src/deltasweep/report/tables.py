@@ -51,7 +51,8 @@ def _logged(metrics: Mapping[str, float], key: str) -> str:
 
 
 def _about_the_scores(table: pd.DataFrame, scored: ScoredRows, findings: WinnerFindings | None) -> str:
-    lower = [METRICS[name].label for name in table["metric"] if name in METRICS and not METRICS[name].higher_is_better]
+    known = findings.winner.metrics if findings else METRICS
+    lower = [known[name].label for name in table["metric"] if name in known and not known[name].higher_is_better]
     sentences = [f"Lower is better for {joined(lower)}."]
     sentences += scored.task.about_scores(scored.card)
     if findings and findings.out_of_fold:

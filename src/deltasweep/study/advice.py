@@ -28,7 +28,7 @@ def advice(winner: Candidate, rival_score: float) -> str:
             f"It overfits: on its own training rows its {metric.label} is {figure(on_training_rows)}. "
             f"Raise train.l2_lambda{early}."
         )
-    if not _stopped_itself(trial) and _is_still_falling(costs):
+    if not _stopped_itself(trial) and is_still_falling(costs):
         longer = "train.max_steps" if len(costs) - 1 < train.epochs and train.max_steps else "train.epochs"
         return f"Its training cost was still falling at the end. Raise train.lr or {longer}."
     return f"It underfits, though its training cost has levelled off. {_against_underfitting(trial)}"
@@ -55,7 +55,7 @@ def _has_overshot(costs: np.ndarray) -> bool:
     return bool((costs - lowest_so_far > _JUMP * np.abs(costs[0])).any())
 
 
-def _is_still_falling(costs: np.ndarray) -> bool:
+def is_still_falling(costs: np.ndarray) -> bool:
     return bool(costs[(len(costs) - 1) // 2] - costs[-1] > _STILL_FALLING * (costs[0] - costs[-1]))
 
 

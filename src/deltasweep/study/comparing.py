@@ -8,7 +8,8 @@ import numpy as np
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import summarise_folds
 from deltasweep.evaluation.comparison import SIGNIFICANT, has_signal, paired_p_value
-from deltasweep.evaluation.metrics import METRICS, Metric
+from deltasweep.evaluation.metrics import Metric
+from deltasweep.evaluation.own_metric import OwnMetric
 from deltasweep.study.advice import about_the_time_limit, advice
 from deltasweep.study.leaderboard import Ranking
 from deltasweep.study.rivals import Rival
@@ -22,7 +23,7 @@ _CLEARLY_WORSE = 0.05
 class Gap:
     """Between the mean fold scores of a candidate and of something else."""
 
-    metric: Metric
+    metric: Metric | OwnMetric
     ours: float
     theirs: float
     p_value: float
@@ -37,7 +38,7 @@ class Gap:
         split = candidate.data.split
         held_out_share = split.held_out[1:].sum() / (split.held_out[1:].sum() + split.training[1:].sum())
         p_value = paired_p_value(candidate.outcome.fold_scores[name], others[name], float(held_out_share))
-        return cls(METRICS[name], ours[f"cv_{name}"], theirs.get(f"cv_{name}", np.inf), p_value)
+        return cls(candidate.metrics[name], ours[f"cv_{name}"], theirs.get(f"cv_{name}", np.inf), p_value)
 
     @property
     def is_ahead(self) -> bool:
@@ -55,11 +56,13 @@ class Gap:
     def size(self) -> float:
         """A share of their score for a loss, and a plain difference for a score that ends at 1."""
         difference = abs(self.ours - self.theirs)
-        return difference if self.metric.higher_is_better or not self.theirs else difference / self.theirs
+        ends_at_1 = self.metric.higher_is_better and isinstance(self.metric, Metric)
+        return difference if ends_at_1 or not self.theirs else difference / abs(self.theirs)
 
     def in_words(self, other: str) -> str:
         """`3% ahead of logistic regression (0.404; within noise, p = 0.595)`: the size comes first."""
-        size = figure(self.size) if self.metric.higher_is_better else _percent(self.size)
+        is_plain = self.metric.higher_is_better or not self.theirs
+        size = figure(abs(self.ours - self.theirs)) if is_plain else _percent(self.size)
         if self.is_clear:
             judgement = "clearly better" if self.is_ahead else "clearly worse"
         else:
@@ -85,19 +88,24 @@ def baseline_metrics(winner: Candidate, rivals: Mapping[str, Rival]) -> dict[str
     return metrics
 
 
-def alarms(winner: Candidate, rivals: Mapping[str, Rival]) -> list[str]:
-    """What makes everything else beside the point: there is nothing to learn, or the fit is worse than guessing."""
+def alarms(winner: Candidate, rivals: Mapping[str, Rival], is_explained: bool = False) -> list[str]:
+    """What makes everything else beside the point: there is nothing to learn, or the fit is worse than guessing.
+
+    `is_explained` says that a diagnosis follows, beside which other advice would only mislead.
+    """
     task, sentences = winner.data.task, []
     if not _has_signal(winner, rivals):
+        hope = "" if is_explained else about_the_time_limit(winner.lead) or "More rows or other columns may help."
         sentences.append(
             f"No signal was found: in cross-validation, no model predicts {winner.data.dataset.target.column!r} "
-            f"clearly better than chance. {about_the_time_limit(winner.lead) or 'More rows or other columns may help.'}"
+            f"clearly better than chance. {hope}".strip()
         )
     if is_broken(winner, rivals):
         gap = _against_guessing(winner, rivals)
         what = "is unfinished" if about_the_time_limit(winner.lead) else "is broken"
         scores = f"cv_{task.loss} is {figure(gap.ours)}, against {figure(gap.theirs)} for {rivals[task.guess].label}"
-        sentences.append(f"This fit {what}: it is worse than guessing. Its {scores}. {_remedy(winner, rivals)}".strip())
+        remedy = "" if is_explained else _remedy(winner, rivals)
+        sentences.append(f"This fit {what}: it is worse than guessing. Its {scores}. {remedy}".strip())
     return sentences
 
 
@@ -123,7 +131,7 @@ def _has_signal(winner: Candidate, rivals: Mapping[str, Rival]) -> bool:
     return any(has_signal(folds, data.task.ideal_outputs) for folds in learners)
 
 
-def against_baselines(winner: Candidate, rivals: Mapping[str, Rival]) -> list[str]:
+def against_baselines(winner: Candidate, rivals: Mapping[str, Rival], is_explained: bool = False) -> list[str]:
     gaps = {name: Gap.of(winner, rival.fold_scores) for name, rival in rivals.items()}
     # One sentence can speak of one metric only.
     sentences = []
@@ -132,7 +140,7 @@ def against_baselines(winner: Candidate, rivals: Mapping[str, Rival]) -> list[st
         score = figure(winner.outcome.metrics[f"cv_{metric.name}"])
         clauses = joined([gap.in_words(label) for label, gap in its.items()])
         sentences.append(f"With cv_{metric.name} {score}, the {winner.noun} is {clauses}.")
-    remedy = "" if is_broken(winner, rivals) else _remedy(winner, rivals)  # an alarm has it otherwise
+    remedy = "" if is_explained or is_broken(winner, rivals) else _remedy(winner, rivals)  # an alarm has it otherwise
     return [*sentences, remedy] if remedy else sentences
 
 

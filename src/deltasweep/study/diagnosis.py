@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.split_dataset import predictions_of
 from deltasweep.candidates.trial import Trial
 from deltasweep.evaluation.metrics import scores
 from deltasweep.evaluation.predictions import Array
+from deltasweep.study.advice import about_the_time_limit, is_still_falling
 from deltasweep.study.rivals import Rival
 from deltasweep.support.wording import override
 from deltasweep.training import members
@@ -38,18 +40,20 @@ class Diagnosis(NamedTuple):
         return f"This fit is poor because of {self.cause}: {self.evidence}. Try {settings}."
 
 
-def diagnose(trial: Trial, rivals: Mapping[str, Rival]) -> Diagnosis | None:
+def diagnose(winner: Candidate, rivals: Mapping[str, Rival]) -> Diagnosis | None:
     """None for a good fit, and for a poor one without a known cause. The first cause found explains those after it."""
-    fit = _Fit(trial, rivals)
-    if not (fit.is_behind("cv") or fit.learnt_nothing):
+    fit = _Fit(winner, winner.lead, rivals)
+    if not (fit.is_behind("cv") or fit.learnt_nothing) or about_the_time_limit(fit.trial):
         return None
     causes = (_equal_units, _heavy_penalty, _stuck_units, _exploding, _vanishing, _too_few_steps)
-    return next(filter(None, (cause(fit) for cause in causes)), None)
+    found = next(filter(None, (cause(fit) for cause in causes)), None)
+    return found and found._replace(cause=found.cause + winner.of_lead)
 
 
 @dataclass(frozen=True)
 class _Fit:
-    trial: Trial
+    winner: Candidate
+    trial: Trial  # whose networks are looked into
     rivals: Mapping[str, Rival]  # empty without folds
 
     def is_behind(self, rows: str) -> bool:
@@ -59,13 +63,13 @@ class _Fit:
             return self.learnt_nothing
         losses = {name: rival.metrics.get(f"cv_{task.loss}", np.nan) for name, rival in self.rivals.items()}
         linear, guess = next(iter(losses.values())), losses[task.guess]  # the linear baseline comes first
-        ours = self.trial.outcome.metrics.get(f"{rows}_{task.loss}", np.nan)
+        ours = self.winner.outcome.metrics.get(f"{rows}_{task.loss}", np.nan)
         return ours - linear > max(_GAIN_LOST * (guess - linear), _BEHIND * abs(linear))
 
     @cached_property
     def learnt_nothing(self) -> bool:
         """On its own training rows, it is hardly better than its mean output."""
-        data, outputs = self.trial.data, self.trial.outcome.outputs
+        data, outputs = self.winner.data, self.winner.outcome.outputs
         assert outputs
         both = outputs.in_sample, np.broadcast_to(outputs.in_sample.mean(0), outputs.in_sample.shape)
         loss = data.task.loss
@@ -79,12 +83,6 @@ class _Fit:
     @property
     def costs(self) -> Array:
         return np.array(self.trial.outcome.train_cost)
-
-    @property
-    def is_falling(self) -> bool:
-        """Whether the second half of the training still lowered the cost."""
-        first, middle, last = self.costs[[0, (len(self.costs) - 1) // 2, -1]]
-        return bool(middle - last > max(0, min(0.1 * (first - last), 0.005 * abs(last))))
 
     @property
     def usual_lr(self) -> float:
@@ -135,7 +133,7 @@ def _heavy_penalty(fit: _Fit) -> Diagnosis | None:
     if train.weight_decay >= 0.1:
         mend["train.weight_decay"] = 0
     weights = fit.layers["weight"].min()
-    if not (mend and fit.underfits and weights < 0.1 and (weights < 0.03 or not fit.is_falling)):
+    if not (mend and fit.underfits and weights < 0.1 and (weights < 0.03 or not is_still_falling(fit.costs))):
         return None
     return Diagnosis("a heavy penalty", f"it holds the weights of a layer at a size of {weights:.1g}", mend)
 
@@ -181,8 +179,8 @@ def _vanishing(fit: _Fit) -> Diagnosis | None:
 def _too_few_steps(fit: _Fit) -> Diagnosis | None:
     train, rows = fit.trial.settings.train, len(fit.trial.data.split.train)
     epochs, steps = train.epochs_on(rows), train.steps_on(rows)
-    was_stopped = len(fit.costs) <= epochs  # by patience, the target accuracy or the time limit
-    if was_stopped or not (fit.is_behind("train") and fit.is_falling):
+    was_stopped = len(fit.costs) <= epochs  # by patience or the target accuracy
+    if was_stopped or not (fit.is_behind("train") and is_still_falling(fit.costs)):
         return None
     evidence = f"the training cost was still falling after {epochs * steps:,} of them, at the rate {train.lr:g}"
     mend: dict[str, Any] = fit.at_the_rate(fit.usual_lr) if train.lr < fit.usual_lr / 2 else {}

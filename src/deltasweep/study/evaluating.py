@@ -10,15 +10,16 @@ from deltasweep.candidates.trial import Trial
 from deltasweep.data.new_rows import find_doubts
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
-from deltasweep.evaluation.metrics import METRICS
+from deltasweep.evaluation.own_metric import own_metric
 from deltasweep.executors.base import Executor
 from deltasweep.study import comparing, groups
+from deltasweep.study.diagnosis import diagnose
 from deltasweep.study.findings import Sentences, WinnerFindings
 from deltasweep.study.leaderboard import Leaderboard, Ranking
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.result import StudyResult
 from deltasweep.study.retraining import with_learning_curve, with_refit
-from deltasweep.study.rivals import baselines_on
+from deltasweep.study.rivals import Rival, baselines_on
 from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.support.wording import joined, override
 from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
@@ -49,15 +50,20 @@ def examine(ranking: Ranking) -> WinnerFindings:
         )
 
     out_of_fold = _out_of_fold(winner) if data.split.folds else None
+    rivals = baselines_on(data, winner.settings) if out_of_fold else {}
+    diagnosis = diagnose(winner, rivals)
     if out_of_fold:
-        metrics |= _compare(ranking, sentences)
+        metrics |= _compare(ranking, rivals, sentences, is_explained=bool(diagnosis))
     else:
-        sentences.compared.append("Without folds there is no baseline to compare with. Set split.folds=5 to get one.")
+        advice = "" if winner.settings.split.folds else " Set split.folds=5 to get one."
+        sentences.compared.append(f"Without folds there is no baseline to compare with.{advice}")
+    sentences.alarms += [str(diagnosis)] if diagnosis else []
 
     by_group = groups.scores_by_group(winner, out_of_fold)
     by = data.subgroups(winner.settings)
     test = ScoredRows.of("test rows", data.dataset, data.split.test, model, by) if len(data.split.test) else None
     shown = test or out_of_fold or ScoredRows.of("training rows", data.dataset, data.split.train, model, by)
+    _add_own_metric(shown, winner)
     if test:
         metrics |= test.card.metrics("test_")
         sentences.cautions += _doubts_about_the_file(test)
@@ -72,7 +78,7 @@ def examine(ranking: Ranking) -> WinnerFindings:
         )
     if test or out_of_fold:
         sentences.how_good.append(shown.how_good())
-        sentences.cautions[:0] = shown.cautions() + data.task.advice(shown.card, winner.settings)
+        sentences.cautions[:0] = shown.cautions() + ([] if diagnosis else data.task.advice(shown.card, winner.settings))
     sentences.how_good += groups.about_groups(winner, out_of_fold)
     sentences.cautions += groups.about_subgroups(shown)
     sentences.cautions += _about_a_bag_in_time(winner)
@@ -90,6 +96,12 @@ def _train_further(findings: WinnerFindings, executor: Executor, listeners: Sequ
         announce(listeners, "Training on all rows")
         findings = with_refit(findings, executor)
     return findings
+
+
+def _add_own_metric(scored: ScoredRows, winner: Candidate) -> None:
+    if own := own_metric(winner.settings.evaluate.metric):
+        value = own.score(scored.predictions)
+        scored.card.add(own.name, value, own.undefined_if if math.isnan(value) else own.no_interval)
 
 
 def _about_elapsed_time(winner: Candidate, shown: ScoredRows) -> list[str]:
@@ -141,15 +153,14 @@ def _out_of_fold(winner: Candidate) -> ScoredRows:
     return ScoredRows("out-of-fold rows, pooled", data.dataset, rows, outcome.model, predictions, by)
 
 
-def _compare(ranking: Ranking, sentences: Sentences) -> dict[str, float]:
+def _compare(ranking: Ranking, rivals: dict[str, Rival], sentences: Sentences, is_explained: bool) -> dict[str, float]:
     """Adds to the sentences, and returns the metrics behind them."""
     winner = ranking.candidates[0]
-    rivals = baselines_on(winner.data, winner.settings)
     blend_metrics, about_the_blend = comparing.blend_gain(ranking)
     tie_metrics, about_ties = comparing.ties(ranking)
-    sentences.alarms += comparing.alarms(winner, rivals)
+    sentences.alarms += comparing.alarms(winner, rivals, is_explained)
     sentences.is_broken = comparing.is_broken(winner, rivals)
-    sentences.compared += comparing.against_baselines(winner, rivals) + about_the_blend
+    sentences.compared += comparing.against_baselines(winner, rivals, is_explained) + about_the_blend
     sentences.cautions += about_ties + _undefined_on_folds(winner)
     return comparing.baseline_metrics(winner, rivals) | blend_metrics | tie_metrics
 
@@ -159,7 +170,7 @@ def _undefined_on_folds(winner: Candidate) -> list[str]:
     for name, values in winner.outcome.fold_scores.items():
         undefined = sum(map(math.isnan, values))
         if undefined:
-            reason = f"{undefined} of {len(values)} folds, in which {METRICS[name].undefined_if}"
+            reason = f"{undefined} of {len(values)} folds, in which {winner.metrics[name].undefined_if}"
             by_reason.setdefault(reason, []).append(f"cv_{name}")
     return [f"Left out of {joined(names)}: {reason}." for reason, names in by_reason.items()]
 

@@ -75,7 +75,8 @@ class WinnerFindings:
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         """The evidence, by name. It is worked out when it is first read."""
-        return self.shown.tables | self.brief_tables
+        by_layer = self.winner.lead.outcome.diagnostics
+        return self.shown.tables | self.brief_tables | ({"diagnostics": pd.DataFrame(by_layer)} if by_layer else {})
 
     @property
     def brief_tables(self) -> dict[str, pd.DataFrame]:
