@@ -17,6 +17,7 @@ from deltasweep.portable.parts import Part
 from deltasweep.portable.rules import Coding, Rule
 from deltasweep.portable.schema import Target
 from deltasweep.settings import Settings
+from deltasweep.settings.own import Own
 from deltasweep.support.wording import listing, suggest
 
 
@@ -68,7 +69,7 @@ class Task(ABC):
 
         metric = settings.evaluate.metric or f"cv_{self.loss}"
         known = [f"{rows}_{name}" for rows in ("cv", "train") for name in self.metrics]
-        if metric not in known:
+        if metric not in known and not isinstance(metric, Own):
             raise UserError(
                 f"evaluate.metric must be one of {listing(known, len(known))}, not {metric!r}, because "
                 f"{because}.{suggest(metric, known)}"
