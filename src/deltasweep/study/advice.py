@@ -21,6 +21,8 @@ def advice(winner: Candidate, rival_score: float) -> str:
         return "Its training cost jumps up at times, so its steps are too large. Lower train.lr."
 
     metric = METRICS[trial.data.task.loss]
+    if "model.cost" in trial.settings.own_functions:
+        return f"It lowers your own cost, which need not lower the {metric.label}. Compare it with model.cost=null."
     on_training_rows = winner.outcome.metrics.get(f"train_{metric.name}", np.nan)
     if metric.loss(on_training_rows) < metric.loss(rival_score):
         early = "" if train.patience else ", or stop early with train.patience=20"

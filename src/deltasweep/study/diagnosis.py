@@ -184,7 +184,10 @@ def _too_few_steps(fit: _Fit) -> Diagnosis | None:
         return None
     evidence = f"the training cost was still falling after {epochs * steps:,} of them, at the rate {train.lr:g}"
     mend: dict[str, Any] = fit.at_the_rate(fit.usual_lr) if train.lr < fit.usual_lr / 2 else {}
-    if not mend or epochs * steps < 100:
+    is_short = epochs * steps < 100
+    if "model.cost" in fit.trial.settings.own_functions and not (mend or is_short):
+        return None  # that cost may just aim at something else than the baseline does
+    if not mend or is_short:
         more = max(5 * epochs, 300 // steps)
         mend |= {"train.epochs": more} if more > train.epochs else {}
         mend |= {"train.max_steps": more * steps} if train.max_steps else {}

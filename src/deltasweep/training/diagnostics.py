@@ -84,7 +84,7 @@ class Recorder:
     def __init__(self, stack: Stack, rows: DeviceRows) -> None:
         self._stack, self._rows = stack, rows
         self._sample = sample_of(rows, stack.configurations)
-        self._before = self._now = stack.members.parameters[0, :, 0].clone()
+        self._before = self._now = torch.full_like(stack.members.parameters[0, :, 0], torch.nan)  # no update yet
         self._epoch = 0
         self._epochs: list[int] = []
         self._waiting: list[tuple[Tensor, Tensor]] = []  # the parameters before and after an epoch
