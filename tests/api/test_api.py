@@ -17,6 +17,7 @@ from support import patients
 
 import deltasweep
 from deltasweep import Notice, TableClassifier, UserError
+from deltasweep.portable.model import Model
 
 SHORT = {"train.epochs": 30}
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
@@ -109,6 +110,27 @@ def test_the_table_classifier_takes_raw_frames_in_scikit_learn():
     fitted = model.fit(X, y)
     assert fitted.predict(X).tolist() == fitted.classes_[fitted.predict_proba(X).argmax(1)].tolist()
     assert fitted.score(X, y) > 0.75
+
+
+def test_a_table_estimator_takes_any_frame_by_name_and_checks_its_columns():
+    polars = pytest.importorskip("polars")
+    table = polars.from_pandas(patients()).with_columns(target=2 * polars.col("age") - polars.col("weight"))
+    X, y = table.drop("target"), table["target"]
+    model = deltasweep.TableRegressor(None, {"split.folds": 0, "train.epochs": 100}).fit(X, y)
+    assert model.score(X.select("ward", "weight", "age"), y) == model.score(X.to_arrow(), y) > 0.95
+    assert model.feature_names_in_.tolist() == ["age", "weight", "ward"]
+    for wrong, message in [(X.drop("age"), "missing:\n- age"), (table, "unseen at fit time:\n- target")]:
+        with pytest.raises(UserError, match=message):
+            model.predict(wrong)
+    with pytest.warns(UserWarning, match="feature names"):
+        assert model.predict(X.to_numpy()).tolist() == model.predict(X).tolist()
+        with pytest.raises(UserError, match="X has 2 features, but TableRegressor is expecting 3"):
+            model.predict(X.to_numpy()[:, :2])
+
+    trained = train(table.lazy(), {"split.folds": 0}).model
+    expected = trained.predict(X.to_pandas())
+    assert trained.predict(X.select("ward", "weight", "age")).equals(expected)
+    assert Model.predict(trained, X.to_arrow()).equals(expected)
 
 
 def test_doubtful_frames_get_a_notice():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from support import dataset_of, patients
 
@@ -35,6 +36,15 @@ def test_a_frame_reads_as_its_csv_file_and_stays_as_it_is(write, name):
     dataset = load(table_of(frame, DataSettings()), DataSettings())
     assert dataset.digest == dataset_of(write(frame.to_csv(index=False))).digest
     pd.testing.assert_frame_equal(frame, FRAMES[name])
+
+
+def test_frames_of_other_libraries_are_read_by_name():
+    polars = pytest.importorskip("polars")
+    frame = GAPPY.astype({"ward": "category", "weight": "float32"})
+    expected = load(table_of(frame, DataSettings()), DataSettings()).digest
+    for other in (pa.table(frame), polars.from_pandas(frame), polars.from_pandas(frame).lazy()):
+        assert load(table_of(other, DataSettings()), DataSettings()).digest == expected
+    assert table_of(polars.DataFrame({"id": [2**60 + 1, None]}), DataSettings()).cells.id.tolist() == [2**60 + 1]
 
 
 def test_the_levels_of_a_header_are_joined():

@@ -10,6 +10,7 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyreadstat
 import pytest
 from support import dataset_of, patients
 
@@ -71,8 +72,8 @@ SAVERS = {
     "index kept.parquet": lambda path: TABLE.set_index(["age", "ward"], drop=False).to_parquet(path),
     "index.parquet": lambda path: TABLE.set_index("age").to_parquet(path),
     "binary.parquet": lambda path: TABLE.assign(ward=TABLE.ward.str.encode("utf-8")).to_parquet(path),
-    "a.sav": lambda path: pytest.importorskip("pyreadstat").write_sav(TABLE, path),
-    "a.xpt": lambda path: pytest.importorskip("pyreadstat").write_xport(TABLE, path, file_format_version=5),
+    "a.sav": lambda path: pyreadstat.write_sav(TABLE, path),
+    "a.xpt": lambda path: pyreadstat.write_xport(TABLE, path, file_format_version=5),
     "r.txt": lambda path: path.write_text(r_table(csv.QUOTE_NONNUMERIC)),
     "r unquoted.txt": lambda path: path.write_text(r_table(csv.QUOTE_NONE)),
     "doubled tabs.txt": lambda path: path.write_text(CLEAN.replace(",north", ",,north").replace(",", "\t")),
@@ -86,17 +87,71 @@ def test_a_format_reads_as_the_csv_file(write, tmp_path, name):
     assert dataset_of(tmp_path / name).digest == dataset_of(write(CLEAN)).digest
 
 
-def test_a_zero_in_a_sas_transport_file_is_zero(tmp_path):
-    frame = pd.DataFrame({"dose": [0.0, 1.5, 0.0], "target": ["a", "b", "a"]})
-    pytest.importorskip("pyreadstat").write_xport(frame, tmp_path / "a.xpt", file_format_version=5)
-    assert rows_of(table_in(tmp_path / "a.xpt")) == [["dose", "target"], [0, "a"], [1.5, "b"], [0, "a"]]
+@pytest.mark.parametrize("version", [5, 8])
+def test_a_sas_transport_file_keeps_its_zeros_and_its_last_rows(write, tmp_path, version):
+    frame = pd.DataFrame({"dose": [0.0, 1.5, 0.0, 2.0], "note": ["a long remark, é", "", "", ""]})
+    pyreadstat.write_xport(frame, tmp_path / "a.xpt", file_format_version=version)
+    assert rows_of(table_in(tmp_path / "a.xpt")) == [["dose", "note"], *frame.to_numpy().tolist()]
+    content = (tmp_path / "a.xpt").read_bytes()
+    in_cp1252 = content.replace("é".encode(), "é ".encode("cp1252"))
+    assert table_in(write(in_cp1252, "a.xpt"), encoding="cp1252").cells.note[1] == frame.note[0]
+    for faulty, message in {
+        content[:-70]: "not a whole",
+        content + content[240:]: "2 SAS",
+        in_cp1252: "cp1252",
+    }.items():
+        with pytest.raises(UserError, match=message):
+            table_in(write(faulty, "a.xpt"))
+
+
+@pytest.mark.parametrize("name", ["a.dta", "a.sav"])
+def test_value_labels_stand_for_their_codes_where_most_values_have_one(tmp_path, name):
+    def saved(frame):
+        if name == "a.sav":
+            pyreadstat.write_sav(frame, tmp_path / name, variable_value_labels=labels)
+        else:
+            frame.to_stata(tmp_path / name, value_labels=labels, write_index=False)
+        return tmp_path / name
+
+    labels = {"age": {89: "89 or older"}, "smokes": {1: "yes", 2: "yes", 3: "no"}}
+    frame = pd.DataFrame({"age": [50, 89, 61, 70, 45], "smokes": [1, 7, 2, 3, None]})
+    table = table_in(saved(frame))
+    assert table.cells.age.tolist() == frame.age.tolist()
+    assert table.cells.smokes.dropna().tolist() == ["yes", 7, "yes", "no"]
+    assert "89 is '89 or older'" in table.notices[0] and "read as one: 'yes'" in table.notices[1]
+
+    few_rows = saved(pd.DataFrame({"age": [89, 89, 89], "smokes": [3, 7, 8]}))
+    as_trained = read_table(few_rows, DataSettings(), [], levels={"Age": [], "smokes": ["no", "yes"]})
+    assert rows_of(as_trained)[1:] == [[89, "no"], [89, 7], [89, 8]]
 
 
 def test_a_partitioned_parquet_folder(tmp_path):
-    TABLE.to_parquet(tmp_path / "parts", partition_cols=["ward"], index=False)
+    table = TABLE.assign(site=["012", "12", None, "a/b c"] * 30).astype({"age": "Int64"})
+    table.to_parquet(tmp_path / "parts", partition_cols=["ward", "site"], index=False)
     (tmp_path / "parts/_SUCCESS").touch()
-    cells = table_in(tmp_path / "parts").cells[list(TABLE)]
-    assert sorted(cells.to_numpy().tolist()) == sorted(TABLE.to_numpy().tolist())
+    cells = table_in(tmp_path / "parts").cells[list(table)]
+    assert sorted(cells.to_csv(index=False).split("\n")) == sorted(table.to_csv(index=False).split("\n"))
+
+
+def test_the_parts_of_a_folder_keep_all_their_columns(tmp_path):
+    pq.write_table(pa.table({"a": [1], "b": [None]}), tmp_path / "0.parquet")
+    pq.write_table(pa.table({"c": [2**60 + 1], "a": [2.5], "b": ["x"]}), tmp_path / "1.parquet")
+    table = table_in(tmp_path)
+    assert table.cells.to_csv(index=False).split() == ["a,b,c", "1.0,,", f"2.5,x,{2**60 + 1}"]
+    assert "lack 'c'" in table.notices[0]
+    pq.write_table(pa.table({"other": [1]}), tmp_path / "2.parquet")
+    with pytest.raises(UserError, match="share no column"):
+        table_in(tmp_path)
+
+
+@pytest.mark.parametrize(("log", "kind"), [("_delta_log/0.json", "Delta"), ("metadata/v1.metadata.json", "Iceberg")])
+def test_a_folder_whose_log_says_which_rows_count_is_refused(tmp_path, log, kind):
+    TABLE.to_parquet(tmp_path / "table", partition_cols=["ward"])
+    (tmp_path / "table" / log).parent.mkdir()
+    (tmp_path / "table" / log).touch()
+    for folder in (tmp_path, tmp_path / "table", tmp_path / "table/ward=east"):
+        with pytest.raises(UserError, match=f"holds {kind} table"):
+            table_in(folder)
 
 
 def test_a_long_integer_beside_a_null_keeps_its_digits(write, tmp_path):
@@ -172,9 +227,9 @@ def test_a_merged_header_is_joined(write, merged):
 
 def test_a_merged_title_is_no_header(write):
     path = write(workbook([["Survey"], ["a", "b", "target"], [5, 6, "yes"]], ["A1:C1"]), "a.xlsx")
-    with pytest.raises(UserError, match="skip_rows=1"):
-        table_in(path)
-    assert list(table_in(path, skip_rows=1).cells) == ["a", "b", "target"]
+    assert rows_of(table_in(path)) == [["a", "b", "target"], [5, 6, "yes"]]
+    assert table_in(path).notices == ["Skipped the title of a.xlsx: its header is on row 2."]
+    assert table_in(path, skip_rows=1).notices == []
 
 
 def test_a_header_of_numbers_is_known_by_the_model(write):

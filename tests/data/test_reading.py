@@ -71,14 +71,37 @@ def test_a_variant_reads_as_the_clean_file(write, name):
     assert_clean(dataset_of(write(SAME[name])))
 
 
+TITLES = {
+    "one cell and a blank line": "Ward survey 2024\n\n",
+    "padded by a spreadsheet": "Ward survey,,,\n,,,\n",
+    "one comma too few": "Ward survey, March, 2024\n",
+    "too many commas": "Wards north, south, east, west, and the annex\n",
+    "as wide as the table": "Ward survey, by Ann, in March, second draft\n",
+    "several lines": "Ward survey\nYear,2024,,\nSource: the wards, by hand\n\n",
+}
+
+
+@pytest.mark.parametrize("name", TITLES)
+def test_a_title_is_skipped_with_a_notice(write, name):
+    notice = f"its header is on line {TITLES[name].count(chr(10)) + 1}."
+    for settings in ({}, {"columns": list(TABLE)}):
+        assert_clean(dataset := dataset_of(write(TITLES[name] + CLEAN), **settings))
+        assert len(dataset.notices) == 1 and dataset.notices[0].endswith(notice)
+
+
+def test_rows_of_data_are_never_skipped_as_a_title(write):
+    with pytest.raises(UserError, match="begin with data, but its header is on line 3"):
+        dataset_of(write("".join([*LINES[1:3], LINES[0], *LINES[3:]])))
+    with pytest.raises(UserError, match=r"Line 1 .* has 2 cells"):
+        dataset_of(write("50,70\n" + "".join(LINES[1:])), columns=list(TABLE))
+
+
 MENDED = {
     "decimal comma": (csv(sep=";", decimal=","), "data.decimal=','", {"decimal": ","}),
-    "title": ("Ward survey 2024\n\n" + CLEAN, "data.skip_rows=2", {"skip_rows": 2}),
-    "title with commas": ("Ward survey,,,\n" + CLEAN, "data.skip_rows=1", {"skip_rows": 1}),
     "units in every column": (LINES[0] + "years,kg,name,y/n\n" + "".join(LINES[1:]), r"=\[2\]", {"skip_rows": [2]}),
     "repeated header": ("".join(LINES[:9] + LINES[:1] + LINES[9:]), r"skip_rows=\[10\]", {"skip_rows": [10]}),
     "footer": (CLEAN + "Source: ward survey\n", r"Line 122 .*skip_rows=\[122\]", {"skip_rows": [122]}),
-    "title and footer": ("Survey,,,\n" + CLEAN + "End\n", r"skip_rows=\[123\]", {"skip_rows": [1, 123]}),
+    "title and footer": ("Survey,,,\n" + CLEAN + "End\n", r"skip_rows=\[123\]", {"skip_rows": [123]}),
     "numbered columns": ("0,1,2,3\n" + "".join(LINES[1:]), "one of: 0, 1, 2, 3", {"columns": list(TABLE)}),
     "no header": ("".join(LINES[1:]), "no header.*data.columns", {"columns": list(TABLE)}),
     "utf-16": (CLEAN.encode("utf-16"), "data.encoding=utf-16", {"encoding": "utf-16"}),
@@ -148,7 +171,9 @@ def test_booleans_read_alike_in_every_format(write, tmp_path):
     assert dataset_of(paths[1]).target.classes == ["False", "True"]
 
 
-@pytest.mark.parametrize("cells", [["2", "4", "more"], ["0", "1", "2", "3+"], ["5 mg", "10 mg"], ["CHF 5", "CHF 9.50"]])
+@pytest.mark.parametrize(
+    "cells", [["2", "4", "more"], ["0", "1", "2", "3+"], ["5 mg", "10 mg"], ["5 h", "9.5 h", "all day"]]
+)
 def test_numbers_mixed_with_text_become_categories_only_with_a_notice(write, cells):
     dataset = dataset_of(write(csv(TABLE.assign(dose=np.resize(cells, 120)))))
     assert len(dataset.features.dose.cat.categories) == len(cells)

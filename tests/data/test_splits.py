@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 
 from deltasweep.data import splits
+from deltasweep.data.splits.forward import time_ranks
 from deltasweep.data.targets.classification import ByClass
 from deltasweep.data.targets.regression import ByQuantile
 from deltasweep.errors import UserError
+from deltasweep.portable.cells import Notation
 from deltasweep.settings import SplitSettings
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -148,6 +150,25 @@ def test_dates_are_ordered_however_they_are_written(style):
 
 
 @pytest.mark.parametrize(
+    "times",
+    [
+        [f"{year}.{month}" for year in (2021, 2022) for month in range(1, 13)],
+        [f"22.{week}" for week in range(1, 53)],
+        [float(f"2022.{month:02}") for month in range(1, 13)],
+        [2021 + quarter / 4 for quarter in range(12)],
+    ],
+    ids=["months", "weeks", "padded months", "fractions"],
+)
+def test_a_year_with_a_dot_is_ordered_by_what_follows_it(times):
+    assert time_ranks(times[::-1], "month", Notation()).tolist() == list(range(len(times)))[::-1]
+
+
+def test_a_rare_count_is_first_offered_regression():
+    with pytest.raises(UserError, match=r"test set\. If the target is a count .* data.task=regression"):
+        splits.split(ByClass(np.array([0, 1] * 20 + [2]), np.arange(41), ["0", "1", "8"]), SplitSettings(), 0)
+
+
+@pytest.mark.parametrize(
     ("times", "message"),
     [
         (["01/02/2024", "02/01/2024", "03/01/2024"], "the day or the month"),
@@ -157,6 +178,8 @@ def test_dates_are_ordered_however_they_are_written(style):
         (["2024-01-01", "45000", "2024-01-03"], "mixes numbers"),
         (["2024-01-01 10:00Z", "2024-01-01 11:00"], "time zone"),
         (["11.2023", "01.2024", "02.2024"], "a month and a year"),
+        ([2022.9, 2022.1, 2022.11, 2022.12], ".1 and .10 cannot be told apart"),
+        ([2022.8, 2022.9, 2022.1], ".1 and .10 cannot be told apart"),
         ([2024, 2024, 2024], "too few different times"),
     ],
 )

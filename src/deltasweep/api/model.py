@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from deltasweep.data import new_rows
 from deltasweep.data.columns.number import read_features
 from deltasweep.data.new_rows import find_doubts
+from deltasweep.data.reading.grid import as_pandas
 from deltasweep.errors import UserError
 from deltasweep.evaluation.contributions import explanations
 from deltasweep.portable.model import Model
@@ -71,4 +72,7 @@ class TrainedModel(Model):
 def _as_frame(rows: Any) -> pd.DataFrame:
     if isinstance(rows, str | Path):
         raise UserError("The model takes a DataFrame. For a file, read it with pandas or run deltasweep predict.")
-    return rows.to_frame().T if isinstance(rows, pd.Series) else frame_of(rows)
+    if isinstance(rows, pd.Series):
+        return rows.to_frame().T
+    frame = as_pandas(rows)
+    return frame_of(rows if frame is None else frame)

@@ -13,8 +13,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from deltasweep.api.arguments import plain
 from deltasweep.api.training import train
+from deltasweep.data.reading.grid import as_pandas
 from deltasweep.errors import UserError
 from deltasweep.settings.rules import markers
+from deltasweep.support.wording import listing
 
 _TARGET, _WEIGHT = "(y)", "(sample_weight)"  # no feature is likely to have these names
 
@@ -31,9 +33,11 @@ class _TableEstimator(BaseEstimator):
         self.settings = settings
 
     def _fit(self, X: Any, y: NDArray[Any], weights: ArrayLike | None, settings: dict[str, Any]) -> None:
-        validate_data(self, X, skip_check_array=True)
-        check_consistent_length(X, y, weights)
-        frame = pd.DataFrame(X).assign(**{_TARGET: y})
+        frame = _as_frame(X)
+        validate_data(self, frame, skip_check_array=True)
+        check_consistent_length(frame, y, weights)
+        self._columns = frame.columns
+        frame = frame.assign(**{_TARGET: y})
         if weights is not None:
             frame[_WEIGHT] = np.asarray(weights)
             settings["data.weight"] = _WEIGHT
@@ -41,8 +45,18 @@ class _TableEstimator(BaseEstimator):
         self.model_, self.metrics_, self.verdict_ = result.model, result.metrics, result.verdict
 
     def _predict(self, X: Any) -> pd.DataFrame:
+        """Columns with names may come in any order. Otherwise they are checked as scikit-learn checks them."""
         check_is_fitted(self)
-        return self.model_.predict(pd.DataFrame(X))
+        frame = _as_frame(X)
+        if frame.columns.is_unique and set(frame.columns) == set(self._columns):
+            frame = frame[self._columns]
+        elif _has_numbers_for_names(frame.columns) and _has_numbers_for_names(self._columns):
+            raise UserError(f"X has the columns {listing(frame.columns)}, but fit had {listing(self._columns)}.")
+        try:
+            validate_data(self, frame, reset=False, skip_check_array=True)
+        except ValueError as error:
+            raise UserError(str(error)) from None
+        return self.model_.predict(frame.set_axis(self._columns, axis=1))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -50,16 +64,28 @@ class _TableEstimator(BaseEstimator):
         return tags
 
 
+def _as_frame(X: Any) -> pd.DataFrame:
+    frame = as_pandas(X)
+    return pd.DataFrame(X) if frame is None else frame
+
+
+def _has_numbers_for_names(columns: pd.Index) -> bool:
+    """Such as years, which scikit-learn takes for no names. An array's 0, 1, 2 are indeed none."""
+    return not all(isinstance(name, str) for name in columns) and list(columns) != list(range(len(columns)))
+
+
 class TableClassifier(ClassifierMixin, _TableEstimator):
     __doc__ = f"A classifier of raw frames. {_TableEstimator.__doc__}"
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        y = column_or_1d(y, warn=True)
+        y = np.asarray(column_or_1d(y, warn=True))
         if pd.isna(y).any():
             raise UserError("y has gaps. Leave out the rows that have no label.")
         check_classification_targets(y)
         # The study sees each class as its place in `classes_`, whatever the labels are.
-        self.classes_, places = np.unique(y, return_inverse=True)
+        check_consistent_length(y, sample_weight)
+        self.classes_ = np.unique(y if sample_weight is None else y[np.asarray(sample_weight) != 0])
+        places = np.searchsorted(self.classes_, y)
         self._fit(X, places, sample_weight, self._by_place(dict(self.settings or {})))
         return self
 

@@ -39,8 +39,8 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
     store = _sparse if _is_mostly_zeros(data.features, encoders[0]) else _dense
 
     truth = dataset.labels[split.train]
-    codings = [data.task.target_coding(truth[split.training[fold]], settings) for fold in folds]
     weights = np.ones(len(truth)) if dataset.weights is None else dataset.weights[split.train]
+    codings = [data.task.target_coding(truth[rows], weights[rows], settings) for rows in split.training[folds]]
     last_layer = data.task.last_layer(settings)
     arrays = FoldArrays(
         x=store([_inputs(data, settings, fold, max(widths)) for fold in folds], len(truth), max(widths)),

@@ -12,11 +12,11 @@ from deltasweep.data.columns.choice import choose_kind
 from deltasweep.data.columns.number import notation_of, read_features
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.leaks import Groups, read_groups
-from deltasweep.data.reading.table import HEART, Table, read_table
+from deltasweep.data.reading.table import HEART, KnownLevels, Table, read_table
 from deltasweep.data.spellings import gap_word_notices
 from deltasweep.data.targets import find_target, target_kind
 from deltasweep.data.targets.follow_up import follow_up_notices
-from deltasweep.data.weights import read_weights
+from deltasweep.data.weights import read_weights, without_weight_0
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, plain_text
 from deltasweep.portable.schema import Schema, Target
@@ -33,6 +33,7 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     notation = notation_of(settings)
     for doubled in table.cells.columns[table.cells.columns.map(plain_text).duplicated()]:
         table.find(doubled, "The header")
+    table = without_weight_0(table, notation, settings)
     if time:
         table = _with_gaps_in(table.find(time, "split.time"), table, settings)
     target, notices = find_target(table, settings, notation)
@@ -109,9 +110,16 @@ def _giveaways(dataset: Dataset) -> list[str]:
     return list(dict.fromkeys(notice for notices in found for notice in notices))
 
 
+def known_levels(schema: Schema, target: Target) -> KnownLevels:
+    """By column, the words that it had in training. A column that holds words but kept no list of them is absent."""
+    listed = [column for column in schema.columns if column.spellings or not kind_of(column).holds_words]
+    return {target.column: list(target.class_of), **{column.name: list(column.spellings) for column in listed}}
+
+
 def labelled_rows(table: Table, schema: Schema, target: Target, settings: DataSettings, group: str | None) -> Dataset:
     """Read the rows that have a label by a schema that is already known."""
     notation = schema.notation
+    table = without_weight_0(table, notation, settings)
     has_label, labels = target_kind(target).read(table, notation, settings)
     if not has_label.any():
         raise UserError(f"No row of {table.name} has a label in {target.column!r}.")
@@ -124,8 +132,6 @@ def labelled_rows(table: Table, schema: Schema, target: Target, settings: DataSe
     others, weights = target_kind(target).columns, None
     if settings.weight:
         column = as_numbers(table.find(settings.weight, "data.weight"), table, settings)
-        if column.name == target.column:
-            raise UserError(f"data.weight and data.target both name {column.name!r}. Name another column.")
         weights = read_weights(table, column, notation, settings)
         others.append(column)
     features = read_features(table, schema, settings, others)

@@ -14,7 +14,7 @@ from deltasweep.data.columns.base import Doubt
 from deltasweep.data.columns.census import markers_for
 from deltasweep.data.columns.number import notation_of, read_features
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.loading import labelled_rows
+from deltasweep.data.loading import known_levels, labelled_rows
 from deltasweep.data.reading.table import Table, read_table, table_of
 from deltasweep.data.targets import target_kind
 from deltasweep.portable.model import Model, Progress
@@ -43,7 +43,8 @@ def read_new_table(source: str | Path | pd.DataFrame, model: Model, settings: Da
     if not isinstance(source, str | Path):
         return table_of(source, settings, keep_empty_rows=True)
     expected = [settings.target, *(column.name for column in model.schema.columns)]
-    return read_table(Path(source).expanduser(), settings, expected, model.header, keep_empty_rows=True)
+    levels = known_levels(model.schema, replace(model.target, column=settings.target))
+    return read_table(Path(source).expanduser(), settings, expected, model.header, keep_empty_rows=True, levels=levels)
 
 
 def predict_table(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from deltasweep.portable.cells import GAPS, Distinct, Notation, key_of, plain_text, written
+from deltasweep.portable.cells import GAPS, Distinct, Notation, key_of, plain_text, usual_width, written
 from deltasweep.portable.levels import PANDAS_GAPS, TRUTH
 from deltasweep.portable.schema import Column, blanks
 from deltasweep.support.wording import listing, override
@@ -19,7 +19,7 @@ def cell_levels(distinct: Distinct, as_written: bool, notation: Notation) -> lis
     """The level of each distinct cell."""
     cells = distinct.cells.tolist()
     if as_written:
-        return [written(cell) for cell in cells]
+        return [usual_width(written(cell)) for cell in cells]
     keys = [key_of(cell, notation) for cell in cells]
     as_word = {number: word for word, number in TRUTH.items()}
     if TRUTH.keys() & keys and set(keys) <= {*TRUTH, *as_word}:  # booleans, some of them written as 1 and 0

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.loading import labelled_rows
+from deltasweep.data.loading import known_levels, labelled_rows
 from deltasweep.data.reading.table import Table, read_table
 from deltasweep.errors import UserError
 from deltasweep.settings import DataSettings
@@ -68,7 +68,7 @@ def _read_like(first: Dataset, path: str, settings: DataSettings, group: str | N
         raise UserError(f"There is no file {path!r}. Set split.test_path to a CSV, Excel or Parquet file.")
     expected = [first.target.column, *first.features.columns]
     try:
-        table = read_table(file, settings, expected, first.header)
+        table = read_table(file, settings, expected, first.header, levels=known_levels(first.schema, first.target))
         target = replace(first.target, column=table.find(first.target.column, "data.target"))
         second = labelled_rows(table, first.schema, target, settings, group)
     except UserError as error:

@@ -1,17 +1,35 @@
 """How much each row counts: the column of `data.weight`, and `train.class_weight`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from deltasweep.data.columns.census import as_numbers
 from deltasweep.data.columns.number import read_numbers
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, key_of
 from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
-from deltasweep.support.wording import listing
+from deltasweep.support.wording import count, listing
+
+
+def without_weight_0(table: Table, notation: Notation, settings: DataSettings) -> Table:
+    """Such rows go before any other cell is read, so that they can have no effect."""
+    if not settings.weight:
+        return table
+    column = as_numbers(table.find(settings.weight, "data.weight"), table, settings)
+    if column.name == table.find(settings.target, "data.target"):
+        raise UserError(f"data.weight and data.target both name {column.name!r}. Name another column.")
+    is_0 = column.distinct(table.cells[column.name], notation).values() == 0
+    if is_0.all():
+        raise UserError(f"data.weight names {column.name!r}, which is 0 in every row. Name another column.")
+    if not is_0.any():
+        return table
+    notice = f"Left out {count(int(is_0.sum()), 'row')} of weight 0."
+    return replace(table, cells=table.cells[~is_0], notices=[*table.notices, notice])
 
 
 def read_weights(table: Table, column: Column, notation: Notation, settings: DataSettings) -> NDArray[np.float64]:
@@ -24,8 +42,6 @@ def read_weights(table: Table, column: Column, notation: Notation, settings: Dat
             f"data.weight names {column.name!r}, but {table.cells.index.name} {table.cells.index[row]} {found} "
             "there. Give every labelled row a weight of 0 or more."
         )
-    if not weights.any():
-        raise UserError(f"data.weight names {column.name!r}, which is 0 in every row. Name another column.")
     return weights
 
 
@@ -33,10 +49,21 @@ def class_weights(setting: str | Sequence[tuple[str, float]], classes: Sequence[
     """The weight that the user gave to each class, or None for balanced."""
     if isinstance(setting, str):
         return None
-    keys = [key_of(label) for label in classes]
-    weights = [1.0] * len(keys)
+    weights: dict[str, float] = {}
     for label, weight in setting:
-        if key_of(label) not in keys:
-            raise UserError(f"train.class_weight names {label!r}, but the classes are {listing(classes)}.")
-        weights[keys.index(key_of(label))] = weight
-    return weights
+        name = _class_named(label, classes)
+        if name in weights:
+            raise UserError(
+                f"train.class_weight names the class {name!r} twice. If its spellings are different classes, name "
+                "the target in data.categorical."
+            )
+        weights[name] = weight
+    return [weights.get(name, 1.0) for name in classes]
+
+
+def _class_named(label: str, classes: Sequence[str]) -> str:
+    """The class that is spelt so, or else the only one that is spelt alike."""
+    alike = [label] if label in classes else [name for name in classes if key_of(name) == key_of(label)]
+    if len(alike) != 1:
+        raise UserError(f"train.class_weight names {label!r}, but the classes are {listing(classes)}.")
+    return alike[0]

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .notation import Notation, key_of, plain_text, written
+from .notation import Amount, Notation, key_of, plain_text, usual_width, written
 
-__all__ = ["GAPS", "Distinct", "Notation", "key_of", "plain_text", "written"]
+__all__ = ["GAPS", "Distinct", "Notation", "key_of", "plain_text", "usual_width", "written"]
 
 GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
-_PLAIN_NUMBER = r"-?[0-9]+(?:[{decimal}][0-9]+)?(?:[eE][+-]?[0-9]{{1,3}})?"
+_PLAIN_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:[{decimal}][0-9]+)?(?:[eE][+-]?[0-9]{{1,3}})?"
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Distinct:
     cells: pd.Index
     codes: NDArray[np.intp]  # by row, the place in `cells`, or -1 for a gap
     numbers: NDArray[np.float64]  # by distinct cell; NaN where it is no number
+    amounts: dict[str, Amount]  # the texts that are numbers with something more, such as $5, 1,200 or 007
 
     @classmethod
     def of(
@@ -32,20 +33,27 @@ class Distinct:
         codes, cells = pd.factorize(column)
         if not notation.format_1:
             cells = _as_in_a_file(cells)
-        numbers = _numbers(cells, notation)
+        numbers, amounts = _numbers(cells, notation)
 
         gap = np.isin(numbers, marked_numbers(markers, notation))
         gap_words = GAPS.difference(map(plain_text, not_missing)).union(map(plain_text, markers))
         is_word = np.isnan(numbers)
         gap[is_word] = [plain_text(str(word)) in gap_words for word in cells[is_word].tolist()]
         if not gap.any():
-            return cls(cells, codes, numbers)
+            return cls(cells, codes, numbers, amounts)
         renumbered = np.where(gap, -1, np.cumsum(~gap) - 1)
-        return cls(cells[~gap], np.append(renumbered, -1)[codes], numbers[~gap])
+        for marked in cells[gap].tolist():
+            amounts.pop(marked, None)
+        return cls(cells[~gap], np.append(renumbered, -1)[codes], numbers[~gap], amounts)
 
     @property
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.codes + 1, minlength=len(self.cells) + 1)[1:]
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Each currency or percent sign among the numbers, with the first cell that has it."""
+        return {amount.unit: cell for cell, amount in reversed(self.amounts.items()) if amount.unit}
 
     def values(self) -> NDArray[np.float64]:
         """By row, the number, or NaN."""
@@ -74,17 +82,24 @@ def _as_in_a_file(cells: pd.Index) -> pd.Index:
     return pd.Index(plain, dtype=object)
 
 
-def _numbers(cells: pd.Index, notation: Notation) -> NDArray[np.float64]:
+def _numbers(cells: pd.Index, notation: Notation) -> tuple[NDArray[np.float64], dict[str, Amount]]:
     """Typed numbers and plain ones are read all at once, and the rest one by one."""
     if cells.dtype.kind in "iuf":
-        return np.array(cells, dtype=np.float64)
-    numbers = np.empty(len(cells))
+        return np.array(cells, dtype=np.float64), {}
+    numbers = np.full(len(cells), np.nan)
     plain = np.zeros(len(cells), dtype=bool)
     if isinstance(cells.dtype, pd.StringDtype):
         plain = np.asarray(cells.str.fullmatch(_PLAIN_NUMBER.format(decimal=notation.decimal)), dtype=bool)
+        if plain.all():
+            return _plain_numbers(cells, notation.decimal), {}
         numbers[plain] = _plain_numbers(cells[plain], notation.decimal)
-    numbers[~plain] = np.array([notation.number(cell) for cell in cells[~plain].tolist()], dtype=np.float64)
-    return numbers
+    amounts = {}
+    for place, cell in zip(np.flatnonzero(~plain).tolist(), cells[~plain].tolist(), strict=True):
+        if not isinstance(cell, str):
+            numbers[place] = notation.number(cell)  # None becomes NaN
+        elif amount := notation.amount(cell):
+            numbers[place], amounts[cell] = amount.value, amount
+    return numbers, amounts
 
 
 def _plain_numbers(texts: pd.Index, decimal: str) -> NDArray[np.float64]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from .notation import EXACT_INTEGERS, Notation, key_of, plain_text, written
+from .notation import EXACT_INTEGERS, Notation, key_of, plain_text, usual_width, written
 
 TRUTH = {"true": "1", "false": "0"}
 _OTHER_TRUTH = TRUTH | {number: word for word, number in TRUTH.items()}
@@ -26,18 +26,19 @@ class Levels:
         self.notation = notation
         self._by_key: dict[str, list[str]] = {}
         for level in sorted(self.known):
-            key = key_of(level, notation) if as_written else level
+            is_key = not as_written and level == usual_width(level)  # formats 1 and 2 may hold full-width ones
+            key = level if is_key else key_of(level, notation)
             self._by_key.setdefault(key, []).append(level)
         self._is_boolean = self._by_key.keys() <= _OTHER_TRUTH.keys()
 
     def find(self, cell: Any) -> str:
         """The cell's level, which is a new one if no known level fits."""
-        own = written(cell) if self.as_written else key_of(cell, self.notation)
+        own = usual_width(written(cell)) if self.as_written else key_of(cell, self.notation)
         if own in self.known:
             return own
         fitting = self._alike(cell)
         if self.as_written and isinstance(cell, str):
-            fitting = [level for level in fitting if _same_value_retyped(own, level)]
+            fitting = [level for level in fitting if own == usual_width(level) or _same_value_retyped(own, level)]
         return fitting[0] if len(fitting) == 1 else own
 
     def rivals(self, cell: float) -> list[str]:

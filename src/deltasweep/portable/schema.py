@@ -27,6 +27,7 @@ class Column:
     minimum: float | None = None
     maximum: float | None = None
     median: float | None = None
+    unit: str = ""  # the currency or the percent sign that its numbers were written with
 
     not_missing: tuple[str, ...] = ()  # words such as NA that are categories here
     as_written: bool = False  # whether 250.1 and 250.10, or AA and aa, are two categories

@@ -10,6 +10,8 @@ from .schema import Column, Schema
 
 
 def frame_of(rows: Any) -> pd.DataFrame:
+    if hasattr(rows, "to_pandas"):  # Polars or Arrow, of which pandas itself would lose the names
+        rows = rows.to_pandas(integer_object_nulls=True)
     if isinstance(rows, dict):
         rows = {name: np.atleast_1d(cells) for name, cells in rows.items()}
     # As a float, which pandas would make of it beside a null, a long integer loses digits.

@@ -101,7 +101,7 @@ class Task(ABC):
     @abstractmethod
     def last_layer(self, settings: Settings) -> LastLayer: ...
 
-    def target_coding(self, truth: NDArray[Any], settings: Settings) -> Coding | None:
+    def target_coding(self, truth: NDArray[Any], weights: Array, settings: Settings) -> Coding | None:
         """Fitted on one fold's training rows."""
         return None
 

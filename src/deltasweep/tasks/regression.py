@@ -51,8 +51,10 @@ class Regression(Task):
     def last_layer(self, settings: Settings) -> NumberLayer:
         return NumberLayer()
 
-    def target_coding(self, truth: NDArray[Any], settings: Settings) -> TargetCoding:
-        return fit_poisson_coding(truth) if _is_poisson(settings) else fit_target_coding(truth, settings.data.transform)
+    def target_coding(self, truth: NDArray[Any], weights: NDArray[np.float64], settings: Settings) -> TargetCoding:
+        if _is_poisson(settings):
+            return fit_poisson_coding(truth, weights)
+        return fit_target_coding(truth, settings.data.transform, weights)
 
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
         return _band(pooled(folds) if folds else None, settings), list(folds)

@@ -67,8 +67,8 @@ class Survival(Task):
     def last_layer(self, settings: Settings) -> HazardLayer:
         return HazardLayer(settings.encode.periods)
 
-    def target_coding(self, truth: NDArray[Any], settings: Settings) -> Periods:
-        return fit_periods(truth, settings.encode.periods, self.target.times)
+    def target_coding(self, truth: NDArray[Any], weights: Array, settings: Settings) -> Periods:
+        return fit_periods(truth, weights, settings.encode.periods, self.target.times)
 
     def predictions(self, *arrays: Any, **named: Any) -> RiskPredictions:
         return RiskPredictions(*arrays, **named, target=self.target)
@@ -111,7 +111,7 @@ class Survival(Task):
 
     def effect_kind(self, settings: Settings) -> EffectKind:
         def in_periods(truth: NDArray[Any]) -> Array:
-            return self.target_coding(truth, settings).encode(truth)
+            return self.target_coding(truth, np.ones(len(truth)), settings).encode(truth)
 
         return EffectKind("hazard ratio", True, hazard_ratio_intervals, in_periods, lambda *_: 1)
 

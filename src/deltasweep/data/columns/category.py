@@ -40,8 +40,9 @@ class Category(Kind[CategoryCoding]):
         counts = np.bincount(codes + 1, minlength=len(keys) + 1)[1:]
         common = counts >= settings.min_count
         rare = (counts > 0) & ~common
-        sizes = [*counts[common], *([counts[rare].sum()] if rare.any() or not common.any() else [])]
-        shares = [float(size / max(counts.sum(), 1)) for size in sizes]
+        totals = np.bincount(codes + 1, rows.weights, minlength=len(keys) + 1)[1:]
+        sizes = [*totals[common], *([totals[rare].sum()] if rare.any() or not common.any() else [])]
+        shares = [float(size / (totals.sum() or 1)) for size in sizes]
         flag = settings.flag_gaps and bool((codes < 0).sum() >= settings.min_count)
         return CategoryCoding(column.name, keys[common].tolist(), keys[rare].tolist(), shares, flag)
 

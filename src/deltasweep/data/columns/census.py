@@ -28,6 +28,9 @@ _DATE = re.compile(
 _OPEN_ENDED = re.compile(r"\d+ ?(\+|-? ?(or )?more)")
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\W\d_][^\d]*|°.?)")
 _CODE = re.compile(r"[a-z].*\d")
+_ZIP_PLUS_4 = re.compile(r"\d{5}[- ]\d{4}")
+_PADDED = re.compile(r"0\d{3,}")
+_ORDINAL = ("st", "nd", "rd", "th")
 
 
 class Census:
@@ -52,13 +55,23 @@ class Census:
             return True
         # Ticket numbers and the like are mostly digits too, but with many different codes among them.
         codes = sum(bool(_CODE.search(word)) for word in self.words)
-        if codes > MANY:
+        if codes > MANY or self._are_postal_codes():
             return False
         is_number = ~self._is_word
         is_number[self._is_word] = [key in self._misread for key in self._keys]
         most_rows = self.distinct.counts[is_number].sum() * 2 > self.filled
         most_cells = is_number.mean() > 0.5 and is_number.sum() > 3
         return bool(most_rows or most_cells)
+
+    def _are_postal_codes(self) -> bool:
+        """Such as 98102-2920 or K1A 0B1, beside 98102 or 02139."""
+        if any(map(_ZIP_PLUS_4.fullmatch, self.words)):
+            return True
+        return bool(self.padded_code()) and all(re.search(r"\d", word) for word in self.words)
+
+    def padded_code(self) -> str | None:
+        """A whole number that keeps a zero in front, as codes do."""
+        return next((cell for cell in self.distinct.amounts if _PADDED.fullmatch(plain_text(cell))), None)
 
     def is_short_scale(self) -> bool:
         """On a scale such as 2, 4, more, a word is a level like any other. A stray word is rare."""
@@ -85,17 +98,20 @@ class Census:
             return False
         return not all(map(DateSpelling().moment, self.words))
 
+    @cached_property
+    def units(self) -> Counter[str]:
+        """For each unit, such as the kg of 71.5 kg, the number of distinct cells that have it."""
+        return Counter(match[1] for match in map(_WITH_UNIT.fullmatch, self.words) if match)
+
     def holds_units(self) -> bool:
-        """Many numbers that share a few units, as in 71.5 kg."""
-        matches = [_WITH_UNIT.fullmatch(word) for word in self.words]
-        units = Counter(match[1] for match in matches if match)
-        return units.total() > max(10, self.levels / 2) and len(units) <= 3
+        """Many numbers that share a few units."""
+        return self.units.total() > max(10, self.levels / 2) and len(self.units) <= 3
 
     def word_among_numbers(self) -> str | None:
-        """An example, if numbers are a good part of a column that also holds words."""
+        """An example, if numbers or measures are a good part of a column that also holds words. a-300 is neither."""
         with_digits = [word for word in self.words if re.search(r"\d", word)]
-        mostly_digits = (len(self.numbers) + len(with_digits)) * 2 > self.levels
-        if len(self.numbers) > 1 or mostly_digits:
+        measures = sum(cells for unit, cells in self.units.items() if cells > 1 and unit not in _ORDINAL)
+        if len(self.numbers) > 1 or (len(self.numbers) + len(self._misread) + measures) * 2 > self.levels:
             return min(with_digits or self.words, default=None)
         return None
 

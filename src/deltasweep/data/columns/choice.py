@@ -10,7 +10,7 @@ from deltasweep.data.columns.census import ID_NAME, MANY, Census, RawColumn
 from deltasweep.data.reading.table import UNNAMED
 from deltasweep.errors import UserError
 from deltasweep.portable.schema import Column
-from deltasweep.support.wording import override
+from deltasweep.support.wording import listing, override
 
 _COUNTER_NAME = re.compile(r"(?i)(id|no\.?|nr\.?|number|num|key|code|#)$")
 
@@ -51,16 +51,24 @@ def _why_left_out(name: str, census: Census) -> str | None:
     if census.holds_dates():
         return "it holds dates or times"
     if census.holds_units():
-        raise UserError(
-            f"Column {name!r} holds numbers with a unit, such as {min(census.words)!r}. Remove the unit from its "
-            f"cells, or add {override('data.drop', [name])} or {override('data.categorical', [name])}."
-        )
+        raise UserError(_about_units(name, census))
     if not census.words:
         return _why_an_identifier(name, census.numbers, census.filled)
     mostly_unique = census.levels * 2 > census.filled
     if not census.is_numeric() and census.levels > MANY and (mostly_unique or ID_NAME.search(name)):
         return "it is an identifier or free text"
     return None
+
+
+def _about_units(name: str, census: Census) -> str:
+    if len(census.units) > 1:
+        cure = f"Its units differ ({listing(sorted(census.units))}). Convert the cells to one, and write bare numbers."
+    else:
+        cure = "Write them as bare numbers."
+    return (
+        f"Column {name!r} holds numbers with a unit, such as {min(census.words)!r}. {cure} "
+        f"If they are codes, add {override('data.categorical', [name])}."
+    )
 
 
 def _why_an_identifier(name: str, values: np.ndarray, rows: int) -> str | None:

@@ -1,6 +1,5 @@
 """A column of numbers. None is ever misread in silence."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,18 +9,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri
 
+from deltasweep.data.columns import misreadings
 from deltasweep.data.columns.base import MISSING, Contrast, Doubt, Kind, TrainingRows
 from deltasweep.data.columns.census import RawColumn, as_numbers
-from deltasweep.data.reading.files import skipped_lines
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
-from deltasweep.portable.cells import Distinct, Notation, plain_text
-from deltasweep.portable.columns.number import LARGEST, NotANumber, NumberCoding, ramps
+from deltasweep.portable.cells import Notation
+from deltasweep.portable.columns.number import NotANumber, NumberCoding, ramps
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import DataSettings, EncodeSettings
-from deltasweep.support.wording import count, override
+from deltasweep.support.wording import count
 
-_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 and 1.234
+Weights = NDArray[np.float64]
 FAR = 25  # standard deviations, for a model that does not know its training range
 _BITS = 36  # of a number's 53. Programs that save and parse a table disagree about its last digits.
 
@@ -40,8 +39,12 @@ class Number(Kind[NumberCoding]):
         if raw.census.holds_durations():  # programs may predict without those that look like times
             column = replace(as_numbers(raw.name, raw.table, raw.settings), durations=True)
             return replace(column, optional=raw.census.holds_dates()), [f"Read the durations in {raw.name!r} as days."]
-        notice = number_notice(raw.name, raw.census.distinct, raw.notation)
-        return as_numbers(raw.name, raw.table, raw.settings), [notice] if notice else []
+        distinct = raw.census.distinct
+        notices = misreadings.number_notices(raw.name, distinct, raw.notation)
+        notices += misreadings.no_quantity_notices(raw.name, raw.census)
+        column = as_numbers(raw.name, raw.table, raw.settings)
+        units = list(distinct.units)  # if there are several, reading the column refuses it
+        return replace(column, unit=units[0]) if len(units) == 1 else column, notices
 
     def profiled(self, known: pd.Series) -> Column:
         if known.empty:
@@ -53,18 +56,19 @@ class Number(Kind[NumberCoding]):
         raw = rows.features[self.column.name].to_numpy()
         gaps = np.isnan(raw)
         known = raw[~gaps] if not gaps.all() else np.zeros(1)
-        median = float(np.median(known))
+        weights = rows.weights[~gaps] if not gaps.all() else np.ones(1)
+        median = _median(known, weights)
         values = np.where(gaps, median, raw)
-        center, scale = mean_and_std(values)
+        center, scale = mean_and_std(values, rows.weights)
         if settings.scaling == "robust" and len(np.unique(known)) > 2:
-            low, high = np.quantile(known, [0.25, 0.75])
+            low, high = _quantiles(known, [0.25, 0.75], weights, "linear")
             center, scale = median, float(high - low) / 1.349 or scale  # equal to std for normal data
         if is_constant(center, scale):
             scale = max(1.0, 1e-12 * abs(center))
-        knots = np.unique(np.quantile(known, np.linspace(0, 1, settings.bins + 1), method="nearest")).tolist()
+        knots = np.unique(_quantiles(known, np.linspace(0, 1, settings.bins + 1), weights, "nearest")).tolist()
         if len(knots) < 3:
             knots = []
-        means = ramps(values[:, None], knots).mean(0).tolist()
+        means = np.average(ramps(values[:, None], knots), 0, rows.weights).tolist() if knots else []
         flag = settings.flag_gaps and bool(gaps.sum() >= settings.min_count)
         return NumberCoding(self.column.name, median, center, scale, settings.clip, knots, means, flag)
 
@@ -129,11 +133,29 @@ class Number(Kind[NumberCoding]):
         return np.where(values.isna(), np.nan, rounded + 0.0)  # one NaN, and one zero
 
 
-def mean_and_std(values: NDArray[np.float64]) -> tuple[float, float]:
+def _median(values: NDArray[np.float64], weights: Weights) -> float:
+    """A weight of 2 is the row twice. If the weights part evenly between two values, it lies between those."""
+    if not np.ptp(weights):
+        return float(np.median(values))
+    below, above = _quantiles(values, [0.5 - 1e-12, 0.5 + 1e-12], weights, "nearest")
+    return float(below / 2 + above / 2)
+
+
+def _quantiles(values: NDArray[np.float64], shares: Any, weights: Weights, method: Any) -> NDArray[np.float64]:
+    """`method` holds for rows that count alike. NumPy has only one that takes weights."""
+    if np.ptp(weights):
+        return np.asarray(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
+    return np.asarray(np.quantile(values, shares, method=method))
+
+
+def mean_and_std(values: NDArray[np.float64], weights: Weights) -> tuple[float, float]:
     """Squares of 1e300 overflow and those of 1e-300 vanish, so work in units of a power of two, which is exact."""
     _, exponent = np.frexp(np.abs(values).max())
     small = np.ldexp(values, -exponent)
-    return float(np.ldexp(small.mean(), exponent)), float(np.ldexp(small.std(), exponent))
+    weights = weights / weights.max()
+    mean = np.average(small, weights=weights)
+    std = np.sqrt(np.average((small - mean) ** 2, weights=weights))
+    return float(np.ldexp(mean, exponent)), float(np.ldexp(std, exponent))
 
 
 def is_constant(center: float, scale: float) -> bool:
@@ -158,25 +180,6 @@ def _plausible(minimum: float, median: float, maximum: float) -> tuple[float, fl
     return low, high
 
 
-def number_notice(name: str, distinct: Distinct, notation: Notation) -> str | None:
-    """What may have been meant otherwise in a column of numbers."""
-    if distinct.cells.dtype.kind in "iuf":
-        return None
-    texts = distinct.cells.astype(str)
-    grouped = texts[texts.str.contains(",", regex=False)]
-    if len(grouped) and notation.decimal == "." and notation.grouped:
-        comma = override("data.decimal", ",")
-        return f"Read the comma in {name!r} ({grouped[0]!r}) as thousands. If it is not, add {comma}."
-    is_percent = texts.str.contains("%", regex=False)
-    bare = texts[~is_percent & (np.abs(distinct.numbers) > 1)]
-    if is_percent.any() and len(bare):
-        return (
-            f"{name!r} has both {texts[is_percent][0]!r}, read as {distinct.numbers[is_percent][0]:g}, and "
-            f"{bare[0]!r}, read as it stands. If all are percentages, write them all one way."
-        )
-    return None
-
-
 def notation_of(settings: DataSettings) -> Notation:
     return Notation(settings.decimal, settings.thousands != "none", date_order=settings.date_order)
 
@@ -186,11 +189,11 @@ def read_features(table: Table, schema: Schema, settings: DataSettings, others: 
     try:
         features = schema.features(table.cells)
     except NotANumber as fault:
-        raise UserError(f"{fault} {_advice(fault, table, schema, settings)}") from None
+        raise UserError(f"{fault} {misreadings.about_a_feature(fault, table, schema, settings)}") from None
     plain_notation = schema.notation.decimal == "." and schema.notation.grouped
     if settings.thousands is None and plain_notation and table.separator not in (",", None):
         numbers = [column for column in (*schema.columns, *others) if column.kind == "number"]
-        _refuse_ambiguity(table, numbers)
+        misreadings.refuse_ambiguity(table, numbers)
     return features
 
 
@@ -199,55 +202,4 @@ def read_numbers(table: Table, column: Column, notation: Notation, settings: Dat
     try:
         return NumberCoding.read(column, table.cells[column.name], notation)
     except NotANumber as fault:
-        advice = _about_notation(fault, notation) or _about_markers(fault, settings)
-        raise UserError(f"{fault} {advice}") from None
-
-
-def _about_notation(fault: NotANumber, notation: Notation) -> str | None:
-    other = "," if notation.decimal == "." else "."
-    number = notation.number(fault.cell)
-    if number is None and Notation(other).number(fault.cell) is not None:
-        return f"If {other!r} is the file's decimal mark, add {override('data.decimal', other)}."
-    if number is not None and "inf" not in plain_text(fault.cell):
-        return f"Numbers must be smaller than {LARGEST:g}. Mend the cell, or give the column in a larger unit."
-    return None
-
-
-def _about_markers(fault: NotANumber, settings: DataSettings) -> str:
-    return f"Mend the cell, or set {override('data.missing', [*settings.missing, fault.cell])} if it marks a gap."
-
-
-def _advice(fault: NotANumber, table: Table, schema: Schema, settings: DataSettings) -> str:
-    advice = _about_notation(fault, schema.notation)
-    if advice:
-        return advice
-    line = int(fault.place.split()[-1])
-    row = {plain_text(name): cell for name, cell in table.cells.loc[line].items()}
-    numeric = [row[plain_text(column.name)] for column in schema.columns if column.kind == "number"]
-    if len(numeric) > 1 and all(schema.notation.number(cell) is None for cell in numeric):
-        lines = [*skipped_lines(settings), line]
-        return f"If that is a row of units or names, leave it out with {override('data.skip_rows', lines)}."
-    categorical = override("data.categorical", [*settings.categorical, fault.column])
-    return f"{_about_markers(fault, settings)} In training, {categorical} reads the column as categories."
-
-
-def _refuse_ambiguity(table: Table, columns: list[Column]) -> None:
-    """Outside comma-separated files, 1,234 may have a decimal comma. Other cells of the file can settle it."""
-    doubtful = None
-    for column in columns:
-        cells = table.cells[table.find(column.name, "The model")].astype(str).str.strip()
-        has_hundreds = cells.str.fullmatch("[0-9]{3}").any()  # as in 987 beside 1.234
-        for cell in cells[cells.str.contains("[.,]", na=False)].unique():
-            match = _EITHER_WAY.fullmatch(cell)
-            if not match and Notation().number(cell) is not None:
-                return  # a plain decimal point, or two thousands commas
-            if match and (match[1] == "," or table.separator == ";" or has_hundreds):
-                doubtful = doubtful or (column.name, cell, match[1])
-    if doubtful:
-        name, cell, mark = doubtful
-        comma, point = override("data.decimal", ","), override("data.thousands", ",")
-        decimal, thousands = (comma, point) if mark == "," else (point, comma)
-        raise UserError(
-            f"Column {name!r} has {cell!r}, which can be read two ways. Add {decimal} if {mark!r} is a decimal "
-            f"mark, or {thousands} if it separates thousands."
-        )
+        raise UserError(f"{fault} {misreadings.about_a_cell(fault, notation, settings)}") from None

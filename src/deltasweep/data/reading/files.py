@@ -13,6 +13,7 @@ from typing import Any
 from deltasweep.data.formats import format_of, suffix_of
 from deltasweep.data.reading import stored
 from deltasweep.data.reading.grid import Grid, check_size
+from deltasweep.data.reading.statistical import read_statistical
 from deltasweep.data.reading.text import decode, read_text
 from deltasweep.data.reading.workbooks import read_workbook
 from deltasweep.errors import UserError, cause_of
@@ -56,10 +57,12 @@ def _read_content(name: str, content: bytes, settings: DataSettings) -> Grid:
     try:
         if kind == "workbook":
             return read_workbook(name, io.BytesIO(content), settings, skipped_lines(settings))
-        return stored.read_binary(name, io.BytesIO(content), settings.encoding)
+        if kind == "parquet":
+            return stored.read_parquet(name, io.BytesIO(content))
+        return read_statistical(name, content, settings.encoding)
     except UserError:
         raise
-    except Exception as error:  # each of pandas' engines has errors of its own
+    except Exception as error:  # each library has errors of its own
         raise UserError(f"{name} is not a whole {suffix_of(name)} file ({cause_of(error)}). Save it again.") from None
 
 

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from deltasweep.errors import UserError
 from deltasweep.settings import limits
 
 _MAY_HOLD_ANYTHING = ("bytes", "mixed", "mixed-integer", "unknown-array")  # of pandas' `infer_dtype`
+ValueLabels = dict[Any, str]  # by code
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,16 @@ class Grid:
     other_sheets: tuple[str, ...] = ()
     blank_lines: list[int] = field(default_factory=list)  # of a text file; they are no rows
     notices: list[str] = field(default_factory=list)
+    value_labels: dict[int, ValueLabels] = field(default_factory=dict)  # by the column's place
+
+
+class Title(UserError):
+    """Lines above the header. `read_table` tries the file without them, and gives this message if that fails."""
+
+    def __init__(self, message: str, last_line: int, *, sure: bool) -> None:
+        super().__init__(message)
+        self.last_line = last_line
+        self.sure = sure  # if not, only a header with a known name proves that they were a title
 
 
 def check_size(name: str, size: int) -> None:
@@ -47,6 +59,22 @@ def empty_rows(cells: pd.DataFrame) -> NDArray[np.bool_]:
             break
         empty[empty] = is_blank(cells.iloc[:, place][empty])
     return empty
+
+
+def as_pandas(frame: Any) -> pd.DataFrame | None:
+    """A data frame of any library that narwhals knows, such as Polars or Arrow. None if it is no data frame."""
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    import narwhals.stable.v2 as narwhals
+
+    known = narwhals.from_native(frame, pass_through=True)
+    if isinstance(known, narwhals.LazyFrame):
+        known = known.collect()
+    return pandas_of(known.to_arrow()) if isinstance(known, narwhals.DataFrame) else None
+
+
+def pandas_of(table: pa.Table) -> pd.DataFrame:
+    return table.to_pandas(integer_object_nulls=True)  # as floats, long integers would lose digits
 
 
 def typed_grid(name: str, frame: pd.DataFrame, lines: pd.Index | None = None) -> Grid:

@@ -1,11 +1,12 @@
 """Whether a grid's first row holds names, and the names of its columns if it does not."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 
+from deltasweep.data.reading.grid import Title
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import GAPS, Notation, plain_text
 from deltasweep.support.wording import override
@@ -29,6 +30,9 @@ def find_header(
     if given:
         if list(map(plain_text, first)) == list(map(plain_text, given)):
             return Header(first, in_file=True, takes_a_row=True)
+        rows = _plain_rows(top[:_TITLE_ROWS])
+        if (names := list(map(plain_text, given))) in rows:
+            _raise_title(name, top, rows, rows.index(names))
         return Header(list(given), in_file=False, takes_a_row=_counts_columns(first))
     features = set(map(plain_text, expected[1:]))
     trained_on_these = bool(features) and not fallback and features <= set(map(plain_text, first))
@@ -54,18 +58,31 @@ def _counts_columns(row: list[str]) -> bool:
 
 
 def _is_header(name: str, top: pd.DataFrame, expected: Sequence[str]) -> bool:
-    rows = [[plain_text(str(cell)) for cell in row] for row in top.to_numpy()]
+    rows = _plain_rows(top)
     wanted = {plain_text(column) for column in expected if not _is_number(column)}
     start = _end_of_title(rows[:_TITLE_ROWS], wanted)
     if start and not _looks_like_data(rows[start:]):
-        raise UserError(
-            f"{name} has a title: its header is on {top.index.name} {top.index[start]}. "
-            f"Add {override('data.skip_rows', int(top.index[start]) - 1)}."
-        )
+        _raise_title(name, top, rows, start)
     for cell, *below in zip(*_without_repeats(rows), strict=True):
         if cell in wanted and cell not in below:
             return True
     return not _looks_like_data(rows)
+
+
+def _plain_rows(top: pd.DataFrame) -> TopLines:
+    return [[plain_text(str(cell)) for cell in row] for row in top.to_numpy()]
+
+
+def _raise_title(name: str, top: pd.DataFrame, rows: TopLines, start: int) -> NoReturn:
+    """The header is the row at `start`. Rows of data above it, as after sorting a sheet, are never skipped unasked."""
+    last_line = int(top.index[start]) - 1
+    header = f"its header is on {top.index.name} {last_line + 1}"
+    skip = override("data.skip_rows", last_line)
+    width = sum(map(bool, rows[start]))
+    full_rows = [row for row in rows[:start] if sum(map(bool, row)) >= width]
+    if any(_looks_like_data([row, *rows[start + 1 :]]) for row in full_rows):
+        raise UserError(f"{name} seems to begin with data, but {header}. Move it to the top, or add {skip}.")
+    raise Title(f"{name} has a title: {header}. Add {skip}.", last_line, sure=True)
 
 
 def _end_of_title(rows: TopLines, wanted: set[str]) -> int:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from deltasweep.data.reading.grid import check_width
+from deltasweep.data.reading.grid import Title, check_width
 from deltasweep.errors import UserError
 from deltasweep.support.wording import count, override
 
@@ -81,10 +81,10 @@ def read_irregular(name: str, text: bytes, separator: str, skipped: Sequence[int
         notices.append(f"Read the runs of tabs in {name} as one separator, which gives every line {width} cells.")
     elif fault:
         if not (has_header and shapes.header_is_one_short):
-            raise UserError(fault)
+            raise fault
         cells, shapes = _parse(name, text, separator, shift_header=True)
         if _width_fault(name, shapes, skipped) or not _has_row_names(cells, shapes, text):
-            raise UserError(fault)
+            raise fault
         notices.append(f"The header of {name} is one name short, so its first column is taken for R's row names.")
     _check_quotes(name, text, separator, shapes)
 
@@ -148,8 +148,8 @@ def _has_row_names(cells: pa.Array, shapes: Shapes, text: bytes) -> bool:
     return first_row.startswith(b'"') or bool(pc.all(pc.ascii_is_decimal(names)).as_py())
 
 
-def _width_fault(name: str, shapes: Shapes, skipped: Sequence[int]) -> str | None:
-    """A message about the first line with too few or too many cells."""
+def _width_fault(name: str, shapes: Shapes, skipped: Sequence[int]) -> UserError | None:
+    """About the first line with too few or too many cells."""
     has_cells = shapes.used > 0
     lines, widths, used = shapes.lines[has_cells], shapes.widths[has_cells], shapes.used[has_cells]
     usual = shapes.usual_width
@@ -158,14 +158,18 @@ def _width_fault(name: str, shapes: Shapes, skipped: Sequence[int]) -> str | Non
     if not len(odd):
         return None
     first = odd[0]
-    if first == 0 and widths[0] * 2 <= needed:
-        title_ends = lines[np.argmax(widths >= needed)] - 1
-        advice = f"If it is a title above the header, add data.skip_rows={title_ends}."
-    elif first == 0 or len(odd) > 8:
-        advice = "Quote cells that contain the separator, or set data.separator or data.skip_rows."
-    else:
+    fault = f"Line {lines[first]} of {name} has {count(widths[first], 'cell')}, but most lines have {usual}."
+    advice = "Quote cells that contain the separator, or set data.separator or data.skip_rows."
+    if first > 0 and len(odd) <= 8:
         advice = f"Mend it, or leave it out with {override('data.skip_rows', [*skipped, *lines[odd].tolist()])}."
-    return f"Line {lines[first]} of {name} has {count(widths[first], 'cell')}, but most lines have {usual}. {advice}"
+    at_the_top = odd[odd < np.argmax(used == needed)]  # above the first full line
+    if not len(at_the_top):
+        return UserError(f"{fault} {advice}")
+    title_ends = int(lines[at_the_top[-1] + 1]) - 1
+    is_narrow = bool(widths[0] * 2 <= needed)
+    if is_narrow:
+        advice = f"If it is a title above the header, add data.skip_rows={title_ends}."
+    return Title(f"{fault} {advice}", title_ends, sure=is_narrow)
 
 
 def _check_quotes(name: str, text: bytes, separator: str, shapes: Shapes) -> None:

@@ -1,47 +1,87 @@
-"""Formats that store names and types: Parquet, JSON Lines, Stata, SPSS and SAS."""
+"""Formats that programs write, with names and types: Parquet, as a file or a folder, and JSON Lines."""
 
 import io
 import json
-from importlib.util import find_spec
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
 
 from deltasweep.data.formats import format_of
-from deltasweep.data.reading.grid import Grid, check_size, check_width, typed_grid
+from deltasweep.data.reading.grid import Grid, check_size, check_width, pandas_of, typed_grid
 from deltasweep.errors import UserError, cause_of
+from deltasweep.support.wording import listing
 
-_TRANSPORT_ZERO = 16.0**-65  # what pandas makes of a 0 in a SAS transport file
+# These keep deleted and replaced rows in their Parquet files. Only the log says which rows are the table.
+_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_binary(name: str, content: io.BytesIO, encoding: str) -> Grid:
-    match format_of(name):
-        case "parquet":
-            frame = _read_parquet(content)
-        case "stata":
-            frame = pd.read_stata(content)
-        case "spss":
-            if not find_spec("pyreadstat"):
-                raise UserError(
-                    f"{name} needs the reader for SPSS files. In deltasweep's folder, run: pip install '.[spss]'"
-                )
-            frame = pd.read_spss(content)
-        case _:
-            frame = _read_sas(name, content, encoding)
-    return typed_grid(name, frame)
+def read_parquet(name: str, content: io.BytesIO) -> Grid:
+    import pyarrow.parquet as pq
+
+    return typed_grid(name, _with_named_index(pq.read_table(content)))
 
 
 def read_parquet_folder(folder: Path) -> Grid:
     """The parts of one table, as Spark, Dask and `partition_cols` save them."""
-    parts = [path for path in folder.rglob("*") if format_of(path.name) == "parquet" and path.is_file()]
-    if not parts:
+    import pyarrow.dataset
+    import pyarrow.parquet as pq
+
+    _refuse_logged_table(folder.resolve())
+    files = [path for path in folder.rglob("*") if format_of(path.name) == "parquet" and path.is_file()]
+    if not files:
         raise UserError(f"{str(folder)!r} is a folder with no Parquet files. Give the path of the table itself.")
-    check_size(folder.name, sum(part.stat().st_size for part in parts))
+    check_size(folder.name, sum(file.stat().st_size for file in files))
     try:
-        return typed_grid(folder.name, _read_parquet(folder))
+        paths = pyarrow.dataset.dataset(folder.resolve(), format="parquet").files  # without _SUCCESS and the like
+        parts = [pq.ParquetFile(path).read() for path in paths]
+        frame = _with_named_index(pa.concat_tables(parts, promote_options="permissive"))
     except pa.ArrowException as error:
         raise UserError(f"The folder {str(folder)!r} is not one Parquet table ({cause_of(error)}).") from None
+
+    keys = pd.DataFrame([_partition_keys(Path(path).relative_to(folder.resolve())) for path in paths], dtype="str")
+    for key in keys.columns.difference(frame.columns, sort=False):
+        frame[key] = keys[key].repeat([len(part) for part in parts]).array
+    return replace(typed_grid(folder.name, frame), notices=_about_uneven_parts(folder.name, parts))
+
+
+def _refuse_logged_table(folder: Path) -> None:
+    """The folder may be such a table, hold one, or be one of its partitions."""
+    root = folder
+    while "=" in root.name:
+        root = root.parent
+    for log, kind in _LOGS.items():
+        if any(folder.rglob(log)) or any(root.glob(log)):
+            raise UserError(
+                f"{str(folder)!r} holds {kind} table files, among which are rows that were deleted or replaced. "
+                f"Read it with a {kind} library, and give deltasweep the data frame, or save that as one Parquet file."
+            )
+
+
+def _partition_keys(part: Path) -> dict[str, str | None]:
+    """The folders named key=value. A value stays text, since Arrow's own reading makes 12 of the code 012."""
+    pairs = [name.split("=", 1) for name in part.parent.parts if "=" in name]
+    return {unquote(key): None if value == _NULL_KEY else unquote(value) for key, value in pairs}
+
+
+def _about_uneven_parts(name: str, parts: list[pa.Table]) -> list[str]:
+    columns = [set(part.column_names) for part in parts]
+    shared = set.intersection(*columns)
+    if not shared:
+        raise UserError(f"The files in {name} share no column, so they are not one table. Give the path of one.")
+    uneven = sorted(column for column in set.union(*columns) - shared if not column.startswith("__index_level_"))
+    if not uneven:
+        return []
+    return [f"Some files in {name} lack {listing(map(repr, uneven))}. Their rows have gaps there."]
+
+
+def _with_named_index(table: pa.Table) -> pd.DataFrame:
+    frame = pandas_of(table)
+    only_in_index = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(only_in_index) if only_in_index else frame
 
 
 def read_json_lines(name: str, text: bytes) -> Grid:
@@ -62,18 +102,3 @@ def _json_object(name: str, number: int, line: bytes) -> dict[str, object]:
     if not isinstance(record, dict):
         raise UserError(f'Line {number} of {name} is not a JSON object. Write each row on one line: {{"age": 63}}.')
     return record
-
-
-def _read_parquet(source: Path | io.BytesIO) -> pd.DataFrame:
-    frame = pd.read_parquet(source, to_pandas_kwargs={"integer_object_nulls": True})  # floats would lose digits
-    only_in_index = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return frame.reset_index(only_in_index) if only_in_index else frame
-
-
-def _read_sas(name: str, content: io.BytesIO, encoding: str) -> pd.DataFrame:
-    try:
-        if format_of(name) == "sas":
-            return pd.read_sas(content, format="sas7bdat", encoding=encoding)
-        return pd.read_sas(content, format="xport", encoding=encoding).replace(_TRANSPORT_ZERO, 0.0)
-    except UnicodeError:
-        raise UserError(f"The text in {name} is not {encoding}. Name its encoding: data.encoding=cp1252.") from None

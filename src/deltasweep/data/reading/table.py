@@ -1,17 +1,18 @@
 """A grid of cells as a table with named columns. `train`, `predict` and `evaluate` all read through here."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.reading.files import read_grid
-from deltasweep.data.reading.grid import Grid, empty_rows, is_blank, typed_grid
+from deltasweep.data.reading.files import read_grid, skipped_lines
+from deltasweep.data.reading.grid import Grid, Title, ValueLabels, as_pandas, empty_rows, is_blank, typed_grid
 from deltasweep.data.reading.header import ROWS_TO_SEE, Header, find_header
+from deltasweep.data.reading.statistical import with_labels
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import plain_text
 from deltasweep.settings import DataSettings
@@ -19,6 +20,7 @@ from deltasweep.support.wording import count, listing, suggest
 
 HEART = Path(__file__).parents[1] / "heart.csv"
 UNNAMED = re.compile(r"Unnamed: \d+")
+KnownLevels = Mapping[str, Collection[str]]
 
 
 @dataclass(frozen=True)
@@ -58,22 +60,65 @@ def read_table(
     fallback: Sequence[str] = (),
     *,
     keep_empty_rows: bool = False,
+    levels: KnownLevels | None = None,
 ) -> Table:
     """The table in a file.
 
     `expected` names, the target first, help to tell a header from data. `fallback` names the columns of a file
-    that turns out to have no header. With `keep_empty_rows`, the rows match the input's by position.
+    that turns out to have no header. With `keep_empty_rows`, the rows match the input's by position. `levels`
+    are a model's categories by column, which tell whether it was trained on value labels or on their codes.
     """
-    return _table_from(read_grid(path, settings), path, path.name, settings, expected, fallback, keep_empty_rows)
+
+    def read(settings: DataSettings) -> Table:
+        grid = read_grid(path, settings)
+        table = _table_from(grid, path, path.name, settings, expected, fallback, keep_empty_rows)
+        return _with_value_labels(table, grid.value_labels, levels or {})
+
+    try:
+        return read(settings)
+    except Title as title:
+        return _below_title(title, read, settings, expected)
+
+
+def _below_title(
+    title: Title, read: Callable[[DataSettings], Table], settings: DataSettings, expected: Sequence[str]
+) -> Table:
+    """The table as data.skip_rows would give it, provided that it then begins with a header."""
+    skipped = {*skipped_lines(settings), *range(1, title.last_line + 1)}
+    try:
+        table = read(replace(settings, skip_rows=tuple(sorted(skipped))))
+    except Title as longer:
+        if not (title.sure or longer.sure):
+            raise title from None
+        return _below_title(longer, read, settings, expected)
+    except UserError as error:
+        raise error if title.sure else title from None
+    has_known_name = set(map(plain_text, expected)).intersection(map(plain_text, table.cells.columns))
+    if table.header or not (title.sure or has_known_name):
+        raise title from None
+    header = f"{table.all_rows.name} {title.last_line + 1}"
+    return replace(table, notices=[f"Skipped the title of {table.name}: its header is on {header}.", *table.notices])
+
+
+def _with_value_labels(table: Table, value_labels: dict[int, ValueLabels], levels: KnownLevels) -> Table:
+    known = {plain_text(name): its_levels for name, its_levels in levels.items()}
+    cells, notices = table.cells.copy(deep=False), list(table.notices)
+    for place, labels in value_labels.items():
+        codes = cells.iloc[:, place]
+        column, about_labels = with_labels(codes, labels, known.get(plain_text(codes.name)))
+        cells.isetitem(place, column)
+        notices += about_labels
+    return replace(table, cells=cells, notices=notices)
 
 
 def table_of(
-    frame: pd.DataFrame, settings: DataSettings, name: str = "the DataFrame", *, keep_empty_rows: bool = False
+    frame: object, settings: DataSettings, name: str = "the DataFrame", *, keep_empty_rows: bool = False
 ) -> Table:
-    """A DataFrame, read as if it had been saved to a file without its index. The frame stays as it is."""
-    if not isinstance(frame, pd.DataFrame):
-        raise UserError(f"The table must be a pandas DataFrame, not {type(frame).__name__}.")
-    return _table_from(typed_grid(name, frame), Path(name), name, settings, keep_empty_rows=keep_empty_rows)
+    """A data frame, read as if it had been saved to a file without its index. The frame stays as it is."""
+    columns = as_pandas(frame)
+    if columns is None:
+        raise UserError(f"The table must be a data frame, such as pandas' or Polars', not {type(frame).__name__}.")
+    return _table_from(typed_grid(name, columns), Path(name), name, settings, keep_empty_rows=keep_empty_rows)
 
 
 def _table_from(

@@ -16,6 +16,7 @@ from deltasweep.settings import SplitSettings
 from deltasweep.support.wording import count
 
 _ADVICE = "Write its dates year first, as in 2024-01-31."
+_YEAR_DOT_PERIOD = r"^((?:19|20)?\d\d)[.,](0?[1-9]|[1-4]\d|5[0-3])$"
 _MONTH_DOT_YEAR = r"(?:0?[1-9]|1[0-2])\.(?:19|20)\d\d"
 
 
@@ -88,6 +89,8 @@ def time_ranks(cells: ArrayLike, name: str, notation: Notation) -> Index:
     texts = pd.Series([str(cell).strip() for cell in column.cells])
     if texts.str.fullmatch(_MONTH_DOT_YEAR).all():
         raise UserError(f"{subject} has cells such as {texts[0]!r}: a number, or a month and a year. {_ADVICE}")
+    if (periods := _year_dot_period(texts, subject)) is not None:
+        return _ranks(periods)[column.codes]
     is_number = ~np.isnan(column.numbers)
     if is_number.all():
         return _ranks(column.numbers)[column.codes]
@@ -95,6 +98,26 @@ def time_ranks(cells: ArrayLike, name: str, notation: Notation) -> Index:
         number, other = texts[is_number].iloc[0], texts[~is_number].iloc[0]
         raise UserError(f"{subject} mixes numbers, such as {number!r}, with {other!r}. Write all times in one way.")
     return _date_ranks(name, pd.Series(cells), notation)
+
+
+def _year_dot_period(texts: pd.Series, subject: str) -> pd.Series | None:
+    """2022.9, 2022.10 and 2022.11 count months or weeks, and are out of order as numbers. None for other times."""
+    parts = texts.str.extract(_YEAR_DOT_PERIOD)
+    if parts.isna().any(axis=None):
+        return None
+    years, periods = parts[0].astype(int), parts[1].astype(int)
+    if parts[1].str.startswith("0").any() and not parts[1].str.fullmatch("[2-9]").any():
+        return None  # 2022.09 and 2022.1 are in order
+    if parts[1].str.fullmatch("[1-5]0").any():  # no program writes a number with that zero
+        return years * 100 + periods
+    as_numbers = (parts[0] + "." + parts[1]).astype(float)
+    may_hide_october = {1, 9} <= set(periods)
+    if may_hide_october or not np.array_equal(_ranks(as_numbers), _ranks(years * 100 + periods)):
+        raise UserError(
+            f"{subject} has cells such as {texts[periods.argmin()]!r}. If they are a year and a month or week, then "
+            f".1 and .10 cannot be told apart. {_ADVICE} If they are fractions of a year, give them three decimals."
+        )
+    return None
 
 
 def _date_ranks(name: str, cells: pd.Series, notation: Notation) -> Index:

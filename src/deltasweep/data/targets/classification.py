@@ -15,7 +15,7 @@ from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.data.targets.regression import may_be_a_quantity
 from deltasweep.errors import UserError
-from deltasweep.portable.cells import Distinct, Notation, key_of, plain_text
+from deltasweep.portable.cells import Distinct, Notation, plain_text
 from deltasweep.portable.classification import ClassTarget, typed
 from deltasweep.portable.levels import Levels
 from deltasweep.portable.schema import Column, Target
@@ -130,13 +130,16 @@ class ByClass(GroupedLabels):
     def require(self, needed: int, folds: int) -> None:
         sizes = np.bincount(self.labels, minlength=len(self.classes))
         size, rarest = int(sizes.min()), self.classes[sizes.argmin()]
-        if size < needed:
-            advice = f"Set split.folds={size}, merge" if size > 1 else "Mend its label, merge"
-            raise UserError(
-                f"The class {rarest!r} has {count(size, 'row')} to train on: too few for {folds} folds and a test set. "
-                f"{advice} classes with data.positive, or leave it out by naming its label in data.missing or its "
-                "line in data.skip_rows."
-            )
+        if size >= needed:
+            return
+        fault = f"The class {rarest!r} has {count(size, 'row')} to train on: too few for {folds} folds and a test set."
+        if len(self.classes) > 2 and all(Notation().number(label) is not None for label in self.classes):
+            fault += " If the target is a count or another quantity, add data.task=regression."
+        first = f"set split.folds={size}" if size > 1 else "mend its label"
+        raise UserError(
+            f"{fault} To predict classes, {first}, merge them with data.positive, or leave this one out by naming "
+            "its label in data.missing or its line in data.skip_rows."
+        )
 
     def untested(self) -> list[str]:
         absent = [repr(label) for n, label in enumerate(self.classes) if n not in self.labels]
@@ -159,6 +162,8 @@ def find_classes(table: Table, settings: DataSettings, notation: Notation) -> Ta
     name = table.find(settings.target, "data.target")
     target, labels = find_labels(table, name, settings, notation)
     if len(labels) < 2:
+        if merged := Classes(target).notices(table, notation):
+            raise UserError(f"The target {name!r} has only one class. {merged[0]}")
         found = f"only the class {next(iter(labels.values()))!r}" if labels else "no labels"
         raise UserError(f"The target {name!r} has {found}. Set data.target to a column with two or more classes.")
 
@@ -191,7 +196,7 @@ def _labels_by_level(distinct: Distinct, as_written: bool, notation: Notation) -
 def _in_order(levels: list[str]) -> list[str]:
     levels = sorted(levels)
     if all(Notation().number(level) is not None for level in levels):
-        return sorted(levels, key=lambda level: float(key_of(level)))
+        return sorted(levels, key=lambda level: Notation().number(level) or 0)
     return sorted(levels, key=plain_text)
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.census import MANY, Census, as_numbers, is_among
-from deltasweep.data.columns.number import is_constant, mean_and_std, number_notice, read_numbers
+from deltasweep.data.columns.misreadings import number_notices
+from deltasweep.data.columns.number import Weights, is_constant, mean_and_std, read_numbers
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
@@ -30,8 +31,7 @@ class Numbers(TargetKind):
             return None
         target = NumberTarget(column.name, [], {}, list(column.markers))
         _check_numbers(table, target, read_numbers(table, column, notation, settings), settings)
-        notice = number_notice(column.name, census.distinct, notation)
-        return target, [notice] if notice else []
+        return target, number_notices(column.name, census.distinct, notation)
 
     @property
     def columns(self) -> list[Column]:
@@ -81,7 +81,9 @@ class ByQuantile(GroupedLabels):
         return ranks * spans // len(self)
 
 
-def fit_target_coding(values: NDArray[np.floating], transform: str | None = None) -> TargetCoding:
+def fit_target_coding(
+    values: NDArray[np.floating], transform: str | None = None, weights: Weights | None = None
+) -> TargetCoding:
     exact = np.asarray(values, dtype=np.float64)
     log = transform == "log"
     lowest = 0.0 if exact.min() >= 0 else None
@@ -91,17 +93,17 @@ def fit_target_coding(values: NDArray[np.floating], transform: str | None = None
         if (exact <= 0).any():
             raise UserError(f"data.transform=log needs targets above 0, but one is {exact.min():g}. Leave it out.")
         exact = np.log(exact)
-    center, scale = mean_and_std(exact)
+    center, scale = mean_and_std(exact, np.ones(len(exact)) if weights is None else weights)
     if is_constant(center, scale):  # whatever the network then says, the prediction is the constant
         scale = 1e-12 * abs(center) or 1e-12
     return TargetCoding(center, scale, log, lowest, highest)
 
 
-def fit_poisson_coding(values: NDArray[np.floating]) -> TargetCoding:
+def fit_poisson_coding(values: NDArray[np.floating], weights: Weights) -> TargetCoding:
     """The target over its mean, so that z = 0 is the best guess and one learning rate suits any unit."""
     if values.min() < 0:
         raise UserError(f"model.cost=poisson needs targets of 0 or more, but one is {values.min():g}. Leave it out.")
-    mean = float(np.mean(values, dtype=np.float64))
+    mean = float(np.average(values, weights=weights))
     return TargetCoding(0.0, mean or 1.0, log=False, lowest=0.0, highest=float(values.max() * _MARGIN))
 
 

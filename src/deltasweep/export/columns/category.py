@@ -21,6 +21,7 @@ from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.category import CategoryCoding
 from deltasweep.portable.levels import PANDAS_GAPS
+from deltasweep.portable.notation import USUAL_WIDTH
 from deltasweep.portable.schema import Column
 
 if TYPE_CHECKING:
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
 
 OTHER, GAP, FIRST_LEVEL = 0, 1, 2
 _LONGEST_PATTERN = 6000  # characters; with many more, RE2 runs out of memory and takes a slow way
-SPACE = "[\\s\N{NO-BREAK SPACE}]"
+SPACE = "[\\s\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}]"
+_OTHER_WIDTH = {usual: chr(code) for code, usual in USUAL_WIDTH.items() if usual != chr(code)}
 _BOOLEANS = ["True", "true", "TRUE", "1", "1.0", "False", "false", "FALSE", "0", "0.0"]
 _EXACT_BELOW = 1e15  # longer codes are not compared by their value
 
@@ -180,7 +182,12 @@ def _alternatives(patterns: list[str]) -> Iterator[str]:
 
 
 def _literal(text: str) -> str:
-    return f"{SPACE}+".join(re.escape(word) for word in text.split())
+    return f"{SPACE}+".join("".join(map(_either_width, word)) for word in text.translate(USUAL_WIDTH).split())
+
+
+def _either_width(character: str) -> str:
+    other = _OTHER_WIDTH.get(character)
+    return f"[{re.escape(character)}{other}]" if other else re.escape(character)
 
 
 def _positional(number: float, notation: Notation) -> str:
@@ -188,9 +195,9 @@ def _positional(number: float, notation: Notation) -> str:
 
 
 def _any_zeros(number: float, notation: Notation) -> str:
-    sign = "-" if number < 0 else r"\+?"
-    mark = re.escape(notation.decimal)
+    sign = _literal("-") if number < 0 else f"{_literal('+')}?"
+    zeros, mark = f"{_literal('0')}*", _literal(notation.decimal)
     whole, _, fraction = _positional(abs(number), notation).partition(notation.decimal)
     if fraction:
-        return f"{sign}0*{whole.lstrip('0')}{mark}{fraction}0*"
-    return f"{sign}0*{whole}(?:{mark}0*)?"
+        return f"{sign}{zeros}{_literal(whole.lstrip('0'))}{mark}{_literal(fraction)}{zeros}"
+    return f"{sign}{zeros}{_literal(whole)}(?:{mark}{zeros})?"

@@ -25,11 +25,18 @@ function readNumber(typed, pointIsDecimal) {
   return Math.abs(value) < LARGEST ? { value } : { error: "This number is too large." };
 }
 
+// Without the column's own currency, and with a minus sign where a ledger writes (5) or 5-.
+function withoutLedgerStyle(text, currency) {
+  const bare = currency ? text.replace(currency, " ").trim() : text;
+  return bare.replace(/^\((.+)\)$|^(.*\d) ?-$/, "-$1$2").replace(/^([+-]) +/, "$1").trim();
+}
+
 function readNumberField(field, typed) {
-  const text = typed.normalize("NFC").trim().replace(/\s+/g, " ").toLowerCase();
+  const usualWidth = typed.replace(/[\uff01-\uffee]/g, (wide) => wide.normalize("NFKC"));
+  const text = usualWidth.normalize("NFC").trim().replace(/\s+/g, " ").toLowerCase();
   if (!text || field.gap_words.includes(text)) return { value: NaN, isGap: true };
   const pointIsDecimal = model.decimal === "." && !(1.5).toLocaleString(navigator.language).includes(",");
-  const { value, error } = readNumber(text, pointIsDecimal);
+  const { value, error } = readNumber(withoutLedgerStyle(text, field.currency), pointIsDecimal);
   if (error) return { error };
   if (field.gap_numbers.includes(value)) {
     return { value: NaN, isGap: true, warning: `In this column, ${value} means not known.` };

@@ -28,6 +28,7 @@ class Number(Kind[NumberCoding]):
         return {
             "gap_words": self.gap_words,
             "gap_numbers": [number for number in self.gap_numbers if math.isfinite(number)],
+            "currency": self.column.unit.replace("%", "").lower(),
             "low": low,
             "high": high,
             "hint": hint,

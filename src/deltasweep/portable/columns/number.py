@@ -42,6 +42,7 @@ class NumberCoding(Coding):
         if bad.any():
             row = int(distinct.by_row(bad.tolist(), False).argmax())
             raise NotANumber(column.name, f"{cells.index.name or 'row'} {cells.index[row]}", cells.iloc[row])
+        _refuse_other_units(column, distinct.units)
         return distinct.values()
 
     @property
@@ -68,6 +69,22 @@ def ramps(values: NDArray[np.float64], knots: list[float]) -> NDArray[np.float64
     with np.errstate(over="ignore"):
         rising: NDArray[np.float64] = (values - knots[:-1]) / np.diff(knots)
     return rising.clip(0, 1)
+
+
+def _refuse_other_units(column: "Column", units: dict[str, str]) -> None:
+    """A bare number is in the column's unit. Two units are never one scale."""
+    others = sorted(units.keys() - {column.unit})
+    if others and column.unit:
+        raise UserError(
+            f"Column {column.name!r} was in {column.unit} in training, but has {units[others[0]]!r} here. "
+            f"Convert it to {column.unit}."
+        )
+    if len(others) > 1:
+        one, other, *_ = others
+        raise UserError(
+            f"Column {column.name!r} mixes {one} and {other}, as in {units[one]!r} and {units[other]!r}. "
+            "Convert all of its cells to one of them."
+        )
 
 
 def _with_truth_as_numbers(distinct: Distinct) -> Distinct:

@@ -1,0 +1,132 @@
+"""How a column of numbers may be misread: notices, and advice on a cell that is no number.
+
+Advice begins with what keeps the cell's value. Only a cell that can have none is offered as a gap first.
+"""
+
+import re
+
+import numpy as np
+
+from deltasweep.data.columns.census import MANY, Census
+from deltasweep.data.reading.files import skipped_lines
+from deltasweep.data.reading.table import Table
+from deltasweep.errors import UserError
+from deltasweep.portable.cells import Distinct, Notation, plain_text
+from deltasweep.portable.columns.number import LARGEST, NotANumber
+from deltasweep.portable.schema import Column, Schema
+from deltasweep.settings import DataSettings
+from deltasweep.support.wording import override
+
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 and 1.234
+_POSTAL_NAME = re.compile(r"(?i)(^|[\W_])(zip|plz|post(al)?[\W_]?code|zipcode)([\W_]|$)")
+_LIKE_A_CODE = re.compile(r"\d{3}[- /]\d|[a-z]-?\d")
+_LIKE_A_GAP = re.compile(r"[^\w<>+]+|#.*|-?inf(inity)?|n\W*[ad]\W*|(unk|miss|not |no data|err).*")
+_SERIAL_DAYS = 36_526, 51_136  # the years 2000 to 2039, as a spreadsheet counts days
+
+
+def number_notices(name: str, distinct: Distinct, notation: Notation) -> list[str]:
+    """What may have been meant otherwise in the way that a column's numbers are written."""
+    notices = []
+    grouped = [cell for cell in distinct.amounts if "," in cell and "." not in cell]
+    if grouped and notation.decimal == "." and notation.grouped:
+        comma = override("data.decimal", ",")
+        notices.append(f"Read the comma in {name!r} ({grouped[0]!r}) as thousands. If it is not, add {comma}.")
+    if percent := distinct.units.get("%"):
+        large = distinct.cells[np.abs(distinct.numbers) > 1].tolist()
+        if bare := [str(cell) for cell in large if "%" not in plain_text(str(cell))]:
+            notices.append(
+                f"{name!r} has both {percent!r}, read as {distinct.amounts[percent].value:g}, and {bare[0]!r}, read "
+                "as it stands. If all are percentages, write them all one way."
+            )
+    return notices
+
+
+def no_quantity_notices(name: str, census: Census) -> list[str]:
+    """Where a feature's numbers may be codes or dates."""
+    numbers, distinct = census.numbers, census.distinct
+    if not len(numbers):
+        return []
+    as_codes = f"If they are codes, add {override('data.categorical', [name])}."
+    if (numbers != numbers.round()).any():
+        may_be_years = numbers[0] > 1900 and numbers[-1] < 2100 and len(numbers) < len(distinct.cells)
+        texts = {str(cell).strip() for cell in distinct.cells.tolist()} if may_be_years else set()
+        if twins := sorted(text for text in texts if text.endswith(".1") and f"{text}0" in texts):
+            return [f"Read {twins[0]!r} and '{twins[0]}0' in {name!r} as one number. Write months as in 2024-01."]
+        return []
+    if code := census.padded_code():
+        return [f"Read {name!r} as numbers, though {code!r} has a zero in front. {as_codes}"]
+    if _POSTAL_NAME.search(name) and numbers[-1] >= 1000:
+        return [f"Read {name!r} as numbers, though its name is that of postal codes. {as_codes}"]
+    negatives = [cell for cell, amount in distinct.amounts.items() if re.search(r"[)-]\s*$", cell) and not amount.unit]
+    if negatives:
+        return [f"Read {negatives[0]!r} in {name!r} as a negative number, as ledgers write them. {as_codes}"]
+    if len(numbers) > MANY and _SERIAL_DAYS[0] <= numbers[0] and numbers[-1] <= _SERIAL_DAYS[1]:
+        day = np.datetime64("1899-12-30") + int(numbers[0])
+        return [
+            f"Read {name!r} as numbers. If they are a spreadsheet's dates ({numbers[0]:.0f} is {day}), format them "
+            "as dates there, and save the table again."
+        ]
+    return []
+
+
+def about_a_feature(fault: NotANumber, table: Table, schema: Schema, settings: DataSettings) -> str:
+    advice = _about_notation(fault, schema.notation)
+    if advice:
+        return advice
+    line = int(fault.place.split()[-1])
+    row = {plain_text(name): cell for name, cell in table.cells.loc[line].items()}
+    numeric = [row[plain_text(column.name)] for column in schema.columns if column.kind == "number"]
+    if len(numeric) > 1 and all(schema.notation.number(cell) is None for cell in numeric):
+        lines = [*skipped_lines(settings), line]
+        return f"If that is a row of units or names, leave it out with {override('data.skip_rows', lines)}."
+    categorical = override("data.categorical", [*settings.categorical, fault.column])
+    as_categories = f"If the column holds codes or categories, train with {categorical}."
+    if _LIKE_A_CODE.search(plain_text(fault.cell)):
+        return f"{as_categories} Otherwise write the cell as a plain number."
+    return f"{about_a_cell(fault, schema.notation, settings)} {as_categories}"
+
+
+def about_a_cell(fault: NotANumber, notation: Notation, settings: DataSettings) -> str:
+    if advice := _about_notation(fault, notation):
+        return advice
+    text = plain_text(fault.cell)
+    as_gap = f"If it marks a gap, add {override('data.missing', [*settings.missing, fault.cell])}."
+    if _LIKE_A_GAP.fullmatch(text) and not re.search(r"[1-9]", text):
+        return as_gap if text != "-" else f"If it means nothing was due, write 0. {as_gap}"
+    if re.search(r"\d ?(cr|dr)\.?$", text):
+        return "Ledgers differ on whether CR or DR is negative. Write the amounts with a minus sign instead."
+    if re.search(r"\d", text):
+        return "Write it as a plain number, in the unit of the other cells."
+    return f"Write it as a number. {as_gap}"
+
+
+def _about_notation(fault: NotANumber, notation: Notation) -> str | None:
+    other = "," if notation.decimal == "." else "."
+    number = notation.number(fault.cell)
+    if number is None and Notation(other).number(fault.cell) is not None:
+        return f"If {other!r} is the file's decimal mark, add {override('data.decimal', other)}."
+    if number is not None and "inf" not in plain_text(fault.cell):
+        return f"Numbers must be smaller than {LARGEST:g}. Mend the cell, or give the column in a larger unit."
+    return None
+
+
+def refuse_ambiguity(table: Table, columns: list[Column]) -> None:
+    """Outside comma-separated files, 1,234 may have a decimal comma. Other cells of the file can settle it."""
+    doubtful = None
+    for column in columns:
+        cells = table.cells[table.find(column.name, "The model")].astype(str).str.strip()
+        has_hundreds = cells.str.fullmatch("[0-9]{3}").any()  # as in 987 beside 1.234
+        for cell in cells[cells.str.contains("[.,]", na=False)].unique():
+            match = _EITHER_WAY.fullmatch(cell)
+            if not match and Notation().number(cell) is not None:
+                return  # a plain decimal point, or two thousands commas
+            if match and (match[1] == "," or table.separator == ";" or has_hundreds):
+                doubtful = doubtful or (column.name, cell, match[1])
+    if doubtful:
+        name, cell, mark = doubtful
+        comma, point = override("data.decimal", ","), override("data.thousands", ",")
+        decimal, thousands = (comma, point) if mark == "," else (point, comma)
+        raise UserError(
+            f"Column {name!r} has {cell!r}, which can be read two ways. Add {decimal} if {mark!r} is a decimal "
+            f"mark, or {thousands} if it separates thousands."
+        )
