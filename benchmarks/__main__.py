@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import boosted, claims, commands, diagnosis, engine, quality, sizes
+from benchmarks import boosted, claims, commands, diagnosis, engine, quality, sizes, skew
 
 PARTS = ["engine", "commands", "mixed", "size", "predict", "boosted", "gains", "quality", "coverage", "diagnosis"]
 
@@ -49,5 +49,6 @@ with tempfile.TemporaryDirectory() as name:
         quality.quality(scratch, options.data)
     if wanted("coverage"):
         claims.claims()
+        skew.skew()
     if wanted("diagnosis"):
         diagnosis.diagnosis()

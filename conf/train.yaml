@@ -87,6 +87,10 @@ evaluate:
   learning_curve: false  # train the winner on parts of the rows too, to see whether more would help
 
 report:
+  title: null  # of the report and the calculator; it is stored with the model, like the next three
+  labels: null  # what to call columns and the target, such as {chol:'Serum cholesterol'}
+  units: null  # such as {chol:mg/dl}
+  classes: null  # what the classes mean, such as {0:healthy,1:sick}
   vector: false  # also store every figure as SVG
 
 search:

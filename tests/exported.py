@@ -51,7 +51,7 @@ def opened(browser, path, **context):
 
 _ENTER_ROWS = """rows => rows.map(row => {
     for (const label of document.querySelectorAll("label")) {
-        const control = label.control, cell = row[label.textContent];
+        const control = label.control, cell = row[label.dataset.column];
         if (control.options) {
             const listed = [...control.options].find(option => option.text === (cell || "(not known)"));
             control.value = (listed ?? [...control.options].at(-1)).value;

@@ -1,13 +1,18 @@
 """`deltasweep export`: the same answers everywhere, and the calculator as a person uses it."""
 
 import sys
+from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
 import pytest
 from exported import assert_page_predicts, assert_same, onnx_predictions, opened
+from random_models import dataset_from, model_of
 from support import ROOT, patients
 
+from deltasweep.export.calculator import to_calculator
+from deltasweep.export.columns.number import Number
 from deltasweep.portable.model import Model
 
 pytestmark = pytest.mark.slow
@@ -92,8 +97,8 @@ def test_the_calculator_works_by_keyboard_on_a_phone(heart, browser):
             page.keyboard.press("Tab")
             page.keyboard.type(keys)
         page.keyboard.press("Enter")
-        assert page.get_by_label("sex").locator(":checked").inner_text() == "male"
-        assert "age: 120 is outside the training range" in result.inner_text()
+        assert page.get_by_label("Sex").locator(":checked").inner_text() == "male"
+        assert "Age: 120 is outside the training range" in result.inner_text()
         assert "Most fields are empty" in result.inner_text()
         assert page.locator("#brief").bounding_box()["y"] < 700
         assert page.evaluate("document.documentElement.scrollWidth") == 390
@@ -108,28 +113,76 @@ def test_the_calculator_shows_test_scores_and_its_limits(heart, browser):
     with opened(browser, heart.folder / "heart.html") as page:
         assert page.get_by_role("row", name="AUC").inner_text().split() == ["AUC", auc, low, "to", high]
         assert "not a medical device" in page.inner_text("main")
-        page.get_by_label("chol").fill("0")
+        page.get_by_label("Serum cholesterol (mg/dl)").fill("0")
         assert "0 means not known" in page.inner_text("form")
+
+
+def test_the_heart_calculator_says_what_it_is_and_what_it_assumes(heart, browser):
+    (run,) = heart.runs()
+    with opened(browser, heart.folder / "heart.html", viewport={"width": 390, "height": 700}) as page:
+        text = page.inner_text("main")
+        today = datetime.fromtimestamp(run.info.start_time / 1000).date().isoformat()
+        assert "heart disease" in page.title() and "1 means heart disease" in text and "Taken as" not in text
+        assert "heart.csv" in text and run.info.run_id in text and today in text
+
+        vessels, shares = page.get_by_label("Major vessels"), []
+        for typed, pain, scan in [("0", "non-anginal", "normal"), ("3", "asymptomatic", "reversible defect")]:
+            vessels.fill(typed)
+            page.get_by_label("chest pain").select_option(pain)
+            page.get_by_label("Thallium").select_option(scan)
+            shares.append(float(page.inner_text("#brief").removeprefix("Probability of heart disease: ").strip("%")))
+        assert shares[0] < 50 < shares[1]
+        assert "Left empty: Age, Sex" in page.inner_text("#result") and "10 empty" in page.inner_text(".dock")
+        median = Model.load(heart.artifact(run, "model")).schema.columns[0].median
+        assert f"Taken as {median:g}, the training median" in page.inner_text("#message-0")
+        vessels.fill("2.5")
+        assert "Type a whole number" in page.inner_text("#result")
+
+
+@pytest.mark.parametrize(("locale", "decimal"), [("de-DE", "."), ("en-US", ",")])
+def test_every_number_of_a_hint_can_be_typed_as_it_stands(tmp_path, browser, locale, decimal):
+    ends = {"a": (-2.125, 1.658), "b": (1.234, 5000.0), "c": (1121.8739, 63770.428), "d": (1e-7, 123456789.4)}
+    table = pd.DataFrame({name: np.linspace(*pair, 40) for name, pair in ends.items()}).assign(target=[0, 1] * 20)
+    (tmp_path / "page.html").write_bytes(to_calculator(model_of(dataset_from(table, decimal=decimal)), {}))
+    with opened(browser, tmp_path / "page.html", locale=locale) as page:
+        for n, pair in enumerate(ends.values()):
+            for typed, value in zip(page.inner_text(f"#hint-{n}").split()[-3::2], pair, strict=True):
+                page.fill(f"#field-{n}", typed)
+                reading = page.evaluate(f"readField(model.fields[{n}], {n})")
+                assert reading["value"] == pytest.approx(value, rel=1e-5) and not reading["summary"], typed
+
+
+def test_a_model_of_format_2_takes_captions_and_doubts_a_fraction(project, browser):
+    source = ROOT / "tests/model_format_2"
+    model = Model.load(source)
+    column = next(column.name for column in model.schema.columns if column.kind == "number")
+    given = ["report.title='<b>Ward 3'", f"report.labels={{{column}:'My own'}}", f"report.units={{{column}:kg}}"]
+    project.run("export", f"model={source}", "output=old.html", *given)
+    with opened(browser, project.folder / "old.html") as page:
+        assert page.inner_text("h1") == "<b>Ward 3" and page.get_by_label("My own (kg)").count() == 1
+    assert "not there" in project.refuses("export", f"model={source}", "output=old.html", "report.units={agee:y}")
+
+    old = replace(model.schema.columns[0], kind="number", minimum=1, median=3, maximum=3)
+    assert Number(old, model.schema.notation, []).on_a_fraction() == "warn"
 
 
 READ = {"1,5": 1.5, " 0,125 ": 0.125, "1 200": 1200, "1,234,567": 1234567, "1.234,5": 1234.5, "1,234.5": 1234.5}
 READ |= {"\N{MINUS SIGN}2": -2, "1e3": 1000, ".5": 0.5, "1.2340": 1.234, "1234,567": 1234.567}
 READ |= {"(7.25)": -7.25, "1,234.5-": -1234.5, "\uff11\uff0e\uff15": 1.5}
-REFUSED = ["$5", "(-5)", "1,234", "45%", "4 5", "1,2,3", "12,34.5", "1.2.3", "5 mg", "0x10", "Infinity", "1e999", "-"]
+REFUSED = ["$5", "(-5)", "45%", "4 5", "1,2,3", "12,34.5", "1.2.3", "5 mg", "0x10", "Infinity", "1e999", "-"]
 
 
 @pytest.mark.parametrize("locale", ["en-US", "de-DE"])
 def test_a_typed_number_is_read_rightly_or_refused(heart, browser, locale):
     read, refused = dict(READ), list(REFUSED)
-    if locale == "en-US":
-        read["1.234"] = 1.234
-    else:
-        refused.append("1.234")
+    own, foreign = ("1.234", "1,234") if locale == "en-US" else ("1,234", "1.234")
+    read[own] = 1.234
+    refused.append(foreign)  # neither 1.234 nor 1234 is an age in the training range
     with opened(browser, heart.folder / "heart.html", locale=locale) as page:
-        age, result = page.get_by_label("age", exact=True), page.get_by_role("status")
+        age, result = page.get_by_label("Age (years)"), page.get_by_role("status")
         for typed, value in read.items():
             age.fill(typed)
-            assert f"age: {value} is outside" in result.inner_text()
+            assert f"Age: {value} is outside" in result.inner_text()
         for typed in refused:
             age.fill(typed)
             assert age.get_attribute("aria-invalid") == "true" and "No result" in result.inner_text(), typed

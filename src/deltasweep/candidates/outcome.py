@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
+from deltasweep.data.captions import captions_of
 from deltasweep.evaluation.metrics import defined, fold_scores, scores
 from deltasweep.evaluation.own_metric import own_scores
 from deltasweep.portable.model import Model, Part
@@ -40,7 +41,7 @@ class Outcome:
 def outcome_of(data: SplitDataset, settings: Settings, parts: Sequence[Part], outputs: TrainingRowOutputs) -> Outcome:
     dataset, split, task = data.dataset, data.split, data.task
     rule, folds = task.rule(data.by_fold(outputs.out_of_fold), settings)
-    model = Model(data.schema, dataset.target, dataset.header, tuple(parts), rule)
+    model = Model(data.schema, dataset.target, dataset.header, tuple(parts), rule, captions_of(dataset, settings))
     outcome = Outcome(metrics=task.rule_metrics(rule), outputs=outputs, model=model)
 
     in_sample = task.under(rule, predictions_of(dataset, split.train, rule.adjust(outputs.in_sample)))
@@ -58,10 +59,12 @@ def outcome_of(data: SplitDataset, settings: Settings, parts: Sequence[Part], ou
 
 
 def summarise_folds(by_fold: Mapping[str, Sequence[float]]) -> dict[str, float]:
-    """The mean and the standard deviation, over the folds on which a score is defined."""
-    summary = {}
+    """The mean and the standard deviation, over the folds on which a score is defined; and how many, if not all."""
+    summary: dict[str, float] = {}
     for name, values in by_fold.items():
         known = [value for value in values if math.isfinite(value)]
+        if 0 < len(known) < len(values):
+            summary[f"cv_{name}_folds"] = len(known)
         if known:
             summary[f"cv_{name}"] = mean = math.fsum(known) / len(known)
         if len(known) > 1:

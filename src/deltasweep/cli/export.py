@@ -9,7 +9,7 @@ from deltasweep.cli.terminal import Terminal
 from deltasweep.cli.using import model_name, required_path
 from deltasweep.errors import UserError, cause_of, redact
 from deltasweep.export.folder import check_folder, files_in, write_folder
-from deltasweep.settings import TrackingSettings
+from deltasweep.settings import ReportSettings, TrackingSettings
 from deltasweep.support.wording import listing
 from deltasweep.tracking.background import BackgroundStore, find_model
 from deltasweep.tracking.calls import Reader, StoredModel
@@ -18,12 +18,13 @@ from deltasweep.tracking.calls import Reader, StoredModel
 def export(config: Mapping[str, Any], terminal: Terminal) -> None:
     output = required_path(config, "output")
     name, settings = model_name(config), TrackingSettings.of(config["tracking"])
+    captions = ReportSettings.of(config["report"])
     terminal.status.begin("Exporting the model")
     try:
         if not output.suffix or output.is_dir() or str(config["output"]).endswith("/"):
             uri = _export_folder(name, settings, output, terminal)
         else:
-            uri = _export_file(name, settings, output, terminal)
+            uri = _export_file(name, settings, captions, output, terminal)
     except OSError as error:
         raise UserError(f"Could not write {output} ({cause_of(error)}). Choose another output.") from None
     terminal.say(f"Exported {redact(uri)} to {output}")
@@ -44,7 +45,9 @@ def _export_folder(name: str | None, settings: TrackingSettings, output: Path, t
     return stored.uri
 
 
-def _export_file(name: str | None, settings: TrackingSettings, output: Path, terminal: Terminal) -> str:
+def _export_file(
+    name: str | None, settings: TrackingSettings, captions: ReportSettings, output: Path, terminal: Terminal
+) -> str:
     suffix = output.suffix.lower()
     if suffix not in (".onnx", ".html"):
         raise UserError(
@@ -54,7 +57,7 @@ def _export_file(name: str | None, settings: TrackingSettings, output: Path, ter
     if suffix == ".onnx" and not find_spec("onnx"):
         raise UserError("Writing .onnx needs the onnx package. In deltasweep's folder, run: pip install '.[onnx]'")
     stored = find_model(name, settings)
-    content = _onnx(stored, terminal) if suffix == ".onnx" else _calculator(stored, terminal)
+    content = _onnx(stored, terminal) if suffix == ".onnx" else _calculator(stored, captions, terminal)
     from deltasweep.data.writing import save
 
     save([content], output)
@@ -70,10 +73,12 @@ def _onnx(stored: StoredModel, terminal: Terminal) -> bytes:
     return to_onnx(stored.model)
 
 
-def _calculator(stored: StoredModel, terminal: Terminal) -> bytes:
+def _calculator(stored: StoredModel, captions: ReportSettings, terminal: Terminal) -> bytes:
+    from deltasweep.data.captions import recaptioned
     from deltasweep.export.calculator import to_calculator
     from deltasweep.export.calculator.description import columns_naming_few_rows
 
+    model = recaptioned(stored.model, captions)
     if not any(name.startswith("test_") for name in stored.metrics):
         terminal.warn("The page shows no test scores. They come only with the URI of a model that was tested.")
     rows = stored.training_rows
@@ -83,4 +88,4 @@ def _calculator(stored: StoredModel, terminal: Terminal) -> bytes:
             f"The page lists categories of {listing(map(repr, revealing), 5)} that very few training rows have. "
             "If they could point to a person, train with a higher encode.min_count before you share it."
         )
-    return to_calculator(stored.model, stored.metrics)
+    return to_calculator(model, stored.metrics, stored.run_id, stored.date)

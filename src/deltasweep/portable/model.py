@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from . import storage
+from .captions import Captions
 from .encoder import Encoder
 from .networks import Array, Networks
 from .parts import Part, WeightedMean
@@ -32,6 +33,7 @@ class Model:
     header: list[str]  # the names that `data.columns` gave to a file without a header
     parts: tuple[Part, ...]
     rule: Rule
+    captions: Captions = field(default_factory=Captions)
 
     def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
         """Raw rows to `prediction`, with `probability_<label>`, `prediction_low` and `_high`, or `risk_<horizon>`."""
@@ -88,7 +90,7 @@ class Model:
         return self.parts[0]
 
     def files(self) -> dict[str, bytes]:
-        return storage.to_files((self.schema, self.target, self.header, self.parts, self.rule))
+        return storage.to_files((self.schema, self.target, self.header, self.parts, self.rule, self.captions))
 
     @classmethod
     def load(cls, folder: str | Path) -> "Model":

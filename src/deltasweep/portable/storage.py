@@ -9,6 +9,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from . import UserError
+from .captions import Captions
 from .cells import Notation
 from .columns import KINDS
 from .columns.base import Saved, Tensors
@@ -20,11 +21,11 @@ from .schema import Column, Schema, Target
 
 FORMAT_VERSION = 3
 
-Contents = tuple[Schema, Target, list[str], tuple[Part, ...], Rule]
+Contents = tuple[Schema, Target, list[str], tuple[Part, ...], Rule, Captions]
 
 
 def to_files(contents: Contents) -> dict[str, bytes]:
-    schema, target, header, parts, rule = contents
+    schema, target, header, parts, rule, captions = contents
     encoders, places = distinct_encoders(parts)
     tensors: Tensors = {}
     description = {
@@ -36,6 +37,7 @@ def to_files(contents: Contents) -> dict[str, bytes]:
         "encoders": [[coding.saved(tensors) for coding in encoder.codings] for encoder in encoders],
         "parts": [_describe_part(part, place) for part, place in zip(parts, places, strict=True)],
         "rule": {"kind": type(rule).__name__.lower(), **vars(rule)},
+        "captions": captions,
     }
     for p, part in enumerate(parts):
         if table := part.networks.table:
@@ -111,7 +113,8 @@ def _contents(saved: Saved, tensors: Tensors) -> Contents:
     target, rule, coding = RULES[saved["rule"].pop("kind")]
     parts = tuple(_part(part, f"parts.{p}", encoders, coding, tensors) for p, part in enumerate(saved["parts"]))
     schema = Schema(columns, Notation(**saved["notation"]))
-    return schema, target(**saved["target"]), saved["header"], parts, rule(**saved["rule"])
+    captions = Captions(**saved.get("captions", {}))
+    return schema, target(**saved["target"]), saved["header"], parts, rule(**saved["rule"]), captions
 
 
 def _column(saved: Saved) -> Column:

@@ -26,7 +26,7 @@ _WHOLE_SWEEP = {
 _NO_PART_OF_THE_RESULT = (
     "tracking.",
     "cluster.",
-    "report.",
+    "report.vector",
     "search.trials",
     "search.round_size",
     "device",

@@ -127,3 +127,11 @@ def metric(value: Any) -> str:
     if not isinstance(value, str) or not value.startswith(("cv_", "train_")):
         raise Expected("cv_ or train_ and then a metric, such as one of cv_accuracy, cv_log_loss and cv_rmse")
     return value
+
+
+def texts_by_name(value: Any) -> tuple[tuple[str, str], ...]:
+    """From {name: text}, or from [[name, text]], in which Hydra takes any name."""
+    try:
+        return tuple((text(name), text(words)) for name, words in dict(value or {}).items())
+    except (TypeError, ValueError, Expected):
+        raise Expected("texts by name, such as {chol:'Serum cholesterol'}") from None

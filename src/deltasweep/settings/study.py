@@ -65,3 +65,7 @@ class ClusterSettings(Section):
 @dataclass(frozen=True)
 class ReportSettings(Section):
     vector: bool = setting(False, rules.flag)
+    title: str | None = setting(None, optional(text))
+    labels: tuple[tuple[str, str], ...] = setting((), rules.texts_by_name)
+    units: tuple[tuple[str, str], ...] = setting((), rules.texts_by_name)
+    classes: tuple[tuple[str, str], ...] = setting((), rules.texts_by_name)

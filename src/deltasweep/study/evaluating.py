@@ -1,7 +1,7 @@
 """The evaluate stage: scores each winner on its test set, and says in plain words what it is worth."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from deltasweep.candidates.candidate import Candidate
@@ -21,7 +21,7 @@ from deltasweep.study.result import StudyResult
 from deltasweep.study.retraining import with_learning_curve, with_refit
 from deltasweep.study.rivals import Rival, baselines_on
 from deltasweep.study.scored_rows import ScoredRows
-from deltasweep.support.wording import joined, override
+from deltasweep.support.wording import count, joined, override
 from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
 
 
@@ -161,18 +161,35 @@ def _compare(ranking: Ranking, rivals: dict[str, Rival], sentences: Sentences, i
     sentences.alarms += comparing.alarms(winner, rivals, is_explained)
     sentences.is_broken = comparing.is_broken(winner, rivals)
     sentences.compared += comparing.against_baselines(winner, rivals, is_explained) + about_the_blend
-    sentences.cautions += about_ties + _undefined_on_folds(winner)
+    sentences.cautions += about_ties + _undefined_on_folds(winner) + _others_on_fewer_folds(ranking, rivals)
     return comparing.baseline_metrics(winner, rivals) | blend_metrics | tie_metrics
 
 
 def _undefined_on_folds(winner: Candidate) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, values in winner.outcome.fold_scores.items():
-        undefined = sum(map(math.isnan, values))
+        undefined = sum(not math.isfinite(value) for value in values)
         if undefined:
             reason = f"{undefined} of {len(values)} folds, in which {winner.metrics[name].undefined_if}"
             by_reason.setdefault(reason, []).append(f"cv_{name}")
     return [f"Left out of {joined(names)}: {reason}." for reason, names in by_reason.items()]
+
+
+def _others_on_fewer_folds(ranking: Ranking, rivals: Mapping[str, Rival]) -> list[str]:
+    """Of the means that are shown beside the winner's, those that rest on fewer folds than it does."""
+    winner, *others = ranking.candidates
+    task, its = winner.data.task, winner.outcome.metrics
+    keys = [f"cv_{name}_folds" for name in (*task.main_metrics, winner.metric.name)]
+
+    def has_fewer(metrics: Mapping[str, float]) -> bool:
+        return any(metrics.get(key, math.inf) < its.get(key, math.inf) for key in keys)
+
+    names = [rival.label for rival in rivals.values() if has_fewer(rival.metrics)]
+    if configurations := sum(has_fewer(other.outcome.metrics) for other in others):
+        names.append(count(configurations, "other configuration"))
+    if not names:
+        return []
+    return [f"For {joined(names)}, a cv_ score is undefined on some folds. Its metric NAME_folds counts the rest."]
 
 
 def _failure(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> UserError:

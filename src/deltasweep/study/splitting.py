@@ -10,6 +10,7 @@ from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.split_dataset import SplitDataset, copies_in
 from deltasweep.candidates.trial import Trial
 from deltasweep.data import splits
+from deltasweep.data.captions import captions_of
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
@@ -38,6 +39,7 @@ class Splits:
             trial = self._trials[job] = Trial.of(job, self._split_for(job))
             trial.data.size(trial.settings)  # refuses what is too large
             trial.data.subgroups(trial.settings)  # and a column that is not there
+            captions_of(trial.data.dataset, trial.settings)
         return self._trials[job]
 
     def _split_for(self, job: Job) -> SplitDataset:

@@ -1,8 +1,10 @@
 """Small pieces of the sentences that users read, and settings as they would type them."""
 
 import difflib
+import math
 import re
 import shlex
+import statistics
 from collections.abc import Iterable, Sequence
 
 _CLOSE = 0.75
@@ -58,6 +60,19 @@ def figure(value: float, decimals: int = 3) -> str:
         return f"{value:.{decimals}g}"
     whole_digits = len(str(int(size)))
     return f"{value:,.{max(0, decimals + 1 - whole_digits)}f}"
+
+
+def figures(values: Sequence[float], decimals: int = 3) -> list[str]:
+    """Values of one quantity, such as a score and its interval, all with the same digits. NaN is written as nothing."""
+    sizes = [abs(value) for value in values if math.isfinite(value)] or [0.0]
+    usual = statistics.median_low(sizes)
+    if 0 < max(sizes) < 0.001 or usual >= 1e9:
+        style = f".{decimals - 1}e"
+    elif 0 < max(sizes) < 0.01:
+        style = f"z.{decimals + 1}f"
+    else:
+        style = f"z,.{max(0, decimals + 1 - len(str(int(usual))))}f"
+    return [format(value, style if abs(value) < 1e15 else ".2e") if math.isfinite(value) else "" for value in values]
 
 
 def override(key: str, value: object) -> str:

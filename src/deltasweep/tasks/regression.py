@@ -108,15 +108,20 @@ class Regression(Task):
         if "coverage" not in card.intervals:
             return [f"{sentence}."]
         low, high = card.intervals["coverage"]
-        too_narrow = " They are too narrow for these rows." if high < rule.coverage else ""
-        return [f"{sentence} (95% interval: {low:.0%} to {high:.0%}).{too_narrow}"]
+        sentence += f" (95% interval: {low:.0%} to {high:.0%})."
+        if high < rule.coverage:
+            sentence += " They are too narrow for these rows."
+        elif low > rule.coverage and np.mean(card.predictions.truth == rule.floor) > 1 - rule.coverage:
+            sentence += " That is more because many values are 0, where most intervals begin."
+        return [sentence]
 
     def advice(self, card: Scorecard, settings: Settings) -> list[str]:
         truth = card.predictions.truth
-        is_skewed = truth.min() > 0 and truth.mean() >= _SKEWED * np.median(truth)
+        is_skewed = truth.min() >= 0 and truth.mean() > _SKEWED * np.median(truth)
         if not is_skewed or settings.data.transform or _is_poisson(settings):
             return []
-        return ["The target is above 0 and very skewed, so a few large values dominate. Try data.transform=log."]
+        or_log = ", or data.transform=log to predict its median" if truth.min() > 0 else ""
+        return [f"The target is very skewed, so a few large values dominate. Try model.cost=poisson{or_log}."]
 
     def prediction_in_words(self) -> tuple[str, str]:
         return self.target.column, "prediction"

@@ -5,6 +5,7 @@ another process can do them meanwhile. It also keeps MLflow's global settings ou
 """
 
 import pickle
+import re
 import subprocess
 import sys
 from collections import deque
@@ -147,4 +148,8 @@ def _in_folder(name: str) -> StoredModel:
     folder = Path(name).expanduser()
     if not folder.is_dir():
         raise UserError(f"There is no folder {name!r}. {MODEL_FORMS}")
-    return StoredModel(name, Model.load(folder))
+    model, described = Model.load(folder), folder / "MLmodel"
+    text = described.read_text("utf-8", errors="replace") if described.is_file() else ""
+    run_id = re.search(r"(?m)^run_id: '?(\w+)", text)
+    date = re.search(r"(?m)^utc_time_created: '?([\d-]{10})", text)
+    return StoredModel(name, model, run_id=run_id[1] if run_id else None, date=date[1] if date else None)

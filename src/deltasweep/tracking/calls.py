@@ -82,6 +82,8 @@ class StoredModel:
     model: "Model"
     training_rows: "NDArray[np.uint64] | None" = None  # their fingerprints
     metrics: dict[str, float] = field(default_factory=dict)
+    run_id: str | None = None
+    date: str | None = None  # of its training, as 2024-01-31
 
 
 class Holder(NamedTuple):

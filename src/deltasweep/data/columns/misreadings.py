@@ -4,8 +4,10 @@ Advice begins with what keeps the cell's value. Only a cell that can have none i
 """
 
 import re
+from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deltasweep.data.columns.census import MANY, Census
 from deltasweep.data.reading.files import skipped_lines
@@ -15,13 +17,15 @@ from deltasweep.portable.cells import Distinct, Notation, plain_text
 from deltasweep.portable.columns.number import LARGEST, NotANumber
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import DataSettings
-from deltasweep.support.wording import override
+from deltasweep.support.wording import count, override
 
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 and 1.234
 _POSTAL_NAME = re.compile(r"(?i)(^|[\W_])(zip|plz|post(al)?[\W_]?code|zipcode)([\W_]|$)")
 _LIKE_A_CODE = re.compile(r"\d{3}[- /]\d|[a-z]-?\d")
 _LIKE_A_GAP = re.compile(r"[^\w<>+]+|#.*|-?inf(inity)?|n\W*[ad]\W*|(unk|miss|not |no data|err).*")
 _SERIAL_DAYS = 36_526, 51_136  # the years 2000 to 2039, as a spreadsheet counts days
+_STRAY = 10  # times the range of a column's other values, by which a stray one lies beyond them
+_FEWEST_OTHERS = 5
 
 
 def number_notices(name: str, distinct: Distinct, notation: Notation) -> list[str]:
@@ -39,6 +43,35 @@ def number_notices(name: str, distinct: Distinct, notation: Notation) -> list[st
                 "as it stands. If all are percentages, write them all one way."
             )
     return notices
+
+
+def stray_values(numbers: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Up to two values at each end that lie far from all the others, as 9999 does among ages; and those others."""
+    values = np.unique(numbers[np.abs(numbers) < LARGEST])
+    for below, above in sorted(product(range(3), repeat=2), key=sum, reverse=True):
+        others = values[below : max(0, len(values) - above)]
+        if len(others) < _FEWEST_OTHERS:
+            continue
+        strays = np.setdiff1d(values, others)
+        distances = np.maximum(others[0] - strays, strays - others[-1])
+        if (distances / _STRAY > others[-1] - others[0]).all():
+            return strays, others
+    return values[:0], values
+
+
+def stray_notices(name: str, distinct: Distinct, settings: DataSettings) -> list[str]:
+    """One such value sets the column's scale, and the model then cannot tell the other values apart."""
+    strays, others = stray_values(distinct.numbers)
+    if not len(strays):
+        return []
+    rows = int(distinct.counts[np.isin(distinct.numbers, strays)].sum())
+    written = [f"{value:.15g}" for value in strays]
+    markers = [f"{name}={text.replace('.', settings.decimal)}" for text in written]
+    return [
+        f"{name!r} is {' or '.join(written)} in {count(rows, 'row')}, far from its other values ({others[0]:g} to "
+        f"{others[-1]:g}), and that can spoil the model. If it stands for a missing value, add "
+        f"{override('data.missing', [*settings.missing, *markers])}."
+    ]
 
 
 def no_quantity_notices(name: str, census: Census) -> list[str]:

@@ -22,6 +22,7 @@ from deltasweep.support.wording import count
 
 Weights = NDArray[np.float64]
 FAR = 25  # standard deviations, for a model that does not know its training range
+_SHORT_RANGE = 12  # whole numbers that span no more than this are codes or counts, with nothing between them
 _BITS = 36  # of a number's 53. Programs that save and parse a table disagree about its last digits.
 
 
@@ -42,6 +43,7 @@ class Number(Kind[NumberCoding]):
         distinct = raw.census.distinct
         notices = misreadings.number_notices(raw.name, distinct, raw.notation)
         notices += misreadings.no_quantity_notices(raw.name, raw.census)
+        notices += misreadings.stray_notices(raw.name, distinct, raw.settings)
         column = as_numbers(raw.name, raw.table, raw.settings)
         units = list(distinct.units)  # if there are several, reading the column refuses it
         return replace(column, unit=units[0]) if len(units) == 1 else column, notices
@@ -50,7 +52,8 @@ class Number(Kind[NumberCoding]):
         if known.empty:
             return replace(self.column, minimum=None, maximum=None, median=None)
         low, high = float(known.min()), float(known.max())
-        return replace(self.column, minimum=low, maximum=high, median=float(np.median(known)))
+        whole = bool((known == known.round()).all())
+        return replace(self.column, minimum=low, maximum=high, median=float(np.median(known)), whole=whole)
 
     def fit(self, rows: TrainingRows, settings: EncodeSettings) -> NumberCoding:
         raw = rows.features[self.column.name].to_numpy()
@@ -87,6 +90,13 @@ class Number(Kind[NumberCoding]):
                 f"{count(int(far.sum()), 'row')} (such as {values[far].iloc[0]:g}). Check its unit and decimal mark."
             )
             yield Doubt(far, f"outside the training range: {column.name}", warning)
+        between = (values % 1 > 0).to_numpy() & ~far
+        if is_short_and_whole(column) and between.any():
+            warning = (
+                f"{column.name!r} had only whole numbers in training, but has a fraction in "
+                f"{count(int(between.sum()), 'row')} (such as {values[between].iloc[0]:g})."
+            )
+            yield Doubt(between, f"not a whole number: {column.name}", warning)
 
     def typical(self, coding: NumberCoding, shares: NDArray[np.float64]) -> pd.Series:
         """From a beta distribution with the column's range, centre and spread. It can be skewed, or two-valued."""
@@ -178,6 +188,10 @@ def _plausible(minimum: float, median: float, maximum: float) -> tuple[float, fl
     if minimum >= 0:
         return max(low, 0.0), high
     return low, high
+
+
+def is_short_and_whole(column: Column) -> bool:
+    return bool(column.whole) and (column.maximum or 0) - (column.minimum or 0) <= _SHORT_RANGE
 
 
 def notation_of(settings: DataSettings) -> Notation:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.census import MANY, Census, as_numbers, is_among
-from deltasweep.data.columns.misreadings import number_notices
+from deltasweep.data.columns.misreadings import number_notices, stray_notices
 from deltasweep.data.columns.number import Weights, is_constant, mean_and_std, read_numbers
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
@@ -31,7 +31,8 @@ class Numbers(TargetKind):
             return None
         target = NumberTarget(column.name, [], {}, list(column.markers))
         _check_numbers(table, target, read_numbers(table, column, notation, settings), settings)
-        return target, number_notices(column.name, census.distinct, notation)
+        notices = number_notices(column.name, census.distinct, notation)
+        return target, notices + stray_notices(column.name, census.distinct, settings)
 
     @property
     def columns(self) -> list[Column]:

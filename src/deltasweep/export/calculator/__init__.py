@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,20 +12,25 @@ from deltasweep.evaluation.metrics import METRICS
 from deltasweep.export.calculator.description import describe
 from deltasweep.export.columns import KINDS
 from deltasweep.portable.model import Model
-from deltasweep.support.wording import figure
+from deltasweep.support.wording import figures
 from deltasweep.tasks import task_of
 
 _HERE = Path(__file__).parent
+_THIN_SPACE = "\N{NARROW NO-BREAK SPACE}"  # between thousands, where no reader takes it for a decimal mark
 _SCRIPTS = ("model.js", *(f"../columns/{kind}.js" for kind in KINDS))
 
 
-def to_calculator(model: Model, metrics: Mapping[str, float]) -> bytes:
-    """`metrics` are those of the run that trained the model, if it is known."""
+def to_calculator(
+    model: Model, metrics: Mapping[str, float], run_id: str | None = None, date: str | None = None
+) -> bytes:
+    """The metrics, id and date are those of the run that trained the model, if it is known."""
     script = "\n".join(_text(name) for name in (*_SCRIPTS, f"../targets/{model.target.kind}.js", "form.js"))
     style = _text("page.css")
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(_text("page.html"))
     page = template.render(
         model=describe(model),
+        title=model.captions.title or f"Calculator for {model.captions.label(model.target.column)}",
+        origin={"Table": model.captions.table, "Trained": date, "Run": run_id},
         scores=_test_scores(model, metrics),
         script=script,
         style=style,
@@ -54,9 +60,8 @@ def _test_scores(model: Model, metrics: Mapping[str, float]) -> list[tuple[str, 
         key = f"test_{name}"
         if key not in metrics:
             continue
-        interval = "none"
-        if f"{key}_low" in metrics and f"{key}_high" in metrics:
-            interval = f"{figure(metrics[f'{key}_low'])} to {figure(metrics[f'{key}_high'])}"
+        numbers = figures([metrics.get(key + end, math.nan) for end in ("", "_low", "_high")])
+        value, low, high = (number.replace(",", _THIN_SPACE) for number in numbers)
         label = METRICS[name].label
-        rows.append((label[0].upper() + label[1:], figure(metrics[key]), interval))
+        rows.append((label[0].upper() + label[1:], value, f"{low} to {high}" if low and high else "none"))
     return rows

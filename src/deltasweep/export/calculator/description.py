@@ -6,7 +6,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from deltasweep.export.columns import columns_of
-from deltasweep.export.columns.base import Json
+from deltasweep.export.columns.base import Json, Kind
+from deltasweep.portable.captions import Captions
 from deltasweep.portable.model import Model, Part
 from deltasweep.portable.parts import distinct_encoders
 
@@ -14,14 +15,17 @@ _FEW_ROWS = 5  # the default of encode.min_count
 
 
 def describe(model: Model) -> Json:
-    columns = columns_of(model)
+    columns, captions = columns_of(model), model.captions
     encoders, places = distinct_encoders(model.parts)
     tables = {part.networks.activation: part.networks.table for part in model.parts if part.networks.table}
     return {
         "target": model.target.column,
         **model.target.for_display(),
+        "label": captions.label(model.target.column),
+        "unit": captions.units.get(model.target.column, ""),
+        "meanings": captions.classes,
         "decimal": model.schema.notation.decimal,
-        "fields": [{"name": kind.column.name, "kind": kind.column.kind, **kind.field()} for kind in columns],
+        "fields": [_field(kind, captions) for kind in columns],
         "usually_filled": sum(1 - column.gap_share for column in model.schema.columns),
         "encoders": [[kind.coding(kind.codings[n]) for kind in columns] for n in range(len(encoders))],
         "tables": [[_packed(table.z, "<f8"), _packed(table.a, "<f8")] for table in tables.values()],
@@ -33,6 +37,12 @@ def describe(model: Model) -> Json:
 def columns_naming_few_rows(model: Model, training_rows: int) -> list[str]:
     """Those in which the page lists a category of only a few rows, as it must after a low encode.min_count."""
     return [kind.column.name for kind in columns_of(model) if kind.fewest_rows(training_rows) < _FEW_ROWS]
+
+
+def _field(kind: Kind[Any], captions: Captions) -> Json:
+    name = kind.column.name
+    shown = {"label": captions.label(name), "unit": captions.units.get(name, "")}
+    return {"name": name, "kind": kind.column.kind, **shown, **kind.field()}
 
 
 def _part(part: Part, encoder: int, tabulated: list[str]) -> Json:

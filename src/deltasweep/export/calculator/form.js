@@ -3,14 +3,20 @@
 const byId = (id) => document.getElementById(id);
 const model = loadModel(byId("model").textContent);
 
+const MOST_NAMED = 4; // empty fields
+
 function readField(field, n) {
+  const reading = KINDS[field.kind].read(field, byId(`field-${n}`).value);
+  const message = reading.error || reading.warning;
+  return { ...reading, label: field.label, summary: message && `${field.label}: ${message}` };
+}
+
+// A note says how a field was read. An untouched form shows none.
+function markField({ error, warning, note }, n, isBegun) {
   const control = byId(`field-${n}`);
-  const reading = KINDS[field.kind].read(field, control.value);
-  const message = reading.error || reading.warning || "";
-  control.setAttribute("aria-invalid", Boolean(reading.error));
-  control.parentElement.dataset.state = reading.error ? "error" : message && "warning";
-  byId(`message-${n}`).textContent = message;
-  return { ...reading, summary: message && `${field.name}: ${message}` };
+  control.setAttribute("aria-invalid", Boolean(error));
+  control.parentElement.dataset.state = error ? "error" : warning ? "warning" : "";
+  byId(`message-${n}`).textContent = error || warning || (isBegun && note) || "";
 }
 
 function element(tag, className, ...children) {
@@ -44,13 +50,20 @@ function messageList(className, messages) {
   return element("ul", className, ...messages.map((message) => element("li", "", message)));
 }
 
+function aboutGaps(labels) {
+  const more = labels.length > MOST_NAMED ? ` and ${labels.length - MOST_NAMED} more` : "";
+  const named = `${labels.slice(0, MOST_NAMED).join(", ")}${more}`;
+  return `Left empty: ${named}. The model uses typical training values instead, and the true ones may change the result.`;
+}
+
 function view(readings) {
   const errors = readings.filter((reading) => reading.error).map((reading) => reading.summary);
   if (errors.length) {
     const nodes = [element("p", "waiting", "No result until this is mended:"), messageList("errors", errors)];
     return { nodes, brief: "Mend the marked field" };
   }
-  const filled = readings.filter((reading) => !reading.isGap).length;
+  const gaps = readings.filter((reading) => reading.isGap).map((reading) => reading.label);
+  const filled = readings.length - gaps.length;
   if (!filled) {
     return { nodes: [element("p", "waiting", "Fill in the fields to see a prediction.")], brief: "Fill in the fields" };
   }
@@ -58,15 +71,21 @@ function view(readings) {
   const result = predict(model, readings.map((reading) => reading.value));
   const { nodes, brief } = resultView(result);
   const warnings = readings.map((reading) => reading.summary).filter(Boolean);
+  const remarks = [gaps.length && `${gaps.length} empty`, warnings.length && "see warning"].filter(Boolean);
+  if (gaps.length) warnings.push(aboutGaps(gaps));
   if (filled < model.usually_filled / 2) warnings.unshift("Most fields are empty, so this prediction says little.");
-  if (!warnings.length) return { nodes, brief };
-  return { nodes: [...nodes, messageList("warnings", warnings)], brief: `${brief}, see warning` };
+  if (warnings.length) nodes.push(messageList("warnings", warnings));
+  return { nodes, brief, remark: remarks.join(", ") };
 }
 
 function update() {
-  const { nodes, brief } = view(model.fields.map(readField));
+  const readings = model.fields.map(readField);
+  const isBegun = readings.some((reading) => !reading.isGap);
+  readings.forEach((reading, n) => markField(reading, n, isBegun));
+  const { nodes, brief, remark = "" } = view(readings);
   byId("result").replaceChildren(...nodes);
   byId("brief").textContent = brief;
+  byId("remark").textContent = remark;
 }
 
 const form = byId("fields");

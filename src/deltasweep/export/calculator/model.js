@@ -1,8 +1,8 @@
 "use strict";
 // The forward pass, step by step as in deltasweep.portable. A row has a value for each column.
 
-// Each kind of column adds itself. Its read(field, typed) gives {value, isGap, warning} or {error}, and its
-// encode(coding, value, row) gives the inputs.
+// Each kind of column adds itself. Its read(field, typed) gives {value, isGap, warning, note} or {error}, and
+// its encode(coding, value, row) gives the inputs.
 const KINDS = {};
 // The kind of target gives decoded(coding, outputs), ruled(rule, outputs) and resultView(result).
 const LARGEST_LOG = 700;

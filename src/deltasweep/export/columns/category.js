@@ -7,7 +7,8 @@ function readCategoryField(field, typed) {
   const value = Number(typed);
   const isUnseen = value === OTHER && !field.has_pool;
   const warning = isUnseen ? "Training had no other category, so this counts as not known." : "";
-  return { value, isGap: value === GAP, warning };
+  if (value === GAP) return { value, isGap: true, note: "Taken as the mix of the training rows." };
+  return { value, isGap: false, warning };
 }
 
 function encodeCategory(coding, code) {

@@ -6,16 +6,31 @@ const EITHER_WAY = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/; // 1,234 and 1.234
 const LARGEST = 1e307;
 const FARTHEST = 1e6;
 
-// Gives {value} or {error}. `pointIsDecimal` says that nobody here writes a thousand as 1.000.
-function readNumber(typed, pointIsDecimal) {
+const isWithin = (field, value) => field.low <= value && value <= field.high;
+
+// Whether the reader surely means this mark as the decimal one. A table with decimal commas casts doubt on a point.
+function isDecimalMark(mark) {
+  const readersMark = (1.5).toLocaleString(navigator.language).includes(",") ? "," : ".";
+  return mark === readersMark && (mark === "," || model.decimal === ".");
+}
+
+// 1,234 or 1.234. The reader's decimal mark settles it, or else the training range, if that holds only one reading.
+function readEitherWay(field, text) {
+  const fraction = Number(text.replace(",", "."));
+  const whole = Number(text.replace(/[.,]/, ""));
+  if (isDecimalMark(text.at(-4))) return { value: fraction };
+  const fitting = [fraction, whole].filter((value) => isWithin(field, value));
+  if (fitting.length !== 1) return { error: `This can be read two ways. Type ${whole} or ${text}0.` };
+  return { value: fitting[0], note: fitting[0] === whole ? `Read as ${whole}.` : `Read as a fraction, not as ${whole}.` };
+}
+
+// Gives {value, note} or {error}.
+function readNumber(field, typed) {
   const text = typed.replace("−", "-");
   if (text.includes("%")) {
     return { error: "Leave out the % sign, and use the scale of the training values: 45% may be 45 or 0.45." };
   }
-  if (EITHER_WAY.test(text) && !(pointIsDecimal && text.includes("."))) {
-    const fraction = pointIsDecimal ? text.replace(",", ".") : `${text}0`;
-    return { error: `This can be read two ways. Type ${text.replace(/[.,]/, "")} or ${fraction}.` };
-  }
+  if (EITHER_WAY.test(text)) return readEitherWay(field, text);
   const groups = PLAIN.test(text) ? null : GROUPED.exec(text);
   const ungrouped = groups ? text.replaceAll(groups[1], "") : text;
   if (!PLAIN.test(ungrouped)) {
@@ -34,16 +49,21 @@ function withoutLedgerStyle(text, currency) {
 function readNumberField(field, typed) {
   const usualWidth = typed.replace(/[\uff01-\uffee]/g, (wide) => wide.normalize("NFKC"));
   const text = usualWidth.normalize("NFC").trim().replace(/\s+/g, " ").toLowerCase();
-  if (!text || field.gap_words.includes(text)) return { value: NaN, isGap: true };
-  const pointIsDecimal = model.decimal === "." && !(1.5).toLocaleString(navigator.language).includes(",");
-  const { value, error } = readNumber(withoutLedgerStyle(text, field.currency), pointIsDecimal);
+  const taken = `Taken as ${field.fill}, the training median.`;
+  if (!text || field.gap_words.includes(text)) return { value: NaN, isGap: true, note: taken };
+  const { value, note, error } = readNumber(field, withoutLedgerStyle(text, field.currency));
   if (error) return { error };
   if (field.gap_numbers.includes(value)) {
-    return { value: NaN, isGap: true, warning: `In this column, ${value} means not known.` };
+    return { value: NaN, isGap: true, warning: `In this column, ${value} means not known. ${taken}` };
   }
-  const isOutside = value < field.low || value > field.high;
-  const warning = isOutside ? `${value} is outside the training range. Check its unit.` : "";
-  return { value, isGap: false, warning };
+  if (field.fractions === "refuse" && !Number.isInteger(value)) return { error: "Type a whole number." };
+  return { value, isGap: false, note, warning: doubtAbout(field, value) };
+}
+
+function doubtAbout(field, value) {
+  if (!isWithin(field, value)) return `${value} is outside the training range. Check its unit.`;
+  const isOdd = field.fractions === "warn" && !Number.isInteger(value);
+  return isOdd ? `The training values seem to be whole numbers. Check that ${value} can occur.` : "";
 }
 
 function encodeNumber(coding, raw) {

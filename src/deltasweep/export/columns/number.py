@@ -1,12 +1,14 @@
 """A column of numbers in the calculator and in ONNX."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from deltasweep.data.columns.number import FAR
+from deltasweep.data.columns.number import FAR, is_short_and_whole
 from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags
 from deltasweep.portable.columns.number import FARTHEST, LARGEST, NumberCoding
 
@@ -22,9 +24,11 @@ class Number(Kind[NumberCoding]):
         low, high, coding = self.column.minimum, self.column.maximum, self.codings[0]
         if low is None or high is None:
             low, high = coding.center - FAR * coding.scale, coding.center + FAR * coding.scale
-            hint = f"Trained on values around {coding.center:.3g}"
+            hint = f"Trained on values around {self._as_typed(coding.center, 3)}"
         else:
-            hint = f"Trained on {_as_typed(low)} to {_as_typed(high)}"
+            first, last = self._as_typed(low), self._as_typed(high)
+            low, high = min(low, float(first)), max(high, float(last))  # so that the hint's own numbers lie within
+            hint = f"Trained on {'whole numbers from ' if is_short_and_whole(self.column) else ''}{first} to {last}"
         return {
             "gap_words": self.gap_words,
             "gap_numbers": [number for number in self.gap_numbers if math.isfinite(number)],
@@ -32,8 +36,26 @@ class Number(Kind[NumberCoding]):
             "low": low,
             "high": high,
             "hint": hint,
+            "fill": self._as_typed(coding.fill if self.column.median is None else self.column.median),
+            "fractions": self.on_a_fraction(),
             "keypad": "decimal" if low >= 0 else "text",  # a phone's decimal keypad may have no minus sign
         }
+
+    def _as_typed(self, value: float, digits: int = 6) -> str:
+        """A reader to whom 1.234 is a thousand can type it too. Where the range would not settle that, it is 1.2340."""
+        text = f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+        low, high = self.column.minimum, self.column.maximum
+        is_open = low is None or high is None or low <= 1000 * value <= high
+        return f"{text}0" if is_open and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
+
+    def on_a_fraction(self) -> str:
+        """A few whole numbers are codes or counts, with nothing between them. An age of 54.5 is possible."""
+        column = self.column
+        if column.whole is not None:
+            return "refuse" if is_short_and_whole(column) else "accept"
+        known = (column.minimum, column.median, column.maximum)  # all that format 2 says
+        seems_whole = all(value is not None and float(value).is_integer() for value in known)
+        return "warn" if is_short_and_whole(replace(column, whole=seems_whole)) else "accept"
 
     @classmethod
     def onnx_read(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str]) -> str:
@@ -53,10 +75,6 @@ class Number(Kind[NumberCoding]):
         if any(coding.knots for coding in codings):
             yield _pieces(graph, codings, filled)
         yield from gap_flags(graph, codings, gaps)
-
-
-def _as_typed(value: float) -> str:
-    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
 
 
 def _refusing_infinity(graph: "Graph", numbers: str) -> str:

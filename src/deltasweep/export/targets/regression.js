@@ -20,15 +20,16 @@ function resultView({ value, bounds }) {
   // Enough digits to tell the bounds from the prediction, as for a year or a latitude.
   const width = bounds ? bounds[1] - bounds[0] : 0;
   const digits = width ? clamp(Math.ceil(Math.log10(Math.abs(value) / width)) + 2, 4, 15) : 4;
-  const headline = element("p", "headline", datum(value, amount(value, digits)));
+  const unit = model.unit ? ` ${model.unit}` : "";
+  const headline = element("p", "headline", datum(value, amount(value, digits)), element("small", "", unit));
   if (!bounds) {
     const note = element("p", "note", "The model has no interval for its predictions.");
-    return { nodes: [headline, note], brief: headline.textContent };
+    return { nodes: [headline, note], brief: `${model.label}: ${headline.textContent}` };
   }
   const coverage = `${amount(100 * model.rule.coverage, 3)}%`;
   const [low, high] = bounds.map((bound) => datum(bound, amount(bound, digits)));
-  const interval = element("p", "interval", `${coverage} interval: `, low, " to ", high);
+  const interval = element("p", "interval", `${coverage} interval: `, low, " to ", high, unit);
   const note = element("p", "note", `For rows like those in training, about ${coverage} of true values lie in it.`);
-  const brief = `${headline.textContent} (${low.textContent} to ${high.textContent})`;
+  const brief = `${model.label}: ${headline.textContent} (${low.textContent} to ${high.textContent})`;
   return { nodes: [headline, interval, note], brief };
 }

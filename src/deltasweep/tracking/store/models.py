@@ -5,6 +5,8 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +20,7 @@ from numpy.typing import NDArray
 from requests import HTTPError
 
 from deltasweep.errors import UserError, cause_of
+from deltasweep.portable.captions import Captions
 from deltasweep.portable.model import Model
 from deltasweep.tracking.calls import COHORT, KIND, TRAINING_ROWS, StoredModel
 from deltasweep.tracking.location import MODEL_FORMS
@@ -174,4 +177,20 @@ def stored(store: Store, uri: str) -> StoredModel:
     run = store.find_run(source.run_id or "")
     if not run:
         return StoredModel(uri, model)
-    return StoredModel(uri, model, training_rows(store, run), scores(store, run, source.model_id))
+    if not model.captions.table:
+        model = replace(model, captions=_captions_from_the_run(store, run, model))
+    date = datetime.fromtimestamp(run.info.start_time / 1000).date().isoformat()
+    rows, metrics = training_rows(store, run), scores(store, run, source.model_id)
+    return StoredModel(uri, model, rows, metrics, run.info.run_id, date)
+
+
+def _captions_from_the_run(store: Store, run: Run, model: Model) -> Captions:
+    """For a model of format 1 or 2, which has none. A sweep's parent names the table for its children."""
+    from deltasweep.data.captions import own_captions
+
+    top = store.find_run(run.data.tags.get("mlflow.parentRunId", "")) or run
+    tables = {each.dataset.name for each in top.inputs.dataset_inputs} if top.inputs else set()
+    if len(tables) != 1:
+        return model.captions
+    has_path = run.data.params.get("data.path") not in ("None", "null")
+    return own_captions(tables.pop(), has_path, model.target)
