@@ -3,8 +3,6 @@
 Each contender has one thread, and its CPU time is measured, so the figures also hold on a busy machine.
 """
 
-from functools import partial
-
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -18,10 +16,9 @@ HAS_CLASSES = {"bird_strikes": True, "spam": True, "artworks": False, "hotel_rat
 def against_skrub(folder, splits, tables=None, cache=None):
     """`cache` is a CSV file of the peers' results, which are measured only where it lacks them."""
     tables = tables or list(HAS_CLASSES)
-    tuned = {"tuned": partial(ours, settings={"threads": 1})}
     with threadpool_limits(1):
         peers = peer_runs(folder, tables, splits, cache)
-        runs = [run for table in tables for run in runs_on(folder, table, tuned, range(splits))]
+        runs = [run for table in tables for run in runs_on(folder, table, {"tuned": tuned}, range(splits))]
     found = pd.concat([pd.DataFrame(runs), peers]).groupby(["table", "name"], sort=False).mean().unstack(sort=False)
 
     losses, cpu = found["loss"], found["cpu"]
@@ -37,6 +34,12 @@ def against_skrub(folder, splits, tables=None, cache=None):
         for peer in BEHIND_SKRUB
     ]
     print_table("tuned over each peer", ["", "loss, as a geometric mean", "CPU time, in all"], rows)
+
+
+def tuned(X, y, X_test, has_classes):
+    """It is told the task, as the peers are: the 23 years of `artworks` could also be classes."""
+    task = "classification" if has_classes else "regression"
+    return ours(X, y, X_test, has_classes, settings={"threads": 1, "data.task": task})
 
 
 def peer_runs(folder, tables, splits, cache):

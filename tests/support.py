@@ -216,3 +216,17 @@ def outcomes_of(*configs):
     splits = splits_of(jobs)
     leaderboard = training.train(splits, Jobs(jobs), ThreadExecutor(), ())
     return [leaderboard[splits.trial_of(job).key].outcome for job in jobs]
+
+
+def reviews(rows=300, seed=0):
+    """Four words decide the target, most of the time. The others, and the price, say nothing."""
+    random = np.random.default_rng(seed)
+    plain = ["the", "a", "it", "was", "so", "box", "came", "on", "time", "and", "we", "use", "this", "daily", "blue"]
+    liked = random.random(rows) < 0.5
+    texts = []
+    for is_liked in liked ^ (random.random(rows) < 0.08):
+        telling = random.choice(["superb", "lovely"] if is_liked else ["awful", "broken"])
+        texts.append(" ".join(random.permutation([*random.choice(plain, 7), telling])).capitalize() + ".")
+    table = pd.DataFrame({"review": texts, "price": random.uniform(5, 50, rows).round(2)})
+    table.loc[::40, "review"] = None
+    return table.assign(target=np.where(liked, "yes", "no"))

@@ -85,7 +85,7 @@ def _calculator(stored: StoredModel, captions: ReportSettings, terminal: Termina
     revealing = [] if rows is None else columns_naming_few_rows(stored.model, len(rows))
     if revealing:
         terminal.warn(
-            f"The page lists categories of {listing(map(repr, revealing), 5)} that very few training rows have. "
+            f"The page holds values of {listing(map(repr, revealing), 5)} that very few training rows have. "
             "If they could point to a person, train with a higher encode.min_count before you share it."
         )
     return to_calculator(model, stored.metrics, stored.run_id, stored.date)

@@ -1,4 +1,4 @@
-"""Which columns a model leans on (permutation importance), and how its predictions follow each (dependence)."""
+"""Which columns a model leans on (permutation importance), and how its predictions follow each, or its words."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +13,7 @@ from deltasweep.portable.model import Model
 
 _SHUFFLES = 5
 _POINTS = 15
+_FEWEST_ROWS, _ROWS_OF_A_WORD = 3, 50
 # A large model is tried on fewer rows, to stay within about so many multiplications: in all, and for each column.
 _IMPORTANCE_WORK, _DEPENDENCE_WORK = 1e10, 2e9
 
@@ -64,6 +65,28 @@ def partial_dependence(model: Model, features: pd.DataFrame, weights: Array, nam
         for shown, mean in zip(kind_of(column).shown(grid), np.average(outputs, 1, weights[some]), strict=True):
             table += [(column.name, shown, label, mean[place]) for place, label in labels.items()]
     return pd.DataFrame(table, columns=["column", "value", "label", "prediction"])
+
+
+def word_effects(model: Model, features: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """What a word adds to the prediction of the rows that have it: those are predicted again without it."""
+    features = features[~features.index.duplicated()]  # with split.repeats, a row is there several times
+    table = []
+    for column, coding in zip(model.schema.columns, model.parts[0].encoder.codings, strict=True):
+        if column.name not in names:
+            continue
+        variations = list(kind_of(column).without_words(coding, features[column.name].dropna(), _FEWEST_ROWS))
+        if not variations:
+            continue
+        without = pd.concat({word: values.iloc[:_ROWS_OF_A_WORD] for word, values in variations})
+        rows = features.loc[without.index.get_level_values(1)]
+        changes = model.outputs(rows) - model.outputs(rows.assign(**{column.name: without.to_numpy()}))
+        means = pd.DataFrame(changes).groupby(without.index.get_level_values(0)).mean()[list(model.target.explained)]
+        for word, values in variations:
+            mean = means.loc[word]
+            place = mean.idxmax()  # of many classes, the one that the word speaks for
+            table.append((column.name, word, len(values), model.target.explained[place], mean[place]))
+    effects = pd.DataFrame(table, columns=["column", "word", "rows", "label", "effect"])
+    return effects.sort_values("effect", key=abs, ascending=False, kind="stable", ignore_index=True)
 
 
 def _outputs_at(model: Model, rows: pd.DataFrame, grid: pd.Series) -> Array:

@@ -18,7 +18,7 @@ from deltasweep.study.result import StudyResult
 from deltasweep.version import code_version
 
 # Drawing a file is slow, so the other figures are on the page alone, unless `report.vector` asks for them.
-_ON_REQUEST = ("comparison", "importance", "dependence", "decision_curve", "lambda_curve")
+_ON_REQUEST = ("comparison", "importance", "dependence", "words", "decision_curve", "lambda_curve")
 
 # What follows the sentences of each kind of answer.
 ANSWERS: dict[type[Answer], Callable[[Any], list[Section]]] = {}

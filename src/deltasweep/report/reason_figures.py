@@ -13,9 +13,10 @@ from deltasweep.report.times import times
 from deltasweep.settings import Settings
 from deltasweep.study.effects import how_to_read
 from deltasweep.study.scored_rows import ScoredRows
-from deltasweep.support.wording import figure
+from deltasweep.support.wording import count, figure
 
 _MOST_COLUMNS = 10
+_MOST_WORDS = 12
 _MOST_EFFECTS = 40
 _WIDEST_LOG = 3  # ratios beyond a thousandfold run off the axis
 
@@ -26,6 +27,8 @@ def reason_figures(tables: Mapping[str, pd.DataFrame], shown: ScoredRows, rows: 
         figures.append(importance(tables["importance"], shown.task.loss, rows))
     if "dependence" in tables:
         figures.append(dependence(tables["dependence"], shown))
+    if "words" in tables:
+        figures.append(words(tables["words"], shown, rows))
     if "times" in tables:
         figures.append(times(tables["times"], shown, rows))
     return figures
@@ -82,13 +85,31 @@ def _effect_text(value: float, low: float, high: float) -> str:
 def dependence(table: pd.DataFrame, shown: ScoredRows) -> Figure:
     quantity, what = shown.task.prediction_in_words()
     axis = Axis.over(short(quantity, 18), table["prediction"])
-    words = {column.name: kind_of(column).holds_words for column in shown.model.schema.columns}
+    has_words = {column.name: kind_of(column).holds_words for column in shown.model.schema.columns}
     panels = [
-        _dependence_panel(str(column), not words[column], rows, axis)
+        _dependence_panel(str(column), not has_words[column], rows, axis)
         for column, rows in table.groupby("column", sort=False)
     ]
     caption = f"The mean {what} when every row is given the same value in one of the most important columns."
     return Figure("dependence", panels, caption, table, "small")
+
+
+def words(table: pd.DataFrame, shown: ScoredRows, rows: str) -> Figure:
+    quantity, what = shown.task.prediction_in_words()
+    axis = Axis.over(f"change in {short(quantity, 18)}", table["effect"], 0)
+    has_many_labels = len(shown.model.target.explained) > 1
+    panels = []
+    for column, its_words in table.groupby("column", sort=False):
+        estimates = []
+        for each in its_words.head(_MOST_WORDS).itertuples():
+            label = f"{each.word}, for {short(each.label, 14)}" if has_many_labels else each.word
+            text = f"{each.effect:+.3g} in {count(each.rows, 'row')}"
+            estimates.append(Estimate(label, text, each.effect, colour=colour(each.effect < 0)))
+        panels.append(Forest(f"Words of {short(column, 30)}, {rows}", axis, estimates, bars=True))
+    if has_many_labels:
+        what = "probability of the class that it speaks for"
+    caption = f"How much a word adds to the {what}, in the rows that have it: they are predicted again without it."
+    return Figure("words", panels, caption, table, "small")
 
 
 def _dependence_panel(column: str, is_number: bool, table: pd.DataFrame, axis: Axis) -> Panel:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from deltasweep.candidates.split_dataset import copies_in, predictions_of
 from deltasweep.data.dataset import Dataset
 from deltasweep.evaluation.aspects import Aspects
-from deltasweep.evaluation.importance import partial_dependence, permutation_importance
+from deltasweep.evaluation.importance import partial_dependence, permutation_importance, word_effects
 from deltasweep.evaluation.intervals import score_cells, too_few_groups
 from deltasweep.evaluation.metrics import FEWEST_GROUPS
 from deltasweep.evaluation.predictions import Predictions
@@ -76,6 +76,7 @@ class ScoredRows:
             "subgroups": self.subgroups,
             "importance": pd.DataFrame(self.importance, columns=["column", "rise"]),
             "dependence": partial_dependence(self.model, self.features, self.predictions.row_weights(), important),
+            "words": word_effects(self.model, self.features, important),
             "times": self.aspects.table(),
         }
         return {name: table for name, table in tables.items() if not table.empty}

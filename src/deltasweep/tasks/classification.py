@@ -82,7 +82,8 @@ class Classification(Task):
     def as_numbers(self, truth: NDArray[Any]) -> Array:
         """1 for the row's class. Of two classes, the second says all."""
         classes = len(self.target.classes)
-        return np.equal.outer(truth, [1] if classes == 2 else range(classes)).astype(float)
+        one_hot = np.eye(classes).take(truth, 0)
+        return one_hot[:, 1:] if classes == 2 else one_hot
 
     def ideal_outputs(self, predictions: Predictions) -> Array:
         return np.eye(len(self.target.classes)).take(predictions.truth, 0)

@@ -10,12 +10,13 @@ from deltasweep.data.columns.base import Contrast, Kind, TrainingRows
 from deltasweep.data.columns.category import Category
 from deltasweep.data.columns.date import Date
 from deltasweep.data.columns.number import Number
+from deltasweep.data.columns.text import Text
 from deltasweep.portable.encoder import Encoder
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
 
 # A column is of the first kind that recognises it, and those that come on request are asked first.
-KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category, "date": Date}
+KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category, "date": Date, "text": Text}
 
 
 def kind_of(column: Column) -> Kind[Any]:

@@ -27,7 +27,7 @@ _DATE = re.compile(
 )
 _OPEN_ENDED = re.compile(r"\d+ ?(\+|-? ?(or )?more)")
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\W\d_][^\d]*|°.?)")
-_CODE = re.compile(r"[a-z].*\d")
+_CODE = re.compile(r"[a-z][^a-z\d]*\d")  # a digit somewhere after a letter
 _ZIP_PLUS_4 = re.compile(r"\d{5}[- ]\d{4}")
 _PADDED = re.compile(r"0\d{3,}")
 _ORDINAL = ("st", "nd", "rd", "th")

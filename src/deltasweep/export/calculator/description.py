@@ -1,12 +1,9 @@
 """What the page's script knows of the model, as JSON values. Nothing else of the model gets into the page."""
 
-import base64
 from typing import Any
 
-from numpy.typing import NDArray
-
 from deltasweep.export.columns import columns_of
-from deltasweep.export.columns.base import Json, Kind
+from deltasweep.export.columns.base import Json, Kind, packed
 from deltasweep.portable.captions import Captions
 from deltasweep.portable.model import Model, Part
 from deltasweep.portable.parts import distinct_encoders
@@ -28,7 +25,7 @@ def describe(model: Model) -> Json:
         "fields": [_field(kind, captions) for kind in columns],
         "usually_filled": sum(1 - column.gap_share for column in model.schema.columns),
         "encoders": [[kind.coding(kind.codings[n]) for kind in columns] for n in range(len(encoders))],
-        "tables": [[_packed(table.z, "<f8"), _packed(table.a, "<f8")] for table in tables.values()],
+        "tables": [[packed(table.z, "<f8"), packed(table.a, "<f8")] for table in tables.values()],
         "parts": [_part(part, place, list(tables)) for part, place in zip(model.parts, places, strict=True)],
         "rule": vars(model.rule),
     }
@@ -51,12 +48,8 @@ def _part(part: Part, encoder: int, tabulated: list[str]) -> Json:
         "weight": float(part.weight),
         "encoder": encoder,
         "members": len(networks.layers[0][0]),
-        "layers": [{"units": W.shape[1], "W": _packed(W), "b": _packed(b)} for W, b in networks.layers],
+        "layers": [{"units": W.shape[1], "W": packed(W), "b": packed(b)} for W, b in networks.layers],
         "activation": tabulated.index(networks.activation) if networks.table else networks.activation,
         "output": networks.output,
         "target_coding": vars(part.target_coding) if part.target_coding else None,
     }
-
-
-def _packed(numbers: NDArray[Any], precision: str = "<f4") -> str:
-    return base64.b64encode(numbers.astype(precision).tobytes()).decode()

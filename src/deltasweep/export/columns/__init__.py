@@ -6,10 +6,11 @@ from deltasweep.export.columns.base import Kind
 from deltasweep.export.columns.category import Category
 from deltasweep.export.columns.date import Date
 from deltasweep.export.columns.number import Number
+from deltasweep.export.columns.text import Text
 from deltasweep.portable.model import Model
 from deltasweep.portable.parts import distinct_encoders
 
-KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category, "date": Date}
+KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category, "date": Date, "text": Text}
 
 
 def columns_of(model: Model) -> list[Kind[Any]]:

@@ -1,10 +1,13 @@
 """What every kind of column answers for the calculator and for ONNX. The calculator works without the onnx package."""
 
+import base64
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self
+
+from numpy.typing import NDArray
 
 from deltasweep.data.columns.base import ItsCoding
 from deltasweep.portable.cells import GAPS, Notation, marked_numbers, plain_text
@@ -30,7 +33,11 @@ class Kind(ABC, Generic[ItsCoding]):
     notation: Notation
     codings: list[ItsCoding]  # one for each of the model's encoders
     onnx_type: ClassVar[type]  # of the graph's input, as NumPy names it
-    onnx_help: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def onnx_help(self) -> str:
+        """What the graph's input takes, for the file's metadata."""
 
     @abstractmethod
     def field(self) -> Json:
@@ -65,6 +72,10 @@ class Kind(ABC, Generic[ItsCoding]):
         usual = GAPS.difference(map(plain_text, self.column.not_missing))
         own = [plain_text(marker) for marker in self.column.markers if self.notation.number(marker) is None]
         return sorted(usual.union(own))
+
+
+def packed(numbers: NDArray[Any], precision: str = "<f4") -> str:
+    return base64.b64encode(numbers.astype(precision).tobytes()).decode()
 
 
 def gap_flags(graph: "Graph", codings: Sequence[Coding], gaps: str) -> Iterator[InputGroup]:

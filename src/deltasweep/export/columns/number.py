@@ -64,7 +64,9 @@ class Number(Kind[NumberCoding]):
             for marker in column.gap_numbers:
                 values = graph.op("Where", graph.op("Equal", values, marker), np.nan, values)
             numbers.append(values)
-        return _refusing_infinity(graph, graph.side_by_side(numbers))
+        values = graph.side_by_side(numbers)
+        is_infinite = graph.op("GreaterOrEqual", graph.op("Abs", values), LARGEST)
+        return graph.op("Add", values, graph.refusing(is_infinite, "A number is infinite. Give NaN for a gap."))
 
     @classmethod
     def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
@@ -75,14 +77,6 @@ class Number(Kind[NumberCoding]):
         if any(coding.knots for coding in codings):
             yield _pieces(graph, codings, filled)
         yield from gap_flags(graph, codings, gaps)
-
-
-def _refusing_infinity(graph: "Graph", numbers: str) -> str:
-    """ONNX has no assertion. But an index out of bounds stops the run, and the error gives the node's name."""
-    is_infinite = graph.op("GreaterOrEqual", graph.op("Abs", numbers), LARGEST)
-    index = graph.cast(is_infinite, np.int64)
-    zeros = graph.op("Gather", [0.0], index, name="A number is infinite. Give NaN for a gap.")
-    return graph.op("Add", numbers, zeros)
 
 
 def _scaled(graph: "Graph", codings: list[NumberCoding], values: str) -> InputGroup:

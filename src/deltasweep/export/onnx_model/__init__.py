@@ -6,7 +6,7 @@ from onnx import helper
 
 from deltasweep.export.columns import KINDS, columns_of
 from deltasweep.export.columns.base import InputGroup
-from deltasweep.export.onnx_model.graph import Graph
+from deltasweep.export.onnx_model.graph import ML, Graph
 from deltasweep.export.onnx_model.networks import mean_outputs
 from deltasweep.export.targets import TARGETS
 from deltasweep.portable.model import Model
@@ -32,14 +32,18 @@ def to_onnx(model: Model) -> bytes:
     for (name, dtype), value in zip(model.output_types.items(), values, strict=True):
         graph.output(name, helper.np_dtype_to_tensor_dtype(dtype), value)
 
+    finished = graph.finished()
     opsets = [helper.make_opsetid("", _OPSET)]
+    if any(node.domain == ML for node in finished.node):
+        opsets.append(helper.make_opsetid(ML, 2))
     whole: onnx.ModelProto = helper.make_model(
-        graph.finished(),
+        finished,
         opset_imports=opsets,
         ir_version=helper.find_min_ir_version_for(opsets),
         producer_name="deltasweep",
         doc_string=f"Predicts {model.target.column}.",
     )
+    helper.set_model_props(whole, {f"input {each.name}": each.doc_string for each in finished.input})
     return bytes(whole.SerializeToString())
 
 

@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+ML = "ai.onnx.ml"  # the standard's second set of operators
+
 
 class Graph:
     def __init__(self, reserved: Iterable[str]) -> None:
@@ -29,10 +31,23 @@ class Graph:
 
     def op(self, kind: str, *operands: Any, **attributes: Any) -> str:
         """An operand is the name of a value, or else a number, list or array, which becomes a constant."""
+        return self.ops(kind, 1, *operands, **attributes)[0]
+
+    def ops(self, kind: str, results: int, *operands: Any, **attributes: Any) -> list[str]:
+        """An operator that gives several values."""
         inputs = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
-        result = next(self._names)
-        self._nodes.append(helper.make_node(kind, inputs, [result], **attributes))
-        return result
+        names = [next(self._names) for _ in range(results)]
+        self._nodes.append(helper.make_node(kind, inputs, names, **attributes))
+        return names
+
+    def look_up(self, value: str, keys: Sequence[str] | Sequence[int], found: Iterable[int], default: int) -> str:
+        its_keys = {"keys_strings" if isinstance(keys[0], str) else "keys_int64s": keys}
+        return self.op("LabelEncoder", value, domain=ML, values_int64s=list(found), default_int64=default, **its_keys)
+
+    def refusing(self, is_wrong: str, why: str) -> str:
+        """Zeros. ONNX has no assertion, but an index out of bounds stops the run, and the error names the node."""
+        name = f"{why} ({next(self._names)})"  # no two nodes may share one
+        return self.op("Gather", [0.0], self.cast(is_wrong, np.int64), name=name)
 
     def cast(self, value: Any, dtype: type) -> str:
         return self.op("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))

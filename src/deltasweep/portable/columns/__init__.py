@@ -4,5 +4,11 @@ from .base import Coding
 from .category import CategoryCoding
 from .date import DateCoding
 from .number import NumberCoding
+from .text import TextCoding
 
-KINDS: dict[str, type[Coding]] = {"number": NumberCoding, "category": CategoryCoding, "date": DateCoding}
+KINDS: dict[str, type[Coding]] = {
+    "number": NumberCoding,
+    "category": CategoryCoding,
+    "date": DateCoding,
+    "text": TextCoding,
+}

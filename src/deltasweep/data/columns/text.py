@@ -1,0 +1,178 @@
+"""A column of free text, of names, or of more codes than make good categories."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import bdtrc
+
+from deltasweep.data.columns.base import Contrast, Doubt, Kind, TrainingRows, Variation
+from deltasweep.data.columns.census import ID_NAME, MANY, RawColumn, as_categories
+from deltasweep.data.columns.lexicon import Learnt, holdings, learn_lexicon
+from deltasweep.portable.cells import plain_text, written
+from deltasweep.portable.columns.text import LONGEST, UNSPACED, Terms, TextCoding, words_of
+from deltasweep.portable.schema import Column
+from deltasweep.settings import EncodeSettings
+from deltasweep.support.wording import count, listing
+
+_HAS_NO_SPACES = re.compile(f"[{UNSPACED}]")
+_MOST_CATEGORIES = 300
+_SENTENCE = 6  # words
+_SAMPLE = 1000  # distinct cells by which a column is judged
+_MOST_WORDS_SHOWN = 20
+_WORDS_OF_A_CLASS = 3  # that may give it away together
+
+
+class Text(Kind[TextCoding]):
+    key = "text"
+    holds_words = True
+
+    @staticmethod
+    def recognises(raw: RawColumn) -> bool:
+        census = raw.census
+        if census.levels <= MANY or ID_NAME.search(raw.name):
+            return False
+        if census.is_numeric() or census.holds_dates() or census.holds_durations():
+            return False
+        sample = [written(cell) for cell in census.distinct.cells[:: 1 + census.levels // _SAMPLE].tolist()]
+        if census.levels > 0.95 * census.filled:
+            return not _are_identifiers(sample)
+        are_sentences = np.mean([len(words_of(cell).split()) for cell in sample]) >= _SENTENCE
+        return bool(are_sentences or census.levels > min(_MOST_CATEGORIES, census.filled / 2))
+
+    @staticmethod
+    def learn(raw: RawColumn) -> tuple[Column, list[str]]:
+        column = replace(as_categories(raw.name, raw.table, raw.settings), kind="text")
+        if "none" not in map(plain_text, column.not_missing):  # pandas, and so MLflow's server, reads it as a gap
+            column = replace(column, markers=(*column.markers, "None"))
+        distinct = raw.census.distinct
+        is_number = ~np.isnan(distinct.numbers)
+        numbers = zip(distinct.cells[is_number].tolist(), distinct.numbers[is_number].tolist(), strict=True)
+        changed = sum(written(cell).removesuffix(".0") != written(number) for cell, number in numbers)  # as 007 is
+        has_codes = bool(changed and is_number.mean() > 0.5)
+        return replace(column, as_written=has_codes), [doubt.warning for doubt in _too_long(raw.name, raw.cells)]
+
+    def profiled(self, known: pd.Series) -> Column:
+        """A model remembers no cell, since it may name a person."""
+        return self.column
+
+    def fit(self, rows: TrainingRows, settings: EncodeSettings) -> TextCoding:
+        learnt = self._learnt(rows, settings)
+        values = np.column_stack([learnt.sums, np.log1p(learnt.lengths)])
+        centers = np.average(values, 0, rows.weights)
+        scales = np.sqrt(np.average((values - centers) ** 2, 0, rows.weights))
+        scales[scales < 1e-5] = 1
+        flag = settings.flag_gaps and bool((learnt.lengths == 0).sum() >= settings.min_count)
+        about_terms = learnt.lexicon, learnt.scores, learnt.fewest_rows
+        return TextCoding(self.column.name, *about_terms, centers.tolist(), scales.tolist(), flag)
+
+    def own_inputs(self, coding: TextCoding, rows: TrainingRows, settings: EncodeSettings) -> NDArray[np.float64]:
+        learnt = self._learnt(rows, settings)
+        return coding.standardised(learnt.sums, learnt.lengths)
+
+    def _learnt(self, rows: TrainingRows, settings: EncodeSettings) -> Learnt:
+        name, least = self.column.name, settings.min_count
+        return rows.once((name, least), lambda: learn_lexicon(rows.features[name], rows, least))
+
+    def doubts(self, codings: list[TextCoding], cells: pd.Series, values: pd.Series) -> Iterator[Doubt]:
+        name = self.column.name
+        yield from _too_long(name, cells)
+        rows, texts = pd.factorize(values)
+        terms = Terms(texts.tolist())
+        is_known = np.zeros(len(terms.words), bool)
+        for lexicon in {coding.lexicon.digest: coding.lexicon for coding in codings}.values():
+            words, _, pieces = lexicon.places(terms)
+            is_known |= words >= 0
+            is_known[terms.piece_links.holders[pieces[terms.piece_links.held] >= 0]] = True
+        is_strange = terms.word_links.totals(is_known[None].astype(float), len(texts))[0] == 0
+        strange = np.append(is_strange, False)[rows]
+        if strange.any() and any(len(coding.lexicon.pieces) for coding in codings):
+            warning = (
+                f"{name!r} has no word, nor part of one, that the model knows in {count(int(strange.sum()), 'row')} "
+                f"(such as {str(cells[strange].iloc[0])[:40]!r})."
+            )
+            yield Doubt(strange, f"unknown words: {name}", warning)
+
+    def typical(self, coding: TextCoding, shares: NDArray[np.float64]) -> pd.Series:
+        """Texts of the usual length, of words drawn as often as they occur."""
+        words = coding.lexicon.words
+        if not len(words):
+            return pd.Series(pd.Categorical([None] * len(shares)))
+        frequencies = np.exp(-np.sqrt(coding.lexicon.vectors[0, : len(words)], dtype=np.float64))
+        usual = np.expm1(coding.centers[-1] / max(1 - self.column.gap_share, 0.01))
+        length = round(np.clip(usual, 1, 500))
+        drawn = np.random.default_rng(0).choice(words, (len(shares), length), p=frequencies / frequencies.sum())
+        return pd.Series(pd.Categorical([" ".join(text) for text in drawn]))
+
+    def contrasts(self, coding: TextCoding) -> Iterator[Contrast]:
+        yield Contrast(coding.column, "its words", "", np.full(coding.width, np.nan), "a text has no single slope")
+
+    def grid(self, known: pd.Series, points: int) -> pd.Series:
+        """None: the report shows its words instead."""
+        return known.iloc[:0]
+
+    def without_words(self, coding: TextCoding, known: pd.Series, least: int) -> Iterator[Variation]:
+        """The words with the largest scores, where a common one counts for more."""
+        terms = Terms(known.tolist())
+        rows = np.bincount(terms.word_links.held, minlength=len(terms.words))
+        alone = Terms(terms.words.tolist())
+        scores = np.abs(coding.lexicon.sums(alone)[:, : coding.scores] / coding.scales[: coding.scores])
+        sway = scores.max(1, initial=0) * np.sqrt(rows) * (rows >= least) * terms.words.isin(coding.lexicon.words)
+        for place in np.argsort(-sway, kind="stable")[: min(_MOST_WORDS_SHOWN, np.count_nonzero(sway))]:
+            word, having = terms.words[place], known.iloc[terms.word_links.holders[terms.word_links.held == place]]
+            rest = [" ".join(other for other in text.split() if other != word) or None for text in having]
+            yield Variation(word, pd.Series(rest, index=having.index, dtype=object))
+
+    def clues(self, values: pd.Series, classes: NDArray[np.int64]) -> Iterator[tuple[str, pd.Series]]:
+        """For each row, the class that one of a few telling words points to."""
+        yield from super().clues(values, classes)
+        terms = Terms(values.astype(object).fillna("").tolist())
+        holds = holdings(terms.word_links, len(values), len(terms.words))
+        pointed_to, found = np.full(len(values), -1), []
+        for label in np.unique(classes):
+            for word in _telling_words(holds, classes == label):
+                pointed_to[holds[:, [word]].nonzero()[0]] = label
+                found.append(repr(terms.words[word]))
+        if found:
+            yield f", by the word{'s' * (len(found) > 1)} {listing(found, 5)}", pd.Series(pointed_to)
+
+    def shown(self, values: pd.Series) -> pd.Series:
+        return values.astype(object)
+
+    def example(self) -> str:
+        return "any text"
+
+
+def _are_identifiers(cells: list[str]) -> bool:
+    """Of cells that hardly repeat: they are single words, or differ only in words that have digits."""
+    if np.mean([" " in cell or bool(_HAS_NO_SPACES.search(cell)) for cell in cells]) < 0.5:
+        return True
+    return len({re.sub(r"\S*\d\S*", "", cell[:200]).strip() for cell in cells}) == 1
+
+
+def _too_long(name: str, cells: pd.Series) -> Iterator[Doubt]:
+    long = (cells.astype(str).str.len() > LONGEST).to_numpy(bool, copy=True)
+    long[long] = [len(written(cell)) > LONGEST for cell in cells[long]]
+    if long.any():
+        cut = count(int(long.sum()), "cell")
+        warning = f"Only the first {LONGEST:,} characters of {name!r} are read, which cuts {cut} short."
+        yield Doubt(long, f"text cut short: {name}", warning)
+
+
+def _telling_words(holds: sparse.csr_array, is_of_class: NDArray[np.bool_]) -> Iterator[int]:
+    """Words that occur almost only in the class, and too often for that to be chance. Each adds the most rows."""
+    rows, in_class = holds.sum(0), is_of_class @ holds
+    by_chance = bdtrc(in_class - 1, rows.astype(int), is_of_class.mean()) * len(rows)
+    is_telling = (in_class >= 0.95 * rows) & (by_chance < 0.001)
+    uncovered = is_of_class.copy()
+    for _ in range(_WORDS_OF_A_CLASS):
+        gains = (uncovered @ holds) * is_telling
+        if gains.max(initial=0) <= 0.03 * is_of_class.sum():
+            return
+        word = int(gains.argmax())
+        uncovered[holds[:, [word]].nonzero()[0]] = False
+        yield word

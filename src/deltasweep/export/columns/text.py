@@ -1,0 +1,180 @@
+"""A column of text in the calculator and in ONNX. Both hold only the terms of at least `encode.min_count` rows."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags, packed
+from deltasweep.portable.columns.text import FARTHEST, LETTERS, LONGEST, UNSPACED, Lexicon, TextCoding
+
+if TYPE_CHECKING:
+    from deltasweep.export.onnx_model.graph import Graph
+
+_LONG = math.log1p(5)  # words
+_NOT_WORDS = r"(?s).*(\p{Lu}|[^\P{P}!?]).*"  # a capital, or punctuation
+_RECIPE = f"""The text's words in lower case, with spaces between them. In Python:
+import re, unicodedata
+def words(text):
+    spaced = ""
+    for c in unicodedata.normalize("NFKC", " ".join(text.split())[:{LONGEST}]).lower():
+        category = unicodedata.category(c)[0]
+        if category == "S" or re.match({f"[!?{UNSPACED}]"!a}, c):
+            spaced += " " + c + " "
+        else:
+            spaced += c if category in "LMN" else " "
+    return " ".join(spaced.split())
+"""
+
+
+class Text(Kind[TextCoding]):
+    onnx_type = np.object_
+
+    @property
+    def onnx_help(self) -> str:
+        gaps = [word for word in self.gap_words if word] + [f"{number:g}" for number in self.gap_numbers]
+        return f"{_RECIPE}# Give an empty text for a gap, and for these cells in any case: {', '.join(gaps)}"
+
+    @cached_property
+    def lexicons(self) -> dict[str, Lexicon]:
+        return {coding.lexicon.digest: coding.lexicon for coding in self.codings}
+
+    def field(self) -> Json:
+        return {
+            "gap_words": self.gap_words,
+            "gap_numbers": [number for number in self.gap_numbers if math.isfinite(number)],
+            "lexicons": {digest: _described(lexicon) for digest, lexicon in self.lexicons.items()},
+            "longest": LONGEST,
+            "letters": LETTERS,
+            "unspaced": UNSPACED,
+            "hint": "Any text",
+            "lines": 3 if self.codings[0].centers[-1] > _LONG else 1,
+        }
+
+    def coding(self, coding: TextCoding) -> Json:
+        return super().coding(coding) | {"lexicon": coding.lexicon.digest, "farthest": FARTHEST}
+
+    def fewest_rows(self, training_rows: int) -> float:
+        return min(coding.fewest_rows for coding in self.codings) or math.inf
+
+    @classmethod
+    def onnx_read(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str]) -> str:
+        """For each column: the logarithm of its number of words, then the sums of each lexicon."""
+        values = []
+        for column, texts in zip(columns, inputs, strict=True):
+            terms = _Terms(graph, texts, list(column.lexicons.values()))
+            values.append(terms.log_lengths)
+            values += [terms.sums(lexicon) for lexicon in column.lexicons.values() if len(lexicon.vectors) > 1]
+        return graph.op("Concat", *values, axis=1)
+
+    @classmethod
+    def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
+        start = 0
+        for column in columns:
+            coding, length = column.codings[encoder], start
+            start += 1
+            places = {}
+            for digest, lexicon in column.lexicons.items():
+                places[digest] = range(start, start + len(lexicon.vectors) - 1)
+                start += len(places[digest])
+            own = graph.pick(values, [*places[coding.lexicon.digest], length])
+            z = graph.op("Div", graph.op("Sub", own, graph.floats(coding.centers)), graph.floats(coding.scales))
+            yield InputGroup(graph.op("Clip", z, -FARTHEST, FARTHEST), [coding.column] * len(coding.centers))
+            yield from gap_flags(graph, [coding], graph.op("Less", graph.pick(values, [length]), 0.5))
+
+
+def _described(lexicon: Lexicon) -> Json:
+    terms = {"words": lexicon.words.tolist(), "pairs": lexicon.pairs.tolist(), "pieces": lexicon.pieces.tolist()}
+    return terms | {"components": len(lexicon.vectors), "vectors": packed(lexicon.vectors.T)}
+
+
+class _Terms:
+    """`portable.columns.text` as operators."""
+
+    def __init__(self, graph: "Graph", texts: str, lexicons: list[Lexicon]) -> None:
+        self._graph, op = graph, graph.op
+        padded = op("StringConcat", op("StringConcat", _text("_ "), texts), _text(" _"))  # so that every row has a pair
+        words, counts = graph.ops("StringSplit", 2, padded)
+        is_raw = op("RegexFullMatch", texts, pattern=_NOT_WORDS)
+        zeros = graph.refusing(is_raw, "A text has capitals or punctuation. Give its words, as the metadata says.")
+        self.log_lengths = op("Unsqueeze", op("Log", op("Add", graph.double(op("Sub", counts, 1)), zeros)), [1])
+
+        self._words, _, places = graph.ops("Unique", 3, op("Reshape", words, [-1]))
+        self._places = op("Reshape", places, op("Shape", words))  # (row, word), among the distinct words
+        self._rows = op("Size", texts)
+        letters = sorted({letter for lexicon in lexicons for piece in lexicon.pieces for letter in piece})
+        self._alphabet = {letter: code for code, letter in enumerate(letters, 1)}
+        self._base = len(letters) + 1
+        self._pieces = self._piece_keys()
+
+    def sums(self, lexicon: Lexicon) -> str:
+        graph, op = self._graph, self._graph.op
+        components, unknown = lexicon.vectors.shape
+        vectors = graph.double(np.pad(lexicon.vectors.T, ((0, 1), (0, 0))))
+        words = graph.look_up(self._words, ["_", *lexicon.words], [unknown, *range(len(lexicon.words))], unknown)
+
+        first_piece = unknown - len(lexicon.pieces)
+        keys = [self._key(piece) for piece in lexicon.pieces]
+        pieces = graph.look_up(self._pieces, [*keys, -1], range(first_piece, unknown + 1), unknown)
+        of_pieces = op("ReduceSum", op("Gather", vectors, pieces), [1], keepdims=0)
+        of_words = op("Add", op("Gather", vectors, words), of_pieces)
+
+        known = op("Gather", words, self._places)
+        known = op("Where", op("Equal", known, unknown), -(unknown**2) - 1, known)  # so its pairs get keys below 0
+        firsts, seconds = op("Slice", known, [0], [-1], [1]), op("Slice", known, [1], [2**62], [1])
+        pair_keys = op("Add", op("Mul", firsts, max(len(lexicon.words), 1)), seconds)
+        places = [*range(len(lexicon.words), first_piece), unknown]
+        pairs = graph.look_up(pair_keys, [*lexicon.pairs.tolist(), -1], places, unknown)
+
+        total = op("Expand", 0.0, op("Concat", op("Unsqueeze", self._rows, [0]), [components], axis=0))
+        total = self._add_once(total, self._places, of_words)
+        total = self._add_once(total, pairs, vectors)
+        size = op("Sqrt", op("Max", graph.pick(total, [0]), 1.0))
+        return op("Div", graph.pick(total, list(range(1, components))), size)
+
+    def _add_once(self, total: str, places: str, vectors: str) -> str:
+        """Adds to each row the vectors at its distinct places."""
+        op = self._graph.op
+        size = op("Gather", op("Shape", vectors), 0)
+        rows = op("Unsqueeze", op("Range", 0, self._rows, 1), [1])
+        links = op("Unique", op("Reshape", op("Add", op("Mul", rows, size), places), [-1]))
+        holders = op("Unsqueeze", op("Div", links, size), [1])
+        return op("ScatterND", total, holders, op("Gather", vectors, op("Mod", links, size)), reduction="add")
+
+    def _key(self, piece: str) -> int:
+        """Its letters as the digits of a number, after a 1."""
+        key = 1
+        for letter in piece:
+            key = key * self._base + self._alphabet[letter]
+        return key
+
+    def _piece_keys(self) -> str:
+        """Shape (distinct word, piece)."""
+        op = self._graph.op
+        spaced = op("StringConcat", op("StringConcat", _text(" "), self._words), _text(" "))
+        letters = self._graph.side_by_side([self._letter(spaced, place) for place in range(LETTERS)])
+        keys = []
+        for size in (3, 4):
+            key: Any = 1
+            for start in range(size):
+                digit = op("Slice", letters, [start], [LETTERS - size + 1 + start], [1])
+                key = op("Add", op("Mul", key, self._base), digit)
+            keys.append(key)
+        return op("Concat", *keys, axis=1)
+
+    def _letter(self, words: str, place: int) -> str:
+        """Its code, or 0. ONNX cannot cut a word up, but each match of a pattern finds one binary digit."""
+        op = self._graph.op
+        code = op("Expand", 0, op("Shape", words))
+        for power in range(len(self._alphabet).bit_length()):
+            having_it = "".join(f"\\x{{{ord(letter):x}}}" for letter, n in self._alphabet.items() if n & 2**power)
+            matches = op("RegexFullMatch", words, pattern=f"(?s).{{{place}}}[{having_it}].*")
+            code = op("Where", matches, op("Add", code, 2**power), code)
+        return code
+
+
+def _text(text: str) -> Any:
+    """A constant, where a plain string would name a value."""
+    return np.array([text], dtype=object)
