@@ -180,3 +180,8 @@ def test_a_duration_is_a_number_of_days(write, dates):
     np.testing.assert_allclose(dataset.features.when, hours / 24)
     new = pd.DataFrame({"when": ["3 days", "36:00:00", 2.5, None], "size": 1})
     np.testing.assert_array_equal(dataset.schema.features(new).when, [3, 1.5, 2.5, np.nan])
+
+
+def test_a_target_of_durations_is_a_number_of_days():
+    table = pd.DataFrame({"size": np.arange(30) / 7, "target": pd.to_timedelta(np.arange(30) * 6, "h")})
+    assert load(table_of(table, DataSettings()), DataSettings()).labels.tolist() == (np.arange(30) / 4).tolist()

@@ -47,22 +47,32 @@ def read_new_table(source: str | Path | pd.DataFrame, model: Model, settings: Da
     return read_table(Path(source).expanduser(), settings, expected, model.header, keep_empty_rows=True, levels=levels)
 
 
+def read_rows(model: Model, table: Table, settings: DataSettings) -> tuple[pd.DataFrame, list[Doubt]]:
+    """The features, and the doubts about them."""
+    features = read_features(table, _schema_in(table, model, settings), settings)
+    return features, find_doubts(model, table.cells, features)
+
+
 def predict_table(
     model: Model,
     table: Table,
     settings: DataSettings,
     progress: Progress | None = None,
     explain: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
+    watch: Callable[[pd.DataFrame, pd.DataFrame, list[Doubt]], list[str]] | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The table's cells with the predictions after them, and the warnings. `explain` adds columns."""
-    features = read_features(table, _schema_in(table, model, settings), settings)
+    """The table's cells with the predictions after them, and the warnings.
+
+    `explain` adds columns. `watch` adds warnings, from the features, the predictions and the doubts.
+    """
+    features, doubts = read_rows(model, table, settings)
     predictions = model.predict_features(features, progress)
+    warnings = [*table.notices, *_warnings(table, settings, doubts)]
+    warnings += watch(features, predictions, doubts) if watch else []
     if explain:
         predictions = pd.concat([predictions, explain(features)], axis=1)
-    doubts = find_doubts(model, table.cells, features)
     if doubts:
         predictions["warning"] = _marks(doubts, len(predictions))
-    warnings = [*table.notices, *_warnings(table, settings, doubts)]
 
     cells = table.cells
     for name in cells.columns.intersection(predictions.columns):

@@ -34,6 +34,7 @@ class Model:
     parts: tuple[Part, ...]
     rule: Rule
     captions: Captions = field(default_factory=Captions)
+    summaries: dict[str, Any] = field(default_factory=dict)  # of the training rows, for drift; older formats have none
 
     def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
         """Raw rows to `prediction`, with `probability_<label>`, `prediction_low` and `_high`, or `risk_<horizon>`."""
@@ -90,7 +91,8 @@ class Model:
         return self.parts[0]
 
     def files(self) -> dict[str, bytes]:
-        return storage.to_files((self.schema, self.target, self.header, self.parts, self.rule, self.captions))
+        contents = self.schema, self.target, self.header, self.parts, self.rule, self.captions, self.summaries
+        return storage.to_files(contents)
 
     @classmethod
     def load(cls, folder: str | Path) -> "Model":

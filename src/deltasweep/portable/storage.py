@@ -21,11 +21,11 @@ from .schema import Column, Schema, Target
 
 FORMAT_VERSION = 3
 
-Contents = tuple[Schema, Target, list[str], tuple[Part, ...], Rule, Captions]
+Contents = tuple[Schema, Target, list[str], tuple[Part, ...], Rule, Captions, Saved]
 
 
 def to_files(contents: Contents) -> dict[str, bytes]:
-    schema, target, header, parts, rule, captions = contents
+    schema, target, header, parts, rule, captions, summaries = contents
     encoders, places = distinct_encoders(parts)
     tensors: Tensors = {}
     description = {
@@ -38,6 +38,7 @@ def to_files(contents: Contents) -> dict[str, bytes]:
         "parts": [_describe_part(part, place) for part, place in zip(parts, places, strict=True)],
         "rule": {"kind": type(rule).__name__.lower(), **vars(rule)},
         "captions": captions,
+        "summaries": summaries,
     }
     for p, part in enumerate(parts):
         if table := part.networks.table:
@@ -114,7 +115,8 @@ def _contents(saved: Saved, tensors: Tensors) -> Contents:
     parts = tuple(_part(part, f"parts.{p}", encoders, coding, tensors) for p, part in enumerate(saved["parts"]))
     schema = Schema(columns, Notation(**saved["notation"]))
     captions = Captions(**saved.get("captions", {}))
-    return schema, target(**saved["target"]), saved["header"], parts, rule(**saved["rule"]), captions
+    summaries = saved.get("summaries", {})
+    return schema, target(**saved["target"]), saved["header"], parts, rule(**saved["rule"]), captions, summaries
 
 
 def _column(saved: Saved) -> Column:

@@ -54,14 +54,18 @@ class DateSpelling:
         if text[4:5] == text[7:8] == "-":  # ISO 8601 is the commonest, and this is quick
             with suppress(ValueError):
                 return _of_datetime(datetime.fromisoformat(text))
-        text = _COMPACT.sub(_with_separators, text.lower())
-        text = _YEAR_AFTER_CLOCK.sub(r"\2 \1", text)
-        clock = _CLOCK.search(text)
-        day = text[: clock.start()] if clock else text
+        day, clock = day_and_clock(text)
         midnight = _midnight(day, self.order, self.last_year) if day else 0.0
         if midnight is None or not text:
             return None
         return _at(clock, midnight) if clock else Moment(midnight)
+
+
+def day_and_clock(text: str) -> tuple[str, re.Match[str] | None]:
+    text = _COMPACT.sub(_with_separators, text.lower())
+    text = _YEAR_AFTER_CLOCK.sub(r"\2 \1", text)
+    clock = _CLOCK.search(text)
+    return text[: clock.start()] if clock else text, clock
 
 
 def fitting_orders(cells: Sequence[Any]) -> list[str]:

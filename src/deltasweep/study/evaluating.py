@@ -105,13 +105,9 @@ def _add_own_metric(scored: ScoredRows, winner: Candidate) -> None:
 
 
 def _about_elapsed_time(winner: Candidate, shown: ScoredRows) -> list[str]:
-    if winner.settings.split.time:
+    name = None if winner.settings.split.time else shown.aspects.leans_on_time()
+    if name is None:
         return []
-    elapsed = [shown.aspects.reliance(column, aspect) for column, aspect in shown.aspects.all if aspect.moves_on]
-    leaned_on = [each for each in elapsed if each.matters]
-    if not leaned_on:
-        return []
-    name = max(leaned_on, key=lambda each: each.rise).column
     return [
         f"The model leans on the elapsed time in {name!r}, and its folds mix earlier and later rows. If it is meant "
         f"for later rows, that flatters it: add {override('split.time', name)} to score it on those."

@@ -11,7 +11,7 @@ from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, written
 from deltasweep.portable.columns.date import moments_of
 from deltasweep.portable.schema import Column
-from deltasweep.portable.times import DAY, HOUR, LAST_YEAR, DateSpelling, Moment, fitting_orders
+from deltasweep.portable.times import DAY, HOUR, LAST_YEAR, DateSpelling, Moment, day_and_clock, fitting_orders
 
 _TO_TELL = 8  # cells, from which a pattern in them is no chance
 
@@ -24,7 +24,8 @@ def with_spelling(column: Column, written_cells: pd.Series, notation: Notation) 
     """Refuses a column with a cell that is no date, or that can be read in two ways."""
     name, distinct = column.name, column.distinct(written_cells, notation)
     cells = distinct.cells.tolist()
-    order = notation.date_order or _order_of(name, cells)
+    days = dict.fromkeys(day_and_clock(written(cell))[0] for cell in cells)  # far fewer than there are time stamps
+    order = notation.date_order or _order_of(name, list(days))
     moments = moments_of(name, distinct, written_cells.index, DateSpelling(order))
     last_year, notices = _century(name, cells, moments, order)
     time_of_day = all(0 <= moment.clock <= DAY for moment in moments)

@@ -27,16 +27,19 @@ class Numbers(TargetKind):
     def find(table: Table, settings: DataSettings, notation: Notation) -> Found | None:
         column = as_numbers(table.find(settings.target, "data.target"), table, settings)
         census = Census(column.distinct(table.cells[column.name], notation), notation)
-        if settings.task != "regression" and not (_is_open(column, settings) and _is_continuous(census)):
+        is_quantity = _is_continuous(census) or (census.holds_durations() and census.levels > MANY)
+        if settings.task != "regression" and not (_is_open(column, settings) and is_quantity):
             return None
         target = NumberTarget(column.name, [], {}, list(column.markers))
-        _check_numbers(table, target, read_numbers(table, column, notation, settings), settings)
+        _check_numbers(table, target, read_numbers(table, Numbers(target).columns[0], notation, settings), settings)
+        if census.holds_durations():
+            return target, [f"Read the durations in {column.name!r} as days."]
         notices = number_notices(column.name, census.distinct, notation)
         return target, notices + stray_notices(column.name, census.distinct, settings)
 
     @property
     def columns(self) -> list[Column]:
-        return [Column(self.target.column, "number", tuple(self.target.markers))]
+        return [Column(self.target.column, "number", tuple(self.target.markers), durations=True)]
 
     def read(self, table: Table, notation: Notation, settings: DataSettings) -> tuple[Mask, Labels]:
         values = read_numbers(table, self.columns[0], notation, settings)

@@ -174,6 +174,7 @@ def _not_a_date(column: str, place: str, cell: Any, order: str | None) -> UserEr
         advice = "The day or the month may be first. Write the year first, or set data.date_order to dmy or mdy."
     elif Notation().number(cell) is not None:
         advice = "A bare number could count days, seconds or milliseconds. Write it as in 2024-01-31 14:30."
+        advice += " A column of years or counts is a number, and needs no place in data.dates."
     else:
         advice = "Write it as in 2024-01-31 14:30, or add it to data.missing if it marks a gap."
     return UserError(f"Column {column!r} holds dates, but {place} has {written(cell)!r}. {advice}")

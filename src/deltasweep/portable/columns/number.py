@@ -95,8 +95,10 @@ def _with_truth_as_numbers(distinct: Distinct) -> Distinct:
 
 
 def _with_durations_as_numbers(distinct: Distinct) -> Distinct:
-    days = np.array([duration(cell) for cell in distinct.cells.tolist()], dtype=np.float64)
-    return replace(distinct, numbers=np.where(np.isnan(days), distinct.numbers, days))
+    numbers = distinct.numbers.copy()
+    is_word = np.isnan(numbers)
+    numbers[is_word] = np.array([duration(cell) for cell in distinct.cells[is_word].tolist()], dtype=np.float64)
+    return replace(distinct, numbers=numbers)
 
 
 class NotANumber(UserError):
