@@ -58,28 +58,27 @@ class TimeTarget(Target):
 
 @dataclass(frozen=True)
 class Periods:
-    """Time as one fold's network sees it. The last period has no end, and an empty one only fills up their number.
+    """Time as one fold's network sees it. The periods end with the fold's last event, after which risks stay level.
 
     Time is counted in expected events: a period's length times its rate. So the network's hazards are multiples of
     the fold's own, z = 0 is the best guess, and the unit of time plays no part.
     """
 
-    starts: list[float]
+    cuts: list[float]  # 0, and the end of each period; an empty one only fills up their number
     rates: list[float]  # events over exposure, among the fold's training rows
     times: list[float]  # of the target's outputs
     shortest: float  # stands in for a time of 0, which would have an event with no exposure
 
     def exposures(self, times: NDArray[Any]) -> Array:
         """Shape (time, period): the part of each period that lies before the time, in expected events."""
-        lengths = np.diff([*self.starts, np.inf])
-        exposures: Array = np.clip(times[:, None] - self.starts, 0, lengths) * self.rates
+        exposures: Array = np.clip(times[:, None] - self.cuts[:-1], 0, np.diff(self.cuts)) * self.rates
         return exposures
 
     def encode(self, labels: NDArray[Any]) -> Array:
         """From each row's time and event to its e and then its y, each with a column for each period."""
         time, event = np.maximum(labels[:, 0], self.shortest), labels[:, 1]
-        last_period = np.searchsorted(self.starts, time) - 1  # a period includes its end
-        return np.hstack([self.exposures(time), np.eye(len(self.starts))[last_period] * event[:, None]])
+        ends_in = (time[:, None] > self.cuts[:-1]) & (time[:, None] <= self.cuts[1:])
+        return np.hstack([self.exposures(time), ends_in * event[:, None]])
 
     def decode(self, hazards: NDArray[Any]) -> Array:
         """risk(t) = 1 - exp(-sum of each period's hazard x its part before t)"""

@@ -23,9 +23,8 @@ def fit_periods(labels: NDArray[Any], weights: NDArray[Any], count: int, times: 
     """Cut at quantiles of the event times. Few events or many ties make fewer periods, and the rest stay empty."""
     shortest = float(labels[labels[:, 0] > 0, 0].min(initial=times[-1])) / 2
     event_times = np.maximum(labels[labels[:, 1] == 1, 0], shortest)
-    cuts = _quantiles(event_times, min(count, len(event_times) // _EVENTS_IN_A_PERIOD))[:-1]
-    starts = [0.0] * (count - len(cuts)) + cuts
-    in_plain_time = Periods(starts, [1.0] * count, list(times), shortest)
+    ends = _quantiles(event_times, min(count, len(event_times) // _EVENTS_IN_A_PERIOD))
+    in_plain_time = Periods([0.0] * (1 + count - len(ends)) + ends, [1.0] * count, list(times), shortest)
     exposure, events = np.split(weights @ in_plain_time.encode(labels), 2)
     return replace(in_plain_time, rates=np.divide(events, exposure, np.zeros(count), where=events > 0).tolist())
 

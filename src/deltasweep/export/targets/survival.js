@@ -1,6 +1,6 @@
 // A hazard for each period, as the risk by each of the model's times.
-function decoded({ starts, rates, times }, hazards) {
-  const exposure = (time, k) => clamp(time - starts[k], 0, (starts[k + 1] ?? Infinity) - starts[k]) * rates[k];
+function decoded({ cuts, rates, times }, hazards) {
+  const exposure = (time, k) => clamp(time - cuts[k], 0, cuts[k + 1] - cuts[k]) * rates[k];
   return times.map((time) => -Math.expm1(-sum(hazards.map((hazard, k) => hazard * exposure(time, k)))));
 }
 

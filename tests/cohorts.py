@@ -1,0 +1,21 @@
+"""Tables of follow-up, with a known truth."""
+
+import numpy as np
+import pandas as pd
+
+
+def cohort(rows=240, seed=0):
+    """The hazard is proportional: its log rises by 0.05 for a year of age, and by 0.7 for smoking."""
+    random = np.random.default_rng(seed)
+    age, smoker = random.normal(60, 12, rows).round(1), random.random(rows) < 0.4
+    happens = 400 * (random.exponential(size=rows) / np.exp(0.05 * (age - 60) + 0.7 * smoker)) ** (1 / 1.3)
+    leaves = random.uniform(50, 1200, rows)
+    return pd.DataFrame(
+        {
+            "age": age,
+            "smoker": np.where(smoker, "yes", "no"),
+            "noise": random.normal(size=rows),
+            "days": np.minimum(happens, leaves).round(),
+            "died": (happens <= leaves).astype(int),
+        }
+    )

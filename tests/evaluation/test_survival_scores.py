@@ -1,0 +1,107 @@
+"""The scores that allow for censoring, against scikit-survival, lifelines and sums written out by hand."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deltasweep.evaluation.comparison import paired_differences
+from deltasweep.evaluation.intervals import influences_of
+from deltasweep.evaluation.metrics import scores
+from deltasweep.evaluation.survival import c_index
+from deltasweep.evaluation.terms import PaddedFolds
+from deltasweep.portable.classification import ClassTarget
+from deltasweep.portable.survival import TimeTarget
+from deltasweep.tasks import task_of
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:deltasweep")
+EVENT = ClassTarget("died", ["0", "1"], {"0": 0, "1": 1}, [])
+TASK = task_of(TimeTarget("days", [], {}, [], event=EVENT, horizons=(2.0, 4.0), edges=(2.0, 6.0), times=(2.0, 4.0, 6.0)))
+
+
+def predictions(times, events, hazards, weights=None):
+    risks = 1 - np.exp(-np.outer(hazards, TASK.target.times))
+    return TASK.predictions(np.column_stack([times, events]).astype(float), risks, weights=weights)
+
+
+def simulated(rows=150, whole_times=False):
+    random = np.random.default_rng(0)
+    hazards = np.exp(random.normal(-1.5, 0.8, rows).round(1))  # so that some predictions tie
+    happens, leaves = random.exponential(1 / hazards), random.uniform(0, 12, rows)
+    times = np.minimum(happens, leaves)
+    return predictions(times.round() if whole_times else times, happens <= leaves, hazards)
+
+
+def test_scores_equal_those_of_scikit_survival():
+    metrics = pytest.importorskip("sksurv.metrics")
+    said = simulated()
+    y = np.rec.fromarrays([said.truth[:, 1] == 1, said.truth[:, 0]])
+    risks = said.outputs[:, :2]
+    brier = metrics.brier_score(y, y, 1 - risks, [2, 4])[1]
+    followed = np.rec.fromarrays([y.f0 & (y.f1 < 5), y.f1.clip(max=5)])  # its weights must be defined for every event
+    auc = metrics.cumulative_dynamic_auc(y, followed, risks, [2, 4])[0]
+    expected = {"brier_2": brier[0], "brier_4": brier[1], "brier": brier.mean(), "roc_auc_2": auc[0], "roc_auc_4": auc[1]}
+    expected["c_index"] = metrics.concordance_index_censored(y.f0, y.f1, risks[:, 0])[0]
+    assert scores(said, expected) == pytest.approx(expected)
+
+
+def test_with_ties_and_weights_the_observed_risks_and_the_curves_are_those_of_lifelines():
+    lifelines = pytest.importorskip("lifelines")
+    said = replace(simulated(whole_times=True), weights=np.arange(150) % 3 + 1)
+    tables = TASK.tables(said)
+    everyone = lifelines.KaplanMeierFitter().fit(*said.truth.T, weights=said.weights)
+    np.testing.assert_allclose(tables["horizons"].observed, 1 - everyone.predict([2, 4]))
+    treat_all = tables["decision_curve"].set_index(["horizon", "threshold"]).treat_all[4, 0.2]
+    assert treat_all == pytest.approx(1 - everyone.predict(4) * 1.25)
+
+    riskiest = said.take(said.outputs[:, 1] > np.quantile(said.outputs[:, 1], 2 / 3))
+    theirs = lifelines.KaplanMeierFitter().fit(*riskiest.truth.T, weights=riskiest.weights)
+    ours = tables["kaplan_meier"].query("risk_group == 3")
+    np.testing.assert_allclose(ours.without_event, theirs.predict(ours.time), atol=1e-12)
+    assert ours.at_risk.tolist() == [(riskiest.truth[:, 0] >= time).sum() for time in ours.time]
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.booleans(), st.integers(1, 9), st.integers(1, 3)), min_size=1, max_size=12))
+def test_harrells_c_counts_every_pair(rows):
+    pairs = [
+        (w * v, (hazard > other) + (hazard == other) / 2)
+        for time, event, hazard, w in rows
+        for later, its_event, other, v in rows
+        if event and (later > time or (later == time and not its_event))
+    ]
+    times, events, hazards, weights = np.array(rows, float).T
+    found = scores(predictions(times, events, hazards / 10, weights), ["c_index"])["c_index"]
+    expected = sum(w * right for w, right in pairs) / sum(w for w, _ in pairs) if pairs else np.nan
+    assert found == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_rows_influence_on_c_is_the_slope_by_its_weight():
+    said = simulated(20, whole_times=True)
+    padded, before = PaddedFolds([said]), scores(said, ["c_index"])["c_index"]
+    after = [scores(replace(said, weights=1 + step), ["c_index"])["c_index"] for step in 1e-6 * np.eye(20)]
+    np.testing.assert_allclose(influences_of(c_index(padded), padded)[0], (np.array(after) - before) / 1e-6, atol=1e-6)
+
+
+def test_the_log_loss_is_of_the_span_of_the_event_or_of_lasting():
+    truth = np.array([[0, 1], [2, 1], [3, 1], [3, 0], [9, 1]], float)
+    said = TASK.predictions(truth, np.tile([0.2, 0.5, 0.6], (5, 1)))
+    expected = -np.log([0.2, 0.2, 0.6 - 0.2, 1 - 0.35, 1 - 0.6]).mean()
+    assert scores(said, ["log_loss"])["log_loss"] == pytest.approx(expected)
+
+
+def test_follow_up_that_ends_at_the_horizon_counts_and_shorter_gives_a_reason():
+    said = predictions([1, 1, 2, 2], [1, 0, 0, 0], np.full(4, np.log(2) / 2))
+    card = TASK.scorecard(said)
+    assert card.values["brier_2"] == pytest.approx(0.25)
+    assert "brier_4" not in card.values and "brier" not in card.values
+    assert card.reasons["brier_4"] == "follow-up ends before the horizon"
+
+
+def test_a_paired_difference_is_that_of_the_scores_and_tells_a_model_from_a_guess():
+    model = simulated()
+    guess = replace(model, outputs=np.tile(model.outputs.mean(0), (150, 1)))
+    for name, difference in paired_differences(guess, model, TASK.metrics).items():
+        assert difference.value == pytest.approx(scores(model, [name])[name] - scores(guess, [name])[name])
+        assert difference.p_value < 0.05, name
