@@ -2,15 +2,29 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import boosted, claims, commands, diagnosis, engine, quality, sizes, skew
+from benchmarks import boosted, claims, commands, diagnosis, engine, quality, sizes, skew, survival
 
-PARTS = ["engine", "commands", "mixed", "size", "predict", "boosted", "gains", "quality", "coverage", "diagnosis"]
+PARTS = [
+    "engine",
+    "commands",
+    "mixed",
+    "size",
+    "predict",
+    "boosted",
+    "gains",
+    "quality",
+    "coverage",
+    "diagnosis",
+    "survival",
+]
 
 parser = argparse.ArgumentParser("make bench", description="Run it while nothing else is running.")
 parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
 parser.add_argument("--data", type=lambda path: Path(path).resolve(), help="the folder of tables in docs/benchmarks.md")
 parser.add_argument("--before", help="the deltasweep command of another release, to time beside this one")
 parser.add_argument("--repeats", type=int, default=3)
+parser.add_argument("--cohorts", nargs="+", choices=survival.TABLES, default=survival.TABLES, help="for survival")
+parser.add_argument("--cache", type=Path, help="a folder outside the project that keeps the survival peers' results")
 options = parser.parse_args()
 if options.data and not options.data.is_dir():
     parser.error(f"{options.data} is not a folder")
@@ -50,5 +64,7 @@ with tempfile.TemporaryDirectory() as name:
     if wanted("coverage"):
         claims.claims()
         skew.skew()
+    if wanted("survival", "survival"):
+        survival.against_the_peers(options.data, options.cohorts, options.repeats, options.cache or scratch)
     if wanted("diagnosis"):
         diagnosis.diagnosis()

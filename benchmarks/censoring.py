@@ -58,12 +58,18 @@ def time_to_event(table):
     yield "Time to an event: Kaplan-Meier's risk", holds((last.low, last.high), truths["risk"])
 
     is_rare = table.uniform() > 0.95
-    x, y = np.column_stack([z, is_rare, table.normal()]), fit_periods(truth, 12, TIMES).encode(truth)
+    x, y = (
+        np.column_stack([z, is_rare, table.normal()]),
+        fit_periods(truth, model.row_weights(), 12, TIMES).encode(truth),
+    )
     number, rare = hazard_ratio_intervals(x, y, model.row_weights(), table.groups, np.eye(3)[:2])
     yield "Hazard ratio of a number", holds(number, 1)
     yield "Hazard ratio of a rare level", holds(rare, 0)
 
-    yield "The risks are too high or low", [bool(TASK.about_the_level(each)) for each in (model, said(table, truth, z + 1))]
+    yield (
+        "The risks are too high or low",
+        [bool(TASK.about_the_level(each)) for each in (model, said(table, truth, z + 1))],
+    )
     blurred, again = (said(table, truth, z + table.normal()) for _ in range(2))
     pairs = [paired_differences(each, blurred, ["log_loss"])["log_loss"] for each in (again, model)]
     yield "`compare`: one time to an event is better", [pair.p_value < SIGNIFICANT for pair in pairs]

@@ -48,7 +48,7 @@ encode:
   bins: 0  # also code each number as this many linear pieces between its quantiles
   flag_gaps: false  # add an input that marks the gaps, in columns with at least min_count of them
   min_count: 5  # categories with fewer training rows are pooled
-  periods: 20  # for data.event: time is cut into this many periods, each with its own hazard
+  periods: 12  # for data.event: time is cut into this many periods, each with its own hazard
 
 train:
   lr: 0.3  # the learning rate

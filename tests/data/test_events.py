@@ -73,7 +73,8 @@ def notices(frame, target):
 
 
 @pytest.mark.parametrize(
-    ("time", "event"), [("time", "DEATH_EVENT"), ("futime", "status"), ("OS.months", "Relapsed"), ("days_to_death", "dead")]
+    ("time", "event"),
+    [("time", "DEATH_EVENT"), ("futime", "status"), ("OS.months", "Relapsed"), ("days_to_death", "dead")],
 )
 def test_follow_up_is_noticed_from_either_side(time, event):
     frame = COHORT.rename(columns={"days": time, "died": event})

@@ -18,7 +18,9 @@ from deltasweep.tasks import task_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:deltasweep")
 EVENT = ClassTarget("died", ["0", "1"], {"0": 0, "1": 1}, [])
-TASK = task_of(TimeTarget("days", [], {}, [], event=EVENT, horizons=(2.0, 4.0), edges=(2.0, 6.0), times=(2.0, 4.0, 6.0)))
+TASK = task_of(
+    TimeTarget("days", [], {}, [], event=EVENT, horizons=(2.0, 4.0), edges=(2.0, 6.0), times=(2.0, 4.0, 6.0))
+)
 
 
 def predictions(times, events, hazards, weights=None):
@@ -42,7 +44,13 @@ def test_scores_equal_those_of_scikit_survival():
     brier = metrics.brier_score(y, y, 1 - risks, [2, 4])[1]
     followed = np.rec.fromarrays([y.f0 & (y.f1 < 5), y.f1.clip(max=5)])  # its weights must be defined for every event
     auc = metrics.cumulative_dynamic_auc(y, followed, risks, [2, 4])[0]
-    expected = {"brier_2": brier[0], "brier_4": brier[1], "brier": brier.mean(), "roc_auc_2": auc[0], "roc_auc_4": auc[1]}
+    expected = {
+        "brier_2": brier[0],
+        "brier_4": brier[1],
+        "brier": brier.mean(),
+        "roc_auc_2": auc[0],
+        "roc_auc_4": auc[1],
+    }
     expected["c_index"] = metrics.concordance_index_censored(y.f0, y.f1, risks[:, 0])[0]
     assert scores(said, expected) == pytest.approx(expected)
 
@@ -63,7 +71,9 @@ def test_with_ties_and_weights_the_observed_risks_and_the_curves_are_those_of_li
     assert ours.at_risk.tolist() == [(riskiest.truth[:, 0] >= time).sum() for time in ours.time]
 
 
-@given(st.lists(st.tuples(st.integers(0, 4), st.booleans(), st.integers(1, 9), st.integers(1, 3)), min_size=1, max_size=12))
+@given(
+    st.lists(st.tuples(st.integers(0, 4), st.booleans(), st.integers(1, 9), st.integers(1, 3)), min_size=1, max_size=12)
+)
 def test_harrells_c_counts_every_pair(rows):
     pairs = [
         (w * v, (hazard > other) + (hazard == other) / 2)
@@ -100,8 +110,8 @@ def test_follow_up_that_ends_at_the_horizon_counts_and_shorter_gives_a_reason():
 
 
 def test_a_paired_difference_is_that_of_the_scores_and_tells_a_model_from_a_guess():
-    model = simulated()
-    guess = replace(model, outputs=np.tile(model.outputs.mean(0), (150, 1)))
+    model = simulated(600)
+    guess = replace(model, outputs=np.tile(model.outputs.mean(0), (600, 1)))
     for name, difference in paired_differences(guess, model, TASK.metrics).items():
         assert difference.value == pytest.approx(scores(model, [name])[name] - scores(guess, [name])[name])
         assert difference.p_value < 0.05, name

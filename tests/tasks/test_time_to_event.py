@@ -36,6 +36,8 @@ def blended():
     return train(frame, {"encode.periods": [3, 12]}, **settings, **evaluate, **keys)
 
 
+@pytest.mark.slow  # for its imports
+@pytest.mark.filterwarnings("ignore:::lifelines")
 def test_one_neuron_is_poisson_regression_on_the_periods_and_close_to_cox():
     lifelines, sm = pytest.importorskip("lifelines"), pytest.importorskip("statsmodels.api")
     frame = COHORT.drop(columns="noise").assign(smoker=(COHORT.smoker == "yes").astype(int))
@@ -47,7 +49,7 @@ def test_one_neuron_is_poisson_regression_on_the_periods_and_close_to_cox():
     periods = frame.merge(pd.DataFrame({"start": cuts[:-1], "end": cuts[1:]}), how="cross").query("days > start")
     x = pd.get_dummies(periods[["age", "smoker", "start"]], columns=["start"], dtype=float)
     y, exposure = periods.died * (periods.days <= periods.end), periods.days.clip(upper=periods.end) - periods.start
-    poisson = sm.GLM(y, x, sm.families.Poisson(), exposure=exposure).fit()
+    poisson = sm.GLM(y, x, sm.families.Poisson(), exposure=exposure - y / 2).fit()
     np.testing.assert_allclose(ours[:, 0], poisson.params[:2], rtol=1e-3)
 
     cox = lifelines.CoxPHFitter().fit(frame, "days", "died")
@@ -65,7 +67,7 @@ def test_the_gradient_check_passes_and_catches_a_delta_without_its_exposure(blen
     assert blended.metrics["gradient_error"] < 1e-7
     wrong = costs.Cost(costs.exp_hazard, lambda z, e_and_y: z.exp() - e_and_y.chunk(2, -2)[1])
     monkeypatch.setitem(costs.COSTS, ("exp", "hazard"), wrong)
-    assert "gradient check failed" in train(split__folds=0, train__epochs=1).verdict
+    assert "gradient check failed" in train(split__folds=0, train__epochs=1, train__lr=0.001).verdict
 
 
 def test_the_model_returns_rising_risks_and_is_stored_whole(blended, tmp_path):
@@ -110,11 +112,14 @@ def test_baselines_learn_folds_share_the_events_and_the_unit_of_time_changes_no_
     assert np.ptp(days.predictions.groupby("fold").event.sum()) <= 1
 
 
-def test_finer_periods_win_nothing_from_tied_times():
-    """A likelihood by density would rise without end as the periods close in on whole years."""
+@pytest.mark.parametrize("periods", [6, 40])
+def test_with_whole_years_and_times_of_0_the_mean_risk_is_kaplan_meiers(periods):
     yearly = COHORT.assign(days=(COHORT.days / 200).round())
-    losses = train(yearly, {"encode.periods": [6, 60]}).leaderboard.cv_log_loss
-    assert (yearly.days == 0).any() and np.ptp(losses) < 0.02 * losses.min()
+    keys = {"split__test_size": 0, "split__folds": 0, "encode__periods": periods, "evaluate__horizons": [1, 2]}
+    risks = train(yearly, **keys, model="neuron").model.predict(yearly).mean()
+    hazards = [yearly.died[yearly.days == year].sum() / (yearly.days >= year).sum() for year in range(3)]
+    assert hazards[0] > 0.05
+    np.testing.assert_allclose(risks[1:], 1 - np.cumprod(1 - np.array(hazards))[1:], atol=0.02)
 
 
 def test_a_horizon_too_far_is_refused_with_one_that_works():
@@ -133,7 +138,7 @@ def test_keys_of_other_tasks_are_refused(key, value):
 @given(st.lists(st.tuples(st.integers(0, 6), st.booleans()), min_size=1, max_size=40), st.integers(1, 9))
 def test_periods_hold_every_event_and_expect_as_many(rows, count):
     labels = np.array([*rows, (3, 1)], float)
-    periods = fit_periods(labels, count, [1.0, 2.5, 7.0])
+    periods = fit_periods(labels, np.ones(len(labels)), count, [1.0, 2.5, 7.0])
     exposures, events = np.hsplit(periods.encode(labels), 2)
     assert events.sum(1).tolist() == labels[:, 1].tolist() and (exposures[events > 0] > 0).all()
     np.testing.assert_allclose(exposures.sum(0), events.sum(0))

@@ -35,7 +35,8 @@ class Trial(Candidate):
     @classmethod
     def of(cls, job: Job, data: SplitDataset) -> "Trial":
         rows, columns = int(data.split.training[-1].sum()), len(data.dataset.schema.columns)
-        job = replace(job, settings=sized(data.task.complete(job.settings), rows, columns))
+        most_steps = data.task.most_steps(data.dataset.labels[data.split.train])
+        job = replace(job, settings=sized(data.task.complete(job.settings), rows, columns, most_steps))
         identity = [hashes_of(job, data), job.recipe(), job.extras]
         text = json.dumps(identity, sort_keys=True, default=str)
         return cls(job, data, hashlib.sha256(text.encode()).hexdigest()[:32])

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import stdtrit
 
-from deltasweep.data.targets.survival import KaplanMeier
+from deltasweep.data.kaplan_meier import KaplanMeier
 from deltasweep.evaluation.baselines import number_trees
 from deltasweep.evaluation.confidence import HIGH
 from deltasweep.evaluation.dependent_rows import sums_by_group
@@ -68,8 +68,8 @@ def hazard_ratio_intervals(
     x, changes = basis[:, :-1], changes[:, :-1]  # the periods' levels stand in for the bias
     exposure, events = np.hsplit(y, 2)
     count = effective_count(weights, groups)
-    freedom = min(count - 1, np.count_nonzero(events))
-    if freedom < FEWEST_GROUPS - 1 or np.count_nonzero(events) <= x.shape[1]:
+    freedom = min(count - 1, float(events.sum()))
+    if freedom < FEWEST_GROUPS - 1 or events.sum() <= x.shape[1]:
         return ["no interval: too few independent events"] * len(changes)
 
     lesson = Lesson(x, y, weights, groups, x, 0)
@@ -109,7 +109,8 @@ def _cost(w: Array, lesson: Lesson, penalty: float) -> tuple[float, Array]:
 
 def _ratios(x: Array, w: Array) -> Array:
     """In the precision of x, since NumPy would otherwise copy all of it as float64."""
-    return np.exp((x @ w.astype(x.dtype)).clip(-LARGEST_Z, LARGEST_Z), dtype=np.float64)
+    z: Array = (x @ w.astype(x.dtype)).astype(np.float64)
+    return np.asarray(np.exp(z.clip(-LARGEST_Z, LARGEST_Z)))
 
 
 def _levels(lesson: Lesson, ratios: Array) -> Array:

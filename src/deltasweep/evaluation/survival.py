@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.targets.survival import KaplanMeier
+from deltasweep.data.kaplan_meier import KaplanMeier
 from deltasweep.evaluation.predictions import EPSILON, Array, Predictions, pooled
 from deltasweep.evaluation.terms import PaddedFolds, Terms
 from deltasweep.portable.survival import TimeTarget

@@ -46,14 +46,16 @@ class TimeTarget(Target):
     def time_shares(self) -> Array:
         """The time that each output stands for, up to the last horizon, on a curve that is straight between them."""
         ends = np.minimum([0, *self.times, self.times[-1]], self.horizons[-1])
-        return (ends[2:] - ends[:-2]) / 2
+        shares: Array = (ends[2:] - ends[:-2]) / 2
+        return shares
 
     def for_display(self) -> dict[str, Any]:
         return {"event": self.event.column, "horizons": self.horizons, "times": self.times}
 
     def time_without_event(self, risks: Array) -> Array:
         """Its expected value up to the last horizon, which is the area above the curve of risks."""
-        return self.horizons[-1] - (risks * self.time_shares).sum(1)
+        time_lost: Array = (risks * self.time_shares).sum(1)
+        return self.horizons[-1] - time_lost
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Periods:
     cuts: list[float]  # 0, and the end of each period; an empty one only fills up their number
     rates: list[float]  # events over exposure, among the fold's training rows
     times: list[float]  # of the target's outputs
-    shortest: float  # stands in for a time of 0, which would have an event with no exposure
+    resolution: float  # the smallest difference between two of the fold's times, such as 1 for whole days
 
     def exposures(self, times: NDArray[Any]) -> Array:
         """Shape (time, period): the part of each period that lies before the time, in expected events."""
@@ -75,10 +77,16 @@ class Periods:
         return exposures
 
     def encode(self, labels: NDArray[Any]) -> Array:
-        """From each row's time and event to its e and then its y, each with a column for each period."""
-        time, event = np.maximum(labels[:, 0], self.shortest), labels[:, 1]
-        ends_in = (time[:, None] > self.cuts[:-1]) & (time[:, None] <= self.cuts[1:])
-        return np.hstack([self.exposures(time), ends_in * event[:, None]])
+        """From each row's time and event to its e and then its y, each with a column for each period.
+
+        An event on day 5 came at some point in that day, so it is given half of it. With a whole day, heavy ties
+        would make every risk too low. A time of 0 counts as half a day, so that its event has some exposure too.
+        """
+        time, event = np.maximum(labels[:, 0], self.resolution / 2), labels[:, 1]
+        y = event[:, None] * (time[:, None] > self.cuts[:-1]) * (time[:, None] <= self.cuts[1:])
+        e = self.exposures(time)
+        last_day = np.minimum(e, np.multiply(self.rates, self.resolution))
+        return np.hstack([e - y * last_day / 2, y])
 
     def decode(self, hazards: NDArray[Any]) -> Array:
         """risk(t) = 1 - exp(-sum of each period's hazard x its part before t)"""

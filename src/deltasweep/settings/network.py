@@ -21,7 +21,7 @@ class EncodeSettings(Section):
     bins: int = setting(0, whole(0, 256))
     flag_gaps: bool = setting(False, rules.flag)
     min_count: int = setting(5, whole(1, 10**9))
-    periods: int = setting(20, whole(1, 100))
+    periods: int = setting(12, whole(1, 100))
 
 
 def by_member(default: Any, rule: rules.Rule) -> Any:

@@ -77,14 +77,15 @@ _ALL_BINS = 1000  # over all the columns
 _FEWEST_BINS = 4
 
 
-def sized(settings: Settings, rows: int, columns: int) -> Settings:
+def sized(settings: Settings, rows: int, columns: int, most_steps: int | None = None) -> Settings:
     """`rows` are those that one fold trains on. A batch size or a number of steps that is given stays."""
     if not settings.auto_size:
         return settings
+    steps = round(_STEPS_AT_1000_ROWS * (rows / 1000) ** (1 / 3))
     train = replace(
         settings.train,
         batch_size=settings.train.batch_size or min(max(rows // 64, 128), 512),
-        steps_per_epoch=settings.train.steps_per_epoch or round(_STEPS_AT_1000_ROWS * (rows / 1000) ** (1 / 3)),
+        steps_per_epoch=settings.train.steps_per_epoch or min(steps, most_steps or steps),
     )
     most_bins = max(_FEWEST_BINS, _ALL_BINS // columns)
     return replace(settings, train=train, encode=replace(settings.encode, bins=min(settings.encode.bins, most_bins)))

@@ -95,6 +95,10 @@ class Task(ABC):
         """With whatever it takes from the training rows, and shares among all configurations."""
         return self.target
 
+    def most_steps(self, truth: NDArray[Any]) -> int | None:
+        """In an epoch under `auto_size`, if these training labels say less than their number suggests."""
+        return None
+
     def predictions(self, *arrays: Any, **named: Any) -> Predictions:
         return Predictions(*arrays, **named)
 

@@ -27,6 +27,8 @@ from deltasweep.tasks.timeline import fit_periods, with_times
 
 _ROWS_FOR_THIRDS = 45  # fewer rows are drawn as two halves
 _WELL_FOLLOWED = 10  # rows at a horizon
+_EVENTS_FOR_A_STEP = 50
+_FEWEST_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,10 @@ class Survival(Task):
     def fitted_target(self, truth: NDArray[Any], settings: Settings) -> TimeTarget:
         return with_times(self.target, truth, settings.evaluate.horizons)
 
+    def most_steps(self, truth: NDArray[Any]) -> int:
+        """What a table can teach lies in its events. With few, a network would be past its best after one epoch."""
+        return max(_FEWEST_STEPS, round(truth[:, 1].sum() / _EVENTS_FOR_A_STEP))
+
     def last_layer(self, settings: Settings) -> HazardLayer:
         return HazardLayer(settings.encode.periods)
 
@@ -95,15 +101,27 @@ class Survival(Task):
     def tables(self, predictions: Predictions) -> dict[str, pd.DataFrame]:
         assert isinstance(predictions, RiskPredictions)
         tables = {
-            "horizons": _by_horizon(predictions),
+            "horizons": self.by_horizon(predictions),
             "kaplan_meier": curves_by_risk(predictions, 3 if len(predictions) >= _ROWS_FOR_THIRDS else 2),
         }
         known = {horizon: rows for horizon in self.target.horizons if len(rows := predictions.at(horizon))}
-        for name, curve in {"calibration": calibration_curve, "decision_curve": decision_curve}.items():
-            if known:
-                curves = pd.concat({horizon: curve(rows) for horizon, rows in known.items()}, names=["horizon"])
-                tables[name] = curves.reset_index("horizon").reset_index(drop=True)
+        if known:
+            tables["calibration"] = _stacked({horizon: calibration_curve(rows) for horizon, rows in known.items()})
+            tables["decision_curve"] = _stacked({horizon: decision_curve(rows) for horizon, rows in known.items()})
         return tables
+
+    def by_horizon(self, predictions: Predictions) -> pd.DataFrame:
+        """The rows still followed, the mean predicted risk, and Kaplan-Meier's with its 95% interval."""
+        assert isinstance(predictions, RiskPredictions)
+        rows = []
+        for horizon in predictions.target.horizons:
+            known = predictions.at(horizon)
+            observed = [np.nan] * 3
+            if len(known):
+                observed = [np.average(known.truth, weights=known.weights), *share_interval(known.truth, known)]
+            predicted = np.average(predictions.risks(horizon), weights=predictions.row_weights())
+            rows.append((horizon, predictions.count(predictions.truth[:, 0] >= horizon), predicted, *observed))
+        return pd.DataFrame(rows, columns=["horizon", "followed", "predicted", "observed", "low", "high"])
 
     def subgroup_metrics(self) -> tuple[str, ...]:
         at_the_last = (self._at_each(name)[-1] for name in ("calibration_intercept", "roc_auc", "calibration_slope"))
@@ -121,22 +139,25 @@ class Survival(Task):
         return f"On {counted(card.predictions.count(), rows)}, with {events}, {scores}."
 
     def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
-        assert isinstance(card.predictions, RiskPredictions)
-        table = _by_horizon(card.predictions).dropna(subset="observed")
-        sentences = []
-        if thin := [time_text(horizon) for horizon in table["horizon"][table["followed"] < _WELL_FOLLOWED]]:
+        table = self.by_horizon(card.predictions).dropna(subset="observed")
+        thin = [time_text(horizon) for horizon in table["horizon"][table["followed"] < _WELL_FOLLOWED]]
+        sentences = self.about_the_level(card.predictions)
+        if thin:
             sentences.append(
                 f"Fewer than {_WELL_FOLLOWED} of these rows are followed up to {joined(thin)}, so the scores there "
                 "rest on very few."
             )
-        for last in table.tail(1).itertuples():  # one test, so that chance does not get several tries
-            if not last.low <= last.predicted <= last.high:
-                sentences.append(
-                    f"The risks are too {'high' if last.predicted > last.high else 'low'} for these rows: by "
-                    f"{time_text(last.horizon)} they average {last.predicted:.1%}, and Kaplan-Meier gives "
-                    f"{last.observed:.1%} (95% interval: {last.low:.1%} to {last.high:.1%})."
-                )
         return sentences
+
+    def about_the_level(self, predictions: Predictions) -> list[str]:
+        """At the last horizon that these rows reach. It is one test, so that chance does not get several tries."""
+        return [
+            f"The risks are too {'high' if last.predicted > last.high else 'low'} for these rows: by "
+            f"{time_text(last.horizon)} they average {last.predicted:.1%}, and Kaplan-Meier gives "
+            f"{last.observed:.1%} (95% interval: {last.low:.1%} to {last.high:.1%})."
+            for last in self.by_horizon(predictions).dropna(subset="observed").tail(1).itertuples()
+            if not last.low <= last.predicted <= last.high
+        ]
 
     def prediction_in_words(self) -> tuple[str, str]:
         risk = f"risk by {time_text(self.target.horizons[-1])}"
@@ -159,14 +180,5 @@ class Survival(Task):
         return [f"{metric}_{time_text(horizon)}" for horizon in self.target.horizons]
 
 
-def _by_horizon(predictions: RiskPredictions) -> pd.DataFrame:
-    """The rows still followed, the mean predicted risk, and Kaplan-Meier's with its 95% interval."""
-    rows = []
-    for horizon in predictions.target.horizons:
-        known = predictions.at(horizon)
-        observed = [np.nan] * 3
-        if len(known):
-            observed = [np.average(known.truth, weights=known.weights), *share_interval(known.truth, known)]
-        predicted = np.average(predictions.risks(horizon), weights=predictions.row_weights())
-        rows.append((horizon, predictions.count(predictions.truth[:, 0] >= horizon), predicted, *observed))
-    return pd.DataFrame(rows, columns=["horizon", "followed", "predicted", "observed", "low", "high"])
+def _stacked(by_horizon: dict[float, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(by_horizon, names=["horizon"]).reset_index("horizon").reset_index(drop=True)

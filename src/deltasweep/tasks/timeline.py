@@ -21,10 +21,10 @@ _ROUND = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 
 def fit_periods(labels: NDArray[Any], weights: NDArray[Any], count: int, times: Sequence[float]) -> Periods:
     """Cut at quantiles of the event times. Few events or many ties make fewer periods, and the rest stay empty."""
-    shortest = float(labels[labels[:, 0] > 0, 0].min(initial=times[-1])) / 2
-    event_times = np.maximum(labels[labels[:, 1] == 1, 0], shortest)
+    resolution = float(min(np.diff(np.union1d(0, labels[:, 0])), default=1))
+    event_times = np.maximum(labels[labels[:, 1] == 1, 0], resolution / 2)
     ends = _quantiles(event_times, min(count, len(event_times) // _EVENTS_IN_A_PERIOD))
-    in_plain_time = Periods([0.0] * (1 + count - len(ends)) + ends, [1.0] * count, list(times), shortest)
+    in_plain_time = Periods([0.0] * (1 + count - len(ends)) + ends, [1.0] * count, list(times), resolution)
     exposure, events = np.split(weights @ in_plain_time.encode(labels), 2)
     return replace(in_plain_time, rates=np.divide(events, exposure, np.zeros(count), where=events > 0).tolist())
 

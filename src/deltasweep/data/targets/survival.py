@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from deltasweep.data.columns.census import MANY
+from deltasweep.data.kaplan_meier import median_time
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
@@ -49,9 +51,10 @@ class Times(TargetKind):
         found = Numbers.find(table, as_a_number, notation)
         assert found
         time, notices = found
-        event = _find_event(table, table.find(settings.event, "data.event"), settings, notation)
-        if event.column == time.column:
-            raise UserError(f"data.target and data.event both name {time.column!r}. data.target is the time.")
+        name = table.find(settings.event, "data.event")
+        if name == time.column:
+            raise UserError(f"data.target and data.event both name {name!r}. data.target is the time.")
+        event = _find_event(table, name, settings, notation)
         target = TimeTarget(**vars(time), event=event)
         _check(target, Times(target).read(table, notation, settings)[1])
         if NO_EVENT.search(words_of(event.column)) and not settings.positive:
@@ -148,62 +151,22 @@ class ByEvent(GroupedLabels):
         return [] if self.labels.any() else ["The test set has no event, so it cannot tell how well rows are ranked."]
 
 
-@dataclass(frozen=True)
-class KaplanMeier:
-    """The share of rows that remain, as a step function of time."""
-
-    times: NDArray[np.float64]  # each once, rising
-    ended: NDArray[np.float64]  # at each time, the weight of the rows that end in what is counted
-    at_risk: NDArray[np.float64]  # and of those that could have
-
-    @classmethod
-    def of_events(cls, labels: Labels, weights: NDArray[np.float64] | None = None) -> "KaplanMeier":
-        weights = np.ones(len(labels)) if weights is None else weights
-        times, places = np.unique(labels[:, 0], return_inverse=True)
-        leaving = np.bincount(places, weights, len(times))
-        return cls(times, np.bincount(places, weights * labels[:, 1], len(times)), leaving[::-1].cumsum()[::-1])
-
-    @classmethod
-    def of_censoring(cls, labels: Labels, weights: NDArray[np.float64]) -> "KaplanMeier":
-        """Where an event and a censoring share a time, the event came first."""
-        events = cls.of_events(labels, weights)
-        censored = cls.of_events(labels * [1, -1] + [0, 1], weights).ended
-        return cls(events.times, censored, events.at_risk - events.ended)
-
-    @property
-    def hazards(self) -> NDArray[np.float64]:
-        return np.divide(self.ended, self.at_risk, np.zeros(len(self.times)), where=self.ended > 0).clip(max=1)
-
-    def after(self, times: Any) -> NDArray[np.float64]:
-        return self._steps[np.searchsorted(self.times, times, "right")]
-
-    def before(self, times: Any) -> NDArray[np.float64]:
-        return self._steps[np.searchsorted(self.times, times, "left")]
-
-    @property
-    def _steps(self) -> NDArray[np.float64]:
-        return np.append(1, np.cumprod(1 - self.hazards))
-
-
-def median_time(labels: Labels) -> float | None:
-    """The first time by which half have had the event. None if follow-up ends before that."""
-    curve = KaplanMeier.of_events(labels)
-    reached = curve.times[curve.after(curve.times) <= 0.5 + 1e-12]
-    return float(reached[0]) if len(reached) else None
-
-
 def _find_event(table: Table, name: str, settings: DataSettings, notation: Notation) -> ClassTarget:
     found, labels = find_labels(table, name, settings, notation)
     held = listing(labels.values())
     if not labels:
         raise UserError(f"data.event names {name!r}, which is empty.")
+    if len(labels) > MANY:
+        raise UserError(
+            f"data.event names {name!r}, which has {len(labels):,} different values. data.target is the time, and "
+            "data.event the column that says whether the event came at that time."
+        )
+    events = _events_by_meaning(labels)
     if settings.positive:
         known = Levels(labels, found.as_written, Notation())
         events = {known.find(label) for label in settings.positive} & labels.keys()
         if not events:
             raise UserError(f"data.positive names {listing(settings.positive)}, but {name!r} holds {held}.")
-    else:
-        events = _events_by_meaning(labels)
     others = [level for level in labels if level not in (events or ())]
     if len(labels) > 2 and len(others) > 1:
         raise UserError(
