@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from deltasweep.api.inspecting import inspect
     from deltasweep.api.model import Notice
     from deltasweep.api.network_estimators import NetworkClassifier, NetworkRegressor
     from deltasweep.api.result import Result
@@ -29,6 +30,7 @@ __all__ = [
     "TableRegressor",
     "UserError",
     "evaluate",
+    "inspect",
     "load",
     "train",
 ]
@@ -46,6 +48,7 @@ _HOMES = {
     "TableRegressor": "api.table_estimators",
     "UserError": "errors",
     "evaluate": "api.using",
+    "inspect": "api.inspecting",
     "load": "api.using",
     "train": "api.training",
 }

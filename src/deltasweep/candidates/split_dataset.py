@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data import leaks
 from deltasweep.data.columns import fit_encoder
 from deltasweep.data.columns.base import TrainingRows
 from deltasweep.data.dataset import Dataset
@@ -122,6 +121,4 @@ def predictions_of(dataset: Dataset, rows: NDArray[Any], outputs: NDArray[np.flo
 
 
 def copies_in(dataset: Dataset) -> NDArray[np.int64]:
-    """By row, a number that only its repeats share."""
-    numbers, _ = leaks.group_repeats(leaks.as_codes(dataset.features))
-    return numbers
+    return dataset.copies

@@ -33,6 +33,7 @@ _NO_FOLDER = ("hydra.run.dir=.", "hydra.output_subdir=null")
 
 WORK = {
     "train": Work(train.train, train.sweep),
+    "inspect": Work(train.inspect_one, train.inspect_sweep, _NO_FOLDER),
     "predict": Work(using.predict),
     "evaluate": Work(using.evaluate),
     "export": Work(export.export),

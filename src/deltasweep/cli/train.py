@@ -1,4 +1,4 @@
-"""`deltasweep train`, `rerun` and `check-gradients`: from a config to jobs. study.py runs them."""
+"""`deltasweep train`, `rerun`, `inspect` and `check-gradients`: from a config to jobs. study.py runs them."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -74,6 +74,25 @@ def rerun(terminal: Terminal) -> None:
         changes = ChangesListener(terminal, stored.tags)
         with executor_for(jobs) as executor:
             study(jobs, executor, store, new_output_folder(), terminal, [changes])
+
+
+def inspect_one(config: Mapping[str, Any], terminal: Terminal) -> None:
+    _inspect(Jobs([Job.of(config)]), terminal)
+
+
+def inspect_sweep(multirun: Multirun, terminal: Terminal) -> None:
+    _inspect(multirun.jobs(), terminal)
+
+
+def _inspect(jobs: Jobs, terminal: Terminal) -> None:
+    terminal.status.begin("Reading the table")
+    from deltasweep.data.loading import read_training_table
+    from deltasweep.study.inspecting import inspections
+
+    for place, inspection in enumerate(inspections(read_training_table, jobs)):
+        terminal.say(*([""] if place else []), *inspection.about_the_table())  # also if it then cannot be split
+        terminal.say(*inspection.about_the_split())
+        terminal.give(inspection.to_dict())
 
 
 def check_one(config: Mapping[str, Any], terminal: Terminal) -> None:

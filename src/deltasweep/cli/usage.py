@@ -15,9 +15,10 @@ from deltasweep.support.wording import suggest
 
 _TRAINING_KEYS = ("train", "model/mlp")
 _TABLE_KEYS = ("commands/table", "commands/store")
+_MAIN_TABLE_KEYS = ("experiment", "data.path", "data.target", "data.drop", "split.group", "split.time")
 _MAIN_TRAINING_KEYS = (
-    *("experiment", "data.path", "data.target", "data.drop", "split.group", "split.time", "model.hidden"),
-    *("train.lr", "train.l2_lambda", "train.epochs", "evaluate.threshold", "tracking.register"),
+    *_MAIN_TABLE_KEYS,
+    *("model.hidden", "train.lr", "train.l2_lambda", "train.epochs", "evaluate.threshold", "tracking.register"),
 )
 _KEY_LINE = re.compile(r"(?P<indent> *)(?:- )?(?P<key>\w+):(?: +(?P<value>.+?)  # (?P<meaning>.*))?$")
 _SEARCH = re.compile(r"[^=]+=\s*((tag|int|float)\(.*)?interval\([^()]*,[^()]*\)[\s)]*")
@@ -36,6 +37,7 @@ class Command(NamedTuple):
     does: str
     key_files: tuple[str, ...]  # of conf/; the first is the one that Hydra composes
     has_json: bool = False
+    main_keys: tuple[str, ...] = _MAIN_TRAINING_KEYS  # of train.yaml, for --help
 
     @property
     def config(self) -> str:
@@ -45,6 +47,9 @@ class Command(NamedTuple):
 COMMANDS = {
     "train": Command(
         "[-m] [--config-dir FOLDER]", "train, cross-validate, test and log; -m sweeps", _TRAINING_KEYS, True
+    ),
+    "inspect": Command(
+        "[--config-dir FOLDER]", "show how a table is read and split", _TRAINING_KEYS, True, _MAIN_TABLE_KEYS
     ),
     "predict": Command("input=FILE output=FILE", "add predictions to a table", ("commands/predict", *_TABLE_KEYS)),
     "evaluate": Command("input=FILE", "score a labelled table", ("commands/evaluate", *_TABLE_KEYS), True),
@@ -133,7 +138,7 @@ def _help_for(name: str, topics: Sequence[str]) -> str:
         if asked := [key for key in keys if key[0].partition(".")[0] in topics]:
             keys = asked
         else:
-            heading, keys = "The main keys", [key for key in keys if key[0] in _MAIN_TRAINING_KEYS]
+            heading, keys = "The main keys", [key for key in keys if key[0] in command.main_keys]
 
     lines = [" ".join(filter(None, words)), "", f"{command.does.capitalize()}. {heading}, with their defaults:", ""]
     for key, default, meaning in keys:

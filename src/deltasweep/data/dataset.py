@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.data import leaks, splits
 from deltasweep.data.columns import KINDS, kind_of, with_profiles
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels
 from deltasweep.data.targets import TargetKind, target_kind
 from deltasweep.portable.cells import Distinct, Notation, written
 from deltasweep.portable.schema import Schema, Target
+from deltasweep.settings import SplitSettings
 from deltasweep.support.wording import count
 
 
@@ -44,6 +46,30 @@ class Dataset:
     @property
     def grouped_labels(self) -> GroupedLabels:
         return self.target_kind.grouped(self.labels, self.groups)
+
+    @cached_property
+    def copies(self) -> NDArray[np.int64]:
+        """By row, a number that only its repeats share."""
+        numbers, _ = leaks.group_repeats(leaks.as_codes(self.features))
+        return numbers
+
+    @property
+    def in_test_file(self) -> NDArray[np.bool_] | None:
+        """The rows of `split.test_path`, if there is one."""
+        return None
+
+    def split(self, settings: SplitSettings, seed: int) -> splits.Split:
+        times = pd.Series(self.column(settings.time, "split.time"), self.table.cells.index) if settings.time else None
+        return splits.split(
+            self.grouped_labels,
+            settings,
+            seed,
+            group_names=self.group_names,
+            times=times,
+            given_test=self.in_test_file if settings.test_path else None,
+            copies=self.copies if settings.group or settings.test_path else None,
+            notation=self.schema.notation,
+        )
 
     def column(self, name: str, key: str) -> NDArray[np.object_]:
         """Any column of the table as text, with None for a gap. `key` is the setting that names it."""

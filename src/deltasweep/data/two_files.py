@@ -26,7 +26,7 @@ class TwoFiles(Dataset):
     second: Dataset
 
     @property
-    def in_second(self) -> NDArray[np.bool_]:
+    def in_test_file(self) -> NDArray[np.bool_]:
         return np.arange(len(self.labels)) >= len(self.first.labels)
 
     @cached_property

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.candidates.split_dataset import SplitDataset, copies_in
+from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.data.columns import contrasts
 from deltasweep.data.columns.base import MISSING, Contrast
 from deltasweep.evaluation.effects import MOST_WORK
@@ -106,5 +106,5 @@ def _independent_units(data: SplitDataset) -> NDArray[np.int64]:
     """For each training row: its group or, where those are too few, its set of repeated rows."""
     units = data.dataset.groups[data.split.train]
     if len(np.unique(units)) < FEWEST_GROUPS:
-        return copies_in(data.dataset)[data.split.train]
+        return data.dataset.copies[data.split.train]
     return units

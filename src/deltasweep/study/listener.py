@@ -1,13 +1,17 @@
 """How the terminal, the progress bar and MLflow follow a study."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from deltasweep.candidates.blend import Blend
-from deltasweep.candidates.split_dataset import SplitDataset
-from deltasweep.candidates.trial import Trial
-from deltasweep.study.leaderboard import Leaderboard
-from deltasweep.study.result import StudyResult
-from deltasweep.training.fit import Curves
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # these bring in PyTorch, which loading a table does without
+    from deltasweep.candidates.blend import Blend
+    from deltasweep.candidates.split_dataset import SplitDataset
+    from deltasweep.candidates.trial import Trial
+    from deltasweep.study.leaderboard import Leaderboard
+    from deltasweep.study.result import StudyResult
+    from deltasweep.training.fit import Curves
 
 TRAINING = "Training"  # the phase in which `progressed` comes
 

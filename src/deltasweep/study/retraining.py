@@ -19,7 +19,6 @@ from deltasweep.executors.base import Executor
 from deltasweep.settings import EvaluateSettings, SearchSettings, Settings, SplitSettings
 from deltasweep.study.comparing import Gap
 from deltasweep.study.findings import WinnerFindings
-from deltasweep.study.splitting import split_of
 from deltasweep.support.wording import figure
 
 
@@ -61,9 +60,7 @@ def _all_rows(winner: Candidate, with_folds: bool) -> SplitDataset:
     if with_folds:
         split = replace(settings.split, test_size=0, test_groups=(), test_path=None, time=None)
     dataset = winner.data.dataset
-    return SplitDataset(
-        dataset, replace(split_of(dataset, split, settings.split_seed), forward=bool(settings.split.time))
-    )
+    return SplitDataset(dataset, replace(dataset.split(split, settings.split_seed), forward=bool(settings.split.time)))
 
 
 def _again(trial: Trial, data: SplitDataset) -> Trial:

@@ -4,15 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-import pandas as pd
-
 from deltasweep.candidates.encoding import encode
-from deltasweep.candidates.split_dataset import SplitDataset, copies_in
+from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
-from deltasweep.data import splits
 from deltasweep.data.captions import captions_of
-from deltasweep.data.dataset import Dataset
-from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.evaluation.own_metric import own_metric
 from deltasweep.settings import DataSettings, SplitSettings
@@ -47,7 +42,7 @@ class Splits:
         key = settings.data, replace(settings.split, seed=settings.split_seed)
         if key not in self._splits:
             dataset = self._datasets[dataset_key(settings)]
-            split = split_of(dataset, settings.split, settings.split_seed)
+            split = dataset.split(settings.split, settings.split_seed)
             target = task_of(dataset.target).fitted_target(dataset.labels[split.train], settings)
             self._splits[key] = SplitDataset(
                 dataset if target is dataset.target else replace(dataset, target=target), split
@@ -64,21 +59,6 @@ def split(datasets: Datasets, jobs: Jobs, listeners: Sequence[Listener]) -> Spli
     for listener in listeners:
         listener.planned(found.all(), trials)
     return found
-
-
-def split_of(dataset: Dataset, settings: SplitSettings, seed: int) -> splits.Split:
-    return splits.split(
-        dataset.grouped_labels,
-        settings,
-        seed,
-        group_names=dataset.group_names,
-        times=pd.Series(dataset.column(settings.time, "split.time"), dataset.table.cells.index)
-        if settings.time
-        else None,
-        given_test=dataset.in_second if isinstance(dataset, TwoFiles) and settings.test_path else None,
-        copies=copies_in(dataset) if settings.group or settings.test_path else None,
-        notation=dataset.schema.notation,
-    )
 
 
 def _check(jobs: Jobs, trials: list[Trial]) -> None:

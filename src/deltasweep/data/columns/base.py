@@ -15,6 +15,7 @@ from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.base import Coding
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
+from deltasweep.support.wording import count
 
 MISSING = "(missing)"  # how tables and figures name the gaps
 _INNER_FOLDS = 5
@@ -158,6 +159,14 @@ class Kind(ABC, Generic[ItsCoding]):
     def text(self, value: Any) -> str:
         """One value, for a sentence or an axis."""
         return f"{value:.6g}" if isinstance(value, float) else self.column.spellings.get(value, str(value))
+
+    def summary(self, known: pd.Series) -> dict[str, Any]:
+        """What the column holds, as JSON values."""
+        return {"distinct": known.nunique()}
+
+    def describe(self, known: pd.Series) -> str:
+        """The summary in a few words."""
+        return count(known.nunique(), "different value")
 
     def shown(self, values: pd.Series) -> pd.Series:
         """The values as the user would write them."""

@@ -1,7 +1,9 @@
 """A column of categories, which is what any column is that no other kind takes."""
 
+import reprlib
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -77,6 +79,15 @@ class Category(Kind[CategoryCoding]):
 
     def example(self) -> str | None:
         return self.column.spellings.get(str(self.column.commonest))
+
+    def summary(self, known: pd.Series) -> dict[str, Any]:
+        """The rows of each level, the commonest first."""
+        return {"levels": {self._spelling(level): rows for level, rows in known.value_counts().items() if rows}}
+
+    def describe(self, known: pd.Series) -> str:
+        levels = self.summary(known)["levels"]
+        named = (f"{reprlib.repr(level)} ({rows:,})" for level, rows in levels.items())
+        return f"{count(len(levels), 'level')}: {listing(named, 3)}"
 
     def shown(self, values: pd.Series) -> pd.Series:
         return values.map(self._spelling, na_action="ignore").astype(object)

@@ -140,6 +140,12 @@ class Date(Kind[DateCoding]):
     def _clock(self, features: pd.DataFrame) -> pd.Series:
         return features[self.column.name] + self._zone
 
+    def summary(self, known: pd.Series) -> dict[str, Any]:
+        return {"earliest": self.text(known.min()), "latest": self.text(known.max())}
+
+    def describe(self, known: pd.Series) -> str:
+        return "{earliest} to {latest}".format(**self.summary(known))
+
     def text(self, value: float) -> str:
         """As the column's own clock shows it."""
         if self.column.time_of_day:

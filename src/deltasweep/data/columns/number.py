@@ -135,6 +135,16 @@ class Number(Kind[NumberCoding]):
     def example(self) -> float | None:
         return self.column.median
 
+    def summary(self, known: pd.Series) -> dict[str, Any]:
+        profile = self.profiled(known)
+        unit = "days" if self.column.durations else self.column.unit.replace("%", "")  # 45% is read as 0.45
+        return {"minimum": profile.minimum, "median": profile.median, "maximum": profile.maximum, "unit": unit or None}
+
+    def describe(self, known: pd.Series) -> str:
+        summary = self.summary(known)
+        low, median, high = (f"{summary[key]:,.8g}" for key in ("minimum", "median", "maximum"))
+        return f"{low} to {high}, median {median}" + (f", in {summary['unit']}" if summary["unit"] else "")
+
     def hashable(self, values: pd.Series, notation: Notation, exact: bool) -> Any:
         if exact:
             return values
