@@ -35,9 +35,11 @@ class Distinct:
             cells = _as_in_a_file(cells)
         numbers, amounts = _numbers(cells, notation)
 
+        is_word = np.isnan(numbers)
+        if not markers and not is_word.any():
+            return cls(cells, codes, numbers, amounts)
         gap = np.isin(numbers, marked_numbers(markers, notation))
         gap_words = GAPS.difference(map(plain_text, not_missing)).union(map(plain_text, markers))
-        is_word = np.isnan(numbers)
         gap[is_word] = [plain_text(str(word)) in gap_words for word in cells[is_word].tolist()]
         if not gap.any():
             return cls(cells, codes, numbers, amounts)

@@ -1,5 +1,6 @@
 """The columns that a model reads, and how raw rows become their values."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -63,14 +64,17 @@ class Schema:
 
         An optional column may be absent, unless all the others are too.
         """
-        names = [plain_text(str(name)) for name in rows.columns]
-        absent = [column for column in self.columns if plain_text(column.name) not in names]
+        by_name = defaultdict(list)
+        for place, name in enumerate(rows.columns):
+            by_name[plain_text(str(name))].append(place)
+        found = {column.name: by_name[plain_text(column.name)] for column in self.columns}
+        absent = [column for column in self.columns if not found[column.name]]
         needed = [column.name for column in absent if not column.optional or len(absent) == len(self.columns)]
         if needed:
             raise UserError(f"The model needs columns that the input lacks: {', '.join(map(repr, needed))}.")
-        if doubled := [column.name for column in self.columns if names.count(plain_text(column.name)) > 1]:
+        if doubled := [name for name, places in found.items() if len(places) > 1]:
             raise UserError(f"The input has more than one column named {doubled[0]!r}. Rename one.")
-        return [None if column in absent else names.index(plain_text(column.name)) for column in self.columns]
+        return [places[0] if places else None for places in found.values()]
 
     def cells(self, rows: pd.DataFrame) -> list[pd.Series]:
         """Each column's, under the input's name for it. An absent column is all gaps."""

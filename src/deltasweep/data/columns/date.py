@@ -57,13 +57,12 @@ class Date(Kind[DateCoding]):
     @staticmethod
     def recognises(raw: RawColumn) -> bool:
         census = raw.census
-        sample = census.distinct.cells[:: 1 + census.levels // _SAMPLE].tolist()
-        share = np.mean([looks_like_a_date(cell) for cell in sample]) if sample else 0
         if census.levels < 2 or census.holds_durations():
             return False
+        sample = census.distinct.cells[:: 1 + census.levels // _SAMPLE].tolist()
         if not census.words:  # such as 20240131, which could be a code or an amount
-            return bool(share == 1 and census.levels > MANY)
-        return bool(share > 0.5)
+            return census.levels > MANY and all(map(looks_like_a_date, sample))
+        return bool(np.mean([looks_like_a_date(cell) for cell in sample]) > 0.5)
 
     @staticmethod
     def learn(raw: RawColumn) -> tuple[Column | None, list[str]]:

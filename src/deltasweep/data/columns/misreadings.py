@@ -52,7 +52,7 @@ def stray_values(numbers: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDA
         others = values[below : max(0, len(values) - above)]
         if len(others) < _FEWEST_OTHERS:
             continue
-        strays = np.setdiff1d(values, others)
+        strays = np.concatenate([values[:below], values[len(values) - above :]])
         distances = np.maximum(others[0] - strays, strays - others[-1])
         if (distances / _STRAY > others[-1] - others[0]).all():
             return strays, others

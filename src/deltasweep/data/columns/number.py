@@ -51,9 +51,10 @@ class Number(Kind[NumberCoding]):
     def profiled(self, known: pd.Series) -> Column:
         if known.empty:
             return replace(self.column, minimum=None, maximum=None, median=None)
-        low, high = float(known.min()), float(known.max())
-        whole = bool((known == known.round()).all())
-        return replace(self.column, minimum=low, maximum=high, median=float(np.median(known)), whole=whole)
+        values = known.to_numpy()
+        low, high = float(values.min()), float(values.max())
+        whole = bool((values == values.round()).all())
+        return replace(self.column, minimum=low, maximum=high, median=float(np.median(values)), whole=whole)
 
     def fit(self, rows: TrainingRows, settings: EncodeSettings) -> NumberCoding:
         raw = rows.features[self.column.name].to_numpy()
@@ -68,9 +69,7 @@ class Number(Kind[NumberCoding]):
             center, scale = median, float(high - low) / 1.349 or scale  # equal to std for normal data
         if is_constant(center, scale):
             scale = max(1.0, 1e-12 * abs(center))
-        knots = np.unique(_quantiles(known, np.linspace(0, 1, settings.bins + 1), weights, "nearest")).tolist()
-        if len(knots) < 3:
-            knots = []
+        knots = _knots(known, weights, settings.bins)
         means = np.average(ramps(values[:, None], knots), 0, rows.weights).tolist() if knots else []
         flag = settings.flag_gaps and bool(gaps.sum() >= settings.min_count)
         return NumberCoding(self.column.name, median, center, scale, settings.clip, knots, means, flag)
@@ -153,6 +152,14 @@ class Number(Kind[NumberCoding]):
         return np.where(values.isna(), np.nan, rounded + 0.0)  # one NaN, and one zero
 
 
+def _knots(values: NDArray[np.float64], weights: Weights, bins: int) -> list[float]:
+    """The ends of the pieces. There are none unless they make two pieces."""
+    if bins < 2:
+        return []
+    knots: list[float] = np.unique(_quantiles(values, np.linspace(0, 1, bins + 1), weights, "nearest")).tolist()
+    return knots if len(knots) > 2 else []
+
+
 def _median(values: NDArray[np.float64], weights: Weights) -> float:
     """A weight of 2 is the row twice. If the weights part evenly between two values, it lies between those."""
     if not np.ptp(weights):
@@ -173,8 +180,8 @@ def mean_and_std(values: NDArray[np.float64], weights: Weights) -> tuple[float, 
     _, exponent = np.frexp(np.abs(values).max())
     small = np.ldexp(values, -exponent)
     weights = weights / weights.max()
-    mean = np.average(small, weights=weights)
-    std = np.sqrt(np.average((small - mean) ** 2, weights=weights))
+    mean = (weights * small).sum() / weights.sum()
+    std = np.sqrt((weights * (small - mean) ** 2).sum() / weights.sum())
     return float(np.ldexp(mean, exponent)), float(np.ldexp(std, exponent))
 
 

@@ -12,6 +12,7 @@ from deltasweep.portable.cells import GAPS, Notation, plain_text
 from deltasweep.support.wording import override
 
 ROWS_TO_SEE = 200
+_CELLS_TO_SEE = 20_000  # of a wide table, in fewer rows
 _TITLE_ROWS = 20
 TopLines = list[list[str]]
 
@@ -58,7 +59,7 @@ def _counts_columns(row: list[str]) -> bool:
 
 
 def _is_header(name: str, top: pd.DataFrame, expected: Sequence[str]) -> bool:
-    rows = _plain_rows(top)
+    rows = _plain_rows(top[: max(_TITLE_ROWS + 10, _CELLS_TO_SEE // top.shape[1])])
     wanted = {plain_text(column) for column in expected if not _is_number(column)}
     start = _end_of_title(rows[:_TITLE_ROWS], wanted)
     if start and not _looks_like_data(rows[start:]):
