@@ -1,6 +1,7 @@
 import html
 import io
 import shlex
+import shutil
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -9,17 +10,22 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from random_models import save
 from sklearn.metrics import average_precision_score, confusion_matrix, roc_auc_score
 from support import patients, study_of
 
 import deltasweep
 from deltasweep.api.arguments import jobs_from
-from deltasweep.report import classification, page, regression, sweep_figures, training_figures
+from deltasweep.data.reading.table import HEART
+from deltasweep.portable.captions import Captions
+from deltasweep.portable.model import Model
+from deltasweep.report import classification, overview, page, regression, sweep_figures, training_figures
 from deltasweep.report.charts import Axis, Chart, Figure, Mark
 from deltasweep.report.page import make_report
 from deltasweep.report.pictures import inline, picture
 from deltasweep.report.sections import how_to_reproduce, train_command
 from deltasweep.settings.jobs import Job
+from deltasweep.support.wording import figures
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 QUICK = {"train.epochs": 20, "split.folds": 2}
@@ -241,7 +247,7 @@ def test_an_axis_holds_its_values_and_each_tick_says_where_it_is(start, width, p
     axis = Axis.over("x", values)
     assert 0 < axis.place(values[0], 0, 100) < axis.place(values[1], 0, 100) < 100 and len(axis.ticks) >= 2
     for place, text in axis.ticks.items():
-        written = float(text.replace("bn", "e9").replace("M", "e6").replace("k", "e3"))
+        written = float(text.replace(",", "").replace("bn", "e9").replace("M", "e6").replace("k", "e3"))
         assert axis.place(written, 0, 100) == pytest.approx(axis.place(place, 0, 100), abs=0.1)
 
 
@@ -256,3 +262,53 @@ def test_a_curve_is_drawn_upright_and_ends_at_the_edge_of_its_chart():
     down, across = red_pixels([0, 1], [0, 1])
     assert np.corrcoef(down, across)[0, 1] < -0.99
     assert np.ptp(red_pixels([0.5, 0.5], [-9, 9])[0]) == pytest.approx(1.06 * np.ptp(down), abs=5)
+
+
+def test_captions_reach_the_report_and_the_stored_model(drawn, tmp_path):
+    given = {"report__title": "Who comes back?", "report__classes": {"YES": "readmitted"}}
+    result = train(patients(), report__labels={"age": "Age at entry"}, report__units={"age": "years"}, **given)
+    text = Page(make_report(result, vector=True)["report.html"]).text
+    assert "Who comes back?" in text and "yes means readmitted" in text and "Age at entry (years)" in text
+    assert drawn["confusion_matrix"].panels[0].rows == ["no", "readmitted"]
+    assert drawn["importance"].panels[0].estimates[0].label == "Age at entry"
+    assert drawn["dependence"].panels[0].x.label == "Age at entry (years)"
+    assert Model.load(save(result.model, tmp_path)).captions == result.model.captions
+    with pytest.raises(deltasweep.UserError, match=r"report\.labels names 'agee'.*Did you mean age"):
+        train(patients(), report__labels={"agee": "Age"})
+
+
+def test_only_the_bundled_table_gets_its_captions(tmp_path):
+    quick = {"train.epochs": 1, "split.folds": 0}
+    assert deltasweep.train(None, settings=quick, track=False).model.captions.meaning("1") == "heart disease"
+    namesake = shutil.copy(HEART, tmp_path)  # such as Kaggle's, in which 1 means healthy
+    assert deltasweep.train(namesake, settings=quick, track=False).model.captions == Captions(table="heart.csv")
+
+
+def test_columns_that_were_left_out_bury_no_warning():
+    constants = {f"c{n}": 1 for n in range(8)}
+    table = patients().assign(**constants, discharged=lambda rows: rows.target)
+    first, *_, last = overview.of_findings(train(table).findings[0]).cautions
+    assert first.startswith("Possible leak: 'discharged'") and "does not use 'c0'" in last and "3 more" in last
+
+
+def test_a_calibration_curve_breaks_off_where_there_are_no_rows():
+    x = np.linspace(0, 1, 51)
+    curve = pd.DataFrame({"predicted": x, "observed": x, "low": x - 0.1, "high": x + 0.1})
+    probabilities = np.r_[np.linspace(0, 0.1, 30), 0.5, np.linspace(0.9, 1, 30)]
+    line, *bands, _ = classification.calibration_marks(curve, probabilities, "red", "", "band")
+    assert np.isfinite(line.y[(x <= 0.1) | (x >= 0.9)]).all() and np.isnan(line.y[(x > 0.2) & (x < 0.8)]).all()
+    assert len(bands) == 2 and bands[0].x.max() < 0.2 and bands[1].x.min() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("values", "written"),
+    [
+        ([5756.2, 554.44, 11990.3], "5,756 554 11,990"),
+        ([0.769, -0.000367, np.nan], "0.769 0.000 "),
+        ([52.781, 6.6132, 51.82], "52.78 6.61 51.82"),
+        ([0.00123, 0.004], "0.0012 0.0040"),
+        ([1.234e-7, 2e-6], "1.23e-07 2.00e-06"),
+    ],
+)
+def test_the_numbers_of_one_quantity_are_written_alike(values, written):
+    assert " ".join(figures(values)) == written

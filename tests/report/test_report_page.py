@@ -58,11 +58,14 @@ def test_the_page_reads_on_a_phone_a_desk_and_paper(browser, tmp_path, case):
     assert page.evaluate(SMALLEST_TEXT) >= 9
     charts = page.locator(".panels svg")
     assert charts.count() and not charts.evaluate_all(CROWDED_TEXT)
+    name = page.locator("[data-name=scores] td").first
+    name.evaluate("cell => cell.closest('.scroll').scrollLeft = 1000")
+    assert name.evaluate("cell => cell.closest('.scroll').scrollLeft") and name.bounding_box()["x"] > 0
     if sweep:
         score = page.locator("[data-name=leaderboard] tr.marked td").nth(1)
         box = score.bounding_box()
         assert box["x"] + box["width"] < PHONE["width"]
-        assert np.isclose(float(score.inner_text().split()[0]), result.metrics["cv_log_loss"], atol=1e-4)
+        assert np.isclose(float(score.inner_text().split()[0]), result.metrics["cv_log_loss"], atol=1e-3)
 
     page.set_viewport_size(A4)
     page.emulate_media(media="print")

@@ -10,7 +10,7 @@ import pandas as pd
 from deltasweep.evaluation.intervals import intervals
 from deltasweep.evaluation.metrics import METRICS, label_of, scores, why_undefined
 from deltasweep.evaluation.predictions import Predictions
-from deltasweep.support.wording import figure, joined
+from deltasweep.support.wording import figures, joined
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ class Scorecard:
         """`accuracy is 0.885 (95% interval: 0.779 to 0.944) and AUC is 0.957 (0.880 to 0.990)`"""
         phrases, explained = [], "95% interval: "
         for name in names:
-            phrase = f"{METRICS[name].label} is {figure(self.values[name]) if name in self.values else 'undefined'}"
+            value, low, high = figures([self.values.get(name, math.nan), *self.intervals.get(name, [math.nan] * 2)])
+            phrase = f"{METRICS[name].label} is {value or 'undefined'}"
             if name in self.intervals:
-                low, high = map(figure, self.intervals[name])
                 phrase += f" ({explained}{low} to {high})"
                 explained = ""
             phrases.append(phrase)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, Literal
 
 import numpy as np
@@ -9,12 +10,14 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from deltasweep.portable.captions import Captions
 from deltasweep.study.scored_rows import ScoredRows
 
 BLUE, ORANGE, GREY, RED = "#1f6fb2", "#d9730d", "#8793a1", "#c0392b"
 _PALETTE = (BLUE, ORANGE, "#2e9e6b", "#b8447a", "#7a5cc0", "#7d6b48", "#17a2b8", "#333333", "#a3a514", RED)
 _MOST_IN_A_LEGEND = len(_PALETTE) + 1
 _MARGIN = 0.03  # of an axis's range, at each end
+_THOUSANDS = (1e9, "bn"), (1e6, "M"), (1e3, "k")
 _MOST_LETTERS = 36  # of all the ticks along a chart
 
 
@@ -32,7 +35,7 @@ class Axis:
         """It reaches all the finite values, and has ticks at round numbers."""
         low, high = _range_of(values)
         places = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high))
-        ticks = {float(place): _written(place) for place in places if low <= place <= high}
+        ticks = _written([float(place) for place in places if low <= place <= high])
         return cls(label, low, high, _few(ticks))
 
     @classmethod
@@ -87,11 +90,14 @@ def _range_of(arrays: Sequence[ArrayLike]) -> tuple[float, float]:
     return float(values.min() - margin), float(values.max() + margin)
 
 
-def _written(number: float) -> str:
-    for size, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
-        if max(size, 1e4) <= abs(number) < 1000 * size:
-            return f"{number / size:.10g}{suffix}"
-    return f"{number + 0:.10g}"
+def _written(places: list[float]) -> dict[float, str]:
+    """All the ticks of an axis in one style, which the largest decides."""
+    largest = max(map(abs, places), default=0)
+    if largest >= 1e12 or 0 < largest < 0.001:
+        return {place: f"{Decimal(f'{place:.10g}').normalize():e}" if place else "0" for place in places}
+    size, suffix = next((unit for unit in _THOUSANDS if largest >= max(unit[0], 1e5)), (1, ""))
+    style = ",.10g" if largest >= 1e4 else ".10g"  # a year has no comma
+    return {place: f"{place / size:{style}}{suffix}" if place else "0" for place in places}
 
 
 def _few(ticks: dict[float, str]) -> dict[float, str]:
@@ -104,7 +110,7 @@ def _few(ticks: dict[float, str]) -> dict[float, str]:
 class Mark:
     """A NaN breaks a line, so that one mark can hold many curves. The points of a band are its outline."""
 
-    style: Literal["line", "thin", "dashed", "band", "dots", "cloud", "cross"]
+    style: Literal["line", "thin", "dashed", "band", "dots", "cloud", "cross", "rug"]
     x: Any
     y: Any
     colour: str = BLUE
@@ -214,10 +220,17 @@ def rows_of(shown: ScoredRows) -> str:
     return "all rows" if shown.name == "rows" else shown.name
 
 
+def class_name(label: object, captions: Captions) -> str:
+    return short(captions.classes.get(str(label), f"class {label}"), 26)
+
+
 def short(label: object, most: int = 22) -> str:
     """A user's text on one line of a figure. An SVG file cannot hold control characters."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(label))
-    return text if len(text) <= most else text[: most - 1] + "…"
+    if len(text) <= most:
+        return text
+    end = most // 3  # names that begin alike often differ there
+    return f"{text[: most - end - 1]}…{text[len(text) - end :]}"
 
 
 def spread_over(length: int, most: int) -> Any:

@@ -8,11 +8,26 @@ import pandas as pd
 from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
 from deltasweep.portable.networks import decide
-from deltasweep.report.charts import GREY, ORANGE, Axis, Chart, Figure, Grid, Mark, colour, rows_of, short, spread_over
+from deltasweep.report.charts import (
+    GREY,
+    ORANGE,
+    Axis,
+    Chart,
+    Figure,
+    Grid,
+    Mark,
+    class_name,
+    colour,
+    rows_of,
+    short,
+    spread_over,
+)
 from deltasweep.study.scored_rows import ScoredRows
 
 Tables = Mapping[str, pd.DataFrame]
 _MOST_POINTS = 400  # of a curve
+_NEARBY, _FEWEST_NEARBY = 0.07, 3  # a calibration curve needs so many rows within this share of its length
+ONLY_AT_ROWS = "A curve is drawn only where some rows got such a prediction."
 _MOST_COUNTED = 15  # classes in a confusion matrix that shows its numbers
 
 
@@ -54,23 +69,42 @@ def calibration(shown: ScoredRows, tables: Tables) -> Figure:
         caption += " There are too few rows of a class to draw its curve."
     else:
         for label, curve in table.groupby("label", sort=False):
-            ink = colour(classes.index(str(label)) if len(classes) > 2 else 0)
-            marks.append(Mark("line", curve["predicted"], curve["observed"], ink, _name(label)))
+            place, name = classes.index(str(label)), class_name(label, shown.model.captions)
+            probabilities = shown.predictions.outputs[:, place]
             if len(classes) == 2:
-                marks.append(Mark.band(curve["predicted"], curve["low"], curve["high"], label="95% band"))
+                marks += calibration_marks(curve, probabilities, colour(0), name, band="95% band")
+            else:
+                marks += calibration_marks(curve, probabilities, colour(place), name)
+        caption += f" {ONLY_AT_ROWS}"
     if len(classes) > 2:
         caption += " A class with very few rows has no curve. The curves' bands are in tables/calibration.csv."
-    highest = max((max(np.max(mark.x), np.max(mark.y)) for mark in marks[1:] if len(mark.x)), default=1)
+    highest = max((np.nanmax([mark.x, mark.y], initial=0.01) for mark in marks[1:] if len(mark.x)), default=1)
     chart = _square(f"Calibration, {rows_of(shown)}", "predicted probability", "observed share", marks, highest)
     return Figure("calibration", [chart], caption, table)
 
 
+def calibration_marks(curve: pd.DataFrame, probabilities: Any, ink: str, name: str, band: str = "") -> list[Mark]:
+    """The curve, broken off where too few rows were given such a probability. With a band, the rows are marked too."""
+    ordered, x = np.sort(probabilities), curve["predicted"].to_numpy()
+    reach = _NEARBY * np.ptp(x)
+    rows_nearby = np.searchsorted(ordered, x + reach, "right") - np.searchsorted(ordered, x - reach)
+    has_rows = rows_nearby >= _FEWEST_NEARBY
+    marks = [Mark("line", x, curve["observed"].where(has_rows), ink, name)]
+    if band:
+        stretches = curve[has_rows].groupby(np.cumsum(~has_rows)[has_rows])
+        for number, (_, part) in enumerate(stretches):
+            marks.append(Mark.band(part["predicted"], part["low"], part["high"], ink, "" if number else band))
+        some = ordered[spread_over(len(ordered), _MOST_POINTS)]
+        marks.append(Mark("rug", some, np.zeros(len(some)), GREY, "rows"))
+    return marks
+
+
 def confusion_matrix(shown: ScoredRows, tables: Tables) -> Figure:
-    predictions, classes = shown.predictions, shown.model.target.classes
+    predictions, classes, meaning = shown.predictions, shown.model.target.classes, shown.model.captions.meaning
     counts = np.zeros((len(classes), len(classes)), dtype=int)
     np.add.at(counts, (predictions.truth, decide(predictions.outputs, predictions.threshold)), 1)
     counts = np.rint(counts / predictions.repeats).astype(int)
-    names = [short(label, 14) for label in classes]
+    names = [short(meaning(label), 18) for label in classes]
     texts = [[f"{number:,}" if len(classes) <= _MOST_COUNTED else "" for number in row] for row in counts]
     shares = counts / counts.sum(1, keepdims=True).clip(1)
     grid = Grid(f"Confusion, {rows_of(shown)}", "predicted", "true", names, names, shares, texts)
@@ -81,7 +115,7 @@ def confusion_matrix(shown: ScoredRows, tables: Tables) -> Figure:
     if predictions.repeats > 1:
         caption += f" Each is the mean of the {predictions.repeats} repeats, rounded."
     if len(classes) == 2:
-        caption += f" A row is predicted as {classes[1]} above a probability of {predictions.threshold:.3g}."
+        caption += f" A row is predicted as “{meaning(classes[1])}” above a probability of {predictions.threshold:.3g}."
     return Figure("confusion_matrix", [grid], caption, source)
 
 
@@ -111,11 +145,8 @@ def _each_class(shown: ScoredRows) -> Iterator[tuple[str, str, Any, Any]]:
     for number in range(first, len(classes)):
         truth = predictions.truth == number
         if 0 < np.average(truth, weights=predictions.row_weights()) < 1:
-            yield _name(classes[number]), colour(number - first), truth, predictions.outputs[:, number]
-
-
-def _name(label: object) -> str:
-    return f"class {short(label, 14)}"
+            name = class_name(classes[number], shown.model.captions)
+            yield name, colour(number - first), truth, predictions.outputs[:, number]
 
 
 def _threshold(shown: ScoredRows, x: float, y: float) -> list[Mark]:

@@ -1,5 +1,7 @@
 """The first screen: how good the model is, compared with what, and what to watch out for."""
 
+import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,10 +11,12 @@ from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.charts import BLUE, GREY, Axis, Estimate, Figure, Forest, rows_of
 from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.new_table import ScoredTable
-from deltasweep.support.wording import count, figure
+from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.support.wording import count, figures, listing
 from deltasweep.tasks import Task
 
-MOST_NOTICES = 4
+_MOST_NOTICES = 6
+_LEAK, _LEFT_OUT = "Possible leak", re.compile(r"""Left out ('.*?'|".*?")[:.]""")  # how such notices begin
 _ALWAYS = "The scores hold only for rows like these. Check the model on rows from the place where it will be used."
 
 
@@ -37,10 +41,12 @@ class Overview:
 
 def of_findings(findings: WinnerFindings) -> Overview:
     dataset, sentences, shown = findings.data.dataset, findings.sentences, findings.shown
+    captions, target = shown.model.captions, dataset.target.column
+    about_the_model = f"The model is {findings.winner.in_words(len(findings.trials))}."
     is_held_out = findings.test or findings.out_of_fold
     return Overview(
-        title=f"Predicting “{dataset.target.column}” in {dataset.name}",
-        subtitle=f"{count(len(dataset.labels), 'row')}. The model is {findings.winner.in_words(len(findings.trials))}.",
+        title=captions.title or f"Predicting “{captions.label(target)}” in {dataset.name}",
+        subtitle=f"{count(len(dataset.labels), 'row')} of {dataset.name}.{_about_the_classes(shown)} {about_the_model}",
         alarms=sentences.alarms,
         how_good=sentences.how_good or ["That is not known, because every row was trained on."],
         cards=_cards(shown.task, shown.card.metrics(""), "", shown.name) if is_held_out else [],
@@ -52,10 +58,12 @@ def of_findings(findings: WinnerFindings) -> Overview:
 
 def of_evaluation(evaluation: ScoredTable) -> Overview:
     shown, sentences, metrics = evaluation.shown, evaluation.sentences, evaluation.metrics
+    captions = shown.model.captions
+    trained = f"that was trained on {captions.table}" if captions.table else "that was trained before"
     unseen = _cards(shown.task, metrics, "unseen_", "rows not trained on")
     return Overview(
-        title=f"Evaluating a model of “{shown.model.target.column}” on {shown.dataset.name}",
-        subtitle=f"{count(len(shown.rows), 'labelled row')}, scored by a model that was trained before.",
+        title=f"Evaluating a model of “{captions.label(shown.model.target.column)}” on {shown.dataset.name}",
+        subtitle=f"{count(len(shown.rows), 'labelled row')}, scored by a model {trained}.{_about_the_classes(shown)}",
         alarms=sentences.alarms,
         how_good=sentences.how_good,
         cards=unseen or _cards(shown.task, metrics, "test_", rows_of(shown)),
@@ -65,15 +73,19 @@ def of_evaluation(evaluation: ScoredTable) -> Overview:
     )
 
 
+def _about_the_classes(shown: ScoredRows) -> str:
+    meanings = [f"{label} means {meaning}" for label, meaning in shown.model.captions.classes.items()]
+    return f" In “{shown.model.target.column}”, {listing(meanings)}." if meanings else ""
+
+
 def _cards(task: Task, metrics: Mapping[str, float], prefix: str, rows: str) -> list[Card]:
     cards = []
     for name in task.headline_metrics:
         key = prefix + name
         if key in metrics:
-            interval = "no interval"
-            if f"{key}_low" in metrics:
-                interval = f"{figure(metrics[f'{key}_low'])} to {figure(metrics[f'{key}_high'])}"
-            cards.append(Card(f"{METRICS[name].label}, {rows}", figure(metrics[key]), interval))
+            value, low, high = figures([metrics.get(key + end, math.nan) for end in ("", "_low", "_high")])
+            interval = f"{low} to {high}" if low else "no interval"
+            cards.append(Card(f"{METRICS[name].label}, {rows}", value, interval))
     return cards
 
 
@@ -89,16 +101,30 @@ def _comparison(findings: WinnerFindings) -> Figure:
 
     known = {label: score for label, score in scores.items() if score is not None}
     estimates = [
-        Estimate(label, figure(score), score, colour=BLUE if label == "this model" else GREY)
-        for label, score in known.items()
+        Estimate(label, text, score, colour=BLUE if label == "this model" else GREY)
+        for (label, score), text in zip(known.items(), figures(list(known.values())), strict=True)
     ]
     title = f"{metric.label}, mean of the folds ({'higher' if metric.higher_is_better else 'lower'} is better)"
     forest = Forest(title, Axis.over(key, list(known.values()), 0), estimates, bars=True)
     return Figure("comparison", [forest], source=pd.DataFrame(known.items(), columns=["model", key]))
 
 
+def split_notices(notices: list[str]) -> tuple[list[str], list[str]]:
+    """Those for the first screen, with possible leaks first, and the rest. A column that was left out does no harm."""
+    warnings = [notice for notice in notices if not _LEFT_OUT.match(notice)]
+    first = sorted(warnings, key=lambda notice: not notice.startswith(_LEAK))[:_MOST_NOTICES]
+    return first, [notice for notice in notices if notice not in first]
+
+
 def _cautions(about_the_model: list[str], notices: list[str]) -> list[str]:
-    cautions = [*about_the_model, *notices[:MOST_NOTICES]]
-    if len(notices) > MOST_NOTICES:
-        cautions.append(f"See Data for {count(len(notices) - MOST_NOTICES, 'more notice')} about the table.")
-    return cautions if len(cautions) > 1 else [*cautions, _ALWAYS]
+    first, rest = split_notices(notices)
+    leaks = [notice for notice in first if notice.startswith(_LEAK)]
+    cautions = [*leaks, *about_the_model, *first[len(leaks) :]]
+    if len(cautions) < 2:
+        cautions.append(_ALWAYS)
+    left_out = [found[1] for notice in rest if (found := _LEFT_OUT.match(notice))]
+    if others := len(rest) - len(left_out):
+        cautions.append(f"See Data for {count(others, 'more notice')} about the table.")
+    if left_out:
+        cautions.append(f"The model does not use {listing(left_out, 5)}. See Data for why.")
+    return cautions

@@ -44,6 +44,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "rule": {"linewidth": 0.7, "zorder": 0},
     "dots": {"linestyle": "", "marker": "o", "markersize": 5},
     "cloud": {"linestyle": "", "marker": "o", "markersize": 3.5, "alpha": 0.45, "markeredgewidth": 0},
+    "rug": {"linestyle": "", "marker": "|", "markersize": 7, "alpha": 0.5},
     "cross": {"linestyle": "", "marker": "x", "markersize": 6},
 }
 _PALE = "#e1e6ec"

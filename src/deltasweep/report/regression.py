@@ -10,7 +10,7 @@ from deltasweep.evaluation.bands import observed_coverage
 from deltasweep.portable.model import Band
 from deltasweep.report.charts import GREY, Axis, Chart, Estimate, Figure, Forest, Mark, rows_of, short, spread_over
 from deltasweep.study.scored_rows import ScoredRows
-from deltasweep.support.wording import figure
+from deltasweep.support.wording import figures
 
 Tables = Mapping[str, pd.DataFrame]
 _MOST_POINTS = 1000
@@ -20,7 +20,7 @@ _MOST_RANGES = 5
 
 def predicted_observed(shown: ScoredRows, tables: Tables) -> Figure:
     predicted, observed, about_the_points = _points(shown)
-    target = short(shown.model.target.column)
+    target = _target(shown)
     x = Axis.over(f"predicted {target}", predicted, observed)
     y = Axis.over(f"observed {target}", predicted, observed)
     marks = [
@@ -35,7 +35,7 @@ def predicted_observed(shown: ScoredRows, tables: Tables) -> Figure:
 def residuals(shown: ScoredRows, tables: Tables) -> Figure:
     predicted, observed, about_the_points = _points(shown)
     band = _band(shown, predicted, relative=True)
-    x = Axis.over(f"predicted {short(shown.model.target.column)}", predicted)
+    x = Axis.over(f"predicted {_target(shown)}", predicted)
     y = Axis.over("observed less predicted", observed - predicted, 0, *(mark.y for mark in band))
     marks = [*band, Mark("dashed", [x.low, x.high], [0, 0], GREY), Mark("cloud", predicted, observed - predicted)]
     caption = f"A bend means a pattern that the model missed; a funnel, errors that grow.{about_the_points}"
@@ -66,6 +66,10 @@ def interval_coverage(shown: ScoredRows, tables: Tables) -> Figure | None:
     return Figure("interval_coverage", [forest], caption, source)
 
 
+def _target(shown: ScoredRows) -> str:
+    return short(shown.model.captions.with_unit(shown.model.target.column), 24)
+
+
 def _rule(shown: ScoredRows) -> Band:
     assert isinstance(shown.model.rule, Band)
     return shown.model.rule
@@ -92,10 +96,9 @@ def _ranges(predicted: Any) -> dict[str, Any]:
     """All the rows, and then ranges of about equally many. Equal predictions stay together."""
     count = int(np.clip(len(predicted) // _ROWS_PER_RANGE, 1, _MOST_RANGES))
     places = np.searchsorted(np.quantile(predicted, np.arange(1, count) / count), predicted)
-    ranges = {}
-    for place in np.unique(places):
-        inside = places == place
-        ranges[f"{figure(predicted[inside].min(), 2)} to {figure(predicted[inside].max(), 2)}"] = inside
+    parts = [places == place for place in np.unique(places)]
+    ends = figures([end for inside in parts for end in (predicted[inside].min(), predicted[inside].max())])
+    ranges = {f"{low} to {high}": inside for low, high, inside in zip(ends[::2], ends[1::2], parts, strict=True)}
     return {"all rows": slice(None)} | (ranges if len(ranges) > 1 else {})
 
 

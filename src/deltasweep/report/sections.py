@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from deltasweep.candidates.trial import Trial
-from deltasweep.data.dataset import Dataset
 from deltasweep.data.reading.table import HEART
 from deltasweep.report import classification, reason_figures, regression, survival, tables, training_figures
 from deltasweep.report.charts import Exhibit, Section, Text, rows_of
-from deltasweep.report.overview import MOST_NOTICES
+from deltasweep.report.overview import split_notices
 from deltasweep.report.sweep_figures import sweep_figures
 from deltasweep.report.tables import subgroup_blocks
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.new_table import ScoredTable
+from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.study.summary import sweep_notes
 from deltasweep.support.wording import count, hydra_value, override
 
@@ -32,7 +32,7 @@ def of_findings(findings: WinnerFindings, jobs: Jobs, run_id: str | None) -> lis
         *_evidence(findings, findings),
         Section("Leaderboard", _sweep(findings, jobs) if len(findings.ranked) > 1 else []),
         Section("Training", _training(findings)),
-        Section("Data", _data(findings.data.dataset, [about_the_split], findings.data.notices)),
+        Section("Data", _data(findings.shown, [about_the_split], findings.data.notices)),
         Section("Reproduce", how_to_reproduce(findings, jobs, run_id)),
     ]
     return [section for section in sections if section.blocks]
@@ -40,7 +40,7 @@ def of_findings(findings: WinnerFindings, jobs: Jobs, run_id: str | None) -> lis
 
 def of_evaluation(evaluation: ScoredTable) -> list[Section]:
     dataset = evaluation.shown.dataset
-    sections = [*_evidence(evaluation, None), Section("Data", _data(dataset, [], dataset.notices))]
+    sections = [*_evidence(evaluation, None), Section("Data", _data(evaluation.shown, [], dataset.notices))]
     return [section for section in sections if section.blocks]
 
 
@@ -60,7 +60,7 @@ def _evidence(scored: WinnerFindings | ScoredTable, findings: WinnerFindings | N
     explained = "training rows" if findings and shown is findings.out_of_fold else rows_of(shown)
     effects = []
     if findings and "effects" in found:
-        effects.append(reason_figures.effects(found["effects"], findings.winner.settings))
+        effects.append(reason_figures.effects(found["effects"], findings.winner.settings, shown.model.captions))
     return [
         Section("Scores", [tables.scores(found["scores"], shown, scored.metrics, findings)]),
         Section("Predictions", [figure for figure in predictions if figure]),
@@ -89,10 +89,11 @@ def _training(findings: WinnerFindings) -> list[Exhibit]:
     return [*blocks, tables.gradients(findings)]
 
 
-def _data(dataset: Dataset, about_the_split: list[str], notices: list[str]) -> list[Exhibit]:
+def _data(shown: ScoredRows, about_the_split: list[str], notices: list[str]) -> list[Exhibit]:
     """The first notices are on the first screen."""
-    lines = [*(f"{line}." for line in dataset.describe()), *about_the_split, *notices[MOST_NOTICES:]]
-    return [*(Text(line) for line in lines), tables.columns(dataset)]
+    dataset = shown.dataset
+    lines = [*(f"{line}." for line in dataset.describe()), *about_the_split, *split_notices(notices)[1]]
+    return [*(Text(line) for line in lines), tables.columns(dataset, shown.model.captions)]
 
 
 def how_to_reproduce(findings: WinnerFindings, jobs: Jobs, run_id: str | None) -> list[Exhibit]:

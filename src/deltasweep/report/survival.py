@@ -22,8 +22,9 @@ from deltasweep.report.charts import (
     short,
     spread_over,
 )
-from deltasweep.report.tables import as_cell, number
+from deltasweep.report.tables import as_cell
 from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.support.wording import figures
 
 Tables = Mapping[str, pd.DataFrame]
 _MOST_STEPS = 300  # of a curve
@@ -72,10 +73,11 @@ def calibration(shown: ScoredRows, tables: Tables) -> Figure:
     else:
         curves = list(table.groupby("horizon"))[::-1][:_MOST_CURVES]
         for n, (horizon, curve) in enumerate(curves):
-            marks.append(Mark("line", curve["predicted"], curve["observed"], colour(n), f"at {time_text(horizon)}"))
-        horizon, last = curves[0]
-        marks.append(Mark.band(last["predicted"], last["low"], last["high"], label=f"95% band at {time_text(horizon)}"))
-    ends = [0, max((max(np.max(mark.x), np.max(mark.y)) for mark in marks[1:] if len(mark.x)), default=1)]
+            risks = shown.predictions.outputs[:, _target(shown).times.index(horizon)]
+            name = f"at {time_text(horizon)}"
+            marks += classification.calibration_marks(curve, risks, colour(n), name, "" if n else f"95% band {name}")
+        caption += f" {classification.ONLY_AT_ROWS}"
+    ends = [0, max((np.nanmax([mark.x, mark.y], initial=0.01) for mark in marks[1:] if len(mark.x)), default=1)]
     x, y = Axis.over("predicted risk", ends), Axis.over("observed risk", ends)
     return Figure("calibration", [Chart(f"Calibration, {rows_of(shown)}", x, y, marks)], caption, table)
 
@@ -84,8 +86,8 @@ def horizons(shown: ScoredRows, tables: Tables) -> Table:
     table = tables["horizons"]
     cells = [["horizon", "followed", "predicted", "observed"]]
     for row in table.itertuples():
-        observed = as_cell(row.observed, row.low, row.high) or "not known"
-        cells.append([time_text(row.horizon), f"{row.followed:,}", number(row.predicted), observed])
+        observed = as_cell(*figures([row.observed, row.low, row.high])) or "not known"
+        cells.append([time_text(row.horizon), f"{row.followed:,}", f"{row.predicted:.3f}", observed])
     caption = "The mean predicted risk, beside Kaplan-Meier's with its 95% interval, and the rows followed that long."
     return Table("horizons", f"Risk at each horizon, {rows_of(shown)}", table, cells, caption, "half", stacked=True)
 
@@ -103,7 +105,7 @@ def _target(shown: ScoredRows) -> TimeTarget:
 
 
 def _time_axis(shown: ScoredRows, table: pd.DataFrame) -> Axis:
-    return Axis.over(short(_target(shown).column), table["time"], 0)
+    return Axis.over(short(shown.model.captions.with_unit(_target(shown).column), 42), table["time"], 0)
 
 
 def _risk_groups(table: pd.DataFrame) -> list[tuple[str, str, pd.DataFrame]]:

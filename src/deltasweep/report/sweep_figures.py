@@ -6,9 +6,9 @@ import pandas as pd
 from deltasweep.candidates.trial import Trial
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Axis, Chart, Estimate, Figure, Forest, Grid, Mark
-from deltasweep.report.tables import number
 from deltasweep.settings.jobs import shown
 from deltasweep.study.summary import numbers_of, varied
+from deltasweep.support import wording
 
 _LAMBDA = "train.l2_lambda"
 _MOST_WRITTEN = 12  # rows or columns of a heat map that shows its numbers
@@ -41,13 +41,14 @@ def heat_map(singles: list[Trial], across: str, down: str) -> Figure:
     for trial in singles:
         best.setdefault((ys.index(trial.job.swept[down]), xs.index(trial.job.swept[across])), trial)
 
+    written = _written_scores(singles)
     losses = np.full((len(ys), len(xs)), np.nan)
     texts = [[""] * len(xs) for _ in ys]
     for (row, column), trial in best.items():
         if trial.can_win and np.isfinite(trial.loss):
             losses[row, column] = trial.loss
         if max(losses.shape) <= _MOST_WRITTEN:
-            texts[row][column] = trial.mishap or number(trial.outcome.metrics.get(trial.ranked_by))
+            texts[row][column] = trial.mishap or written[trial]
     # The shades end at the worst tenth, so that a few bad cells do not flatten the rest.
     lowest, highest = np.nanquantile(losses, [0, 0.9])
     shades = 1 - ((losses - lowest) / (highest - lowest or 1)).clip(0, 1)
@@ -121,12 +122,17 @@ def _by_name(singles: list[Trial], key: str) -> Forest:
     best: dict[str, Trial] = {}
     for trial in singles:
         best.setdefault(shown(trial.job.swept[key]), trial)
-    estimates = []
+    estimates, written = [], _written_scores(singles)
     for name, trial in list(best.items())[:_MOST_WRITTEN]:
         score = trial.outcome.metrics.get(trial.ranked_by, np.nan) if trial.can_win else np.nan
         ink = ORANGE if trial is singles[0] else BLUE
-        estimates.append(Estimate(name, trial.mishap or number(score), score, colour=ink))
+        estimates.append(Estimate(name, trial.mishap or written[trial], score, colour=ink))
     return Forest(f"The best by {key}", Axis.over(singles[0].ranked_by, [each.value for each in estimates]), estimates)
+
+
+def _written_scores(singles: list[Trial]) -> dict[Trial, str]:
+    scores = [trial.outcome.metrics.get(trial.ranked_by, np.nan) for trial in singles]
+    return dict(zip(singles, wording.figures(scores), strict=True))
 
 
 def _score_axis(singles: list[Trial]) -> Axis:

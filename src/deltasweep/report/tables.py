@@ -1,4 +1,4 @@
-"""The page's tables, and how it writes numbers. Each table keeps the numbers behind it, for its CSV file."""
+"""The page's tables. Each keeps the numbers behind it, for its CSV file."""
 
 from collections.abc import Mapping
 
@@ -9,10 +9,11 @@ from deltasweep.candidates.blend import Blend
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.data.dataset import Dataset
 from deltasweep.evaluation.metrics import METRICS, label_of
+from deltasweep.portable.captions import Captions
 from deltasweep.report.charts import Axis, Estimate, Exhibit, Figure, Forest, Table, rows_of, short
 from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.scored_rows import ScoredRows
-from deltasweep.support.wording import figure, joined
+from deltasweep.support.wording import count, figures, joined
 from deltasweep.training.check import TOLERANCE
 
 _MOST_RANKED = 10
@@ -34,20 +35,24 @@ def scores(
     source = table.copy()
     shown = [["", f"{rows_of(scored)}\n95% interval", *beside.values()]]
     for score in table.itertuples():
-        cells = [_logged(metrics, key.format(score.metric)) for key in beside]
-        shown.append([score.label, as_cell(score.value, score.low, score.high) or "undefined", *cells])
+        numbers = {"value": score.value, "low": score.low, "high": score.high}
+        for key in (each.format(score.metric) + end for each in beside for end in ("", "_low", "_high", "_std")):
+            numbers[key] = metrics.get(key, np.nan)
+        written = dict(zip(numbers, figures(list(numbers.values())), strict=True))
+        cells = [_logged(written, metrics, key.format(score.metric)) for key in beside]
+        shown.append([score.label, as_cell(written["value"], written["low"], written["high"]) or "undefined", *cells])
     for key in beside:
         source[key.removesuffix("_{}")] = [metrics.get(key.format(name), np.nan) for name in table["metric"]]
     return Table("scores", "", source, shown, _about_the_scores(table, scored, findings))
 
 
-def _logged(metrics: Mapping[str, float], key: str) -> str:
+def _logged(written: Mapping[str, str], metrics: Mapping[str, float], key: str) -> str:
     if key.startswith("unseen_"):
-        value, low, high = (metrics.get(key + end, np.nan) for end in ("", "_low", "_high"))
-        return as_cell(value, low, high)
-    if key.startswith("cv_") and f"{key}_std" in metrics:
-        return f"{number(metrics[key])}\n± {number(metrics[f'{key}_std'])}"
-    return number(metrics.get(key))
+        return as_cell(written[key], written[f"{key}_low"], written[f"{key}_high"])
+    small_print = [f"± {written[f'{key}_std']}"] if key.startswith("cv_") and written[f"{key}_std"] else []
+    if f"{key}_folds" in metrics:
+        small_print.append(f"of {count(int(metrics[f'{key}_folds']), 'fold')}")
+    return f"{written[key]}\n{' '.join(small_print)}"
 
 
 def _about_the_scores(table: pd.DataFrame, scored: ScoredRows, findings: WinnerFindings | None) -> str:
@@ -65,10 +70,10 @@ def _about_the_scores(table: pd.DataFrame, scored: ScoredRows, findings: WinnerF
 
 def thresholds(table: pd.DataFrame, rows: str) -> Table:
     shown = [["threshold", "flagged", *_AT_A_THRESHOLD.values()]]
-    for row in table.to_dict("records"):
-        cells = [number(row[name], 2) for name in _AT_A_THRESHOLD]
-        shown.append([f"{row['threshold']:.3g}", f"{row['flagged']:.0%}", *cells])
-    caption = "The model's own is marked. NPV is the negative predictive value. tables/thresholds.csv has intervals."
+    by_column = [figures(table[name].tolist()) for name in ("threshold", "flagged", *_AT_A_THRESHOLD)]
+    shown += map(list, zip(*by_column, strict=True))
+    caption = "The model's own is marked. Flagged is the share of rows above it, and NPV the negative predictive value."
+    caption += " tables/thresholds.csv has intervals."
     return Table("thresholds", f"Thresholds, {rows}", table, shown, caption, "half", int(np.argmax(table["chosen"])))
 
 
@@ -79,16 +84,17 @@ def leaderboard(ranked: list[Candidate]) -> Table:
     score, *others = [name for name in names if name == first.ranked_by or name in first.outcome.metrics]
 
     records = []
-    shown = [["rank", score, "configuration", *others, "epoch"]]
     for rank, candidate in enumerate(ranked, 1):
         metrics, place = candidate.outcome.metrics, candidate.mishap or str(rank)
         values = {name: metrics.get(name, np.nan) for name in (score, f"{score}_std", *others, "epoch")}
         records.append({"rank": place, "configuration": candidate.name, **values})
-        if rank <= _MOST_RANKED:
-            spread = f"\n± {number(metrics[f'{score}_std'])}" if f"{score}_std" in metrics else ""
-            cells = [number(metrics.get(name)) for name in others]
-            epoch = f"{metrics['epoch']:g}" if "epoch" in metrics else ""
-            shown.append([place, number(metrics.get(score), 4) + spread, candidate.name, *cells, epoch])
+
+    best = pd.DataFrame(records[:_MOST_RANKED])
+    both = figures([*best[score], *best[f"{score}_std"]])
+    means = [f"{mean}\n± {spread}" if spread else mean for mean, spread in zip(both, both[len(best) :], strict=False)]
+    epochs = ["" if np.isnan(epoch) else f"{epoch:,.0f}" for epoch in best["epoch"]]
+    by_column = [best["rank"], means, best["configuration"], *(figures(best[name].tolist()) for name in others), epochs]
+    shown = [["rank", score, "configuration", *others, "epoch"], *map(list, zip(*by_column, strict=True))]
 
     caption = "A cv_ score is the mean of the folds, and ± their standard deviation." if first.data.split.folds else ""
     if len(ranked) > _MOST_RANKED:
@@ -117,10 +123,12 @@ def gradients(findings: WinnerFindings) -> Table:
     return Table("gradient_check", f"Gradient check: {result}", source, shown, caption, "half")
 
 
-def columns(dataset: Dataset) -> Table:
+def columns(dataset: Dataset, captions: Captions) -> Table:
     source = pd.DataFrame(dataset.summary()["columns"])
     shown = [["column", "kind", "missing cells"]]
-    shown += [[name, kind, f"{gaps:,}"] for name, kind, gaps in source.itertuples(index=False)]
+    for name, kind, gaps in source.itertuples(index=False):
+        label = captions.with_unit(name)
+        shown.append([name if label == name else f"{label}\n{name}", kind, f"{gaps:,}"])
     return Table("columns", "The model's columns", source, shown, words=(0, 1), folded=True)
 
 
@@ -136,56 +144,42 @@ def subgroup_blocks(name: str, table: pd.DataFrame, rows: str, whole: ScoredRows
     for column, levels in largest.groupby("column", sort=False):
         estimates = []
         for level in levels.itertuples():
-            text = with_brackets(level.value, level.low, level.high, 2) or level.note
+            text = with_brackets(level.value, level.low, level.high) or level.note
             estimates.append(Estimate(f"{level.level} ({level.rows:,})", text, level.value, level.low, level.high))
-        panels.append(Forest(f"{label_of(metric)} by {column}, {rows}", axis, estimates, overall))
+        panels.append(
+            Forest(f"{label_of(metric)} by {whole.model.captions.label(str(column))}, {rows}", axis, estimates, overall)
+        )
 
     caption = "Each has its number of rows in brackets, and a 95% interval where it is large enough for one."
     if overall is not None:
-        caption += f" The dashed line is all the rows pooled, {number(overall)}."
+        caption += f" The dashed line is all the rows pooled, {figures([overall])[0]}."
     if len(largest) < len(first):
         caption += f" A column shows its {_MOST_LEVELS} largest; tables/{name}.csv has them all."
-    return [Figure(name, panels, caption, size="wide"), _all_metrics(name, table, largest)]
+    return [Figure(name, panels, caption, size="wide"), _all_metrics(name, table, largest, whole.model.captions)]
 
 
-def _all_metrics(name: str, table: pd.DataFrame, levels: pd.DataFrame) -> Table:
+def _all_metrics(name: str, table: pd.DataFrame, levels: pd.DataFrame, captions: Captions) -> Table:
     metrics = list(table["metric"].unique())
-    cells = {
-        (each.column, each.level, each.metric): as_cell(each.value, each.low, each.high, 2)
-        for each in table.itertuples()
-    }
+    cells = {}
+    for metric, its in table.groupby("metric"):
+        written = np.reshape(figures(its[["value", "low", "high"]].to_numpy(float).ravel().tolist()), (-1, 3))
+        for each, numbers in zip(its.itertuples(), written.tolist(), strict=True):
+            cells[each.column, each.level, metric] = as_cell(*numbers)
     rows = [["", "rows", *map(label_of, metrics)]]
     for each in levels.itertuples():
         scores = [cells.get((each.column, each.level, metric), "") for metric in metrics]
-        column = short(each.column, 60) if levels["column"].nunique() > 1 else ""
+        column = short(captions.label(each.column), 60) if levels["column"].nunique() > 1 else ""
         rows.append([f"{short(each.level, 60)}\n{column}", f"{each.rows:,}", *scores])
     caption = f"The small numbers are 95% intervals. tables/{name}.csv gives the reason for each that is missing."
     return Table(name, "", table, rows, caption, stacked=True)
 
 
-def number(value: float | None, decimals: int = 3) -> str:
-    return figure(value, decimals) if value is not None and np.isfinite(value) else ""
-
-
-def estimate(value: float, low: float, high: float, decimals: int = 3) -> tuple[str, str]:
-    """The value and its interval. Beside an ordinary number, a tiny one is written as 0."""
-    if not np.isfinite(low + high):
-        return number(value, decimals), ""
-    numbers = np.array([value, low, high])
-    largest = abs(numbers).max()
-    if largest >= 0.001:
-        decimals = max(decimals, 1 - int(np.floor(np.log10(largest))))  # at least two digits that count
-        numbers = numbers.round(decimals) + 0
-    middle, lowest, highest = (number(each, decimals) for each in numbers)
-    return middle, f"{lowest} to {highest}"
-
-
-def as_cell(value: float, low: float, high: float, decimals: int = 3) -> str:
+def as_cell(value: str, low: str, high: str) -> str:
     """The interval is the cell's small print."""
-    middle, interval = estimate(value, low, high, decimals)
-    return f"{middle}\n{interval or 'no interval'}" if middle else ""
+    interval = f"{low} to {high}" if low and high else "no interval"
+    return f"{value}\n{interval}" if value else ""
 
 
-def with_brackets(value: float, low: float, high: float, decimals: int) -> str:
-    middle, interval = estimate(value, low, high, decimals)
-    return f"{middle} ({interval})" if interval else middle
+def with_brackets(*value_and_interval: float) -> str:
+    value, low, high = figures(value_and_interval)
+    return f"{value} ({low} to {high})" if value and low and high else value

@@ -11,7 +11,7 @@ _MOST_LETTERS = 34  # of all the ticks along a chart
 
 def times(table: pd.DataFrame, shown: ScoredRows, rows: str) -> Figure:
     quantity, what = shown.task.prediction_in_words()
-    axis = Axis.over(short(quantity, 18), table["prediction"])
+    axis = Axis.over(short(shown.model.captions.with_unit(quantity), 22), table["prediction"])
     panels = [_panel(str(aspect), points, axis) for aspect, points in table.groupby("aspect", sort=False)]
     caption = (
         f"The times that matter most, on the {rows}: the mean {what} when every row is given the same elapsed time, "

@@ -95,7 +95,7 @@ def _order(candidate: Candidate) -> tuple[bool, bool, float, float, str]:
 def _scores(candidate: Candidate) -> dict[str, float]:
     """The cross-validated ones first."""
     metrics, known = candidate.outcome.metrics, candidate.metrics
-    names = [name for name in metrics if name.removesuffix("_std").partition("_")[2] in known]
+    names = [name for name in metrics if name.removesuffix("_std").removesuffix("_folds").partition("_")[2] in known]
     return {name: metrics[name] for name in sorted(names, key=lambda name: not name.startswith("cv_"))}
 
 
