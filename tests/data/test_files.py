@@ -213,6 +213,18 @@ def test_formulas_give_their_stored_values_and_errors_come_as_written(write):
     assert len(table_in(write(bare, "a.xlsx"), drop=("a",)).cells) == 1
 
 
+@pytest.mark.parametrize("other", ["[$¥-411]#,##0", '#,##0.00 "€"', "[$CHF] 0.00;[Red]-0.00", "\\£0"])
+def test_currencies_that_only_a_workbooks_formats_show_are_not_one_scale(tmp_path, other):
+    with pd.ExcelWriter(path := tmp_path / "a.xlsx") as book:
+        TABLE.to_excel(book, sheet_name="a", index=False)
+        for age, weight, *_ in book.sheets["a"].iter_rows(min_row=2):
+            age.number_format = ["[$$-409]0", '"$"0', "[$-409]0"][age.row % 3]
+            weight.number_format = other if age.row % 5 else '_("$"* #,##0.00_)'
+    with pytest.raises(UserError, match=r"'weight' mixes \$ and"):
+        dataset_of(path)
+    assert table_in(path).cells.age.tolist() == TABLE.age.tolist()
+
+
 def test_a_two_level_index_is_filled_in(tmp_path):
     table = TABLE.sort_values(["ward", "target"])[["ward", "target", "age", "weight"]]
     table.set_index(["ward", "target"]).to_excel(tmp_path / "a.xlsx")

@@ -1,9 +1,12 @@
 """A sheet of an Excel workbook as a grid, with the cells that a person sees in it."""
 
 import io
+import re
 import zipfile
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -14,7 +17,7 @@ from numpy.typing import NDArray
 from deltasweep.data.formats import unescape_from_workbook
 from deltasweep.data.reading.grid import Grid, check_size
 from deltasweep.errors import UserError
-from deltasweep.portable.cells import plain_text
+from deltasweep.portable.cells import Notation, plain_text
 from deltasweep.settings import DataSettings
 from deltasweep.support.wording import count, listing
 
@@ -41,6 +44,7 @@ class Details:
     errors: dict[Place, str] = field(default_factory=dict)
     uncomputed: list[Place] = field(default_factory=list)  # formulas with no stored value
     results: set[str] = field(default_factory=set)  # what the other formulas have stored
+    currencies: dict[Place, str] = field(default_factory=dict)  # that the cells' formats show
 
 
 def read_workbook(name: str, content: io.BytesIO, settings: DataSettings, skipped: Sequence[int]) -> Grid:
@@ -59,6 +63,7 @@ def read_workbook(name: str, content: io.BytesIO, settings: DataSettings, skippe
 
     for place, error in details.errors.items():
         cells[place] = error
+    _show_mixed_currencies(cells, details.currencies, settings.decimal)
     cells = np.frompyfunc(_unescaped, 1, 1)(cells)
     spans = _fill_merged(cells, details.merged)
     rows = [row for row in range(len(cells)) if row + 1 not in skipped]
@@ -113,6 +118,29 @@ def _refuse_formulas(name: str, cells: Cells, places: list[Place], settings: Dat
         )
 
 
+def _show_mixed_currencies(cells: Cells, currencies: dict[Place, str], decimal: str) -> None:
+    """Where a column's formats show two currencies, its amounts become that text, and so are never one scale."""
+    amounts = {
+        (row, column): currency
+        for (row, column), currency in currencies.items()
+        if row < cells.shape[0] and column < cells.shape[1] and isinstance(cells[row, column], int | float)
+    }
+    in_each_column = Counter(column for column, _ in {(place[1], currency) for place, currency in amounts.items()})
+    for place, currency in amounts.items():
+        if in_each_column[place[1]] > 1:
+            cells[place] = f"{currency} {str(cells[place]).replace('.', decimal)}"
+
+
+def _currency_in(number_format: str) -> str:
+    """A format has it in brackets before a locale, as in [$€-407]0.00, or in quotes, or bare."""
+    shown = re.sub(r"\[\$([^\]-]*)[^\]]*\]", r'"\1"', number_format)
+    for text in re.findall(r'(?<=")[^"0#;]+(?=")|[^\x00-\x7f]|\$', shown):
+        amount = Notation().amount(f"{text.strip()} 1")
+        if amount and amount.unit:
+            return text.strip()
+    return ""
+
+
 def _unescaped(cell: Any) -> Any:
     return unescape_from_workbook(cell) if isinstance(cell, str) and "_x" in cell else cell
 
@@ -165,17 +193,23 @@ def _xls_details(sheet: Any) -> Details:
 
 def _xlsx_details(sheet: Any) -> Details:
     """From the sheet's XML: openpyxl shows a formula or its value, never both, and no merges as it streams."""
+    from openpyxl.cell.read_only import ReadOnlyCell
     from openpyxl.utils.cell import range_boundaries
 
     if not hasattr(sheet, "_get_source"):  # private, and there in every openpyxl 3.0 and 3.1
         raise UserError("This openpyxl does not show a sheet's formulas. Run: pip install 'openpyxl<3.2'")
+
+    @cache
+    def currency_of(style: str) -> str:
+        return _currency_in(ReadOnlyCell(sheet, 1, 1, None, style_id=int(style)).number_format)
+
     details = Details()
     row = 0
     with sheet._get_source() as source:
         for _, element in ElementTree.iterparse(source):
             if element.tag.endswith("}row"):
                 row = int(element.get("r", row + 1))
-                _note_row(element, row - 1, details)
+                _note_row(element, row - 1, details, currency_of)
                 element.clear()
             elif element.tag.endswith("}mergeCell"):
                 left, top, right, bottom = range_boundaries(element.attrib["ref"])
@@ -183,16 +217,21 @@ def _xlsx_details(sheet: Any) -> Details:
     return details
 
 
-def _note_row(cells: ElementTree.Element, row: int, details: Details) -> None:
+def _note_row(cells: ElementTree.Element, row: int, details: Details, currency_of: Callable[[str], str]) -> None:
     from openpyxl.utils.cell import coordinate_to_tuple
 
     namespace = cells.tag.removesuffix("row")
     for column, cell in enumerate(cells):
-        kind = cell.get("t")
-        if kind != "e" and cell.find(f"{namespace}f") is None:
+        kind, currency = cell.get("t"), "s" in cell.attrib and currency_of(cell.attrib["s"])
+        is_computed = kind == "e" or cell.find(f"{namespace}f") is not None
+        if not (is_computed or currency):
             continue
         if "r" in cell.attrib:
             column = coordinate_to_tuple(cell.attrib["r"])[1] - 1
+        if currency:
+            details.currencies[row, column] = currency
+        if not is_computed:
+            continue
         value = cell.findtext(f"{namespace}v")
         if value and kind == "e":
             details.errors[row, column] = value
