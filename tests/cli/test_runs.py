@@ -2,6 +2,7 @@
 
 import json
 import re
+from unittest.mock import patch
 
 import pytest
 import yaml
@@ -26,8 +27,11 @@ def used(new_project):
     project = new_project()
     project.table = patients().replace({"yes": TRAP})
     project.table.to_csv(project.folder / "t.csv", index=False)
-    project.one = project.run("train", "--json", "data.path=t.csv", f"data.positive=['\\{TRAP}']", "+prefix=a", *SHORT)
-    project.run("train", "-m", "train.lr=0.1,1", "model.hidden=[3]", *SHORT)
+    with patch("deltasweep.report.page.make_report", return_value={}):
+        project.one = project.run(
+            "train", "--json", "data.path=t.csv", f"data.positive=['\\{TRAP}']", "+prefix=a", *SHORT
+        )
+        project.run("train", "-m", "train.lr=0.1,1", "model.hidden=[3]", *SHORT)
     project.sweep, project.first = project.runs("sweep")[0], project.runs("run")[0]
     return project
 

@@ -106,10 +106,16 @@ def page_of_run(experiment_id: str, run_id: str, artifact: str = "") -> str:
     return _page(f"{experiment_id}/runs/{run_id}" + (f"/artifacts/{artifact}" if artifact else ""), {})
 
 
-def page_of_runs(experiment_id: str, query: str = "") -> str:
+def page_of_runs(experiment_id: str) -> str:
     """Without a filter and an order of its own, the table would keep those of the last link that was opened."""
-    view = {"searchFilter": query, "orderByKey": "attributes.start_time", "orderByAsc": "false"}
+    view = {"searchFilter": "", "orderByKey": "attributes.start_time", "orderByAsc": "false"}
     return _page(f"{experiment_id}/runs", view)
+
+
+def page_of_failed_children(experiment_id: str, parent: str) -> str:
+    """In the order of their start, the table would fold them away under their parent."""
+    query = f"tags.mlflow.parentRunId='{parent}' and attributes.status='FAILED'"
+    return _page(f"{experiment_id}/runs", {"searchFilter": query, "orderByKey": "tags.`mlflow.runName`"})
 
 
 def page_of_view(experiment_id: str, key: str) -> str:

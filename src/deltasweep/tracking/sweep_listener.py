@@ -15,7 +15,7 @@ from deltasweep.study.result import StudyResult
 from deltasweep.tracking import contents, naming
 from deltasweep.tracking.calls import BLEND, COHORT, DESCRIPTION, KEY, KIND, SEARCH, Outline, Record, Writer
 from deltasweep.tracking.listener import PER_CALL, MlflowListener, hashes_among
-from deltasweep.tracking.location import as_links, page_of_run, page_of_runs, page_of_view
+from deltasweep.tracking.location import as_links, page_of_failed_children, page_of_run, page_of_view
 
 
 class SweepListener(MlflowListener):
@@ -125,8 +125,7 @@ class SweepListener(MlflowListener):
         experiment_id, parent = self.begun.experiment_id, self.begun.run_id
         pages = super()._pages(result) | {"Compare the configurations": page_of_view(experiment_id, parent)}
         if any(trial.outcome.failure for trial in _trials_of(result.ranking)):
-            query = f"tags.mlflow.parentRunId='{parent}' and attributes.status='FAILED'"
-            pages["Those without a model"] = page_of_runs(experiment_id, query)
+            pages["Those without a model"] = page_of_failed_children(experiment_id, parent)
         return pages
 
     def _about_the_study(self, result: StudyResult) -> list[str]:
