@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from deltasweep.evaluation.confidence import HIGH, share
+from deltasweep.evaluation.dependent_rows import Groups, covariance_of_sums, likeness
 from deltasweep.evaluation.intervals import counts_of, influences_of, too_few_groups
 from deltasweep.evaluation.metrics import FEWEST_GROUPS, METRICS, Metric, why_undefined
 from deltasweep.evaluation.predictions import Array, Predictions, pooled
@@ -17,7 +18,7 @@ _FEWEST_PAIRS = 20
 _FEWEST_TELLING = 3  # rows that a score rests on, as the AUC does on those of the rarer class
 # Folds learn from each other's rows, which about doubles the variance, and several models get a try.
 _CLEAR = 3.0  # standard errors
-_FEWEST_GROUPS = 20  # with fewer, each fold has about one, whose own level the centring removes
+_FEWEST_GROUPS = 20  # with fewer, their own sums say too little about the variance
 
 
 def paired_p_value(ours: Sequence[float], theirs: Sequence[float], held_out_share: float) -> float:
@@ -91,26 +92,30 @@ def _score_and_pulls(metric: Metric, predictions: Predictions) -> tuple[float, A
 
 def has_signal(folds: Sequence[Predictions], ideal_outputs: Callable[[Predictions], np.ndarray]) -> bool:
     """Whether outputs and truth rise together within the folds. Wrongly scaled probabilities still count."""
-    by_fold = [_products(fold, ideal_outputs(fold)) for fold in folds]
-    products = np.concatenate([each for each, _ in by_fold])
+    outputs = np.vstack([_centred(ranks(fold.outputs)) * fold.row_weights()[:, None] for fold in folds])
+    truths = [_centred(ideal_outputs(fold)) for fold in folds]
+    products = (outputs * np.vstack(truths)).sum(1)
     groups = pooled(folds).group_numbers()
-    if groups.max() + 1 < _FEWEST_GROUPS:
-        groups = np.arange(len(products))
 
-    # Each of two estimates of the sum's variance errs on the large side, so the smaller one is taken. The first is
-    # too large with few positive rows. The second, of shuffled labels, takes a group's rows for copies.
-    observed = np.square(np.bincount(groups, products)).sum()
-    shuffled = np.concatenate([each for _, each in by_fold]) @ np.bincount(groups)[groups]
-    return bool(products.sum() > _CLEAR * np.sqrt(min(observed, shuffled)))
+    # Each of two estimates of the sum's variance errs on the large side, so the smaller one is taken. The first, of
+    # shuffled labels, allows for the rows of a group being alike in both. The second is too large with few positives.
+    by_fold = zip(np.split(outputs, np.cumsum([len(fold) for fold in folds])[:-1]), truths, strict=True)
+    spreads = np.concatenate(
+        [np.sqrt((its @ (truth.T @ truth) * its).sum(1).clip(0) / len(its)) for its, truth in by_fold]
+    )
+    alike = _likeness(outputs, groups) * _likeness(np.vstack(truths), groups)
+    variance = covariance_of_sums(spreads, groups, alike)
+    if groups.max() + 1 >= _FEWEST_GROUPS:
+        variance = min(variance, np.square(np.bincount(groups, products)).sum())
+    return bool(products.sum() > _CLEAR * np.sqrt(variance))
 
 
-def _products(fold: Predictions, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's part in the covariance of outputs and truth, and that part's variance if they were unrelated."""
-    truth = truth - truth.mean(0)
-    outputs = ranks(fold.outputs)
-    outputs = (outputs - outputs.mean(0)) * fold.row_weights()[:, None]
-    truth_covariance = truth.T @ truth / len(truth)
-    return (outputs * truth).sum(1), (outputs @ truth_covariance * outputs).sum(1)
+def _centred(values: Array) -> Array:
+    return np.asarray(values - values.mean(0))
+
+
+def _likeness(values: Array, groups: Groups) -> float:
+    return max(likeness(column, np.abs(column), groups) for column in values.T)
 
 
 def ranks(values: np.ndarray) -> np.ndarray:

@@ -87,24 +87,17 @@ def absolute_error(estimate: Estimate, predictions: Predictions) -> Interval:
 
 
 def unexplained_share(estimate: Estimate, predictions: Predictions) -> Interval:
-    """On the log scale. An unseen row adds to the target's variance, through its prediction or through its error."""
+    """On the log scale. The unseen row's error adds to the target's variance too."""
     value, count = estimate.value, estimate.count
     if value == 0:
         return 0, 0
     weights = predictions.row_weights()
     center = np.average(predictions.truth, weights=weights)
     variance = np.average((predictions.truth - center) ** 2, weights=weights)
-    far_prediction = _beyond_the_largest(np.abs(predictions.outputs[:, 0] - center)) ** 2 / variance
     far_error = _beyond_the_largest(_errors(predictions)) ** 2 / variance
-
-    def limit(with_unseen: float, level: float) -> float:
-        shift = np.log(with_unseen / value)
-        error = np.sqrt(estimate.variance / value**2 + shift**2)
-        return float(with_unseen * np.exp(stdtrit(count - 1, level) * error))
-
-    lowest = (count + 1) * value / (count + far_prediction + value)
-    highest = (count * value + far_error) / (count + far_error)
-    return limit(min(lowest, value), LOW), limit(max(highest, value), HIGH)
+    highest = max((count * value + far_error) / (count + far_error), value)
+    factor = np.exp(stdtrit(count - 1, HIGH) * np.sqrt(estimate.variance) / value)
+    return float(value / factor), float(highest * factor)
 
 
 def _errors(predictions: Predictions) -> Array:
@@ -118,4 +111,4 @@ def _beyond_the_largest(sizes: Array) -> float:
         return 0
     tail = sizes[-_TAIL:]
     heaviness = np.log(tail / tail[0]).sum() / max(len(tail) - 1, 1)
-    return float(sizes[-1] * min(np.exp(_STRETCH * heaviness), 4))
+    return float(sizes[-1] * min(np.exp(_STRETCH * heaviness), 2))

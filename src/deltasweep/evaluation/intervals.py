@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from deltasweep.evaluation import confidence
-from deltasweep.evaluation.confidence import Estimate, Interval
+from deltasweep.evaluation.confidence import HIGH, Estimate, Interval
+from deltasweep.evaluation.dependent_rows import Groups, likeness
 from deltasweep.evaluation.metrics import METRICS, Metric, why_undefined
 from deltasweep.evaluation.predictions import Array, Predictions
 from deltasweep.evaluation.terms import PaddedFolds, Terms
-
-Groups = NDArray[np.intp]
 
 
 def intervals(predictions: Predictions, names: Iterable[str]) -> dict[str, Interval | str]:
@@ -38,8 +38,8 @@ def share_interval(happened: NDArray[Any], predictions: Predictions) -> Interval
     weights = predictions.row_weights()
     groups = predictions.group_numbers()
     value = float(np.average(happened, weights=weights))
-    influences = np.bincount(groups, weights * (happened - value) / weights.sum())
-    return confidence.share(Estimate(value, float(influences @ influences), effective_count(weights, groups)))
+    influences = weights * (happened - value) / weights.sum()
+    return confidence.share(_estimate(value, influences, [weights], groups))
 
 
 def score_cells(value: float, interval: Interval | str) -> dict[str, float | str]:
@@ -79,14 +79,35 @@ def _interval(metric: Metric, predictions: Predictions, padded: PaddedFolds, gro
         return "a class is missing from the rows or from the predictions"
 
     # A group's rows move the score together, so repeats add no certainty.
-    influences = np.array([np.bincount(groups, row) for row in influences_of(terms, padded)])
-    covariance = influences @ influences.T
-    estimates = map(Estimate, class_means.tolist(), covariance.diagonal().tolist(), counts_of(terms, groups))
+    influences = influences_of(terms, padded)
+    by_group = np.array([np.bincount(groups, row) for row in influences])
+    covariance = by_group @ by_group.T
+    sides = [terms.weights[0], *([] if terms.against is None else [terms.against[0]])]
+    estimates = [
+        _estimate(float(mean), influences[n], [side[n] for side in sides], groups) for n, mean in enumerate(class_means)
+    ]
     class_limits = np.array([metric.ends(estimate, predictions) for estimate in estimates])
     low = mean - _joint_margin(class_means - class_limits[:, 0], covariance)
     high = mean + _joint_margin(class_limits[:, 1] - class_means, covariance)
     ends = [metric.from_mean(max(low, 0)), metric.from_mean(high)]
     return float(min(ends)), float(max(ends))
+
+
+def _estimate(value: float, influences: Array, sides: list[Array], groups: Groups) -> Estimate:
+    """`sides` are the weights of the rows that the value rests on, such as the positive ones and the negative ones.
+
+    Its count lies between that of the groups and that of the rows, by how alike a group's rows are. The variance is
+    known only as well as the groups tell it, so it grows as Student's t does (Korn and Graubard).
+    """
+    by_group = np.bincount(groups, influences)
+    variance = float(by_group @ by_group)
+    of_groups = min(effective_count(weights, groups) for weights in sides)
+    if len(by_group) == len(influences) or of_groups < 2:
+        return Estimate(value, variance, of_groups)
+    alike = likeness(influences, np.abs(influences), groups)
+    of_rows = min(effective_count(weights, np.arange(len(groups))) for weights in sides)
+    count = 1 / (alike / of_groups + (1 - alike) / of_rows)
+    return Estimate(value, variance * float(stdtrit(of_groups - 1, HIGH) / stdtrit(count - 1, HIGH)) ** 2, count)
 
 
 def _rarest_class(padded: PaddedFolds, groups: Groups) -> int:
