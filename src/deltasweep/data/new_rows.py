@@ -122,6 +122,7 @@ def find_doubts(model: Model, cells: pd.DataFrame, features: pd.DataFrame) -> li
             doubts.append(Doubt(np.ones(len(values), bool), f"absent column: {column.name}", absent[column.name]))
             continue
         doubts += _wholly_empty(column, values)
+        doubts += _unusual_gaps(model, column, values)
         doubts += kind_of(column).doubts([encoder.codings[n] for encoder in encoders], its_cells, values)
         doubts += kind_of(column).doubts_beside(encoders[0].codings[n], features)
     return doubts
@@ -147,6 +148,16 @@ def _nearly_empty(model: Model, features: pd.DataFrame) -> Iterator[Doubt]:
     if sparse.any():
         warning = f"Most columns that the model reads are empty in {count(int(sparse.sum()), 'row')}."
         yield Doubt(sparse, "nearly empty row", warning)
+
+
+def _unusual_gaps(model: Model, column: Column, values: pd.Series) -> Iterator[Doubt]:
+    gaps = values.isna().to_numpy()
+    if gaps.any() and (effect := model.rule.about_a_gap(column)):
+        how_often = "seldom" if column.gap_share else "never"
+        warning = (
+            f"{column.name!r} is empty in {count(int(gaps.sum()), 'row')}, and {how_often} was in training. {effect}"
+        )
+        yield Doubt(gaps, f"unusual gap: {column.name}", warning)
 
 
 def _wholly_empty(column: Column, values: pd.Series) -> Iterator[Doubt]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .networks import Array, decide, softmax
-from .schema import Target
+from .schema import BaseRule, Target
 
 _SMALLEST = np.finfo(np.float64).tiny  # keeps the logarithm of a probability finite
 
@@ -27,7 +27,7 @@ class ClassTarget(Target):
 
 
 @dataclass(frozen=True)
-class Decision:
+class Decision(BaseRule):
     threshold: float
     calibration: tuple[float, list[float]] | None = None  # a slope, and an intercept for each class
 

@@ -44,7 +44,7 @@ class Model:
         return self.predict_features(self.schema.features(frame))
 
     def predict_features(self, features: pd.DataFrame, progress: Progress | None = None) -> pd.DataFrame:
-        columns = self.rule.columns(self.outputs(features, progress), self.target)
+        columns = self.rule.for_rows(features).columns(self.outputs(features, progress), self.target)
         return pd.DataFrame(columns, index=features.index)
 
     def outputs(self, features: pd.DataFrame, progress: Progress | None = None) -> Array:

@@ -1,15 +1,17 @@
 """A model of a number: its one output is that number, and its rule puts a band around it."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from .networks import Array
-from .schema import Target
+from .schema import BaseRule, Column, Target
 
 LARGEST_LOG = 700.0  # keeps any prediction finite
+SELDOM_EMPTY = 0.1  # of a column's training rows; with more gaps, the band was fitted to such rows too
 
 
 class NumberTarget(Target):
@@ -45,7 +47,7 @@ class TargetCoding:
 
 
 @dataclass(frozen=True)
-class Band:
+class Band(BaseRule):
     """An interval whose half width depends on the prediction: linear between the knots, and level beyond them."""
 
     coverage: float
@@ -53,15 +55,39 @@ class Band:
     half_widths: list[float]
     floor: float | None = None  # the lower bound is never under this
     log: bool = False  # whether the knots and half widths are those of the prediction's logarithm
+    # By column, the factor on the half width where it is empty. None if they were not measured.
+    gap_factors: dict[str, float] | None = None
+    stretch: Any = 1.0  # on the half width; `for_rows` makes it one for each row
+
+    def for_rows(self, features: pd.DataFrame) -> Self:
+        """The errors that several gaps bring add up as variances do."""
+        added = [
+            features[name].isna().to_numpy() * (factor**2 - 1) for name, factor in (self.gap_factors or {}).items()
+        ]
+        return replace(self, stretch=np.sqrt(1 + sum(added)))
+
+    def about_a_gap(self, column: Column) -> str:
+        if not self.knots or column.gap_share >= SELDOM_EMPTY:
+            return ""
+        if self.gap_factors is None:
+            return "The interval does not allow for that, and may be far too narrow."
+        return "The interval is wider there." if column.name in self.gap_factors else ""
 
     def adjust(self, values: Array) -> Array:
         return values
 
+    def scaled(self, values: Array) -> Array:
+        """On the scale of the knots."""
+        return np.log(values) if self.log else values
+
+    def half_width(self, middle: Array) -> Array:
+        if not len(self.knots):
+            return np.full(len(middle), np.nan)
+        return np.asarray(self.stretch * np.interp(middle, self.knots, self.half_widths))
+
     def bounds(self, prediction: Array) -> tuple[Array, Array]:
-        middle = np.log(prediction) if self.log else prediction
-        half_width = np.full(len(prediction), np.nan)
-        if len(self.knots):
-            half_width = np.interp(middle, self.knots, self.half_widths)
+        middle = self.scaled(prediction)
+        half_width = self.half_width(middle)
         low, high = middle - half_width, middle + half_width
         if self.log:
             return np.exp(low), np.exp(np.minimum(high, LARGEST_LOG))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
@@ -124,3 +124,15 @@ class Target:
     def for_display(self) -> dict[str, Any]:
         """What a page needs in order to show the outputs."""
         return {"classes": self.classes}
+
+
+class BaseRule:
+    """How a model's outputs become the columns that it returns. Each kind of target has its own."""
+
+    def for_rows(self, features: pd.DataFrame) -> Self:
+        """The rule as it applies to these rows, where that depends on more than their outputs."""
+        return self
+
+    def about_a_gap(self, column: Column) -> str:
+        """What a gap in the column does to the rule's columns, as a sentence; empty if nothing."""
+        return ""

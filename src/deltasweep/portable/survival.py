@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .classification import ClassTarget
 from .networks import Array
-from .schema import Target
+from .schema import BaseRule, Target
 
 
 def time_text(time: float) -> str:
@@ -95,7 +95,7 @@ class Periods:
 
 
 @dataclass(frozen=True)
-class Risks:
+class Risks(BaseRule):
     """The rule: a risk at each horizon, and the expected time without the event."""
 
     def adjust(self, risks: Array) -> Array:

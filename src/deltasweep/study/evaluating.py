@@ -53,6 +53,7 @@ def examine(ranking: Ranking) -> WinnerFindings:
     rivals = baselines_on(data, winner.settings) if out_of_fold else {}
     diagnosis = diagnose(winner, rivals)
     if out_of_fold:
+        model = data.task.to_deliver(model, out_of_fold.features, out_of_fold.predictions)
         metrics |= _compare(ranking, rivals, sentences, is_explained=bool(diagnosis))
     else:
         advice = "" if winner.settings.split.folds else " Set split.folds=5 to get one."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.candidates.split_dataset import copies_in, predictions_of
+from deltasweep.candidates.split_dataset import predictions_of
 from deltasweep.data.dataset import Dataset
 from deltasweep.evaluation.aspects import Aspects
 from deltasweep.evaluation.importance import partial_dependence, permutation_importance, word_effects
@@ -35,8 +35,11 @@ class ScoredRows:
     def of(
         cls, name: str, dataset: Dataset, rows: NDArray[np.intp], model: Model, by: pd.DataFrame | None = None
     ) -> "ScoredRows":
-        predictions = predictions_of(dataset, rows, model.outputs(dataset.features.iloc[rows]))
-        return cls(name, dataset, rows, model, task_of(model.target).under(model.rule, predictions), by)
+        features = dataset.features.iloc[rows]
+        predictions = predictions_of(dataset, rows, model.outputs(features))
+        return cls(
+            name, dataset, rows, model, task_of(model.target).under(model.rule.for_rows(features), predictions), by
+        )
 
     @property
     def task(self) -> Task:
@@ -116,7 +119,7 @@ class ScoredRows:
 
     def table(self) -> pd.DataFrame:
         """Each row's label and prediction, under its place in the dataset."""
-        columns = self.model.rule.columns(self.predictions.outputs, self.model.target)
+        columns = self.model.rule.for_rows(self.features).columns(self.predictions.outputs, self.model.target)
         return pd.DataFrame(self.dataset.target_kind.as_written(self.predictions.truth) | columns, index=self.rows)
 
     def _scores_at(self, places: NDArray[np.intp], size: int) -> dict[str, dict[str, float | str]]:
@@ -138,4 +141,4 @@ class ScoredRows:
     @cached_property
     def _within_groups(self) -> Predictions:
         """The predictions, with only repeated rows counted as one case."""
-        return replace(self.predictions, groups=copies_in(self.dataset)[self.rows])
+        return replace(self.predictions, groups=self.dataset.copies[self.rows])

@@ -13,6 +13,7 @@ from deltasweep.evaluation.baselines import Baseline
 from deltasweep.evaluation.predictions import Array, Loss, Predictions, pooled
 from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.network.last_layer import LastLayer
+from deltasweep.portable.model import Model
 from deltasweep.portable.parts import Part
 from deltasweep.portable.rules import Coding, Rule
 from deltasweep.portable.schema import Target
@@ -102,6 +103,14 @@ class Task(ABC):
     def predictions(self, *arrays: Any, **named: Any) -> Predictions:
         return Predictions(*arrays, **named)
 
+    def adopt(self, predictions: Predictions) -> Predictions | None:
+        """Another model's predictions of the same target, as this task scores them. None if it cannot."""
+        return predictions
+
+    def outputs_in(self, table: pd.DataFrame) -> Array | None:
+        """A model's outputs, from a table that ends in the columns that it returns. None if those do not tell."""
+        return None
+
     @abstractmethod
     def last_layer(self, settings: Settings) -> LastLayer: ...
 
@@ -120,6 +129,10 @@ class Task(ABC):
     def under(self, rule: Rule, predictions: Predictions) -> Predictions:
         """Predictions with whatever part of the rule their scores depend on."""
         return predictions
+
+    def to_deliver(self, model: Model, features: pd.DataFrame, out_of_fold: Predictions) -> Model:
+        """A winner's model, with what is too slow to work out for every configuration."""
+        return model
 
     def rule_metrics(self, rule: Rule) -> dict[str, float]:
         return {}

@@ -46,6 +46,9 @@ class Classification(Task):
             class_weights(settings.train.class_weight, classes)
         return super().complete(settings)
 
+    def outputs_in(self, table: pd.DataFrame) -> Array:
+        return np.asarray(table.iloc[:, -self.target.width :], np.float64)
+
     def last_layer(self, settings: Settings) -> ClassLayer:
         return ClassLayer(tuple(self.target.classes))
 

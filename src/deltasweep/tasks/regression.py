@@ -15,12 +15,13 @@ from deltasweep.evaluation.bands import fit_band, observed_coverage
 from deltasweep.evaluation.baselines import Baseline, mean, number_trees, on_a_standard_scale
 from deltasweep.evaluation.comparison import ranks
 from deltasweep.evaluation.effects import NORMAL, POISSON
+from deltasweep.evaluation.gaps import gap_factors
 from deltasweep.evaluation.linear import ridge
 from deltasweep.evaluation.metrics import NUMBER_METRICS
 from deltasweep.evaluation.predictions import SQUARED_ERROR, Array, Predictions, apart_from, pooled
 from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.network.last_layer import NumberLayer
-from deltasweep.portable.model import Band, Part, Rule, TargetCoding
+from deltasweep.portable.model import Band, Model, Part, Rule, TargetCoding
 from deltasweep.settings import Settings
 from deltasweep.support.wording import counted
 from deltasweep.tasks.base import EffectKind, Task
@@ -48,6 +49,9 @@ class Regression(Task):
             raise UserError("model.cost=poisson learns a logarithm by itself. Leave out either it or data.transform.")
         return super().complete(settings)
 
+    def outputs_in(self, table: pd.DataFrame) -> Array:
+        return np.asarray(table[["prediction"]], np.float64)
+
     def last_layer(self, settings: Settings) -> NumberLayer:
         return NumberLayer()
 
@@ -69,6 +73,10 @@ class Regression(Task):
 
     def as_numbers(self, truth: NDArray[Any]) -> Array:
         return truth[:, None]
+
+    def to_deliver(self, model: Model, features: pd.DataFrame, out_of_fold: Predictions) -> Model:
+        assert isinstance(model.rule, Band)
+        return replace(model, rule=replace(model.rule, gap_factors=gap_factors(model, features, out_of_fold)))
 
     def ideal_outputs(self, predictions: Predictions) -> Array:
         return ranks(predictions.truth[:, None])

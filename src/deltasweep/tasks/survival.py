@@ -1,7 +1,7 @@
 """Predicting the time to an event."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -78,6 +78,15 @@ class Survival(Task):
 
     def predictions(self, *arrays: Any, **named: Any) -> RiskPredictions:
         return RiskPredictions(*arrays, **named, target=self.target)
+
+    def adopt(self, predictions: Predictions) -> RiskPredictions | None:
+        """Its curves of risk are read at this target's times, if they reach that far."""
+        assert isinstance(predictions, RiskPredictions)
+        ours, theirs = self.target.times, [0, *predictions.target.times]
+        if ours[-1] > theirs[-1]:
+            return None
+        mixing = np.array([np.interp(ours, theirs, one_time) for one_time in np.eye(len(theirs))[1:]])
+        return replace(predictions, outputs=predictions.outputs @ mixing, target=self.target)
 
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
         return Risks(), list(folds)

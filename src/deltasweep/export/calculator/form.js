@@ -68,7 +68,8 @@ function view(readings) {
     return { nodes: [element("p", "waiting", "Fill in the fields to see a prediction.")], brief: "Fill in the fields" };
   }
 
-  const result = predict(model, readings.map((reading) => reading.value));
+  const emptyColumns = model.fields.filter((_, n) => readings[n].isGap).map((field) => field.name);
+  const result = predict(model, readings.map((reading) => reading.value), emptyColumns);
   const { nodes, brief } = resultView(result);
   const warnings = readings.map((reading) => reading.summary).filter(Boolean);
   const remarks = [gaps.length && `${gaps.length} empty`, warnings.length && "see warning"].filter(Boolean);

@@ -4,7 +4,7 @@
 // Each kind of column adds itself. Its read(field, typed) gives {value, isGap, warning, note} or {error}, and
 // its encode(coding, value, row) gives the inputs.
 const KINDS = {};
-// The kind of target gives decoded(coding, outputs), ruled(rule, outputs) and resultView(result).
+// The kind of target gives decoded(coding, outputs), ruled(rule, outputs, gaps) and resultView(result).
 const LARGEST_LOG = 700;
 const LARGEST_Z = 30;
 const SMALLEST = 2 ** -1022;
@@ -100,9 +100,10 @@ function partOutputs(part, x) {
   return part.target_coding ? decoded(part.target_coding, outputs) : outputs;
 }
 
-function predict(model, row) {
+// `gaps` are the names of the empty columns.
+function predict(model, row, gaps) {
   const encoded = model.encoders.map((encoder) => encode(model.fields, encoder, row));
   const outputs = model.parts.map((part) => partOutputs(part, encoded[part.encoder]));
   const mean = weightedMean(outputs, model.parts.map((part) => part.weight));
-  return ruled(model.rule, mean);
+  return ruled(model.rule, mean, gaps);
 }

@@ -61,6 +61,10 @@ class Kind(ABC, Generic[ItsCoding]):
     def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
         """Their inputs under one encoder. Each column's come in the order in which the network takes them."""
 
+    def onnx_gaps(self, graph: "Graph", values: str) -> str:
+        """Which rows are empty, of shape (row, 1). `values` are this one column's, from `onnx_read`."""
+        return graph.op("IsNaN", values)
+
     @property
     def gap_numbers(self) -> list[float]:
         numbers: list[float] = marked_numbers(self.column.markers, self.notation).tolist()

@@ -84,6 +84,9 @@ class Category(Kind[CategoryCoding]):
         yield InputGroup(encoded, [codings[n].column for n in owners])
         yield from gap_flags(graph, codings, graph.op("Equal", values, GAP))
 
+    def onnx_gaps(self, graph: "Graph", values: str) -> str:
+        return graph.op("Equal", values, GAP)
+
     def _places_by_code(self, coding: CategoryCoding) -> list[int]:
         """For each code, its place in the coding's `shares`, or -1 where the shares stand in for it."""
         has_pool = len(coding.shares) > len(coding.levels)

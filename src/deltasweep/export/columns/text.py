@@ -69,6 +69,9 @@ class Text(Kind[TextCoding]):
             values += [terms.sums(lexicon) for lexicon in column.lexicons.values() if len(lexicon.vectors) > 1]
         return graph.op("Concat", *values, axis=1)
 
+    def onnx_gaps(self, graph: "Graph", values: str) -> str:
+        return graph.op("Equal", graph.pick(values, [0]), 0.0)
+
     @classmethod
     def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
         start = 0

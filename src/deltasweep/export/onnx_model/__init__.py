@@ -28,7 +28,13 @@ def to_onnx(model: Model) -> bytes:
             outputs = target.decoded(graph, outputs, part.target_coding)
         weighted = graph.op("Mul", outputs, part.weight / total_weight)
         mean = weighted if mean is None else graph.op("Add", mean, weighted)
-    values = target.columns(graph, model.rule, model.target, mean)
+    inputs = {each.column.name: (each, name) for each, name in zip(columns_of(model), names, strict=True)}
+
+    def gaps_in(column: str) -> str:
+        kind, name = inputs[column]
+        return kind.onnx_gaps(graph, kind.onnx_read(graph, [kind], [name]))
+
+    values = target.columns(graph, model.rule, model.target, mean, gaps_in)
     for (name, dtype), value in zip(model.output_types.items(), values, strict=True):
         graph.output(name, helper.np_dtype_to_tensor_dtype(dtype), value)
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from deltasweep.export.onnx_model.graph import Graph
 
 
-def columns(graph: "Graph", rule: Decision, target: Target, probabilities: str) -> list[str]:
+def columns(graph: "Graph", rule: Decision, target: Target, probabilities: str, _: object) -> list[str]:
     classes = target.classes
     if rule.calibration is not None:
         slope, intercepts = rule.calibration

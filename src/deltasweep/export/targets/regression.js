@@ -5,18 +5,29 @@ function decoded(coding, [output]) {
   return [clamp(coding.log ? finiteExp(value) : value, coding.lowest ?? -Infinity, coding.highest ?? Infinity)];
 }
 
-function ruled(rule, [value]) {
+function stretchFor(rule, gaps) {
+  const factors = Object.entries(rule.gap_factors ?? {}).filter(([name]) => gaps.includes(name));
+  return Math.sqrt(1 + sum(factors.map(([, factor]) => factor ** 2 - 1)));
+}
+
+function aboutTheInterval(rule, gaps, coverage) {
+  if (gaps.length && !rule.gap_factors) return "The interval does not allow for empty fields, and may be far too narrow.";
+  const usual = `For rows like those in training, about ${coverage} of true values lie in it.`;
+  return stretchFor(rule, gaps) > 1 ? `The interval is wider because of the empty fields. ${usual}` : usual;
+}
+
+function ruled(rule, [value], gaps) {
   if (!rule.knots.length) return { value, bounds: null };
   const middle = rule.log ? Math.log(value) : value;
   const widths = rule.half_widths;
   const steps = ramps(middle, rule.knots).map((rise, n) => rise * (widths[n + 1] - widths[n]));
-  const halfWidth = widths[0] + sum(steps);
+  const halfWidth = stretchFor(rule, gaps) * (widths[0] + sum(steps));
   const ends = [middle - halfWidth, middle + halfWidth];
   const bounds = ends.map((end) => (rule.log ? finiteExp(end) : Math.max(end, rule.floor ?? -Infinity)));
-  return { value, bounds };
+  return { value, bounds, gaps };
 }
 
-function resultView({ value, bounds }) {
+function resultView({ value, bounds, gaps }) {
   // Enough digits to tell the bounds from the prediction, as for a year or a latitude.
   const width = bounds ? bounds[1] - bounds[0] : 0;
   const digits = width ? clamp(Math.ceil(Math.log10(Math.abs(value) / width)) + 2, 4, 15) : 4;
@@ -29,7 +40,7 @@ function resultView({ value, bounds }) {
   const coverage = `${amount(100 * model.rule.coverage, 3)}%`;
   const [low, high] = bounds.map((bound) => datum(bound, amount(bound, digits)));
   const interval = element("p", "interval", `${coverage} interval: `, low, " to ", high, unit);
-  const note = element("p", "note", `For rows like those in training, about ${coverage} of true values lie in it.`);
+  const note = element("p", "note", aboutTheInterval(model.rule, gaps, coverage));
   const brief = `${model.label}: ${headline.textContent} (${low.textContent} to ${high.textContent})`;
   return { nodes: [headline, interval, note], brief };
 }
