@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from deltasweep.api.comparing import compare
     from deltasweep.api.inspecting import inspect
     from deltasweep.api.model import Notice
     from deltasweep.api.network_estimators import NetworkClassifier, NetworkRegressor
@@ -29,6 +30,7 @@ __all__ = [
     "TableClassifier",
     "TableRegressor",
     "UserError",
+    "compare",
     "evaluate",
     "inspect",
     "load",
@@ -47,6 +49,7 @@ _HOMES = {
     "TableClassifier": "api.table_estimators",
     "TableRegressor": "api.table_estimators",
     "UserError": "errors",
+    "compare": "api.comparing",
     "evaluate": "api.using",
     "inspect": "api.inspecting",
     "load": "api.using",

@@ -31,7 +31,7 @@ def test_shares_of_independent_rows_get_clopper_and_pearsons_interval(signal):
         assert interval == pytest.approx(stats.binomtest(shares[name].sum(), len(shares[name])).proportion_ci())
 
 
-@pytest.mark.parametrize("name", METRICS)
+@pytest.mark.parametrize("name", CLASS_METRICS + NUMBER_METRICS)
 def test_on_many_rows_an_interval_is_as_wide_as_finite_differences_say(name):
     random = np.random.default_rng(0)
     if name in CLASS_METRICS:

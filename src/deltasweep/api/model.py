@@ -18,6 +18,7 @@ from deltasweep.errors import UserError
 from deltasweep.evaluation.contributions import explanations
 from deltasweep.portable.model import Model
 from deltasweep.portable.serving import frame_of
+from deltasweep.tracking.calls import RunFacts
 
 
 class Notice(UserWarning):
@@ -32,14 +33,15 @@ def warn_of(notices: Iterable[str]) -> None:
 
 @dataclass(frozen=True, repr=False)
 class TrainedModel(Model):
-    """It warns of doubtful rows, and remembers which rows it was trained on. Its stored files do neither."""
+    """It warns of doubtful rows, and remembers how and on what it was trained. Its stored files do neither."""
 
     training_rows: NDArray[np.uint64] | None = field(default=None, compare=False)  # their fingerprints
+    facts: RunFacts = field(default=RunFacts({}, {}), compare=False)  # its settings, and hashes of its data and code
 
     @classmethod
-    def of(cls, model: Model, training_rows: NDArray[np.uint64] | None) -> Self:
+    def of(cls, model: Model, training_rows: NDArray[np.uint64] | None, facts: RunFacts) -> Self:
         parts = {item.name: getattr(model, item.name) for item in fields(Model)}
-        return cls(**parts, training_rows=training_rows)
+        return cls(**parts, training_rows=training_rows, facts=facts)
 
     def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
         """Raw rows to `prediction`, with `probability_<label>` or with `prediction_low` and `prediction_high`."""

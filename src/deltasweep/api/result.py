@@ -8,8 +8,9 @@ import pandas as pd
 
 from deltasweep.api.model import TrainedModel
 from deltasweep.errors import UserError
-from deltasweep.study import answer, new_table, result
+from deltasweep.study import answer, new_table, pairing, result
 from deltasweep.study.result import TEST_FILE
+from deltasweep.tracking.contenders import facts_of
 from deltasweep.tracking.promotion import Promotion
 
 
@@ -52,7 +53,7 @@ class Result(_Shown, result.StudyResult):
 
     @property
     def model(self) -> TrainedModel:
-        return TrainedModel.of(super().model, self.findings[0].training_rows)
+        return TrainedModel.of(super().model, self.findings[0].training_rows, facts_of(self.findings[0]))
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -78,3 +79,8 @@ class Evaluation(_Shown, new_table.ScoredTable):
     def predictions(self) -> pd.DataFrame:
         """Each labelled row with its prediction."""
         return self._on_the_index(super().predictions)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Comparison(_Shown, pairing.Comparison):
+    pass

@@ -24,7 +24,7 @@ def load(model: str | Path | None = None, *, settings: Mapping[str, Any] | None 
     """
     tracking = TrackingSettings.of(sections_of(settings, "tracking")["tracking"])
     stored = find_model(plain(model), tracking)
-    return TrainedModel.of(stored.model, stored.training_rows)
+    return TrainedModel.of(stored.model, stored.training_rows, stored.facts)
 
 
 def evaluate(

@@ -36,6 +36,7 @@ WORK = {
     "inspect": Work(train.inspect_one, train.inspect_sweep, _NO_FOLDER),
     "predict": Work(using.predict),
     "evaluate": Work(using.evaluate),
+    "compare": Work(using.compare),
     "export": Work(export.export),
     "runs": Work(store.runs),
     "ui": Work(store.ui),

@@ -16,6 +16,7 @@ from deltasweep.support.wording import suggest
 _TRAINING_KEYS = ("train", "model/mlp")
 _TABLE_KEYS = ("commands/table", "commands/store")
 _MAIN_TABLE_KEYS = ("experiment", "data.path", "data.target", "data.drop", "split.group", "split.time")
+_COMPARE_KEYS = ("commands/compare", *_TABLE_KEYS)
 _MAIN_TRAINING_KEYS = (
     *_MAIN_TABLE_KEYS,
     *("model.hidden", "train.lr", "train.l2_lambda", "train.epochs", "evaluate.threshold", "tracking.register"),
@@ -53,6 +54,9 @@ COMMANDS = {
     ),
     "predict": Command("input=FILE output=FILE", "add predictions to a table", ("commands/predict", *_TABLE_KEYS)),
     "evaluate": Command("input=FILE", "score a labelled table", ("commands/evaluate", *_TABLE_KEYS), True),
+    "compare": Command(
+        "a=RUN b=RUN [input=FILE]", "say which of two models is better, and what differs", _COMPARE_KEYS, True
+    ),
     "export": Command(
         "output=FILE", "save a model as .onnx, an .html calculator or a folder", ("commands/export", "commands/store")
     ),
@@ -130,7 +134,8 @@ def _help_for(name: str, topics: Sequence[str]) -> str:
     """Training has many keys, so it shows the main ones unless a topic is `all` or a section."""
     command = COMMANDS[name]
     words = ["usage: deltasweep", name, command.arguments, "[--json]" if command.has_json else "", "[key=value ...]"]
-    keys = [key for file in command.key_files for key in _keys_of(file)]
+    described = [key for file in command.key_files for key in _keys_of(file)]
+    keys = [key for n, key in enumerate(described) if key[0] not in (earlier for earlier, *_ in described[:n])]
     heading, more = "The keys", []
     if command.config == "train" and "all" not in topics:
         sections = ", ".join(dict.fromkeys(key.partition(".")[0] for key, *_ in keys if "." in key))

@@ -8,7 +8,7 @@ from deltasweep.cli.terminal import Terminal, as_records, new_output_folder
 from deltasweep.errors import UserError
 from deltasweep.settings import EvaluateSettings, ReportSettings, SplitSettings, TrackingSettings
 from deltasweep.support.wording import count
-from deltasweep.tracking.background import BackgroundStore, find_model
+from deltasweep.tracking.background import BackgroundStore, find_model, find_runs
 from deltasweep.tracking.location import page_of_run
 
 if TYPE_CHECKING:
@@ -103,6 +103,41 @@ def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
             "verdict": evaluation.sentences.all(),
             "data": dataset.summary(),
             "tables": {"subgroups": as_records(evaluation.shown.subgroups)} if by else {},
+        }
+    )
+
+
+def compare(config: Mapping[str, Any], terminal: Terminal) -> None:
+    """Pairs two models on rows that neither was trained on, and lists what differs between them."""
+    if not all(isinstance(config[key], str | int) for key in "ab") or config["model"] is not None:
+        raise UserError("Name two runs or models with a= and b=. List the runs with: deltasweep runs")
+    source = None if config["input"] is None else required_path(config, "input")
+    group = SplitSettings.of(config["split"]).group
+    terminal.status.begin("Loading the models")
+    runs = find_runs([str(config[key]) for key in "ab"], TrackingSettings.of(config["tracking"]))
+    from deltasweep.report.extra import report_or_notice
+    from deltasweep.study import pairing
+    from deltasweep.tracking.contenders import stored_contender
+
+    def notify(notices: list[str]) -> None:
+        for notice in notices:
+            terminal.say(f"- {notice}")
+
+    terminal.status.begin("Scoring")
+    a, b = map(stored_contender, ("model a", "model b"), runs)
+    found = pairing.compare(a, b, source, config["data"], group, notify)
+    terminal.say(found.verdict)
+    links = terminal.save_report(report_or_notice(found, terminal.warn), new_output_folder())
+    terminal.show_links(links)
+    terminal.give(
+        {
+            "a": a.source,
+            "b": b.source,
+            "winner": found.winner,
+            "report": links.get("Report"),
+            "metrics": found.metrics,
+            "verdict": [*found.alarms, *found.sentences],
+            "tables": {name: as_records(table) for name, table in found.tables.items()},
         }
     )
 

@@ -9,11 +9,12 @@ from typing import Any
 import jinja2
 
 from deltasweep.data.writing import to_csv
-from deltasweep.report import overview, sections
+from deltasweep.report import compare, overview, sections
 from deltasweep.report.charts import Exhibit, Figure, Section, Text
 from deltasweep.report.pictures import inline, picture
 from deltasweep.study.answer import Answer
 from deltasweep.study.new_table import ScoredTable
+from deltasweep.study.pairing import Comparison
 from deltasweep.study.result import StudyResult
 from deltasweep.version import code_version
 
@@ -21,7 +22,7 @@ from deltasweep.version import code_version
 _ON_REQUEST = ("comparison", "importance", "dependence", "words", "decision_curve", "lambda_curve")
 
 # What follows the sentences of each kind of answer.
-ANSWERS: dict[type[Answer], Callable[[Any], list[Section]]] = {}
+ANSWERS: dict[type[Answer], Callable[[Any], list[Section]]] = {Comparison: compare.sections}
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from deltasweep.evaluation.own_metric import OwnMetric
 from deltasweep.study.advice import about_the_time_limit, advice
 from deltasweep.study.leaderboard import Ranking
 from deltasweep.study.rivals import Rival
+from deltasweep.support import wording
 from deltasweep.support.wording import count, figure, joined
 
 _LARGE = 0.15  # a gap of this share is never called noise
-_CLEARLY_WORSE = 0.05
+_CLEARLY_WORSE, _LEVEL = 0.05, 0.002
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,8 @@ class Gap:
             judgement = "clearly better" if self.is_ahead else "clearly worse"
         else:
             judgement = "within noise" if self.is_noise else "a large gap, though the folds vary widely"
-        p_value = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.3f}"
         side = "ahead of" if self.is_ahead else "behind"
-        return f"{size} {side} {other} ({figure(self.theirs)}; {judgement}, {p_value})"
+        return f"{size} {side} {other} ({figure(self.theirs)}; {judgement}, {wording.p_value(self.p_value)})"
 
 
 def _percent(share: float) -> str:
@@ -105,7 +105,8 @@ def alarms(winner: Candidate, rivals: Mapping[str, Rival], is_explained: bool = 
         what = "is unfinished" if about_the_time_limit(winner.lead) else "is broken"
         scores = f"cv_{task.loss} is {figure(gap.ours)}, against {figure(gap.theirs)} for {rivals[task.guess].label}"
         remedy = "" if is_explained else _remedy(winner, rivals)
-        sentences.append(f"This fit {what}: it is worse than guessing. Its {scores}. {remedy}".strip())
+        how = "no better" if gap.size < _LEVEL else "worse"
+        sentences.append(f"This fit {what}: it is {how} than guessing. Its {scores}. {remedy}".strip())
     return sentences
 
 

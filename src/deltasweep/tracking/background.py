@@ -9,7 +9,7 @@ import re
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from importlib import import_module
@@ -19,7 +19,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from deltasweep.errors import UserError, cause_of
 from deltasweep.settings import TrackingSettings
-from deltasweep.tracking.calls import Reader, Request, StoredModel, Writer
+from deltasweep.tracking.calls import PastRun, Reader, Request, RunFacts, StoredModel, Writer
 from deltasweep.tracking.location import MODEL_FORMS, Location
 
 Arguments = ParamSpec("Arguments")
@@ -140,6 +140,16 @@ def find_model(name: str | None, settings: TrackingSettings, store: BackgroundSt
         answer = opened.send(Reader.model, name)
         import_module("deltasweep.data.new_rows")  # pandas loads here while MLflow loads there
         return answer.result()
+
+
+def find_runs(names: Sequence[str], settings: TrackingSettings) -> list[PastRun]:
+    """Each by a run's id, a model's URI or a folder. The store is opened once, if it is needed."""
+    in_store = [name for name in names if ":/" in name or re.fullmatch("[0-9a-f]{32}", name)]
+    with BackgroundStore(settings) if in_store else nullcontext() as store:
+        asked = {name: store.send(Reader.past_run, name) for name in in_store if store}
+        import_module("deltasweep.data.new_rows")
+        found = {name: answer.result() for name, answer in asked.items()}
+    return [found.get(name) or PastRun(name, _in_folder(name), RunFacts({}, {}), {}) for name in names]
 
 
 def _in_folder(name: str) -> StoredModel:

@@ -3,8 +3,10 @@
 store/ implements the calls, and `BackgroundStore.send` carries them.
 """
 
+import json
 import time
 from abc import ABC, abstractmethod
+from ast import literal_eval
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -27,7 +29,7 @@ BLEND = "deltasweep.blend"  # the child is a blend of its siblings
 PRESET = "preset"
 CHANGED = "deltasweep.changed"  # the keys that were set to other values than the defaults, or than the preset's
 DESCRIPTION = "mlflow.note.content"  # in Markdown
-REPORT = "report.html"
+REPORT, PREDICTIONS = "report.html", "predictions.csv"
 TRAINING_ROWS = "training_rows.npy"  # fingerprints, with the top run; of several splits, training_rows/COHORT.npy
 CONFIG, RESULT, CURVES, OUT_OF_FOLD = "config.yaml", "result.json", "curves.csv", "out_of_fold.npy"
 
@@ -74,6 +76,13 @@ class StoredChild(NamedTuple):
     model: "Model | None"
 
 
+class RunFacts(NamedTuple):
+    """Of the run that trained a model. For a sweep, they are its winner's."""
+
+    params: dict[str, str]
+    tags: dict[str, str]
+
+
 @dataclass(frozen=True)
 class StoredModel:
     """A model and, where the run that trained it is known, what that run says of it."""
@@ -84,6 +93,18 @@ class StoredModel:
     metrics: dict[str, float] = field(default_factory=dict)
     run_id: str | None = None
     date: str | None = None  # of its training, as 2024-01-31
+    facts: RunFacts = RunFacts({}, {})
+
+
+class PastRun(NamedTuple):
+    """One side of a comparison."""
+
+    name: str  # as it was asked for
+    stored: StoredModel | None  # a failed run has no model
+    facts: RunFacts
+    files: dict[str, bytes]  # PREDICTIONS and OUT_OF_FOLD, where it has them
+    won: bool = True  # if not, PREDICTIONS holds those of its sweep's winner
+    cohort: str = ""
 
 
 class Holder(NamedTuple):
@@ -116,6 +137,14 @@ class RunSummary(NamedTuple):
 
 
 DataSummary = dict[str, Any]  # as in data.json
+
+
+def value_of(param: str) -> Any:
+    """A param is a value as Python prints it."""
+    try:
+        return json.loads(json.dumps(literal_eval(param), allow_nan=False))
+    except (ValueError, SyntaxError, TypeError):
+        return param
 
 
 def now() -> int:
@@ -189,6 +218,10 @@ class Reader(ABC):
     @abstractmethod
     def model(self, uri: str | None) -> StoredModel:
         """With no URI, that of the latest run or sweep."""
+
+    @abstractmethod
+    def past_run(self, name: str) -> PastRun:
+        """By a run's id or a model's URI."""
 
     @abstractmethod
     def model_files(self, uri: str) -> dict[str, bytes]:

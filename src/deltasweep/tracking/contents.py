@@ -52,10 +52,18 @@ def ranking_first(metrics: dict[str, float], candidate: Candidate) -> dict[str, 
     return {name: metrics[name] for name in names}
 
 
+def params_of_candidate(candidate: Candidate) -> dict[str, str]:
+    params = shared_params(candidate.ingredients)
+    if candidate is not candidate.lead:
+        weights = candidate.ingredients.items()
+        params["blend.members"] = "; ".join(f"{weight:.3g} {trial.name}" for trial, weight in weights)
+    return params
+
+
 def record_of(candidate: Candidate) -> Record:
     outcome = candidate.outcome
     record = described(outcome.model) if outcome.model else Record()
-    record.params = shared_params(candidate.ingredients)
+    record.params = params_of_candidate(candidate)
     record.metrics = ranking_first(outcome.metrics, candidate)
     record.curves = curves_of(candidate)
     record.files |= config_file(candidate.lead.job) | _outcome_files(outcome)

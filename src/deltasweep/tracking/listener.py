@@ -21,6 +21,7 @@ from deltasweep.tracking.calls import (
     DESCRIPTION,
     FROM_FRAME,
     KIND,
+    PREDICTIONS,
     REPORT,
     TRAINING_ROWS,
     Begun,
@@ -114,7 +115,7 @@ class MlflowListener(Listener):
 
     def evaluated(self, result: StudyResult) -> None:
         record = self._closing_record(result)
-        record.files["predictions.csv"] = to_csv(result.predictions)
+        record.files[PREDICTIONS] = to_csv(result.predictions)
         self._description = [as_links(self._pages(result)), *self._about_the_study(result)]
         if not result.has_one_winner:
             self._store.send(Writer.amend_top, record)

@@ -39,7 +39,6 @@ class SweepListener(MlflowListener):
         ingredients = [(trial.name, weight, run_ids[trial.key]) for trial, weight in blend.ingredients.items()]
         record = self._as_child(blend, contents.record_of(blend))
         record.tags[BLEND] = "true"
-        record.params["blend.members"] = "; ".join(f"{weight:.3g} {name}" for name, weight, _ in ingredients)
         record.files["blend.csv"] = to_csv(pd.DataFrame(ingredients, columns=["name", "weight", "run_id"]))
         self._store.send(Writer.write_children, [record])
 

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.census import markers_for
@@ -56,6 +58,10 @@ class TargetKind(ABC):
     @abstractmethod
     def as_written(self, labels: Labels) -> dict[str, NDArray[Any]]:
         """The columns that stand beside the predictions, `label` first."""
+
+    def from_written(self, table: pd.DataFrame) -> Labels:
+        """The labels again, from those columns as a CSV file has them."""
+        return np.asarray(table["label"], np.float64)
 
     @abstractmethod
     def summary(self, labels: Labels) -> dict[str, Any]: ...

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.census import as_categories, as_numbers
@@ -91,6 +92,10 @@ class Classes(TargetKind):
 
     def as_written(self, labels: Labels) -> dict[str, NDArray[Any]]:
         return {"label": typed(self.target.classes)[labels]}
+
+    def from_written(self, table: pd.DataFrame) -> Labels:
+        places = {label.lstrip("'"): n for n, label in enumerate(self.target.classes)}
+        return np.asarray(table["label"].str.lstrip("'").map(places))  # the mark that keeps a text from being a formula
 
     def summary(self, labels: Labels) -> dict[str, Any]:
         sizes = np.bincount(labels, minlength=len(self.target.classes)).tolist()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.census import MANY
@@ -107,6 +108,9 @@ class Times(TargetKind):
 
     def as_written(self, labels: Labels) -> dict[str, NDArray[Any]]:
         return {"label": labels[:, 0], "event": labels[:, 1].astype(np.int64)}
+
+    def from_written(self, table: pd.DataFrame) -> Labels:
+        return np.asarray(table[["label", "event"]], np.float64)
 
     def summary(self, labels: Labels) -> dict[str, Any]:
         events = int(labels[:, 1].sum())

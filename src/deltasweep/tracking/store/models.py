@@ -22,7 +22,7 @@ from requests import HTTPError
 from deltasweep.errors import UserError, cause_of
 from deltasweep.portable.captions import Captions
 from deltasweep.portable.model import Model
-from deltasweep.tracking.calls import COHORT, KIND, TRAINING_ROWS, StoredModel
+from deltasweep.tracking.calls import COHORT, KIND, TRAINING_ROWS, RunFacts, StoredModel
 from deltasweep.tracking.location import MODEL_FORMS
 from deltasweep.tracking.store.connection import Store
 from deltasweep.tracking.store.faults import despite_races, unwrapped
@@ -181,7 +181,18 @@ def stored(store: Store, uri: str) -> StoredModel:
         model = replace(model, captions=_captions_from_the_run(store, run, model))
     date = datetime.fromtimestamp(run.info.start_time / 1000).date().isoformat()
     rows, metrics = training_rows(store, run), scores(store, run, source.model_id)
-    return StoredModel(uri, model, rows, metrics, run.info.run_id, date)
+    is_latest = source.model_id in (None, run.data.tags.get("model_id"))  # a resumed sweep tells of its latest winner
+    facts = facts_of(winner_of(store, run)) if is_latest else RunFacts({}, {})
+    return StoredModel(uri, model, rows, metrics, run.info.run_id, date, facts)
+
+
+def winner_of(store: Store, run: Run) -> Run:
+    """Of a sweep; any other run is its own."""
+    return store.find_run(run.data.tags.get("winner_run_id", "")) or run
+
+
+def facts_of(run: Run) -> RunFacts:
+    return RunFacts(dict(run.data.params), dict(run.data.tags))
 
 
 def _captions_from_the_run(store: Store, run: Run, model: Model) -> Captions:

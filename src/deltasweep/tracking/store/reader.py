@@ -1,7 +1,5 @@
 """Finds past runs, their configs and their models. `calls.Reader` says what each call means."""
 
-import json
-from ast import literal_eval
 from datetime import datetime
 from heapq import merge
 from itertools import islice
@@ -14,14 +12,20 @@ from deltasweep.settings import Settings, TrackingSettings
 from deltasweep.tracking.calls import (
     BLEND,
     CHANGED,
+    COHORT,
     CONFIG,
     FROM_FRAME,
     KIND,
+    OUT_OF_FOLD,
+    PREDICTIONS,
     PRESET,
+    PastRun,
     Reader,
+    RunFacts,
     RunSummary,
     StoredConfigs,
     StoredModel,
+    value_of,
 )
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store import models
@@ -45,10 +49,34 @@ class MlflowReader(Reader):
             return []
         kinds = [self._store.runs(experiment.experiment_id, f"tags.`{KIND}` = '{kind}'") for kind in ("run", "sweep")]
         newest_first = merge(*kinds, key=lambda run: -run.info.start_time)
-        return [_summary(run, self._winner_of(run)) for run in islice(newest_first, most)]
+        return [_summary(run, models.winner_of(self._store, run)) for run in islice(newest_first, most)]
 
-    def _winner_of(self, run: Run) -> Run:
-        return self._store.find_run(run.data.tags.get("winner_run_id", "")) or run
+    def past_run(self, name: str) -> PastRun:
+        run = None if ":/" in name else self._training_run(name)
+        stored = None
+        if not run or self._has(run, "model"):
+            stored = models.stored(self._store, f"runs:/{name}/model" if run else name)
+            run = self._store.find_run(stored.run_id or "") if stored.facts.params else None
+        if not run:
+            return PastRun(name, stored, RunFacts({}, {}), {})
+        winner = models.winner_of(self._store, run)
+        top = self._store.find_run(run.data.tags.get("mlflow.parentRunId", "")) or run
+        files = {}
+        for owner, file in ((top, PREDICTIONS), (winner, OUT_OF_FOLD)):
+            if self._has(owner, file):
+                with self._store.downloaded(owner.info.run_id, file) as path:
+                    files[file] = path.read_bytes()
+        won = top is run or run.info.run_id in top.data.tags.get("winner_run_ids", "").split()
+        return PastRun(name, stored, models.facts_of(winner), files, won, winner.data.tags.get(COHORT, ""))
+
+    def _has(self, run: Run, artifact: str) -> bool:
+        return any(file.path == artifact for file in self._store.client.list_artifacts(run.info.run_id))
+
+    def _training_run(self, run_id: str) -> Run:
+        run = self._store.find_run(run_id)
+        if not run or run.data.tags.get(KIND) not in ("run", "sweep", "configuration"):
+            raise UserError(f"{self._store.location} has no training run {run_id}. List them with: deltasweep runs")
+        return run
 
     def model_files(self, uri: str) -> dict[str, bytes]:
         with models.downloaded(self._store, uri) as folder:
@@ -56,9 +84,7 @@ class MlflowReader(Reader):
             return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
     def configs(self, run_id: str) -> StoredConfigs:
-        run = self._store.find_run(run_id)
-        if not run or run.data.tags.get(KIND) not in ("run", "sweep", "configuration"):
-            raise UserError(f"{self._store.location} has no training run {run_id}. List them with: deltasweep runs")
+        run = self._training_run(run_id)
         if BLEND in run.data.tags:
             return self.configs(run.data.tags["mlflow.parentRunId"])
         is_sweep = run.data.tags[KIND] == "sweep"
@@ -98,7 +124,9 @@ def _summary(run: Run, winner: Run) -> RunSummary:
 def _changed_settings(run: Run, winner: Run) -> dict[str, Any]:
     """A preset's name stands for the settings that it makes."""
     tags, defaults = run.data.tags, Settings().flat()
-    values = {key: _value(text) for key, text in sorted(winner.data.params.items()) if not key.startswith(_NOT_LISTED)}
+    values = {
+        key: value_of(text) for key, text in sorted(winner.data.params.items()) if not key.startswith(_NOT_LISTED)
+    }
     own = {key: value for key, value in values.items() if key not in defaults}
     if CHANGED in tags:
         values = {key: value for key, value in values.items() if key in tags[CHANGED].split()}
@@ -106,11 +134,3 @@ def _changed_settings(run: Run, winner: Run) -> dict[str, Any]:
         defaults["model.cost"] = "squared_error" if "train_rmse" in winner.data.metrics else "cross_entropy"
     changed = {key: values[key] for key in defaults if key in values and values[key] != defaults[key]}
     return ({"experiment": tags[PRESET]} if PRESET in tags else {}) | changed | own
-
-
-def _value(param: str) -> Any:
-    """A param is a value as Python prints it."""
-    try:
-        return json.loads(json.dumps(literal_eval(param), allow_nan=False))
-    except (ValueError, SyntaxError, TypeError):
-        return param

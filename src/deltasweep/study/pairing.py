@@ -1,0 +1,190 @@
+"""Which of two models is better on the same rows, and what differs between them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltasweep.data import new_rows
+from deltasweep.data.dataset import Dataset
+from deltasweep.errors import UserError
+from deltasweep.evaluation.comparison import SIGNIFICANT, paired_differences
+from deltasweep.evaluation.metrics import METRICS, defined, scores
+from deltasweep.study import fair_rows
+from deltasweep.study.answer import Answer
+from deltasweep.study.contenders import Contender, differences
+from deltasweep.study.fair_rows import FairRows, NoFairRows
+from deltasweep.support.wording import as_text, counted, figure, joined, listing, p_value, signed
+
+_MOST_LINES = 25
+_WIDEST_CELL = 44
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Comparison(Answer):
+    """`tables` has `differences` and, with fair rows, `scores`. A difference is b's score less a's."""
+
+    rows: int = 0  # that were fair to both
+    winner: Literal["a", "b"] | None = None  # by the task's loss, if that differs beyond noise
+
+    def lines(self) -> list[str]:
+        tables = [self.difference_cells()[: _MOST_LINES + 1], self.score_cells()]
+        tables[0] = [[_shortened(cell) for cell in row] for row in tables[0]]
+        lines = [self.subtitle] if self.subtitle else []
+        for cells, words in zip(tables, (4, 1), strict=True):
+            lines += ["", as_text(cells, words)] if cells else []
+            if words == 4 and (more := len(self.tables["differences"]) - _MOST_LINES) > 0:
+                lines.append(f"The report has {more:,} more.")
+        return lines
+
+    def difference_cells(self) -> list[list[str]]:
+        table = self.tables["differences"]
+        return [] if table.empty else [["differs", "", "a", "b"], *table.to_numpy().tolist()]
+
+    def score_cells(self) -> list[list[str]]:
+        if "scores" not in self.tables:
+            return []
+        cells = [["", "a", "b", "b less a", "95% interval"]]
+        for score in self.tables["scores"].itertuples():
+            values = ["undefined" if np.isnan(value) else figure(value) for value in (score.a, score.b)]
+            difference = "" if np.isnan(score.difference) else signed(score.difference)
+            cells.append([score.metric, *values, difference, _interval(score) or "none"])
+        return cells
+
+
+def compare(
+    a: Contender,
+    b: Contender,
+    source: str | Path | pd.DataFrame | None,
+    keys: Mapping[str, Any],
+    group: str | None,
+    notify: Callable[[list[str]], None],
+) -> Comparison:
+    """On a table, which is read with these keys of `data`; with none, on the predictions that their runs stored."""
+
+    def find_rows() -> FairRows:
+        if source is None:
+            return fair_rows.as_stored(a, b)
+        ours, theirs = (fair_rows.read_for(each, source, keys, group) for each in (a, b))
+        notify(list(dict.fromkeys([*ours.notices, *theirs.notices])))
+        return fair_rows.in_table(a, b, ours, theirs)
+
+    found = _compared(a, b, find_rows)
+    table = differences(a, b)
+    return replace(
+        found,
+        subtitle=f"a is {a.source}, and b is {b.source}.",
+        sentences=[*found.sentences, _about_differences(a, b, table)],
+        tables=found.tables | {"differences": table},
+    )
+
+
+def pair_on_rows(a: Contender, b: Contender, dataset: Dataset, rows: NDArray[np.intp]) -> Comparison:
+    """On some rows of the table that a is from, such as its test rows. Only the scores are compared."""
+
+    def find_rows() -> FairRows:
+        assert a.model and b.model
+        if b.training_rows is None:
+            raise NoFairRows(f"{b.name} does not come with its training rows")
+        own = new_rows.settings_for(a.model, {})
+        settings = new_rows.settings_for(b.model, {"decimal": own.decimal, "thousands": own.thousands})
+        table = replace(dataset.table, cells=dataset.table.cells.iloc[rows])
+        try:
+            theirs = new_rows.labelled_table(b.model, table, settings)
+        except UserError as error:
+            raise NoFairRows(f"{b.name} cannot read the rows. {str(error).rstrip('.')}") from None
+        return fair_rows.in_table(a, b, dataset, theirs)
+
+    return _compared(a, b, find_rows)
+
+
+def _compared(a: Contender, b: Contender, find_rows: Callable[[], FairRows]) -> Comparison:
+    targets = dict.fromkeys(f"“{each.model.target.column}”" for each in (a, b) if each.model)
+    title = f"Comparing two models of {' and '.join(targets)}" if targets else "Comparing two runs"
+    tables = {"differences": differences(a, a)}
+    try:
+        rows = find_rows()
+    except NoFairRows as reason:
+        sentence = f"There are no fair rows to score them on, because {reason}."
+        return Comparison(title=title, subtitle="", sentences=[sentence], metrics={"rows": 0}, tables=tables)
+
+    table = _scores(rows)
+    deciding = next(table.itertuples())
+    winner: Literal["a", "b"] | None = None
+    if deciding.p_value < SIGNIFICANT:
+        winner = "b" if METRICS[deciding.metric].loss(deciding.difference) < 0 else "a"
+    return Comparison(
+        title=title,
+        subtitle="",
+        sentences=[_answer(a, b, rows, deciding, winner), *_about_the_others(table[1:]), *rows.cautions],
+        alarms=rows.alarms,
+        metrics=_metrics(table) | {"rows": len(rows.a)},
+        tables=tables | {"scores": table},
+        rows=len(rows.a),
+        winner=winner,
+    )
+
+
+def _scores(rows: FairRows) -> pd.DataFrame:
+    """The task's loss comes first, and alone decides. Six scores would give chance six tries."""
+    names = list(dict.fromkeys([rows.task.loss, *rows.task.main_metrics]))
+    ours, theirs = scores(rows.a, names), scores(rows.b, names)
+    records = [
+        (name, METRICS[name].label, ours[name], theirs[name], *difference)
+        for name, difference in paired_differences(rows.a, rows.b, names).items()
+    ]
+    return pd.DataFrame(records, columns=["metric", "label", "a", "b", "difference", "low", "high", "p_value", "note"])
+
+
+def _metrics(table: pd.DataFrame) -> dict[str, float]:
+    metrics = {"p_value": float(table["p_value"].iloc[0])}
+    for score in table.itertuples():
+        name = f"difference_{score.metric}"
+        metrics |= {f"a_{score.metric}": score.a, f"b_{score.metric}": score.b, name: score.difference}
+        metrics |= {f"{name}_low": score.low, f"{name}_high": score.high}
+    return defined(metrics)
+
+
+def _answer(a: Contender, b: Contender, rows: FairRows, score: Any, winner: str | None) -> str:
+    start = f"On {counted(len(rows.a), rows.name)}"
+    if np.isnan(score.difference):
+        return f"{start}, there is no {score.label} to compare them by, because {score.note}."
+    if np.array_equal(rows.a.outputs, rows.b.outputs):
+        return f"{start}, the two give the same predictions, with a {score.label} of {figure(score.a)}."
+    values = (
+        f"{score.label} is {figure(score.a)} for {a.name} and {figure(score.b)} for {b.name}, a difference of "
+        f"{signed(score.difference)}"
+    )
+    if score.note:
+        return f"{start}, {values}. Whether that is chance cannot be told, because {score.note}."
+    judgement = f"{(a if winner == 'a' else b).name} is better" if winner else "neither is better beyond noise"
+    return f"{start}, {judgement}: {values} (95% interval: {_interval(score)}; {p_value(score.p_value)})."
+
+
+def _about_the_others(table: pd.DataFrame) -> list[str]:
+    known = [score for score in table.itertuples() if not score.note and score.low < score.high]
+    phrases = [f"{signed(score.difference)} in {score.label} ({_interval(score)})" for score in known]
+    return [f"The other differences are {joined(phrases)}."] if phrases else []
+
+
+def _about_differences(a: Contender, b: Contender, table: pd.DataFrame) -> str:
+    parts = []
+    for part, rows in table.groupby("part", sort=False):
+        parts.append(f"the {part}" if part in ("code", "model") else f"the {part} ({listing(rows['name'], 4)})")
+    unknown = [each.name for each in (a, b) if not each.settings]
+    sentences = [f"They differ in {joined(parts)}."] if parts else []
+    if unknown:
+        sentences.append(f"No run is known for {joined(unknown)}, so settings and code cannot be compared.")
+    return " ".join(sentences) or "Their settings, data and code are the same."
+
+
+def _interval(score: Any) -> str:
+    return "" if np.isnan(score.low) else f"{signed(score.low)} to {signed(score.high)}"
+
+
+def _shortened(cell: str) -> str:
+    return cell if len(cell) <= _WIDEST_CELL else f"{cell[: _WIDEST_CELL // 2]}…{cell[1 - _WIDEST_CELL // 2 :]}"

@@ -1,0 +1,138 @@
+"""Two models are paired on rows that neither was trained on, or not at all."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from old_stores import unpack_store_of_format_2
+from scipy import stats
+from sklearn import metrics as sk
+from support import ROOT, Project, patients
+
+import deltasweep
+from deltasweep.study.contenders import Contender
+from deltasweep.study.pairing import pair_on_rows
+
+pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
+ROWS = patients(500).assign(weight=lambda table: table.weight + np.arange(500) / 1e5)  # no two rows are equal
+TABLE, NEW = ROWS[:300], ROWS[300:]
+QUICK = {"model.hidden": [], "train.epochs": 40, "train.lr": 1, "split.folds": 2}
+
+
+def train(table=TABLE, target=None, **settings):
+    dotted = {key.replace("__", "."): value for key, value in settings.items()}
+    return deltasweep.train(table, target, settings=QUICK | dotted, track=False)
+
+
+@pytest.fixture(scope="module")
+def good():
+    return train()
+
+
+@pytest.fixture(scope="module")
+def blind():
+    return train(data__drop=["age"], **{"+note": "no age"})
+
+
+def losses(rows):
+    return -np.log(rows.probability_yes.where(rows.label == "yes", rows.probability_no).to_numpy(float))
+
+
+def test_on_a_table_the_better_model_wins_and_what_differs_is_named(good, blind):
+    found = deltasweep.compare(blind.model, good.model, NEW)
+    ours, theirs = (each.model.predict(NEW).assign(label=NEW.target) for each in (blind, good))
+    expected = stats.ttest_rel(losses(theirs), losses(ours)).confidence_interval()
+    assert [found.metrics[f"difference_log_loss_{end}"] for end in ("low", "high")] == pytest.approx(
+        list(expected), abs=5e-3
+    )
+    assert found.metrics["a_roc_auc"] == pytest.approx(sk.roc_auc_score(NEW.target, ours.probability_yes))
+    assert (found.winner, found.rows) == ("b", 200) and "model b is better" in found.verdict
+    differences = found.tables["differences"].set_index("name")
+    assert differences.loc[["data.drop", "note", "column age"], ["a", "b"]].to_numpy().tolist() == [
+        ["[age]", "[]"],
+        ["'no age'", "not set"],
+        ["not used", "number"],
+    ]
+
+
+def test_no_row_that_either_was_trained_on_is_scored(good):
+    other = train(split__seed=1)
+    held_out = (good.predictions.split == "test") & (other.predictions.split == "test")
+    found = deltasweep.compare(good.model, other.model, pd.concat([TABLE, NEW[:30]]))
+    assert found.rows == held_out.sum() + 30 and f"Left out {(~held_out).sum()} rows" in found.verdict
+
+    none = deltasweep.compare(good.model, other.model, TABLE[~held_out])
+    assert none.metrics == {"rows": 0} and "scores" not in none.tables
+    assert "no fair rows" in none.verdict and "split.seed" in none.verdict
+
+
+def test_without_a_table_the_test_rows_are_paired_or_else_all_held_out_rows(good, blind):
+    found = deltasweep.compare(good, blind)
+    assert found.rows == 60 and found.metrics["b_log_loss"] == pytest.approx(blind.metrics["test_log_loss"])
+
+    other = train(split__seed=1, split__repeats=2)
+    found = deltasweep.compare(good, other)
+    assert found.rows == 300 and "out-of-fold ones are used" in found.verdict
+    assert found.metrics["a_log_loss"] == pytest.approx(losses(good.predictions).mean())
+    assert found.metrics["b_log_loss"] == pytest.approx(losses(other.predictions.drop_duplicates("row")).mean())
+
+
+def test_other_rows_or_another_target_leave_only_the_differences(good):
+    for other, table in [(train(NEW), None), (number := train(target="weight"), None), (number, NEW)]:
+        found = deltasweep.compare(good, other, table)
+        assert found.rows == 0 and found.winner is None and len(found.tables["differences"])
+    assert "they predict different things" in found.verdict
+
+
+def test_a_model_whose_training_rows_are_unknown_is_not_scored_on_the_training_table(good):
+    bare = replace(good.model, training_rows=None)
+    assert deltasweep.compare(bare, good.model, TABLE).rows == 0
+    assert "training rows of model a are not known" in deltasweep.compare(bare, good.model, NEW).verdict
+
+    test = good.findings[0].test
+    new = Contender("new", good.model, good.model.training_rows)
+    assert pair_on_rows(new, Contender("old", bare), test.dataset, test.rows).rows == 0
+    assert pair_on_rows(new, replace(new, name="old"), test.dataset, test.rows).rows == 60
+
+
+def test_numbers_and_times_to_an_event_are_compared_too():
+    def timed(table):
+        random = np.random.default_rng(0)
+        days = random.exponential(np.exp(3 - table.age / 15))
+        return table.assign(target=days, died=random.random(len(table)) < 0.8)
+
+    table, new = timed(TABLE), timed(NEW)
+    a, b = (train(table, data__drop=drop, train__lr=0.3) for drop in (["died"], ["died", "age"]))
+    found = deltasweep.compare(a, b, new)
+    assert found.metrics["a_rmse"] == pytest.approx(
+        sk.root_mean_squared_error(new.target, a.model.predict(new).prediction)
+    )
+
+    a = train(table, data__event="died", evaluate__horizons=[0.5])
+    b = train(table, data__event="died", evaluate__horizons=[0.3, 1], data__drop=["age"], split__seed=1)
+    assert deltasweep.compare(a, b, new).winner == deltasweep.compare(a, b).winner == "a"
+
+
+@pytest.mark.slow
+def test_the_command_compares_old_and_new_runs_sweeps_and_folders(tmp_path, no_report):
+    project = Project(tmp_path)
+    unpack_store_of_format_2(tmp_path)
+    project.run("relocate")
+    project.run("train", "data.path=patients.csv", "train.epochs=30", "split.folds=2")
+    new, sweep = project.runs("run")[0], project.runs("sweep")[0]
+    loser = next(run for run in project.children(sweep) if run.info.run_name == "lr=0.1")
+
+    def compared(a, *more):
+        return json.loads(project.run("compare", f"a={a}", f"b={new.info.run_id}", *more, "--json").stdout)
+
+    found = compared(sweep.info.run_id)
+    assert found["metrics"]["a_log_loss"] == pytest.approx(sweep.data.metrics["test_log_loss"])
+    assert found["metrics"]["b_log_loss"] == pytest.approx(new.data.metrics["test_log_loss"])
+    assert {"encode.bins", "version"} <= {row["name"] for row in found["tables"]["differences"]}
+    assert compared(loser.info.run_id)["metrics"]["rows"] == 96
+    assert compared("models:/classes@best", "input=patients.csv")["metrics"]["rows"] == 24
+    assert "no held-out predictions" in compared(ROOT / "tests/model_format_1")["verdict"][0]
+    assert "no training run" in project.refuses("compare", f"a={'a' * 32}", f"b={new.info.run_id}")
+    assert "a= and b=" in project.refuses("compare", f"a={new.info.run_id}")
