@@ -29,6 +29,7 @@ PLANTED = {
     "8 sigmoid layers": ({"model.hidden": [8] * 8}, ("a vanishing gradient",)),
     "4 sigmoid layers": ({"model.hidden": [16] * 4}, ("a vanishing gradient",)),
     "lr 0.001": ({"train.lr": 0.001}, ("too few steps",)),
+    "2 sigmoid layers at lr 0.003": ({"model.hidden": [32, 32], "train.lr": 0.003}, ("too few steps",)),
     "5 epochs": ({"train.epochs": 5}, ("too few steps",)),
     "Adam at lr 0.00001": (RELU | ADAM | {"train.lr": 1e-5}, ("too few steps",)),
     "lambda 300": ({"train.l2_lambda": 300}, ("a heavy penalty",)),

@@ -50,6 +50,9 @@ encode:
   min_count: 5  # categories with fewer training rows are pooled
   periods: 12  # for data.event: time is cut into this many periods, each with its own hazard
 
+model:  # conf/model has the other keys
+  start: null  # a model's URI or folder, to go on from its weights and encoding
+
 train:
   lr: 0.3  # the learning rate
   l2_lambda: 1  # the weight penalty, lambda / 2m times the sum of squared weights
@@ -72,9 +75,10 @@ train:
   bag: false  # deliver the mean of the folds' networks, each from its best epoch, in place of a final fit
   time_limit: null  # seconds of training, after which the best model so far is delivered
   refit: null  # all: once the test set is scored, train the delivered model on every row
+  diagnostics: false  # record each layer's deltas, gradients, weights and dead or saturated units, by epoch
 
 evaluate:
-  metric: null  # picks the winner: cv_ or train_, then a metric such as roc_auc; null is cv_log_loss, or cv_rmse for a number
+  metric: null  # picks the winner: cv_ or train_, then a metric such as roc_auc, or your own as FILE.py:NAME; null is cv_log_loss, or cv_rmse for a number
   threshold: 0.5  # a number, f1, or a required recall such as recall:0.9
   test: winner  # who is scored on the test set in a sweep: winner or all
   calibrate: false  # correct the probabilities, by the out-of-fold predictions

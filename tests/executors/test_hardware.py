@@ -1,6 +1,7 @@
 """A Dask cluster, and CUDA where there is a GPU."""
 
 import numpy as np
+import own_functions
 import pandas as pd
 import pytest
 import torch
@@ -20,13 +21,19 @@ cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUD
 
 
 def test_a_cluster_shows_its_curves_and_gives_the_local_blend_of_a_number(tmp_path, monkeypatch):
+    """Its workers cannot import the user's functions."""
     from distributed import Client
 
     shown = {}
     monkeypatch.setattr(Listener, "curves_grew", lambda _, curves: shown.update(curves))
     table = patients().drop(columns="target")
-    options = {"target": "age", "sweep": {"model.hidden": [[2], [4]]}, "track": False}
+    options = {
+        "target": "age",
+        "sweep": {"model.activation": ["own_functions:mish", own_functions.wave]},
+        "track": False,
+    }
     settings = {"train.epochs": 10, "train.bag": True, "evaluate.blend": True, "data.task": "regression"}
+    settings |= {"model.cost": own_functions.log_cosh, "evaluate.metric": own_functions.cost}
     port = free_port()
     address = f"tcp://127.0.0.1:{port}"
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -3,16 +3,20 @@
 import copy
 import pickle
 import re
+from dataclasses import replace
 
 import numpy as np
 import own_functions
 import pytest
 import torch
 from arrays import configuration, random_rows, shapes_unchecked
+from random_models import dataset_from, model_of, part_of, save
+from support import patients
 from torch.nn import functional
 
 from deltasweep import Activation, Network, NetworkClassifier, UserError
 from deltasweep.network.tabulated import table_for
+from deltasweep.portable.model import Model
 from deltasweep.settings import ModelSettings
 from deltasweep.training.check import check_gradients
 
@@ -78,6 +82,22 @@ def test_the_loop_has_the_right_gradients_with_them(classes, keys):
 def test_a_slip_is_refused_with_its_place(key, name, message):
     with pytest.raises(UserError, match=message):
         Network(3, classes=3, **{key: f"{FILE}:{name}"})
+
+
+def test_an_object_shows_its_line_too():
+    with pytest.raises(UserError, match=r"own_functions.py, line \d+: return torch.cosine"):
+        Network(3, activation=own_functions.misspelt)
+
+
+def test_a_stored_network_comes_back_without_its_code(tmp_path):
+    dataset = dataset_from(patients(20))
+    part = part_of(dataset)
+    table = table_for(ModelSettings(activation=own_functions.mish).activation)
+    part = replace(part, networks=replace(part.networks, activation="gone.py:mish", table=table))
+    model = Model.load(save(model_of(dataset, [part]), tmp_path))
+    x = torch.tensor(model.encoder.encode(dataset.features))
+    found = sum(Network.from_model(model, member).probabilities(x) for member in (0, 1)) / 2
+    np.testing.assert_allclose(found.detach(), model.outputs(dataset.features), atol=1e-5)
 
 
 def test_an_estimator_checks_and_learns_with_an_object():

@@ -17,7 +17,7 @@ from deltasweep.study.pipeline import run_study
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.calls import now
 from deltasweep.tracking.listener import Caller
-from deltasweep.tracking.tracked import track_study
+from deltasweep.tracking.tracked import find_start, track_study
 
 
 def train(
@@ -56,7 +56,8 @@ def train(
         raise UserError("tracking.register and tracking.resume need MLflow. Set track=True.")
     else:
         with executor_for(jobs) as executor:
-            found, run_id, report, promotion = run_study(tables, jobs, executor, [notices]), None, {}, None
+            found = run_study(tables, jobs, executor, [notices], start=find_start(jobs))
+        run_id, report, promotion = None, {}, None
     warn_of(notices.texts)
     return Result(found.ranking, found.findings, run_id=run_id, promotion=promotion, index=request.index, report=report)
 

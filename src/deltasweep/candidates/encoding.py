@@ -41,6 +41,8 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
     truth = dataset.labels[split.train]
     weights = np.ones(len(truth)) if dataset.weights is None else dataset.weights[split.train]
     codings = [data.task.target_coding(truth[rows], weights[rows], settings) for rows in split.training[folds]]
+    if data.start:
+        codings = [data.task.coding_kept(data.start.part.target_coding, coding) for coding in codings]
     last_layer = data.task.last_layer(settings)
     arrays = FoldArrays(
         x=store([_inputs(data, settings, fold, max(widths)) for fold in folds], len(truth), max(widths)),
@@ -52,6 +54,7 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
         last_layer=last_layer,
         folds=tuple(folds),
         penalty_factors=tuple(last_layer.penalty_factor(settings.model, coding) for coding in codings),
+        start=data.start.part.networks.layers if data.start else None,
     )
     return Encoded(arrays, encoders, codings)
 
@@ -67,8 +70,11 @@ def _inputs(data: SplitDataset, settings: Settings, fold: int, width: int) -> Pi
     """Where a coding has learnt from the target, the fold's training rows get the inputs that it made out of fold."""
     encoder, training = data.encoder(settings.encode, fold), data.rows_of(fold)
     columns = zip(training.schema.columns, encoder.codings, strict=True)
-    own_inputs = [kind_of(column).own_inputs(coding, training, settings.encode) for column, coding in columns]
-    is_training = data.split.training[fold]
+    is_training = data.taught(fold)
+    own_inputs = [
+        kind_of(column).own_inputs(coding, training, settings.encode) if is_training.any() else None
+        for column, coding in columns
+    ]
     places = np.cumsum(is_training) - 1  # of each row among those
 
     at_once = max(1, CELLS_AT_ONCE // max(1, width))

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.candidates.start import Start
 from deltasweep.data.columns import fit_encoder
 from deltasweep.data.columns.base import TrainingRows
 from deltasweep.data.dataset import Dataset
@@ -30,6 +31,7 @@ _WIDE = 200  # inputs of one column, from which a refusal names it
 class SplitDataset:
     dataset: Dataset
     split: Split
+    start: Start | None = None  # the model to go on from, whose encoding every fold keeps
     _encoders: dict[tuple[EncodeSettings, int], Encoder] = field(default_factory=dict)
     _memories: dict[int, dict[Hashable, Any]] = field(default_factory=dict)  # by fold
     _subgroups: dict[tuple[str, ...], pd.DataFrame] = field(default_factory=dict)
@@ -62,14 +64,29 @@ class SplitDataset:
 
     def training_rows(self) -> NDArray[np.uint64]:
         """Their fingerprints, by which they are known again in any file."""
-        return np.unique(self.dataset.fingerprints()[self.split.train])
+        rows = self.dataset.fingerprints()[self.split.train]
+        earlier = self.start.training_rows if self.start else None
+        return np.unique(rows) if earlier is None else np.union1d(rows, earlier)
 
     def folds_of(self, settings: Settings) -> tuple[int, ...]:
         """Fold 0 is the final fit, which a bag does without."""
         return tuple(range(1 if settings.train.bag else 0, self.split.folds + 1))
 
+    def taught(self, fold: int) -> NDArray[np.bool_]:
+        """The training rows that the fold's encoding learns from, or that a stored one has learnt from."""
+        training: NDArray[np.bool_] = self.split.training[fold]
+        return training & self._taught_the_start if self.start else training
+
+    @cached_property
+    def _taught_the_start(self) -> NDArray[np.bool_]:
+        """None of them, if too few are here to learn the same from them again."""
+        assert self.start
+        earlier = self.start.training_rows
+        known = self.start.knows(self.dataset)[self.split.train]
+        return known & (earlier is not None and 2 * known.sum() > len(earlier))
+
     def rows_of(self, fold: int) -> TrainingRows:
-        dataset, rows = self.dataset, self.split.train[self.split.training[fold]]
+        dataset, rows = self.dataset, self.split.train[self.taught(fold)]
         targets = self.task.as_numbers(dataset.labels[rows])
         weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
         memory = self._memories.setdefault(fold, {})
@@ -78,6 +95,8 @@ class SplitDataset:
 
     def encoder(self, settings: EncodeSettings, fold: int) -> Encoder:
         """Fitted on that fold's training rows alone."""
+        if self.start:
+            return self.start.part.encoder
         if (settings, fold) not in self._encoders:
             self._encoders[settings, fold] = fit_encoder(self.rows_of(fold), settings)
         return self._encoders[settings, fold]

@@ -18,6 +18,8 @@ from deltasweep.version import code_version
 def hashes_of(job: Job, data: SplitDataset) -> dict[str, str]:
     """All that decides a result besides the settings. Runs keep them as tags, and resume and rerun compare them."""
     hashes = {"data_hash": data.dataset.digest, "split_hash": data.split_digest, "code_version": code_version()}
+    if data.start:
+        hashes["model.start_hash"] = data.start.digest
     return hashes | {f"{key}_hash": own.digest for key, own in job.settings.own_functions.items()}
 
 

@@ -1,6 +1,7 @@
 """A user's own metric. It ranks a sweep and is scored beside the others, but it has no interval."""
 
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -32,7 +33,7 @@ class OwnMetric:
         if not isinstance(self.higher_is_better, bool):
             raise UserError(f"higher_is_better of {setting} must be True or False, not {self.higher_is_better!r}.")
         self._takes = setting.call(inspect.signature, self._function).parameters
-        is_taken = setting.name in (*METRICS, *_TAKEN)
+        is_taken = re.sub(r"_(\d+|std|low|high)$", "", setting.name) in (*METRICS, *_TAKEN)
         self.name = self.label = f"own_{setting.name}" if is_taken else setting.name
 
     def loss(self, value: float) -> float:
@@ -43,12 +44,10 @@ class OwnMetric:
             raise UserError(f"data.weight weighs every metric, so give {self._setting} the argument sample_weight.")
 
     def score(self, predictions: Predictions) -> float:
-        """The function gets copies. Of two classes, it gets the probability of the positive one."""
-        outputs = predictions.outputs
-        predicted = outputs[:, -1] if predictions.truth.ndim == 1 and outputs.shape[1] <= 2 else outputs
+        truth, predicted = predictions.truth.copy(), predictions.predicted().copy()  # it may change them
         offered = {"sample_weight": predictions.row_weights().copy(), "threshold": predictions.threshold}
         keywords = {name: value for name, value in offered.items() if name in self._takes}
-        value = self._setting.call(self._function, predictions.truth.copy(), predicted.copy(), **keywords)
+        value = self._setting.call(self._function, truth, predicted, **keywords)
         if np.ndim(value) or np.asarray(value).dtype.kind not in "biuf":
             what = f"an array of shape {np.shape(value)}" if np.ndim(value) else repr(value)
             raise UserError(f"{self._setting} must return one number for all the rows, not {what}.")

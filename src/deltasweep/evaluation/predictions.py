@@ -28,6 +28,10 @@ class Predictions:
         """Rows of the table, each counted once: all of them, or those where the mask is true."""
         return round((len(self) if which is None else int(which.sum())) / self.repeats)
 
+    def predicted(self) -> NDArray[Any]:
+        """As a user's own metric takes them: of two classes, only the probability of the positive one."""
+        return self.outputs[:, -1] if self.outputs.shape[1] <= 2 else self.outputs
+
     def take(self, rows: NDArray[Any] | slice) -> "Predictions":
         """The rows at some positions, or where a mask is true."""
         groups = None if self.groups is None else self.groups[rows]

@@ -34,6 +34,9 @@ class RiskPredictions(Predictions):
             return pooled(each) if all(map(len, each)) else min(each, key=len)
         return self.at(float(metric.rpartition("_")[2]))
 
+    def predicted(self) -> Array:
+        return np.column_stack([self.risks(horizon) for horizon in self.target.horizons])
+
     def risks(self, horizon: float) -> Array:
         return self.outputs[:, self.target.times.index(horizon)]
 

@@ -142,7 +142,7 @@ def _compare(what: str, places: dict[str, Tensor], given: Tensor, from_below: Te
     by_z = columns["z"].argsort()
     spread = by_z[[len(by_z) * (2 * n + 1) // (2 * _SHOWN) for n in range(_SHOWN)]]
     shown = {*spread.tolist(), int(miss[wrong].argmax())}
-    lines = [[f"{values[n]:.5g}" for values in columns.values()] for n in by_z.tolist() if n in shown]
+    lines = [[f"{values[n]:.4g}" for values in columns.values()] for n in by_z.tolist() if n in shown]
     raise UserError(
         f"The gradient check failed, so nothing was trained. The {what} differs from the numerical derivative at "
         f"{int(wrong.sum()):,} of {wrong.numel():,} points, with z from {columns['z'].min():.3g} to "

@@ -1,8 +1,9 @@
 """An activation as a table of its values, and back. With the table, a stored model needs none of its code."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -40,14 +41,13 @@ def tabulated(g: Callable[[Tensor], Tensor]) -> ActivationTable:
 
 
 def as_activation(table: ActivationTable) -> Activation:
-    knots, values = torch.tensor(table.z), torch.tensor(table.a)
-    slopes = values.diff() / knots.diff()
+    return Activation(partial(_looked_up, table), partial(_slope_of_the_span, table))
 
-    def span_of(z: Tensor) -> Tensor:
-        return torch.bucketize(z.contiguous(), knots[1:-1].to(z.device))
 
-    def table_of_values(z: Tensor) -> Tensor:
-        n = span_of(z).cpu()
-        return values[n].to(z) + slopes[n].to(z) * (z - knots[n].to(z))
+def _looked_up(table: ActivationTable, z: Tensor) -> Tensor:
+    return torch.as_tensor(table(z.double().numpy(force=True))).to(z)
 
-    return Activation(table_of_values, lambda z: slopes[span_of(z).cpu()])
+
+def _slope_of_the_span(table: ActivationTable, z: Tensor) -> Tensor:
+    span = np.searchsorted(table.z[1:-1], z.double().numpy(force=True))
+    return torch.as_tensor((np.diff(table.a) / np.diff(table.z))[span]).to(z)

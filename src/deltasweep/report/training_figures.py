@@ -21,7 +21,7 @@ _DIAGNOSTICS = {
     "dead": ("Dead units", "% of the layer's units"),
     "saturated": ("Saturated units", "% of the layer's units"),
 }
-_DEPTHS = ("#5b2a86", "#4446a6", "#1f6fb2", "#1797b8", "#1fa88c", "#5bb450", "#93b023", "#b8a800")  # first to last
+_DEPTHS = ("#7b2d8e", "#5a3fa6", "#3557b0", "#1f6fb2", "#1790b8", "#17a8a0", "#2aa86b", "#62b030")  # first to last
 
 
 def cost_curves(singles: list[Trial]) -> Figure:
@@ -77,8 +77,8 @@ def diagnostics(table: pd.DataFrame, whose: str) -> Figure:
         y = Axis.over(label, [0, 100]) if is_share else Axis.of_ratios(label, *(mark.y for mark in marks))
         panels.append(Chart(title, x, y, marks))
     caption = (
-        f"Inside the first network{whose}, on a sample of its training rows. In a healthy one the layers' lines stay "
-        "close together. If each earlier layer lies far below the next, the gradient vanishes. An update as large as "
+        f"Inside the first network{whose}, on a sample of its training rows. In a healthy one the first layer's deltas "
+        "are above a hundredth of the last one's; far less means that the gradient vanishes. An update as large as "
         "the weights means too high a rate, and a dead or saturated unit has stopped learning. A line breaks off where "
         "its value is 0."
     )

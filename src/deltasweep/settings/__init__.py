@@ -52,7 +52,14 @@ class Settings(Section):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        needs_folds = {
+        for reason, is_set in self.needs_folds.items():
+            if is_set and not self.split.folds:
+                raise UserError(f"{reason}. Set split.folds to 2 or more.")
+
+    @property
+    def needs_folds(self) -> dict[str, object]:
+        """Each reason to need folds, and whether it holds."""
+        return {
             "train.patience chooses the epoch from the folds": self.train.patience,
             "train.bag delivers the folds' networks": self.train.bag,
             "This evaluate.threshold is chosen from the folds": isinstance(self.evaluate.threshold, str),
@@ -60,9 +67,6 @@ class Settings(Section):
             "evaluate.blend chooses its weights on the folds": self.evaluate.blend,
             "search.prune compares configurations on the folds": self.search.prune,
         }
-        for reason, is_set in needs_folds.items():
-            if is_set and not self.split.folds:
-                raise UserError(f"{reason}. Set split.folds to 2 or more.")
 
     @property
     def own_functions(self) -> dict[str, Own]:

@@ -15,6 +15,7 @@ _WHOLE_SWEEP = {
     **{
         key: attrgetter(key)
         for key in (
+            "model.start",
             "evaluate.metric",
             "evaluate.blend",
             "evaluate.blend_prior",

@@ -12,6 +12,7 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Callable
+from importlib import import_module
 from importlib.util import decode_source, find_spec
 from pathlib import Path
 from threading import RLock
@@ -29,7 +30,8 @@ _NOT_THE_USERS = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), s
 
 _ONE_AT_A_TIME = RLock()
 _modules: dict[str, ModuleType] = {}  # by digest, so a file runs once, and again when it has been edited
-_objects: dict[str, "Own"] = {}  # those that this process was given
+_objects: dict[str, "Own"] = {}  # those that this process was given, by their text
+_originals: dict[str, object] = {}  # the same by digest; unlike a copy, they still know their lines
 
 
 class Own(str):
@@ -39,7 +41,7 @@ class Own(str):
     source: bytes
     digest: str  # changes when the code does
     path: Path | None = None  # None for an object
-    _package = ""
+    _module = ""  # if it was named as one
     _pickled = b""
 
     @classmethod
@@ -54,7 +56,7 @@ class Own(str):
             own.path = Path(where).expanduser().resolve()
         else:
             own.path = _file_of(where)
-            own._package = where if own.path.name == "__init__.py" else where.rpartition(".")[0]
+            own._module = where
         if not own.path.is_file():
             raise UserError(f"There is no file {own.path} for {text}. Write FILE.py:NAME or MODULE:NAME.")
         own.source = own.path.read_bytes()
@@ -71,6 +73,7 @@ class Own(str):
         own = cls(f"{name}@{_digest(pickled)[:8]}")
         own.name, own.digest, own._pickled = name, _digest(pickled), pickled
         own.source = "\n".join(dict.fromkeys(map(_source_of, functions))).encode()
+        _originals[own.digest] = value
         return _objects.setdefault(str(own), own)
 
     def __eq__(self, other: object) -> bool:
@@ -85,7 +88,7 @@ class Own(str):
 
     def load(self, kind: type[Kind], example: str) -> Kind:
         """`example` shows how such an object is made."""
-        found = self._in_module(self.path) if self.path else pickle.loads(self._pickled)
+        found = self._in_module(self.path) if self.path else _originals.get(self.digest) or pickle.loads(self._pickled)
         if not isinstance(found, kind):
             raise UserError(f"{self} is of the type {type(found).__name__}. Make it with deltasweep.{example}.")
         return found
@@ -108,11 +111,14 @@ class Own(str):
 
     def _run(self, path: Path) -> ModuleType:
         """From the source as it was read, since a worker has no such file. It may import the files beside it."""
+        if self._module and str(path).startswith(_NOT_THE_USERS):  # an installed library must not run twice
+            return import_module(self._module)
         module = sys.modules[f"_own_{self.digest}"] = ModuleType(f"_own_{self.digest}")
-        module.__file__, module.__package__ = str(path), self._package
+        package = self._module if path.name == "__init__.py" else self._module.rpartition(".")[0]
+        module.__file__, module.__package__ = str(path), package
         code = compile(self.source, path, "exec", dont_inherit=True)
         linecache.cache[str(path)] = len(self.source), None, decode_source(self.source).splitlines(True), str(path)
-        folder = str(Path.cwd() if self._package else path.parent)
+        folder = str(Path.cwd() if package else path.parent)
         sys.path.append(folder)
         try:
             exec(code, vars(module))
@@ -125,7 +131,7 @@ class Own(str):
             return f": {(error.text or '').strip()}"
         for frame in reversed(traceback.extract_tb(error.__traceback__)):
             if frame.filename == str(self.path) or not frame.filename.startswith((*_NOT_THE_USERS, "<frozen")):
-                return f" ({Path(frame.filename).name}, line {frame.lineno}: {frame.line})"
+                return f" ({Path(frame.filename).name}, line {frame.lineno}{f': {frame.line}' if frame.line else ''})"
         return ""
 
 

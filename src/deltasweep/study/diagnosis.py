@@ -16,7 +16,7 @@ from deltasweep.evaluation.metrics import scores
 from deltasweep.evaluation.predictions import Array
 from deltasweep.study.advice import about_the_time_limit, is_still_falling
 from deltasweep.study.rivals import Rival
-from deltasweep.support.wording import override
+from deltasweep.support.wording import count, override
 from deltasweep.training import members
 from deltasweep.training.diagnostics import measure, sample_of
 from deltasweep.training.packing import threads_within
@@ -24,6 +24,7 @@ from deltasweep.training.rows import DeviceRows
 from deltasweep.training.stack import Stack
 
 _USUAL_LR = {"gd": 0.3, "momentum": 0.03, "adam": 0.003}
+_USUAL_STEPS = 300
 _GAIN_LOST = 0.25  # a poor fit loses this share of what the linear baseline gains over guessing,
 _BEHIND = 0.03  # and is at least this far behind it
 _STUCK = 0.5  # of a layer's units
@@ -97,6 +98,34 @@ class _Fit:
         return {"train.lr": float(f"{lr:.2g}")} | (self.patience if is_quick else {})
 
     @property
+    def epochs(self) -> int:
+        return self.trial.settings.train.epochs_on(len(self.trial.data.split.train))
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.trial.settings.train.steps_on(len(self.trial.data.split.train))
+
+    @property
+    def has_low_lr(self) -> bool:
+        return self.trial.settings.train.lr < self.usual_lr / 2
+
+    @property
+    def is_short(self) -> bool:
+        return self.epochs * self.steps_per_epoch < _USUAL_STEPS / 3
+
+    @property
+    def usual_steps(self) -> dict[str, Any]:
+        """The settings that give it steps of the usual size and number; empty if it has those."""
+        mend = self.at_the_rate(self.usual_lr) if self.has_low_lr else {}
+        return mend | (self.more_epochs if self.is_short else {})
+
+    @property
+    def more_epochs(self) -> dict[str, Any]:
+        train, epochs = self.trial.settings.train, max(5 * self.epochs, _USUAL_STEPS // self.steps_per_epoch)
+        mend = {"train.epochs": epochs} if epochs > train.epochs else {}
+        return mend | ({"train.max_steps": epochs * self.steps_per_epoch} if train.max_steps else {})
+
+    @property
     def patience(self) -> dict[str, Any]:
         """A network that begins to learn quickly would otherwise go on to overfit."""
         train = self.trial.settings.train
@@ -168,27 +197,22 @@ def _exploding(fit: _Fit) -> Diagnosis | None:
 
 def _vanishing(fit: _Fit) -> Diagnosis | None:
     model = fit.trial.settings.model
-    first_delta, last_delta = fit.layers["delta"][[0, -1]]
-    if not (fit.underfits and len(model.hidden) > 1 and first_delta < _VANISHED * last_delta):
+    first, last = fit.layers["delta"][[0, -1]]
+    limit = _VANISHED / 10 if fit.has_low_lr or fit.is_short else _VANISHED  # else those are the plainer cause
+    if not (fit.underfits and len(model.hidden) > 1 and first < limit * last):
         return None
-    evidence = f"the deltas shrink from {last_delta:.1g} in the last layer to {first_delta:.1g} in the first"
+    evidence = f"the deltas shrink from {last:.1g} in the last layer to {first:.1g} in the first"
     mend = {"model.activation": "tanh"} if model.activation == "sigmoid" else {"model.hidden": [max(model.hidden)]}
-    return Diagnosis("a vanishing gradient", evidence, mend | fit.patience)
+    return Diagnosis("a vanishing gradient", evidence, mend | fit.usual_steps | fit.patience)
 
 
 def _too_few_steps(fit: _Fit) -> Diagnosis | None:
-    train, rows = fit.trial.settings.train, len(fit.trial.data.split.train)
-    epochs, steps = train.epochs_on(rows), train.steps_on(rows)
-    was_stopped = len(fit.costs) <= epochs  # by patience or the target accuracy
+    settings = fit.trial.settings
+    was_stopped = len(fit.costs) <= fit.epochs  # by patience or the target accuracy
     if was_stopped or not (fit.is_behind("train") and is_still_falling(fit.costs)):
         return None
-    evidence = f"the training cost was still falling after {epochs * steps:,} of them, at the rate {train.lr:g}"
-    mend: dict[str, Any] = fit.at_the_rate(fit.usual_lr) if train.lr < fit.usual_lr / 2 else {}
-    is_short = epochs * steps < 100
-    if "model.cost" in fit.trial.settings.own_functions and not (mend or is_short):
+    if "model.cost" in settings.own_functions and not fit.usual_steps:
         return None  # that cost may just aim at something else than the baseline does
-    if not mend or is_short:
-        more = max(5 * epochs, 300 // steps)
-        mend |= {"train.epochs": more} if more > train.epochs else {}
-        mend |= {"train.max_steps": more * steps} if train.max_steps else {}
-    return Diagnosis("too few steps", evidence, mend)
+    steps = fit.epochs * fit.steps_per_epoch
+    evidence = f"the training cost was still falling after {count(steps, 'step')} at the rate {settings.train.lr:g}"
+    return Diagnosis("too few steps", evidence, fit.usual_steps or fit.more_epochs)

@@ -21,6 +21,7 @@ from deltasweep.study.result import StudyResult
 from deltasweep.study.retraining import with_learning_curve, with_refit
 from deltasweep.study.rivals import Rival, baselines_on
 from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.study.start import about_the_scores
 from deltasweep.support.wording import count, joined, override
 from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
 
@@ -42,6 +43,7 @@ def examine(ranking: Ranking) -> WinnerFindings:
     assert model
     metrics, sentences = dict(winner.outcome.metrics), Sentences()
 
+    sentences.alarms += about_the_scores(data.start)
     gradients = gradient_errors(winner.lead)
     metrics["gradient_error"] = max(error.worst for error in gradients)
     if not metrics["gradient_error"] < TOLERANCE:

@@ -31,13 +31,22 @@ class DatasetKey(NamedTuple):
 Datasets = dict[DatasetKey, Dataset]
 
 
-def load(tables: Tables, jobs: Jobs, listeners: Sequence[Listener]) -> Datasets:
+def _found_in(table: Table, key: DatasetKey) -> Dataset:
+    return loading.load(table, key.data, key.group, key.time)
+
+
+def load(
+    tables: Tables,
+    jobs: Jobs,
+    listeners: Sequence[Listener],
+    dataset_in: Callable[[Table, DatasetKey], Dataset] = _found_in,
+) -> Datasets:
     announce(listeners, "Reading the table")
     read = cache(tables)
     datasets: Datasets = {}
     for key in dict.fromkeys(dataset_key(job.settings) for job in jobs.listed):
         table = read(replace(key.data, **_ABOUT_MEANING))
-        datasets[key] = loading.load(table, key.data, key.group, key.time)
+        datasets[key] = dataset_in(table, key)
         if key.test_path:
             datasets[key] = with_test_file(datasets[key], key.test_path, key.data, key.group)
     return datasets

@@ -60,7 +60,8 @@ def _all_rows(winner: Candidate, with_folds: bool) -> SplitDataset:
     if with_folds:
         split = replace(settings.split, test_size=0, test_groups=(), test_path=None, time=None)
     dataset = winner.data.dataset
-    return SplitDataset(dataset, replace(dataset.split(split, settings.split_seed), forward=bool(settings.split.time)))
+    everything = replace(dataset.split(split, settings.split_seed), forward=bool(settings.split.time))
+    return SplitDataset(dataset, everything, winner.data.start)
 
 
 def _again(trial: Trial, data: SplitDataset) -> Trial:
@@ -101,7 +102,7 @@ def _thinned(trial: Trial, share: float) -> SplitDataset | None:
     has_weight = True if dataset.weights is None else dataset.weights[split.train] > 0
     if not all(rows.at(mask & has_weight).can_be_learnt for mask in training):
         return None
-    return SplitDataset(dataset, replace(split, test=split.test[:0], training=training))
+    return SplitDataset(dataset, replace(split, test=split.test[:0], training=training), trial.data.start)
 
 
 def _some(rows: GroupedLabels, share: float, seed: int) -> NDArray[np.bool_]:

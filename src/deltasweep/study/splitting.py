@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.candidates.start import Start
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.captions import captions_of
 from deltasweep.errors import UserError
@@ -14,6 +15,7 @@ from deltasweep.settings import DataSettings, SplitSettings
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.loading import Datasets, dataset_key
+from deltasweep.study.start import check_trial
 from deltasweep.tasks import task_of
 from deltasweep.training.check import check_own_functions
 
@@ -21,8 +23,8 @@ from deltasweep.training.check import check_own_functions
 class Splits:
     """Jobs with equal data and split keys share one `SplitDataset`."""
 
-    def __init__(self, datasets: Datasets) -> None:
-        self._datasets = datasets
+    def __init__(self, datasets: Datasets, start: Start | None = None) -> None:
+        self._datasets, self._start = datasets, start
         self._splits: dict[tuple[DataSettings, SplitSettings], SplitDataset] = {}
         self._trials: dict[Job, Trial] = {}
 
@@ -42,17 +44,18 @@ class Splits:
         key = settings.data, replace(settings.split, seed=settings.split_seed)
         if key not in self._splits:
             dataset = self._datasets[dataset_key(settings)]
-            split = dataset.split(settings.split, settings.split_seed)
+            keys, seed = settings.split, settings.split_seed
+            split = self._start.split(dataset, keys, seed) if self._start else dataset.split(keys, seed)
             target = task_of(dataset.target).fitted_target(dataset.labels[split.train], settings)
             self._splits[key] = SplitDataset(
-                dataset if target is dataset.target else replace(dataset, target=target), split
+                dataset if target is dataset.target else replace(dataset, target=target), split, self._start
             )
         return self._splits[key]
 
 
-def split(datasets: Datasets, jobs: Jobs, listeners: Sequence[Listener]) -> Splits:
+def split(datasets: Datasets, jobs: Jobs, listeners: Sequence[Listener], start: Start | None = None) -> Splits:
     announce(listeners, "Splitting and checking")
-    found = Splits(datasets)
+    found = Splits(datasets, start)
     trials = [found.trial_of(job) for job in jobs.listed]
     _check(jobs, trials)
     _check_own_functions(trials)
@@ -72,6 +75,8 @@ def _check(jobs: Jobs, trials: list[Trial]) -> None:
         if applies and len(rivals) > 1:
             raise UserError(f"{need} needs one winner, so every job must have the same data, split and split.seed.")
     for trial in trials:
+        if trial.data.start:
+            check_trial(trial.data.start, trial, has_rivals=rivals[trial.data] > 1)
         if trial.settings.evaluate.learning_curve and not trial.data.split.folds:
             raise UserError("evaluate.learning_curve is scored on the folds. Set split.folds to 2 or more.")
         if rivals[trial.data] > 1 and not trial.data.split.folds and trial.ranked_by.startswith("cv_"):

@@ -118,6 +118,14 @@ class Task(ABC):
         """Fitted on one fold's training rows."""
         return None
 
+    def keys_of(self, part: Part) -> dict[str, Any]:
+        """The settings that go with a stored network of this target, for `model.start`."""
+        return {}
+
+    def coding_kept(self, stored: Any, fresh: Any) -> Coding | None:
+        """The target's coding for a stored network that goes on, from its own and from that of the present rows."""
+        return None
+
     @abstractmethod
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
         """The model's rule, from the folds' held-out outputs; and those folds as the rule makes them."""

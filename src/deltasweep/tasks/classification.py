@@ -22,6 +22,7 @@ from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.network.last_layer import ClassLayer
 from deltasweep.portable.model import Decision, Rule
 from deltasweep.portable.networks import decide
+from deltasweep.portable.parts import Part
 from deltasweep.settings import Settings
 from deltasweep.support.wording import count, counted, listing
 from deltasweep.tasks.base import EffectKind, Task
@@ -62,6 +63,9 @@ class Classification(Task):
             "boosting": Baseline("boosted trees", on(class_trees)),
             "majority": Baseline("the majority class", on(class_shares), "majority class"),
         }
+
+    def keys_of(self, part: Part) -> dict[str, Any]:
+        return {"model.output": part.networks.output} if len(self.target.classes) > 2 else {}
 
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
         calibration = None

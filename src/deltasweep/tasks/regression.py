@@ -60,6 +60,17 @@ class Regression(Task):
             return fit_poisson_coding(truth, weights)
         return fit_target_coding(truth, settings.data.transform, weights)
 
+    def keys_of(self, part: Part) -> dict[str, Any]:
+        assert isinstance(part.target_coding, TargetCoding)
+        cost = "poisson" if part.networks.output == "exp" else None
+        return {"data.transform": "log" if part.target_coding.log else None, "model.cost": cost}
+
+    def coding_kept(self, stored: TargetCoding, fresh: TargetCoding) -> TargetCoding:
+        """Its limits make room for the present rows."""
+        limits = np.array([stored.limits, fresh.limits])
+        lowest, highest = (float(end) if np.isfinite(end) else None for end in (limits.min(), limits.max()))
+        return replace(stored, lowest=lowest, highest=highest)
+
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
         return _band(pooled(folds) if folds else None, settings), list(folds)
 

@@ -18,6 +18,7 @@ from deltasweep.evaluation.predictions import LOG_LOSS, Array, Loss, Predictions
 from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.evaluation.survival import RiskPredictions, chance_of_truth, curves_by_risk, excess_events
 from deltasweep.network.last_layer import HazardLayer
+from deltasweep.portable.parts import Part
 from deltasweep.portable.rules import Rule
 from deltasweep.portable.survival import Periods, Risks, TimeTarget, time_text
 from deltasweep.settings import Settings
@@ -75,6 +76,12 @@ class Survival(Task):
 
     def target_coding(self, truth: NDArray[Any], weights: Array, settings: Settings) -> Periods:
         return fit_periods(truth, weights, settings.encode.periods, self.target.times)
+
+    def keys_of(self, part: Part) -> dict[str, Any]:
+        return {"encode.periods": part.networks.layers[-1][0].shape[1], "evaluate.horizons": [*self.target.horizons]}
+
+    def coding_kept(self, stored: Periods, fresh: Periods) -> Periods:
+        return replace(stored, times=fresh.times)
 
     def predictions(self, *arrays: Any, **named: Any) -> RiskPredictions:
         return RiskPredictions(*arrays, **named, target=self.target)

@@ -94,6 +94,7 @@ class StoredModel:
     run_id: str | None = None
     date: str | None = None  # of its training, as 2024-01-31
     facts: RunFacts = RunFacts({}, {})
+    experiment_id: str | None = None
 
 
 class PastRun(NamedTuple):

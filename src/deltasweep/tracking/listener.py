@@ -83,6 +83,8 @@ class MlflowListener(Listener):
         record.started = self._caller.started
         record.tags |= {"command": self._caller.command} | self._caller.data_tags | naming.tags(trials)
         record.tags |= {name: min(values) for name, values in hashes_among(trials).items() if len(values) == 1}
+        if (start := splits[0].start) and start.run:
+            record.tags["start_run_id"] = start.run[1]
         record.files["data.json"] = json.dumps(summaries if summaries[1:] else summaries[0], indent=2).encode()
         self._begun = self._store.send(Writer.begin, record, summaries, self._outline(trials))
 
@@ -169,7 +171,8 @@ class MlflowListener(Listener):
         return [*naming.about_the_model(findings), self._store.location.how_to_use(f"runs:/{run_id}/model")]
 
     def _pages(self, result: StudyResult) -> dict[str, str]:
-        return {"Report": self._report}
+        start = self._splits[0].start
+        return {"Report": self._report} | ({"Started from": page_of_run(*start.run)} if start and start.run else {})
 
     def _about_the_study(self, result: StudyResult) -> list[str]:
         return []

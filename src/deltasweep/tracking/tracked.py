@@ -1,12 +1,15 @@
 """A study or an evaluation with its runs in MLflow. The command line and the API both call these."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from deltasweep.candidates.start import Start
 from deltasweep.data.writing import to_csv
-from deltasweep.errors import redact
+from deltasweep.errors import UserError, redact
 from deltasweep.executors.base import Executor
 from deltasweep.report.extra import report_or_notice
 from deltasweep.settings.jobs import Jobs
@@ -15,7 +18,7 @@ from deltasweep.study.loading import Tables
 from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.pipeline import run_study
 from deltasweep.study.result import StudyResult
-from deltasweep.tracking.background import BackgroundStore
+from deltasweep.tracking.background import BackgroundStore, find_model
 from deltasweep.tracking.calls import DESCRIPTION, KIND, Begun, Record, Writer
 from deltasweep.tracking.listener import Caller, MlflowListener
 from deltasweep.tracking.naming import as_markdown
@@ -41,7 +44,7 @@ def track_study(
 ) -> Tracked:
     mlflow = SweepListener(store, jobs, caller) if jobs.is_sweep else MlflowListener(store, jobs, caller)
     try:
-        result = run_study(tables, jobs, executor, [*listeners, mlflow], mlflow.recall)
+        result = run_study(tables, jobs, executor, [*listeners, mlflow], mlflow.recall, find_start(jobs, store))
         report = report_or_notice(result, caller.warn, run_id=mlflow.begun.run_id)
         promotion = promote(store, result.findings[0]) if jobs.tracking.alias else None
         ending = promotion.record() if promotion else Record()
@@ -54,6 +57,23 @@ def track_study(
     model_uri = f"models:/{jobs.tracking.register}" if promotion and promotion.moved else mlflow.model_uri
     links = ({"Model": model_uri} if model_uri else {}) | mlflow.links()
     return Tracked(result, mlflow.begun.run_id, report, links, promotion)
+
+
+def find_start(jobs: Jobs, store: BackgroundStore | None = None) -> Start | None:
+    """The model of `model.start`, with what the store knows of it."""
+    if not (name := jobs.listed[0].settings.model.start):
+        return None
+    try:
+        stored = find_model(name, jobs.tracking, store)
+    except UserError as error:
+        raise UserError(str(error).replace("Set model=", "Set model.start=")) from None
+    description = Path(name).expanduser() / "MLmodel"
+    if store and description.is_file() and (run := re.search(r"run_id: '?(\w+)", description.read_text("utf-8"))):
+        with suppress(UserError):  # a folder may come from another store
+            original = find_model(f"runs:/{run[1]}/model", jobs.tracking, store)
+            stored = original if original.model.files() == stored.model.files() else stored
+    ids = (stored.experiment_id, stored.run_id) if stored.experiment_id and stored.run_id else None
+    return Start(name, stored.model, stored.training_rows, ids)
 
 
 def log_evaluation(

@@ -183,7 +183,7 @@ def stored(store: Store, uri: str) -> StoredModel:
     rows, metrics = training_rows(store, run), scores(store, run, source.model_id)
     is_latest = source.model_id in (None, run.data.tags.get("model_id"))  # a resumed sweep tells of its latest winner
     facts = facts_of(winner_of(store, run)) if is_latest else RunFacts({}, {})
-    return StoredModel(uri, model, rows, metrics, run.info.run_id, date, facts)
+    return StoredModel(uri, model, rows, metrics, run.info.run_id, date, facts, run.info.experiment_id)
 
 
 def winner_of(store: Store, run: Run) -> Run:

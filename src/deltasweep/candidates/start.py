@@ -1,0 +1,95 @@
+"""The stored model that `model.start` names, and a split in which no row that it trained on is scored."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deltasweep.data import splits
+from deltasweep.data.dataset import Dataset
+from deltasweep.data.splits import Split
+from deltasweep.errors import UserError, redact
+from deltasweep.portable.model import Model, Part
+from deltasweep.settings import SplitSettings
+from deltasweep.support.wording import count
+
+Mask = NDArray[np.bool_]
+_FEWEST_IN_A_FOLD = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    uri: str
+    model: Model
+    training_rows: NDArray[np.uint64] | None  # their fingerprints, where the store has them
+    run: tuple[str, str] | None = None  # the ids of the experiment and of the run that trained it
+
+    def refusal(self, reason: str) -> UserError:
+        return UserError(f"Training cannot go on from model.start={redact(self.uri)}. {reason}")
+
+    @property
+    def part(self) -> Part:
+        if len(self.model.parts) > 1:
+            raise self.refusal(
+                f"It is a bag or a blend of {len(self.model.parts)} fits, each with its own encoding. Start from one "
+                "configuration that was trained with train.bag=false."
+            )
+        return self.model.parts[0]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the model itself, since an alias may move."""
+        return hashlib.sha256(b"".join(self.model.files().values())).hexdigest()[:32]
+
+    def knows(self, dataset: Dataset) -> Mask:
+        """The rows that it trained on, and those in a group with one."""
+        if self.training_rows is None:
+            return np.zeros(len(dataset.labels), bool)
+        return np.isin(dataset.groups, dataset.groups[np.isin(dataset.fingerprints(), self.training_rows)])
+
+    def split(self, dataset: Dataset, settings: SplitSettings, seed: int) -> Split:
+        known = self.knows(dataset)
+        if not known.any():
+            return dataset.split(settings, seed)
+        if settings.time or settings.leave_out or settings.test_groups or settings.test_path:
+            found = _scoring_only_new_rows(dataset.split(settings, seed), known)
+        else:
+            found = _drawn_from_new_rows(dataset, known, settings, seed)
+        return replace(found, notices=[*found.notices, _about_known_rows(found, known)])
+
+
+def _drawn_from_new_rows(dataset: Dataset, known: Mask, settings: SplitSettings, seed: int) -> Split:
+    """The test set has its usual size if the new rows allow. The folds hold out what is left of them."""
+    new = np.flatnonzero(~known)
+    wanted = settings.test_size * len(known)
+    if len(new) - wanted < _FEWEST_IN_A_FOLD * max(settings.folds, 1):
+        test = new if wanted else new[:0]
+        everything = np.ones((1, len(known) - len(test)), bool)
+        return Split(np.setdiff1d(np.arange(len(known)), test), test, everything, ~everything, [])
+
+    drawn = splits.split(dataset.grouped_labels.at(new), replace(settings, test_size=wanted / len(new)), seed)
+    train = np.setdiff1d(np.arange(len(known)), new[drawn.test])
+    held_out = np.zeros((len(drawn.held_out), len(train)), bool)
+    held_out[:, ~known[train]] = drawn.held_out
+    return Split(train, new[drawn.test], ~held_out, held_out, drawn.notices)
+
+
+def _scoring_only_new_rows(split: Split, known: Mask) -> Split:
+    """For a split by time, by group or by file, which has to stay where the user put it."""
+    test = split.test[~known[split.test]]
+    held_out = split.held_out & ~known[split.train]
+    folds = np.flatnonzero(held_out.sum(1) >= _FEWEST_IN_A_FOLD)
+    if len(folds) < 2:
+        folds = folds[:0]
+    return replace(split, test=test, training=split.training[[0, *folds]], held_out=held_out[[0, *folds]])
+
+
+def _about_known_rows(split: Split, known: Mask) -> str:
+    held_out = int(split.held_out.any(0).sum())
+    folds = f"{split.folds} folds hold out {held_out:,}" if split.folds else "there are no folds"
+    return (
+        f"The first model trained on {int(known.sum()):,} of these {len(known):,} rows or on their groups, so those "
+        f"are never scored. The test set has {count(len(split.test), 'other row')}, and {folds}."
+    )

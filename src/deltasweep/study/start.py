@@ -1,0 +1,118 @@
+"""Fits the jobs to the model that `model.start` names, or says why they cannot go on from it."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from deltasweep.candidates.start import Start
+from deltasweep.candidates.trial import Trial
+from deltasweep.data import new_rows
+from deltasweep.data.dataset import Dataset
+from deltasweep.data.reading.table import Table
+from deltasweep.errors import UserError, redact
+from deltasweep.network.tabulated import table_for
+from deltasweep.settings import Settings
+from deltasweep.settings.jobs import Job, Jobs
+from deltasweep.settings.network import ACTIVATIONS
+from deltasweep.study.loading import DatasetKey
+from deltasweep.support.wording import hydra_value, listing, override
+from deltasweep.tasks import task_of
+
+_MAY_CHANGE = ("model.cost", "evaluate.horizons")
+
+
+def fitted_to(start: Start, jobs: Jobs) -> Jobs:
+    """A key that the model decides takes its value, unless the user gave another."""
+
+    def fitted(listed: list[Job]) -> list[Job]:
+        return [replace(job, settings=_fitted(start, job)) for job in listed]
+
+    if not (search := jobs.search):
+        return Jobs(fitted(jobs.listed), is_sweep=jobs.is_sweep)
+    return Jobs(fitted(jobs.listed), is_sweep=True, search=lambda train: search(lambda some: train(fitted(some))))
+
+
+def _fitted(start: Start, job: Job) -> Settings:
+    model, networks = start.model, start.part.networks
+    fixed = {
+        "model.hidden": [W.shape[1] for W, _ in networks.layers[:-1]],
+        "model.ensemble": len(networks.layers[0][0]),
+        **task_of(model.target).keys_of(start.part),
+    }
+    if networks.activation in ACTIVATIONS:
+        fixed["model.activation"] = networks.activation
+    else:
+        _require_the_same_function(start, job.settings.model.activation)
+
+    values, defaults = job.settings.flat(), Settings().flat()
+    typed = {line.partition("=")[0].lstrip("+") for line in job.overrides}
+    given = {key for key, value in values.items() if key in typed or value != defaults[key]}
+    for key in fixed.keys() & given:
+        if key in _MAY_CHANGE:
+            del fixed[key]
+        elif values[key] != fixed[key]:
+            raise start.refusal(f"It has {override(key, fixed[key])}, not {hydra_value(values[key])}. Leave that out.")
+
+    data_keys = {key.removeprefix("data."): values[key] for key in given if key.startswith("data.")}
+    settings = replace(job.settings, data=new_rows.settings_for(model, data_keys))
+    for key, value in fixed.items():
+        settings = _with(settings, *key.split("."), value=value)
+    return settings
+
+
+def _with(settings: Settings, section: str, name: str, value: Any) -> Settings:
+    return replace(settings, **{section: replace(getattr(settings, section), **{name: value})})
+
+
+def _require_the_same_function(start: Start, activation: str) -> None:
+    """The stored name is never followed, since it comes from a store."""
+    stored, given = start.part.networks.table, table_for(activation)
+    z = np.linspace(-20, 20, 1001)
+    if not (stored and given and np.allclose(stored(z), given(z), atol=1e-5)):
+        raise start.refusal(
+            f"It was trained with your own activation, {start.part.networks.activation}, of which it holds only the "
+            "values. Set model.activation to that same function."
+        )
+
+
+def read_as_the_model_does(start: Start, table: Table, key: DatasetKey) -> Dataset:
+    settings, group = key.data, key.group
+    try:
+        dataset = new_rows.labelled_table(start.model, table, settings, group)
+    except UserError as error:
+        raise start.refusal(str(error)) from None
+    notices = [f"Going on from {redact(start.uri)}, with its layers, its weights, its columns and their encoding."]
+    read = {*dataset.features.columns, dataset.target.column, settings.weight, group, key.time}
+    read |= {column.name for column in dataset.target_kind.columns}
+    if unread := [repr(name) for name in table.cells.columns if name not in read]:
+        notices.append(f"That model has no inputs for {listing(unread)}.")
+    return replace(dataset, notices=notices + dataset.notices)
+
+
+def check_trial(start: Start, trial: Trial, has_rivals: bool) -> None:
+    settings = trial.settings
+    output = trial.data.task.last_layer(settings).output(settings.model)
+    if output != start.part.networks.output:
+        raise start.refusal(
+            f"Its output is {start.part.networks.output}, and model.cost={settings.model.cost} takes one that is "
+            f"{output}. Use the cost that it was trained with."
+        )
+    if settings.split.folds and not trial.data.split.folds:
+        needs = {
+            "A sweep's winner is chosen on the folds": has_rivals and trial.ranked_by.startswith("cv_"),
+            "evaluate.learning_curve is scored on the folds": settings.evaluate.learning_curve,
+        }
+        if need := next((need for need, applies in (needs | settings.needs_folds).items() if applies), None):
+            raise start.refusal(
+                f"{need}, and too few rows are new to that model to make any. Add new rows, or lower split.test_size."
+            )
+
+
+def about_the_scores(start: Start | None) -> list[str]:
+    if not start or start.training_rows is not None:
+        return []
+    return [
+        "It is not known which rows the model of model.start trained on. If any of them are in this table, every "
+        "score here is flattered. Name it by its URI in the store that it came from."
+    ]

@@ -1,0 +1,85 @@
+"""The commands of docs/lesson.md and docs/own_functions.md, and what their runs keep."""
+
+import json
+import re
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from arrays import shapes_unchecked
+from support import ROOT
+
+from deltasweep.data.reading.table import HEART
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_report")]
+
+
+def page(name, project):
+    """Its text and its commands. Its first piece of Python is saved as mine.py."""
+    text = (ROOT / "docs" / name).read_text()
+    (project.folder / "mine.py").write_text(re.search(r"(?s)```python\n(.*?)```", text)[1])
+    return text, [shlex.split(line) for line in re.findall(r"(?m)^deltasweep (.*)$", text)]
+
+
+@shapes_unchecked()
+def trained(project, *command):
+    return json.loads(project.run(*command, "--json").stdout)
+
+
+def test_the_lesson(project):
+    text, (*steps, own) = page("lesson.md", project)
+    neuron, hidden, *poor = (trained(project, *command) for command in steps)
+    assert [round(run["metrics"]["cv_log_loss"], 2) for run in (neuron, hidden)] == [0.40, 0.39]
+    assert "is poor" not in " ".join(neuron["verdict"] + hidden["verdict"])
+    for run, (cause, advice) in zip(poor, re.findall(r"(?m)^(This fit .*:) \.\.\. (.*)$", text), strict=True):
+        assert any(sentence.startswith(cause) and sentence.endswith(advice) for sentence in run["verdict"])
+    deltas = project.client.get_metric_history(poor[1]["run_id"], "delta/layer_1")
+    assert deltas[-1].step == 300 and max(point.value for point in deltas) < 1e-5
+
+    error = project.refuses(*own)
+    for line in re.search(r"(?s)```text\n(The gradient check.*?)\n```", text)[1].splitlines():
+        assert line.removesuffix(" ...") in error
+    file = project.folder / "mine.py"
+    file.write_text(re.sub("return .*", re.search("`(return .*?)`", text)[1], file.read_text()))
+    assert "Passed" in project.run("check-gradients", *own[1:]).stdout
+
+
+def test_own_functions_are_kept_and_no_code_of_a_store_is_run(project):
+    _, (single, sweep) = page("own_functions.md", project)
+    file, quick = project.folder / "mine.py", ["train.epochs=20", "split.folds=2"]
+    source, first = file.read_text(), trained(project, *single, *quick)
+    run = project.client.get_run(first["run_id"])
+    copy = project.artifact(run, "functions/model.cost/mine.py")
+    assert copy.read_text() == source
+    test = pd.read_csv(project.artifact(run, "predictions.csv")).query("split == 'test'")
+    gains = np.where(test.label == 1, 70, -30)[test.probability_1 > 0.3]
+    assert run.data.metrics["test_profit"] == pytest.approx(gains.sum() / len(test))
+
+    rerun = ["rerun", f"run={first['run_id']}"]
+    assert trained(project, *rerun)["metrics"] == first["metrics"]
+    project.run(*sweep, *quick)
+    file.write_text(f"{source}\n# edited\n")
+    assert "model.activation_hash has changed" in project.run(*sweep, *quick, "tracking.resume=last").stdout
+    assert "is not the file that the run trained with" in project.refuses(*rerun)
+
+    file.unlink()
+    assert "There is no file" in project.refuses(*rerun)
+    rows = pd.read_csv(HEART).iloc[test.row - 1]
+    np.testing.assert_allclose(project.pyfunc(run).predict(rows).probability_1, test.probability_1)
+
+    stored = next(project.folder.rglob(f"{first['run_id']}/artifacts"))
+    config = stored / "config.yaml"
+    config.write_text(config.read_text().replace("mine.py", str(stored / "functions/model.cost/mine.py")))
+    assert "lies in a store, whose code is never run" in project.refuses(*rerun)
+
+
+def test_a_run_links_to_where_it_started(project):
+    first = trained(project, "train", "model.hidden=[3]", "train.epochs=5", "split.folds=0")
+    project.run("export", "output=folder")
+    for start in (first["model_uri"], "folder"):
+        second = trained(project, "train", f"model.start={start}", "train.epochs=5")
+        run = project.client.get_run(second["run_id"])
+        assert run.data.tags["start_run_id"] == first["run_id"] and run.data.params["model.hidden"] == "[3]"
+        assert re.search(rf"\[Started from\]\(\S+/runs/{first['run_id']}", run.data.tags["mlflow.note.content"])
+        assert second["metrics"]["train_log_loss"] < first["metrics"]["train_log_loss"]
