@@ -2,18 +2,22 @@
 
 import sys
 from collections import Counter
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from benchmarks.measure import print_table
+from benchmarks.measure import LAMBDAS, RATES, interleaved, print_table, sweep_of
+from deltasweep.config.library import jobs_of
+from deltasweep.data.loading import read_training_table
 from deltasweep.data.reading.table import table_of
 from deltasweep.executors.threads import ThreadExecutor
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.diagnosis import diagnose
 from deltasweep.study.loading import load
+from deltasweep.study.pipeline import run_study
 from deltasweep.study.rivals import baselines_on
 from deltasweep.study.splitting import split
 from deltasweep.study.training import train
@@ -26,6 +30,7 @@ PLANTED = {
     "SiLU, Adam at lr 2": (RELU | ADAM | {"train.lr": 2, "model.activation": "silu"}, TOO_FAST),
     "sigmoid, Adam at lr 5": (ADAM | {"train.lr": 5, "model.hidden": [16, 16]}, TOO_FAST),
     "tanh at lr 8": ({"train.lr": 8, "model.activation": "tanh", "train.epochs": 100}, TOO_FAST),
+    "one neuron at lr 40": ({"train.lr": 40, "model.hidden": [], "train.epochs": 100}, TOO_FAST),
     "8 sigmoid layers": ({"model.hidden": [8] * 8}, ("a vanishing gradient",)),
     "4 sigmoid layers": ({"model.hidden": [16] * 4}, ("a vanishing gradient",)),
     "lr 0.001": ({"train.lr": 0.001}, ("too few steps",)),
@@ -108,5 +113,27 @@ def diagnosis(seeds=4):
     print_table("Runs without a fault in their training", ["Settings", "Runs", "Cause named"], rows)
 
 
+def cost_of_diagnostics(repeats=5):
+    """On the heart table, from reading it to the verdict."""
+    studies = {
+        "the defaults": [],
+        "experiment=deep": ["experiment=deep"],
+        "no folds": ["split.folds=0"],
+        "64 configurations": sweep_of(RATES, LAMBDAS)[1:],
+    }
+    rows = []
+    for name, arguments in studies.items():
+        jobs = {
+            on: jobs_of([*arguments, f"train.diagnostics={on}"], is_sweep=len(arguments) > 1) for on in (False, True)
+        }
+        runs = {on: partial(run_study, read_training_table, each, ThreadExecutor()) for on, each in jobs.items()}
+        seconds, _ = interleaved(runs, repeats)
+        rows.append(
+            [name, f"{seconds[False]:.2f}", f"{seconds[True]:.2f}", f"{seconds[True] / seconds[False] - 1:+.0%}"]
+        )
+    print_table("What train.diagnostics costs", ["Study", "Seconds without", "With", "Change"], rows)
+
+
 if __name__ == "__main__":
     diagnosis(*map(int, sys.argv[1:]))
+    cost_of_diagnostics()

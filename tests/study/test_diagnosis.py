@@ -16,7 +16,7 @@ def study():
     [
         ("ReLU, Adam at lr 1", "dead units"),
         ("sigmoid, Adam at lr 5", "saturated units"),
-        ("tanh at lr 8", "an exploding gradient"),
+        ("one neuron at lr 40", "an exploding gradient"),
         ("4 sigmoid layers", "a vanishing gradient"),
         ("5 epochs", "too few steps"),
         ("lambda 300", "a heavy penalty"),
