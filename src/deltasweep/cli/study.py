@@ -144,4 +144,5 @@ class ChangesListener(Listener):
         tables = listing(dict.fromkeys(data.dataset.name for data in splits))
         for name in changed:
             if not (name == "split_hash" and "data_hash" in changed):
-                self._say(_CHANGES.get(name, "{name} has changed since that run.").format(name=name, tables=tables))
+                words = _CHANGES.get(name, "What {key} names has changed since that run.")
+                self._say(words.format(key=name.removesuffix("_hash"), tables=tables))

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from deltasweep.data.two_files import TwoFiles
+from deltasweep.study.contenders import Contender
 from deltasweep.study.findings import WinnerFindings
+from deltasweep.study.pairing import Comparison, pair_on_rows
+from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.calls import Holder, Record, Writer
+from deltasweep.tracking.calls import Holder, Record, StoredModel, Writer
 
 
 @dataclass(frozen=True)
@@ -23,18 +27,45 @@ class Promotion:
 
 def promote(store: BackgroundStore, findings: WinnerFindings) -> Promotion:
     """If another command moves the alias in the meantime, the model must face the new holder."""
-    alias = str(store.settings.register)
+    alias, only_if = str(store.settings.register), store.settings.only_if
     while True:
-        holder = store.send(Writer.holder, load=False).result()
-        promotion = _decide(findings, holder, alias)
+        holder = store.send(Writer.holder, load=bool(only_if)).result()
+        promotion = _decide(findings, holder, alias, only_if)
         if not promotion.moved or store.send(Writer.move_alias, promotion.holder).result():
             return promotion
 
 
-def _decide(findings: WinnerFindings, holder: Holder | None, alias: str) -> Promotion:
+def _decide(findings: WinnerFindings, holder: Holder | None, alias: str, only_if: str | None) -> Promotion:
     if holder is None:
-        return Promotion(True, None, "")
+        return Promotion(True, None, f"{alias} goes to the new model, because no version had it." if only_if else "")
     stays = f"{alias} stays with {holder.uri}, because"
     if findings.is_broken:
         return Promotion(False, holder.uri, f"{stays} the new model is worse than guessing.")
-    return Promotion(True, holder.uri, "")
+    if not only_if:
+        return Promotion(True, holder.uri, "")
+    if not holder.stored:
+        return Promotion(False, holder.uri, f"{stays} that model cannot be loaded for a comparison. {holder.fault}")
+    if not findings.test:
+        return Promotion(False, holder.uri, f"{stays} there is no test set to compare the two on. Set split.test_size.")
+
+    comparison = _on_the_test_rows(findings, findings.test, holder.stored)
+    if "p_value" not in comparison.metrics:
+        moved, why = False, f"there are {'too few' if comparison.rows else 'no'} rows that are fair to both"
+    elif only_if == "better":
+        moved = comparison.winner == "a"
+        why = f"the new model is {'' if moved else 'not '}better beyond noise"
+    else:
+        moved = comparison.winner != "b"
+        why = f"the new model is {'not ' if moved else ''}worse beyond noise"
+    decision = f"{alias} moves from {holder.uri}, because {why}." if moved else f"{stays} {why}."
+    reason = "\n".join([decision, *comparison.alarms, *comparison.sentences])
+    return Promotion(moved, holder.uri, reason, comparison.metrics)
+
+
+def _on_the_test_rows(findings: WinnerFindings, test: ScoredRows, holder: StoredModel) -> Comparison:
+    """With `train.refit`, the model that was tested stands for the one that is delivered."""
+    new = Contender("the new model", test.model, findings.data.training_rows())
+    old = Contender("the holder", holder.model, holder.training_rows)
+    if isinstance(test.dataset, TwoFiles):  # the cells are in the second file's own table
+        return pair_on_rows(new, old, test.dataset.second, test.rows - len(test.dataset.first.labels))
+    return pair_on_rows(new, old, test.dataset, test.rows)
