@@ -53,5 +53,4 @@ def _in_memory(name: str, side: object) -> Contender:
     source = "the first model" if name == "model a" else "the second"
     if not isinstance(model, TrainedModel):
         return Contender(name, model, source=source)
-    params, tags = model.facts
-    return Contender(name, model, model.training_rows, source, settings_in(params), tags, held_out)
+    return Contender(name, model, model.training_rows, source, settings_in(model.facts), model.facts.tags, held_out)

@@ -56,6 +56,8 @@ def _settings(a: Contender, b: Contender) -> Iterator[tuple[str, str, str]]:
     defaults = {key: hydra_value(value) for key, value in Settings().flat().items()}
     for key in dict.fromkeys([*a.settings, *b.settings]):
         values = [each.settings.get(key) for each in (a, b)]
+        if key == "experiment" and None in values:  # only newer runs tell
+            continue
         if len({value or defaults.get(key) for value in values}) > 1:
             ours, theirs = (value or _in_place_of(key, each) for value, each in zip(values, (a, b), strict=True))
             yield key, ours, theirs

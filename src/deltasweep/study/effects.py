@@ -52,9 +52,9 @@ def how_to_read(table: pd.DataFrame, settings: Settings) -> str:
     sentences = ["What each column does in the model while the others stay as they are."]
     if settings.train.l2_lambda or settings.train.weight_decay or settings.train.scale_l1:
         sentences.append("A penalty shrinks these.")
-    sentences.append("Each 95% interval is for the true effect, from an exact fit to the same rows.")
+    sentences.append("Each 95% interval is for the true effect, from a standard regression on the same rows.")
     if (table["note"] == _WIDENED).any():
-        sentences.append("Where the model is far from that fit, the interval is widened to reach its value.")
+        sentences.append("Where the model is far from that regression, the interval is widened to reach its value.")
     return " ".join(sentences)
 
 

@@ -138,8 +138,8 @@ def _held_out(contender: Contender) -> pd.DataFrame:
     test = table[table["split"] == "test"]
     if stored.is_its_own and (outputs := task_of(model.target).outputs_in(test)) is not None:
         parts.append(test.join(pd.DataFrame(outputs, test.index)))
-    if stored.out_of_fold is not None:
-        folds = table[table["fold"] != ""].astype({"fold": int, "row": int}).sort_values(["fold", "row"])
+    folds = table[table["fold"] != ""].astype({"fold": int, "row": int}).sort_values(["fold", "row"])
+    if stored.out_of_fold is not None and len(stored.out_of_fold) == len(folds):
         parts.append(folds.join(pd.DataFrame(model.rule.adjust(stored.out_of_fold), folds.index)))
     rows = pd.concat(parts or [table[:0]]).astype({"row": int})
     rows = rows.set_index([rows.get("file", pd.Series("data.path", rows.index)), "row"])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,9 @@ from deltasweep.study import fair_rows
 from deltasweep.study.answer import Answer
 from deltasweep.study.contenders import Contender, differences
 from deltasweep.study.fair_rows import FairRows, NoFairRows
-from deltasweep.support.wording import as_text, counted, figure, joined, listing, p_value, signed
+from deltasweep.support.wording import as_text, counted, figures, joined, listing, p_value
 
-_MOST_LINES = 25
+_MOST_OF_A_PART = 15  # lines in the terminal
 _WIDEST_CELL = 44
 
 
@@ -32,28 +32,33 @@ class Comparison(Answer):
     winner: Literal["a", "b"] | None = None  # by the task's loss, if that differs beyond noise
 
     def lines(self) -> list[str]:
-        tables = [self.difference_cells()[: _MOST_LINES + 1], self.score_cells()]
-        tables[0] = [[_shortened(cell) for cell in row] for row in tables[0]]
         lines = [self.subtitle] if self.subtitle else []
-        for cells, words in zip(tables, (4, 1), strict=True):
-            lines += ["", as_text(cells, words)] if cells else []
-            if words == 4 and (more := len(self.tables["differences"]) - _MOST_LINES) > 0:
-                lines.append(f"The report has {more:,} more.")
+        differing = self.tables["differences"]
+        # Two presets differ in dozens of settings, which must not crowd out the data and the code.
+        shown = differing.groupby("part").head(_MOST_OF_A_PART).map(_shortened)
+        if len(shown):
+            lines += ["", as_text([["differs", "", "a", "b"], *shown.to_numpy().tolist()], left=4)]
+        if len(shown) < len(differing):
+            lines.append(f"The report has {len(differing) - len(shown):,} more.")
+        if "scores" in self.tables:
+            rows = [[score.metric, *written(score)] for score in self.tables["scores"].itertuples()]
+            lines += ["", as_text([["", "a", "b", "b less a", "95% interval"], *rows])]
         return lines
 
-    def difference_cells(self) -> list[list[str]]:
-        table = self.tables["differences"]
-        return [] if table.empty else [["differs", "", "a", "b"], *table.to_numpy().tolist()]
 
-    def score_cells(self) -> list[list[str]]:
-        if "scores" not in self.tables:
-            return []
-        cells = [["", "a", "b", "b less a", "95% interval"]]
-        for score in self.tables["scores"].itertuples():
-            values = ["undefined" if np.isnan(value) else figure(value) for value in (score.a, score.b)]
-            difference = "" if np.isnan(score.difference) else signed(score.difference)
-            cells.append([score.metric, *values, difference, _interval(score) or "none"])
-        return cells
+class Written(NamedTuple):
+    """A row of `scores`, with the same digits throughout."""
+
+    a: str
+    b: str
+    difference: str
+    interval: str
+
+
+def written(score: Any) -> Written:
+    ours, theirs, *texts = figures([score.a, score.b, score.difference, score.low, score.high])
+    difference, low, high = (f"+{text}" if text[:1].isdigit() and text.strip("0.") else text for text in texts)
+    return Written(ours or "undefined", theirs or "undefined", difference, f"{low} to {high}" if low else "no interval")
 
 
 def compare(
@@ -105,7 +110,7 @@ def pair_on_rows(a: Contender, b: Contender, dataset: Dataset, rows: NDArray[np.
 def _compared(a: Contender, b: Contender, find_rows: Callable[[], FairRows]) -> Comparison:
     targets = dict.fromkeys(f"“{each.model.target.column}”" for each in (a, b) if each.model)
     title = f"Comparing two models of {' and '.join(targets)}" if targets else "Comparing two runs"
-    tables = {"differences": differences(a, a)}
+    tables = {"differences": pd.DataFrame(columns=["part", "name", "a", "b"])}
     try:
         rows = find_rows()
     except NoFairRows as reason:
@@ -150,24 +155,21 @@ def _metrics(table: pd.DataFrame) -> dict[str, float]:
 
 
 def _answer(a: Contender, b: Contender, rows: FairRows, score: Any, winner: str | None) -> str:
-    start = f"On {counted(len(rows.a), rows.name)}"
+    start, texts = f"On {counted(len(rows.a), rows.name)}", written(score)
     if np.isnan(score.difference):
         return f"{start}, there is no {score.label} to compare them by, because {score.note}."
     if np.array_equal(rows.a.outputs, rows.b.outputs):
-        return f"{start}, the two give the same predictions, with a {score.label} of {figure(score.a)}."
-    values = (
-        f"{score.label} is {figure(score.a)} for {a.name} and {figure(score.b)} for {b.name}, a difference of "
-        f"{signed(score.difference)}"
-    )
+        return f"{start}, the two give the same predictions, and their {score.label} is {texts.a}."
+    values = f"{score.label} is {texts.a} for {a.name} and {texts.b} for {b.name}, a difference of {texts.difference}"
     if score.note:
         return f"{start}, {values}. Whether that is chance cannot be told, because {score.note}."
     judgement = f"{(a if winner == 'a' else b).name} is better" if winner else "neither is better beyond noise"
-    return f"{start}, {judgement}: {values} (95% interval: {_interval(score)}; {p_value(score.p_value)})."
+    return f"{start}, {judgement}: {values} (95% interval: {texts.interval}; {p_value(score.p_value)})."
 
 
 def _about_the_others(table: pd.DataFrame) -> list[str]:
     known = [score for score in table.itertuples() if not score.note and score.low < score.high]
-    phrases = [f"{signed(score.difference)} in {score.label} ({_interval(score)})" for score in known]
+    phrases = [f"{written(score).difference} in {score.label} ({written(score).interval})" for score in known]
     return [f"The other differences are {joined(phrases)}."] if phrases else []
 
 
@@ -180,10 +182,6 @@ def _about_differences(a: Contender, b: Contender, table: pd.DataFrame) -> str:
     if unknown:
         sentences.append(f"No run is known for {joined(unknown)}, so settings and code cannot be compared.")
     return " ".join(sentences) or "Their settings, data and code are the same."
-
-
-def _interval(score: Any) -> str:
-    return "" if np.isnan(score.low) else f"{signed(score.low)} to {signed(score.high)}"
 
 
 def _shortened(cell: str) -> str:

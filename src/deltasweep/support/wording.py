@@ -75,11 +75,6 @@ def figures(values: Sequence[float], decimals: int = 3) -> list[str]:
     return [format(value, style if abs(value) < 1e15 else ".2e") if math.isfinite(value) else "" for value in values]
 
 
-def signed(difference: float) -> str:
-    """`+0.031`"""
-    return f"{'+' if difference > 0 else ''}{figure(difference + 0.0)}"
-
-
 def p_value(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 

@@ -1,7 +1,6 @@
 """The sides of a comparison: from the store, from a folder, or from a study that has just ended."""
 
 import io
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,8 @@ from deltasweep.study.contenders import Contender, HeldOut
 from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.result import row_predictions
 from deltasweep.support.wording import hydra_value
-from deltasweep.tracking import contents
-from deltasweep.tracking.calls import OUT_OF_FOLD, PREDICTIONS, PastRun, RunFacts, value_of
+from deltasweep.tracking import contents, naming
+from deltasweep.tracking.calls import CHANGED, OUT_OF_FOLD, PREDICTIONS, PRESET, PastRun, RunFacts, value_of
 
 _NOT_COMPARED = ("tracking.", "report.")
 
@@ -25,7 +24,7 @@ def stored_contender(name: str, run: PastRun) -> Contender:
         table = _as_text(run.files[PREDICTIONS])
         held_out = HeldOut(table[table["cohort"] == run.cohort] if "cohort" in table else table, run.won, out_of_fold)
     model, rows = (run.stored.model, run.stored.training_rows) if run.stored else (None, None)
-    return Contender(name, model, rows, redact(run.name), settings_in(run.facts.params), run.facts.tags, held_out)
+    return Contender(name, model, rows, redact(run.name), settings_in(run.facts), run.facts.tags, held_out)
 
 
 def held_out_by(findings: WinnerFindings) -> HeldOut:
@@ -35,13 +34,15 @@ def held_out_by(findings: WinnerFindings) -> HeldOut:
 
 def facts_of(findings: WinnerFindings) -> RunFacts:
     """What the winner's run says, or would say if it were tracked."""
-    return RunFacts(contents.params_of_candidate(findings.winner), findings.winner.lead.hashes)
+    lead = findings.winner.lead
+    return RunFacts(contents.params_of_candidate(findings.winner), lead.hashes | naming.tags([lead]))
 
 
-def settings_in(params: Mapping[str, str]) -> dict[str, str]:
-    return {
-        key: hydra_value(value_of(text)) for key, text in sorted(params.items()) if not key.startswith(_NOT_COMPARED)
-    }
+def settings_in(facts: RunFacts) -> dict[str, str]:
+    """As they would be typed, the preset first."""
+    params = {key: text for key, text in sorted(facts.params.items()) if not key.startswith(_NOT_COMPARED)}
+    preset = {"experiment": facts.tags.get(PRESET, "null")} if CHANGED in facts.tags else {}
+    return preset | {key: hydra_value(value_of(text)) for key, text in params.items()}
 
 
 def _as_text(csv: bytes) -> pd.DataFrame:

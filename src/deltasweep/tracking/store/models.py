@@ -182,7 +182,7 @@ def stored(store: Store, uri: str) -> StoredModel:
     date = datetime.fromtimestamp(run.info.start_time / 1000).date().isoformat()
     rows, metrics = training_rows(store, run), scores(store, run, source.model_id)
     is_latest = source.model_id in (None, run.data.tags.get("model_id"))  # a resumed sweep tells of its latest winner
-    facts = facts_of(winner_of(store, run)) if is_latest else RunFacts({}, {})
+    facts = facts_of(store, run) if is_latest else RunFacts({}, {})
     return StoredModel(uri, model, rows, metrics, run.info.run_id, date, facts, run.info.experiment_id)
 
 
@@ -191,8 +191,9 @@ def winner_of(store: Store, run: Run) -> Run:
     return store.find_run(run.data.tags.get("winner_run_id", "")) or run
 
 
-def facts_of(run: Run) -> RunFacts:
-    return RunFacts(dict(run.data.params), dict(run.data.tags))
+def facts_of(store: Store, run: Run) -> RunFacts:
+    winner = winner_of(store, run)
+    return RunFacts(dict(winner.data.params), {**run.data.tags, **winner.data.tags})
 
 
 def _captions_from_the_run(store: Store, run: Run, model: Model) -> Captions:

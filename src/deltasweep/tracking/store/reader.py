@@ -67,7 +67,7 @@ class MlflowReader(Reader):
                 with self._store.downloaded(owner.info.run_id, file) as path:
                     files[file] = path.read_bytes()
         won = top is run or run.info.run_id in top.data.tags.get("winner_run_ids", "").split()
-        return PastRun(name, stored, models.facts_of(winner), files, won, winner.data.tags.get(COHORT, ""))
+        return PastRun(name, stored, models.facts_of(self._store, run), files, won, winner.data.tags.get(COHORT, ""))
 
     def _has(self, run: Run, artifact: str) -> bool:
         return any(file.path == artifact for file in self._store.client.list_artifacts(run.info.run_id))
