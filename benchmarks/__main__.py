@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import boosted, claims, commands, diagnosis, engine, quality, sizes, skew, survival
+from benchmarks import boosted, claims, commands, diagnosis, engine, quality, sizes, skew, survival, watching
 
 PARTS = [
     "engine",
@@ -15,6 +15,7 @@ PARTS = [
     "quality",
     "coverage",
     "diagnosis",
+    "watching",
     "survival",
 ]
 
@@ -68,3 +69,5 @@ with tempfile.TemporaryDirectory() as name:
         survival.against_the_peers(options.data, options.cohorts, options.repeats, options.cache or scratch)
     if wanted("diagnosis"):
         diagnosis.diagnosis()
+    if wanted("watching"):
+        watching.watching()

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from deltasweep.api.result import Result
     from deltasweep.api.table_estimators import TableClassifier, TableRegressor
     from deltasweep.api.training import train
-    from deltasweep.api.using import evaluate, load
+    from deltasweep.api.using import drift, evaluate, load
     from deltasweep.errors import UserError
     from deltasweep.evaluation.own_metric import Metric
     from deltasweep.network.activations import Activation
@@ -31,6 +31,7 @@ __all__ = [
     "TableRegressor",
     "UserError",
     "compare",
+    "drift",
     "evaluate",
     "inspect",
     "load",
@@ -50,6 +51,7 @@ _HOMES = {
     "TableRegressor": "api.table_estimators",
     "UserError": "errors",
     "compare": "api.comparing",
+    "drift": "api.using",
     "evaluate": "api.using",
     "inspect": "api.inspecting",
     "load": "api.using",

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data import new_rows
+from deltasweep.data.columns.base import Doubt
 from deltasweep.data.columns.number import read_features
 from deltasweep.data.new_rows import find_doubts
 from deltasweep.data.reading.grid import as_pandas
@@ -18,6 +19,7 @@ from deltasweep.errors import UserError
 from deltasweep.evaluation.contributions import explanations
 from deltasweep.portable.model import Model
 from deltasweep.portable.serving import frame_of
+from deltasweep.study.drift import drift_notice
 from deltasweep.tracking.calls import RunFacts
 
 
@@ -48,23 +50,25 @@ class TrainedModel(Model):
         frame = _as_frame(rows)
         if not len(frame):
             return super().predict(frame)
-        features, warnings = self._read(frame)
-        warn_of(warnings)
-        return self.predict_features(features).set_axis(frame.index)
+        features, doubts = self._read(frame)
+        predictions = self.predict_features(features)
+        warn_of(doubt.warning for doubt in doubts)
+        warn_of(drift_notice(self, self.training_rows, features, predictions, doubts))
+        return predictions.set_axis(frame.index)
 
     def explain(self, rows: Any, top: int = 3) -> pd.DataFrame:
         """The predictions, with each row's largest contributions by column, as `deltasweep predict explain=3`."""
         frame = _as_frame(rows)
-        features, warnings = self._read(frame) if len(frame) else (self.schema.features(frame), [])
-        warn_of(warnings)
+        features, doubts = self._read(frame) if len(frame) else (self.schema.features(frame), [])
+        warn_of(doubt.warning for doubt in doubts)
         columns = [self.predict_features(features), explanations(self, features, top)]
         return pd.concat(columns, axis=1).set_axis(frame.index)
 
-    def _read(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    def _read(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Doubt]]:
         settings = new_rows.settings_for(self, {})
         table = new_rows.read_new_table(frame, self, settings)
         features = read_features(table, self.schema, settings)
-        return features, [doubt.warning for doubt in find_doubts(self, table.cells, features)]
+        return features, find_doubts(self, table.cells, features)
 
     def __repr__(self) -> str:
         networks = sum(len(part.networks.layers[0][0]) for part in self.parts)

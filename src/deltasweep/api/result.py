@@ -8,7 +8,7 @@ import pandas as pd
 
 from deltasweep.api.model import TrainedModel
 from deltasweep.errors import UserError
-from deltasweep.study import answer, new_table, pairing, result
+from deltasweep.study import answer, drift_answer, new_table, pairing, result
 from deltasweep.study.result import TEST_FILE
 from deltasweep.tracking.contenders import facts_of
 from deltasweep.tracking.promotion import Promotion
@@ -83,4 +83,9 @@ class Evaluation(_Shown, new_table.ScoredTable):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Comparison(_Shown, pairing.Comparison):
+    pass
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Drift(_Shown, drift_answer.Drift):
     pass

@@ -1,4 +1,4 @@
-"""`deltasweep.load` and `deltasweep.evaluate`"""
+"""`deltasweep.load`, `deltasweep.evaluate` and `deltasweep.drift`"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,11 +8,12 @@ import pandas as pd
 
 from deltasweep.api.arguments import plain, sections_of
 from deltasweep.api.model import TrainedModel, warn_of
-from deltasweep.api.result import Evaluation
+from deltasweep.api.result import Drift, Evaluation
 from deltasweep.data import new_rows
 from deltasweep.data.subgroup_columns import read_subgroups
 from deltasweep.portable.model import Model
 from deltasweep.settings import EvaluateSettings, SplitSettings, TrackingSettings
+from deltasweep.study.drift_answer import drift_in
 from deltasweep.study.new_table import evaluate_on
 from deltasweep.tracking.background import find_model
 
@@ -45,3 +46,19 @@ def evaluate(
     found = evaluate_on(dataset, model, model.training_rows if isinstance(model, TrainedModel) else None, by)
     warn_of([*dataset.notices, *found.sentences.alarms])
     return Evaluation(**vars(found), index=frame.index if isinstance(frame, pd.DataFrame) else None)
+
+
+def drift(
+    model: Model | str | Path, frame: pd.DataFrame | str | Path, *, settings: Mapping[str, Any] | None = None
+) -> Drift:
+    """How far a table has moved from the model's training rows, as `deltasweep drift` says, but without logging a run.
+
+    model: a model, or what `load` takes.
+    settings: the keys of that command, such as {"data.missing": [-9]}.
+    """
+    sections = sections_of(settings, "data", "tracking")
+    if not isinstance(model, Model):
+        model = load(model, settings={f"tracking.{key}": value for key, value in sections["tracking"].items()})
+    data = new_rows.settings_for(model, sections["data"])
+    table = new_rows.read_new_table(frame, model, data)
+    return Drift(**vars(drift_in(table, model, data, model.training_rows if isinstance(model, TrainedModel) else None)))

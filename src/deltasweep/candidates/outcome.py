@@ -41,10 +41,12 @@ class Outcome:
 def outcome_of(data: SplitDataset, settings: Settings, parts: Sequence[Part], outputs: TrainingRowOutputs) -> Outcome:
     dataset, split, task = data.dataset, data.split, data.task
     rule, folds = task.rule(data.by_fold(outputs.out_of_fold), settings)
-    model = Model(data.schema, dataset.target, dataset.header, tuple(parts), rule, captions_of(dataset, settings))
+    adjusted = rule.adjust(outputs.in_sample)
+    about_the_rows = captions_of(dataset, settings), data.summaries(settings, rule.columns(adjusted, dataset.target))
+    model = Model(data.schema, dataset.target, dataset.header, tuple(parts), rule, *about_the_rows)
     outcome = Outcome(metrics=task.rule_metrics(rule), outputs=outputs, model=model)
 
-    in_sample = task.under(rule, predictions_of(dataset, split.train, rule.adjust(outputs.in_sample)))
+    in_sample = task.under(rule, predictions_of(dataset, split.train, adjusted))
     by_fold = fold_scores([in_sample, *folds], task.metrics) | own_scores([in_sample, *folds], settings.evaluate.metric)
     outcome.metrics |= defined({name: values[0] for name, values in by_fold.items()}, "train_")
     if folds:

@@ -1,7 +1,7 @@
 """A dataset with its test set, its folds and their encodings. Only jobs on the same one are ranked together."""
 
 import hashlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from deltasweep.data.columns.base import TrainingRows
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.splits import Split
 from deltasweep.data.subgroup_columns import read_subgroups
+from deltasweep.data.summaries import column_summaries, prediction_summaries
 from deltasweep.errors import UserError
 from deltasweep.evaluation.predictions import Predictions
 from deltasweep.portable.encoder import Encoder
@@ -34,6 +35,7 @@ class SplitDataset:
     start: Start | None = None  # the model to go on from, whose encoding every fold keeps
     _encoders: dict[tuple[EncodeSettings, int], Encoder] = field(default_factory=dict)
     _memories: dict[int, dict[Hashable, Any]] = field(default_factory=dict)  # by fold
+    _summaries: dict[int, dict[str, Any]] = field(default_factory=dict)
     _subgroups: dict[tuple[str, ...], pd.DataFrame] = field(default_factory=dict)
 
     @property
@@ -61,6 +63,13 @@ class SplitDataset:
         for part in (split.train, split.test, split.training, split.held_out):
             digest.update(part.tobytes())
         return digest.hexdigest()[:32]
+
+    def summaries(self, settings: Settings, predictions: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
+        """What a model stores for `drift`, given its predictions for the training rows."""
+        fewest, groups = settings.encode.min_count, self.dataset.groups[self.split.train]
+        if fewest not in self._summaries:
+            self._summaries[fewest] = column_summaries(self.schema, self.features, groups, fewest)
+        return {"columns": self._summaries[fewest], "predictions": prediction_summaries(predictions, groups)}
 
     def training_rows(self) -> NDArray[np.uint64]:
         """Their fingerprints, by which they are known again in any file."""

@@ -57,6 +57,9 @@ COMMANDS = {
     "compare": Command(
         "a=RUN b=RUN [input=FILE]", "say which of two models is better, and what differs", _COMPARE_KEYS, True
     ),
+    "drift": Command(
+        "input=FILE", "see how far new rows have moved from the training rows", ("commands/drift", *_TABLE_KEYS), True
+    ),
     "export": Command(
         "output=FILE", "save a model as .onnx, an .html calculator or a folder", ("commands/export", "commands/store")
     ),

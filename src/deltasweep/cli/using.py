@@ -1,6 +1,7 @@
 """`deltasweep predict` and `evaluate`: a stored model on a new table."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
     from deltasweep.data import new_rows, writing
     from deltasweep.data.columns import kind_of
     from deltasweep.evaluation.contributions import check_top, explanations
+    from deltasweep.study.drift import drift_notice
 
     top = config["explain"]
     if top is not None:
@@ -44,7 +46,10 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
         status.begin("Explaining", len(features))
         return explanations(stored.model, features, top, progress)
 
-    predicted, warnings = new_rows.predict_table(stored.model, table, settings, progress, explain if top else None)
+    watch = partial(drift_notice, stored.model, stored.training_rows)
+    predicted, warnings = new_rows.predict_table(
+        stored.model, table, settings, progress, explain if top else None, watch
+    )
 
     status.begin("Writing")
     schema = stored.model.schema

@@ -9,10 +9,11 @@ from typing import Any
 import jinja2
 
 from deltasweep.data.writing import to_csv
-from deltasweep.report import compare, overview, sections
+from deltasweep.report import compare, drift, overview, sections
 from deltasweep.report.charts import Exhibit, Figure, Section, Text
 from deltasweep.report.pictures import inline, picture
 from deltasweep.study.answer import Answer
+from deltasweep.study.drift_answer import Drift
 from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.pairing import Comparison
 from deltasweep.study.result import StudyResult
@@ -22,7 +23,7 @@ from deltasweep.version import code_version
 _ON_REQUEST = ("comparison", "importance", "dependence", "words", "decision_curve", "lambda_curve")
 
 # What follows the sentences of each kind of answer.
-ANSWERS: dict[type[Answer], Callable[[Any], list[Section]]] = {Comparison: compare.sections}
+ANSWERS: dict[type[Answer], Callable[[Any], list[Section]]] = {Comparison: compare.sections, Drift: drift.sections}
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from deltasweep.errors import UserError, redact
 from deltasweep.executors.base import Executor
 from deltasweep.report.extra import report_or_notice
 from deltasweep.settings.jobs import Jobs
+from deltasweep.study.drift_answer import Drift
 from deltasweep.study.listener import Listener
 from deltasweep.study.loading import Tables
 from deltasweep.study.new_table import ScoredTable
@@ -104,4 +105,36 @@ def log_evaluation(
         },
         started=started,
     )
+    return store.send(Writer.log_evaluation, record, model_uri, summary).result()
+
+
+def log_drift(
+    store: BackgroundStore,
+    drift: Drift,
+    model_uri: str,
+    params: Mapping[str, str],
+    report: dict[str, bytes],
+    started: int,
+) -> Begun:
+    record = Record(
+        name=f"{Path(drift.table_name).stem}: drift",
+        tags={
+            KIND: "drift",
+            "data_hash": drift.data_hash,
+            "model_uri": redact(model_uri),
+            "verdict": drift.sentences[0],
+            DESCRIPTION: "\n\n".join(map(as_markdown, drift.sentences)),
+        },
+        params={**params, "model": redact(model_uri)},
+        metrics=drift.metrics,
+        files={**report, "tables/predictions.csv": to_csv(drift.tables["predictions"])},
+        started=started,
+    )
+    columns = [{"name": row.column, "kind": row.kind} for row in drift.tables["columns"].itertuples()]
+    summary = {
+        "file": drift.table_name,
+        "hash": drift.data_hash,
+        "rows": int(drift.metrics["drift_rows"]),
+        "columns": columns,
+    }
     return store.send(Writer.log_evaluation, record, model_uri, summary).result()

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.census import RawColumn
+from deltasweep.data.columns.histograms import Histogram
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.base import Coding
 from deltasweep.portable.schema import Column, Schema
@@ -59,6 +60,7 @@ class Doubt(NamedTuple):
     rows: NDArray[np.bool_]
     mark: str  # for each of those rows
     warning: str  # for all of them
+    unlike: str = ""  # the column, if their values in it are unlike any in training
 
 
 class Aspect(NamedTuple):
@@ -148,6 +150,10 @@ class Kind(ABC, Generic[ItsCoding]):
         name = self.column.name
         return [Aspect(name, features[name], self.text, lambda rows, values: rows.assign(**{name: values}))]
 
+    def older_histogram(self, coding: ItsCoding, rows: int) -> Histogram | None:
+        """What a model of format 1 or 2, which has no summaries, can tell of the values of so many rows."""
+        return None
+
     def doubts_beside(self, coding: ItsCoding, features: pd.DataFrame) -> Iterator[Doubt]:
         """About how the column relates to the others."""
         return iter(())
@@ -158,7 +164,7 @@ class Kind(ABC, Generic[ItsCoding]):
 
     def text(self, value: Any) -> str:
         """One value, for a sentence or an axis."""
-        return f"{value:.6g}" if isinstance(value, float) else self.column.spellings.get(value, str(value))
+        return self.column.spellings.get(value, value) if isinstance(value, str) else f"{value:.6g}"
 
     def summary(self, known: pd.Series) -> dict[str, Any]:
         """What the column holds, as JSON values."""

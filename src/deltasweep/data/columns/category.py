@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from deltasweep.data.columns.base import MISSING, Contrast, Doubt, Kind, TrainingRows
 from deltasweep.data.columns.census import RawColumn, as_categories
+from deltasweep.data.columns.histograms import OTHER, Histogram, Levels
 from deltasweep.data.spellings import learn_levels
 from deltasweep.portable.cells import Notation, key_of
 from deltasweep.portable.columns.category import CategoryCoding, blanks
@@ -56,6 +57,12 @@ class Category(Kind[CategoryCoding]):
         levels = [*coding.levels, *coding.rare[:1]]
         places = np.searchsorted(np.cumsum(coding.shares), shares).clip(max=len(levels) - 1)
         return pd.Series(pd.Categorical.from_codes(places, levels))
+
+    def older_histogram(self, coding: CategoryCoding, rows: int) -> Histogram:
+        named = len(coding.levels)
+        counts = [rows * share for share in coding.shares]
+        rare = sum(counts[named:])
+        return Levels(counts=[*counts[:named], rare], typical=[*coding.levels, OTHER], gaps=None, unique=rare)
 
     def contrasts(self, coding: CategoryCoding) -> Iterator[Contrast]:
         """The reference is the commonest level."""
@@ -117,7 +124,7 @@ def _unseen(codings: list[CategoryCoding], values: pd.Series) -> Iterator[Doubt]
         f"{name!r} has unseen categories in {count(len(unseen), 'row')} ({listing(map(repr, new_levels), 5)}). "
         f"They are treated as {'rare' if codings[0].rare else 'missing'}."
     )
-    yield Doubt(values.isin(new_levels).to_numpy(), f"unseen category: {name}", warning)
+    yield Doubt(values.isin(new_levels).to_numpy(), f"unseen category: {name}", warning, name)
 
 
 def _blank_as_level(column: Column, cells: pd.Series) -> Iterator[Doubt]:

@@ -77,7 +77,7 @@ def _knots(scale: str, places: Array) -> tuple[float, float, int]:
 def _fading(heights: Array) -> Array:
     """The last height says little about much later rows."""
     steps = int(np.ceil(_FADE * len(heights)))
-    return np.r_[heights, np.linspace(heights[-1], heights[-3 * steps :].mean(), steps + 1)[1:]]
+    return np.append(heights, np.linspace(heights[-1], heights[-3 * steps :].mean(), steps + 1)[1:])
 
 
 class _Line:

@@ -1,6 +1,7 @@
 """A column of dates or times."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -41,8 +42,9 @@ _PLAIN = EncodeSettings(scaling="robust", clip=3)
 _MOST_TARGETS = 8  # classes that get curves of their own
 _FARTHEST = 3 * YEAR  # beyond the training dates, or half their range if that is less
 _PERIODS = {"weekday": 13 * DAY, "day of the month": 59 * DAY, "time of year": 0.9 * YEAR}  # that it takes to show each
+_BIRTH = re.compile(r"(?i)birth|born|(^|[\W_])dob($|[\W_])")  # such a date stands for an age, not for the row's time
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_TEXTS = {
+_TEXTS: dict[str, Callable[[float], str]] = {
     "hour": lambda hours: date_text(round(hours * 60) * 60 % DAY + 1)[11:16],
     "weekday": lambda days: _WEEKDAYS[int(days)],
     "day of the month": lambda days: f"{days + 1:.0f}",
@@ -171,7 +173,7 @@ class Date(Kind[DateCoding]):
                 f"{count(int(far.sum()), 'row')} (such as {self.text(values[far].iloc[0])}). The model carries no "
                 "trend beyond them."
             )
-            yield Doubt(far, f"outside the training range: {name}", warning)
+            yield Doubt(far, f"outside the training range: {name}", warning, name)
 
     def doubts_beside(self, coding: DateCoding, features: pd.DataFrame) -> Iterator[Doubt]:
         """Such as a discharge before the admission."""
@@ -209,7 +211,9 @@ class Date(Kind[DateCoding]):
         aspects = []
         if not self.column.time_of_day:
             move = partial(_moved, name, {name, *(other for pair in pairs for other in pair)})
-            aspects.append(Aspect(aspect_name(name, ELAPSED), features[name], self._day_text, move, moves_on=True))
+            aspects.append(
+                Aspect(aspect_name(name, ELAPSED), features[name], self._day_text, move, not _BIRTH.search(name))
+            )
         for cycle in CYCLES:
             places = pd.Series(place_in(cycle, clock.fillna(0).to_numpy()), clock.index).where(clock.notna())
             at_hours = self._at_hours if cycle == "hour" else None  # a batch may well be of one week or one month

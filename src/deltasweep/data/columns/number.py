@@ -12,6 +12,7 @@ from scipy.special import betaincinv, ndtri
 from deltasweep.data.columns import misreadings
 from deltasweep.data.columns.base import MISSING, Contrast, Doubt, Kind, TrainingRows
 from deltasweep.data.columns.census import RawColumn, as_numbers
+from deltasweep.data.columns.histograms import Halves, Histogram, Ranges
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
@@ -88,7 +89,7 @@ class Number(Kind[NumberCoding]):
                 f"{column.name!r} is far from its training values, which lie {where}, in "
                 f"{count(int(far.sum()), 'row')} (such as {values[far].iloc[0]:g}). Check its unit and decimal mark."
             )
-            yield Doubt(far, f"outside the training range: {column.name}", warning)
+            yield Doubt(far, f"outside the training range: {column.name}", warning, column.name)
         between = (values % 1 > 0).to_numpy() & ~far
         if is_short_and_whole(column) and between.any():
             warning = (
@@ -109,6 +110,15 @@ class Number(Kind[NumberCoding]):
         concentration = np.clip(mean * (1 - mean) / max(coding.scale / width, 1e-9) ** 2 - 1, 1e-4, 1e9)
         places = betaincinv(mean * concentration, (1 - mean) * concentration, shares)
         return pd.Series(low + width * places.round(9))
+
+    def older_histogram(self, coding: NumberCoding, rows: int) -> Histogram:
+        mean, median, step = coding.center, coding.fill, 0.8 * coding.scale  # the mean distance, in a normal column
+        if median in (0, 1) and abs(coding.scale**2 - mean * (1 - mean)) < 1e-9:  # only zeros and ones have that spread
+            gaps = self.column.gap_share
+            ones = (mean - gaps * median) / (1 - gaps)  # the mean is of the column with its gaps filled
+            return Ranges(counts=[rows * (1 - ones), rows * ones], typical=[0, 1], gaps=None, unique=2, edges=[0.5])
+        edges, typical = [float(np.nextafter(median, -np.inf)), median], [median - step, median, median + step]
+        return Halves(counts=[rows / 2, 0, rows / 2], typical=typical, gaps=None, unique=2, edges=edges)
 
     def contrasts(self, coding: NumberCoding) -> Iterator[Contrast]:
         inputs = np.eye(coding.width)

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import bdtrc
 
-from deltasweep.data.columns.base import Contrast, Doubt, Kind, TrainingRows, Variation
+from deltasweep.data.columns.base import Aspect, Contrast, Doubt, Kind, TrainingRows, Variation
 from deltasweep.data.columns.census import ID_NAME, MANY, RawColumn, as_categories
 from deltasweep.data.columns.lexicon import Learnt, holdings, learn_lexicon
 from deltasweep.portable.cells import plain_text, written
 from deltasweep.portable.columns.text import LONGEST, UNSPACED, Terms, TextCoding, words_of
-from deltasweep.portable.schema import Column
+from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
 from deltasweep.support.wording import count, listing
 
@@ -95,7 +95,7 @@ class Text(Kind[TextCoding]):
                 f"{name!r} has no word, nor part of one, that the model knows in {count(int(strange.sum()), 'row')} "
                 f"(such as {str(cells[strange].iloc[0])[:40]!r})."
             )
-            yield Doubt(strange, f"unknown words: {name}", warning)
+            yield Doubt(strange, f"unknown words: {name}", warning, name)
 
     def typical(self, coding: TextCoding, shares: NDArray[np.float64]) -> pd.Series:
         """Texts of the usual length, of words drawn as often as they occur."""
@@ -142,6 +142,30 @@ class Text(Kind[TextCoding]):
 
     def shown(self, values: pd.Series) -> pd.Series:
         return values.astype(object)
+
+    def aspects(self, schema: Schema, features: pd.DataFrame) -> list[Aspect]:
+        """One word drawn from each cell, so that a long text counts as one row, and the number of words."""
+        name = self.column.name
+        texts = features[name].dropna()
+        drawn, lengths = [], []
+        for text, lot in zip(texts.tolist(), np.random.default_rng(0).random(len(texts)), strict=True):
+            words = text.split()
+            drawn.append(words[int(lot * len(words))])
+            lengths.append(len(words))
+        word = pd.Series(drawn, texts.index, "category").reindex(features.index)
+        length = pd.Series(lengths, texts.index, float).reindex(features.index)
+
+        def put(rows: pd.DataFrame, others: pd.Series) -> pd.DataFrame:
+            """A model keeps no text, so a cell whose word changes becomes that word alone."""
+            stays = others.to_numpy(object) == word.to_numpy(object)[rows.index]
+            return rows.assign(
+                **{name: rows[name].astype(object).where(stays, others.astype(object)).astype("category")}
+            )
+
+        return [
+            Aspect(f"{name}: words", word, str, put),
+            Aspect(f"{name}: number of words", length, "{:g}".format, lambda rows, _: rows),
+        ]
 
     def example(self) -> str:
         return "any text"

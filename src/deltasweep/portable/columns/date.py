@@ -110,7 +110,8 @@ class DateCoding(Coding):
     @classmethod
     def restored(cls, saved: Saved, tensors: Tensors) -> Self:
         spans = [Span(**span | {"coding": NumberCoding(**span["coding"])}) for span in saved["spans"]]
-        return cls(**saved | {"spans": spans, "curves": [Curve(**curve) for curve in saved["curves"]]})
+        nested: Saved = {"spans": spans, "curves": [Curve(**curve) for curve in saved["curves"]]}
+        return cls(**saved | nested)
 
     @staticmethod
     def read(column: "Column", cells: pd.Series, notation: Notation) -> Array:

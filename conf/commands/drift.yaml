@@ -1,0 +1,4 @@
+defaults:
+  - table
+  - _self_
+  - store
