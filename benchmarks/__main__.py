@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import boosted, claims, commands, diagnosis, engine, quality, sizes, skew, survival, watching
+from benchmarks import boosted, claims, commands, diagnosis, engine, messy, quality, sizes, skew, survival, watching
 
 PARTS = [
     "engine",
@@ -11,6 +11,8 @@ PARTS = [
     "size",
     "predict",
     "boosted",
+    "messy",
+    "words",
     "gains",
     "quality",
     "coverage",
@@ -26,6 +28,7 @@ parser.add_argument("--before", help="the deltasweep command of another release,
 parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--cohorts", nargs="+", choices=survival.TABLES, default=survival.TABLES, help="for survival")
 parser.add_argument("--cache", type=Path, help="a folder outside the project that keeps the survival peers' results")
+parser.add_argument("--tables", nargs="+", choices=messy.HAS_CLASSES, help="only these tables of messy")
 options = parser.parse_args()
 if options.data and not options.data.is_dir():
     parser.error(f"{options.data} is not a folder")
@@ -58,6 +61,11 @@ with tempfile.TemporaryDirectory() as name:
         sizes.predicting(scratch, path, options.repeats)
     if path := wanted("boosted", "quality"):
         boosted.against_the_trees(path, options.repeats)
+    if path := wanted("messy", "messy"):
+        messy.against_skrub(path, options.repeats, options.tables, (options.cache or scratch) / "skrub.csv")
+    if wanted("words"):
+        messy.many_words(scratch)
+        messy.give_away_words()
     if path := wanted("gains", "quality"):
         boosted.what_each_part_gains(path, 1)
     if wanted("quality"):

@@ -3,22 +3,28 @@
 Each contender has one thread, and its CPU time is measured, so the figures also hold on a busy machine.
 """
 
+import string
+
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.boosted import geometric_mean, held_out_runs, loss_cells, ours
-from benchmarks.measure import print_table
+from benchmarks.measure import DELTASWEEP, print_table, run
 from benchmarks.peers.trees import BEHIND_SKRUB
+from deltasweep.data.loading import load
+from deltasweep.data.reading.table import table_of
+from deltasweep.settings import DataSettings
 
 HAS_CLASSES = {"bird_strikes": True, "spam": True, "artworks": False, "hotel_rates": False, "weather": False}
 
 
-def against_skrub(folder, splits, tables=None, cache=None):
+def against_skrub(folder, splits, tables, cache):
     """`cache` is a CSV file of the peers' results, which are measured only where it lacks them."""
     tables = tables or list(HAS_CLASSES)
     with threadpool_limits(1):
         peers = peer_runs(folder, tables, splits, cache)
-        runs = [run for table in tables for run in runs_on(folder, table, {"tuned": tuned}, range(splits))]
+        runs = [each for table in tables for each in runs_on(folder, table, {"tuned": tuned}, range(splits))]
     found = pd.concat([pd.DataFrame(runs), peers]).groupby(["table", "name"], sort=False).mean().unstack(sort=False)
 
     losses, cpu = found["loss"], found["cpu"]
@@ -43,14 +49,54 @@ def tuned(X, y, X_test, has_classes):
 
 
 def peer_runs(folder, tables, splits, cache):
-    runs = pd.read_csv(cache).to_dict("records") if cache and cache.exists() else []
+    runs = pd.read_csv(cache).to_dict("records") if cache.exists() else []
     for table in tables:
-        done = {run["split"] for run in runs if run["table"] == table}
+        done = {each["split"] for each in runs if each["table"] == table}
         runs += runs_on(folder, table, BEHIND_SKRUB, [seed for seed in range(splits) if seed not in done])
-        if cache:
-            pd.DataFrame(runs).to_csv(cache, index=False)
-    return pd.DataFrame([run for run in runs if run["table"] in tables and run["split"] < splits])
+        cache.parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame(runs).to_csv(cache, index=False)
+    return pd.DataFrame([each for each in runs if each["table"] in tables and each["split"] < splits])
 
 
 def runs_on(folder, table, contenders, seeds):
     return held_out_runs(folder / f"{table}.csv", HAS_CLASSES[table], contenders, seeds)
+
+
+def made_up_texts(random, rows, length, vocabulary):
+    """Texts whose words follow Zipf's law, and for each the places of its words in the vocabulary."""
+    letters = np.array(list(string.ascii_lowercase))
+    words = np.array(["".join(random.choice(letters, random.integers(3, 10))) for _ in range(vocabulary)], object)
+    shares = 1 / np.arange(1, vocabulary + 1)
+    places = random.choice(vocabulary, (rows, length), p=shares / shares.sum())
+    return [" ".join(words[row]) for row in places], places
+
+
+def many_words(scratch):
+    """A whole command on 100,000 texts of 50 words. One word in twenty sways the class."""
+    random = np.random.default_rng(0)
+    texts, places = made_up_texts(random, 100_000, 50, 50_000)
+    sway = random.normal(size=50_000) * (random.random(50_000) < 0.05)
+    logits = sway[places].sum(1) + random.logistic(size=len(texts)) / 2
+    pd.DataFrame({"review": texts, "target": logits > np.median(logits)}).to_csv(scratch / "texts.csv", index=False)
+    usage = run([DELTASWEEP, "train", "experiment=tuned", f"data.path={scratch / 'texts.csv'}"], scratch / "texts")
+    print_table("tuned on 100,000 texts of 50 words", ["s", "MB"], [[f"{each:,.0f}" for each in usage]])
+
+
+def give_away_words(tables=200):
+    """How often the guard names a word: in random texts, and after one is added to every positive row."""
+    random, settings = np.random.default_rng(0), DataSettings(text=["review"])
+
+    def is_named(texts, labels):
+        dataset = load(table_of(pd.DataFrame({"review": texts, "target": labels}), settings), settings)
+        return any("by the word" in notice for notice in dataset.notices)
+
+    rows = []
+    for size, positives in [(40, 20), (300, 150), (300, 8)]:
+        found = []
+        for _ in range(tables):
+            texts, _ = made_up_texts(random, size, 20, 300)
+            labels = random.permutation(size) < positives
+            leaky = [text + " refund" * int(label) for text, label in zip(texts, labels, strict=True)]
+            found.append([is_named(texts, labels), is_named(leaky, labels)])
+        rows.append([f"{positives} of {size} rows", *(f"{share:.1%}" for share in np.mean(found, 0))])
+    print_table(f"A word gives the target away, in {tables} tables", ["positive", "false alarms", "found"], rows)

@@ -188,3 +188,15 @@ def test_a_named_column_with_nothing_to_learn_still_makes_a_model(cells, tmp_pat
     model = model_of(dataset, [part_of(dataset, flag_gaps=True)])
     predicted = Model.load(save(model, tmp_path)).predict(table)
     assert np.isfinite(predicted.probability_yes).all() and predicted.equals(model.predict(table))
+
+
+def test_a_gap_is_the_mean_text_even_if_training_had_none():
+    dataset = dataset_from(TABLE.dropna(), text=["review"], drop=["price"])
+    encoder = part_of(dataset).encoder
+    gap = encoder.encode(dataset.schema.features(pd.DataFrame({"review": [None]})))
+    np.testing.assert_allclose(gap[0], encoder.encode(dataset.features).mean(0), atol=0.05)
+
+
+def test_rows_with_no_text_are_no_copies_that_tie_their_groups_together():
+    table = TABLE.drop(columns="price").assign(shop=TABLE.index // 40)
+    assert len(set(dataset_from(table, "shop", text="auto").groups)) == table.shop.nunique()

@@ -63,8 +63,9 @@ class Text(Kind[TextCoding]):
     def fit(self, rows: TrainingRows, settings: EncodeSettings) -> TextCoding:
         learnt = self._learnt(rows, settings)
         values = np.column_stack([learnt.sums, np.log1p(learnt.lengths)])
-        centers = np.average(values, 0, rows.weights)
-        scales = np.sqrt(np.average((values - centers) ** 2, 0, rows.weights))
+        weights = rows.weights * (learnt.lengths > 0) if learnt.lengths.any() else None
+        centers = np.average(values, 0, weights)
+        scales = np.sqrt(np.average((values - centers) ** 2, 0, weights))
         scales[scales < 1e-5] = 1
         flag = settings.flag_gaps and bool((learnt.lengths == 0).sum() >= settings.min_count)
         about_terms = learnt.lexicon, learnt.scores, learnt.fewest_rows
@@ -103,8 +104,7 @@ class Text(Kind[TextCoding]):
         if not len(words):
             return pd.Series(pd.Categorical([None] * len(shares)))
         frequencies = np.exp(-np.sqrt(coding.lexicon.vectors[0, : len(words)], dtype=np.float64))
-        usual = np.expm1(coding.centers[-1] / max(1 - self.column.gap_share, 0.01))
-        length = round(np.clip(usual, 1, 500))
+        length = round(np.expm1(coding.centers[-1]))
         drawn = np.random.default_rng(0).choice(words, (len(shares), length), p=frequencies / frequencies.sum())
         return pd.Series(pd.Categorical([" ".join(text) for text in drawn]))
 

@@ -54,13 +54,13 @@ function readTextField(field, typed) {
   let warning = "";
   if (words.length && !isKnown) warning = "The model knows none of these words.";
   if ([...text].length > field.longest) warning = `Only the first ${field.longest} characters are read.`;
-  if (!words.length) return { value, isGap: true, note: "Taken as a text with no words." };
+  if (!words.length) return { value, isGap: true, note: "Taken as the mean training text." };
   return { value, isGap: false, warning };
 }
 
 function encodeText(coding, { length, sums }) {
   const scaled = [...sums[coding.lexicon], Math.log1p(length)].map((value, n) =>
-    clamp((value - coding.centers[n]) / coding.scales[n], -coding.farthest, coding.farthest),
+    length ? clamp((value - coding.centers[n]) / coding.scales[n], -coding.farthest, coding.farthest) : 0,
   );
   return coding.flag_gaps ? [...scaled, Number(!length)] : scaled;
 }

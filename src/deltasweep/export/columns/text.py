@@ -84,8 +84,10 @@ class Text(Kind[TextCoding]):
                 start += len(places[digest])
             own = graph.pick(values, [*places[coding.lexicon.digest], length])
             z = graph.op("Div", graph.op("Sub", own, graph.floats(coding.centers)), graph.floats(coding.scales))
-            yield InputGroup(graph.op("Clip", z, -FARTHEST, FARTHEST), [coding.column] * len(coding.centers))
-            yield from gap_flags(graph, [coding], graph.op("Less", graph.pick(values, [length]), 0.5))
+            is_gap = graph.op("Equal", graph.pick(values, [length]), 0.0)
+            inputs = graph.op("Where", is_gap, 0.0, graph.op("Clip", z, -FARTHEST, FARTHEST))
+            yield InputGroup(inputs, [coding.column] * len(coding.centers))
+            yield from gap_flags(graph, [coding], is_gap)
 
 
 def _described(lexicon: Lexicon) -> Json:

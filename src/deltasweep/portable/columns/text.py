@@ -188,6 +188,7 @@ class TextCoding(Coding):
     def standardised(self, sums: NDArray[np.floating], lengths: Index) -> NDArray[np.float64]:
         values = np.column_stack([sums, np.log1p(lengths)])
         inputs: NDArray[np.float64] = ((values - self.centers) / self.scales).clip(-FARTHEST, FARTHEST)
+        inputs[lengths == 0] = 0  # a gap is the mean training text
         return np.column_stack([inputs, lengths == 0]) if self.flag_gaps else inputs
 
     def saved(self, tensors: Tensors) -> Saved:
