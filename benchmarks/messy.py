@@ -82,7 +82,7 @@ def many_words(scratch):
     print_table("tuned on 100,000 texts of 50 words", ["s", "MB"], [[f"{each:,.0f}" for each in usage]])
 
 
-def give_away_words(tables=200):
+def give_away_words(tables=100):
     """How often the guard names a word: in random texts, and after one is added to every positive row."""
     random, settings = np.random.default_rng(0), DataSettings(text=["review"])
 
