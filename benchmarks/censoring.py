@@ -57,15 +57,6 @@ def time_to_event(table):
     last = TASK.by_horizon(model).iloc[-1]
     yield "Time to an event: Kaplan-Meier's risk", holds((last.low, last.high), truths["risk"])
 
-    is_rare = table.uniform() > 0.95
-    x, y = (
-        np.column_stack([z, is_rare, table.normal()]),
-        fit_periods(truth, model.row_weights(), 12, TIMES).encode(truth),
-    )
-    number, rare = hazard_ratio_intervals(x, y, model.row_weights(), table.groups, np.eye(3)[:2])
-    yield "Hazard ratio of a number", holds(number, 1)
-    yield "Hazard ratio of a rare level", holds(rare, 0)
-
     yield (
         "The risks are too high or low",
         [bool(TASK.about_the_level(each)) for each in (model, said(table, truth, z + 1))],
@@ -80,3 +71,19 @@ def time_to_event(table):
 
     half_blind = said(table, truth, np.where(table.levels(2) == 1, table.normal(), z))
     yield "Subgroups differ by `c_index`", (differ(model, table.levels(4)), differ(half_blind, table.levels(2)))
+
+
+def hazard_ratios(table):
+    from benchmarks.claims import holds
+
+    z = table.normal()
+    truth = follow_up(table, z)
+    model = said(table, truth, z)
+    is_rare = table.uniform() > 0.95
+    x, y = (
+        np.column_stack([z, is_rare, table.normal()]),
+        fit_periods(truth, model.row_weights(), 12, TIMES).encode(truth),
+    )
+    number, rare = hazard_ratio_intervals(x, y, model.row_weights(), table.groups, np.eye(3)[:2])
+    yield "Hazard ratio of a number", holds(number, 1)
+    yield "Hazard ratio of a rare level", holds(rare, 0)

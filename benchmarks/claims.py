@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import stats
 from scipy.special import expit, ndtr, softmax, stdtrit
 
-from benchmarks.censoring import time_to_event
+from benchmarks.censoring import hazard_ratios, time_to_event
 from benchmarks.measure import print_table
 from deltasweep.data.leaks import matches_are_copies
 from deltasweep.evaluation.bands import fit_band, observed_coverage
@@ -267,7 +267,18 @@ def known_rows(table):
     yield "Rows were trained on", tuple(matches_are_copies(*each, hashes, known) for each in (new, training))
 
 
-CHECKS = [score_intervals, calibration, effects, bands, pairs, subgroups, folds, known_rows, time_to_event]
+CHECKS = [
+    score_intervals,
+    calibration,
+    effects,
+    bands,
+    pairs,
+    subgroups,
+    folds,
+    known_rows,
+    time_to_event,
+    hazard_ratios,
+]
 
 
 def simulate(check, design, tables):

@@ -129,10 +129,25 @@ def test_a_horizon_too_far_is_refused_with_one_that_works():
     assert f"risk_{longest}" in train(evaluate__horizons=[float(longest)], train__epochs=1).predictions
 
 
-@pytest.mark.parametrize(("key", "value"), [("evaluate__threshold", 0.3), ("model__cost", "huber")])
-def test_keys_of_other_tasks_are_refused(key, value):
-    with pytest.raises(UserError, match="the time to an event"):
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("evaluate__threshold", 0.3, "the time to an event"),
+        ("model__cost", "huber", "the time to an event"),
+        ("data__weight", "died", "data.weight and data.event"),
+        ("split__time", "days", "known only afterwards"),
+    ],
+)
+def test_keys_that_make_no_sense_are_refused(key, value, message):
+    with pytest.raises(UserError, match=message):
         train(**{key: value})
+
+
+def test_a_second_file_with_short_follow_up_is_scored_only_as_far_as_it_goes(tmp_path):
+    cohort(seed=1).query("days < 200").rename(columns=str.upper).to_csv(tmp_path / "new.csv", index=False)
+    result = train(split__test_path=str(tmp_path / "new.csv"), split__folds=0, evaluate__horizons=[100, 365])
+    assert "test_brier_100" in result.metrics and "test_brier_365" not in result.metrics
+    assert "follow-up ends before the horizon" in result.verdict
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.booleans()), min_size=1, max_size=40), st.integers(1, 9))

@@ -3,19 +3,17 @@
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
 from deltasweep.data import leaks
 from deltasweep.data.columns import KINDS, kind_of, with_profiles
 from deltasweep.data.columns.census import RawColumn, as_numbers
 from deltasweep.data.columns.choice import choose_kind
 from deltasweep.data.columns.number import notation_of, read_features
 from deltasweep.data.dataset import Dataset
+from deltasweep.data.follow_up import follow_up_notices
 from deltasweep.data.leaks import Groups, read_groups
 from deltasweep.data.reading.table import HEART, KnownLevels, Table, read_table
 from deltasweep.data.spellings import gap_word_notices
 from deltasweep.data.targets import find_target, target_kind
-from deltasweep.data.targets.follow_up import follow_up_notices
 from deltasweep.data.weights import read_weights, without_weight_0
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, plain_text
@@ -37,6 +35,11 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     if time:
         table = _with_gaps_in(table.find(time, "split.time"), table, settings)
     target, notices = find_target(table, settings, notation)
+    if time and settings.event and table.find(time, "split.time") == target.column:
+        raise UserError(
+            f"split.time names the length of follow-up, {target.column!r}, which is known only afterwards. Name the "
+            "date on which follow-up began, or leave split.time out."
+        )
     names = _feature_names(table, target, settings, group, time)
 
     has_label, _ = target_kind(target).read(table, notation, settings)
@@ -51,11 +54,7 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
 
     dataset = labelled_rows(table, schema, target, settings, group)
     about_rows = dataset.notices[len(table.notices) :]
-    notices = [*table.notices, *notices, *about_rows, *_giveaways(dataset)]
-    if not settings.event:  # first, since nothing else matters as much
-        notices[:0] = follow_up_notices(
-            pd.Series(dataset.labels, dataset.features.index, name=target.column), dataset.features
-        )
+    notices = [*follow_up_notices(dataset), *table.notices, *notices, *about_rows, *_giveaways(dataset)]
     return replace(dataset, schema=with_profiles(schema, dataset.features), notices=notices)
 
 

@@ -69,7 +69,7 @@ def _read_like(first: Dataset, path: str, settings: DataSettings, group: str | N
     expected = [first.target.column, *first.features.columns]
     try:
         table = read_table(file, settings, expected, first.header, levels=known_levels(first.schema, first.target))
-        target = replace(first.target, column=table.find(first.target.column, "data.target"))
+        target = first.target_kind.as_named_in(table)
         second = labelled_rows(table, first.schema, target, settings, group)
     except UserError as error:
         raise UserError(f"In split.test_path, {file.name}: {error}") from None

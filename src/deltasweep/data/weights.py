@@ -21,8 +21,9 @@ def without_weight_0(table: Table, notation: Notation, settings: DataSettings) -
     if not settings.weight:
         return table
     column = as_numbers(table.find(settings.weight, "data.weight"), table, settings)
-    if column.name == table.find(settings.target, "data.target"):
-        raise UserError(f"data.weight and data.target both name {column.name!r}. Name another column.")
+    for key, name in {"data.target": settings.target, "data.event": settings.event}.items():
+        if name and column.name == table.find(name, key):
+            raise UserError(f"data.weight and {key} both name {column.name!r}. Name another column.")
     is_0 = column.distinct(table.cells[column.name], notation).values() == 0
     if is_0.all():
         raise UserError(f"data.weight names {column.name!r}, which is 0 in every row. Name another column.")

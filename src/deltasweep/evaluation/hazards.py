@@ -3,7 +3,7 @@
 All but Kaplan-Meier learn from a network's own targets, each row's exposure and event in each period.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from scipy.special import stdtrit
 from deltasweep.data.kaplan_meier import KaplanMeier
 from deltasweep.evaluation.baselines import number_trees
 from deltasweep.evaluation.confidence import HIGH
-from deltasweep.evaluation.dependent_rows import sums_by_group
+from deltasweep.evaluation.dependent_rows import likeness, sums_by_group
 from deltasweep.evaluation.effects import TANGLED, independent_inputs
 from deltasweep.evaluation.intervals import effective_count
 from deltasweep.evaluation.linear import PENALTIES, inner_folds, lowest
@@ -23,13 +23,18 @@ from deltasweep.evaluation.metrics import FEWEST_GROUPS
 from deltasweep.evaluation.predictions import Array
 from deltasweep.evaluation.sampling import Index, Lesson
 from deltasweep.portable.networks import LARGEST_Z
+from deltasweep.portable.survival import TimeTarget
 
 _SLIGHT_PENALTY = 0.01  # keeps a weight finite where a level has no events
 
 
-def kaplan_meier(times: Sequence[float], lesson: Lesson) -> Array:
-    """The same risks for every row."""
-    return np.tile(1 - KaplanMeier.of_events(lesson.y, lesson.weights).after(times), (len(lesson.x_new), 1))
+def kaplan_meier(target: TimeTarget, lesson: Lesson) -> Array:
+    """The same risks for every row. A span with no event gets half a row's, so that its log loss is finite."""
+    curve, edges = KaplanMeier.of_events(lesson.y, lesson.weights), [0, *target.edges]
+    shares = -np.diff([1, *curve.after(target.edges), 0])  # the last is of the rows that outlast every span
+    added = np.append(0, np.cumsum(shares == 0)) / 2 / len(lesson.y)
+    risks = 1 - curve.after(target.times) + np.interp(target.times, edges, added[:-1])
+    return np.tile(risks / (1 + added[-1]), (len(lesson.x_new), 1))
 
 
 def proportional_hazards(lesson: Lesson) -> Array:
@@ -84,7 +89,14 @@ def hazard_ratio_intervals(
     surprises = weights[:, None] * events - expected
     pulls = (surprises.sum(1)[:, None] * x - surprises @ means) @ by_change  # how far a row moves each estimate
     sandwich = (sums_by_group(pulls, groups) ** 2).sum(0) * count / (count - 1)
-    margins = stdtrit(freedom, HIGH) * np.sqrt(np.maximum((changes * by_change.T).sum(1), sandwich))
+
+    # The same by the model, in which a row's surprise has the variance of its expected events.
+    spreads = np.sqrt(expected.sum(1) * weights).clip(1e-150)
+    typical_pulls = (expected.sum(1)[:, None] * x - expected @ means) @ by_change * (weights / spreads)[:, None]
+    alike = likeness(surprises.sum(1) / weights, spreads / weights, groups)
+    by_model = alike * (sums_by_group(typical_pulls, groups) ** 2).sum(0) + (1 - alike) * (typical_pulls**2).sum(0)
+    variances = np.max([(changes * by_change.T).sum(1), by_model, sandwich], axis=0)
+    margins = stdtrit(freedom, HIGH) * np.sqrt(variances)
     return [
         (float(centre - margin), float(centre + margin)) if known else TANGLED
         for centre, margin, known in zip(changes @ w, margins, is_known, strict=True)

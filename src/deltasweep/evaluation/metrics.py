@@ -121,7 +121,7 @@ NUMBER_METRICS = tuple(metric.name for metric in _FOR_NUMBERS)
 
 def label_of(name: str) -> str:
     """Also of a score that ranks nothing, such as calibration_slope."""
-    return METRICS[name].label if name in METRICS else name.replace("_", " ")
+    return METRICS[name].label if name in METRICS else re.sub(r"_(?=\d)", " at ", name).replace("_", " ")
 
 
 def scores(predictions: Predictions, names: Iterable[str]) -> dict[str, float]:

@@ -45,7 +45,7 @@ class RiskPredictions(Predictions):
         time, event = self.truth.T
         happened = (time <= horizon) & (event == 1)
         is_known = (happened | (time >= horizon)) & (self.row_weights() > 0)
-        if not self._censoring.before(horizon) > 1e-9:
+        if not (time >= horizon).any() and not happened.all():  # no row can stand in for the censored ones
             is_known[:] = False
         followed = self._censoring.before(np.minimum(time, horizon))
         return self._yes_or_no(happened, self.risks(horizon), np.where(is_known, followed, 1)).take(is_known)

@@ -19,6 +19,8 @@ from deltasweep.network.tabulated import as_activation
 from deltasweep.portable.model import Model
 from deltasweep.settings import ModelSettings
 
+_KINDS = ("classification", "regression")  # of target
+
 
 class Network(nn.Module):
     """A classifier with `hidden` layers; with none it is one neuron. Calling it gives the logits.
@@ -100,6 +102,8 @@ class Network(nn.Module):
             raise UserError(f"The model's members are numbered from 0 to {len(members) - 1}, so there is no {member}.")
         networks, n = members[member]
         layers = [(W[n], b[n]) for W, b in networks.layers]
+        if model.target.kind not in _KINDS:
+            raise UserError("A Network predicts a class or a number. This model's weights are in its parts' networks.")
         activation: str | Activation = networks.activation
         if networks.table and activation not in ACTIVATIONS:  # a name from a store must not lead to any code
             activation = as_activation(networks.table)

@@ -61,7 +61,7 @@ class Survival(Task):
         return {
             "proportional_hazards": Baseline("proportional hazards", proportional_hazards),
             "boosting": Baseline("boosted trees", hazard_trees),
-            "kaplan_meier": Baseline("Kaplan-Meier", partial(kaplan_meier, self.target.times)),
+            "kaplan_meier": Baseline("Kaplan-Meier", partial(kaplan_meier, self.target)),
         }
 
     def fitted_target(self, truth: NDArray[Any], settings: Settings) -> TimeTarget:

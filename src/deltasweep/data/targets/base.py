@@ -41,6 +41,10 @@ class TargetKind(ABC):
         """About the cells of the labelled rows."""
         return []
 
+    def as_named_in(self, table: Table) -> Target:
+        """A second file may write the names in another letter case."""
+        return replace(self.target, column=table.find(self.target.column, "data.target"))
+
     def in_table(self, table: Table, settings: DataSettings, notation: Notation) -> Found:
         """A trained model's target, under another table's column names, markers and positive labels."""
         name = table.find(settings.target, "data.target")

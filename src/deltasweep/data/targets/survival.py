@@ -87,6 +87,10 @@ class Times(TargetKind):
     def notices(self, table: Table, notation: Notation) -> list[str]:
         return Classes(self.target.event).notices(table, notation)
 
+    def as_named_in(self, table: Table) -> TimeTarget:
+        event = replace(self.target.event, column=table.find(self.target.event.column, "data.event"))
+        return replace(self.target, column=table.find(self.target.column, "data.target"), event=event)
+
     def in_table(self, table: Table, settings: DataSettings, notation: Notation) -> Found:
         """The event keeps its labels from training, unless this table has others."""
         target, _ = super().in_table(table, settings, notation)

@@ -34,27 +34,28 @@ function curveChart(curve, atHorizons) {
   );
   const line = shape("polyline", { points: curve.map(({ time, risk }) => `${x(time)},${y(risk)}`).join(" ") });
   const dots = atHorizons.map(({ time, risk }) => shape("circle", { cx: x(time), cy: y(risk), r: 4 }));
-  const label = "The risk of the event over time";
-  return shape("svg", { class: "curve", viewBox: "0 0 324 164", role: "img", "aria-label": label }, ...grid, ...ticks, line, ...dots);
+  const frame = { class: "curve", viewBox: "0 0 324 164", role: "img", "aria-label": "The risk of the event over time" };
+  return shape("svg", frame, ...grid, ...ticks, line, ...dots);
 }
+
+const inItsUnit = (time) => amount(time, 12) + (model.unit ? ` ${model.unit}` : "");
 
 function riskBar({ time, risk }) {
   const fill = element("span", "");
   fill.style.width = `${100 * risk}%`;
-  const label = element("span", "", `Risk by ${amount(time, 12)}`);
+  const label = element("span", "", `Risk by ${inItsUnit(time)}`);
   return element("li", "decided", label, " ", datum(risk, percent(risk)), element("div", "bar", fill));
 }
 
 function resultView({ curve, atHorizons, value }) {
   const { time, risk } = atHorizons.at(-1);
-  const last = amount(time, 12);
-  const expected = [`Expected time without the event, out of the first ${last}: `, datum(value, amount(value, 3))];
-  const about = ["The event is ", element("bdi", "", model.event), ", and times are in the unit of ", element("bdi", "", model.target), "."];
+  const expected = ["Expected time without the event: ", datum(value, amount(value, 3))];
+  const unit = model.unit ? "" : `, and times are in the unit of “${model.target}”`;
   const nodes = [
     element("ul", "classes", ...atHorizons.map(riskBar)),
     curveChart(curve, atHorizons),
-    element("p", "interval", ...expected),
-    element("p", "note", ...about),
+    element("p", "interval", ...expected, ` of the first ${inItsUnit(time)}`),
+    element("p", "note", `The event is that of the column “${model.event}”${unit}.`),
   ];
-  return { nodes, brief: `risk by ${last}: ${percent(risk)}` };
+  return { nodes, brief: `Risk by ${inItsUnit(time)}: ${percent(risk)}` };
 }

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from deltasweep.data.dataset import Dataset
 from deltasweep.data.targets.survival import EVENT, NO_EVENT, words_of
 from deltasweep.support.wording import override
 
@@ -14,26 +15,33 @@ _FILLER = r"(to|in|of|until|last|overall|total|free|length|period)"
 # Such as survival_months, futime or days_to_death. Any other word, as in lead_time, makes it another kind of time.
 _FOLLOW_UP_NAME = re.compile(rf"(?=.*{_FOLLOWING})(({_CLOCK}|{_FOLLOWING}|{_FILLER}) ?)+|[sd]time|lenfol")
 _PLAIN_TIME_NAME = re.compile(rf"(({_CLOCK}|{_FILLER}) ?)+")
-_STATUS_NAME = re.compile(r"(\w+ )?(status|outcome)|fu?stat|delta|os|pfs|dfs|rfs")
+_STATUS_NAME = re.compile(
+    r"((vital|patient|os|pfs|dfs|rfs|fu|survival) )?(status|outcome)|fu?stat|delta|os|pfs|dfs|rfs"
+)
 _FEWEST_TIMES = 10  # different ones
+_MOST_ENDINGS = 4  # with a gap, or a competing risk
 _CLEAR = 4  # standard errors
 
 
-def follow_up_notices(target: pd.Series, features: pd.DataFrame) -> list[str]:
-    """`target` holds numbers, or the numbers of classes."""
-    for name, column in features.items():
+def follow_up_notices(dataset: Dataset) -> list[str]:
+    if len(dataset.target_kind.columns) > 1:  # the time has its event
+        return []
+    target = pd.Series(dataset.labels, dataset.features.index, name=dataset.target.column)
+    for name, column in dataset.features.items():
         if _is_a_time(column) and _ends(target, column):
             return [
                 f"{name!r} looks like the length of follow-up. It is known only afterwards, and it is cut short by "
                 "the event itself, so using it to predict flatters every score. To predict the time to the event, "
-                f"use {_keys(str(name), str(target.name))}. To keep a yes or no, add {override('data.drop', [name])}."
+                f"use {_keys(name, target.name)}. To keep a yes or no, add {override('data.drop', [name])}."
             ]
-        if _is_an_ending(column) and _is_a_time(target):
-            return [
-                f"{target.name!r} looks like the length of follow-up, and {name!r} like how it ended. A row without "
-                "the event would have lasted longer than its time, so the predictions run short and the scores do not "
-                f"show it. To allow for that, use {_keys(str(target.name), str(name))}."
-            ]
+    if _is_a_time(target):
+        for name, cells in dataset.table.cells.items():  # leaving the ending out mends nothing
+            if name != target.name and _is_named_an_ending(name) and 2 <= cells.nunique() <= _MOST_ENDINGS:
+                return [
+                    f"{target.name!r} looks like the length of follow-up, and {name!r} like how it ended. A row "
+                    "without the event would have lasted longer than its time, so the predictions run short and the "
+                    f"scores do not show it. To allow for that, use {_keys(target.name, name)}."
+                ]
     return []
 
 
@@ -49,15 +57,15 @@ def _is_a_time(column: pd.Series) -> bool:
     return bool(column.nunique() >= _FEWEST_TIMES and 0 <= column.min() < column.max() / 3)
 
 
-def _is_an_ending(column: pd.Series) -> bool:
-    name = words_of(str(column.name))
-    return bool(EVENT.search(name) or NO_EVENT.search(name) or _STATUS_NAME.fullmatch(name)) and column.nunique() == 2
+def _is_named_an_ending(name: str) -> bool:
+    words = words_of(name)
+    return bool(EVENT.search(words) or NO_EVENT.search(words) or _STATUS_NAME.fullmatch(words))
 
 
 def _ends(target: pd.Series, time: pd.Series) -> bool:
     """Where neither name says so, the positive rows must have clearly shorter times."""
     if target.nunique() != 2:
         return False
-    if _is_an_ending(target) or _FOLLOW_UP_NAME.fullmatch(words_of(str(time.name))):
+    if _is_named_an_ending(str(target.name)) or _FOLLOW_UP_NAME.fullmatch(words_of(str(time.name))):
         return True
     return bool(time.rank().corr(target) * np.sqrt(time.count()) < -_CLEAR)
