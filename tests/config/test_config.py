@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 from hydra import compose, initialize_config_dir
@@ -146,3 +148,22 @@ def test_the_command_refuses_with_one_line_and_no_run(tmp_path, arguments, messa
     error = Project(tmp_path).refuses(*arguments.split())
     assert message in error and error.count("\n") == 1
     assert not (tmp_path / "mlruns").exists()
+
+
+@pytest.mark.slow
+def test_own_labels_can_be_added_to_and_leave_later_calls_working(tmp_path):
+    """In a new process, where the first call is the one with the folder."""
+    (tmp_path / "train.yaml").write_text("report: {labels: {age: Age}}")
+    script = f"""
+import pytest
+from deltasweep.api.arguments import jobs_from
+
+def labels(argument, folder):
+    return dict(jobs_from([argument], is_sweep=False, config_dir=folder).listed[0].settings.report.labels)
+
+assert labels("+report.labels={{sex:Sex}}", {str(tmp_path)!r}) == {{"age": "Age", "sex": "Sex"}}
+assert labels("report.labels=[['Größe','Height']]", None) == {{"Größe": "Height"}}
+with pytest.raises(ValueError, match="To add to them"):
+    labels("report.labels={{sex:Sex}}", {str(tmp_path)!r})
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -14,6 +14,7 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
+from hydra.core.plugins import Plugins
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
@@ -65,6 +66,7 @@ def primary_config(folder: Path | None) -> Iterator[str]:
     if folder is None or not (folder / "train.yaml").exists():
         yield "train"
         return
+    Plugins.instance()  # its first call fills the store with Hydra's own configs, which must outlast this block
     store = ConfigStore.instance()  # it belongs to the whole process, so it gets its contents back
     before, store.repo = store.repo, {name: copy(node) for name, node in store.repo.items()}
     try:

@@ -23,6 +23,8 @@ def explain(error: Exception) -> str:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         return f"There is no {group}={name}.{suggest(name, error.options)} Choose from: {listing(error.options)}."
     if found := re.match(r"Could not override '(.+?)'", text):
+        if re.search(rf"full_key: {re.escape(found[1])}\.", str(error.__cause__)):  # a name within its value is new
+            return f"{found[1]} has entries from a config file already. To add to them, write +{found[1]}=."
         known = [*Settings().flat(), "experiment", "model", "input", "output"]
         hint = suggest(found[1], [key for key in known if key != found[1]])
         return f"This command has no setting {found[1]}.{hint} Add --help to see them all."
