@@ -7,12 +7,15 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 import pytest
+from example_tables import stays
 from exported import assert_page_predicts, assert_same, onnx_predictions, opened
-from random_models import dataset_from, model_of
+from random_models import dataset_from, model_of, save
 from support import ROOT, patients
 
+import deltasweep
 from deltasweep.export.calculator import to_calculator
 from deltasweep.export.columns.number import Number
+from deltasweep.export.onnx_model import to_onnx
 from deltasweep.portable.model import Model
 
 pytestmark = pytest.mark.slow
@@ -53,7 +56,7 @@ def new_rows():
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_a_blend_gives_the_same_answers_everywhere(project, browser, task):
+def test_a_blend_gives_the_same_answers_everywhere(project, browser, no_report, task):
     import mlflow.pyfunc
 
     folder, rows = project.folder, new_rows()
@@ -79,6 +82,21 @@ def test_a_blend_gives_the_same_answers_everywhere(project, browser, task):
         assert page.locator("main b, main i, main img").count() == 0
     for name in ("model.onnx", "model.html"):
         assert b"room of" not in (folder / "out" / name).read_bytes().lower()
+
+
+@pytest.mark.filterwarnings("ignore::deltasweep.Notice")
+@pytest.mark.parametrize("settings", [{"model.cost": "poisson"}, {"data.transform": "log"}, {}])
+def test_limits_and_skewed_intervals_are_the_same_everywhere(tmp_path, browser, settings):
+    table = stays(200).drop(columns="ward")
+    quick = {"model.hidden": [], "model.ensemble": 2, "train.epochs": 30, "split.folds": 2}
+    model = Model.load(save(deltasweep.train(table, settings=quick | settings, track=False).model, tmp_path))
+    rows = pd.DataFrame({"age": [-9999, 20, 55, 79, 95, 9999], "weight": 70.0})
+    expected = model.predict(rows)
+    assert (expected >= 0).all(axis=None) and np.isfinite(expected).all(axis=None)
+    assert_same(onnx_predictions(to_onnx(model), rows), expected)
+    (tmp_path / "page.html").write_bytes(to_calculator(model, {}))
+    with opened(browser, tmp_path / "page.html") as page:
+        assert_page_predicts(page, rows, expected)
 
 
 @pytest.fixture(scope="module")
@@ -210,7 +228,7 @@ def test_a_model_of_format_1_from_a_folder(project, browser):
     assert sorted(path.name for path in (project.folder / "old.v1").iterdir()) == ["model.json", "weights.safetensors"]
 
 
-def test_categories_of_few_rows_in_the_page_are_warned_of(project):
+def test_categories_of_few_rows_in_the_page_are_warned_of(project, no_report):
     training_table("two classes").to_csv(project.folder / "table.csv", index=False)
     project.run("train", "data.path=table.csv", "encode.min_count=1", "train.epochs=2", "split.folds=0")
     assert "very few training rows" in project.run("export", "output=page.html").stderr

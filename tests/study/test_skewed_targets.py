@@ -82,7 +82,9 @@ def test_a_stray_value_is_named_and_every_fold_counts(settings):
     by_fold = ((rows.prediction - rows.label) ** 2).groupby(rows.fold).mean() ** 0.5
     assert len(by_fold) == 3 and result.metrics["cv_rmse"] == pytest.approx(by_fold.mean())
     assert rows.prediction.max() <= 10 * table.target.max() and np.isfinite(rows.prediction_high).all()
-    assert train(table, settings | {"data.missing": ["a=9999"]}).metrics["cv_r2"] > 0.5
+    assert "The stray value that a notice names" in result.verdict
+    for advised in ({"data.missing": ["a=9999"]}, {"encode.scaling": "robust", "encode.clip": 3}):
+        assert train(table, settings | advised).metrics["cv_mae"] < result.metrics["baseline_mean_cv_mae"] / 1.5
 
 
 def test_stray_values_are_found_at_both_ends_and_seldom_in_a_long_tail():
@@ -109,7 +111,7 @@ def test_the_verdict_says_when_another_configuration_is_scored_on_fewer_folds():
     outcomes = [trial.outcome for trial in result.findings[0].trials]
     short = [each for each in outcomes if 0 < np.isnan(each.fold_scores["precision"]).sum() < 5]
     assert short and all(each.metrics["cv_precision_folds"] < 5 for each in short)
-    assert re.search(rf"{len(short)} other configurations?, a cv_ score is undefined on some folds", result.verdict)
+    assert re.search(rf"{len(short)} other configurations?, the folds without a score are left out", result.verdict)
 
 
 def test_what_does_not_fit_the_poisson_cost_is_refused_with_the_way_out():

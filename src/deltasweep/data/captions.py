@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.reading.table import HEART
+from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
 from deltasweep.portable.captions import Captions
 from deltasweep.portable.cells import plain_text
@@ -62,8 +63,9 @@ def _with_given(captions: Captions, given: ReportSettings, columns: Sequence[str
 
 def recaptioned(model: Model, given: ReportSettings) -> Model:
     """A stored model, with the captions that a later command gives it."""
-    columns = [*(column.name for column in model.schema.columns), model.target.column, *model.captions.labels]
-    return replace(model, captions=_with_given(model.captions, given, list(dict.fromkeys(columns)), model.target))
+    columns = [*model.schema.columns, *target_kind(model.target).columns]
+    names = list(dict.fromkeys([*(column.name for column in columns), *model.captions.labels]))
+    return replace(model, captions=_with_given(model.captions, given, names, model.target))
 
 
 def _by_name(texts: Sequence[tuple[str, str]], known: Sequence[str], key: str, what: str) -> dict[str, str]:

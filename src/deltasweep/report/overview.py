@@ -45,7 +45,7 @@ def of_findings(findings: WinnerFindings) -> Overview:
     about_the_model = f"The model is {findings.winner.in_words(len(findings.trials))}."
     is_held_out = findings.test or findings.out_of_fold
     return Overview(
-        title=captions.title or f"Predicting “{captions.label(target)}” in {dataset.name}",
+        title=captions.title or f"Predicting “{captions.label(target)}”",
         subtitle=f"{count(len(dataset.labels), 'row')} of {dataset.name}.{_about_the_classes(shown)} {about_the_model}",
         alarms=sentences.alarms,
         how_good=sentences.how_good or ["That is not known, because every row was trained on."],

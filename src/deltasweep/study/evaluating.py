@@ -178,17 +178,19 @@ def _others_on_fewer_folds(ranking: Ranking, rivals: Mapping[str, Rival]) -> lis
     """Of the means that are shown beside the winner's, those that rest on fewer folds than it does."""
     winner, *others = ranking.candidates
     task, its = winner.data.task, winner.outcome.metrics
-    keys = [f"cv_{name}_folds" for name in (*task.main_metrics, winner.metric.name)]
+    shown = dict.fromkeys(f"cv_{name}" for name in (*task.main_metrics, winner.metric.name))
 
-    def has_fewer(metrics: Mapping[str, float]) -> bool:
-        return any(metrics.get(key, math.inf) < its.get(key, math.inf) for key in keys)
+    def on_fewer(metrics: Mapping[str, float]) -> list[str]:
+        return [key for key in shown if metrics.get(f"{key}_folds", math.inf) < its.get(f"{key}_folds", math.inf)]
 
-    names = [rival.label for rival in rivals.values() if has_fewer(rival.metrics)]
-    if configurations := sum(has_fewer(other.outcome.metrics) for other in others):
-        names.append(count(configurations, "other configuration"))
-    if not names:
-        return []
-    return [f"For {joined(names)}, a cv_ score is undefined on some folds. Its metric NAME_folds counts the rest."]
+    short = {rival.label: on_fewer(rival.metrics) for rival in rivals.values()}
+    of_others = [keys for other in others if (keys := on_fewer(other.outcome.metrics))]
+    short[count(len(of_others), "other configuration")] = sorted({key for keys in of_others for key in keys})
+    return [
+        f"For {whose}, the folds without a score are left out of {joined(keys)}; {keys[0]}_folds counts the rest."
+        for whose, keys in short.items()
+        if keys
+    ]
 
 
 def _failure(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> UserError:

@@ -26,6 +26,7 @@ _LIKE_A_GAP = re.compile(r"[^\w<>+]+|#.*|-?inf(inity)?|n\W*[ad]\W*|(unk|miss|not
 _SERIAL_DAYS = 36_526, 51_136  # the years 2000 to 2039, as a spreadsheet counts days
 _STRAY = 10  # times the range of a column's other values, by which a stray one lies beyond them
 _FEWEST_OTHERS = 5
+FAR_FROM_THE_REST = "far from its other values"  # by which the notice of a stray value is known
 
 
 def number_notices(name: str, distinct: Distinct, notation: Notation) -> list[str]:
@@ -68,7 +69,7 @@ def stray_notices(name: str, distinct: Distinct, settings: DataSettings) -> list
     written = [f"{value:.15g}" for value in strays]
     markers = [f"{name}={text.replace('.', settings.decimal)}" for text in written]
     return [
-        f"{name!r} is {' or '.join(written)} in {count(rows, 'row')}, far from its other values ({others[0]:g} to "
+        f"{name!r} is {' or '.join(written)} in {count(rows, 'row')}, {FAR_FROM_THE_REST} ({others[0]:g} to "
         f"{others[-1]:g}), and that can spoil the model. If it stands for a missing value, add "
         f"{override('data.missing', [*settings.missing, *markers])}."
     ]

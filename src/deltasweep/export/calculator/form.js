@@ -53,7 +53,7 @@ function messageList(className, messages) {
 function aboutGaps(labels) {
   const more = labels.length > MOST_NAMED ? ` and ${labels.length - MOST_NAMED} more` : "";
   const named = `${labels.slice(0, MOST_NAMED).join(", ")}${more}`;
-  return `Left empty: ${named}. The model uses typical training values instead, and the true ones may change the result.`;
+  return `Left empty: ${named}. Each field says what it is taken as. The true values may change the result.`;
 }
 
 function view(readings) {

@@ -27,7 +27,7 @@ function readDate(field, text) {
 
 function readDateField(field, typed) {
   const text = typed.trim().replace(/\s+/g, " ").toLowerCase();
-  if (!text || field.gap_words.includes(text)) return { value: NaN, isGap: true };
+  if (!text || field.gap_words.includes(text)) return { value: NaN, isGap: true, note: "Taken as an average one." };
   const value = readDate(field, field.time_of_day ? `1970-01-01 ${text}` : text);
   if (Number.isNaN(value)) {
     return { error: field.time_of_day ? "Type a time such as 14:30." : "Type a date such as 2024-01-31 or 2024-01-31 14:30." };

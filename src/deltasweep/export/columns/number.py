@@ -51,8 +51,10 @@ class Number(Kind[NumberCoding]):
     def on_a_fraction(self) -> str:
         """A few whole numbers are codes or counts, with nothing between them. An age of 54.5 is possible."""
         column = self.column
+        if column.whole:
+            return "refuse" if is_short_and_whole(column) else "warn"
         if column.whole is not None:
-            return "refuse" if is_short_and_whole(column) else "accept"
+            return "accept"
         known = (column.minimum, column.median, column.maximum)  # all that format 2 says
         seems_whole = all(value is not None and float(value).is_integer() for value in known)
         return "warn" if is_short_and_whole(replace(column, whole=seems_whole)) else "accept"
