@@ -130,7 +130,7 @@ def test_a_table_estimator_takes_any_frame_by_name_and_checks_its_columns():
     trained = train(table.lazy(), {"split.folds": 0}).model
     expected = trained.predict(X.to_pandas())
     assert trained.predict(X.select("ward", "weight", "age")).equals(expected)
-    assert Model.predict(trained, X.to_arrow()).equals(expected)
+    assert Model.predict(trained, X.with_columns(tags=[1, 2])).equals(expected)
 
 
 def test_doubtful_frames_get_a_notice():

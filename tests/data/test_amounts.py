@@ -130,6 +130,21 @@ def test_an_ordinary_category_draws_no_notice(levels):
     assert dataset_from(with_x(levels.split())).notices == []
 
 
+def test_levels_that_differ_only_in_punctuation_get_a_notice():
+    (notice,) = dataset_from(with_x(["male", "women's", "male.", "women\u2019s"])).notices
+    assert "'male' / 'male.'" in notice and "women\u2019s" in notice
+
+
+def test_a_row_of_totals_is_left_out_and_one_of_units_is_named():
+    prices = TABLE.assign(target=TABLE.index * 977 % 10007)
+    totals = pd.concat([prices, prices.sum().to_frame().T.assign(ward="Total")])
+    assert dataset_from(totals).digest == dataset_from(prices).digest
+    assert dataset_from(totals).notices == ["Left out row 121, which holds the totals."]
+    assert len(dataset_from(pd.concat([prices, prices[:1].assign(ward="Total")])).labels) == 121
+    with pytest.raises(UserError, match=r"row of units .*skip_rows=\[1\]"):
+        dataset_from(pd.concat([pd.DataFrame([["years", "kg", "", "-"]], columns=prices.columns), prices]))
+
+
 @pytest.mark.parametrize("settings", [{}, {"categorical": ["ward", "target"]}])
 def test_full_width_cells_and_names_are_the_plain_ones(settings):
     wide = TABLE.astype(str)

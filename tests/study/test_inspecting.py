@@ -15,10 +15,11 @@ TABLE = patients().assign(
     age=lambda rows: rows.age.mask(rows.index < 3),
     fee=lambda rows: "$" + rows.weight.astype(str),
     seen=pd.date_range("2023-01-01", periods=120).strftime("%Y-%m-%d"),
+    note=[f"bed {n} is free" for n in range(120)],
     patient_id=np.arange(120) * 7,
     site=np.arange(120) // 4,
 )
-KEYS = {"data.dates": ["seen"], "data.drop": ["weight"], "split.group": "site"}
+KEYS = {"data.dates": ["seen"], "data.text": ["note"], "data.drop": ["weight"], "split.group": "site"}
 
 
 @pytest.mark.filterwarnings("ignore::deltasweep.Notice")
@@ -30,6 +31,7 @@ def test_it_shows_each_column_and_the_split_that_training_uses():
         ["ward", "category", 0, f"3 levels: {wards}"],
         ["fee", "number", 0, f"{TABLE.weight.min()} to {TABLE.weight.max()}, median {TABLE.weight.median():g}, in $"],
         ["seen", "date", 0, "2023-01-01 to 2023-04-30"],
+        ["note", "text", 0, "120 different texts, a median of 4 words"],
     ]
     assert list(found.left_out) == ["weight", "patient_id", "site"]
     assert found.left_out["site"] == "split.group names it" and "it is an identifier" in found.left_out["patient_id"]
@@ -54,6 +56,7 @@ def test_each_task_describes_its_target(settings, task, begins):
     assert document["split"]["test"] == {"rows": 0} and repr(found).split("\n")[1].startswith(begins)
 
 
+@pytest.mark.slow
 def test_the_command_shows_the_columns_of_a_table_that_cannot_be_split(tmp_path):
     TABLE.assign(target=["rare", *TABLE.target[1:]]).to_csv(tmp_path / "t.csv", index=False)
     finished = Project(tmp_path).finish("inspect", "data.path=t.csv")
@@ -62,7 +65,7 @@ def test_the_command_shows_the_columns_of_a_table_that_cannot_be_split(tmp_path)
 
 SCRIPT = """
 import sys, deltasweep, deltasweep.cli
-assert deltasweep.inspect("t.csv", preset="tuned").columns.kind.tolist()[-2:] == ["date", "number"]
+assert deltasweep.inspect("t.csv", preset="tuned").columns.kind.tolist()[4] == "date"
 assert deltasweep.cli.run(["inspect", "experiment=tuned", "data.path=t.csv", "split.test_path=t2.csv", "--json"]) == 0
 assert not {"torch", "mlflow", "sqlalchemy", "matplotlib"} & set(sys.modules), set(sys.modules)
 """

@@ -146,7 +146,3 @@ def predictions_of(dataset: Dataset, rows: NDArray[Any], outputs: NDArray[np.flo
     return task_of(dataset.target).predictions(
         dataset.labels[rows], outputs, groups=dataset.groups[rows], weights=weights
     )
-
-
-def copies_in(dataset: Dataset) -> NDArray[np.int64]:
-    return dataset.copies

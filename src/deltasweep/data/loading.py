@@ -1,7 +1,11 @@
 """The load stage: from a table of cells to a dataset."""
 
+import math
+import re
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from deltasweep.data import leaks
 from deltasweep.data.columns import KINDS, kind_of, with_profiles
@@ -16,10 +20,12 @@ from deltasweep.data.spellings import gap_word_notices
 from deltasweep.data.targets import find_target, target_kind
 from deltasweep.data.weights import read_weights, without_weight_0
 from deltasweep.errors import UserError
-from deltasweep.portable.cells import Notation, plain_text
+from deltasweep.portable.cells import Distinct, Notation, plain_text
 from deltasweep.portable.schema import Schema, Target
 from deltasweep.settings import DataSettings, limits
 from deltasweep.support.wording import count
+
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|totale|合計|合计")
 
 
 def read_training_table(settings: DataSettings) -> Table:
@@ -31,7 +37,7 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     notation = notation_of(settings)
     for doubled in table.cells.columns[table.cells.columns.map(plain_text).duplicated()]:
         table.find(doubled, "The header")
-    table = without_weight_0(table, notation, settings)
+    table = without_weight_0(_without_totals(table, notation), notation, settings)
     if time:
         table = _with_gaps_in(table.find(time, "split.time"), table, settings)
     target, notices = find_target(table, settings, notation)
@@ -56,6 +62,20 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     about_rows = dataset.notices[len(table.notices) :]
     notices = [*follow_up_notices(dataset), *table.notices, *notices, *about_rows, *_giveaways(dataset)]
     return replace(dataset, schema=with_profiles(schema, dataset.features), notices=notices)
+
+
+def _without_totals(table: Table, notation: Notation) -> Table:
+    """A last row that is called a total, and that holds the sum of some column."""
+    cells = table.cells
+    if len(cells) < 3 or not any(_TOTAL.fullmatch(plain_text(str(cell))) for cell in cells.iloc[-1]):
+        return table
+    for place in range(cells.shape[1]):
+        values = np.nan_to_num(Distinct.of(cells.iloc[:, place], notation).values(), posinf=0, neginf=0)
+        above, last = values[:-1], values[-1]
+        if last and np.count_nonzero(above) > 1 and math.isclose(last, above.sum(), rel_tol=1e-3):
+            notice = f"Left out {cells.index.name} {cells.index[-1]}, which holds the totals."
+            return replace(table, cells=cells.iloc[:-1], notices=[*table.notices, notice])
+    return table
 
 
 def _with_gaps_in(name: str, table: Table, settings: DataSettings) -> Table:
@@ -118,7 +138,7 @@ def known_levels(schema: Schema, target: Target) -> KnownLevels:
 def labelled_rows(table: Table, schema: Schema, target: Target, settings: DataSettings, group: str | None) -> Dataset:
     """Read the rows that have a label by a schema that is already known."""
     notation = schema.notation
-    table = without_weight_0(table, notation, settings)
+    table = without_weight_0(_without_totals(table, notation), notation, settings)
     has_label, labels = target_kind(target).read(table, notation, settings)
     if not has_label.any():
         raise UserError(f"No row of {table.name} has a label in {target.column!r}.")

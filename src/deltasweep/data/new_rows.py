@@ -17,6 +17,7 @@ from deltasweep.data.dataset import Dataset
 from deltasweep.data.loading import known_levels, labelled_rows
 from deltasweep.data.reading.table import Table, read_table, table_of
 from deltasweep.data.targets import target_kind
+from deltasweep.errors import UserError
 from deltasweep.portable.model import Model, Progress
 from deltasweep.portable.parts import distinct_encoders
 from deltasweep.portable.schema import Column, Schema
@@ -96,8 +97,12 @@ def labelled_table(model: Model, table: Table, settings: DataSettings, group: st
 
 def _schema_in(table: Table, model: Model, settings: DataSettings) -> Schema:
     """The model's columns, as this table writes them."""
+    try:
+        found = model.schema.cells(table.cells)
+    except UserError as error:
+        raise UserError(f"{error}{table.about_other_sheets}") from None
     columns = []
-    for column, cells in zip(model.schema.columns, model.schema.cells(table.cells), strict=True):
+    for column, cells in zip(model.schema.columns, found, strict=True):
         markers = markers_for(str(cells.name), table, settings)
         columns.append(replace(column, markers=column.markers + markers))
     notation = replace(notation_of(settings), format_1=model.schema.notation.format_1)

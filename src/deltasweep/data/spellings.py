@@ -12,6 +12,7 @@ from deltasweep.portable.schema import Column, blanks
 from deltasweep.support.wording import listing, override
 
 Spellings = dict[str, Counter[str]]  # for each level, the rows of each way in which it is written
+_TYPED_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")  # for curly quotes and long dashes
 _MAY_BE_CATEGORIES = ("na", "n/a", "null")  # North America, not applicable, a null allele
 
 
@@ -58,12 +59,21 @@ def spelling_notices(column: Column, spellings: Spellings, notation: Notation) -
     if column.as_written:
         return _kept_apart(column, spellings, notation)
     merged = [_together(sorted(ways)) for ways in spellings.values() if len(ways) > 1]
-    if not merged:
-        return []
-    return [
+    same = (
         f"In {column.name!r}, these are read as the same: {listing(merged, 3)}. "
         f"If they differ, add {override('data.categorical', [column.name])}."
-    ]
+    )
+    return ([same] if merged else []) + _apart_by_punctuation(column, spellings)
+
+
+def _apart_by_punctuation(column: Column, spellings: Spellings) -> list[str]:
+    by_word: dict[str, list[str]] = {}
+    for level, ways in sorted(spellings.items()):
+        by_word.setdefault(level.translate(_TYPED_MARKS).rstrip(".,;"), []).append(ways.most_common(1)[0][0])
+    alike = [_together(levels) for levels in by_word.values() if len(levels) > 1]
+    if not alike:
+        return []
+    return [f"In {column.name!r}, these are read as different: {listing(alike, 3)}. If they are not, write them alike."]
 
 
 def _kept_apart(column: Column, spellings: Spellings, notation: Notation) -> list[str]:

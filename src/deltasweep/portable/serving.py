@@ -25,7 +25,9 @@ def frame_of(rows: Any) -> pd.DataFrame:
 
 def _unwrapped(cell: Any) -> Any:
     """For "instances" and "inputs", MLflow's server wraps each cell in an array, and only at times unwraps it."""
-    return cell.item() if isinstance(cell, np.ndarray) else cell
+    if not isinstance(cell, np.ndarray):
+        return cell
+    return cell.item() if cell.size == 1 else str(cell)  # a list in a cell is text, as in training
 
 
 def refuse_lost_words(schema: Schema, frame: pd.DataFrame) -> None:

@@ -16,7 +16,6 @@ from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.base import Coding
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
-from deltasweep.support.wording import count
 
 MISSING = "(missing)"  # how tables and figures name the gaps
 _INNER_FOLDS = 5
@@ -166,13 +165,13 @@ class Kind(ABC, Generic[ItsCoding]):
         """One value, for a sentence or an axis."""
         return self.column.spellings.get(value, value) if isinstance(value, str) else f"{value:.6g}"
 
+    @abstractmethod
     def summary(self, known: pd.Series) -> dict[str, Any]:
         """What the column holds, as JSON values."""
-        return {"distinct": known.nunique()}
 
+    @abstractmethod
     def describe(self, known: pd.Series) -> str:
         """The summary in a few words."""
-        return count(known.nunique(), "different value")
 
     def shown(self, values: pd.Series) -> pd.Series:
         """The values as the user would write them."""

@@ -7,6 +7,7 @@ import re
 from itertools import product
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.census import MANY, Census
@@ -15,7 +16,7 @@ from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Distinct, Notation, plain_text
 from deltasweep.portable.columns.number import LARGEST, NotANumber
-from deltasweep.portable.schema import Column, Schema
+from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
 from deltasweep.support.wording import count, override
 
@@ -103,30 +104,36 @@ def no_quantity_notices(name: str, census: Census) -> list[str]:
     return []
 
 
-def about_a_feature(fault: NotANumber, table: Table, schema: Schema, settings: DataSettings) -> str:
-    advice = _about_notation(fault, schema.notation)
-    if advice:
+def advice_on(fault: NotANumber, table: Table, notation: Notation, settings: DataSettings, is_feature: bool) -> str:
+    if advice := _about_notation(fault, notation) or _about_the_row(fault, table, notation, settings):
         return advice
-    line = int(fault.place.split()[-1])
-    row = {plain_text(name): cell for name, cell in table.cells.loc[line].items()}
-    numeric = [row[plain_text(column.name)] for column in schema.columns if column.kind == "number"]
-    if len(numeric) > 1 and all(schema.notation.number(cell) is None for cell in numeric):
-        lines = [*skipped_lines(settings), line]
-        return f"If that is a row of units or names, leave it out with {override('data.skip_rows', lines)}."
+    if not is_feature:
+        return _about_the_cell(fault, settings)
     categorical = override("data.categorical", [*settings.categorical, fault.column])
     as_categories = f"If the column holds codes or categories, train with {categorical}."
     if _LIKE_A_CODE.search(plain_text(fault.cell)):
         return f"{as_categories} Otherwise write the cell as a plain number."
-    return f"{about_a_cell(fault, schema.notation, settings)} {as_categories}"
+    return f"{_about_the_cell(fault, settings)} {as_categories}"
 
 
-def about_a_cell(fault: NotANumber, notation: Notation, settings: DataSettings) -> str:
-    if advice := _about_notation(fault, notation):
-        return advice
+def _about_the_row(fault: NotANumber, table: Table, notation: Notation, settings: DataSettings) -> str | None:
+    """If it has no number at all, where another row has several."""
+    line = int(fault.place.split()[-1])
+
+    def numbers_in(row: pd.Series) -> int:
+        return sum(notation.number(cell) is not None for cell in row.dropna())
+
+    if numbers_in(table.cells.loc[line]) or max(numbers_in(table.cells.iloc[end]) for end in (0, -1)) < 2:
+        return None
+    lines = override("data.skip_rows", [*skipped_lines(settings), line])
+    return f"If that is a row of units or names, leave it out with {lines}."
+
+
+def _about_the_cell(fault: NotANumber, settings: DataSettings) -> str:
     text = plain_text(fault.cell)
     as_gap = f"If it marks a gap, add {override('data.missing', [*settings.missing, fault.cell])}."
     if _LIKE_A_GAP.fullmatch(text) and not re.search(r"[1-9]", text):
-        return as_gap if text != "-" else f"If it means nothing was due, write 0. {as_gap}"
+        return as_gap if text != "-" else f"If it stands for zero, write 0. {as_gap}"
     if re.search(r"\d ?(cr|dr)\.?$", text):
         return "Ledgers differ on whether CR or DR is negative. Write the amounts with a minus sign instead."
     if re.search(r"\d", text):

@@ -151,7 +151,7 @@ class Number(Kind[NumberCoding]):
 
     def describe(self, known: pd.Series) -> str:
         summary = self.summary(known)
-        low, median, high = (f"{summary[key]:,.8g}" for key in ("minimum", "median", "maximum"))
+        low, median, high = (_in_six_digits(summary[key]) for key in ("minimum", "median", "maximum"))
         return f"{low} to {high}, median {median}" + (f", in {summary['unit']}" if summary["unit"] else "")
 
     def hashable(self, values: pd.Series, notation: Notation, exact: bool) -> Any:
@@ -160,6 +160,11 @@ class Number(Kind[NumberCoding]):
         fractions, exponents = np.frexp(values.to_numpy())
         rounded = np.ldexp(np.round(fractions * 2**_BITS), exponents - _BITS)
         return np.where(values.isna(), np.nan, rounded + 0.0)  # one NaN, and one zero
+
+
+def _in_six_digits(value: float) -> str:
+    """Or in as many as it has before the point."""
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
 
 
 def _knots(values: NDArray[np.float64], weights: Weights, bins: int) -> list[float]:
@@ -230,7 +235,8 @@ def read_features(table: Table, schema: Schema, settings: DataSettings, others: 
     try:
         features = schema.features(table.cells)
     except NotANumber as fault:
-        raise UserError(f"{fault} {misreadings.about_a_feature(fault, table, schema, settings)}") from None
+        advice = misreadings.advice_on(fault, table, schema.notation, settings, is_feature=True)
+        raise UserError(f"{fault} {advice}") from None
     plain_notation = schema.notation.decimal == "." and schema.notation.grouped
     if settings.thousands is None and plain_notation and table.separator not in (",", None):
         numbers = [column for column in (*schema.columns, *others) if column.kind == "number"]
@@ -243,4 +249,5 @@ def read_numbers(table: Table, column: Column, notation: Notation, settings: Dat
     try:
         return NumberCoding.read(column, table.cells[column.name], notation)
     except NotANumber as fault:
-        raise UserError(f"{fault} {misreadings.about_a_cell(fault, notation, settings)}") from None
+        advice = misreadings.advice_on(fault, table, notation, settings, is_feature=False)
+        raise UserError(f"{fault} {advice}") from None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -139,6 +140,14 @@ class Text(Kind[TextCoding]):
                 found.append(repr(terms.words[word]))
         if found:
             yield f", by the word{'s' * (len(found) > 1)} {listing(found, 5)}", pd.Series(pointed_to)
+
+    def summary(self, known: pd.Series) -> dict[str, Any]:
+        lengths = known.astype(object).map(lambda text: len(words_of(text).split()))
+        return {"distinct": known.nunique(), "median_words": float(lengths.median())}
+
+    def describe(self, known: pd.Series) -> str:
+        summary = self.summary(known)
+        return f"{count(summary['distinct'], 'different text')}, a median of {summary['median_words']:g} words"
 
     def shown(self, values: pd.Series) -> pd.Series:
         return values.astype(object)

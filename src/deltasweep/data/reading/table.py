@@ -39,16 +39,20 @@ class Table:
         """Each row's place among the input's data rows, from 1. It stays when other rows are left out."""
         return np.asarray(self.all_rows.get_indexer(self.cells.index) + 1)
 
+    @property
+    def about_other_sheets(self) -> str:
+        """To follow a message about a column that is not there."""
+        return f" For another sheet ({listing(self.other_sheets)}), set data.sheet." if self.other_sheets else ""
+
     def find(self, name: str, key: str) -> str:
         """The column that a setting names, whatever its letter case."""
         found = [str(column) for column in self.cells if plain_text(column) == plain_text(name)]
         if len(found) > 1:
             raise UserError(f"{self.name} has two columns named {name!r}. Rename one.")
         if not found:
-            sheet = f" For another sheet ({listing(self.other_sheets)}), set data.sheet." if self.other_sheets else ""
             raise UserError(
                 f"{key} names {name!r}, but {self.name} has no such column.{suggest(name, self.cells)} "
-                f"Set it to one of: {listing(self.cells, 30)}.{sheet}"
+                f"Set it to one of: {listing(self.cells, 30)}.{self.about_other_sheets}"
             )
         return found[0]
 
