@@ -13,7 +13,7 @@ from .notation import Amount, Notation, key_of, plain_text, usual_width, written
 __all__ = ["GAPS", "Distinct", "Notation", "key_of", "plain_text", "usual_width", "written"]
 
 GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
-_PLAIN_NUMBER = r"-?(?:0|[1-9][0-9]*)(?:[{decimal}][0-9]+)?(?:[eE][+-]?[0-9]{{1,3}})?"
+_PLAIN_NUMBER = r"^-?(?:0|[1-9][0-9]*)(?:[{decimal}][0-9]+)?(?:[eE][+-]?[0-9]{{1,3}})?$"
 
 
 @dataclass(frozen=True)
@@ -89,14 +89,11 @@ def _numbers(cells: pd.Index, notation: Notation) -> tuple[NDArray[np.float64], 
     if cells.dtype.kind in "iuf":
         return np.array(cells, dtype=np.float64), {}
     numbers = np.full(len(cells), np.nan)
-    plain = np.zeros(len(cells), dtype=bool)
-    if isinstance(cells.dtype, pd.StringDtype):
-        plain = np.asarray(cells.str.fullmatch(_PLAIN_NUMBER.format(decimal=notation.decimal)), dtype=bool)
-        if plain.all():
-            return _plain_numbers(cells, notation.decimal), {}
-        numbers[plain] = _plain_numbers(cells[plain], notation.decimal)
+    if isinstance(cells.dtype, pd.StringDtype) and cells.dtype.storage == "pyarrow":
+        numbers = _plain_numbers(cells, notation.decimal)
+    others = np.flatnonzero(np.isnan(numbers))
     amounts = {}
-    for place, cell in zip(np.flatnonzero(~plain).tolist(), cells[~plain].tolist(), strict=True):
+    for place, cell in zip(others.tolist(), cells[others].tolist() if len(others) else [], strict=True):
         if not isinstance(cell, str):
             numbers[place] = notation.number(cell)  # None becomes NaN
         elif amount := notation.amount(cell):
@@ -105,11 +102,15 @@ def _numbers(cells: pd.Index, notation: Notation) -> tuple[NDArray[np.float64], 
 
 
 def _plain_numbers(texts: pd.Index, decimal: str) -> NDArray[np.float64]:
+    """NaN for the other texts. They are parsed where they lie, with no Python string for each."""
+    import pyarrow as pa  # pandas has it, since it keeps these texts there
+    import pyarrow.compute as pc
+
+    cells = pa.array(texts.array)
+    is_plain = pc.match_substring_regex(cells, _PLAIN_NUMBER.format(decimal=decimal))
     if decimal != ".":
-        texts = texts.str.replace(decimal, ".", regex=False)
-    if texts.dtype.storage == "pyarrow":  # parsed where they lie, with no Python string for each
-        texts = texts.astype("float64[pyarrow]")
-    return np.array(texts, dtype=np.float64)
+        cells = pc.replace_substring(cells, decimal, ".")
+    return np.array(pc.if_else(is_plain, cells, None).cast(pa.float64()), dtype=np.float64)
 
 
 def marked_numbers(markers: tuple[str, ...], notation: Notation) -> NDArray[np.float64]:

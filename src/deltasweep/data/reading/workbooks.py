@@ -134,7 +134,8 @@ def _show_mixed_currencies(cells: Cells, currencies: dict[Place, str], decimal: 
 def _currency_in(number_format: str) -> str:
     """A format has it in brackets before a locale, as in [$€-407]0.00, or in quotes, or bare."""
     shown = re.sub(r"\[\$([^\]-]*)[^\]]*\]", r'"\1"', number_format)
-    for text in re.findall(r'(?<=")[^"0#;]+(?=")|[^\x00-\x7f]|\$', shown):
+    texts: list[str] = re.findall(r'(?<=")[^"0#;]+(?=")|[^\x00-\x7f]|\$', shown)
+    for text in texts:
         amount = Notation().amount(f"{text.strip()} 1")
         if amount and amount.unit:
             return text.strip()
