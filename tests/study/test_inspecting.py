@@ -63,6 +63,12 @@ def test_the_command_shows_the_columns_of_a_table_that_cannot_be_split(tmp_path)
     assert finished.returncode == 1 and "3 levels" in finished.stdout and "'rare' has 1 row" in finished.stderr
 
 
+@pytest.mark.slow
+def test_a_sweep_gives_a_document_for_each_different_split(tmp_path):
+    shown = Project(tmp_path).run("inspect", "-m", "split.folds=2,3", "train.lr=0.1,0.3", "--json").stdout
+    assert [len(document["split"]["folds"]) for document in json.loads(shown)] == [2, 3]
+
+
 SCRIPT = """
 import sys, deltasweep, deltasweep.cli
 assert deltasweep.inspect("t.csv", preset="tuned").columns.kind.tolist()[4] == "date"

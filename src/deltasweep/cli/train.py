@@ -89,7 +89,9 @@ def _inspect(jobs: Jobs, terminal: Terminal) -> None:
     from deltasweep.data.loading import read_training_table
     from deltasweep.study.inspecting import inspections
 
-    for place, inspection in enumerate(inspections(read_training_table, jobs)):
+    found = inspections(read_training_table, jobs)
+    terminal.gives_a_list = len(found) > 1
+    for place, inspection in enumerate(found):
         terminal.say(*([""] if place else []), *inspection.about_the_table())  # also if it then cannot be split
         terminal.say(*inspection.about_the_split())
         terminal.give(inspection.to_dict())
