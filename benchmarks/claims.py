@@ -5,7 +5,7 @@ was right, or made. A statement that the product withholds is left out of its sh
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -22,10 +22,12 @@ from deltasweep.evaluation.comparison import SIGNIFICANT, has_signal, paired_dif
 from deltasweep.evaluation.decisions import decision_curve
 from deltasweep.evaluation.disparities import disparities
 from deltasweep.evaluation.effects import BINOMIAL, NORMAL, POISSON, effect_intervals
+from deltasweep.evaluation.gaps import gap_factor
 from deltasweep.evaluation.intervals import intervals
 from deltasweep.evaluation.linear import Logistic
 from deltasweep.evaluation.metrics import CLASS_METRICS, NUMBER_METRICS, fold_scores, scores
 from deltasweep.evaluation.predictions import Predictions
+from deltasweep.portable.regression import Band
 
 POPULATION = 300_000
 PAIRED = ("log_loss", "accuracy", "roc_auc", "precision", "recall", "f1")
@@ -174,6 +176,20 @@ def bands(table):
     yield "The intervals are too narrow", (interval[1] < 0.9, narrow[1] < 0.9)
 
 
+def gaps(table):
+    """A column that adds 6 to a fifth of the rows is empty in every new row, and the model takes its mean."""
+
+    def draw(table):
+        z, added = table.normal(), 6.0 * (table.uniform() < 0.2)
+        return table.scored(z + added + table.errors(), z + added), 1.2 - added
+
+    held_out, moves = draw(table)
+    band = Band(0.9, *fit_band(held_out, 0.9))
+    band = replace(band, stretch=gap_factor(band, held_out, moves))
+    new, moves = draw(Table(table.design, table.random))
+    yield "The same, with a column empty", observed_coverage(new, *band.bounds(new.outputs[:, 0] + moves))[0]
+
+
 def effects(table):
     """A number with a clear effect, a level of 5% of the rows with none, and three more columns."""
     level = np.searchsorted([0.6, 0.95], table.uniform())
@@ -272,6 +288,7 @@ CHECKS = [
     calibration,
     effects,
     bands,
+    gaps,
     pairs,
     subgroups,
     folds,

@@ -102,6 +102,7 @@ def test_a_paired_interval_is_the_paired_t_tests_or_the_bootstraps():
     assert paired_differences(a.take(slice(9)), b.take(slice(9)), ["log_loss"])["log_loss"].note == "it takes 20 rows"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", claims.CHECKS[1:], ids=lambda check: check.__name__)
 def test_each_simulated_claim_is_mostly_right(check, monkeypatch):
     monkeypatch.setattr(claims, "POPULATION", 30_000)

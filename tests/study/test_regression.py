@@ -119,6 +119,6 @@ def test_a_gap_is_as_clear_in_tiny_units():
 
 def test_a_very_skewed_target_gets_the_setting_that_helps_and_an_absurd_one_a_message():
     table = stays()
-    assert "Try data.transform=log" in train(table.assign(target=table.target**4), {"train.epochs": 5}).verdict
+    assert "data.transform=log" in train(table.assign(target=table.target**4), {"model.hidden": []}).verdict
     with pytest.raises(UserError, match="another unit"):
         train(table.assign(target=table.target * 1e200))

@@ -57,20 +57,20 @@ def paired_differences(a: Predictions, b: Predictions, names: Iterable[str]) -> 
 def _difference(metric: Metric, a: Predictions, b: Predictions) -> Difference:
     if not len(a):
         return Difference(np.nan, note=metric.undefined_if)
-    (score_a, pulls_a, count_a), (score_b, pulls_b, count_b) = (_score_and_pulls(metric, each) for each in (a, b))
-    value, count = score_b - score_a, min(count_a, count_b)
+    ours, theirs = _Score.of(metric, a), _Score.of(metric, b)
+    value, count = theirs.value - ours.value, min(ours.groups, theirs.groups)
     if not np.isfinite(value):
-        return Difference(np.nan, note=why_undefined(metric.name, b if np.isfinite(score_a) else a))
+        return Difference(np.nan, note=why_undefined(metric.name, b if np.isfinite(ours.value) else a))
     if len(a) < _FEWEST_PAIRS:
         return Difference(value, note=f"it takes {_FEWEST_PAIRS} rows")
     if reason := too_few_groups(a, FEWEST_GROUPS):
         return Difference(value, note=reason)
     if count < _FEWEST_TELLING:
         return Difference(value, note="too few independent rows bear on it")
-    pulls = pulls_b - pulls_a
+    pulls = theirs.pulls - ours.pulls
     unseen = np.abs(pulls).max()
     if metric.ends is share and not np.array_equal(a.outputs, b.outputs):  # the next row may be decided differently
-        unseen = max(unseen, 1 / count)
+        unseen = max(unseen, 1 / min(ours.rows, theirs.rows))
     error = float(np.sqrt(pulls @ pulls + unseen**2))
     if not error:
         return Difference(value, value, value, float(value == 0))
@@ -78,16 +78,23 @@ def _difference(metric: Metric, a: Predictions, b: Predictions) -> Difference:
     return Difference(value, value - margin, value + margin, float(2 * stdtr(count - 1, -abs(value) / error)))
 
 
-def _score_and_pulls(metric: Metric, predictions: Predictions) -> tuple[float, Array, float]:
-    """The score, how far each group moves it, and the number of groups that it rests on."""
-    padded, groups = PaddedFolds([predictions]), predictions.group_numbers()
-    terms = metric.terms(padded)
-    mean, known = float(terms.mean()[0]), ~np.isnan(terms.class_means()[0])
-    score = float(metric.from_mean(mean))
-    step = 1e-6 * mean or 1e-6
-    slope = (metric.from_mean(mean + step) - score) / step
-    pulls = slope * np.bincount(groups, influences_of(terms, padded)[known].sum(0)) / known.sum()
-    return score, pulls, float(np.array(counts_of(terms, groups))[known].sum())
+class _Score(NamedTuple):
+    value: float
+    pulls: Array  # how far each group moves it
+    groups: float  # that it rests on
+    rows: float
+
+    @classmethod
+    def of(cls, metric: Metric, predictions: Predictions) -> "_Score":
+        padded, groups = PaddedFolds([predictions]), predictions.group_numbers()
+        terms = metric.terms(padded)
+        mean, known = float(terms.mean()[0]), ~np.isnan(terms.class_means()[0])
+        value = float(metric.from_mean(mean))
+        step = 1e-6 * mean or 1e-6
+        slope = (metric.from_mean(mean + step) - value) / step
+        pulls = slope * np.bincount(groups, influences_of(terms, padded)[known].sum(0)) / known.sum()
+        counts = (np.array(counts_of(terms, units))[known].sum() for units in (groups, np.arange(len(groups))))
+        return cls(value, pulls, *counts)
 
 
 def has_signal(folds: Sequence[Predictions], ideal_outputs: Callable[[Predictions], np.ndarray]) -> bool:

@@ -59,8 +59,9 @@ def _stopped_itself(trial: Trial) -> bool:
 
 
 def _has_overshot(costs: np.ndarray) -> bool:
-    lowest_so_far = np.minimum.accumulate(costs)
-    return bool((costs - lowest_so_far > _JUMP * np.abs(costs[0])).any())
+    """A jump in the first half does no harm, if the cost comes down again."""
+    above_the_lowest = costs - np.minimum.accumulate(costs)
+    return bool((above_the_lowest[len(costs) // 2 :] > _JUMP * np.abs(costs[0])).any())
 
 
 def is_still_falling(costs: np.ndarray) -> bool:
