@@ -46,7 +46,7 @@ class TrainedModel(Model):
         return cls(**parts, training_rows=training_rows, facts=facts)
 
     def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
-        """Raw rows to `prediction`, with `probability_<label>` or with `prediction_low` and `prediction_high`."""
+        """Raw rows to `prediction`, with `probability_<label>`, `prediction_low` and `_high`, or `risk_<horizon>`."""
         frame = _as_frame(rows)
         if not len(frame):
             return super().predict(frame)
