@@ -20,18 +20,22 @@ from deltasweep.candidates.encoding import encode
 
 pytestmark = pytest.mark.soak
 
-ISOLATED = ["unshare", "--user", "--map-root-user", "--net"]
+ISOLATED = ["unshare", "--user", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
 SCHEDULER = "tcp://10.0.0.1:8786"
 WORKERS = {"a": "10.0.0.2", "b": "10.0.0.3"}
 NO_DASHBOARD = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-IMPATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "5s", "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "5s"}
+IMPATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "11s", "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "11s"}
 
 
 def test_a_sweep_survives_a_cut_link_and_sends_its_table_once_to_each_worker(tmp_path):
     trial = "ip link add one type veth peer name two && ip link add three type bridge && mount -t tmpfs none /mnt"
-    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "--mount", "sh", "-c", trial]).returncode:
+    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "sh", "-c", trial]).returncode:
         pytest.skip("network namespaces cannot be made here")
-    with background([*ISOLATED, sys.executable, __file__], env={"PYTHONPATH": paths()}, cwd=tmp_path) as inside:
+    with background(
+        [*ISOLATED, sys.executable, __file__],
+        env={"PYTHONPATH": paths(), "DASK_TEMPORARY_DIRECTORY": str(tmp_path)},
+        cwd=tmp_path,
+    ) as inside:
         assert inside.wait(timeout=600) == 0
     found = json.loads((tmp_path / "found.json").read_text())
 

@@ -209,7 +209,8 @@ def _vanishing(fit: _Fit) -> Diagnosis | None:
 def _too_few_steps(fit: _Fit) -> Diagnosis | None:
     settings = fit.trial.settings
     was_stopped = len(fit.costs) <= fit.epochs  # by patience or the target accuracy
-    if was_stopped or not (fit.is_behind("train") and is_still_falling(fit.costs)):
+    creeps = fit.has_low_lr and fit.costs[-1] < fit.costs[len(fit.costs) // 2]
+    if was_stopped or not (fit.is_behind("train") and (creeps or is_still_falling(fit.costs))):
         return None
     if "model.cost" in settings.own_functions and not fit.usual_steps:
         return None  # that cost may just aim at something else than the baseline does
