@@ -77,5 +77,6 @@ with tempfile.TemporaryDirectory() as name:
         survival.against_the_peers(options.data, options.cohorts, options.repeats, options.cache or scratch)
     if wanted("diagnosis"):
         diagnosis.diagnosis()
+        diagnosis.cost_of_diagnostics(options.repeats)
     if wanted("watching"):
         watching.watching()

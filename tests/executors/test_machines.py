@@ -42,7 +42,7 @@ def test_a_sweep_survives_a_cut_link_and_sends_its_table_once_to_each_worker(tmp
     assert found["workers_left"] == ["b"] and found["workers_see"] == [[], []]
     assert len(found["there"]) == 8
     pd.testing.assert_frame_equal(pd.DataFrame(found["there"]), pd.DataFrame(found["here"]), atol=1e-5)
-    # Each trained several blocks, and was sent at most one copy of the table and of its encoding.
+    # However many blocks a worker trained, it was sent one copy of the table, and at most one of its encoding.
     assert all(found["table"] < received < 1.2 * (found["table"] + found["encoded"]) for received in found["received"])
 
 
@@ -53,6 +53,10 @@ def paths():
 def ip(line, inside=None):
     enter = ["nsenter", "--target", str(inside.pid), "--net"] if inside else []
     return subprocess.check_output([*enter, "ip", *line.split()], text=True)
+
+
+def sent_to(name):
+    return json.loads(ip(f"-json -stats link show to_{name}"))[0]["stats64"]["tx"]["bytes"]
 
 
 def worker_on_a_machine(stack, name, hidden):
@@ -118,9 +122,10 @@ def scenario():
             wait_until(lambda: blocks_done_by_a() or running.done(), 300)
             assert not running.done(), running.result()
             ip("link set to_a down")
+            received = [sent_to("a")]
             there = running.result()
         workers_left = [worker["name"] for worker in client.scheduler_info()["workers"].values()]
-        links = [json.loads(ip(f"-json -stats link show to_{name}"))[0] for name in WORKERS]
+        received.append(sent_to("b"))
 
     data, settings = there.findings[0].data, there.findings[0].winner.settings
     scores = ["name", "cv_log_loss", "cv_roc_auc", "train_log_loss"]
@@ -129,7 +134,7 @@ def scenario():
         "here": sweep().leaderboard[scores].to_dict("records"),
         "workers_see": list(workers_see.values()),
         "workers_left": workers_left,
-        "received": [link["stats64"]["tx"]["bytes"] for link in links],
+        "received": received,
         "table": len(pickle.dumps(data.dataset)),
         "encoded": len(pickle.dumps(encode(data, settings))),
     }
