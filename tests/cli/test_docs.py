@@ -55,12 +55,18 @@ def test_the_readmes_make_targets_exist():
         assert ".venv/bin/" in subprocess.check_output(["make", "--dry-run", target], cwd=ROOT, text=True)
 
 
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"(?m)^#+ (.*)$", page.read_text().lower())
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), (page, path)
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), (page, anchor)
+            assert not anchor or anchor in anchors_of(target), (page, anchor)
 
 
 def test_every_page_is_in_the_readme_and_every_page_that_the_code_names_exists():
