@@ -27,7 +27,7 @@ parser.add_argument("--data", type=lambda path: Path(path).resolve(), help="the 
 parser.add_argument("--before", help="the deltasweep command of another release, to time beside this one")
 parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--cohorts", nargs="+", choices=survival.TABLES, default=survival.TABLES, help="for survival")
-parser.add_argument("--cache", type=Path, help="a folder outside the project that keeps the survival peers' results")
+parser.add_argument("--cache", type=Path, help="a folder outside the project that keeps the peers' results")
 parser.add_argument("--tables", nargs="+", choices=messy.HAS_CLASSES, help="only these tables of messy")
 options = parser.parse_args()
 if options.data and not options.data.is_dir():
