@@ -55,6 +55,8 @@ def test_own_functions_are_kept_and_no_code_of_a_store_is_run(project):
     test = pd.read_csv(project.artifact(run, "predictions.csv")).query("split == 'test'")
     gains = np.where(test.label == 1, 70, -30)[test.probability_1 > 0.3]
     assert run.data.metrics["test_profit"] == pytest.approx(gains.sum() / len(test))
+    (listed,) = trained(project, "runs")
+    assert (listed["metric"], listed["score"]) == ("cv_profit", first["metrics"]["cv_profit"])
 
     rerun = ["rerun", f"run={first['run_id']}"]
     assert trained(project, *rerun)["metrics"] == first["metrics"]

@@ -57,11 +57,12 @@ def _fitted(start: Start, job: Job) -> Settings:
     data_keys = {key.removeprefix("data."): values[key] for key in given if key.startswith("data.")}
     settings = replace(job.settings, data=new_rows.settings_for(model, data_keys))
     for key, value in fixed.items():
-        settings = _with(settings, *key.split("."), value=value)
+        settings = _with(settings, key, value)
     return settings
 
 
-def _with(settings: Settings, section: str, name: str, value: Any) -> Settings:
+def _with(settings: Settings, key: str, value: Any) -> Settings:
+    section, name = key.split(".")
     return replace(settings, **{section: replace(getattr(settings, section), **{name: value})})
 
 

@@ -27,6 +27,7 @@ FROM_FRAME = "deltasweep.from_frame"  # the table was a DataFrame, so no data.pa
 COHORT = "deltasweep.cohort"  # which of a sweep's splits a child was trained on
 BLEND = "deltasweep.blend"  # the child is a blend of its siblings
 PRESET = "preset"
+RANKED_BY = "deltasweep.ranked_by"  # the logged name of evaluate.metric, which may name a file of the user's
 CHANGED = "deltasweep.changed"  # the keys that were set to other values than the defaults, or than the preset's
 DESCRIPTION = "mlflow.note.content"  # in Markdown
 REPORT, PREDICTIONS = "report.html", "predictions.csv"

@@ -11,7 +11,7 @@ from deltasweep.config.sweeps import key_of
 from deltasweep.settings.jobs import shown
 from deltasweep.study.findings import WinnerFindings
 from deltasweep.support.wording import count, figure, listing
-from deltasweep.tracking.calls import CHANGED, PRESET
+from deltasweep.tracking.calls import CHANGED, PRESET, RANKED_BY
 
 _MOST_SETTINGS = 3
 _MOST_COLUMNS = 30
@@ -36,7 +36,7 @@ def tags(trials: Sequence[Trial]) -> dict[str, str]:
     """From these, `deltasweep runs` says what was different about the run."""
     preset = _preset(trials)
     changed = dict.fromkeys(key for trial in trials for key in _chosen(trial, preset))
-    return {CHANGED: " ".join(changed)} | ({PRESET: preset} if preset else {})
+    return {CHANGED: " ".join(changed), RANKED_BY: trials[0].ranked_by} | ({PRESET: preset} if preset else {})
 
 
 def about_the_model(findings: WinnerFindings) -> list[str]:

@@ -19,6 +19,7 @@ from deltasweep.tracking.calls import (
     OUT_OF_FOLD,
     PREDICTIONS,
     PRESET,
+    RANKED_BY,
     PastRun,
     Reader,
     RunFacts,
@@ -106,7 +107,7 @@ class MlflowReader(Reader):
 
 
 def _summary(run: Run, winner: Run) -> RunSummary:
-    metric = run.data.params.get("evaluate.metric", "")
+    metric = run.data.tags.get(RANKED_BY) or run.data.params.get("evaluate.metric", "")
     inputs = run.inputs.dataset_inputs if run.inputs else []
     return RunSummary(
         date=datetime.fromtimestamp(run.info.start_time / 1000).astimezone().isoformat(timespec="seconds"),
