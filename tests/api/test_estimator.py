@@ -48,6 +48,6 @@ def test_the_arguments_are_the_model_and_train_keys():
     classifier, regressor = NetworkClassifier().get_params(), NetworkRegressor().get_params()
     assert (classifier.pop("cost"), regressor.pop("cost")) == ("cross_entropy", "squared_error")
     assert classifier.items() <= keys.items() and regressor.items() <= keys.items()
-    assert set(keys) - set(classifier) - set(regressor) <= {"cost", "bag", "time_limit", "refit"}
+    assert set(keys) - set(classifier) - set(regressor) <= {"cost", "bag", "time_limit", "refit", "start", "diagnostics"}
     with pytest.raises(ValueError, match="lr must be a number above 0"):
         NetworkClassifier(lr=-1).fit([[0], [1]], [0, 1])

@@ -81,7 +81,7 @@ def test_fast_composition_equals_stock_hydras(stock, tmp_path):
         ("+train.epoch=1", "Did you mean train.epochs?"),
         ("+trian.lr=1", "no setting trian"),
         ("model=nueron", "Did you mean neuron?"),
-        ("model.activation=gelu", "one of sigmoid, tanh, relu"),
+        ("model.activation=swish", "one of sigmoid, tanh, relu"),
         ("model.hidden=[16,0]", "each item is a whole number"),
         ("split.folds=1", "2 or more"),
         ("evaluate.metric=test_accuracy", "one of cv_accuracy"),

@@ -122,7 +122,8 @@ def test_a_better_model_has_the_lower_loss_by_every_metric():
     better |= scores(Predictions(truth, truth[:, None] + 0.1), NUMBER_METRICS)
     worse = scores(binary(truth, [0.9, 0.4, 0.2, 0.8]), CLASS_METRICS)
     worse |= scores(Predictions(truth, truth[:, None] + 0.3), NUMBER_METRICS)
-    assert [name for name, metric in METRICS.items() if metric.loss(better[name]) >= metric.loss(worse[name])] == []
+    for name in (*CLASS_METRICS, *NUMBER_METRICS):
+        assert METRICS[name].loss(better[name]) < METRICS[name].loss(worse[name]), name
 
 
 @pytest.mark.parametrize("recall", [0.5, 0.9, 1])
