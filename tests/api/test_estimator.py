@@ -48,6 +48,7 @@ def test_the_arguments_are_the_model_and_train_keys():
     classifier, regressor = NetworkClassifier().get_params(), NetworkRegressor().get_params()
     assert (classifier.pop("cost"), regressor.pop("cost")) == ("cross_entropy", "squared_error")
     assert classifier.items() <= keys.items() and regressor.items() <= keys.items()
-    assert set(keys) - set(classifier) - set(regressor) <= {"cost", "bag", "time_limit", "refit", "start", "diagnostics"}
+    of_a_study = {"bag", "time_limit", "refit", "start", "diagnostics"}
+    assert set(keys) - set(classifier) - set(regressor) <= {"cost", *of_a_study}
     with pytest.raises(ValueError, match="lr must be a number above 0"):
         NetworkClassifier(lr=-1).fit([[0], [1]], [0, 1])

@@ -35,7 +35,7 @@ def as_codes(features: pd.DataFrame) -> Codes:
 def _identical(codes: Codes) -> Codes:
     """The same number for rows with identical features, counting up in order of first appearance."""
     is_empty = (codes < 0).all(0)  # such a row, as when the only column is a remark, is no copy of another
-    numbers: Codes = np.cumsum(is_empty) * is_empty
+    numbers: Codes = np.where(is_empty, np.cumsum(is_empty), 0)
     for column in codes:
         numbers = pd.factorize(numbers * (column.max() + 2) + column + 1)[0]
     return numbers

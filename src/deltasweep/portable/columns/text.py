@@ -183,7 +183,8 @@ class TextCoding(Coding):
     def encode(self, column: pd.Series) -> NDArray[np.float64]:
         rows, texts = pd.factorize(column)
         terms = _recent_terms((*texts.tolist(), ""))  # the last stands for a gap
-        return self.standardised(self.lexicon.sums(terms), terms.lengths)[rows]
+        by_row: NDArray[np.float64] = self.standardised(self.lexicon.sums(terms), terms.lengths)[rows]
+        return by_row
 
     def standardised(self, sums: NDArray[np.floating], lengths: Index) -> NDArray[np.float64]:
         values = np.column_stack([sums, np.log1p(lengths)])
@@ -203,4 +204,5 @@ class TextCoding(Coding):
         words, pieces = (tensors[f"{prefix}.{name}"].tobytes().decode().splitlines() for name in ("words", "pieces"))
         pairs, vectors = tensors[f"{prefix}.pairs"], tensors[f"{prefix}.vectors"]
         lexicon = Lexicon(pd.Index(words, dtype=object), pairs, pd.Index(pieces, dtype=object), vectors)
-        return cls(**saved | {"lexicon": lexicon})
+        fields: Saved = saved | {"lexicon": lexicon}
+        return cls(**fields)
