@@ -51,17 +51,17 @@ def paired_differences(a: Predictions, b: Predictions, names: Iterable[str]) -> 
     """
     a, b = (each.take(each.row_weights() > 0) for each in (a, b))
     with np.errstate(invalid="ignore", divide="ignore"):
-        return {name: _difference(METRICS[name], a.seen_by(name), b.seen_by(name)) for name in names}
+        return {name: _difference(METRICS[name], a.seen_by(name), b.seen_by(name), len(a)) for name in names}
 
 
-def _difference(metric: Metric, a: Predictions, b: Predictions) -> Difference:
+def _difference(metric: Metric, a: Predictions, b: Predictions, rows: int) -> Difference:
     if not len(a):
         return Difference(np.nan, note=metric.undefined_if)
     ours, theirs = _Score.of(metric, a), _Score.of(metric, b)
     value, count = theirs.value - ours.value, min(ours.groups, theirs.groups)
     if not np.isfinite(value):
         return Difference(np.nan, note=why_undefined(metric.name, b if np.isfinite(ours.value) else a))
-    if len(a) < _FEWEST_PAIRS:
+    if rows < _FEWEST_PAIRS:
         return Difference(value, note=f"it takes {_FEWEST_PAIRS} rows")
     if reason := too_few_groups(a, FEWEST_GROUPS):
         return Difference(value, note=reason)
