@@ -65,6 +65,8 @@ def test_the_verdict_names_elapsed_time_only_where_it_matters(result):
     assert "add split.time=admitted" in result.verdict
     assert "split.time" not in trained(stays(500, 0, weekly=0)).verdict
     assert "add split.time" not in trained(stays(500, 0), **{"split.time": "admitted"}).verdict
+    noise = stays(150, 0).assign(target=np.random.default_rng(1).normal(size=150))
+    assert "add split.time" not in trained(noise, **{"split.test_size": 0, "encode.bins": 16}).verdict
 
 
 def test_the_times_that_matter_most_are_shown_and_reasons_name_the_columns(result):

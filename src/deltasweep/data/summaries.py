@@ -28,7 +28,7 @@ def column_summaries(
 def prediction_summaries(columns: Mapping[str, NDArray[Any]], groups: NDArray[np.integer]) -> dict[str, Any]:
     """`columns` are those that the model returns for its training rows."""
     summaries: dict[str, dict[str, Any]] = {}
-    for name, values in watched(columns).items():
+    for name, values in main_outputs(columns).items():
         mean, spread = mean_and_std(values, np.ones(len(values)))
         summaries[name] = {"mean": mean, "spread": spread, "crowding": crowding_of(values, groups)}
         summaries[name] |= {"histogram": vars(Ranges.of(pd.Series(values)))}
@@ -37,7 +37,7 @@ def prediction_summaries(columns: Mapping[str, NDArray[Any]], groups: NDArray[np
     return summaries
 
 
-def watched(columns: Mapping[str, Any] | pd.DataFrame) -> dict[str, NDArray[np.float64]]:
+def main_outputs(columns: Mapping[str, Any] | pd.DataFrame) -> dict[str, NDArray[np.float64]]:
     """The probabilities or risks where a model returns them, and else its prediction. Of two classes, one says all."""
     names = [name for name in columns if not name.startswith("prediction")] or ["prediction"]
     if len(names) == 2 and class_of(names[0]):

@@ -13,7 +13,7 @@ from deltasweep.data.columns import kind_of
 from deltasweep.data.columns.base import Aspect, Doubt
 from deltasweep.data.columns.histograms import Histogram, histogram_from
 from deltasweep.data.columns.number import mean_and_std
-from deltasweep.data.summaries import class_of, watched
+from deltasweep.data.summaries import class_of, main_outputs
 from deltasweep.evaluation import shifts
 from deltasweep.evaluation.predictions import Array
 from deltasweep.evaluation.shifts import Change, Shift
@@ -68,10 +68,10 @@ class NewRows:
 
     @cached_property
     def outputs(self) -> pd.DataFrame:
-        """The mean of each watched output, in training and now. For a class, also the share of rows given it."""
+        """The mean of each main output, in training and now. For a class, also the share of rows given it."""
         stored, rows = self.model.summaries.get("predictions", {}), len(self.features)
         table = []
-        for name, values in watched(self.predictions).items():
+        for name, values in main_outputs(self.predictions).items():
             mean, spread = mean_and_std(values, np.ones(len(values)))
             row = {"output": name, "before": np.nan, "now": mean, "drifted": False}
             if then := stored.get(name):
@@ -91,7 +91,7 @@ class NewRows:
             assert each.aspect.put
             some = each.aspect.values.iloc[rows.index].set_axis(rows.index)
             rows = each.aspect.put(rows, each.histogram.restored(some, each.aspect.values))
-        restored = watched(self.model.predict_features(rows))
+        restored = main_outputs(self.model.predict_features(rows))
         changes = {name: outputs[name] - restored[name] for name in outputs}
         size = np.abs(list(changes.values())).max(0).mean()
         return Effect(float(size), {name: float(change.mean()) for name, change in changes.items()})
@@ -100,10 +100,9 @@ class NewRows:
     def _sample(self) -> tuple[pd.DataFrame, dict[str, Array]]:
         """Some rows, under their places in the table, and their outputs."""
         weights = sum(W.size for part in self.model.parts for W, _ in part.networks.layers)
-        places = np.random.default_rng(0).permutation(len(self.features))[
-            : int(np.clip(_MULTIPLICATIONS / weights, 200, 5000))
-        ]
-        return self.features.iloc[places].set_axis(places), watched(self.predictions.iloc[places])
+        affordable = int(np.clip(_MULTIPLICATIONS / weights, 200, 5000))
+        places = np.random.default_rng(0).permutation(len(self.features))[:affordable]
+        return self.features.iloc[places].set_axis(places), main_outputs(self.predictions.iloc[places])
 
     def _watch(self, place: int, column: Column) -> Iterator[Watched]:
         stored = self.model.summaries.get("columns")
@@ -144,7 +143,9 @@ def drift_notice(
     if len(features) < FEWEST_FOR_PREDICT:
         return []
     rows = NewRows(model, features, predictions, doubts, training_rows)
-    moved = [*map(repr, rows.changes), *["the predictions"] * int(rows.outputs["drifted"].any())]
+    moved = [repr(name) for name in rows.changes]
+    if rows.outputs["drifted"].any():
+        moved.append("the predictions")
     if not moved:
         return []
     return [f"These rows have drifted from the training rows: {listing(moved, 6)}. See deltasweep drift."]

@@ -11,7 +11,7 @@ from deltasweep.data.columns.base import MISSING
 from deltasweep.data.columns.histograms import LESS_COMMON, Histogram, Text, histogram_from
 from deltasweep.data.new_rows import read_rows
 from deltasweep.data.reading.table import Table
-from deltasweep.data.summaries import class_of, watched
+from deltasweep.data.summaries import class_of, main_outputs
 from deltasweep.portable.model import Model
 from deltasweep.settings import DataSettings
 from deltasweep.study.answer import Answer
@@ -96,7 +96,10 @@ def _histograms(rows: NewRows, columns: pd.DataFrame, output: str) -> pd.DataFra
     """A row for each bin, with its share of all the rows. The predictions come first, under no column's name."""
     records = []
     if stored := rows.model.summaries.get("predictions"):
-        histogram, values = histogram_from(stored[output]["histogram"]), pd.Series(watched(rows.predictions)[output])
+        histogram, values = (
+            histogram_from(stored[output]["histogram"]),
+            pd.Series(main_outputs(rows.predictions)[output]),
+        )
         records += [("", output, *row) for row in _bins(histogram, values, "{:.3g}".format)]
     for name in columns["column"]:
         for _, aspect, histogram, _ in rows.watched[name]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.trial import Trial
+from deltasweep.data.columns.curves import follows_time
 from deltasweep.data.new_rows import find_doubts
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
@@ -111,6 +112,8 @@ def _about_elapsed_time(winner: Candidate, shown: ScoredRows) -> list[str]:
     name = None if winner.settings.split.time else shown.aspects.leans_on_time()
     if name is None:
         return []
+    if not len(winner.data.split.test) and not follows_time(name, winner.data.rows_of(0)):
+        return []  # on its own training rows, a model also leans on what it has learnt by heart
     return [
         f"The model leans on the elapsed time in {name!r}, and its folds mix earlier and later rows. If it is meant "
         f"for later rows, that flatters it: add {override('split.time', name)} to score it on those."

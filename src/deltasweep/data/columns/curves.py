@@ -10,8 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solveh_banded
 
-from deltasweep.portable.columns.date import ELAPSED, Array, Curve, place_in
+from deltasweep.data.columns.base import TrainingRows
+from deltasweep.data.columns.census import MANY
+from deltasweep.portable.columns.date import CYCLES, ELAPSED, Array, Curve, place_in, waves
+from deltasweep.portable.times import DAY
 
+YEAR = 365 * DAY
+_PERIODS = {"weekday": 13 * DAY, "day of the month": 59 * DAY, "time of year": 0.9 * YEAR}  # that it takes to show each
+_INNER_FOLDS = 10
+_MOST_TARGETS = 8  # classes that get curves of their own
 _STEPS = {"hour": 0.25, "day of the month": 1.0, "time of year": 1.0}  # between a cycle's knots
 _MOST_KNOTS = 4096
 _PENALTIES = 0.25 * 4.0 ** np.arange(10)
@@ -22,6 +29,53 @@ _FADE = 0.03  # the share of the training period over which the last height give
 class FittedCurve(NamedTuple):
     curve: Curve
     out_of_fold: Array  # by row
+
+
+def cycles_shown_by(clock: Array) -> list[str]:
+    """Those that the dates cover, and in which they differ."""
+    cycles = [cycle for cycle in CYCLES if len(clock) and np.ptp(clock) >= _PERIODS.get(cycle, 0)]
+    places = {cycle: np.unique(place_in(cycle, clock)) for cycle in cycles}
+    shown = [cycle for cycle in cycles if len(places[cycle]) > 1]
+    days = places.get("day of the month", np.arange(31))
+    if len(days) == 1 or days.min() >= 27:  # one date a month, whose weekday means nothing
+        return [cycle for cycle in shown if cycle not in ("weekday", "day of the month")]
+    return shown
+
+
+def curves_of(clock: Array, spans: Array, rows: TrainingRows, time_of_day: bool) -> list[FittedCurve]:
+    """Of one column, whose `spans` are coded as plain numbers. Rows where it has a gap take no part."""
+    known = ~np.isnan(clock)
+    clock, weights, targets = clock[known], rows.weights[known], rows.targets[known].T
+    if len(np.unique(clock)) <= MANY:
+        return []
+    cycles = cycles_shown_by(clock)
+    linear = np.hstack([spans[known], *(waves(cycle, clock) for cycle in cycles)])
+    scales = [cycle for cycle in cycles if cycle != "weekday"]  # whose waves miss nothing
+    if np.ptp(clock) < 2 * YEAR and "time of year" in scales:  # most days come once, so elapsed time has them
+        scales.remove("time of year")
+
+    # A cycle repeats, so its curve must help in a period that it has not seen.
+    at_random = rows.folds(_INNER_FOLDS)[known]
+    periods = np.searchsorted(np.quantile(clock, np.arange(1, _INNER_FOLDS) / _INNER_FOLDS), clock)
+    fitted = []
+    for target in targets[np.argsort(-targets.var(1), kind="stable")[:_MOST_TARGETS]]:
+        found = fit_curves(clock, scales, linear, target, weights, at_random if time_of_day else periods)
+        if not (time_of_day or rows.forward):  # the curve of elapsed time says nothing about later rows
+            with_cycles = np.column_stack([linear, *(each.out_of_fold for each in found)])
+            found += fit_curves(clock, [ELAPSED], with_cycles, target, weights, at_random)
+        fitted += found
+    return fitted
+
+
+def follows_time(column: str, rows: TrainingRows) -> bool:
+    """Whether a curve along the column's elapsed time predicts the target out of fold, all by itself."""
+    known = rows.features[column].notna().to_numpy()
+    clock, weights, folds = rows.features[column].to_numpy()[known], rows.weights[known], rows.inner_folds[known]
+    if len(np.unique(clock)) < 3:
+        return False
+    nothing_else = np.empty((len(clock), 0))
+    targets = rows.targets[known].T[:_MOST_TARGETS]
+    return any(fit_curves(clock, [ELAPSED], nothing_else, target, weights, folds) for target in targets)
 
 
 def fit_curves(

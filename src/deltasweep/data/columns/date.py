@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from deltasweep.data.columns.base import Aspect, Contrast, Doubt, Kind, TrainingRows
 from deltasweep.data.columns.census import MANY, RawColumn, markers_for
-from deltasweep.data.columns.curves import FittedCurve, fit_curves
+from deltasweep.data.columns.curves import YEAR, FittedCurve, curves_of, cycles_shown_by
 from deltasweep.data.columns.date_spellings import looks_like_a_date, with_spelling
 from deltasweep.data.columns.number import Number
 from deltasweep.errors import UserError
@@ -27,21 +27,16 @@ from deltasweep.portable.columns.date import (
     days_between,
     place_in,
     span_name,
-    waves,
 )
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.portable.times import DAY, HOUR, date_text
 from deltasweep.settings import EncodeSettings
 from deltasweep.support.wording import count
 
-YEAR = 365 * DAY
 _SAMPLE = 200  # distinct cells by which a column is judged
 _NEIGHBOURS = 4  # date columns on each side, to which the days are counted
-_INNER_FOLDS = 10
 _PLAIN = EncodeSettings(scaling="robust", clip=3)
-_MOST_TARGETS = 8  # classes that get curves of their own
 _FARTHEST = 3 * YEAR  # beyond the training dates, or half their range if that is less
-_PERIODS = {"weekday": 13 * DAY, "day of the month": 59 * DAY, "time of year": 0.9 * YEAR}  # that it takes to show each
 _BIRTH = re.compile(r"(?i)birth|born|(^|[\W_])dob($|[\W_])")  # such a date stands for an age, not for the row's time
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _TEXTS: dict[str, Callable[[float], str]] = {
@@ -85,9 +80,10 @@ class Date(Kind[DateCoding]):
         between = replace(settings, bins=settings.bins // max(1, len(pairs)), flag_gaps=False)
         spans = [_span(None, name, rows, replace(settings, flag_gaps=False))]
         spans += [_span(start, end, rows, between) for start, end in pairs]
+        cycles = cycles_shown_by(self._clock(features).dropna().to_numpy())
         curves = [fitted.curve for fitted in self._curves(rows)]
         flag = settings.flag_gaps and bool(features[name].isna().sum() >= settings.min_count)
-        return DateCoding(name, self._zone, spans, _cycles(self._clock(features).dropna().to_numpy()), curves, flag)
+        return DateCoding(name, self._zone, spans, cycles, curves, flag)
 
     def own_inputs(self, coding: DateCoding, rows: TrainingRows, settings: EncodeSettings) -> Array:
         inputs, known = coding.inputs(rows.features), rows.features[self.column.name].notna().to_numpy()
@@ -97,34 +93,12 @@ class Date(Kind[DateCoding]):
         return inputs
 
     def _curves(self, rows: TrainingRows) -> list[FittedCurve]:
-        return rows.once(self.column.name, partial(self._fit_curves, rows))
+        def learn() -> list[FittedCurve]:
+            pairs = [(None, self.column.name), *self._pairs(rows.schema)]
+            spans = np.hstack([_span(start, end, rows, _PLAIN).encode(rows.features) for start, end in pairs])
+            return curves_of(self._clock(rows.features).to_numpy(), spans, rows, self.column.time_of_day)
 
-    def _fit_curves(self, rows: TrainingRows) -> list[FittedCurve]:
-        known = rows.features[self.column.name].notna().to_numpy()
-        features = rows.features[known]
-        clock = self._clock(features).to_numpy()
-        if len(np.unique(clock)) <= MANY:
-            return []
-        cycles = _cycles(clock)
-        pairs = [(None, self.column.name), *self._pairs(rows.schema)]
-        spans = [_span(start, end, rows, _PLAIN).encode(features) for start, end in pairs]
-        linear = np.hstack([*spans, *(waves(cycle, clock) for cycle in cycles)])
-
-        scales = [cycle for cycle in cycles if cycle != "weekday"]  # whose waves miss nothing
-        if np.ptp(clock) < 2 * YEAR and "time of year" in scales:  # most days come once, so elapsed time has them
-            scales.remove("time of year")
-        periods = np.searchsorted(np.quantile(clock, np.linspace(0, 1, _INNER_FOLDS + 1)[1:-1]), clock)
-        weights, folds = rows.weights[known], rows.folds(_INNER_FOLDS)[known]
-
-        fitted, targets = [], rows.targets[known].T
-        for target in targets[np.argsort(-targets.var(1), kind="stable")[:_MOST_TARGETS]]:
-            # A cycle repeats, so its curve must help in a period that it has not seen.
-            found = fit_curves(clock, scales, linear, target, weights, folds if self.column.time_of_day else periods)
-            if not (self.column.time_of_day or rows.forward):  # this curve says nothing about later rows
-                with_cycles = np.column_stack([linear, *(each.out_of_fold for each in found)])
-                found += fit_curves(clock, [ELAPSED], with_cycles, target, weights, folds)
-            fitted += found
-        return fitted
+        return rows.once(self.column.name, learn)
 
     def _pairs(self, schema: Schema) -> list[tuple[str, str]]:
         """This column with each of its neighbours among the dates, in the table's order."""
@@ -211,9 +185,8 @@ class Date(Kind[DateCoding]):
         aspects = []
         if not self.column.time_of_day:
             move = partial(_moved, name, {name, *(other for pair in pairs for other in pair)})
-            aspects.append(
-                Aspect(aspect_name(name, ELAPSED), features[name], self._day_text, move, not _BIRTH.search(name))
-            )
+            moves_on = not _BIRTH.search(name)
+            aspects.append(Aspect(aspect_name(name, ELAPSED), features[name], self._day_text, move, moves_on))
         for cycle in CYCLES:
             places = pd.Series(place_in(cycle, clock.fillna(0).to_numpy()), clock.index).where(clock.notna())
             at_hours = self._at_hours if cycle == "hour" else None  # a batch may well be of one week or one month
@@ -247,17 +220,6 @@ class Date(Kind[DateCoding]):
 
 def _days_text(days: float) -> str:
     return f"{days:.0f}" if abs(days) >= 100 else f"{days:.3g}"
-
-
-def _cycles(clock: Array) -> list[str]:
-    """Those that the dates cover, and in which they differ."""
-    cycles = [cycle for cycle in CYCLES if len(clock) and np.ptp(clock) >= _PERIODS.get(cycle, 0)]
-    places = {cycle: np.unique(place_in(cycle, clock)) for cycle in cycles}
-    shown = [cycle for cycle in cycles if len(places[cycle]) > 1]
-    days = places.get("day of the month", np.arange(31))
-    if len(days) == 1 or days.min() >= 27:  # one date a month, whose weekday means nothing
-        return [cycle for cycle in shown if cycle not in ("weekday", "day of the month")]
-    return shown
 
 
 def _span(start: str | None, end: str, rows: TrainingRows, settings: EncodeSettings) -> Span:
