@@ -1,4 +1,4 @@
-"""What `deltasweep.train` and `deltasweep.evaluate` return."""
+"""What `deltasweep.train`, `evaluate`, `compare` and `drift` return."""
 
 import html
 from dataclasses import dataclass, field

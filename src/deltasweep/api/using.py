@@ -37,8 +37,7 @@ def evaluate(
     settings: the keys of that command, such as {"data.target": "outcome"}.
     """
     sections = sections_of(settings, "data", "split", "evaluate", "tracking")
-    if not isinstance(model, Model):
-        model = load(model, settings={f"tracking.{key}": value for key, value in sections["tracking"].items()})
+    model = _loaded(model, sections["tracking"])
     data = new_rows.settings_for(model, sections["data"])
     table = new_rows.read_new_table(frame, model, data)
     dataset = new_rows.labelled_table(model, table, data, SplitSettings.of(sections["split"]).group)
@@ -57,8 +56,13 @@ def drift(
     settings: the keys of that command, such as {"data.missing": [-9]}.
     """
     sections = sections_of(settings, "data", "tracking")
-    if not isinstance(model, Model):
-        model = load(model, settings={f"tracking.{key}": value for key, value in sections["tracking"].items()})
+    model = _loaded(model, sections["tracking"])
     data = new_rows.settings_for(model, sections["data"])
     table = new_rows.read_new_table(frame, model, data)
     return Drift(**vars(drift_in(table, model, data, model.training_rows if isinstance(model, TrainedModel) else None)))
+
+
+def _loaded(model: Model | str | Path, tracking: Mapping[str, Any]) -> Model:
+    if isinstance(model, Model):
+        return model
+    return load(model, settings={f"tracking.{key}": value for key, value in tracking.items()})

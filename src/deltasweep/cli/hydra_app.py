@@ -13,7 +13,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from deltasweep.cli import drift, export, store, train, using
+from deltasweep.cli import export, store, train, using
 from deltasweep.cli.terminal import Terminal
 from deltasweep.cli.usage import COMMANDS, Invocation, is_completion
 from deltasweep.config import CONF
@@ -37,7 +37,7 @@ WORK = {
     "predict": Work(using.predict),
     "evaluate": Work(using.evaluate),
     "compare": Work(using.compare),
-    "drift": Work(drift.drift),
+    "drift": Work(using.drift),
     "export": Work(export.export),
     "runs": Work(store.runs),
     "ui": Work(store.ui),

@@ -1,4 +1,4 @@
-"""`deltasweep predict` and `evaluate`: a stored model on a new table."""
+"""`deltasweep predict`, `evaluate`, `drift` and `compare`: stored models on a new table."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -10,7 +10,8 @@ from deltasweep.errors import UserError
 from deltasweep.settings import EvaluateSettings, ReportSettings, SplitSettings, TrackingSettings
 from deltasweep.support.wording import count
 from deltasweep.tracking.background import BackgroundStore, find_model, find_runs
-from deltasweep.tracking.location import page_of_run
+from deltasweep.tracking.calls import Begun
+from deltasweep.tracking.location import Location, page_of_run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,26 +91,46 @@ def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
 
         terminal.status.begin("Storing the run and the report")
         report = report_or_notice(evaluation, terminal.warn, vector=vector)
-        params = {f"data.{key}": str(value) for key, value in config["data"].items() if value is not None}
-        begun = log_evaluation(
-            store, evaluation, stored.uri, params | {"input": str(config["input"])}, report, terminal.started
-        )
+        begun = log_evaluation(store, evaluation, stored.uri, _params_of(config), report, terminal.started)
 
-    links = terminal.save_report(report, new_output_folder())
-    links |= {"Model": stored.uri, "Run": store.location.link(page_of_run(begun.experiment_id, begun.run_id))}
-    terminal.show_links(links)
-    terminal.give(
-        {
-            "run_id": begun.run_id,
-            "model_uri": stored.uri,
-            "report": links.get("Report"),
-            "link": links["Run"],
-            "metrics": evaluation.metrics,
-            "verdict": evaluation.sentences.all(),
-            "data": dataset.summary(),
-            "tables": {"subgroups": as_records(evaluation.shown.subgroups)} if by else {},
-        }
-    )
+    document = {
+        "metrics": evaluation.metrics,
+        "verdict": evaluation.sentences.all(),
+        "data": dataset.summary(),
+        "tables": {"subgroups": as_records(evaluation.shown.subgroups)} if by else {},
+    }
+    terminal.give(_show_run(terminal, store.location, begun, stored.uri, report) | document)
+
+
+def drift(config: Mapping[str, Any], terminal: Terminal) -> None:
+    """Compares a file with the model's training rows, and logs what it finds against the model."""
+    source = required_path(config, "input")
+    with BackgroundStore(TrackingSettings.of(config["tracking"])) as store:
+        terminal.status.begin("Loading the model")
+        from deltasweep.data import new_rows
+        from deltasweep.report.extra import report_or_notice
+        from deltasweep.study.drift_answer import drift_in
+        from deltasweep.tracking.tracked import log_drift
+
+        stored = find_model(model_name(config), store.settings, store)
+        terminal.status.begin("Reading the table")
+        settings = new_rows.settings_for(stored.model, config["data"])
+        table = new_rows.read_new_table(source, stored.model, settings)
+        terminal.status.begin("Comparing it with the training rows")
+        found = drift_in(table, stored.model, settings, stored.training_rows)
+        terminal.say(f"{table.name}: {found.subtitle}", "", found.verdict)
+
+        terminal.status.begin("Storing the run and the report")
+        report = report_or_notice(found, terminal.warn)
+        begun = log_drift(store, found, stored.uri, _params_of(config), report, terminal.started)
+
+    document = {
+        "drifted": found.drifted,
+        "metrics": found.metrics,
+        "verdict": found.sentences,
+        "tables": {name: as_records(table) for name, table in found.tables.items()},
+    }
+    terminal.give(_show_run(terminal, store.location, begun, stored.uri, report) | document)
 
 
 def compare(config: Mapping[str, Any], terminal: Terminal) -> None:
@@ -155,3 +176,18 @@ def required_path(config: Mapping[str, Any], key: str) -> Path:
 
 def model_name(config: Mapping[str, Any]) -> str | None:
     return None if config["model"] is None else str(config["model"])
+
+
+def _params_of(config: Mapping[str, Any]) -> dict[str, str]:
+    given = {f"data.{key}": str(value) for key, value in config["data"].items() if value is not None}
+    return given | {"input": str(config["input"])}
+
+
+def _show_run(
+    terminal: Terminal, location: Location, begun: Begun, model_uri: str, report: dict[str, bytes]
+) -> dict[str, Any]:
+    """Saves the report and prints the links. Returns them as --json gives them."""
+    links = terminal.save_report(report, new_output_folder())
+    links |= {"Model": model_uri, "Run": location.link(page_of_run(begun.experiment_id, begun.run_id))}
+    terminal.show_links(links)
+    return {"run_id": begun.run_id, "model_uri": model_uri, "report": links.get("Report"), "link": links["Run"]}

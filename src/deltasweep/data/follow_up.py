@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.targets.survival import EVENT, NO_EVENT, words_of
+from deltasweep.data.targets.survival import EVENT, NO_EVENT, name_in_words
 from deltasweep.support.wording import override
 
 _CLOCK = r"(times?|days?|weeks?|months?|mos|years?|yrs?|duration)"
@@ -51,14 +51,14 @@ def _keys(time: str, event: str) -> str:
 
 def _is_a_time(column: pd.Series) -> bool:
     """By its name and its shape. Calendar years and timestamps do not start near 0."""
-    name = words_of(str(column.name))
+    name = name_in_words(str(column.name))
     if not (_FOLLOW_UP_NAME.fullmatch(name) or _PLAIN_TIME_NAME.fullmatch(name)) or column.dtype.kind != "f":
         return False
     return bool(column.nunique() >= _FEWEST_TIMES and 0 <= column.min() < column.max() / 3)
 
 
 def _is_named_an_ending(name: str) -> bool:
-    words = words_of(name)
+    words = name_in_words(name)
     return bool(EVENT.search(words) or NO_EVENT.search(words) or _STATUS_NAME.fullmatch(words))
 
 
@@ -66,6 +66,6 @@ def _ends(target: pd.Series, time: pd.Series) -> bool:
     """Where neither name says so, the positive rows must have clearly shorter times."""
     if target.nunique() != 2:
         return False
-    if _is_named_an_ending(str(target.name)) or _FOLLOW_UP_NAME.fullmatch(words_of(str(time.name))):
+    if _is_named_an_ending(str(target.name)) or _FOLLOW_UP_NAME.fullmatch(name_in_words(str(time.name))):
         return True
     return bool(time.rank().corr(target) * np.sqrt(time.count()) < -_CLEAR)

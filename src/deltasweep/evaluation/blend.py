@@ -62,11 +62,11 @@ def _choose(outputs: Stacked, scored: Predictions, loss: Loss, rows: Index, tota
     weights = scored.row_weights()[rows]
 
     wins = np.zeros(len(outputs))
-    members_sum = np.zeros(len(rows))
-    for members in range(1, _ROUNDS + 1):
-        losses = [weights @ loss.of_marks((members_sum + each) / members) for each in marks]
+    chosen_sum = np.zeros(len(rows))
+    for chosen in range(1, _ROUNDS + 1):
+        losses = [weights @ loss.of_marks((chosen_sum + each) / chosen) for each in marks]
         winner = int(np.argmin(losses))
-        members_sum += marks[winner]
+        chosen_sum += marks[winner]
         wins[candidates[winner]] += 1
     return wins / _ROUNDS
 

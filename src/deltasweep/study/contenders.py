@@ -50,7 +50,7 @@ def differences(a: Contender, b: Contender) -> pd.DataFrame:
 
 
 def _settings(a: Contender, b: Contender) -> Iterator[tuple[str, str, str]]:
-    """A run lacks the keys that came after its release, and a blend those in which its members differ."""
+    """A run lacks the keys that came after its release, and a blend those in which its ingredients differ."""
     if not (a.settings and b.settings):
         return
     defaults = {key: hydra_value(value) for key, value in Settings().flat().items()}

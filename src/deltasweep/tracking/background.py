@@ -19,7 +19,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from deltasweep.errors import UserError, cause_of
 from deltasweep.settings import TrackingSettings
-from deltasweep.tracking.calls import PastRun, Reader, Request, RunFacts, StoredModel, Writer
+from deltasweep.tracking.calls import Call, PastRun, Reader, RunFacts, StoredModel, Writer
 from deltasweep.tracking.location import MODEL_FORMS, Location
 
 Arguments = ParamSpec("Arguments")
@@ -50,12 +50,12 @@ class Pipe:
             pickle.dump(location, self._process.stdin)
             self._process.stdin.flush()
 
-    def ask(self, request: Request) -> Any:
+    def ask(self, call: Call) -> Any:
         """A failure comes back as an exception."""
         assert self._process.stdin and self._process.stdout
         self._is_used = True
         try:
-            pickle.dump(request, self._process.stdin)
+            pickle.dump(call, self._process.stdin)
             self._process.stdin.flush()
             return pickle.load(self._process.stdout)
         except (OSError, EOFError):
@@ -106,7 +106,7 @@ class BackgroundStore:
     def _call(self, method: Callable[..., Any], arguments: tuple[object, ...], named: dict[str, object]) -> Any:
         if method is not Writer.close:
             self.check()
-        answer = self._pipe.ask(Request(self.location, self.settings, method, arguments, named))
+        answer = self._pipe.ask(Call(self.location, self.settings, method, arguments, named))
         if isinstance(answer, Exception):
             self._failure = answer
             raise answer

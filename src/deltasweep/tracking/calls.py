@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from deltasweep.portable.model import Model
 
-KIND = "deltasweep.kind"  # run, sweep, configuration or evaluation
+KIND = "deltasweep.kind"  # run, sweep, configuration, evaluation or drift
 KEY = "deltasweep.key"  # a configuration's fingerprint: its data, settings and code
 SEARCH = "deltasweep.search"  # the fingerprint of a search's space; "none" for a grid
 FROM_FRAME = "deltasweep.from_frame"  # the table was a DataFrame, so no data.path leads to it
@@ -154,7 +154,7 @@ def now() -> int:
     return int(time.time() * 1000)
 
 
-class Request(NamedTuple):
+class Call(NamedTuple):
     location: Location
     settings: TrackingSettings
     method: Callable[..., Any]  # of Writer or Reader

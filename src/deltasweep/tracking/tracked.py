@@ -1,4 +1,4 @@
-"""A study or an evaluation with its runs in MLflow. The command line and the API both call these."""
+"""A study, an evaluation or a look for drift, with its runs in MLflow. The command line and the API share these."""
 
 import json
 import re

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from deltasweep.data.columns.base import MISSING, Contrast, Doubt, Kind, TrainingRows
 from deltasweep.data.columns.census import RawColumn, as_categories
-from deltasweep.data.columns.histograms import OTHER, Histogram, Levels
+from deltasweep.data.columns.histograms import OTHER, Histogram, LevelCounts
 from deltasweep.data.spellings import learn_levels
 from deltasweep.portable.cells import Notation, key_of
 from deltasweep.portable.columns.category import CategoryCoding, blanks
@@ -62,7 +62,7 @@ class Category(Kind[CategoryCoding]):
         named = len(coding.levels)
         counts = [rows * share for share in coding.shares]
         rare = sum(counts[named:])
-        return Levels(counts=[*counts[:named], rare], typical=[*coding.levels, OTHER], gaps=None, unique=rare)
+        return LevelCounts(counts=[*counts[:named], rare], typical=[*coding.levels, OTHER], gaps=None, unique=rare)
 
     def contrasts(self, coding: CategoryCoding) -> Iterator[Contrast]:
         """The reference is the commonest level."""

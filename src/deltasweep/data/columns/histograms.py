@@ -162,7 +162,7 @@ class Halves(Ranges):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Levels(Histogram):
+class LevelCounts(Histogram):
     """Of categories: a bin for each of the commonest, and the last for all the others."""
 
     @classmethod
@@ -200,8 +200,8 @@ class Levels(Histogram):
 
 def histogram_of(values: pd.Series, fewest: int = 1) -> Histogram:
     """It names no category of fewer rows than `fewest`."""
-    return Levels.of(values, fewest) if values.dtype == "category" else Ranges.of(values)
+    return LevelCounts.of(values, fewest) if values.dtype == "category" else Ranges.of(values)
 
 
 def histogram_from(saved: dict[str, Any]) -> Histogram:
-    return Ranges(**saved) if "edges" in saved else Levels(**saved)
+    return Ranges(**saved) if "edges" in saved else LevelCounts(**saved)

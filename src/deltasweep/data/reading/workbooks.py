@@ -27,7 +27,7 @@ _RECALCULATE = "Open the workbook in Excel or LibreOffice, recalculate it, and s
 Place = tuple[int, int]  # row and column, from 0
 
 
-class Span(NamedTuple):
+class Merged(NamedTuple):
     """Merged cells, counted from 0. `bottom` and `right` lie just outside, as in a slice."""
 
     top: int
@@ -40,7 +40,7 @@ class Span(NamedTuple):
 class Details:
     """What pandas does not tell about a sheet."""
 
-    merged: list[Span] = field(default_factory=list)
+    merged: list[Merged] = field(default_factory=list)
     errors: dict[Place, str] = field(default_factory=dict)
     uncomputed: list[Place] = field(default_factory=list)  # formulas with no stored value
     results: set[str] = field(default_factory=set)  # what the other formulas have stored
@@ -146,7 +146,7 @@ def _unescaped(cell: Any) -> Any:
     return unescape_from_workbook(cell) if isinstance(cell, str) and "_x" in cell else cell
 
 
-def _fill_merged(cells: Cells, merged: list[Span]) -> list[Span]:
+def _fill_merged(cells: Cells, merged: list[Merged]) -> list[Merged]:
     """Copy each merged value into the cells that it covers, and return the spans that were filled."""
     filled = []
     for span in sorted(merged):
@@ -159,7 +159,7 @@ def _fill_merged(cells: Cells, merged: list[Span]) -> list[Span]:
     return filled
 
 
-def _header_rows(cells: Cells, rows: list[int], spans: list[Span]) -> list[int]:
+def _header_rows(cells: Cells, rows: list[int], spans: list[Merged]) -> list[int]:
     """The first row that has cells, and the rows of names that merged cells tie to it."""
     rows = [row for row in rows[:50] if (cells[row] != "").any()]
     header = rows[:1]
@@ -184,7 +184,7 @@ def _joined(levels: Cells) -> str:
 def _xls_details(sheet: Any) -> Details:
     import xlrd
 
-    details = Details(merged=[Span(*span) for span in sheet.merged_cells])
+    details = Details(merged=[Merged(*span) for span in sheet.merged_cells])
     for row in range(sheet.nrows):
         for column, kind in enumerate(sheet.row_types(row)):
             if kind == xlrd.XL_CELL_ERROR:
@@ -214,7 +214,7 @@ def _xlsx_details(sheet: Any) -> Details:
                 element.clear()
             elif element.tag.endswith("}mergeCell"):
                 left, top, right, bottom = range_boundaries(element.attrib["ref"])
-                details.merged.append(Span(top - 1, bottom, left - 1, right))
+                details.merged.append(Merged(top - 1, bottom, left - 1, right))
     return details
 
 

@@ -26,14 +26,14 @@ from deltasweep.support.wording import count, listing, override
 
 FEWEST_EVENTS = 10
 _FEWEST_CENSORED = 10  # for a stratum of their own
-# Each is searched for in a label, or in a column's name, after `words_of`.
+# Each is searched for in a label, or in a column's name, after `name_in_words`.
 NO_EVENT = re.compile(r"\b(cens\w*|alive|living|surviv(ed|or|ing)|free|active|ongoing|stay\w*|retained|working)\b")
 EVENT = re.compile(
     r"\b(event|dead|death|died?|deceased|expired|mortality|relaps\w*|recur\w*|progress\w*|fail\w*|churn\w*|left)\b"
 )
 
 
-def words_of(name: str) -> str:
+def name_in_words(name: str) -> str:
     """`DeathEvent`, `DEATH_EVENT` and `death.event` are all `death event`."""
     return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
 
@@ -58,7 +58,7 @@ class Times(TargetKind):
         event = _find_event(table, name, settings, notation)
         target = TimeTarget(**vars(time), event=event)
         _check(target, Times(target).read(table, notation, settings)[1])
-        if NO_EVENT.search(words_of(event.column)) and not settings.positive:
+        if NO_EVENT.search(name_in_words(event.column)) and not settings.positive:
             notices.append(
                 f"{event.column!r} is read as the event where it is {event.classes[1]}. If that marks the rows without "
                 f"the event, add {override('data.positive', [event.classes[0]])}."
@@ -204,7 +204,7 @@ def _events_by_meaning(labels: dict[str, str]) -> set[str] | None:
 
 def _meaning(level: str, label: str) -> bool | None:
     """Whether it says that the event happened."""
-    words = words_of(label)
+    words = name_in_words(label)
     if TRUTH.get(level, level) == "0" or words in ("n", "f") or NEGATIVE.fullmatch(words) or NO_EVENT.search(words):
         return False
     if TRUTH.get(level, level) == "1" or words in ("y", "t", "yes") or EVENT.search(words):

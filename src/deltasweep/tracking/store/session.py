@@ -4,7 +4,7 @@ import traceback
 from contextlib import suppress
 
 from deltasweep.errors import UserError, cause_of
-from deltasweep.tracking.calls import Reader, Request, Writer
+from deltasweep.tracking.calls import Call, Reader, Writer
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store import schema
 from deltasweep.tracking.store.connection import checkpoint, connect
@@ -27,19 +27,19 @@ class Session:
             else:
                 connect(location, create=False)
 
-    def ask(self, request: Request) -> object:
+    def ask(self, call: Call) -> object:
         """A failure comes back as an exception that can be pickled."""
-        if request.method is Writer.close and not self._writer:
+        if call.method is Writer.close and not self._writer:
             return None
         try:
-            with explained(request.location):
-                method = getattr(self._side_for(request), request.method.__name__)
-                return method(*request.arguments, **request.named)
+            with explained(call.location):
+                method = getattr(self._side_for(call), call.method.__name__)
+                return method(*call.arguments, **call.named)
         except UserError as error:
             return UserError(str(error))
         except Exception as error:
-            fault = RuntimeError(request.location.hide(cause_of(error)))
-            fault.add_note(request.location.hide(traceback.format_exc()))
+            fault = RuntimeError(call.location.hide(cause_of(error)))
+            fault.add_note(call.location.hide(traceback.format_exc()))
             return fault
 
     def close(self) -> None:
@@ -47,8 +47,8 @@ class Session:
             self._writer.close("KILLED", "Its process was killed.")
             checkpoint(self._writer.location)
 
-    def _side_for(self, request: Request) -> Reader | Writer:
-        if request.method in vars(Reader).values():
-            return MlflowReader(request.location, request.settings)
-        self._writer = self._writer or MlflowWriter(request.location, request.settings)
+    def _side_for(self, call: Call) -> Reader | Writer:
+        if call.method in vars(Reader).values():
+            return MlflowReader(call.location, call.settings)
+        self._writer = self._writer or MlflowWriter(call.location, call.settings)
         return self._writer
