@@ -1,6 +1,6 @@
 defaults:
   - _self_
-  - model: mlp  # mlp, neuron, deep, ensemble, or a member of the tuned preset such as tuned/rules
+  - model: mlp  # mlp, neuron, deep, ensemble, or a network of the tuned preset such as tuned/rules
   - experiment: null  # a preset: single_neuron, sgd, deep, tuned or best
   - override hydra/sweeper: fused
   - override hydra/launcher: fused  # or basic, joblib, submitit_local, submitit_slurm
