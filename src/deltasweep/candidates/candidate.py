@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset
-from deltasweep.evaluation.metrics import METRICS, Metric
+from deltasweep.evaluation.metrics import METRICS, BuiltInMetric
 from deltasweep.evaluation.own_metric import OwnMetric, own_metric
 from deltasweep.settings import Settings
 
@@ -74,11 +74,11 @@ class Candidate(ABC):
         return f"cv_{own.name}" if own else str(self.settings.evaluate.metric)
 
     @property
-    def metric(self) -> Metric | OwnMetric:
+    def metric(self) -> BuiltInMetric | OwnMetric:
         return self.metrics[self.ranked_by.partition("_")[2]]
 
     @property
-    def metrics(self) -> Mapping[str, Metric | OwnMetric]:
+    def metrics(self) -> Mapping[str, BuiltInMetric | OwnMetric]:
         """All that it may be scored by."""
         own = own_metric(self.settings.evaluate.metric)
         return {**METRICS, own.name: own} if own else METRICS

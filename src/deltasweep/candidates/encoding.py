@@ -12,7 +12,7 @@ from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.data.columns import kind_of
 from deltasweep.network.sparse import Matrix
 from deltasweep.portable.encoder import Encoder
-from deltasweep.portable.rules import Coding
+from deltasweep.portable.rules import AnyTargetCoding
 from deltasweep.settings import Settings
 from deltasweep.settings.size import CELLS_AT_ONCE
 from deltasweep.training.arrays import FoldArrays, SparseRows
@@ -27,7 +27,7 @@ Pieces = Iterator[NDArray[np.float32]]  # one fold's inputs, some rows at a time
 class Encoded:
     arrays: FoldArrays
     encoders: list[Encoder]  # one for each of the arrays' folds
-    target_codings: list[Coding | None]
+    target_codings: list[AnyTargetCoding | None]
 
 
 def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None = None) -> Encoded:

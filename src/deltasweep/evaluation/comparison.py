@@ -9,7 +9,7 @@ from scipy.special import stdtr, stdtrit
 from deltasweep.evaluation.confidence import HIGH, share
 from deltasweep.evaluation.dependent_rows import Groups, covariance_of_sums, likeness
 from deltasweep.evaluation.intervals import counts_of, influences_of, too_few_groups
-from deltasweep.evaluation.metrics import FEWEST_GROUPS, METRICS, Metric, why_undefined
+from deltasweep.evaluation.metrics import FEWEST_GROUPS, METRICS, BuiltInMetric, why_undefined
 from deltasweep.evaluation.predictions import Array, Predictions, pooled
 from deltasweep.evaluation.terms import PaddedFolds
 
@@ -54,7 +54,7 @@ def paired_differences(a: Predictions, b: Predictions, names: Iterable[str]) -> 
         return {name: _difference(METRICS[name], a.seen_by(name), b.seen_by(name), len(a)) for name in names}
 
 
-def _difference(metric: Metric, a: Predictions, b: Predictions, rows: int) -> Difference:
+def _difference(metric: BuiltInMetric, a: Predictions, b: Predictions, rows: int) -> Difference:
     if not len(a):
         return Difference(np.nan, note=metric.undefined_if)
     ours, theirs = _Score.of(metric, a), _Score.of(metric, b)
@@ -85,7 +85,7 @@ class _Score(NamedTuple):
     rows: float
 
     @classmethod
-    def of(cls, metric: Metric, predictions: Predictions) -> "_Score":
+    def of(cls, metric: BuiltInMetric, predictions: Predictions) -> "_Score":
         padded, groups = PaddedFolds([predictions]), predictions.group_numbers()
         terms = metric.terms(padded)
         mean, known = float(terms.mean()[0]), ~np.isnan(terms.class_means()[0])

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from deltasweep.evaluation import confidence
 from deltasweep.evaluation.confidence import HIGH, Estimate, Interval
 from deltasweep.evaluation.dependent_rows import Groups, likeness
-from deltasweep.evaluation.metrics import METRICS, Metric, why_undefined
+from deltasweep.evaluation.metrics import METRICS, BuiltInMetric, why_undefined
 from deltasweep.evaluation.predictions import Array, Predictions
 from deltasweep.evaluation.terms import PaddedFolds, Terms
 
@@ -65,7 +65,7 @@ def too_few_groups(predictions: Predictions, needed: int) -> str | None:
     return f"it takes {needed} {units}, not {count}"
 
 
-def _interval(metric: Metric, predictions: Predictions, padded: PaddedFolds, groups: Groups) -> Interval | str:
+def _interval(metric: BuiltInMetric, predictions: Predictions, padded: PaddedFolds, groups: Groups) -> Interval | str:
     terms = metric.terms(padded)
     mean = float(terms.mean()[0])
     if not np.isfinite(mean):

@@ -1,4 +1,4 @@
-"""Every metric, defined once: its name, its direction, how it is computed and how its interval is found."""
+"""Every built-in metric, defined once: its name, its direction, how it is computed and how its interval is found."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,7 +16,7 @@ _CELLS_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True)
-class Metric:
+class BuiltInMetric:
     name: str
     label: str  # as it stands in a sentence
     terms: Callable[[PaddedFolds], terms.Terms]
@@ -35,12 +35,14 @@ class Metric:
 _ONE_CLASS = "all rows are of one class"
 _NO_POSITIVE = "no row is positive"
 _FOR_CLASSES = [
-    Metric("accuracy", "accuracy", terms.accuracy, confidence.share),
-    Metric("log_loss", "log loss", terms.log_loss, confidence.log_loss, higher_is_better=False),
-    Metric("roc_auc", "AUC", terms.roc_auc, confidence.roc_auc, undefined_if=_ONE_CLASS, fewest_of_a_class=2),
-    Metric("precision", "precision", terms.precision, confidence.share, undefined_if="no row is predicted positive"),
-    Metric("recall", "recall", terms.recall, confidence.share, undefined_if=_NO_POSITIVE),
-    Metric(
+    BuiltInMetric("accuracy", "accuracy", terms.accuracy, confidence.share),
+    BuiltInMetric("log_loss", "log loss", terms.log_loss, confidence.log_loss, higher_is_better=False),
+    BuiltInMetric("roc_auc", "AUC", terms.roc_auc, confidence.roc_auc, undefined_if=_ONE_CLASS, fewest_of_a_class=2),
+    BuiltInMetric(
+        "precision", "precision", terms.precision, confidence.share, undefined_if="no row is predicted positive"
+    ),
+    BuiltInMetric("recall", "recall", terms.recall, confidence.share, undefined_if=_NO_POSITIVE),
+    BuiltInMetric(
         "f1",
         "F1",
         terms.f1,
@@ -48,14 +50,14 @@ _FOR_CLASSES = [
         undefined_if="no row is positive or predicted positive",
         fewest_of_a_class=3,
     ),
-    Metric("specificity", "specificity", terms.specificity, confidence.share, undefined_if="no row is negative"),
-    Metric(
+    BuiltInMetric("specificity", "specificity", terms.specificity, confidence.share, undefined_if="no row is negative"),
+    BuiltInMetric(
         "npv", "negative predictive value", terms.npv, confidence.share, undefined_if="no row is predicted negative"
     ),
-    Metric(
+    BuiltInMetric(
         "balanced_accuracy", "balanced accuracy", terms.balanced_accuracy, confidence.share, undefined_if=_ONE_CLASS
     ),
-    Metric(
+    BuiltInMetric(
         "average_precision",
         "average precision",
         terms.average_precision,
@@ -63,10 +65,10 @@ _FOR_CLASSES = [
         undefined_if=_NO_POSITIVE,
         fewest_of_a_class=10,
     ),
-    Metric("brier", "Brier score", terms.brier, confidence.brier, higher_is_better=False),
+    BuiltInMetric("brier", "Brier score", terms.brier, confidence.brier, higher_is_better=False),
 ]
 _FOR_NUMBERS = [
-    Metric(
+    BuiltInMetric(
         "rmse",
         "RMSE",
         terms.squared_error,
@@ -75,7 +77,7 @@ _FOR_NUMBERS = [
         from_mean=np.sqrt,
         fewest_groups=50,
     ),
-    Metric(
+    BuiltInMetric(
         "mae",
         "mean absolute error",
         terms.absolute_error,
@@ -83,7 +85,7 @@ _FOR_NUMBERS = [
         higher_is_better=False,
         fewest_groups=40,
     ),
-    Metric(
+    BuiltInMetric(
         "r2",
         "R²",
         terms.unexplained_share,
@@ -93,15 +95,15 @@ _FOR_NUMBERS = [
         fewest_groups=40,
     ),
 ]
-_C_INDEX = Metric(
+_C_INDEX = BuiltInMetric(
     "c_index", "Harrell's C", survival.c_index, confidence.roc_auc, undefined_if="no row is followed beyond an event"
 )
 
 
-class _Metrics(dict[str, Metric]):
+class _Metrics(dict[str, BuiltInMetric]):
     """It also has the scores at any horizon, such as brier_365."""
 
-    def __missing__(self, name: str) -> Metric:
+    def __missing__(self, name: str) -> BuiltInMetric:
         plain, _, horizon = name.rpartition("_")
         if name not in self:
             raise KeyError(name)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, stdtr, xlogy
 
-from deltasweep.data.columns.histograms import Histogram, Text
+from deltasweep.data.columns.histograms import AsText, Histogram
 from deltasweep.evaluation.predictions import Array
 
 LEVEL_OF_COLUMNS, LEVEL_OF_PREDICTIONS = 0.04, 0.01
@@ -41,7 +41,7 @@ class Shift:
         return [change for change in changes if change.is_large and change.chance < level / 3]
 
 
-def shift_of(histogram: Histogram, counts: Array, gaps: int, new: int | None, text: Text) -> Shift:
+def shift_of(histogram: Histogram, counts: Array, gaps: int, new: int | None, text: AsText) -> Shift:
     """The new rows have `counts` in the histogram's bins, and `gaps`. `new` of them are unlike any in training."""
     before = histogram.beside(counts)
     known_before, known_now = before.sum(), counts.sum()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .encoder import Encoder
 from .networks import Array, Networks
-from .rules import Coding
+from .rules import AnyTargetCoding
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Part:
     weight: float
     encoder: Encoder
     networks: Networks
-    target_coding: Coding | None = None  # None if the networks' outputs are the model's
+    target_coding: AnyTargetCoding | None = None  # None if the networks' outputs are the model's
 
     def outputs(self, x: NDArray[np.floating]) -> Array:
         """Of encoded rows: probabilities, or values in the target's units."""

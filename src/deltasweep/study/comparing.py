@@ -8,7 +8,7 @@ import numpy as np
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import summarise_folds
 from deltasweep.evaluation.comparison import SIGNIFICANT, has_signal, paired_p_value
-from deltasweep.evaluation.metrics import Metric
+from deltasweep.evaluation.metrics import BuiltInMetric
 from deltasweep.evaluation.own_metric import OwnMetric
 from deltasweep.study.advice import about_the_time_limit, advice
 from deltasweep.study.leaderboard import Ranking
@@ -24,7 +24,7 @@ _CLEARLY_WORSE, _LEVEL = 0.05, 0.002
 class Gap:
     """Between the mean fold scores of a candidate and of something else."""
 
-    metric: Metric | OwnMetric
+    metric: BuiltInMetric | OwnMetric
     ours: float
     theirs: float
     p_value: float
@@ -57,7 +57,7 @@ class Gap:
     def size(self) -> float:
         """A share of their score for a loss, and a plain difference for a score that ends at 1."""
         difference = abs(self.ours - self.theirs)
-        ends_at_1 = self.metric.higher_is_better and isinstance(self.metric, Metric)
+        ends_at_1 = self.metric.higher_is_better and isinstance(self.metric, BuiltInMetric)
         return difference if ends_at_1 or not self.theirs else difference / abs(self.theirs)
 
     def in_words(self, other: str) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.base import MISSING
-from deltasweep.data.columns.histograms import LESS_COMMON, Histogram, Text, histogram_from
+from deltasweep.data.columns.histograms import LESS_COMMON, AsText, Histogram, histogram_from
 from deltasweep.data.new_rows import read_rows
 from deltasweep.data.reading.table import Table
 from deltasweep.data.summaries import class_of, main_outputs
@@ -107,7 +107,7 @@ def _histograms(rows: NewRows, columns: pd.DataFrame, output: str) -> pd.DataFra
     return pd.DataFrame(records, columns=["column", "aspect", "bin", "end", "before", "now"])
 
 
-def _bins(histogram: Histogram, values: pd.Series, text: Text) -> list[tuple[str, str, float, float]]:
+def _bins(histogram: Histogram, values: pd.Series, text: AsText) -> list[tuple[str, str, float, float]]:
     now = np.r_[histogram.count(values), values.isna().sum()]
     before = np.r_[histogram.beside(now[:-1]), histogram.gaps or 0]
     names, ends = [*histogram.names(text), MISSING], [*histogram.ends(text), ""]

@@ -15,7 +15,7 @@ from deltasweep.evaluation.scorecard import Scorecard
 from deltasweep.network.last_layer import LastLayer
 from deltasweep.portable.model import Model
 from deltasweep.portable.parts import Part
-from deltasweep.portable.rules import Coding, Rule
+from deltasweep.portable.rules import AnyTargetCoding, Rule
 from deltasweep.portable.schema import Target
 from deltasweep.settings import Settings
 from deltasweep.settings.own import Own
@@ -114,7 +114,7 @@ class Task(ABC):
     @abstractmethod
     def last_layer(self, settings: Settings) -> LastLayer: ...
 
-    def target_coding(self, truth: NDArray[Any], weights: Array, settings: Settings) -> Coding | None:
+    def target_coding(self, truth: NDArray[Any], weights: Array, settings: Settings) -> AnyTargetCoding | None:
         """Fitted on one fold's training rows."""
         return None
 
@@ -122,7 +122,7 @@ class Task(ABC):
         """The settings that go with a stored network of this target, for `model.start`."""
         return {}
 
-    def coding_kept(self, stored: Any, fresh: Any) -> Coding | None:
+    def coding_kept(self, stored: Any, fresh: Any) -> AnyTargetCoding | None:
         """The target's coding for a stored network that goes on, from its own and from that of the present rows."""
         return None
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Bins = NDArray[np.intp]
-Text = Callable[[Any], str]
+AsText = Callable[[Any], str]  # a value as the user would write it
 
 OTHER, LESS_COMMON = "(other)", "one of the less common"  # the last bin of categories, in a table and a sentence
 _MOST_BINS = 20
@@ -32,15 +32,15 @@ class Histogram(ABC):
     def bins_of(self, known: pd.Series) -> Bins: ...
 
     @abstractmethod
-    def names(self, text: Text) -> list[str]:
+    def names(self, text: AsText) -> list[str]:
         """Of the bins."""
 
-    def ends(self, text: Text) -> list[str]:
+    def ends(self, text: AsText) -> list[str]:
         """Where each bin gives way to the next, if they have an order."""
         return [""] * len(self.counts)
 
     @abstractmethod
-    def sets(self, text: Text) -> dict[str, slice]:
+    def sets(self, text: AsText) -> dict[str, slice]:
         """The sets of bins whose shares are compared, each under the words for its rows."""
 
     @abstractmethod
@@ -117,18 +117,18 @@ class Ranges(Histogram):
     def bins_of(self, known: pd.Series) -> Bins:
         return np.searchsorted(self.edges, np.asarray(known, float))
 
-    def names(self, text: Text) -> list[str]:
+    def names(self, text: AsText) -> list[str]:
         return [self._range(n, n + 1, text) for n in range(len(self.counts))]
 
-    def sets(self, text: Text) -> dict[str, slice]:
+    def sets(self, text: AsText) -> dict[str, slice]:
         size = len(self.counts)
         ranges = [(first, end) for end in range(size, 0, -1) for first in range(end) if end - first < size]
         return {self._range(first, end, text): slice(first, end) for first, end in ranges}
 
-    def ends(self, text: Text) -> list[str]:
+    def ends(self, text: AsText) -> list[str]:
         return [*map(text, self.edges), ""]
 
-    def _range(self, first: int, end: int, text: Text) -> str:
+    def _range(self, first: int, end: int, text: AsText) -> str:
         if first == 0:
             return f"up to {text(self.edges[end - 1])}" if end <= len(self.edges) else "any value"
         low = text(self.edges[first - 1])
@@ -153,10 +153,10 @@ class Halves(Ranges):
         below, _, above = (counts / max(counts.sum(), 1)).clip(max=0.5)
         return np.asarray(np.array([below, 1 - below - above, above]) * sum(self.counts), float)
 
-    def names(self, text: Text) -> list[str]:
+    def names(self, text: AsText) -> list[str]:
         return [f"{side} {text(self.typical[1])}" for side in ("below", "at", "above")]
 
-    def sets(self, text: Text) -> dict[str, slice]:
+    def sets(self, text: AsText) -> dict[str, slice]:
         below, _, above = self.names(text)
         return {below: slice(0, 1), above: slice(2, 3)}
 
@@ -179,10 +179,10 @@ class LevelCounts(Histogram):
         places = pd.Index(self.typical[:-1], dtype=object).get_indexer(list(used)) % len(self.counts)
         return np.asarray(places[rows], np.intp)
 
-    def names(self, text: Text) -> list[str]:
+    def names(self, text: AsText) -> list[str]:
         return [*map(text, self.typical[:-1]), self.typical[-1]]
 
-    def sets(self, text: Text) -> dict[str, slice]:
+    def sets(self, text: AsText) -> dict[str, slice]:
         words = [*(repr(text(level)) for level in self.typical[:-1]), LESS_COMMON]
         return {word: slice(n, n + 1) for n, word in enumerate(words)}
 
