@@ -122,9 +122,9 @@ memory_mb: 512  # for the blocks in training on the CPU
 
 hydra:
   job:
-    name: train
+    name: train  # what Hydra calls the job
   # Microseconds keep apart the folders of commands that start together.
   run:
-    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}  # for the report and the .hydra files of a run
   sweep:
-    dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}
+    dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}  # the same for a sweep

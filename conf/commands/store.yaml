@@ -11,5 +11,5 @@ tracking:
 
 hydra:
   run:
-    dir: .
-  output_subdir: null
+    dir: .  # these commands need no folder from Hydra
+  output_subdir: null  # nor a .hydra folder
