@@ -144,3 +144,19 @@ def test_a_date_that_gives_the_target_away_is_named(leak):
         table["discharged"] = table.admitted.sample(frac=1, random_state=0).set_axis(table.index).where(table.target)
     with pytest.warns(deltasweep.Notice, match=r"Possible leak: .*data.drop=\[discharged\]"):
         trained(table, **{"train.epochs": 1})
+
+
+def test_training_rows_never_pass_for_new_ones_in_a_table_that_lacks_a_date(tmp_path):
+    table = stays(100, 4).assign(age=np.arange(100) % 47 + 0.5)
+    first, lacking = trained(table, **{"train.epochs": 2}), table.drop(columns="discharged")
+
+    found = deltasweep.evaluate(first.model, lacking)
+    assert "Without 'discharged', the rows that the model was trained on cannot be recognised" in found.verdict
+    assert "new rows" not in found.verdict
+    compared = deltasweep.compare(first, first, lacking)
+    assert compared.rows == 0
+    assert "the table lacks 'discharged'" in compared.verdict
+
+    start = str(save(first.model, tmp_path))
+    with pytest.raises(deltasweep.UserError, match="It reads 'discharged', which the table lacks"):
+        deltasweep.train(lacking, settings={"model.start": start}, track=False)

@@ -207,3 +207,10 @@ def test_the_command_logs_its_report_under_an_old_model(tmp_path):
     assert "Drift in 2 of 3 columns" in project.artifact(run, "report.html").read_text()
     said = project.run("predict", "input=later.csv", "output=out.csv", "model=models:/classes@best").stderr
     assert said.count("have drifted") == 1
+
+
+def test_a_model_without_summaries_is_watched_in_its_numbers_and_categories_alone():
+    folder = ROOT / "tests/model_format_3"
+    model, rows = replace(deltasweep.load(folder), summaries={}), pd.read_csv(folder / "expected.csv", dtype=str)
+    found = deltasweep.drift(model, pd.concat([rows] * 3))
+    assert set(found.tables["columns"]["column"]) == {"price", "code"}

@@ -13,7 +13,7 @@ from deltasweep.data.splits import Split
 from deltasweep.errors import UserError, redact
 from deltasweep.portable.model import Model, Part
 from deltasweep.settings import SplitSettings
-from deltasweep.support.wording import count
+from deltasweep.support.wording import count, listing
 
 Mask = NDArray[np.bool_]
 _FEWEST_IN_A_FOLD = 5
@@ -50,6 +50,8 @@ class Start:
         return np.isin(dataset.groups, dataset.groups[np.isin(dataset.fingerprints(), self.training_rows)])
 
     def split(self, dataset: Dataset, settings: SplitSettings, seed: int) -> Split:
+        if absent := listing(map(repr, dataset.absent_columns)):
+            raise self.refusal(f"It reads {absent}, which the table lacks.")
         known = self.knows(dataset)
         if not known.any():
             return dataset.split(settings, seed)

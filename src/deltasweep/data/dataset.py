@@ -91,6 +91,11 @@ class Dataset:
         """For each row, of its own or of those given, a hash of its features by which it is known in any file."""
         return _row_hashes(self.features if features is None else features, self.schema, exact=False)
 
+    @property
+    def absent_columns(self) -> list[str]:
+        """Those of a model that its table lacks. Without them, the fingerprints of its training rows do not match."""
+        return list(self.schema.absent(self.table.cells))
+
     @cached_property
     def digest(self) -> str:
         """A hash of all that training sees, whatever the file's format."""

@@ -29,6 +29,10 @@ class TwoFiles(Dataset):
     def in_test_file(self) -> NDArray[np.bool_]:
         return np.arange(len(self.labels)) >= len(self.first.labels)
 
+    @property
+    def absent_columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.first.absent_columns, *self.second.absent_columns]))
+
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(f"{self.first.digest} {self.second.digest}".encode()).hexdigest()[:32]

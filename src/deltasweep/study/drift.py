@@ -54,7 +54,9 @@ class NewRows:
 
     @cached_property
     def watched(self) -> dict[str, list[Watched]]:
-        return {column.name: list(self._watch(n, column)) for n, column in enumerate(self.model.schema.columns)}
+        """By column, without those of which the model remembers nothing."""
+        found = {column.name: list(self._watch(n, column)) for n, column in enumerate(self.model.schema.columns)}
+        return {name: aspects for name, aspects in found.items() if aspects}
 
     @cached_property
     def changes(self) -> dict[str, list[tuple[Watched, Change]]]:
@@ -110,17 +112,20 @@ class NewRows:
         aspects = [aspect for aspect in kind_of(column).aspects(self.model.schema, self.features) if aspect.put]
         for aspect in aspects:
             histogram = histogram_from(stored[aspect.name]) if stored else self._older_histogram(place, column)
+            if not histogram:
+                continue
             counts, gaps = histogram.count(aspect.values), int(aspect.values.isna().sum())
             new = unlike if aspect is aspects[0] else None
             yield Watched(column, aspect, histogram, shifts.shift_of(histogram, counts, gaps, new, aspect.text))
 
-    def _older_histogram(self, place: int, column: Column) -> Histogram:
+    def _older_histogram(self, place: int, column: Column) -> Histogram | None:
         rows = ASSUMED_ROWS if self.training_rows is None else len(self.training_rows)
         part = self.model.parts[0]
         filled = round(rows * (1 - column.gap_share))
         histogram = kind_of(column).older_histogram(part.encoder.codings[place], filled)
-        assert histogram  # the older formats have only numbers and categories
-        return histogram if self.model.schema.notation.format_1 else replace(histogram, gaps=rows - filled)
+        if not histogram or self.model.schema.notation.format_1:
+            return histogram
+        return replace(histogram, gaps=rows - filled)
 
     def _is_only_later(self, each: Watched, change: Change) -> bool:
         """New rows are expected to be later than the training rows. That alone is drift only if it has an effect."""

@@ -18,7 +18,7 @@ from deltasweep.evaluation.predictions import Predictions
 from deltasweep.portable.model import Model
 from deltasweep.study.contenders import Contender
 from deltasweep.study.scored_rows import ScoredRows
-from deltasweep.support.wording import count, joined
+from deltasweep.support.wording import count, joined, listing
 from deltasweep.tasks import Task, task_of
 
 _SHARED_TEST = 0.5  # of the smaller test set; with less in common, the out-of-fold rows are used too
@@ -58,6 +58,7 @@ def in_table(a: Contender, b: Contender, ours: Dataset, theirs: Dataset) -> Fair
     is_known, are_copies = np.zeros_like(is_fair), False
     for contender, dataset, rows in sides:
         if (known := contender.training_rows) is not None:
+            _require_its_columns(contender, dataset)
             is_known |= np.isin(dataset.fingerprints()[rows], known)
             are_copies |= matches_are_copies(dataset.features, dataset.labels, dataset.fingerprints, known)
     unknown = [(contender, dataset) for contender, dataset, _ in sides if contender.training_rows is None]
@@ -80,6 +81,11 @@ def in_table(a: Contender, b: Contender, ours: Dataset, theirs: Dataset) -> Fair
         names = joined([contender.name for contender, _ in unknown])
         found.alarms.append(f"The training rows of {names} are not known. This is fair only if the table has none.")
     return replace(found, name="rows") if unknown else found
+
+
+def _require_its_columns(contender: Contender, dataset: Dataset) -> None:
+    if absent := listing(map(repr, dataset.absent_columns)):
+        raise NoFairRows(f"the table lacks {absent}, so the rows that {contender.name} trained on cannot be recognised")
 
 
 def _known_as(are_copies: bool) -> str:
@@ -110,8 +116,9 @@ def as_stored(a: Contender, b: Contender) -> FairRows:
     else:
         name = "held-out rows"
         cautions.append(
-            "They have no test predictions in common, so out-of-fold ones are used. Those come from the folds' "
-            "networks, and flatter a sweep's winner, which was picked on them. A table of new rows is a better judge."
+            f"They have {'few' if is_test.any() else 'no'} test predictions in common, so out-of-fold ones are used. "
+            "Those come from the folds' networks, and flatter a sweep's winner, which was picked on them. A table of "
+            "new rows is a better judge."
         )
 
     groups = min((pd.factorize(each["group"])[0] for each in (ours, theirs)), key=np.max)  # the coarser

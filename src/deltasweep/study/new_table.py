@@ -14,7 +14,7 @@ from deltasweep.study.findings import Sentences
 from deltasweep.study.result import Verdict
 from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.study.summary import score_table
-from deltasweep.support.wording import as_text
+from deltasweep.support.wording import as_text, listing
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,7 +53,7 @@ def evaluate_on(
     known = np.empty(0, np.uint64) if training_rows is None else training_rows
     matches = np.isin(dataset.fingerprints(), known)
     is_known = matches & matches_are_copies(dataset.features, dataset.labels, dataset.fingerprints, known)
-    all_are_new = training_rows is not None and not matches.any()
+    all_are_new = training_rows is not None and not matches.any() and not dataset.absent_columns
     shown = ScoredRows.of("new rows" if all_are_new else "rows", dataset, everything, model, by)
     metrics = shown.card.metrics("test_")
     sentences = Sentences(how_good=[shown.how_good()], cautions=shown.cautions())
@@ -65,6 +65,12 @@ def evaluate_on(
         )
         return ScoredTable(shown, metrics, sentences)
     metrics["overlap_rows"] = overlap = int(is_known.sum())
+    if dataset.absent_columns:
+        sentences.alarms.append(
+            f"Without {listing(map(repr, dataset.absent_columns))}, the rows that the model was trained on cannot be "
+            "recognised. If this table holds some of those, its scores flatter the model."
+        )
+        return ScoredTable(shown, metrics, sentences)
     if overlap:
         sentences.alarms.append(
             f"{overlap:,} of these {len(everything):,} rows match rows that the model was trained on, so the scores "
