@@ -160,3 +160,14 @@ def test_training_rows_never_pass_for_new_ones_in_a_table_that_lacks_a_date(tmp_
     start = str(save(first.model, tmp_path))
     with pytest.raises(deltasweep.UserError, match="It reads 'discharged', which the table lacks"):
         deltasweep.train(lacking, settings={"model.start": start}, track=False)
+
+
+@pytest.mark.parametrize(
+    ("last", "first_level"), [("2021-01-09", "2021-01-01"), ("2021-09-01", "2021-01"), ("2024", "2021")]
+)
+def test_subgroups_by_a_date_are_days_months_or_years(result, last, first_level):
+    rows = stays(120, 6).assign(admitted=pd.date_range("2021-01-01", last, 120, tz=START.tz))
+    found = deltasweep.evaluate(result.model, rows, settings={"evaluate.by": ["admitted"]})
+    levels = found.tables["subgroups"]["level"].unique()
+    assert levels[0] == first_level
+    assert 4 <= len(levels) <= 12

@@ -75,6 +75,8 @@ def test_each_task_keeps_the_coding_of_its_target(data, model):
     [
         (NEW, {"model": {"hidden": [8]}}, r"It has 'model.hidden=\[5\]', not \[8\]"),
         (NEW.drop(columns="age"), {}, "'age'"),
+        (NEW, {"data": {"event": "smoker"}}, "data.event needs a model of the time to an event"),
+        (NEW, {"data": {"task": "regression"}}, "task is classification, not regression"),
         (NEW.replace({"no": "maybe"}), {}, "maybe"),
         (OLD, {"train": {"patience": 3}}, "train.patience chooses .* too few rows are new"),
     ],

@@ -37,7 +37,7 @@ def read_subgroups(dataset: Dataset, names: Sequence[str], settings: DataSetting
 def _read(dataset: Dataset, name: str, settings: DataSettings) -> pd.Series:
     for column in dataset.schema.columns:
         if plain_text(column.name) == plain_text(name):
-            return kind_of(column).shown(dataset.features[column.name].reset_index(drop=True))
+            return kind_of(column).for_subgroups(dataset.features[column.name].reset_index(drop=True))
 
     notation, cells = dataset.schema.notation, dataset.table.cells[name]
     column = as_categories(name, dataset.table, settings)

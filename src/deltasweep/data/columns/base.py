@@ -177,6 +177,10 @@ class Kind(ABC, Generic[ItsCoding]):
         """The values as the user would write them."""
         return values
 
+    def for_subgroups(self, values: pd.Series) -> pd.Series:
+        """By row, the number or the name by which `evaluate.by` sorts it."""
+        return self.shown(values)
+
     def hashable(self, values: pd.Series, notation: Notation, exact: bool) -> Any:
         """The values without what depends on the file's format, nor, unless `exact`, on the program that saved it."""
         return values

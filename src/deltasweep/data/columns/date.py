@@ -36,6 +36,7 @@ from deltasweep.support.wording import count
 _SAMPLE = 200  # distinct cells by which a column is judged
 _NEIGHBOURS = 4  # date columns on each side, to which the days are counted
 _PLAIN = EncodeSettings(scaling="robust", clip=3)
+_MOST_PERIODS = 12  # as subgroups
 _FARTHEST = 3 * YEAR  # beyond the training dates, or half their range if that is less
 _BIRTH = re.compile(r"(?i)birth|born|(^|[\W_])dob($|[\W_])")  # such a date stands for an age, not for the row's time
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -212,6 +213,17 @@ class Date(Kind[DateCoding]):
 
     def shown(self, values: pd.Series) -> pd.Series:
         return values.map(self.text, na_action="ignore")
+
+    def for_subgroups(self, values: pd.Series) -> pd.Series:
+        """Days, or months or years where those would be too many. For a time of day, hours."""
+        texts = self.shown(values).astype(object)
+        if self.column.time_of_day:
+            return texts.map(lambda time: f"{time[:2]}:00", na_action="ignore").astype(object)
+        for example in ("2024-01-31", "2024-01", "2024"):
+            periods = texts.str[: len(example)]
+            if periods.nunique() <= _MOST_PERIODS:
+                break
+        return periods
 
     def hashable(self, values: pd.Series, notation: Notation, exact: bool) -> Any:
         """A workbook keeps no more than milliseconds."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from deltasweep.data.columns.census import markers_for
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
+from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.schema import Column, Target
 from deltasweep.settings import DataSettings
@@ -44,6 +45,13 @@ class TargetKind(ABC):
     def as_named_in(self, table: Table) -> Target:
         """A second file may write the names in another letter case."""
         return replace(self.target, column=table.find(self.target.column, "data.target"))
+
+    def refuse_another_task(self, settings: DataSettings) -> None:
+        """For a trained model's target, whose task no key can change."""
+        if settings.event:
+            raise UserError("data.event needs a model of the time to an event, and this is none. Leave it out.")
+        if settings.task not in ("auto", self.target.kind):
+            raise UserError(f"The model's task is {self.target.kind}, not {settings.task}. Leave data.task out.")
 
     def in_table(self, table: Table, settings: DataSettings, notation: Notation) -> Found:
         """A trained model's target, under another table's column names, markers and positive labels."""

@@ -67,6 +67,7 @@ class Classes(TargetKind):
         return spelling_notices(column, count_spellings(distinct, column.as_written, notation), notation)
 
     def in_table(self, table: Table, settings: DataSettings, notation: Notation) -> Found:
+        self.refuse_another_task(settings)
         target, _ = super().in_table(table, settings, notation)
         if not settings.positive:
             return target, []

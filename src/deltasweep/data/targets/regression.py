@@ -47,6 +47,7 @@ class Numbers(TargetKind):
         return labelled, values[labelled]
 
     def in_table(self, table: Table, settings: DataSettings, notation: Notation) -> Found:
+        self.refuse_another_task(settings)
         if settings.positive:
             raise UserError("data.positive needs a model of two classes, and this one predicts a number.")
         return super().in_table(table, settings, notation)
