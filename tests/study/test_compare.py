@@ -14,6 +14,7 @@ from support import ROOT, Project, patients
 import deltasweep
 from deltasweep.study.contenders import Contender
 from deltasweep.study.pairing import pair_on_rows
+from deltasweep.tracking.promotion import _on_the_test_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 ROWS = patients(500).assign(weight=lambda table: table.weight + np.arange(500) / 1e5)  # no two rows are equal
@@ -136,3 +137,13 @@ def test_the_command_compares_old_and_new_runs_sweeps_and_folders(tmp_path, no_r
     assert "no held-out predictions" in compared(ROOT / "tests/model_format_1")["verdict"][0]
     assert "no training run" in project.refuses("compare", f"a={'a' * 32}", f"b={new.info.run_id}")
     assert "a= and b=" in project.refuses("compare", f"a={new.info.run_id}")
+
+
+def test_a_model_of_the_time_to_an_event_faces_the_holder_on_a_test_file(tmp_path):
+    rows = ROWS.assign(days=np.random.default_rng(0).exponential(100, len(ROWS)))
+    rows[300:].to_csv(tmp_path / "new.csv", index=False)
+    result = train(rows[:300], "days", data__event="target", split__test_path=str(tmp_path / "new.csv"))
+    (findings,) = result.findings
+    found = _on_the_test_rows(findings, findings.test, Contender("holder", result.model, findings.training_rows))
+    assert found.rows == 200
+    assert found.metrics["a_log_loss"] == pytest.approx(result.metrics["test_log_loss"])

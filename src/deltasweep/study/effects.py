@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.candidates.split_dataset import SplitDataset
-from deltasweep.data.columns import contrasts
+from deltasweep.data.columns import contrasts, kind_of
 from deltasweep.data.columns.base import MISSING, Contrast
 from deltasweep.evaluation.effects import MOST_WORK
 from deltasweep.evaluation.metrics import FEWEST_GROUPS
@@ -97,9 +97,19 @@ def _limits(
         return ["no interval: the table is too large"] * len(terms)
     weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
     kept = weights > 0
-    x, y = encoder.encode(data.features[kept]), kind.targets(dataset.labels[rows][kept])
+    x, y = _as_trained_on(data, settings)[kept], kind.targets(dataset.labels[rows][kept])
     changes = np.nan_to_num([term.change for term in terms])
     return kind.intervals(x, y, weights[kept], _independent_units(data)[kept], changes)
+
+
+def _as_trained_on(data: SplitDataset, settings: Settings) -> NDArray[np.float64]:
+    """A coding that has learnt from these rows' targets would rob the other columns, so it comes out of fold."""
+    encoder, taught, rows = data.encoder(settings.encode, 0), data.taught(0), data.rows_of(0)
+    x = np.array(encoder.encode(data.features), np.float64)
+    for place, (column, coding) in enumerate(zip(rows.schema.columns, encoder.codings, strict=True)):
+        if taught.any() and (own := kind_of(column).own_inputs(coding, rows, settings.encode)) is not None:
+            x[np.ix_(taught, encoder.input_columns == place)] = own
+    return x
 
 
 def _independent_units(data: SplitDataset) -> NDArray[np.int64]:

@@ -116,9 +116,9 @@ def as_stored(a: Contender, b: Contender) -> FairRows:
     else:
         name = "held-out rows"
         cautions.append(
-            f"They have {'few' if is_test.any() else 'no'} test predictions in common, so out-of-fold ones are used. "
-            "Those come from the folds' networks, and flatter a sweep's winner, which was picked on them. A table of "
-            "new rows is a better judge."
+            "Too few of their stored test predictions can be paired, so out-of-fold ones are used. Those come from "
+            "the folds' networks, and flatter a sweep's winner, which was picked on them. A table of new rows is a "
+            "better judge."
         )
 
     groups = min((pd.factorize(each["group"])[0] for each in (ours, theirs)), key=np.max)  # the coarser

@@ -1,6 +1,6 @@
 """Whether the new model takes the alias of `tracking.register` from the version that has it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.study.contenders import Contender
@@ -67,5 +67,6 @@ def _on_the_test_rows(findings: WinnerFindings, test: ScoredRows, holder: Stored
     new = Contender("the new model", test.model, findings.data.training_rows())
     old = Contender("the holder", holder.model, holder.training_rows)
     if isinstance(test.dataset, TwoFiles):  # the cells are in the second file's own table
-        return pair_on_rows(new, old, test.dataset.second, test.rows - len(test.dataset.first.labels))
+        second = replace(test.dataset.second, target=test.dataset.target)  # with what training added, such as horizons
+        return pair_on_rows(new, old, second, test.rows - len(test.dataset.first.labels))
     return pair_on_rows(new, old, test.dataset, test.rows)
