@@ -21,7 +21,7 @@ ui: $(VENV)/.installed
 	@$(BIN)/deltasweep ui $(ARGS)
 
 test-fast: $(VENV)/.installed
-	$(PYTEST) -m 'not slow and not soak' $(ARGS)
+	$(PYTEST) -m 'not studies and not slow and not soak' $(ARGS)
 
 test: $(VENV)/.installed
 	$(PYTEST) -m 'not soak' $(ARGS)

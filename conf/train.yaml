@@ -50,7 +50,8 @@ encode:
   min_count: 5  # categories with fewer training rows are pooled
   periods: 12  # for data.event: time is cut into this many periods, each with its own hazard
 
-model:  # conf/model has the other keys
+# conf/model has the other keys of the model.
+model:
   start: null  # a model's URI or folder, to go on from its weights and encoding
 
 train:

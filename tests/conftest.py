@@ -14,6 +14,7 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 PROGRAM_FIXTURES = {"browser", "postgresql_programs"}
+STUDY_FOLDERS = {"api", "candidates", "report", "study", "tasks"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
@@ -21,6 +22,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if PROGRAM_FIXTURES & set(item.fixturenames):
             item.add_marker("programs")
+        if item.path.parent.name in STUDY_FOLDERS:
+            item.add_marker("studies")
 
 
 @pytest.fixture(scope="module")

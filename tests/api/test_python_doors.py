@@ -35,6 +35,7 @@ assert mlflow.get_run(tracked.run_id).data.metrics.items() > tracked.metrics.ite
 """
 
 
+@pytest.mark.soak
 def test_a_script_without_a_main_guard_keeps_its_process_and_its_own_run(project, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     command = [sys.executable, tmp_path / "script.py"]
@@ -42,6 +43,7 @@ def test_a_script_without_a_main_guard_keeps_its_process_and_its_own_run(project
     assert (finished.returncode, finished.stdout) == (0, ""), finished.stderr
 
 
+@pytest.mark.soak
 def test_a_notebook_trains_shows_the_report_and_loads_the_model(project):
     from jupyter_client.manager import KernelManager
 
@@ -68,6 +70,7 @@ def test_a_notebook_trains_shows_the_report_and_loads_the_model(project):
         manager.shutdown_kernel(now=True)
 
 
+@pytest.mark.soak
 def test_the_pipeline_scripts_and_a_report_that_fails(project):
     table = patients()
     table.to_csv(project.folder / "t.csv", index=False)

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.slow
 README = (ROOT / "README.md").read_text()
 
 
+@pytest.mark.soak
 def test_the_readmes_commands_run_from_a_wheel(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     site, folder = tmp_path / "site", tmp_path / "empty"

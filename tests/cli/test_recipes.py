@@ -120,6 +120,7 @@ def test_a_start_of_zeros_learns_nothing(project, no_report, title):
     assert scores["random"] > 0.75
 
 
+@pytest.mark.soak
 def test_a_launcher_and_a_resumed_sweep_refit_alike(project, no_report):
     sweep = ["train", "-m", "data.path=patients.csv", "train.lr=0.1,1", "train.epochs=20", "train.patience=5"]
     sweep += ["train.refit=all", "evaluate.learning_curve=true", "--json"]

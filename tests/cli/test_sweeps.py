@@ -60,6 +60,7 @@ def test_the_parent_holds_the_leaderboard_and_figures_and_jobs_keep_their_folder
 
 
 @pytest.mark.parametrize("launcher", ["basic", "joblib", "submitit_local"])
+@pytest.mark.soak
 def test_another_launcher_gives_the_same_parent_children_and_winner(swept, project, launcher):
     # Each of submitit's jobs is a process that imports PyTorch, so it gets a part of the grid.
     grid = ["train", "-m", "train.lr=0.1,0.3", "train.l2_lambda=1"] if launcher == "submitit_local" else GRID
@@ -106,6 +107,7 @@ def test_a_search_runs_its_budget_past_diverged_trials(project):
     assert project.artifact(parent, "figures/swept_keys.png").exists()
 
 
+@pytest.mark.soak
 def test_children_can_be_compared_in_the_ui(browser, swept):
     from playwright.sync_api import expect
 

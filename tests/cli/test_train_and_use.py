@@ -195,7 +195,7 @@ def test_a_model_of_format_1_still_predicts_what_it_did():
         (
             "model.json",
             lambda content: content.replace(b'"format_version": 1', b'"format_version": 4'),
-            "format 3.*Upgrade",
+            "format 4.*Upgrade",
         ),
     ],
 )

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.slow
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
+@pytest.mark.soak
 def test_a_cluster_shows_its_curves_and_gives_the_local_blend_of_a_number(tmp_path, monkeypatch):
     """Its workers cannot import the user's functions."""
     from distributed import Client

@@ -48,6 +48,7 @@ def in_a_new_process(config):
         return pool.submit(measure, config).result()
 
 
+@pytest.mark.soak
 def test_many_categories_stay_within_the_estimate_and_their_zeros_are_not_stored(tmp_path):
     data = table(tmp_path / "table.csv", rows=20_000, numbers=3, postcodes=1_000)
     peak, estimate = in_a_new_process({"data": data, "train": {"epochs": 2}})
@@ -55,6 +56,7 @@ def test_many_categories_stay_within_the_estimate_and_their_zeros_are_not_stored
     assert peak < 6 * 16_000 * 1_000 * 4  # the folds' rows alone, with their zeros
 
 
+@pytest.mark.soak
 def test_dense_rows_and_a_wide_network_stay_within_the_estimate_which_is_not_far_above(tmp_path):
     data = table(tmp_path / "table.csv", rows=20_000, numbers=8, postcodes=3)
     config = {"data": data, "encode": {"bins": 30}, "model": {"hidden": [100]}, "train": {"epochs": 2, "dropout": 0.1}}

@@ -62,6 +62,7 @@ def sweep_resume_and_predict(project):
     assert not any(PASSWORD in text for text in seen + [path.read_text("latin-1") for path in files])
 
 
+@pytest.mark.soak
 def test_on_an_mlflow_server_that_serves_artifacts_and_then_dies(project, monkeypatch):
     port = free_port()
     server = [BIN / "mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", "1"]
