@@ -38,6 +38,7 @@ def test_the_readmes_commands_run_from_a_wheel(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::deltasweep.Notice")
+@pytest.mark.soak
 def test_the_python_examples_run(project):
     patients().rename(columns={"target": "outcome"}).to_csv(project.folder / "patients.csv", index=False)
     patients(seed=1).to_csv(project.folder / "new_patients.csv", index=False)

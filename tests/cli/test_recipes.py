@@ -11,7 +11,7 @@ from support import ROOT, patients
 
 import deltasweep
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.soak
 
 SECTIONS = dict(re.findall(r"(?ms)^## ([^\n]+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/recipes.md").read_text()))
 HOSPITALS = ["Cleveland", "Hungary", "Switzerland", "VA Long Beach"]
@@ -120,7 +120,6 @@ def test_a_start_of_zeros_learns_nothing(project, no_report, title):
     assert scores["random"] > 0.75
 
 
-@pytest.mark.soak
 def test_a_launcher_and_a_resumed_sweep_refit_alike(project, no_report):
     sweep = ["train", "-m", "data.path=patients.csv", "train.lr=0.1,1", "train.epochs=20", "train.patience=5"]
     sweep += ["train.refit=all", "evaluate.learning_curve=true", "--json"]

@@ -56,6 +56,7 @@ def new_rows():
 
 
 @pytest.mark.parametrize("task", TASKS)
+@pytest.mark.soak
 def test_a_blend_gives_the_same_answers_everywhere(project, browser, no_report, task):
     import mlflow.pyfunc
 

@@ -27,7 +27,7 @@ from deltasweep.tracking.location import Location
 from deltasweep.tracking.store.connection import Store, owner_tags
 from deltasweep.tracking.store.faults import explained
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_report")]
+pytestmark = [pytest.mark.soak, pytest.mark.usefixtures("no_report")]
 
 SHORT = ["train.epochs=20", "split.folds=2", "tracking.curve_points=5"]
 
@@ -36,7 +36,6 @@ def open_store(uri):
     return Store(Location.of(TrackingSettings(uri=str(uri))))
 
 
-@pytest.mark.soak
 def test_ctrl_c_keeps_finished_runs_and_prints_the_command_that_resumes(project):
     endless = ["train", "train.lr=interval(0.1,1)", "search.trials=10000", *SHORT]
     process = project.start(*endless)
@@ -50,7 +49,6 @@ def test_ctrl_c_keeps_finished_runs_and_prints_the_command_that_resumes(project)
     assert shlex.split(error.splitlines()[-1]) == ["deltasweep", *endless, f"tracking.resume={parent.info.run_id}"]
 
 
-@pytest.mark.soak
 def test_sigterm_marks_a_run_killed_and_a_live_run_is_left_alone(project):
     process = project.start("train", "train.epochs=100000", "train.batch_size=8")
     wait_until(lambda: project.ids("RUNNING"))
@@ -132,7 +130,6 @@ def test_workspaces_are_a_servers_matter(project):
     assert "an mlflow server that has them" in project.refuses("runs", f"tracking.uri=sqlite:///{shared}", env=switch)
 
 
-@pytest.mark.soak
 def test_a_full_disk_gives_failed_with_the_cause(project):
     """Files are capped at a size that the model's weights pass, and the database does not."""
     cap = 3 * 2**20

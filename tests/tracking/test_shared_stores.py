@@ -21,7 +21,7 @@ from deltasweep.tracking.calls import Outline, Record, Writer
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store.faults import explained
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_report")]
+pytestmark = [pytest.mark.soak, pytest.mark.usefixtures("no_report")]
 
 PASSWORD = "tr0ub4dor"
 
@@ -62,7 +62,6 @@ def sweep_resume_and_predict(project):
     assert not any(PASSWORD in text for text in seen + [path.read_text("latin-1") for path in files])
 
 
-@pytest.mark.soak
 def test_on_an_mlflow_server_that_serves_artifacts_and_then_dies(project, monkeypatch):
     port = free_port()
     server = [BIN / "mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", "1"]
