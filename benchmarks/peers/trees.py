@@ -1,6 +1,9 @@
 """What an analyst would run on a table. Each returns the probabilities or the values of the test rows."""
 
+import subprocess
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -58,6 +61,18 @@ def linear(X, y, X_test, has_classes):
     logistic = LogisticRegressionCV(Cs=np.logspace(-3, 3, 7), scoring="neg_log_loss", max_iter=1000)
     model = make_pipeline(encoder, logistic if has_classes else RidgeCV(np.logspace(-3, 3, 13)))
     return said(model.fit(X, y), X_test, has_classes)
+
+
+def autogluon(python, X, y, X_test, has_classes):
+    """`python` is that of an environment with AutoGluon."""
+    script = Path(__file__).with_name("autogluon_trees.py")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        X.assign(target=y).to_csv(folder / "train.csv", index=False)
+        X_test.to_csv(folder / "test.csv", index=False)
+        subprocess.run([python, "-I", script, folder, "classes" if has_classes else "number"], check=True)
+        outputs = pd.read_csv(folder / "said.csv").to_numpy()
+    return outputs / outputs.sum(1, keepdims=True) if has_classes else outputs  # they sum to 1 only in float32
 
 
 def behind_skrub(trees, X, y, X_test, has_classes):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -69,27 +70,28 @@ def _is_mostly_zeros(features: pd.DataFrame, encoder: Encoder) -> bool:
 def _inputs(data: SplitDataset, settings: Settings, fold: int, width: int) -> Pieces:
     """Where a coding has learnt from the target, the fold's training rows get the inputs that it made out of fold."""
     encoder, training = data.encoder(settings.encode, fold), data.rows_of(fold)
-    columns = zip(training.schema.columns, encoder.codings, strict=True)
     is_training = data.taught(fold)
-    own_inputs = [
-        kind_of(column).own_inputs(coding, training, settings.encode) if is_training.any() else None
-        for column, coding in columns
-    ]
     places = np.cumsum(is_training) - 1  # of each row among those
+    own_inputs = {
+        column.name: kind_of(column).own_inputs(coding, training, settings.encode) if is_training.any() else None
+        for column, coding in zip(training.schema.columns, encoder.codings, strict=True)
+    }
+    runs = groupby(encoder.codings, lambda coding: None if own_inputs[coding.column] is None else coding.column)
+    parts = [(Encoder(tuple(codings)), None if name is None else own_inputs[name]) for name, codings in runs]
 
     at_once = max(1, CELLS_AT_ONCE // max(1, width))
     for start in range(0, len(data.features), at_once):
         rows = slice(start, start + at_once)
         features, is_own = data.features.iloc[rows], is_training[rows]
         x, first = np.zeros((len(features), width), np.float32), 0
-        for coding, own in zip(encoder.codings, own_inputs, strict=True):
-            inputs = x[:, first : first + coding.width]
-            first += coding.width
+        for part, own in parts:
+            inputs = x[:, first : first + part.width]
+            first += part.width
             if own is None:
-                inputs[:] = coding.inputs(features)
+                inputs[:] = part.encode(features)
             else:
                 inputs[is_own] = own[places[rows][is_own]]
-                inputs[~is_own] = coding.inputs(features[~is_own])
+                inputs[~is_own] = part.encode(features[~is_own])
         yield x
 
 

@@ -29,7 +29,14 @@ _FEWEST_MISSED = 5
 
 def as_codes(features: pd.DataFrame) -> Codes:
     """Shape (column, row): each cell's rank among its column's values, with -1 for a gap."""
-    return np.array([pd.factorize(column, sort=True)[0] for _, column in features.items()], dtype=np.int64)
+    return np.array([_ranks(column) for _, column in features.items()], dtype=np.int64)
+
+
+def _ranks(column: pd.Series) -> Codes:
+    if column.dtype != np.float64:
+        return np.asarray(pd.factorize(column, sort=True)[0])
+    values = column.to_numpy()  # NumPy sorts numbers faster than pandas hashes them
+    return np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])
 
 
 def _identical(codes: Codes) -> Codes:
@@ -38,6 +45,8 @@ def _identical(codes: Codes) -> Codes:
     numbers: Codes = np.where(is_empty, np.cumsum(is_empty), 0)
     for column in codes:
         numbers = pd.factorize(numbers * (column.max() + 2) + column + 1)[0]
+        if numbers.max() == len(numbers) - 1:  # all rows differ already
+            break
     return numbers
 
 
@@ -147,15 +156,16 @@ def giveaways(schema: Schema, features: pd.DataFrame, labels: Codes, groups: Cod
     """A notice for each column whose order alone, or that of a clue in it, sorts the classes apart."""
     _, one_of_each_group = np.unique(groups, return_index=True)
     rows = np.random.default_rng(0).permutation(one_of_each_group)  # so that ties come in a random order
+    features, labels = features.iloc[rows], labels[rows]
     notices = []
     for column in schema.columns:
         kind = kind_of(column)
-        clues = kind.clues(features[column.name].iloc[rows], labels[rows])
+        clues = kind.clues(features[column.name], labels)
         findings = [(f"{column.name!r} alone gives the target away{how}", clue) for how, clue in clues]
         for aspect in kind.aspects(schema, features)[1:]:
-            findings.append((f"{aspect.name!r} gives the target away", aspect.values.iloc[rows]))
+            findings.append((f"{aspect.name!r} gives the target away", aspect.values))
         for finding, clue in findings:
-            if _sorts_classes_apart(pd.factorize(clue, sort=True)[0], labels[rows]):
+            if _sorts_classes_apart(_ranks(clue), labels):
                 drop = override("data.drop", [column.name])
                 notices.append(f"Possible leak: {finding}. If it is not known at the time of a prediction, add {drop}.")
                 break

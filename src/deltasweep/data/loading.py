@@ -11,7 +11,7 @@ from deltasweep.data import leaks
 from deltasweep.data.columns import KINDS, kind_of, with_profiles
 from deltasweep.data.columns.census import RawColumn, as_numbers
 from deltasweep.data.columns.choice import choose_kind
-from deltasweep.data.columns.number import notation_of, read_features
+from deltasweep.data.columns.number import Parsed, notation_of, read_features
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.follow_up import follow_up_notices
 from deltasweep.data.leaks import Groups, read_groups
@@ -50,7 +50,7 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
 
     has_label, _ = target_kind(target).read(table, notation, settings)
     labelled = replace(table, cells=table.cells[has_label])
-    schema, column_notices = _find_schema(labelled, names, settings, notation)
+    schema, column_notices, parsed = _find_schema(labelled, names, settings, notation)
     notices += column_notices
     if not schema.columns:
         raise UserError(" ".join([f"{table.name} has no column left to learn from.", *notices]))
@@ -58,7 +58,7 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     may_hide_a_class = not all(Notation().number(level) is not None for level in target.class_of)
     notices += gap_word_notices([c for c in categories if may_hide_a_class or c.name != target.column], table.cells)
 
-    dataset = labelled_rows(table, schema, target, settings, group)
+    dataset = labelled_rows(table, schema, target, settings, group, parsed)
     about_rows = dataset.notices[len(table.notices) :]
     notices = [*follow_up_notices(dataset), *table.notices, *notices, *about_rows, *_giveaways(dataset)]
     return replace(dataset, schema=with_profiles(schema, dataset.features), notices=notices)
@@ -113,14 +113,16 @@ def _is_asked_for(time: RawColumn) -> bool:
 
 def _find_schema(
     table: Table, names: list[str], settings: DataSettings, notation: Notation
-) -> tuple[Schema, list[str]]:
-    columns, notices = [], []
+) -> tuple[Schema, list[str], Parsed]:
+    columns, notices, parsed = [], [], {}
     for name in names:
-        column, about_it = choose_kind(RawColumn(name, table, settings, notation))
+        raw = RawColumn(name, table, settings, notation)
+        column, about_it = choose_kind(raw)
         notices += about_it
         if column:
             columns.append(column)
-    return Schema(tuple(columns), notation), notices
+            parsed[name] = kind_of(column).parsed(raw)
+    return Schema(tuple(columns), notation), notices, parsed
 
 
 def _giveaways(dataset: Dataset) -> list[str]:
@@ -135,7 +137,14 @@ def known_levels(schema: Schema, target: Target) -> KnownLevels:
     return {target.column: list(target.class_of), **{column.name: list(column.spellings) for column in listed}}
 
 
-def labelled_rows(table: Table, schema: Schema, target: Target, settings: DataSettings, group: str | None) -> Dataset:
+def labelled_rows(
+    table: Table,
+    schema: Schema,
+    target: Target,
+    settings: DataSettings,
+    group: str | None,
+    parsed: Parsed | None = None,
+) -> Dataset:
     """Read the rows that have a label by a schema that is already known."""
     notation = schema.notation
     table = without_weight_0(_without_totals(table, notation), notation, settings)
@@ -153,7 +162,7 @@ def labelled_rows(table: Table, schema: Schema, target: Target, settings: DataSe
         column = as_numbers(table.find(settings.weight, "data.weight"), table, settings)
         weights = read_weights(table, column, notation, settings)
         others.append(column)
-    features = read_features(table, schema, settings, others)
+    features = read_features(table, schema, settings, others, parsed)
 
     repeats, notice = leaks.group_repeats(leaks.as_codes(features))
     if notice:

@@ -19,7 +19,6 @@ from deltasweep.data.reading.table import Table, read_table, table_of
 from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
 from deltasweep.portable.model import Model, Progress
-from deltasweep.portable.parts import distinct_encoders
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import DataSettings
 from deltasweep.support.wording import count, listing
@@ -118,18 +117,19 @@ def _warnings(table: Table, settings: DataSettings, doubts: list[Doubt]) -> list
 
 def find_doubts(model: Model, cells: pd.DataFrame, features: pd.DataFrame) -> list[Doubt]:
     """The rows whose predictions deserve less trust."""
-    doubts = list(_nearly_empty(model, features))
-    encoders, _ = distinct_encoders(model.parts)
+    gaps = features.isna().to_numpy()
+    doubts = list(_nearly_empty(model, gaps))
     absent = model.schema.absent(cells)
-    for n, (column, its_cells) in enumerate(zip(model.schema.columns, model.schema.cells(cells), strict=True)):
-        values = features[column.name]
+    columns = zip(model.schema.columns, model.schema.cells(cells), features.items(), strict=True)
+    for n, (column, its_cells, (_, values)) in enumerate(columns):
         if column.name in absent:
             doubts.append(Doubt(np.ones(len(values), bool), f"absent column: {column.name}", absent[column.name]))
             continue
-        doubts += _wholly_empty(column, values)
-        doubts += _unusual_gaps(model, column, values)
-        doubts += kind_of(column).doubts([encoder.codings[n] for encoder in encoders], its_cells, values)
-        doubts += kind_of(column).doubts_beside(encoders[0].codings[n], features)
+        kind, codings = kind_of(column), [encoder.codings[n] for encoder in model.encoders]
+        doubts += _wholly_empty(column, gaps[:, n])
+        doubts += _unusual_gaps(model, column, gaps[:, n])
+        doubts += kind.doubts(codings, its_cells, values)
+        doubts += kind.doubts_beside(codings[0], features)
     return doubts
 
 
@@ -142,8 +142,8 @@ def _marks(doubts: list[Doubt], rows: int) -> NDArray[np.object_]:
     return texts
 
 
-def _nearly_empty(model: Model, features: pd.DataFrame) -> Iterator[Doubt]:
-    filled = features.notna().to_numpy().sum(1)
+def _nearly_empty(model: Model, gaps: NDArray[np.bool_]) -> Iterator[Doubt]:
+    filled = (~gaps).sum(1)
     usual = sum(1 - column.gap_share for column in model.schema.columns)
     empty = filled == 0
     if empty.any():
@@ -155,8 +155,7 @@ def _nearly_empty(model: Model, features: pd.DataFrame) -> Iterator[Doubt]:
         yield Doubt(sparse, "nearly empty row", warning)
 
 
-def _unusual_gaps(model: Model, column: Column, values: pd.Series) -> Iterator[Doubt]:
-    gaps = values.isna().to_numpy()
+def _unusual_gaps(model: Model, column: Column, gaps: NDArray[np.bool_]) -> Iterator[Doubt]:
     if gaps.any() and (effect := model.rule.about_a_gap(column)):
         how_often = "seldom" if column.gap_share else "never"
         warning = (
@@ -165,8 +164,8 @@ def _unusual_gaps(model: Model, column: Column, values: pd.Series) -> Iterator[D
         yield Doubt(gaps, f"unusual gap: {column.name}", warning)
 
 
-def _wholly_empty(column: Column, values: pd.Series) -> Iterator[Doubt]:
+def _wholly_empty(column: Column, gaps: NDArray[np.bool_]) -> Iterator[Doubt]:
     """In so many rows that it is no chance, of a column that was mostly filled in training."""
-    if len(values) >= _MANY_ROWS and column.gap_share < 0.5 and values.isna().all():
+    if len(gaps) >= _MANY_ROWS and column.gap_share < 0.5 and gaps.all():
         warning = f"{column.name!r} is empty in every row, so the model fills in a typical value."
-        yield Doubt(np.ones(len(values), bool), f"empty column: {column.name}", warning)
+        yield Doubt(gaps, f"empty column: {column.name}", warning)

@@ -1,12 +1,14 @@
 """Fitted preprocessing of the columns. `deltasweep.data` fits it."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .columns.base import Coding
+from .columns.base import Coder, Coding
 from .columns.category import CategoryCoding
 from .columns.number import FARTHEST, NumberCoding, ramps
 from .regression import LARGEST_LOG, TargetCoding
@@ -18,7 +20,7 @@ __all__ = ["FARTHEST", "LARGEST_LOG", "CategoryCoding", "Encoder", "NumberCoding
 class Encoder:
     codings: tuple[Coding, ...]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(coding.width for coding in self.codings)
 
@@ -30,7 +32,11 @@ class Encoder:
     def encode(self, features: pd.DataFrame) -> NDArray[np.float32]:
         x = np.empty((len(features), self.width), np.float32)
         start = 0
-        for coding in self.codings:
-            x[:, start : start + coding.width] = coding.inputs(features)
-            start += coding.width
+        for coder in self._coders:
+            x[:, start : start + coder.width] = coder.inputs(features)
+            start += coder.width
         return x
+
+    @cached_property
+    def _coders(self) -> list[Coder]:
+        return [coder for kind, neighbours in groupby(self.codings, type) for coder in kind.together(list(neighbours))]

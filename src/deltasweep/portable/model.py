@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from . import storage
 from .captions import Captions
 from .encoder import Encoder
 from .networks import Array, Networks
-from .parts import Part, WeightedMean
+from .parts import Part, WeightedMean, distinct_encoders
 from .regression import TargetCoding
 from .rules import Band, Decision, Rule, typed
 from .schema import Schema, Target
@@ -49,16 +50,24 @@ class Model:
 
     def outputs(self, features: pd.DataFrame, progress: Progress | None = None) -> Array:
         """Shape (row, output): each class's probability, the number, or the risk by each of the target's times."""
-        mean = WeightedMean(self.parts)
         rows = len(features)
-        step = max(1, _NUMBERS_AT_ONCE // max(part.width for part in self.parts))
+        step = max(1, _NUMBERS_AT_ONCE // self._mean.width)
         outputs = np.empty((rows, self.target.width))
         for start in range(0, rows, step):
             piece = slice(start, start + step)
-            outputs[piece] = self.rule.adjust(mean.outputs(features.iloc[piece]))
+            outputs[piece] = self.rule.adjust(self._mean.outputs(features.iloc[piece] if rows > step else features))
             if progress:
                 progress(min(start + step, rows), rows)
         return outputs
+
+    @cached_property
+    def encoders(self) -> list[Encoder]:
+        """Those of the parts, each once."""
+        return distinct_encoders(self.parts)[0]
+
+    @cached_property
+    def _mean(self) -> WeightedMean:
+        return WeightedMean(self.parts)
 
     @property
     def output_types(self) -> dict[str, np.dtype[Any]]:

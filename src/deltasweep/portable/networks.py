@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,18 +49,25 @@ class Networks:
         """`outputs`, under the name that suits classes."""
         return self.outputs(x)
 
+    @cached_property
+    def _in_float64(self) -> list[list[tuple[Array, Array]]]:
+        """Each member's layers. For one row, converting them would take longer than the products."""
+        members = range(len(self.layers[0][0]))
+        return [[(W[n].astype(np.float64), b[n].astype(np.float64)) for W, b in self.layers] for n in members]
+
     def _member(self, member: int, a: Array) -> Array:
         g = self.table or WRITTEN_OUT[self.activation]
-        for W, b in self.layers[:-1]:
-            a = g(a @ W[member].T + b[member])
-        W, b = self.layers[-1]
-        z: Array = a @ W[member].T + b[member]
+        *hidden, last = self._in_float64[member]
+        for W, b in hidden:
+            a = g(a @ W.T + b)
+        W, b = last
+        z: Array = a @ W.T + b
         if self.output == "linear":
             return z
         if self.output == "exp":
             return np.exp(np.minimum(z, LARGEST_Z))
         if z.shape[1] == 1:
-            z = np.hstack([np.zeros_like(z), z])  # the softmax of (0, z) is (1 - sigmoid z, sigmoid z)
+            z = np.concatenate([np.zeros(z.shape), z], axis=1)  # the softmax of (0, z) is (1 - sigmoid z, sigmoid z)
         elif self.output == "sigmoid":
             z = -np.logaddexp(0, -z)  # log sigmoid z, so that the softmax divides the sigmoids by their sum
         return softmax(z)

@@ -1,12 +1,16 @@
 """The fits that a model is made of, and their weighted mean."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .columns.base import Coding
 from .encoder import Encoder
 from .networks import Array, Networks
 from .rules import AnyTargetCoding
@@ -42,19 +46,35 @@ def distinct_encoders(parts: Sequence[Part]) -> tuple[list[Encoder], list[int]]:
 
 
 class WeightedMean:
-    """The parts' mean output. Parts with equal encoders share the encoded rows."""
+    """The parts' mean output. One encoder has each of their codings once, and every part picks its inputs from it."""
 
     def __init__(self, parts: Sequence[Part]) -> None:
-        encoders, places = distinct_encoders(parts)
-        self._groups: list[list[Part]] = [[] for _ in encoders]
-        for part, place in zip(parts, places, strict=True):
-            self._groups[place].append(part)
+        self._parts = parts
         self._total_weight = sum(part.weight for part in parts)
+        by_column: dict[str, list[Coding]] = defaultdict(list)
+        for part in parts:
+            for coding in part.encoder.codings:
+                if coding not in by_column[coding.column]:
+                    by_column[coding.column].append(coding)
+        columns = sorted(by_column.values(), key=lambda codings: type(codings[0]).__name__)  # a kind's go together
+        self._encoder = Encoder(tuple(coding for codings in columns for coding in codings))
+
+        every_input = iter(range(self._encoder.width))
+        places = {each[0].column: [list(islice(every_input, coding.width)) for coding in each] for each in columns}
+
+        def places_of(coding: Coding) -> list[int]:
+            return places[coding.column][by_column[coding.column].index(coding)]
+
+        self._inputs = [np.array([n for each in part.encoder.codings for n in places_of(each)]) for part in parts]
+
+    @cached_property
+    def width(self) -> int:
+        """The most numbers that one row takes at once. An input is in float32, and counts half."""
+        return max(self._encoder.width // 2, *(part.width for part in self._parts))
 
     def outputs(self, features: pd.DataFrame) -> Array:
+        x = self._encoder.encode(features)
         mean = np.zeros((len(features), 1))
-        for group in self._groups:
-            x = group[0].encoder.encode(features).astype(np.float64)
-            for part in group:
-                mean = mean + part.weight / self._total_weight * part.outputs(x)
+        for part, inputs in zip(self._parts, self._inputs, strict=True):
+            mean = mean + part.weight / self._total_weight * part.outputs(x.take(inputs, axis=1))
         return mean

@@ -65,7 +65,7 @@ class Schema:
         An optional column may be absent, unless all the others are too.
         """
         by_name = defaultdict(list)
-        for place, name in enumerate(rows.columns):
+        for place, name in enumerate(rows.columns.to_numpy()):
             by_name[plain_text(str(name))].append(place)
         found = {column.name: by_name[plain_text(column.name)] for column in self.columns}
         absent = [column for column in self.columns if not found[column.name]]
@@ -78,8 +78,9 @@ class Schema:
 
     def cells(self, rows: pd.DataFrame) -> list[pd.Series]:
         """Each column's, under the input's name for it. An absent column is all gaps."""
+        given = [cells for _, cells in rows.items()]
         return [
-            pd.Series(None, rows.index, object, column.name) if place is None else rows.iloc[:, place]
+            pd.Series(None, rows.index, object, column.name) if place is None else given[place]
             for column, place in zip(self.columns, self.places(rows), strict=True)
         ]
 
@@ -96,7 +97,7 @@ class Schema:
         features = {}
         for column, cells in zip(self.columns, self.cells(rows), strict=True):
             features[column.name] = column.read(cells, self.notation)
-        return pd.DataFrame(features, index=rows.index, copy=False)
+        return pd.DataFrame(features, index=rows.index)  # as a copy, whose numbers lie in one array
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,9 @@ def kind_of(column: Column) -> Kind[Any]:
 def with_profiles(schema: Schema, features: pd.DataFrame) -> Schema:
     """The schema with what a model remembers of these rows: their ranges, levels and gaps."""
     columns = []
+    has_gaps = features.isna().any().to_dict()
     for column in schema.columns:
-        known = features[column.name].dropna()
+        known = features[column.name].dropna() if has_gaps[column.name] else features[column.name]
         columns.append(replace(kind_of(column).profiled(known), gap_share=1 - len(known) / len(features)))
     return replace(schema, columns=tuple(columns))
 

@@ -36,6 +36,12 @@ class TrainingRows:
     forward: bool = False  # whether the model is scored on later rows
 
     @cached_property
+    def numbers(self) -> dict[str, NDArray[np.float64]]:
+        """The columns of numbers, taken out of pandas in one go."""
+        table = self.features.select_dtypes(np.float64)
+        return dict(zip(table, np.ascontiguousarray(table.to_numpy().T), strict=True))
+
+    @cached_property
     def inner_folds(self) -> NDArray[np.intp]:
         return self.folds(_INNER_FOLDS)
 
@@ -131,6 +137,10 @@ class Kind(ABC, Generic[ItsCoding]):
     @abstractmethod
     def example(self) -> Any:
         """A usual cell, as a JSON value."""
+
+    def parsed(self, raw: RawColumn) -> pd.Series:
+        """The cells, or values that read the same and faster, if `learn` has left some."""
+        return raw.cells
 
     def own_inputs(self, coding: ItsCoding, rows: TrainingRows, settings: EncodeSettings) -> NDArray[Any] | None:
         """A coding that learns from the target would flatter its own rows, so they get inputs made out of fold."""

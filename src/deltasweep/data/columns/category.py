@@ -114,11 +114,13 @@ class Category(Kind[CategoryCoding]):
 
 def _unseen(codings: list[CategoryCoding], values: pd.Series) -> Iterator[Doubt]:
     """Categories that none of the model's parts was trained on."""
+    if set(values.array.categories.to_numpy()) <= {*codings[0].levels, *codings[0].rare}:
+        return  # as usual, and found without pandas
     unseen = values
     for coding in codings:
         unseen = coding.unseen(unseen)
-    if unseen.empty:
-        return
+        if unseen.empty:
+            return
     name, new_levels = codings[0].column, unseen.unique().tolist()
     warning = (
         f"{name!r} has unseen categories in {count(len(unseen), 'row')} ({listing(map(repr, new_levels), 5)}). "

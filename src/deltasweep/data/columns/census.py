@@ -42,7 +42,7 @@ class Census:
         is_word = np.isnan(distinct.numbers)
         self.numbers = np.unique(distinct.numbers[~is_word])
         self._is_word = is_word
-        self._keys = [key_of(cell, notation) for cell in distinct.cells[is_word].tolist()]
+        self._keys = [key_of(cell, notation) for cell in distinct.cells[is_word].tolist()] if is_word.any() else []
         self.words = set(self._keys)
         self.levels = len(self.words) + len(self.numbers)
 
@@ -123,7 +123,7 @@ class RawColumn:
     settings: DataSettings
     notation: Notation
 
-    @property
+    @cached_property
     def cells(self) -> pd.Series:
         return self.table.cells[self.name]
 

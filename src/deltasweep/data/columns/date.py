@@ -57,7 +57,7 @@ class Date(Kind[DateCoding]):
         census = raw.census
         if census.levels < 2 or census.holds_durations():
             return False
-        sample = census.distinct.cells[:: 1 + census.levels // _SAMPLE].tolist()
+        sample = census.distinct.cells[:: 1 + census.levels // _SAMPLE]
         if not census.words:  # such as 20240131, which could be a code or an amount
             return census.levels > MANY and all(map(looks_like_a_date, sample))
         return bool(np.mean([looks_like_a_date(cell) for cell in sample]) > 0.5)

@@ -79,6 +79,8 @@ class Histogram(ABC):
 
     def in_groups(self, values: pd.Series, groups: NDArray[np.integer]) -> Self:
         """With the factor by which the groups raise the variance of the mean bin, or of the share of gaps."""
+        if not _are_crowded(groups):
+            return self
         known = values.notna().to_numpy()
         bins = self.bins_of(values[known])
         return replace(self, crowding=max(crowding_of(bins, groups[known]), crowding_of(known, groups)))
@@ -86,10 +88,15 @@ class Histogram(ABC):
 
 def crowding_of(values: NDArray[Any], groups: NDArray[np.integer]) -> float:
     """The design effect. `groups` count from 0."""
-    if not _FEWEST_GROUPS <= np.count_nonzero(np.bincount(groups)) < len(groups) or not values.std():
+    if not _are_crowded(groups) or not values.std():
         return 1.0
     standard = (values - values.mean()) / values.std()
     return max(1.0, float((np.bincount(groups, standard) ** 2).sum()) / len(values))
+
+
+def _are_crowded(groups: NDArray[np.integer]) -> bool:
+    """Whether rows share groups, and the groups are enough to measure what that does."""
+    return bool(_FEWEST_GROUPS <= np.count_nonzero(np.bincount(groups)) < len(groups))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,12 +108,14 @@ class Ranges(Histogram):
     @classmethod
     def of(cls, values: pd.Series) -> Self:
         """The bins hold about equal shares. Their edges lie between the values, and are none of them."""
-        known = values.dropna().to_numpy(float)
+        known = np.sort(values.to_numpy(float))
+        known = known[~np.isnan(known)]
         distinct, sizes = np.unique(known, return_counts=True)
         below = sizes.cumsum()[:-1] / len(known)
         bins = int(np.clip(len(known) // _ROWS_IN_A_BIN, 2, _MOST_BINS))
-        nearest = np.interp(np.arange(1, bins) / bins, below, range(len(below))).round() if len(below) else np.empty(0)
-        edges = [float(distinct[cut] / 2 + distinct[cut + 1] / 2) for cut in np.unique(nearest).astype(int)]
+        nearest = np.interp(np.arange(1, bins) / bins, below, np.arange(len(below))) if len(below) else np.empty(0)
+        cuts = np.unique(nearest.round()).astype(int)
+        edges = (distinct[cuts] / 2 + distinct[cuts + 1] / 2).tolist()
         places = np.searchsorted(edges, known)
         counts = np.bincount(places, minlength=len(edges) + 1)
         means = np.bincount(places, known / counts[places], len(counts))

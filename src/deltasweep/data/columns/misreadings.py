@@ -50,6 +50,8 @@ def number_notices(name: str, distinct: Distinct, notation: Notation) -> list[st
 def stray_values(numbers: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Up to two values at each end that lie far from all the others, as 9999 does among ages; and those others."""
     values = np.unique(numbers[np.abs(numbers) < LARGEST])
+    if len(values) >= _FEWEST_OTHERS + 4 and (values[-1] - values[0]) / _STRAY <= values[-3] - values[2]:
+        return values[:0], values  # as in most columns, the whole range is too short to hold one
     for below, above in sorted(product(range(3), repeat=2), key=sum, reverse=True):
         others = values[below : max(0, len(values) - above)]
         if len(others) < _FEWEST_OTHERS:

@@ -16,12 +16,13 @@ from deltasweep.data.columns.histograms import Halves, Histogram, Ranges
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
-from deltasweep.portable.columns.number import NotANumber, NumberCoding, ramps
+from deltasweep.portable.columns.number import LARGEST, NotANumber, NumberCoding, ramps
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import DataSettings, EncodeSettings
 from deltasweep.support.wording import count
 
 Weights = NDArray[np.float64]
+Parsed = dict[str, pd.Series]  # by column, what `Kind.parsed` gives
 FAR = 25  # standard deviations, for a model that does not know its training range
 _SHORT_RANGE = 12  # whole numbers that span no more than this are codes or counts, with nothing between them
 _BITS = 36  # of a number's 53. Programs that save and parse a table disagree about its last digits.
@@ -49,19 +50,24 @@ class Number(Kind[NumberCoding]):
         units = list(distinct.units)  # if there are several, reading the column refuses it
         return replace(column, unit=units[0]) if len(units) == 1 else column, notices
 
+    def parsed(self, raw: RawColumn) -> pd.Series:
+        distinct = raw.census.distinct
+        if distinct.amounts or not (np.abs(distinct.numbers) < LARGEST).all():  # a message may have to quote them
+            return raw.cells
+        return pd.Series(distinct.values(), raw.cells.index)
+
     def profiled(self, known: pd.Series) -> Column:
         if known.empty:
             return replace(self.column, minimum=None, maximum=None, median=None)
         values = known.to_numpy()
         low, high = float(values.min()), float(values.max())
         whole = bool((values == values.round()).all())
-        return replace(self.column, minimum=low, maximum=high, median=float(np.median(values)), whole=whole)
+        return replace(self.column, minimum=low, maximum=high, median=_plain_median(values), whole=whole)
 
     def fit(self, rows: TrainingRows, settings: EncodeSettings) -> NumberCoding:
-        raw = rows.features[self.column.name].to_numpy()
+        raw = rows.numbers[self.column.name]
         gaps = np.isnan(raw)
-        known = raw[~gaps] if not gaps.all() else np.zeros(1)
-        weights = rows.weights[~gaps] if not gaps.all() else np.ones(1)
+        known, weights = (np.zeros(1), np.ones(1)) if gaps.all() else (raw[~gaps], rows.weights[~gaps])
         median = _median(known, weights)
         values = np.where(gaps, median, raw)
         center, scale = mean_and_std(values, rows.weights)
@@ -83,18 +89,18 @@ class Number(Kind[NumberCoding]):
         else:
             low, high = _plausible(column.minimum, column.median, column.maximum)
             where = f"from {column.minimum:g} to {column.maximum:g}"
-        far = ((values < low) | (values > high)).to_numpy()
+        numbers = values.to_numpy()
+        far = (numbers < low) | (numbers > high)
         if far.any():
             warning = (
                 f"{column.name!r} is far from its training values, which lie {where}, in "
-                f"{count(int(far.sum()), 'row')} (such as {values[far].iloc[0]:g}). Check its unit and decimal mark."
+                f"{count(int(far.sum()), 'row')} (such as {numbers[far][0]:g}). Check its unit and decimal mark."
             )
             yield Doubt(far, f"outside the training range: {column.name}", warning, column.name)
-        between = (values % 1 > 0).to_numpy() & ~far
-        if is_short_and_whole(column) and between.any():
+        if is_short_and_whole(column) and (between := (numbers % 1 > 0) & ~far).any():
             warning = (
                 f"{column.name!r} had only whole numbers in training, but has a fraction in "
-                f"{count(int(between.sum()), 'row')} (such as {values[between].iloc[0]:g})."
+                f"{count(int(between.sum()), 'row')} (such as {numbers[between][0]:g})."
             )
             yield Doubt(between, f"not a whole number: {column.name}", warning)
 
@@ -178,9 +184,15 @@ def _knots(values: NDArray[np.float64], weights: Weights, bins: int) -> list[flo
 def _median(values: NDArray[np.float64], weights: Weights) -> float:
     """A weight of 2 is the row twice. If the weights part evenly between two values, it lies between those."""
     if not np.ptp(weights):
-        return float(np.median(values))
+        return _plain_median(values)
     below, above = _quantiles(values, [0.5 - 1e-12, 0.5 + 1e-12], weights, "nearest")
     return float(below / 2 + above / 2)
+
+
+def _plain_median(values: NDArray[np.float64]) -> float:
+    """On a few thousand values, a sort takes a fifth of the time of `np.median`."""
+    ordered = np.sort(values)
+    return float((ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2)
 
 
 def _quantiles(values: NDArray[np.float64], shares: Any, weights: Weights, method: Any) -> NDArray[np.float64]:
@@ -230,10 +242,13 @@ def notation_of(settings: DataSettings) -> Notation:
     return Notation(settings.decimal, settings.thousands != "none", date_order=settings.date_order)
 
 
-def read_features(table: Table, schema: Schema, settings: DataSettings, others: Sequence[Column] = ()) -> pd.DataFrame:
+def read_features(
+    table: Table, schema: Schema, settings: DataSettings, others: Sequence[Column] = (), parsed: Parsed | None = None
+) -> pd.DataFrame:
     """`others` are number columns that are no features, such as the target. They share the file's notation."""
+    cells = pd.DataFrame(parsed, table.cells.index, copy=False) if parsed else table.cells
     try:
-        features = schema.features(table.cells)
+        features = schema.features(cells)
     except NotANumber as fault:
         advice = misreadings.advice_on(fault, table, schema.notation, settings, is_feature=True)
         raise UserError(f"{fault} {advice}") from None

@@ -46,7 +46,9 @@ def check_width(name: str, width: int) -> None:
 
 
 def is_blank(column: pd.Series) -> NDArray[np.bool_]:
-    codes, cells = pd.factorize(column)
+    if column.dtype.kind in "iuf":
+        return np.asarray(pd.isna(column.array))
+    codes, cells = pd.factorize(column.array)
     blank = [isinstance(cell, str) and not cell.strip() for cell in cells.tolist()]
     return np.asarray(np.array([*blank, True])[codes])  # the code of a null is -1
 
@@ -54,10 +56,10 @@ def is_blank(column: pd.Series) -> NDArray[np.bool_]:
 def empty_rows(cells: pd.DataFrame) -> NDArray[np.bool_]:
     """Each column is asked only about the rows that are blank so far."""
     empty = np.ones(len(cells), dtype=bool)
-    for place in range(cells.shape[1]):
+    for _, column in cells.items():
+        empty[empty] = is_blank(column if empty.all() else column[empty])
         if not empty.any():
             break
-        empty[empty] = is_blank(cells.iloc[:, place][empty])
     return empty
 
 
@@ -80,10 +82,12 @@ def pandas_of(table: pa.Table) -> pd.DataFrame:
 def typed_grid(name: str, frame: pd.DataFrame, lines: pd.Index | None = None) -> Grid:
     """Columns that come with names and types. The frame's index gives way to `lines`, or to numbers from 1."""
     check_width(name, frame.shape[1])
-    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row") if lines is None else lines)
-    columns = {place: _plain_column(frame.iloc[:, place]) for place in range(frame.shape[1])}
-    cells = pd.DataFrame(columns, index=frame.index, copy=False)
-    return Grid(cells.set_axis(list(map(plain_name, frame.columns)), axis=1), named=True)
+    cells = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row") if lines is None else lines)
+    for place, dtype in enumerate(frame.dtypes):
+        if not isinstance(dtype, pd.StringDtype) and dtype not in (np.float64, np.int64):
+            cells.isetitem(place, _plain_column(cells.iloc[:, place]))
+    cells.columns = pd.Index([plain_name(name) for name in frame.columns.to_numpy(object)])
+    return Grid(cells, named=True)
 
 
 def plain_name(name: Any) -> str:

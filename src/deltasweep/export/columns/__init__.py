@@ -8,13 +8,12 @@ from deltasweep.export.columns.date import Date
 from deltasweep.export.columns.number import Number
 from deltasweep.export.columns.text import Text
 from deltasweep.portable.model import Model
-from deltasweep.portable.parts import distinct_encoders
 
 KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category, "date": Date, "text": Text}
 
 
 def columns_of(model: Model) -> list[Kind[Any]]:
-    encoders, _ = distinct_encoders(model.parts)
+    encoders = model.encoders
     return [
         KINDS[column.kind](column, model.schema.notation, [encoder.codings[n] for encoder in encoders])
         for n, column in enumerate(model.schema.columns)

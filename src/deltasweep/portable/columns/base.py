@@ -1,7 +1,8 @@
 """What every kind of column can do inside a model."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import pandas as pd
 from numpy.typing import NDArray
@@ -13,6 +14,15 @@ if TYPE_CHECKING:
 
 Saved = dict[str, Any]  # JSON
 Tensors = dict[str, NDArray[Any]]
+
+
+class Coder(Protocol):
+    """A coding, or several side by side."""
+
+    @property
+    def width(self) -> int: ...
+
+    def inputs(self, features: pd.DataFrame) -> NDArray[Any]: ...
 
 
 class Coding(ABC):
@@ -38,6 +48,11 @@ class Coding(ABC):
     def inputs(self, features: pd.DataFrame) -> NDArray[Any]:
         """A kind that relates its column to others takes them from here."""
         return self.encode(features[self.column])
+
+    @classmethod
+    def together(cls, codings: Sequence[Self]) -> Sequence[Coder]:
+        """The same inputs in the same order, by fewer calls where the kind can join its codings."""
+        return codings
 
     @property
     def input_aspects(self) -> list[str]:

@@ -1,6 +1,9 @@
 """A column of categories: one input for each level, and one for all the rare ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,47 +29,77 @@ class CategoryCoding(Coding):
 
     @staticmethod
     def read(column: "Column", cells: pd.Series, notation: Notation) -> pd.Categorical:
-        if column.blank_level is not None:
-            cells = cells.astype(object).mask(blanks(cells), column.spellings[column.blank_level])
-        distinct = column.distinct(cells, notation)
-        levels = Levels(column.spellings, column.as_written, notation)
-        if cells.dtype.kind in "iufb":
-            _refuse_lost_spellings(column.name, distinct.cells.tolist(), levels)
-        found = [levels.find(cell) for cell in distinct.cells.tolist()]
-
-        order = sorted(set(found))
-        if column.as_written:
-            order.sort(key=lambda level: key_of(level, notation))
-        place = {level: n for n, level in enumerate(order)}
-        return pd.Categorical.from_codes(distinct.by_row([place[level] for level in found], -1), order)
+        if len(cells) == 1 and isinstance(word := cells.array[0], str):
+            return _read_word(column, word, notation).copy()
+        return _read(column, cells, notation)
 
     @property
     def width(self) -> int:
         return (1 if len(self.shares) == 2 else len(self.shares)) + self.flag_gaps
 
     def encode(self, column: pd.Series) -> NDArray[np.float32]:
+        return Categories([self]).encode(column)
+
+    def of_levels(self, names: list[str]) -> NDArray[np.float32]:
+        """A row of inputs for each name, and a last one for a gap."""
         size = len(self.shares)
-        places = self._places(column)
-        has_place = places < size
-        encoded = np.zeros((len(column), size + self.flag_gaps), np.float32)
-        encoded[has_place, places[has_place]] = 1
-        encoded[~has_place, :size] = self.shares
-        if self.flag_gaps:
-            encoded[:, -1] = column.isna()
+        place = {level: n for n, level in enumerate(self.levels)}
+        encoded = np.zeros((len(names) + 1, size + self.flag_gaps), np.float32)
+        for row, name in enumerate(names):
+            if (its_place := place.get(name, len(self.levels))) < size:
+                encoded[row, its_place] = 1
+            else:  # unseen, and there is no pool
+                encoded[row, :size] = self.shares
+        encoded[-1] = self.shares + [1] * self.flag_gaps
         return encoded[:, 1:] if size == 2 else encoded  # the second of two levels says all there is to say
 
-    def _places(self, column: pd.Series) -> NDArray[np.intp]:
-        """By row, the place in `shares`. It is past their end for a gap, and for an unseen level with no pool."""
-        rows, used = pd.factorize(column.cat.codes.to_numpy())
-        names = column.cat.categories[used[used >= 0]].tolist()
-        place = {level: n for n, level in enumerate(self.levels)}
-        places = np.full(len(used), len(self.shares))
-        places[used >= 0] = [place.get(name, len(self.levels)) for name in names]
-        by_row: NDArray[np.intp] = places[rows]
-        return by_row
+    @classmethod
+    def together(cls, codings: Sequence["CategoryCoding"]) -> list["Categories"]:
+        return [Categories(list(of_one)) for _, of_one in groupby(codings, lambda coding: coding.column)]
 
     def unseen(self, column: pd.Series) -> pd.Series:
         return column[column.notna() & ~column.isin(self.levels + self.rare)]
+
+
+class Categories:
+    """Codings of one column side by side, so that its distinct levels are found once."""
+
+    def __init__(self, codings: Sequence[CategoryCoding]) -> None:
+        self.width = sum(coding.width for coding in codings)
+        self._codings = codings
+
+    def inputs(self, features: pd.DataFrame) -> NDArray[np.float32]:
+        return self.encode(features[self._codings[0].column])
+
+    def encode(self, column: pd.Series) -> NDArray[np.float32]:
+        codes, levels = column.array.codes, column.array.categories.to_numpy()
+        used = np.unique(codes[codes >= 0])
+        names = levels[used].tolist()
+        by_level = np.hstack([coding.of_levels(names) for coding in self._codings])
+        by_row: NDArray[np.float32] = by_level[np.where(codes < 0, -1, used.searchsorted(codes))]
+        return by_row
+
+
+def _read(column: "Column", cells: pd.Series, notation: Notation) -> pd.Categorical:
+    if column.blank_level is not None:
+        cells = cells.astype(object).mask(blanks(cells), column.spellings[column.blank_level])
+    distinct = column.distinct(cells, notation)
+    levels = Levels(column.spellings, column.as_written, notation)
+    if cells.dtype.kind in "iufb":
+        _refuse_lost_spellings(column.name, distinct.cells.tolist(), levels)
+    found = [levels.find(cell) for cell in distinct.cells.tolist()]
+
+    order = sorted(set(found))
+    if column.as_written:
+        order.sort(key=lambda level: key_of(level, notation))
+    place = {level: n for n, level in enumerate(order)}
+    return pd.Categorical.from_codes(distinct.by_row([place[level] for level in found], -1), order)
+
+
+@lru_cache(4096)
+def _read_word(column: "Column", word: str, notation: Notation) -> pd.Categorical:
+    """A server gets one row at a time, and the same few words again and again."""
+    return _read(column, pd.Series([word], dtype=object), notation)
 
 
 def _refuse_lost_spellings(name: str, typed_cells: list[Any], levels: Levels) -> None:

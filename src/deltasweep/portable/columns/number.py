@@ -1,5 +1,6 @@
 """A column of numbers: filled in, scaled, and perhaps cut into pieces."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,10 @@ class NumberCoding(Coding):
 
     @staticmethod
     def read(column: "Column", cells: pd.Series, notation: Notation) -> NDArray[np.float64]:
+        if cells.dtype in (np.float64, np.int64) and not column.markers:  # there is nothing to interpret
+            values = cells.to_numpy(np.float64, copy=True)
+            if not (np.abs(values) >= LARGEST).any():
+                return values
         distinct = column.distinct(cells, notation)
         if (column.minimum, column.maximum) == (0, 1):
             distinct = _with_truth_as_numbers(distinct)
@@ -50,25 +55,69 @@ class NumberCoding(Coding):
         return 1 + len(self.knot_means) + self.flag_gaps
 
     def encode(self, column: pd.Series) -> NDArray[np.float64]:
-        raw = column.to_numpy()[:, None]
+        return Numbers([self]).encode(column.to_numpy()[:, None])
+
+    @classmethod
+    def together(cls, codings: Sequence["NumberCoding"]) -> list["Numbers"]:
+        return [Numbers(codings)]
+
+
+class Numbers:
+    """Number codings side by side, so that each step is one operation for all of them.
+
+    Its arrays have a line for each coding or piece, and a column for each row of the table.
+    """
+
+    def __init__(self, codings: Sequence[NumberCoding]) -> None:
+        self.width = sum(coding.width for coding in codings)
+        self._names = list(dict.fromkeys(coding.column for coding in codings))
+        place = {name: n for n, name in enumerate(self._names)}
+        self._columns = np.array([place[coding.column] for coding in codings])
+        self._fill = _lines(coding.fill for coding in codings)
+        self._center = _lines(coding.center for coding in codings)
+        self._scale = _lines(coding.scale for coding in codings)
+        self._clip = _lines(coding.clip or np.inf for coding in codings)
+        self._starts = _lines(knot for coding in codings for knot in coding.knots[:-1])
+        self._ends = _lines(knot for coding in codings for knot in coding.knots[1:])
+        self._means = _lines(mean for coding in codings for mean in coding.knot_means)
+
+        each = np.arange(len(codings))
+        self._cut = each.repeat([len(coding.knot_means) for coding in codings])  # the coding of each piece
+        self._flagged = each[[coding.flag_gaps for coding in codings]]
+        self._by_coding = np.concatenate([each, self._cut, self._flagged]).argsort(kind="stable")
+
+    def inputs(self, features: pd.DataFrame) -> NDArray[np.float64]:
+        place = {name: n for n, name in enumerate(features.columns.to_numpy())}  # pandas' own look-up is slower
+        return self.encode(features.take([place[name] for name in self._names], axis=1).to_numpy())
+
+    def encode(self, columns: NDArray[np.float64]) -> NDArray[np.float64]:
+        raw = columns.T[self._columns]
         gaps = np.isnan(raw)
-        values = np.where(gaps, self.fill, raw)
+        values = np.where(gaps, self._fill, raw)
         with np.errstate(over="ignore"):  # what overflows is clipped
-            scaled = ((values - self.center) / self.scale).clip(-FARTHEST, FARTHEST)
-        if self.clip:
-            scaled = scaled / np.sqrt(1 + (scaled / self.clip) ** 2)
-        inputs = [scaled]
-        if self.knots:
-            inputs.append(ramps(values, self.knots) - self.knot_means)
-        if self.flag_gaps:
-            inputs.append(gaps)
-        return np.hstack(inputs)
+            scaled = ((values - self._center) / self._scale).clip(-FARTHEST, FARTHEST)
+        if np.isfinite(self._clip).any():
+            scaled /= np.sqrt(1 + (scaled / self._clip) ** 2)
+        pieces = _rising(values[self._cut], self._starts, self._ends)
+        pieces -= self._means
+        inputs: NDArray[np.float64] = np.vstack([scaled, pieces, gaps[self._flagged]])[self._by_coding]
+        return inputs.T
+
+
+def _lines(values: Iterable[float]) -> NDArray[np.float64]:
+    return np.fromiter(values, np.float64)[:, None]
 
 
 def ramps(values: NDArray[np.float64], knots: list[float]) -> NDArray[np.float64]:
+    return _rising(values, np.array(knots[:-1]), np.array(knots[1:]))
+
+
+def _rising(values: NDArray[np.float64], starts: NDArray[np.float64], ends: NDArray[np.float64]) -> NDArray[np.float64]:
+    """0 up to the start, 1 from the end on, and a straight line between."""
     with np.errstate(over="ignore"):
-        rising: NDArray[np.float64] = (values - knots[:-1]) / np.diff(knots)
-    return rising.clip(0, 1)
+        rising = values - starts
+        rising /= ends - starts
+    return rising.clip(0, 1, out=rising)
 
 
 def _refuse_other_units(column: "Column", units: dict[str, str]) -> None:
