@@ -2,7 +2,20 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import boosted, claims, commands, diagnosis, engine, messy, quality, sizes, skew, survival, watching
+from benchmarks import (
+    boosted,
+    claims,
+    commands,
+    diagnosis,
+    engine,
+    messy,
+    quality,
+    sizes,
+    skew,
+    survival,
+    waiting,
+    watching,
+)
 
 PARTS = [
     "engine",
@@ -11,6 +24,7 @@ PARTS = [
     "size",
     "predict",
     "boosted",
+    "waiting",
     "messy",
     "words",
     "gains",
@@ -46,6 +60,8 @@ def wanted(part, needs=None):
 
 with tempfile.TemporaryDirectory() as name:
     scratch = Path(name)
+    cache = options.cache or scratch
+    cache.mkdir(parents=True, exist_ok=True)
     if wanted("engine"):
         engine.reference_sweep(options.repeats)
     if path := wanted("engine", "cardio_train.csv"):
@@ -60,9 +76,13 @@ with tempfile.TemporaryDirectory() as name:
     if path := wanted("predict", "cardio_train.csv"):
         sizes.predicting(scratch, path, options.repeats)
     if path := wanted("boosted", "quality"):
-        boosted.against_the_trees(path, options.repeats)
+        boosted.against_the_trees(path, options.repeats, cache)
+    if path := wanted("waiting", "quality"):
+        waiting.tuned_and_one_row(path, scratch)
+    if wanted("waiting"):
+        waiting.wide_table(scratch, options.repeats)
     if path := wanted("messy", "messy"):
-        messy.against_skrub(path, options.repeats, options.tables, (options.cache or scratch) / "skrub.csv")
+        messy.against_skrub(path, options.repeats, options.tables, cache / "skrub.csv")
     if wanted("words"):
         messy.many_words(scratch)
         messy.give_away_words()
@@ -74,7 +94,7 @@ with tempfile.TemporaryDirectory() as name:
         claims.claims()
         skew.skew()
     if wanted("survival", "survival"):
-        survival.against_the_peers(options.data, options.cohorts, options.repeats, options.cache or scratch)
+        survival.against_the_peers(options.data, options.cohorts, options.repeats, cache)
     if wanted("diagnosis"):
         diagnosis.diagnosis()
         diagnosis.cost_of_diagnostics(options.repeats)

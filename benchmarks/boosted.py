@@ -1,113 +1,100 @@
-"""`experiment=tuned` beside CatBoost, bagged LightGBM and a linear model, on held-out rows."""
+"""The losses of `experiment=tuned` beside those of boosted trees, AutoGluon and a linear model."""
 
-import time
-import warnings
 from functools import partial
 
-import numpy as np
 import pandas as pd
-from sklearn.metrics import log_loss, root_mean_squared_error
-from sklearn.model_selection import train_test_split
 
-import deltasweep
+from benchmarks.held_out import Table, geometric_mean, loss_cells, means, ours, runs_of, said_by, study
 from benchmarks.measure import print_table
-from benchmarks.peers.trees import PEERS
+from benchmarks.peers.trees import PEERS, autogluon
 
-CLASSES = ["credit_g", "vehicle", "churn", "hypothyroid", "california_binary", "phoneme", "hpc_jobs", "orange_juice"]
-NUMBERS = ["concrete", "insurance", "ames", "diamonds"]
-UNSEEN = ["phoneme", "hpc_jobs", "orange_juice", "diamonds"]  # played no part in choosing the recipe
+CLASSES = [
+    *("credit_g", "vehicle", "churn", "hypothyroid", "california_binary", "phoneme", "hpc_jobs", "orange_juice"),
+    *("more/chess", "more/ionosphere", "more/marketing", "more/optdigits", "more/saheart"),
+    *("more/australian", "more/satimage", "more/splice"),
+]
+NUMBERS = [
+    *("concrete", "insurance", "ames", "diamonds"),
+    *("more/communities", "more/compactiv", "more/skillcraft", "more/casp"),
+]
+# These played no part in choosing the recipe.
+UNSEEN = ["phoneme", "hpc_jobs", "orange_juice", "australian", "satimage", "splice", "diamonds", "casp"]
+AUTOGLUON_SPLITS = 2  # each takes a minute on every table
 FOR_GAINS = ["credit_g", "vehicle", "churn", "hypothyroid", "concrete", "insurance"]
 WITHOUT = {
-    "the blend": {"evaluate.blend": False},
     "the bag": {"train.bag": False},
     "learnt scales": {"model.scales": False},
     "linear pieces": {"encode.bins": 0},
     "dropout": {"train.dropout": 0},
     "decoupled decay": {"train.weight_decay": 0},
 }
+BARE = {"evaluate.baselines": []}  # the baselines do not change the model
 
 
-def ours(X, y, X_test, has_classes, preset="tuned", settings=()):
-    settings = {"split.test_size": 0, "device": "cpu", **dict(settings)}
-    model = deltasweep.train(X.assign(target=y), preset=preset, settings=settings, track=False).model
-    predicted = model.predict(X_test)
-    return predicted.drop(columns="prediction").to_numpy() if has_classes else predicted.prediction
+def tables_in(folder):
+    return [Table(folder / f"{name}.csv", name in CLASSES) for name in CLASSES + NUMBERS]
 
 
-def held_out_runs(path, has_classes, contenders, seeds):
-    """A row for each split and contender. None of them sees the held-out 35%."""
-    warnings.simplefilter("ignore")
-    X = pd.read_csv(path)
-    y = X.pop("target")
-    if has_classes:
-        y = pd.Series(pd.factorize(y, sort=True)[0])
-    rows = []
-    for seed in seeds:
-        parts = train_test_split(X, y, test_size=0.35, stratify=y if has_classes else None, random_state=seed)
-        X_train, X_test, y_train, y_test = parts
-        for name, contender in contenders.items():
-            wall, cpu = time.perf_counter(), time.process_time()
-            said = contender(X_train, y_train, X_test, has_classes)
-            wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-            loss = log_loss(y_test, said) if has_classes else root_mean_squared_error(y_test, said)
-            rows.append({"table": path.stem, "name": name, "split": seed, "loss": loss, "wall": wall, "cpu": cpu})
-    return rows
+def tuned_runs(table, seed):
+    """The losses of the delivered model, of the blend, and of the one configuration that cross-validation prefers."""
+    X, X_test, y, y_test = table.split(seed)
+    result = study(X, y, table.has_classes, settings=BARE)
+    (ranking,) = result.ranking.rankings()
+    models = {
+        "tuned": result.model,
+        "blend": ranking.blends[0].outcome.model,
+        "single": ranking.trials[0].outcome.model,
+    }
+    losses = {name: table.loss(y_test, said_by(model, X_test, table.has_classes)) for name, model in models.items()}
+    return [{"table": table.name, "name": name, "split": seed, "loss": loss} for name, loss in losses.items()]
 
 
-def measure(folder, tables, contenders, splits):
-    rows = []
-    for table in tables:
-        rows += held_out_runs(folder / f"{table}.csv", table in CLASSES, contenders, range(splits))
-        print(f"{table} is done", flush=True)
-    return pd.DataFrame(rows).groupby(["table", "name"], sort=False).mean().unstack(sort=False)
-
-
-def loss_cells(losses):
-    """The lowest is bold."""
-    texts = [f"{loss:.4f}" if loss < 1 else f"{loss:.3f}" if loss < 100 else f"{loss:.0f}" for loss in losses]
-    return [f"**{text}**" if loss == losses.min() else text for loss, text in zip(losses, texts, strict=True)]
-
-
-def geometric_mean(ratios):
-    return np.exp(np.log(ratios).mean())
-
-
-def against_the_trees(folder, splits):
-    found = measure(folder, CLASSES + NUMBERS, {"tuned": ours, **PEERS}, splits)
-    losses = found["loss"]
-    behind = losses.tuned / losses[list(PEERS)].min(axis=1) - 1
-    rows = []
-    for table, row in losses.iterrows():
-        seconds = [f"{found[clock][name][table]:.1f}" for clock in ("wall", "cpu") for name in ("tuned", "CatBoost")]
-        rows.append([table + " (unseen)" * (table in UNSEEN), *loss_cells(row), f"{behind[table]:+.1%}", *seconds])
-    header = ["", *losses, "over the best peer", "tuned s", "CatBoost s", "tuned CPU s", "CatBoost CPU s"]
-    print_table(f"Log loss or RMSE, the mean of {splits} splits", header, rows)
-
-    subsets = {"all 12": losses.index, "the 8 seen": losses.index.drop(UNSEEN), "the 4 unseen": UNSEEN}
-    rows = []
-    for name, tables in subsets.items():
-        part = losses.loc[tables]
-        ranks = part.rank(axis=1).mean()
-        ratios = [f"{geometric_mean(part.tuned / part[peer]):.3f}" for peer in PEERS]
-        rows.append([name, *ratios, " / ".join(f"{rank:.2f}" for rank in ranks), f"{(behind[tables] <= 0.03).sum()}"])
-    header = ["", *(f"over {peer}" for peer in PEERS), f"mean rank: {' / '.join(losses)}", "within 3% of the best peer"]
-    print_table("The loss of tuned, as a geometric mean", header, rows)
-    print(
-        f"\nThe median of tuned's time over CatBoost's: {(found['wall'].tuned / found['wall'].CatBoost).median():.2f}"
+def against_the_trees(folder, splits, cache):
+    tables = tables_in(folder)
+    automl = {"AutoGluon": partial(autogluon, cache / "autogluon")}
+    runs = pd.concat(
+        [
+            pd.DataFrame([run for table in tables for seed in range(splits) for run in tuned_runs(table, seed)]),
+            runs_of(PEERS, tables, splits, cache / "trees.csv"),
+            runs_of(automl, tables, min(splits, AUTOGLUON_SPLITS), cache / "trees.csv"),
+            runs_of({"best": partial(ours, preset="best", settings=BARE)}, tables, 1),
+        ]
     )
+
+    def ratios(one, other):
+        """By table, on the splits that both have."""
+        both = runs[runs.name.isin([one, other]) & runs.split.isin(runs.split[runs.name == other])]
+        return means(both)[one] / means(both)[other]
+
+    losses = means(runs)[["tuned", *PEERS]]
+    gaps = {
+        "over the better trees": losses.tuned / losses[["CatBoost", "LightGBM"]].min(axis=1),
+        "over AutoGluon": ratios("tuned", "AutoGluon"),
+        "blend over single": ratios("blend", "single"),
+    }
+    rows = [
+        [name + " (unseen)" * (name in UNSEEN), *loss_cells(row), *(f"{gap[name] - 1:+.1%}" for gap in gaps.values())]
+        for name, row in losses.iterrows()
+    ]
+    print_table(f"Log loss or RMSE, the mean of {splits} splits", ["", *losses, *gaps], rows)
+
+    compared = {f"`tuned` over {peer}": ratios("tuned", peer) for peer in [*PEERS, *automl]}
+    compared["the blend over the single"] = ratios("blend", "single")
+    compared["`best` over `tuned`"] = 1 / ratios("tuned", "best")
+    subsets = {"all 24": losses.index, "the 16 seen": losses.index.drop(UNSEEN), "the 8 unseen": UNSEEN}
+    rows = [
+        [name, *(f"{geometric_mean(by_table[names]):.3f}" for names in subsets.values())]
+        for name, by_table in compared.items()
+    ]
+    print_table("Ratios of losses, as geometric means", ["", *subsets], rows)
 
 
 def what_each_part_gains(folder, splits):
-    bare = {"evaluate.baselines": [], "threads": 1}
-    contenders = {
-        "tuned": partial(ours, settings=bare),
-        "`experiment=best`": partial(ours, preset="best", settings=bare),
-    }
-    contenders |= {f"without {name}": partial(ours, settings=bare | keys) for name, keys in WITHOUT.items()}
-    found = measure(folder, FOR_GAINS, contenders, splits)
+    contenders = {"tuned": partial(ours, settings=BARE)}
+    contenders |= {f"without {name}": partial(ours, settings=BARE | keys) for name, keys in WITHOUT.items()}
+    losses = means(runs_of(contenders, [table for table in tables_in(folder) if table.name in FOR_GAINS], splits))
     rows = []
     for name in list(contenders)[1:]:
-        ratios, cpu = (found[column][name] / found[column].tuned for column in ("loss", "cpu"))
-        worst = f"{ratios.max() - 1:+.1%} ({ratios.idxmax()})"
-        rows.append([name, f"{geometric_mean(ratios) - 1:+.1%}", worst, f"{cpu.median():.1f}"])
-    print_table(f"Beside tuned, on {splits} split(s)", ["", "loss", "on the worst table", "times the CPU time"], rows)
+        ratios = losses[name] / losses.tuned
+        rows.append([name, f"{geometric_mean(ratios) - 1:+.1%}", f"{ratios.max() - 1:+.1%} ({ratios.idxmax()})"])
+    print_table(f"Beside tuned, on {splits} split(s)", ["", "loss", "on the worst table"], rows)

@@ -4,12 +4,13 @@ Each contender has one thread, and its CPU time is measured, so the figures also
 """
 
 import string
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks.boosted import geometric_mean, held_out_runs, loss_cells, ours
+from benchmarks.held_out import Table, geometric_mean, loss_cells, means, ours, runs_of
 from benchmarks.measure import DELTASWEEP, print_table, run
 from benchmarks.peers.trees import BEHIND_SKRUB
 from deltasweep.data.loading import load
@@ -21,13 +22,12 @@ HAS_CLASSES = {"bird_strikes": True, "spam": True, "artworks": False, "hotel_rat
 
 def against_skrub(folder, splits, tables, cache):
     """`cache` is a CSV file of the peers' results, which are measured only where it lacks them."""
-    tables = tables or list(HAS_CLASSES)
+    tables = [Table(folder / f"{name}.csv", HAS_CLASSES[name]) for name in tables or HAS_CLASSES]
     with threadpool_limits(1):
-        peers = peer_runs(folder, tables, splits, cache)
-        runs = [each for table in tables for each in runs_on(folder, table, {"tuned": tuned}, range(splits))]
-    found = pd.concat([pd.DataFrame(runs), peers]).groupby(["table", "name"], sort=False).mean().unstack(sort=False)
+        tuned = runs_of({"tuned": partial(ours, settings={"threads": 1})}, tables, splits)
+        runs = pd.concat([tuned, runs_of(BEHIND_SKRUB, tables, splits, cache)])
 
-    losses, cpu = found["loss"], found["cpu"]
+    losses, cpu = means(runs), means(runs, "cpu")
     behind = losses.tuned / losses[list(BEHIND_SKRUB)].min(axis=1) - 1
     rows = [
         [table, *loss_cells(row), f"{behind[table]:+.1%}", *(f"{seconds:.1f}" for seconds in cpu.loc[table])]
@@ -40,26 +40,6 @@ def against_skrub(folder, splits, tables, cache):
         for peer in BEHIND_SKRUB
     ]
     print_table("tuned over each peer", ["", "loss, as a geometric mean", "CPU time, in all"], rows)
-
-
-def tuned(X, y, X_test, has_classes):
-    """It is told the task, as the peers are: the 23 years of `artworks` could also be classes."""
-    task = "classification" if has_classes else "regression"
-    return ours(X, y, X_test, has_classes, settings={"threads": 1, "data.task": task})
-
-
-def peer_runs(folder, tables, splits, cache):
-    runs = pd.read_csv(cache).to_dict("records") if cache.exists() else []
-    for table in tables:
-        done = {each["split"] for each in runs if each["table"] == table}
-        runs += runs_on(folder, table, BEHIND_SKRUB, [seed for seed in range(splits) if seed not in done])
-        cache.parent.mkdir(parents=True, exist_ok=True)
-        pd.DataFrame(runs).to_csv(cache, index=False)
-    return pd.DataFrame([each for each in runs if each["table"] in tables and each["split"] < splits])
-
-
-def runs_on(folder, table, contenders, seeds):
-    return held_out_runs(folder / f"{table}.csv", HAS_CLASSES[table], contenders, seeds)
 
 
 def made_up_texts(random, rows, length, vocabulary):

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 import deltasweep
-from benchmarks.boosted import geometric_mean
+from benchmarks.held_out import geometric_mean
 from benchmarks.measure import print_table
 from benchmarks.peers import cohorts
 from benchmarks.peers.cohorts import PEERS

@@ -31,4 +31,3 @@ predictor.fit(
 )
 said = predictor.predict_proba(test) if has_classes else predictor.predict(test)
 said.to_csv(folder / "said.csv", index=False)
-print(predictor.leaderboard()[["model", "score_val", "fit_time_marginal"]].to_string())

@@ -2,7 +2,8 @@
 
 import subprocess
 import tempfile
-from functools import partial
+import venv
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -23,15 +24,22 @@ def said(model, X, has_classes):
     return model.predict_proba(X) if has_classes else model.predict(X)
 
 
-def catboost(X, y, X_test, has_classes, threads=-1):
+def for_catboost(X):
+    text = text_columns(X)
+    return X.astype(dict.fromkeys(text, str)).fillna(dict.fromkeys(text, ""))
+
+
+def fitted_catboost(X, y, has_classes, threads=-1):
     """At its defaults, with its own handling of categories and gaps."""
     from catboost import CatBoostClassifier, CatBoostRegressor
 
-    text = text_columns(X)
-    X, X_test = (rows.astype(dict.fromkeys(text, str)).fillna(dict.fromkeys(text, "")) for rows in (X, X_test))
     kind = CatBoostClassifier if has_classes else CatBoostRegressor
     model = kind(verbose=False, allow_writing_files=False, thread_count=threads)
-    return said(model.fit(X, y, cat_features=text), X_test, has_classes)
+    return model.fit(for_catboost(X), y, cat_features=text_columns(X))
+
+
+def catboost(X, y, X_test, has_classes, threads=-1):
+    return said(fitted_catboost(X, y, has_classes, threads), for_catboost(X_test), has_classes)
 
 
 def bagged_lightgbm(X, y, X_test, has_classes, threads=None):
@@ -63,9 +71,17 @@ def linear(X, y, X_test, has_classes):
     return said(model.fit(X, y), X_test, has_classes)
 
 
-def autogluon(python, X, y, X_test, has_classes):
-    """`python` is that of an environment with AutoGluon."""
-    script = Path(__file__).with_name("autogluon_trees.py")
+@cache
+def python_with_autogluon(environment):
+    python = environment / "bin" / "python"
+    venv.create(environment, with_pip=True)
+    subprocess.run([python, "-m", "pip", "install", "-qr", Path(__file__).with_name("autogluon.txt")], check=True)
+    return python
+
+
+def autogluon(environment, X, y, X_test, has_classes):
+    """`environment` is a folder for a Python of its own."""
+    python, script = python_with_autogluon(environment), Path(__file__).with_name("autogluon_trees.py")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         X.assign(target=y).to_csv(folder / "train.csv", index=False)
