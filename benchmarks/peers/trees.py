@@ -74,7 +74,7 @@ def linear(X, y, X_test, has_classes):
 @cache
 def python_with_autogluon(environment):
     python = environment / "bin" / "python"
-    venv.create(environment, with_pip=True)
+    venv.create(environment, symlinks=True, with_pip=True)
     subprocess.run([python, "-m", "pip", "install", "-qr", Path(__file__).with_name("autogluon.txt")], check=True)
     return python
 

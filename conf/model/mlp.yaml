@@ -1,5 +1,5 @@
 hidden: [16]  # units in each hidden layer
-activation: sigmoid  # of the hidden layers: sigmoid, tanh, relu, leaky_relu, silu, gelu, or your own as FILE.py:NAME
+activation: sigmoid  # of the hidden layers: sigmoid, tanh, relu, leaky_relu, silu, gelu, sin, or your own as FILE.py:NAME
 output: sigmoid  # for three or more classes: independent sigmoids, or softmax
 cost: null  # cross_entropy, squared_error, huber, poisson (for counts and amounts) or your own as FILE.py:NAME; null is cross_entropy, squared_error for a number, or hazard with data.event
 huber_c: 1  # for cost=huber: the error, in standard deviations, beyond which it grows linearly

@@ -22,7 +22,8 @@ pytestmark = pytest.mark.slow
 
 AGE, WARD = "<b>age", "</script><!-- {{ward}}"
 NAMES = {"age": AGE, "ward": WARD}
-BLEND = ["-m", "model.activation=relu,own_functions:mish", "encode.bins=0,4", "encode.flag_gaps=true", "encode.clip=3"]
+BLEND = ["-m", "model.activation=relu,sin,own_functions:mish", "encode.bins=0,4"]
+BLEND += ["encode.flag_gaps=true", "encode.clip=3"]
 BLEND += ["evaluate.blend=true", "evaluate.blend_prior=100", "train.bag=true", "model.ensemble=2", "split.folds=3"]
 BLEND += ["train.epochs=25", "train.lr=0.1", "data.missing=[-9,unknown]"]
 TASKS = {

@@ -40,9 +40,9 @@ def new_rows():
 
 def blend(labels, rule, output=None, transform=None):
     dataset = dataset_from(as_text(table().assign(target=np.resize(labels, ROWS))), missing=["-9", "unknown"])
-    encodings = [{}, {"bins": 4, "clip": 3, "flag_gaps": True}, {"scaling": "robust", "min_count": 12}]
+    encodings = [{}, {"bins": 4, "clip": 3, "flag_gaps": True}, {"scaling": "robust", "min_count": 12}, {}]
     parts = []
-    for n, activation in enumerate(["tanh", "sigmoid", "relu"]):
+    for n, activation in enumerate(["tanh", "sigmoid", "relu", "sin"]):
         part = part_of(dataset, slice(15 * n, None), weight=n + 1, seed=n, transform=transform, **encodings[n])
         networks = replace(part.networks, activation=activation, output=output or part.networks.output)
         parts.append(replace(part, networks=networks))

@@ -3,12 +3,13 @@
 import json
 import tracemalloc
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from random_models import dataset_from, encoder_of, model_of, part_of, save
+from random_models import as_text, dataset_from, encoder_of, model_of, part_of, save
 from scipy.special import expit, softmax
 from sklearn.preprocessing import StandardScaler
 from support import patients
@@ -63,6 +64,66 @@ def test_parts_are_averaged_by_weight_and_then_calibrated(tmp_path):
     assert len(json.loads((tmp_path / "model.json").read_text())["encoders"]) == 2
     with pytest.raises(AttributeError, match="3 parts"):
         _ = model.encoder
+
+
+def gappy_table(seed):
+    """The kinds take turns, so that no coding's neighbour is of its own kind by default."""
+    random = np.random.default_rng(seed)
+    table = patients(seed=seed).assign(
+        dose=random.exponential(size=120).round(1), smoker=random.choice(["no", "yes"], 120), visits=np.arange(120) % 7
+    )
+    table.loc[:2, "ward"] = ["annex", "ICU", "ICU"]
+    return table.mask((random.random(table.shape) < 0.1) & (table.columns != "target"))
+
+
+def differently_coded(dataset):
+    encodings = [{}, {"bins": 4, "clip": 3, "flag_gaps": True}, {"scaling": "robust", "bins": 9, "min_count": 1}, {}]
+    return [part_of(dataset, slice(20 * (n % 3), None), n + 1, n, **keys) for n, keys in enumerate(encodings)]
+
+
+def inputs_by_formula(coding, value):
+    flag = [pd.isna(value)] * coding.flag_gaps
+    if hasattr(coding, "levels"):
+        place = [*coding.levels, value].index(value)
+        one_hot = coding.shares if pd.isna(value) or place == len(coding.shares) else np.eye(len(coding.shares))[place]
+        return [*one_hot[len(one_hot) == 2 :], *flag]
+    value = coding.fill if pd.isna(value) else value
+    scaled = (value - coding.center) / coding.scale
+    scaled /= np.hypot(1, scaled / coding.clip) if coding.clip else 1
+    pieces = [np.interp(value, span, [0, 1]) for span in pairwise(coding.knots)]
+    return [scaled, *np.subtract(pieces, coding.knot_means), *flag]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_codings_that_are_encoded_together_give_each_part_its_own_inputs(seed):
+    dataset = dataset_from(gappy_table(seed))
+    parts, features = differently_coded(dataset), dataset.features
+    outputs = []
+    for part in parts:
+        codings, rows = part.encoder.codings, features.to_dict("records")
+        x = np.array([[n for each in codings for n in inputs_by_formula(each, row[each.column])] for row in rows])
+        np.testing.assert_allclose(part.encoder.encode(features), x, atol=1e-6)
+        outputs.append(part.outputs(x))
+    expected = np.average(outputs, 0, [part.weight for part in parts])
+    np.testing.assert_allclose(model_of(dataset, parts).outputs(features), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("saved", [lambda table: table, as_text])
+def test_a_row_alone_is_predicted_as_among_others(saved):
+    dataset = dataset_from(gappy_table(0))
+    model, rows = model_of(dataset, differently_coded(dataset)), gappy_table(1)[:30]
+    rows.loc[3:6, "ward"] = ["never seen", " NORTH ", "N/A", "icu"]
+    alone = pd.concat([model.predict(saved(rows)[n : n + 1]) for n in range(30)])
+    pd.testing.assert_frame_equal(alone, model.predict(rows))
+
+
+def test_a_stored_sine_needs_no_table(tmp_path):
+    part = part_of(CLASSES)
+    (W1, b1), (W2, b2) = part.networks.layers
+    hidden = np.sin(np.einsum("ri,mui->mru", part.encoder.encode(CLASSES.features).astype(float), W1) + b1[:, None])
+    model = model_of(CLASSES, [replace(part, networks=replace(part.networks, activation="sin"))])
+    predicted = Model.load(save(model, tmp_path)).predict(TABLE).probability_yes
+    np.testing.assert_allclose(predicted, expit(np.einsum("mru,mu->mr", hidden, W2[:, 0]) + b2).mean(0))
 
 
 def test_a_number_comes_back_in_its_units_with_a_band(tmp_path):

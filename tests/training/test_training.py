@@ -341,6 +341,24 @@ def test_a_bag_delivers_each_folds_best_epoch_and_scores_it_at_the_others():
 
 
 @shapes_unchecked()
+def test_a_bag_with_patience_stops_by_the_other_folds_and_delivers_the_best_epoch_that_was_run():
+    rows, options = random_rows(folds=3, final_fit=False), {"optimizer": "adam", "lr": 0.3, "l2_lambda": 0}
+    by_epoch = [fit(rows, **options, epochs=epoch) for epoch in range(1, 15)]
+    y = rows.targets[0]
+    losses = np.array(
+        [[log_loss(y[held], p[held]) for held, p in zip(rows.held_out, each.outputs, strict=True)] for each in by_epoch]
+    )
+    others = losses.sum(1, keepdims=True) - losses
+    ends = [next(n for n in range(1, 15) if n - 1 - curve[:n].argmin() == 2) for curve in others.T]
+    ours = fit(rows, **options, epochs=14, bag=True, patience=2)
+    assert len(ours.val_cost) - 1 == max(ends) < 14
+    for fold, held in enumerate(rows.held_out):
+        delivered, scored = by_epoch[losses[: max(ends), fold].argmin()], by_epoch[others[: ends[fold], fold].argmin()]
+        np.testing.assert_allclose(ours.delivered_outputs[fold], delivered.outputs[fold])
+        np.testing.assert_allclose(ours.outputs[fold, held], scored.outputs[fold, held])
+
+
+@shapes_unchecked()
 def test_a_bag_finds_no_signal_in_noise():
     """With five rows to a fold, the epoch that they choose themselves does seem to beat guessing."""
     scored, delivered = [], []

@@ -45,6 +45,10 @@ def gelu_slope(z: Tensor, a: Tensor) -> Tensor:
     return torch.special.ndtr(z) + z * density  # type: ignore[no-any-return]
 
 
+def sin_slope(z: Tensor, a: Tensor) -> Tensor:
+    return z.cos()
+
+
 ACTIVATIONS = {
     "sigmoid": Activation(torch.sigmoid_, sigmoid_slope),
     "tanh": Activation(torch.tanh_, tanh_slope),
@@ -52,4 +56,5 @@ ACTIVATIONS = {
     "leaky_relu": Activation(leaky_relu, leaky_relu_slope),
     "silu": Activation(silu, silu_slope),
     "gelu": Activation(gelu, gelu_slope),
+    "sin": Activation(torch.sin, sin_slope),
 }

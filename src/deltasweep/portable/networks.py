@@ -13,6 +13,7 @@ WRITTEN_OUT: dict[str, Callable[[Array], Array]] = {
     "sigmoid": lambda z: (1 + np.tanh(z / 2)) / 2,
     "tanh": np.tanh,
     "relu": lambda z: np.maximum(z, 0),
+    "sin": np.sin,
 }
 
 

@@ -10,7 +10,7 @@ from deltasweep.settings.own import or_own
 from deltasweep.settings.rules import each, one_of, optional, whole
 from deltasweep.settings.section import Section, setting
 
-ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "silu", "gelu")
+ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "silu", "gelu", "sin")
 COSTS = ("cross_entropy", "squared_error", "huber", "poisson", "hazard")
 
 

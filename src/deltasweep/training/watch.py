@@ -198,10 +198,12 @@ class Stopping:
         self._target = TargetAccuracy(stack, rows, accuracy) if accuracy else None
         self._best: list[Best] = []  # the weights to deliver, then those to score the held-out rows with
         own_fold = np.eye(len(held_out), dtype=bool)
-        if trains[0].bag:
-            self._best = [Best(stack, rows, own_fold), Best(stack, rows, other_folds(held_out))]
+        patience = [train.patience or math.inf for train in trains]
+        if trains[0].bag:  # one fold's cost is too noisy to stop by, so it only chooses among the epochs that are run
+            endless = [math.inf] * len(trains)
+            self._best = [Best(stack, rows, own_fold, endless), Best(stack, rows, other_folds(held_out), patience)]
         elif any(train.patience for train in trains):
-            self._best = [Best(stack, rows, np.ones_like(own_fold))]
+            self._best = [Best(stack, rows, np.ones_like(own_fold), patience)]
         self._stops_early = bool(self._target or self._best)
         self._running = rows.like.new_ones(len(trains), dtype=torch.bool)
         self._last_epoch = rows.like.new_zeros(len(trains))
@@ -213,7 +215,7 @@ class Stopping:
         for best in self._best:
             best.observe(epoch, stack.members.parameters, measured.val_cost, self._running)
         if self._best:
-            self._running &= (self._best[0].waiting | self._best[-1].waiting).any(0)
+            self._running &= self._best[-1].waiting.any(0)
         if self._target and measured.z is not None:
             self._target.observe(epoch, stack, measured.z)
             self._running &= self._target.moving.any(2).any(0)
@@ -259,13 +261,13 @@ class Best:
     latest weights, as does a configuration that asks for neither patience nor a bag.
     """
 
-    def __init__(self, stack: Stack, rows: DeviceRows, judges: NDArray[np.bool_]) -> None:
+    def __init__(self, stack: Stack, rows: DeviceRows, judges: NDArray[np.bool_], patience: list[float]) -> None:
         trains = [each.train for each in stack.configurations]
         judges = judges & rows.arrays.held_out.any(1)
         choosing = np.array([bool(train.patience or train.bag) for train in trains])
         self._judges = rows.tensor(judges)
         self._takes_latest = rows.tensor(~np.outer(judges.any(1), choosing)).bool()
-        self._patience = rows.tensor([train.patience or np.inf for train in trains])
+        self._patience = rows.tensor(patience)
         self.parameters = stack.members.parameters.clone()
         # These have the shape (fold, configuration).
         self._lowest = torch.full_like(self._takes_latest, torch.inf, dtype=rows.like.dtype)

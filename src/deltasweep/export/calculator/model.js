@@ -12,6 +12,7 @@ const ACTIVATIONS = {
   sigmoid: (z) => (1 + Math.tanh(z / 2)) / 2,
   tanh: Math.tanh,
   relu: (z) => Math.max(z, 0),
+  sin: Math.sin,
 };
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from deltasweep.export.onnx_model.graph import Graph
 from deltasweep.portable.networks import LARGEST_Z, ActivationTable, Networks
 
-_ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu"}
+_ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "sin": "Sin"}
 
 
 def mean_outputs(graph: Graph, networks: Networks, x: str) -> str:
