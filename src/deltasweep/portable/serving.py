@@ -10,6 +10,8 @@ from .schema import Column, Schema
 
 
 def frame_of(rows: Any) -> pd.DataFrame:
+    if isinstance(rows, pd.DataFrame) and np.dtype(object) not in set(rows.dtypes):
+        return rows
     if hasattr(rows, "to_pandas"):  # Polars or Arrow, of which pandas itself would lose the names
         rows = rows.to_pandas(integer_object_nulls=True)
     if isinstance(rows, dict):

@@ -86,7 +86,7 @@ def typed_grid(name: str, frame: pd.DataFrame, lines: pd.Index | None = None) ->
     for place, dtype in enumerate(frame.dtypes):
         if not isinstance(dtype, pd.StringDtype) and dtype not in (np.float64, np.int64):
             cells.isetitem(place, _plain_column(cells.iloc[:, place]))
-    cells.columns = pd.Index([plain_name(name) for name in frame.columns.to_numpy(object)])
+    cells.columns = pd.Index([plain_name(name) for name in frame.columns.to_numpy(object)], dtype=object)
     return Grid(cells, named=True)
 
 

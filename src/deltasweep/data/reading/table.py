@@ -160,7 +160,7 @@ def _table_from(
     names = [" ".join(text.split()) or f"Unnamed: {place}" for place, text in enumerate(header.names)]
     given = [] if header.in_file else header.names
     notices = grid.notices + (_blank_line_notices(grid, all_rows, name) if keep_empty_rows else [])
-    cells = cells.set_axis(names, axis=1)
+    cells = cells.set_axis(pd.Index(names, dtype=object), axis=1)
     return Table(cells, path, grid.separator, given, name, notices, all_rows, grid.other_sheets)
 
 

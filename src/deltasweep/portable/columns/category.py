@@ -93,7 +93,8 @@ def _read(column: "Column", cells: pd.Series, notation: Notation) -> pd.Categori
     if column.as_written:
         order.sort(key=lambda level: key_of(level, notation))
     place = {level: n for n, level in enumerate(order)}
-    return pd.Categorical.from_codes(distinct.by_row([place[level] for level in found], -1), order)
+    codes = distinct.by_row([place[level] for level in found], -1)
+    return pd.Categorical.from_codes(codes, pd.Index(order, dtype=object))  # Arrow's strings are slow to get back
 
 
 @lru_cache(4096)
