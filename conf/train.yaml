@@ -115,7 +115,7 @@ tracking:
 cluster:
   address: null  # a Dask scheduler, such as tcp://127.0.0.1:8786
 
-auto_size: false  # choose a null batch_size and steps_per_epoch by the rows, and lower encode.bins on a wide table
+auto_size: false  # choose a null batch_size, steps_per_epoch and a bag's patience, and lower encode.bins on a wide table
 seed: 0  # for the split, the start weights and the order of rows
 device: auto  # auto, cpu, cuda or cuda:N
 threads: null  # cores to train on; null is all

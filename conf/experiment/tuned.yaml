@@ -1,5 +1,5 @@
 # @package _global_
-# One recipe for a good model of any table: six different networks, each bagged over the folds, and their blend.
+# One recipe for a good model of any table: nine different networks, each bagged over the folds, and their blend.
 # docs/benchmarks.md compares it with boosted trees.
 defaults:
   - override /model: tuned/wide
@@ -30,4 +30,4 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model: tuned/wide,tuned/deep,tuned/smooth,tuned/rules,tuned/sigmoid,tuned/tanh
+      model: tuned/wide,tuned/deep,tuned/smooth,tuned/rules,tuned/sigmoid,tuned/tanh,tuned/sparse,tuned/wave,tuned/ripple

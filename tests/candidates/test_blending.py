@@ -74,9 +74,36 @@ def test_the_presets_size_themselves_and_an_override_wins(rows, columns, sized):
     assert (used.train.batch_size, used.train.steps_per_epoch, used.encode.bins, used.train.epochs) == (*sized, 1)
 
 
+@pytest.mark.parametrize(
+    ("overrides", "patience"),
+    [
+        ([], 12),
+        (["train.epochs=100"], 40),
+        (["train.epochs=5"], 10),
+        (["train.patience=3"], 3),
+        (["train.bag=false", "evaluate.blend=false", "split.folds=0"], None),
+    ],
+)
+def test_a_presets_bag_gets_a_patience_that_suits_its_epochs(overrides, patience):
+    jobs = jobs_of(["experiment=tuned", "model=tuned/wide", *overrides])
+    trial = split(load(partial(table_of, patients()), jobs, ()), jobs, ()).trial_of(jobs.listed[0])
+    assert trial.settings.train.patience == patience
+
+
+@pytest.mark.soak
+def test_a_blend_of_the_tuned_preset_learns_a_rule_that_is_no_line():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.uniform(size=(1300, 4)), columns=list("abcd"))
+    table["target"] = (table.a > 0.3) ^ (table.b > 0.6)
+    settings = {"split.folds": 2, "split.test_size": 0.7, "train.epochs": 20, "evaluate.baselines": []}
+    result = deltasweep.train(table, preset="tuned", settings=settings, track=False)
+    assert result.leaderboard.failure.isna().all() and len(result.leaderboard) == 10
+    assert result.metrics["test_accuracy"] > 0.9
+
+
 def test_best_is_tuned_with_more_of_everything():
     tuned, best = (jobs_of([f"experiment={name}"]).listed for name in ("tuned", "best"))
-    assert [job.name for job in best] == [job.name for job in tuned] and len(best) == 6
+    assert [job.name for job in best] == [job.name for job in tuned] and len(best) == 9
     for more, less in zip(best, tuned, strict=True):
         more, less = more.settings.flat(), less.settings.flat()
         differing = {key for key in less if more[key] != less[key]}

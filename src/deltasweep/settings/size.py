@@ -1,5 +1,6 @@
 """The size of one configuration: what it will need, and the rules by which `auto_size` fits it to a table."""
 
+import math
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -75,15 +76,19 @@ def size_of(settings: Settings, shape: tuple[int, ...], outputs: int) -> Size:
 _STEPS_AT_1000_ROWS = 16  # in an epoch
 _ALL_BINS = 1000  # over all the columns
 _FEWEST_BINS = 4
+_PATIENCE = 0.4  # of the epochs. With less, a network stops in the noise of the high rate, before the cosine calms it.
+_LEAST_PATIENCE = 10
 
 
 def sized(settings: Settings, rows: int, columns: int, most_steps: int | None = None) -> Settings:
-    """`rows` are those that one fold trains on. A batch size or a number of steps that is given stays."""
+    """`rows` are those that one fold trains on. A batch size, a number of steps or a patience that is given stays."""
     if not settings.auto_size:
         return settings
     steps = round(_STEPS_AT_1000_ROWS * (rows / 1000) ** (1 / 3))
+    patience = max(math.ceil(_PATIENCE * settings.train.epochs), _LEAST_PATIENCE) if settings.train.bag else None
     train = replace(
         settings.train,
+        patience=settings.train.patience or patience,
         batch_size=settings.train.batch_size or min(max(rows // 64, 128), 512),
         steps_per_epoch=settings.train.steps_per_epoch or min(steps, most_steps or steps),
     )

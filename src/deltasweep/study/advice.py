@@ -55,7 +55,10 @@ def _stopped_itself(trial: Trial) -> bool:
     train, outcome = trial.settings.train, trial.outcome
     if train.target_accuracy and outcome.metrics.get("train_accuracy", 0) >= train.target_accuracy:
         return True
-    return bool(train.patience and len(outcome.train_cost) - 1 - outcome.metrics["epoch"] >= train.patience)
+    if not train.patience:
+        return False
+    lowest = 1 + np.argmin(outcome.val_cost[1:])  # a bag's folds each choose an epoch, but it stops by their sums
+    return bool(len(outcome.train_cost) - 1 - min(lowest, outcome.metrics["epoch"]) >= train.patience)
 
 
 def _has_overshot(costs: np.ndarray) -> bool:
