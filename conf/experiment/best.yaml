@@ -1,5 +1,5 @@
 # @package _global_
-# The recipe of tuned, with twice the folds, two networks on each, and nearly twice the steps.
+# The recipe of tuned, with twice the folds and more than twice the steps.
 defaults:
   - tuned
   - _self_
@@ -7,8 +7,5 @@ defaults:
 split:
   folds: 10
 
-model:
-  ensemble: 2
-
 train:
-  epochs: 45
+  epochs: 75

@@ -101,11 +101,11 @@ def test_a_blend_of_the_tuned_preset_learns_a_rule_that_is_no_line():
     assert result.metrics["test_accuracy"] > 0.9
 
 
-def test_best_is_tuned_with_more_of_everything():
+def test_best_is_tuned_with_more_folds_and_epochs():
     tuned, best = (jobs_of([f"experiment={name}"]).listed for name in ("tuned", "best"))
     assert [job.name for job in best] == [job.name for job in tuned] and len(best) == 9
     for more, less in zip(best, tuned, strict=True):
         more, less = more.settings.flat(), less.settings.flat()
         differing = {key for key in less if more[key] != less[key]}
-        assert differing == {"split.folds", "model.ensemble", "train.epochs"}
+        assert differing == {"split.folds", "train.epochs"}
         assert all(more[key] > less[key] for key in differing)
