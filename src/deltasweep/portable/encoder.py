@@ -39,4 +39,5 @@ class Encoder:
 
     @cached_property
     def _coders(self) -> list[Coder]:
-        return [coder for kind, neighbours in groupby(self.codings, type) for coder in kind.together(list(neighbours))]
+        runs = [list(neighbours) for _, neighbours in groupby(self.codings, type)]
+        return [coder for run in runs for coder in run[0].together(run)]

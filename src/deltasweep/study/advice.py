@@ -57,7 +57,7 @@ def _stopped_itself(trial: Trial) -> bool:
         return True
     if not train.patience:
         return False
-    lowest = 1 + np.argmin(outcome.val_cost[1:])  # a bag's folds each choose an epoch, but it stops by their sums
+    lowest = 1 + int(np.argmin(outcome.val_cost[1:]))  # a bag's folds each choose an epoch, but it stops by their sums
     return bool(len(outcome.train_cost) - 1 - min(lowest, outcome.metrics["epoch"]) >= train.patience)
 
 

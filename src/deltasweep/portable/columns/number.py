@@ -35,7 +35,7 @@ class NumberCoding(Coding):
     @staticmethod
     def read(column: "Column", cells: pd.Series, notation: Notation) -> NDArray[np.float64]:
         if cells.dtype in (np.float64, np.int64) and not column.markers:  # there is nothing to interpret
-            values = cells.to_numpy(np.float64, copy=True)
+            values: NDArray[np.float64] = cells.to_numpy(np.float64, copy=True)
             if not (np.abs(values) >= LARGEST).any():
                 return values
         distinct = column.distinct(cells, notation)
