@@ -60,6 +60,16 @@ def test_the_advice_names_the_cause_and_following_it_helps(table, settings, advi
     assert after.metrics["cv_log_loss"] < 0.95 * before.metrics["cv_log_loss"]
 
 
+def test_a_bag_that_stopped_by_its_patience_has_not_run_out_of_time():
+    """Here the mean of the folds' costs is at its lowest within the last five epochs."""
+    random = np.random.default_rng(67)
+    table = pd.DataFrame(random.normal(size=(150, 6)), columns=list("abcdef"))
+    table["target"] = (0.3 * table.a + random.normal(size=150) > 0).astype(int)
+    bag = {"train__bag": True, "train__patience": 5, "train__epochs": 100, "train__batch_size": 16, "train__lr": 0.5}
+    verdict = train(table, **bag, split__folds=5, train__time_limit=1000).verdict
+    assert "No signal was found" in verdict and "time ran out" not in verdict
+
+
 def test_class_weights_are_not_advised_when_they_are_on():
     table = TABLE.assign(target=TABLE.target.where(np.arange(200) % 20 > 0, "maybe"))
     assert "class_weight=balanced" in train(table, train__lr=2).verdict

@@ -464,6 +464,18 @@ def test_progress_counts_up_and_can_end_the_training():
     assert_same(ended, fit(rows, epochs=3))
 
 
+def test_only_a_configuration_that_would_have_gone_on_is_out_of_time():
+    rows = random_rows(folds=3, final_fit=False)
+    options = {"optimizer": "adam", "lr": 0.3, "l2_lambda": 0, "bag": True}
+    impatient = configuration(**options, epochs=14, patience=2)
+    (alone,) = train(rows, [impatient])
+    end = len(alone.val_cost) - 1
+    others = [configuration(**options, epochs=end), configuration(**options, epochs=14)]
+    fits = train(rows, [impatient, *others], "cpu", lambda share: round(14 * share) == end)
+    assert [len(each.val_cost) - 1 for each in fits] == [end] * 3
+    assert [each.out_of_time for each in (alone, *fits)] == [False, False, False, True]
+
+
 def test_the_estimate_of_work_grows_with_the_steps_and_the_network():
     def work(inputs=20, **keys):
         return size_of(configuration(**keys), (6, 1000, inputs), 2).work

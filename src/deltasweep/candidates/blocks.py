@@ -104,6 +104,7 @@ def _outcome(data: SplitDataset, encoded: Encoded, settings: Settings, fit: Trai
         outcome = outcome_of(data, settings, parts, _outputs(encoded, fit, len(parts)))
         outcome.metrics["epoch"] = fit.epoch
         outcome.stopped = fit.pruned
+        outcome.out_of_time = fit.out_of_time
     outcome.train_cost, outcome.val_cost = fit.train_cost.tolist(), fit.val_cost.tolist()
     outcome.diagnostics = fit.diagnostics
     return outcome

@@ -76,6 +76,7 @@ def _inputs(data: SplitDataset, settings: Settings, fold: int, width: int) -> Pi
         column.name: kind_of(column).own_inputs(coding, training, settings.encode) if is_training.any() else None
         for column, coding in zip(training.schema.columns, encoder.codings, strict=True)
     }
+    # Neighbouring columns without inputs of their own are encoded together, and each other column alone.
     runs = groupby(encoder.codings, lambda coding: None if own_inputs[coding.column] is None else coding.column)
     parts = [(Encoder(tuple(codings)), None if name is None else own_inputs[name]) for name, codings in runs]
 

@@ -28,6 +28,7 @@ class Outcome:
     failure: str | None = None  # the cause, if there is no model
     diverged: bool = False
     stopped: bool = False  # by successive halving; it cannot win
+    out_of_time: bool = False  # whether the time limit ended its training
     started: int | None = None  # when its block began to train, in milliseconds since 1970
     metrics: dict[str, float] = field(default_factory=dict)
     fold_scores: dict[str, list[float]] = field(default_factory=dict)  # NaN where a fold cannot give one

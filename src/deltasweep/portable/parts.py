@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -45,27 +44,33 @@ def distinct_encoders(parts: Sequence[Part]) -> tuple[list[Encoder], list[int]]:
     return encoders, [encoders.index(part.encoder) for part in parts]
 
 
+def _distinct_codings(parts: Sequence[Part]) -> list[Coding]:
+    """Each once. Those of one column, and the columns of one kind, are neighbours, so that they can be joined."""
+    by_column: dict[str, list[Coding]] = defaultdict(list)
+    for part in parts:
+        for coding in part.encoder.codings:
+            if coding not in by_column[coding.column]:
+                by_column[coding.column].append(coding)
+    return sorted((each for codings in by_column.values() for each in codings), key=lambda each: type(each).__name__)
+
+
 class WeightedMean:
     """The parts' mean output. One encoder has each of their codings once, and every part picks its inputs from it."""
 
     def __init__(self, parts: Sequence[Part]) -> None:
         self._parts = parts
         self._total_weight = sum(part.weight for part in parts)
-        by_column: dict[str, list[Coding]] = defaultdict(list)
-        for part in parts:
-            for coding in part.encoder.codings:
-                if coding not in by_column[coding.column]:
-                    by_column[coding.column].append(coding)
-        columns = sorted(by_column.values(), key=lambda codings: type(codings[0]).__name__)  # a kind's go together
-        self._encoder = Encoder(tuple(coding for codings in columns for coding in codings))
+        codings = _distinct_codings(parts)
+        self._encoder = Encoder(tuple(codings))
+        ends = np.cumsum([coding.width for coding in codings])
+        placed: dict[str, list[tuple[Coding, range]]] = defaultdict(list)  # by column, since codings have no hash
+        for coding, end in zip(codings, ends, strict=True):
+            placed[coding.column].append((coding, range(end - coding.width, end)))
 
-        every_input = iter(range(self._encoder.width))
-        places = {each[0].column: [list(islice(every_input, coding.width)) for coding in each] for each in columns}
+        def inputs_of(coding: Coding) -> range:
+            return next(inputs for each, inputs in placed[coding.column] if each == coding)
 
-        def places_of(coding: Coding) -> list[int]:
-            return places[coding.column][by_column[coding.column].index(coding)]
-
-        self._inputs = [np.array([n for each in part.encoder.codings for n in places_of(each)]) for part in parts]
+        self._inputs = [np.array([n for each in part.encoder.codings for n in inputs_of(each)]) for part in parts]
 
     @cached_property
     def width(self) -> int:

@@ -44,21 +44,23 @@ def advice(winner: Candidate, rival_score: float) -> str:
 
 def about_the_time_limit(trial: Trial) -> str:
     """Empty, unless the limit ended its training."""
-    train, done = trial.settings.train, len(trial.outcome.train_cost) - 1
-    planned = train.epochs_on(len(trial.data.split.train))
-    if not train.time_limit or done >= planned or _stopped_itself(trial):
+    if not trial.outcome.out_of_time:
         return ""
+    done, planned = _epochs(trial)
     return f"The time ran out after {done:,} of {count(planned, 'epoch')}. Raise train.time_limit."
 
 
+def _epochs(trial: Trial) -> tuple[int, int]:
+    """Those done, and those planned."""
+    return len(trial.outcome.train_cost) - 1, trial.settings.train.epochs_on(len(trial.data.split.train))
+
+
 def _stopped_itself(trial: Trial) -> bool:
-    train, outcome = trial.settings.train, trial.outcome
-    if train.target_accuracy and outcome.metrics.get("train_accuracy", 0) >= train.target_accuracy:
+    """By its patience or its target accuracy."""
+    target, (done, planned) = trial.settings.train.target_accuracy, _epochs(trial)
+    if target and trial.outcome.metrics.get("train_accuracy", 0) >= target:
         return True
-    if not train.patience:
-        return False
-    lowest = 1 + int(np.argmin(outcome.val_cost[1:]))  # a bag's folds each choose an epoch, but it stops by their sums
-    return bool(len(outcome.train_cost) - 1 - min(lowest, outcome.metrics["epoch"]) >= train.patience)
+    return done < planned and not trial.outcome.out_of_time
 
 
 def _has_overshot(costs: np.ndarray) -> bool:

@@ -40,6 +40,7 @@ class TrainedWeights:
     epoch: int  # the epoch that the weights are from; in a bag, the folds' median
     divergence: str | None
     pruned: bool = False  # stopped by successive halving
+    out_of_time: bool = False  # stopped by the time limit, and by nothing else
     diagnostics: Diagnostics = field(default_factory=dict)
 
 

@@ -64,7 +64,7 @@ class Watch:
         leaving = stopped + pruned
         if not leaving:
             return True
-        self._collect(leaving, pruned, epoch)
+        self._collect(leaving, pruned, epoch, out_of_time)
         staying = [n for n in everyone if n not in leaving]
         if staying:
             self._keep(staying)
@@ -93,16 +93,16 @@ class Watch:
             self._recorder.keep(self.stack, places)
         self._train_costs, self._val_costs = self._train_costs[:, :, places], self._val_costs[:, :, places]
 
-    def _collect(self, leaving: list[int], pruned: list[int], epoch: int) -> None:
+    def _collect(self, leaving: list[int], pruned: list[int], epoch: int, out_of_time: bool) -> None:
         stack = self.stack.of_configurations(leaving)
         bag = stack.configurations[0].train.bag
-        best = self._stopping.best_parameters(leaving)
-        if best:
-            stack = stack.with_parameters(best[0])
+        delivered, scored = self._stopping.delivered, self._stopping.scored
+        if delivered:
+            stack = stack.with_parameters(delivered.parameters[:, leaving])
         layers = layers_of(stack)
         outputs = delivered_outputs = outputs_of(stack, self._rows.x)
-        if bag:  # the held-out rows chose the delivered weights, so those would flatter them
-            outputs = with_held_out(outputs, stack.with_parameters(best[1]), self._rows)
+        if bag and scored:  # the held-out rows chose the delivered weights, so those would flatter them
+            outputs = with_held_out(outputs, stack.with_parameters(scored.parameters[:, leaving]), self._rows)
         end_cost = sample_cost(stack, self._rows)
         for n, place in enumerate(leaving):
             train_cost, val_cost = self._curves_of(place, epoch)
@@ -117,6 +117,7 @@ class Watch:
                     epoch=min(self._stopping.chosen_epoch(place, epoch, bag), len(train_cost) - 1),
                     divergence=divergence(start_cost, end_cost[:, n], [train_cost, val_cost]),
                     pruned=place in pruned,
+                    out_of_time=out_of_time and self._stopping.would_go_on(place, epoch),
                     diagnostics=self._recorder.finished(place, len(train_cost) - 1) if self._recorder else {},
                 )
 
@@ -196,14 +197,17 @@ class Stopping:
         self.epochs = [train.epochs_on(rows.count) for train in trains]
         self._on_cpu = rows.like.is_cpu
         self._target = TargetAccuracy(stack, rows, accuracy) if accuracy else None
-        self._best: list[Best] = []  # the weights to deliver, then those to score the held-out rows with
+        self.delivered: Best | None = None  # the weights for the model, unless those are the latest
+        self.scored: Best | None = None  # the weights for the held-out rows; its patience ends the training
         own_fold = np.eye(len(held_out), dtype=bool)
         patience = [train.patience or math.inf for train in trains]
         if trains[0].bag:  # one fold's cost is too noisy to stop by, so it only chooses among the epochs that are run
             endless = [math.inf] * len(trains)
-            self._best = [Best(stack, rows, own_fold, endless), Best(stack, rows, other_folds(held_out), patience)]
+            self.delivered = Best(stack, rows, own_fold, endless)
+            self.scored = Best(stack, rows, other_folds(held_out), patience)
         elif any(train.patience for train in trains):
-            self._best = [Best(stack, rows, np.ones_like(own_fold), patience)]
+            self.delivered = self.scored = Best(stack, rows, np.ones_like(own_fold), patience)
+        self._best = {best for best in (self.delivered, self.scored) if best}
         self._stops_early = bool(self._target or self._best)
         self._running = rows.like.new_ones(len(trains), dtype=torch.bool)
         self._last_epoch = rows.like.new_zeros(len(trains))
@@ -214,8 +218,8 @@ class Stopping:
         self._last_epoch.masked_fill_(self._running, epoch)
         for best in self._best:
             best.observe(epoch, stack.members.parameters, measured.val_cost, self._running)
-        if self._best:
-            self._running &= self._best[-1].waiting.any(0)
+        if self.scored:
+            self._running &= self.scored.waiting.any(0)
         if self._target and measured.z is not None:
             self._target.observe(epoch, stack, measured.z)
             self._running &= self._target.moving.any(2).any(0)
@@ -229,20 +233,20 @@ class Stopping:
         running = (self._running & measured.finite()).tolist()
         return [n for n, epochs in enumerate(self.epochs) if epoch == epochs or not running[n]]
 
+    def would_go_on(self, place: int, epoch: int) -> bool:
+        return epoch < self.epochs[place] and bool(self._running[place])
+
     def last_epoch(self, place: int, epoch: int) -> int:
         return int(self._last_epoch[place]) if self._stops_early else epoch
 
     def chosen_epoch(self, place: int, epoch: int, bag: bool) -> int:
         """The epoch of the final fit's weights, or the median of a bag's."""
         epochs = torch.full((1,), epoch, device=self._running.device)
-        if self._best:
-            epochs = self._best[0].epoch[:, place]
+        if self.delivered:
+            epochs = self.delivered.epoch[:, place]
         if self._target:
             epochs = epochs.minimum(self._target.epoch[:, place].amax(1))
         return int(epochs.median() if bag else epochs[0])
-
-    def best_parameters(self, places: list[int]) -> list[Tensor]:
-        return [best.parameters[:, places] for best in self._best]
 
     def keep(self, places: list[int]) -> None:
         self.epochs = [self.epochs[n] for n in places]

@@ -26,8 +26,9 @@ def choose_kind(raw: RawColumn) -> tuple[Column | None, list[str]]:
 
     if not named_in and not raw.is_named_in("keep"):
         reason = _why_left_out(raw.name, raw.census)
-        could_matter = reason or any(getattr(raw.settings, key) == "auto" for key in on_request)
-        key = next((key for key, kind in on_request.items() if could_matter and kind.recognises(raw)), None)
+        key = None
+        if reason or any(getattr(raw.settings, key) == "auto" for key in on_request):  # asking the kinds is slow
+            key = next((key for key, kind in on_request.items() if kind.recognises(raw)), None)
         if key and getattr(raw.settings, key) == "auto":
             column, notices = on_request[key].learn(raw)
             if column or reason:  # programs may predict without a column that is otherwise left out

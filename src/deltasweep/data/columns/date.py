@@ -154,7 +154,7 @@ class Date(Kind[DateCoding]):
         """Such as a discharge before the admission."""
         for span in coding.spans[1:]:
             if span.end == self.column.name:
-                days = days_between(span.start, span.end, features)
+                days = _days(span.start, span.end, features)
                 for doubt in _as_number(span).doubts([span.coding], days, days):
                     yield doubt._replace(warning=doubt.warning.replace("its unit and decimal mark", "both dates"))
 
@@ -194,7 +194,7 @@ class Date(Kind[DateCoding]):
             aspects.append(Aspect(aspect_name(name, cycle), places, _TEXTS[cycle], at_hours))
         for start, end in pairs:
             if end == name:
-                days = days_between(start, end, features)
+                days = _days(start, end, features)
                 aspects.append(Aspect(span_name(start, end), days, _days_text, partial(_apart, start, end)))
         return aspects
 
@@ -234,8 +234,12 @@ def _days_text(days: float) -> str:
     return f"{days:.0f}" if abs(days) >= 100 else f"{days:.3g}"
 
 
+def _days(start: str | None, end: str, features: pd.DataFrame) -> pd.Series:
+    return pd.Series(days_between(start, end, features), features.index)
+
+
 def _span(start: str | None, end: str, rows: TrainingRows, settings: EncodeSettings) -> Span:
-    name, days = span_name(start, end), days_between(start, end, rows.features)
+    name, days = span_name(start, end), _days(start, end, rows.features)
     known = days.dropna() if days.notna().any() else pd.Series([0.0])
     coding = Number(Column(name, "number")).fit(replace(rows, features=days.to_frame(name)), settings)
     return Span(start, end, float(known.min()), float(known.max()), coding)

@@ -14,7 +14,7 @@ from .. import UserError
 from ..cells import Distinct, Notation, written
 from ..times import DAY, HOUR, DateSpelling, Moment, fitting_orders
 from .base import Coding, Saved, Tensors
-from .number import NumberCoding
+from .number import NumberCoding, Numbers
 
 if TYPE_CHECKING:
     from ..schema import Column
@@ -83,11 +83,13 @@ class Span:
     coding: NumberCoding
 
     def encode(self, features: pd.DataFrame) -> Array:
-        return self.coding.encode(days_between(self.start, self.end, features).clip(self.shortest, self.longest))
+        days = days_between(self.start, self.end, features).clip(self.shortest, self.longest)
+        return Numbers([self.coding]).encode(days[:, None])
 
 
-def days_between(start: str | None, end: str, features: pd.DataFrame) -> pd.Series:
-    return (features[end] - (0 if start is None else features[start])) / DAY
+def days_between(start: str | None, end: str, features: pd.DataFrame) -> Array:
+    seconds: Array = features[end].to_numpy() - (0 if start is None else features[start].to_numpy())
+    return seconds / DAY
 
 
 def aspect_name(column: str, scale: str) -> str:
@@ -141,8 +143,9 @@ class DateCoding(Coding):
         return self.inputs(pd.DataFrame(others | {self.column: column}))
 
     def inputs(self, features: pd.DataFrame) -> Array:
-        gaps = features[self.column].isna().to_numpy()[:, None]
-        clock = features[self.column].fillna(0).to_numpy() + self.zone
+        seconds = features[self.column].to_numpy()
+        gaps = np.isnan(seconds)[:, None]
+        clock = np.nan_to_num(seconds) + self.zone
         inputs = [span.encode(features) for span in self.spans]
         inputs += [np.where(gaps, 0, waves(cycle, clock)) for cycle in self.cycles]
         inputs += [np.where(gaps, 0, curve.at(clock)[:, None]) for curve in self.curves]

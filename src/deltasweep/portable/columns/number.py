@@ -65,7 +65,7 @@ class NumberCoding(Coding):
 class Numbers:
     """Number codings side by side, so that each step is one operation for all of them.
 
-    Its arrays have a line for each coding or piece, and a column for each row of the table.
+    Its arrays have the shape (coding, row) or (piece, row).
     """
 
     def __init__(self, codings: Sequence[NumberCoding]) -> None:
@@ -84,6 +84,7 @@ class Numbers:
         each = np.arange(len(codings))
         self._cut = each.repeat([len(coding.knot_means) for coding in codings])  # the coding of each piece
         self._flagged = each[[coding.flag_gaps for coding in codings]]
+        # The order that puts each coding's scaled value, pieces and flag next to each other again.
         self._by_coding = np.concatenate([each, self._cut, self._flagged]).argsort(kind="stable")
 
     def inputs(self, features: pd.DataFrame) -> NDArray[np.float64]:
