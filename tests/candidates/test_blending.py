@@ -38,6 +38,28 @@ def test_a_prior_gives_every_configuration_a_share():
     assert list(blend.ingredients.values()) == pytest.approx([0.75, 0.25])  # the table has 242 training rows
 
 
+@pytest.mark.parametrize(
+    ("metric", "seed", "prior", "beats_the_fair_score", "wins"),
+    [
+        ("log_loss", 6, 100, True, True),
+        ("roc_auc", 9, 100, True, True),
+        ("log_loss", 6, 0, True, False),
+        ("roc_auc", 6, 100, False, False),
+    ],
+)
+def test_with_a_prior_a_blend_need_only_beat_what_the_other_folds_pick(metric, seed, prior, beats_the_fair_score, wins):
+    settings = {"evaluate.blend": True, "evaluate.blend_prior": prior, "evaluate.metric": f"cv_{metric}"}
+    sweep = {"seed": [1, 2, 3], "train.lr": [1, 2]}
+    result = deltasweep.train(patients(80, seed), settings=settings | {"train.epochs": 20}, sweep=sweep, track=False)
+    ranking, sign = result.findings[0].ranking, 1 if metric == "log_loss" else -1
+    losses = sign * pd.DataFrame([trial.outcome.fold_scores[metric] for trial in ranking.trials])
+    fair = np.mean([losses[fold][losses.drop(columns=fold).mean(axis=1).idxmin()] for fold in losses])
+    blend = sign * ranking.blends[0].outcome.metrics[f"cv_{metric}"]
+    assert losses.mean(axis=1).min() < blend and (blend < fair) == beats_the_fair_score
+    assert (result.leaderboard.name.iloc[0] == "blend") == wins
+    assert (f"best on the others, it is {sign * fair:.3f}." in result.verdict) == wins
+
+
 def test_pruned_configurations_are_marked_and_cannot_win():
     sweep = {"train.lr": [0.001, 0.002, 0.005, 0.01, 0.2, 0.3, 0.5, 1]}
     full, pruned = (

@@ -1,7 +1,9 @@
 """A blend is the weighted mean of a sweep's trials."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs, outcome_of
 from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
 from deltasweep.candidates.trial import Trial
-from deltasweep.evaluation.blend import cross_fitted, greedy_weights
+from deltasweep.evaluation.blend import cross_fitted, greedy_weights, picked_by_other_folds
 from deltasweep.support.wording import listing
 
 
@@ -37,6 +39,23 @@ class Blend(Candidate):
     @property
     def sources(self) -> Sequence[Trial]:
         return self.chosen_from
+
+    @property
+    def ranking_loss(self) -> float:
+        return -math.inf if self.beats_the_fair_single else self.loss
+
+    @property
+    def beats_the_fair_single(self) -> bool:
+        """Being picked flatters the best trial's cv_ score. With a prior, the blend need only beat a fair one."""
+        applies = bool(self.settings.evaluate.blend_prior) and self.ranked_by.startswith("cv_")
+        return applies and self.loss < self.metric.loss(self.fair_single_score)
+
+    @cached_property
+    def fair_single_score(self) -> float:
+        """The mean over the folds, each scored by the trial that is best on the others. NaN if a fold has no score."""
+        scores = np.array([trial.outcome.fold_scores[self.metric.name] for trial in self.chosen_from if trial.can_win])
+        picked = picked_by_other_folds(np.vectorize(self.metric.loss)(scores))
+        return float(scores[picked, np.arange(len(picked))].mean()) if np.isfinite(scores).all() else math.nan
 
     def place(self, rank: int) -> str:
         return f"{rank} blend"

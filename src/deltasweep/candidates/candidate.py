@@ -90,6 +90,11 @@ class Candidate(ABC):
         return math.inf if score is None else self.metric.loss(score)
 
     @property
+    def ranking_loss(self) -> float:
+        """What the leaderboard is sorted by."""
+        return self.loss
+
+    @property
     def mishap(self) -> str:
         """Why it cannot win, in a word."""
         if self.outcome.failure:

@@ -50,6 +50,12 @@ def cross_fitted(outputs: Stacked, scored: Predictions, loss: Loss, fold_of_row:
     return blended
 
 
+def picked_by_other_folds(losses: Array) -> Index:
+    """For each fold, the configuration that is best on the others. `losses` has the shape (configuration, fold)."""
+    on_the_others = losses.sum(1, keepdims=True) - losses
+    return np.asarray(on_the_others.argmin(0))
+
+
 def _choose(outputs: Stacked, scored: Predictions, loss: Loss, rows: Index, totals: Array) -> Array:
     """Greedy selection on these rows, among the configurations whose total loss on them is lowest."""
     candidates = np.argsort(totals, kind="stable")[:_CANDIDATES]  # NaN sorts last

@@ -171,6 +171,11 @@ def blend_gain(ranking: Ranking) -> tuple[dict[str, float], list[str]]:
         f"The blend of {count(len(blend.ingredients), 'configuration')} has cv_{gap.metric.name} {figure(gap.ours)}, "
         f"{gap.in_words('the best single one')}."
     )
+    if blend.beats_the_fair_single and not gap.is_ahead:
+        sentence += (
+            " The blend wins all the same, because that score is flattered by being the best of many: with each fold "
+            f"scored by the configuration that is best on the others, it is {figure(blend.fair_single_score)}."
+        )
     if len(blend.ingredients) == 1:
         sentence = f"Blending gained nothing: it chose {blend.lead.name} alone."
     return {"blend_gain": gain, "blend_p_value": gap.p_value}, [sentence]
