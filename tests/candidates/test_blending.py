@@ -11,6 +11,7 @@ from support import patients, study_of
 import deltasweep
 from deltasweep.config.library import jobs_of
 from deltasweep.data.reading.table import table_of
+from deltasweep.report.tables import leaderboard
 from deltasweep.settings.jobs import Job
 from deltasweep.study.loading import load
 from deltasweep.study.splitting import split
@@ -58,6 +59,7 @@ def test_with_a_prior_a_blend_need_only_beat_what_the_other_folds_pick(metric, s
     assert losses.mean(axis=1).min() < blend and (blend < fair) == beats_the_fair_score
     assert (result.leaderboard.name.iloc[0] == "blend") == wins
     assert (f"best on the others, it is {sign * fair:.3f}." in result.verdict) == wins
+    assert ("The blend is first" in leaderboard(ranking.candidates).caption) == wins
 
 
 def test_pruned_configurations_are_marked_and_cannot_win():

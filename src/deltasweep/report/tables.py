@@ -97,6 +97,8 @@ def leaderboard(ranked: list[Candidate]) -> Table:
     shown = [["rank", score, "configuration", *others, "epoch"], *map(list, zip(*by_column, strict=True))]
 
     caption = "A cv_ score is the mean of the folds, and ± their standard deviation." if first.data.split.folds else ""
+    if any(other.can_win and other.loss < first.loss for other in ranked):
+        caption += f" The {first.noun} is first, because the next score is flattered by being the best of many."
     if len(ranked) > _MOST_RANKED:
         caption += f" These are the best {_MOST_RANKED} of {len(ranked):,}; tables/leaderboard.csv has them all."
     return Table("leaderboard", "", pd.DataFrame(records), shown, caption, marked=0, words=(0, 2))
