@@ -136,6 +136,7 @@ def test_the_words_that_pandas_takes_for_gaps():
 
 
 BOOLEANS = [[True, False], ["TRUE", "false"], [1, 0], ["1.0", "0.0"], ["True", "0", "1", "False"]]
+BOOLEANS += [["yes", "no"], ["Y", "N"], ["Yes", "n", "1", "FALSE", "y", "0"]]
 
 
 @pytest.mark.parametrize("trained", BOOLEANS)
@@ -150,6 +151,14 @@ def test_booleans_agree_in_every_spelling(trained):
         new = labelled_table(model, read_new_table(table(cells), model, settings), settings)
         assert new.labels.tolist() == [1, 0] * 60
         assert new.fingerprints().tolist() == dataset.fingerprints().tolist()
+
+
+def test_a_letter_among_other_categories_is_no_answer():
+    assert read_as(dataset_from(with_column(["Y", "N", "X", "1"])), ["yes", "1", "0", "y"]) == ["yes", "1", "0", "y"]
+    assert read_as(dataset_from(with_column(["Y", "N", "X"]), categorical=["x"]), ["y", "no"]) == ["y", "no"]
+    assert read_as(dataset_from(with_column(["Y", "N"]), categorical=["x"]), ["y", "no", True]) == ["Y", "N", "Y"]
+    with pytest.raises(UserError, match="holds numbers"):
+        read_as(dataset_from(with_column([0, 0.5, 1])), ["yes"])
 
 
 def test_long_integers_and_bytes_keep_what_they_say():

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from deltasweep.portable.cells import GAPS, Distinct, Notation, key_of, plain_text, usual_width, written
-from deltasweep.portable.levels import PANDAS_GAPS, TRUTH
+from deltasweep.portable.levels import PANDAS_GAPS, TRUTH, YES_AND_NO
 from deltasweep.portable.schema import Column, blanks
 from deltasweep.support.wording import listing, override
 
@@ -22,9 +22,9 @@ def cell_levels(distinct: Distinct, as_written: bool, notation: Notation) -> lis
     if as_written:
         return [usual_width(written(cell)) for cell in cells]
     keys = [key_of(cell, notation) for cell in cells]
-    as_word = {number: word for word, number in TRUTH.items()}
-    if TRUTH.keys() & keys and set(keys) <= {*TRUTH, *as_word}:  # booleans, some of them written as 1 and 0
-        return [as_word.get(key, key) for key in keys]
+    if keys and set(keys) <= TRUTH.keys():  # a yes-or-no column, which may mix its spellings
+        yes, no = next(pair for pair in YES_AND_NO if set(pair).intersection(keys))
+        return [yes if TRUTH[key] == "1" else no for key in keys]
     return keys
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from .notation import EXACT_INTEGERS, Notation, key_of, plain_text, usual_width, written
 
-TRUTH = {"true": "1", "false": "0"}
-_OTHER_TRUTH = TRUTH | {number: word for word, number in TRUTH.items()}
+YES_AND_NO = (("true", "false"), ("yes", "no"), ("y", "n"), ("1", "0"))
+TRUTH = {key: number for pair in YES_AND_NO for key, number in zip(pair, "10", strict=True)}
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]*)(\.0)?")  # pandas writes 3 as 3.0 in a column with a gap
 
 # What `pandas.read_csv` turns into a gap, and so MLflow's server too, before a model sees it.
@@ -29,7 +29,7 @@ class Levels:
             is_key = not as_written and level == usual_width(level)  # formats 1 and 2 may hold full-width ones
             key = level if is_key else key_of(level, notation)
             self._by_key.setdefault(key, []).append(level)
-        self._is_boolean = self._by_key.keys() <= _OTHER_TRUTH.keys()
+        self.is_yes_or_no = self._by_key.keys() <= TRUTH.keys()
 
     def find(self, cell: Any) -> str:
         """The cell's level, which is a new one if no known level fits."""
@@ -38,7 +38,7 @@ class Levels:
             return own
         fitting = self._alike(cell)
         if self.as_written and isinstance(cell, str):
-            fitting = [level for level in fitting if own == usual_width(level) or _same_value_retyped(own, level)]
+            fitting = [level for level in fitting if own == usual_width(level) or self._is_retyped(own, level)]
         return fitting[0] if len(fitting) == 1 else own
 
     def rivals(self, cell: float) -> list[str]:
@@ -49,14 +49,14 @@ class Levels:
 
     def _alike(self, cell: Any) -> list[str]:
         key = key_of(cell, self.notation)
-        if self._is_boolean and key not in self._by_key:
-            key = _OTHER_TRUTH.get(key, key)
+        if self.is_yes_or_no and key not in self._by_key:
+            key = next((known for known in self._by_key if TRUTH[known] == TRUTH.get(key)), key)
         return self._by_key.get(key, [])
 
-
-def _same_value_retyped(text: str, level: str) -> bool:
-    """Whether both are ways in which programs write a whole number or a boolean, unlike the 008 of a code."""
-    return all(_WHOLE.fullmatch(spelling) or plain_text(spelling) in TRUTH for spelling in (text, level))
+    def _is_retyped(self, text: str, level: str) -> bool:
+        """Whether both are ways to write a whole number or a boolean, unlike the 008 of a code."""
+        words = TRUTH if self.is_yes_or_no else ("true", "false")
+        return all(_WHOLE.fullmatch(spelling) or plain_text(spelling) in words for spelling in (text, level))
 
 
 def _rounds_to(level: str, value: float) -> bool:

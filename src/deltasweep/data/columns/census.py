@@ -83,7 +83,7 @@ class Census:
         return bool(self.levels <= 5 and rarest_word >= max(5, self.filled / 10))
 
     def is_boolean(self) -> bool:
-        """True and false, perhaps written as 1 and 0 in some rows."""
+        """Words for yes and no, perhaps written as 1 and 0 in some rows."""
         return bool(self.words) and self.words <= TRUTH.keys() and set(self.numbers) <= {0, 1}
 
     def holds_dates(self) -> bool:

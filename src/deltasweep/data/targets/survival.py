@@ -16,7 +16,7 @@ from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.data.targets.classification import NEGATIVE, Classes, find_labels
 from deltasweep.data.targets.regression import Numbers
 from deltasweep.errors import UserError
-from deltasweep.portable.cells import Notation
+from deltasweep.portable.cells import Notation, plain_text
 from deltasweep.portable.classification import ClassTarget
 from deltasweep.portable.levels import TRUTH, Levels
 from deltasweep.portable.schema import Column
@@ -205,9 +205,9 @@ def _events_by_meaning(labels: dict[str, str]) -> set[str] | None:
 def _meaning(level: str, label: str) -> bool | None:
     """Whether it says that the event happened."""
     words = name_in_words(label)
-    if TRUTH.get(level, level) == "0" or words in ("n", "f") or NEGATIVE.fullmatch(words) or NO_EVENT.search(words):
+    if TRUTH.get(plain_text(level)) == "0" or words == "f" or NEGATIVE.fullmatch(words) or NO_EVENT.search(words):
         return False
-    if TRUTH.get(level, level) == "1" or words in ("y", "t", "yes") or EVENT.search(words):
+    if TRUTH.get(plain_text(level)) == "1" or words == "t" or EVENT.search(words):
         return True
     return None
 

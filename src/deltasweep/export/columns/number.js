@@ -51,7 +51,8 @@ function readNumberField(field, typed) {
   const text = usualWidth.normalize("NFC").trim().replace(/\s+/g, " ").toLowerCase();
   const taken = `Taken as ${field.fill}, the training median.`;
   if (!text || field.gap_words.includes(text)) return { value: NaN, isGap: true, note: taken };
-  const { value, note, error } = readNumber(field, withoutLedgerStyle(text, field.currency));
+  const digits = new Map(field.words).get(text) ?? withoutLedgerStyle(text, field.currency);
+  const { value, note, error } = readNumber(field, digits);
   if (error) return { error };
   if (field.gap_numbers.includes(value)) {
     return { value: NaN, isGap: true, warning: `In this column, ${value} means not known. ${taken}` };

@@ -10,7 +10,8 @@ import numpy as np
 
 from deltasweep.data.columns.number import FAR, is_short_and_whole
 from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags
-from deltasweep.portable.columns.number import FARTHEST, LARGEST, NumberCoding
+from deltasweep.portable.columns.number import FARTHEST, LARGEST, NumberCoding, is_yes_or_no
+from deltasweep.portable.levels import TRUTH
 
 if TYPE_CHECKING:
     from deltasweep.export.onnx_model.graph import Graph
@@ -18,7 +19,10 @@ if TYPE_CHECKING:
 
 class Number(Kind[NumberCoding]):
     onnx_type = np.float64
-    onnx_help = "A number, or NaN for a gap."
+
+    @property
+    def onnx_help(self) -> str:
+        return f"{'1 for yes, 0 for no' if is_yes_or_no(self.column) else 'A number'}, or NaN for a gap."
 
     def field(self) -> Json:
         low, high, coding = self.column.minimum, self.column.maximum, self.codings[0]
@@ -32,6 +36,7 @@ class Number(Kind[NumberCoding]):
         return {
             "gap_words": self.gap_words,
             "gap_numbers": [number for number in self.gap_numbers if math.isfinite(number)],
+            "words": list(TRUTH.items()) if is_yes_or_no(self.column) else [],
             "currency": self.column.unit.replace("%", "").lower(),
             "low": low,
             "high": high,

@@ -39,7 +39,7 @@ class NumberCoding(Coding):
             if not (np.abs(values) >= LARGEST).any():
                 return values
         distinct = column.distinct(cells, notation)
-        if (column.minimum, column.maximum) == (0, 1):
+        if is_yes_or_no(column):
             distinct = _with_truth_as_numbers(distinct)
         if column.durations:
             distinct = _with_durations_as_numbers(distinct)
@@ -135,6 +135,11 @@ def _refuse_other_units(column: "Column", units: dict[str, str]) -> None:
             f"Column {column.name!r} mixes {one} and {other}, as in {units[one]!r} and {units[other]!r}. "
             "Convert all of its cells to one of them."
         )
+
+
+def is_yes_or_no(column: "Column") -> bool:
+    """It held 0 and 1, and nothing between them as far as the model says."""
+    return (column.minimum, column.maximum) == (0, 1) and column.whole is not False
 
 
 def _with_truth_as_numbers(distinct: Distinct) -> Distinct:
