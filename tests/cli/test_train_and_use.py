@@ -88,7 +88,7 @@ def test_predict_keeps_rows_and_columns_and_warns_of_new_categories(trained):
     assert list(written)[:-4] == [name.upper() for name in rows][:-1] and written.AGE.tolist() == rows.age.tolist()
     assert (written.NOTE[0], written.CODE[0], written.CHANGE[0]) == ("'=1+1", "007", -5)
     np.testing.assert_allclose(written.iloc[:, -3:], trained.pyfunc(trained.first).predict(rows))
-    assert "'cp' has unseen categories in 2 rows" in result.stderr
+    assert "unseen categories in 2 rows" in result.stderr
     assert "'chol' is far from its training values" in result.stderr and result.stderr.count("Warning") == 2
 
 
@@ -194,8 +194,8 @@ def test_a_model_of_format_1_still_predicts_what_it_did():
         ("model.json", lambda content: content[:200], "truncated"),
         (
             "model.json",
-            lambda content: content.replace(b'"format_version": 1', b'"format_version": 4'),
-            "format 4.*Upgrade",
+            lambda content: content.replace(b'"format_version": 1', b'"format_version": 9'),
+            "format 9.*Upgrade",
         ),
     ],
 )

@@ -230,12 +230,6 @@ def test_a_model_of_format_1_from_a_folder(project, browser):
     assert sorted(path.name for path in (project.folder / "old.v1").iterdir()) == ["model.json", "weights.safetensors"]
 
 
-def test_categories_of_few_rows_in_the_page_are_warned_of(project, no_report):
-    training_table("two classes").to_csv(project.folder / "table.csv", index=False)
-    project.run("train", "data.path=table.csv", "encode.min_count=1", "train.epochs=2", "split.folds=0")
-    assert "very few training rows" in project.run("export", "output=page.html").stderr
-
-
 def test_refusals_lose_nothing(heart, monkeypatch):
     before = (heart.folder / "heart.html").read_bytes()
     assert "output=FILE" in heart.refuses("export")

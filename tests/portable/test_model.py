@@ -187,7 +187,7 @@ def test_a_model_remembers_its_training_columns(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format_version": 4}, "format 4.*Upgrade"), ({"encoders": []}, "damaged")]
+    ("change", "message"), [({"format_version": 9}, "format 9.*Upgrade"), ({"encoders": []}, "damaged")]
 )
 def test_a_newer_or_damaged_model_gets_a_message(tmp_path, change, message):
     path = save(model_of(CLASSES), tmp_path) / "model.json"

@@ -55,7 +55,7 @@ def test_new_categories_and_other_units_are_named(model):
     table = table.assign(ward=table.ward.mask(table.index < 50, "annex"), weight=table.weight * 1000)
     found = deltasweep.drift(model, table)
     assert found.tables["columns"].set_index("column").new.to_dict() == {"ward": 0.25, "weight": 1, "age": 0}
-    assert set(found.drifted) == {"ward", "weight"} and "unseen categories in 50 rows ('annex')" in found.verdict
+    assert set(found.drifted) == {"ward", "weight"} and "unseen categories in 50 rows" in found.verdict
 
 
 def test_a_text_drifts_by_its_words_and_names_no_rare_one():

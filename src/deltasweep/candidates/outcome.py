@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
 from deltasweep.data.captions import captions_of
+from deltasweep.data.columns import without_rare_values
 from deltasweep.evaluation.metrics import defined, fold_scores, scores
 from deltasweep.evaluation.own_metric import own_scores
 from deltasweep.portable.model import Model, Part
@@ -45,6 +46,7 @@ def outcome_of(data: SplitDataset, settings: Settings, parts: Sequence[Part], ou
     adjusted = rule.adjust(outputs.in_sample)
     about_the_rows = captions_of(dataset, settings), data.summaries(settings, rule.columns(adjusted, dataset.target))
     model = Model(data.schema, dataset.target, dataset.header, tuple(parts), rule, *about_the_rows)
+    model = without_rare_values(model)
     outcome = Outcome(metrics=task.rule_metrics(rule), outputs=outputs, model=model)
 
     in_sample = task.under(rule, predictions_of(dataset, split.train, adjusted))

@@ -10,7 +10,6 @@ from deltasweep.cli.using import model_name, required_path
 from deltasweep.errors import UserError, cause_of, redact
 from deltasweep.export.folder import check_folder, files_in, write_folder
 from deltasweep.settings import ReportSettings, TrackingSettings
-from deltasweep.support.wording import listing
 from deltasweep.tracking.background import BackgroundStore, find_model
 from deltasweep.tracking.calls import Reader, StoredModel
 
@@ -76,16 +75,8 @@ def _onnx(stored: StoredModel, terminal: Terminal) -> bytes:
 def _calculator(stored: StoredModel, captions: ReportSettings, terminal: Terminal) -> bytes:
     from deltasweep.data.captions import recaptioned
     from deltasweep.export.calculator import to_calculator
-    from deltasweep.export.calculator.description import columns_naming_few_rows
 
     model = recaptioned(stored.model, captions)
     if not any(name.startswith("test_") for name in stored.metrics):
         terminal.warn("The page shows no test scores. They come only with the URI of a model that was tested.")
-    rows = stored.training_rows
-    revealing = [] if rows is None else columns_naming_few_rows(stored.model, len(rows))
-    if revealing:
-        terminal.warn(
-            f"The page holds values of {listing(map(repr, revealing), 5)} that very few training rows have. "
-            "If they could point to a person, train with a higher encode.min_count before you share it."
-        )
     return to_calculator(model, stored.metrics, stored.run_id, stored.date)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from deltasweep.data.columns import kind_of
+from deltasweep.data.columns import kind_of, without_rare_values
 from deltasweep.evaluation.metrics import scores
 from deltasweep.evaluation.predictions import Array, Predictions
 from deltasweep.portable.model import Model
@@ -56,7 +56,7 @@ def partial_dependence(model: Model, features: pd.DataFrame, weights: Array, nam
     labels = model.target.explained
 
     table = []
-    by_name = {column.name: column for column in model.schema.columns}
+    by_name = {column.name: column for column in without_rare_values(model).schema.columns}  # older ones have them
     for column in (by_name[name] for name in names):
         grid = kind_of(column).grid(features[column.name].dropna(), _POINTS).rename(column.name)
         if grid.empty:

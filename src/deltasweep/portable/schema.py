@@ -33,6 +33,7 @@ class Column:
 
     not_missing: tuple[str, ...] = ()  # words such as NA that are categories here
     as_written: bool = False  # whether 250.1 and 250.10, or AA and aa, are two categories
+    has_lookalikes: bool = False  # whether training had two such categories, however rare
     spellings: dict[str, str] = field(default_factory=dict, hash=False)  # for each level, as it was mostly written
     commonest: str | None = None  # a level
     lost_words: tuple[str, ...] = ()  # categories, such as None, that pandas reads as gaps

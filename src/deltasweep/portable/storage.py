@@ -19,7 +19,7 @@ from .parts import Part, distinct_encoders
 from .rules import RULES, Rule
 from .schema import Column, Schema, Target
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Contents = tuple[Schema, Target, list[str], tuple[Part, ...], Rule, Captions, Saved]
 

@@ -13,6 +13,7 @@ from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
 from deltasweep.candidates.trial import Trial
+from deltasweep.data.columns import without_rare_values
 from deltasweep.data.splits.rows import GroupedLabels
 from deltasweep.evaluation.metrics import scores
 from deltasweep.executors.base import Executor
@@ -43,7 +44,7 @@ def with_refit(findings: WinnerFindings, executor: Executor) -> WinnerFindings:
         f"Every score here belongs to the model trained on {len(winner.data.split.train):,} rows. The delivered one "
         f"was then trained in the same way on all {len(everything.split.train):,}, so it has no test score of its own."
     )
-    model = replace(findings.model, schema=everything.schema, parts=tuple(parts))
+    model = without_rare_values(replace(findings.model, schema=everything.schema, parts=tuple(parts)))
     return replace(findings, model=model, refit=everything)
 
 

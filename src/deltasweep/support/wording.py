@@ -8,6 +8,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 
 _CLOSE = 0.75
+_SUCH_AS = re.compile(r""" \(such as (?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^'")])*\)""")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -27,6 +28,16 @@ def _likeness(name: str, other: str) -> float:
 def listing(items: Iterable[object], most: int = 12) -> str:
     names = [str(item) for item in items]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def such_as(quoted_cells: Iterable[str], most: int = 3) -> str:
+    """The only way in which a notice quotes words of the table, so that `without_cells` finds them."""
+    return f" (such as {listing(quoted_cells, most)})"
+
+
+def without_cells(notices: Iterable[str]) -> list[str]:
+    """Notices as they are stored. A cell may point to a person, so only the user's own screen shows it."""
+    return [_SUCH_AS.sub("", notice) for notice in notices]
 
 
 def count(number: int, noun: str) -> str:

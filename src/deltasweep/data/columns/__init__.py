@@ -12,6 +12,7 @@ from deltasweep.data.columns.date import Date
 from deltasweep.data.columns.number import Number
 from deltasweep.data.columns.text import Text
 from deltasweep.portable.encoder import Encoder
+from deltasweep.portable.model import Model
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
 
@@ -35,6 +36,23 @@ def with_profiles(schema: Schema, features: pd.DataFrame) -> Schema:
 
 def fit_encoder(rows: TrainingRows, settings: EncodeSettings) -> Encoder:
     return Encoder(tuple(kind_of(column).fit(rows, settings) for column in rows.schema.columns))
+
+
+def without_rare_values(model: Model) -> Model:
+    """The same predictions from a model that names no category of under `encode.min_count` training rows."""
+    columns = []
+    codings: list[list[Any]] = []
+    for place, column in enumerate(model.schema.columns):
+        kind = kind_of(column)
+        by_part: list[Any] = [part.encoder.codings[place] for part in model.parts]
+        if isinstance(kind, Category):
+            column, by_part = kind.without_rare(by_part, model.schema.notation)
+        columns.append(column)
+        codings.append(by_part)
+    parts = []
+    for part, its_codings in zip(model.parts, zip(*codings, strict=True), strict=True):
+        parts.append(part if its_codings == part.encoder.codings else replace(part, encoder=Encoder(its_codings)))
+    return replace(model, schema=replace(model.schema, columns=tuple(columns)), parts=tuple(parts))
 
 
 def typical_rows(schema: Schema, encoder: Encoder, count: int) -> pd.DataFrame:

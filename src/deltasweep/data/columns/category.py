@@ -17,7 +17,9 @@ from deltasweep.portable.cells import Notation, key_of
 from deltasweep.portable.columns.category import CategoryCoding, blanks
 from deltasweep.portable.schema import Column
 from deltasweep.settings import EncodeSettings
-from deltasweep.support.wording import count, listing
+from deltasweep.support.wording import count, listing, such_as
+
+_POOLED = ""  # stands for the rare levels; no cell is read as it
 
 
 class Category(Kind[CategoryCoding]):
@@ -31,7 +33,7 @@ class Category(Kind[CategoryCoding]):
     def learn(raw: RawColumn) -> tuple[Column, list[str]]:
         column, notices = learn_levels(as_categories(raw.name, raw.table, raw.settings), raw.cells, raw.notation)
         if not column.as_written and not raw.census.is_boolean() and (word := raw.census.word_among_numbers()):
-            notices.insert(0, f"Read {raw.name!r} as categories: it mixes numbers with text, such as {word!r}.")
+            notices.insert(0, f"Read {raw.name!r} as categories: it mixes numbers with text{such_as([repr(word)])}.")
         return column, notices
 
     def profiled(self, known: pd.Series) -> Column:
@@ -47,14 +49,23 @@ class Category(Kind[CategoryCoding]):
         sizes = [*totals[common], *([totals[rare].sum()] if rare.any() or not common.any() else [])]
         shares = [float(size / (totals.sum() or 1)) for size in sizes]
         flag = settings.flag_gaps and bool((codes < 0).sum() >= settings.min_count)
-        return CategoryCoding(column.name, keys[common].tolist(), keys[rare].tolist(), shares, flag)
+        return CategoryCoding(column.name, keys[common].tolist(), [], shares, flag)
+
+    def without_rare(self, codings: list[CategoryCoding], notation: Notation) -> tuple[Column, list[CategoryCoding]]:
+        column = replace(self.column, has_lookalikes=self._has_lookalikes(notation))
+        named = {level for coding in codings for level in coding.levels}
+        kept = named | {column.blank_level} if column.blank_level else named  # one of pandas' words for a gap
+        spellings = {level: self._spelling(level) for level in sorted(kept)}
+        commonest = column.commonest if column.commonest in named else min(named, default=None)
+        codings = [replace(coding, rare=[]) if coding.rare else coding for coding in codings]
+        return replace(column, spellings=spellings, commonest=commonest), codings
 
     def doubts(self, codings: list[CategoryCoding], cells: pd.Series, values: pd.Series) -> Iterator[Doubt]:
         yield from _unseen(codings, values)
         yield from _blank_as_level(self.column, cells)
 
     def typical(self, coding: CategoryCoding, shares: NDArray[np.float64]) -> pd.Series:
-        levels = [*coding.levels, *coding.rare[:1]]
+        levels = [*coding.levels, _POOLED][: len(coding.shares)]
         places = np.searchsorted(np.cumsum(coding.shares), shares).clip(max=len(levels) - 1)
         return pd.Series(pd.Categorical.from_codes(places, levels))
 
@@ -70,8 +81,8 @@ class Category(Kind[CategoryCoding]):
             return
         reference = coding.levels[int(np.argmax(coding.shares[: len(coding.levels)]))]
         terms: dict[str | None, str] = {level: self._spelling(level) for level in coding.levels}
-        if coding.rare:
-            terms[coding.rare[0]] = f"(rare: {listing([self._spelling(level) for level in coding.rare], 3)})"
+        if coding.has_pool:
+            terms[_POOLED] = "(rare)"
         if coding.flag_gaps:
             terms[None] = MISSING
         inputs = dict(zip(terms, coding.encode(pd.Series(list(terms), dtype="category")), strict=True))
@@ -80,8 +91,8 @@ class Category(Kind[CategoryCoding]):
                 yield Contrast(coding.column, term, terms[reference], inputs[level] - inputs[reference])
 
     def grid(self, known: pd.Series, points: int) -> pd.Series:
-        """The commonest."""
-        counts = known.value_counts()
+        """The commonest of those that the column names."""
+        counts = known[known.isin(self.column.spellings)].value_counts()
         return pd.Series(counts.index[counts > 0][:points])
 
     def example(self) -> str | None:
@@ -101,19 +112,24 @@ class Category(Kind[CategoryCoding]):
 
     def hashable(self, values: pd.Series, notation: Notation, exact: bool) -> pd.Series:
         """Levels taken as written are hashed by their keys, unless that would merge some: "3.0" is then "3"."""
-        if not self.column.as_written:
+        if not self.column.as_written or self._has_lookalikes(notation):
             return values
         keys = {level: key_of(level, notation) for level in self.column.spellings}
-        if len(set(keys.values())) < len(keys):
-            return values
-        return values.map(lambda level: keys.get(level, f"unseen {level}"), na_action="ignore").astype("category")
+        taken = set(keys.values())
+        for level in set(values.cat.categories) - set(keys):  # a rare level must hash as it did in training
+            keys[level] = f"unseen {level}" if key_of(level, notation) in taken else key_of(level, notation)
+        return values.map(keys, na_action="ignore").astype("category")
+
+    def _has_lookalikes(self, notation: Notation) -> bool:
+        levels = self.column.spellings if self.column.as_written else {}
+        return self.column.has_lookalikes or len({key_of(level, notation) for level in levels}) < len(levels)
 
     def _spelling(self, level: str) -> str:
         return self.column.spellings.get(level, level)
 
 
 def _unseen(codings: list[CategoryCoding], values: pd.Series) -> Iterator[Doubt]:
-    """Categories that none of the model's parts was trained on."""
+    """Categories that none of the model's parts knows by name."""
     if set(values.array.categories.to_numpy()) <= {*codings[0].levels, *codings[0].rare}:
         return  # as usual, and found without pandas
     unseen = values
@@ -123,8 +139,8 @@ def _unseen(codings: list[CategoryCoding], values: pd.Series) -> Iterator[Doubt]
             return
     name, new_levels = codings[0].column, unseen.unique().tolist()
     warning = (
-        f"{name!r} has unseen categories in {count(len(unseen), 'row')} ({listing(map(repr, new_levels), 5)}). "
-        f"They are treated as {'rare' if codings[0].rare else 'missing'}."
+        f"{name!r} has {'rare or ' * codings[0].has_pool}unseen categories in {count(len(unseen), 'row')}"
+        f"{such_as(map(repr, new_levels), 5)}. They are treated as {'rare' if codings[0].has_pool else 'missing'}."
     )
     yield Doubt(values.isin(new_levels).to_numpy(), f"unseen category: {name}", warning, name)
 

@@ -8,8 +8,6 @@ from deltasweep.portable.captions import Captions
 from deltasweep.portable.model import Model, Part
 from deltasweep.portable.parts import distinct_encoders
 
-_FEW_ROWS = 5  # the default of encode.min_count
-
 
 def describe(model: Model) -> Json:
     columns, captions = columns_of(model), model.captions
@@ -29,11 +27,6 @@ def describe(model: Model) -> Json:
         "parts": [_part(part, place, list(tables)) for part, place in zip(model.parts, places, strict=True)],
         "rule": vars(model.rule),
     }
-
-
-def columns_naming_few_rows(model: Model, training_rows: int) -> list[str]:
-    """Those in which the page lists a category of only a few rows, as it must after a low encode.min_count."""
-    return [kind.column.name for kind in columns_of(model) if kind.fewest_rows(training_rows) < _FEW_ROWS]
 
 
 def _field(kind: Kind[Any], captions: Captions) -> Json:

@@ -4,12 +4,10 @@ ONNX can neither trim text nor, without a locale, change its case, but it can ma
 a category may be written become patterns, and the model's own reader says what each means.
 """
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Self
@@ -43,24 +41,17 @@ class Category(Kind[CategoryCoding]):
 
     @cached_property
     def levels(self) -> list[str]:
-        """Those that some part has weights for, in the order of their codes.
-
-        A level that every part pools predicts as an unseen one does. It may be a person's name, so no export holds it.
-        """
+        """Those that some part has weights for, in the order of their codes. Any other counts as unseen."""
         return list(dict.fromkeys(level for coding in self.codings for level in coding.levels))
 
     def field(self) -> Json:
         named = [(code, self.column.spellings.get(level, level)) for code, level in enumerate(self.levels, FIRST_LEVEL)]
         options = [(GAP, "(not known)"), *named, (OTHER, "(another category)")]
-        return {"options": options, "has_pool": any(coding.rare for coding in self.codings)}
+        return {"options": options, "has_pool": any(coding.has_pool for coding in self.codings)}
 
     def coding(self, coding: CategoryCoding) -> Json:
         places, inputs = self._places_by_code(coding), _input_places(coding)
         return {"places": places, "inputs": inputs, "shares": coding.shares, "flag_gaps": coding.flag_gaps}
-
-    def fewest_rows(self, training_rows: int) -> float:
-        filled_rows = training_rows * (1 - self.column.gap_share)
-        return min((_fewest_rows(coding, filled_rows) for coding in self.codings if coding.levels), default=math.inf)
 
     @classmethod
     def onnx_read(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str]) -> str:
@@ -89,8 +80,7 @@ class Category(Kind[CategoryCoding]):
 
     def _places_by_code(self, coding: CategoryCoding) -> list[int]:
         """For each code, its place in the coding's `shares`, or -1 where the shares stand in for it."""
-        has_pool = len(coding.shares) > len(coding.levels)
-        pool = len(coding.levels) if has_pool else -1
+        pool = len(coding.levels) if coding.has_pool else -1
         place_of = {level: place for place, level in enumerate(coding.levels)}
         return [pool, -1, *(place_of.get(level, pool) for level in self.levels)]
 
@@ -146,13 +136,6 @@ class Category(Kind[CategoryCoding]):
 def _input_places(coding: CategoryCoding) -> list[int]:
     """The places in `shares` that are inputs of the network. Of two, only the second is."""
     return [1] if len(coding.shares) == 2 else list(range(len(coding.shares)))
-
-
-def _fewest_rows(coding: CategoryCoding, distinct_rows: float) -> int:
-    """Of any level. Where rows repeat, the shares' common denominator tells better how many there were."""
-    denominators = [Fraction(share).limit_denominator(10**7).denominator for share in coding.shares]
-    rows = max(distinct_rows, math.lcm(*denominators))
-    return round(min(coding.shares[: len(coding.levels)]) * rows)
 
 
 def _matched(graph: "Graph", texts: str, patterns: Patterns, flags: str) -> str:

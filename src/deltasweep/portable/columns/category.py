@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 class CategoryCoding(Coding):
     column: str
     levels: list[str]
-    rare: list[str]  # pooled into one more level, which unseen categories join
-    shares: list[float]  # of each level, then of the pool: these stand in for a gap
+    rare: list[str]  # only formats 1 to 3 name them
+    shares: list[float]  # of each level, then of the pool of rare ones, which unseen ones join. They stand in for a gap
     flag_gaps: bool
 
     @staticmethod
@@ -32,6 +32,10 @@ class CategoryCoding(Coding):
         if len(cells) == 1 and isinstance(word := cells.array[0], str):
             return _read_word(column, word, notation).copy()
         return _read(column, cells, notation)
+
+    @property
+    def has_pool(self) -> bool:
+        return len(self.shares) > len(self.levels)
 
     @property
     def width(self) -> int:
