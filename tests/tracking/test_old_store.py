@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 import pytest
-from old_stores import unpack_store_of_format_2
+from old_stores import unpack_store_of_format_2, unpack_store_of_format_3
 from support import Project
 
 import deltasweep
@@ -12,10 +12,10 @@ import deltasweep
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def old(tmp_path_factory):
+@pytest.fixture(scope="module", params=[unpack_store_of_format_2, unpack_store_of_format_3], ids=["2", "3"])
+def old(tmp_path_factory, request):
     project = Project(tmp_path_factory.mktemp("old"))
-    unpack_store_of_format_2(project.folder)
+    request.param(project.folder)
     project.run("relocate")
     project.metrics = json.loads((project.folder / "metrics.json").read_text())
     return project
@@ -33,16 +33,17 @@ def test_its_runs_are_listed_with_their_scores(old):
     assert f"{old.metrics['number']['cv_rmse']:.2f}" in listed
 
 
-@pytest.mark.parametrize("name", ["classes", "number"])
-def test_its_models_predict_what_they_did(old, name):
-    uri, expected = f"models:/{name}@best", pd.read_csv(old.folder / f"{name}.csv")
-    old.run("predict", "input=new.csv", f"model={uri}", f"output={name}_again.csv")
-    pd.testing.assert_frame_equal(pd.read_csv(old.folder / f"{name}_again.csv"), expected, rtol=1e-9)
+def test_its_models_predict_what_they_did(old):
+    for name in old.metrics.keys() & {"classes", "number", "risk"}:
+        uri, expected = f"models:/{name}@best", pd.read_csv(old.folder / f"{name}.csv")
+        old.run("predict", "input=new.csv", f"model={uri}", f"output={name}_again.csv")
+        again = pd.read_csv(old.folder / f"{name}_again.csv")
+        pd.testing.assert_frame_equal(again[expected.columns], expected, rtol=1e-9)
 
-    old.run("export", f"model={uri}", f"output={name}/")
-    rows, answers = pd.read_csv(old.folder / "new.csv"), expected.filter(regex="^(prediction|probability)")
-    for model in (old.pyfunc(uri), deltasweep.load(old.folder / name)):
-        pd.testing.assert_frame_equal(model.predict(rows), answers, rtol=1e-9)
+        old.run("export", f"model={uri}", f"output={name}/")
+        rows, answers = pd.read_csv(old.folder / "new.csv"), expected.filter(regex="^(prediction|probability|risk)")
+        for model in (old.pyfunc(uri), deltasweep.load(old.folder / name)):
+            pd.testing.assert_frame_equal(model.predict(rows), answers, rtol=1e-9)
 
 
 def test_its_model_scores_as_it_did_and_knows_its_training_rows(old):
@@ -60,3 +61,9 @@ def test_its_sweep_trains_again_from_the_stored_configs(old):
     again = json.loads(old.run("rerun", f"run={sweep.info.run_id}", "tracking.register=null", "--json").stdout)
     assert {row["name"] for row in again["leaderboard"]} == {"lr=0.1", "lr=0.5", "blend"}
     assert again["metrics"]["cv_roc_auc"] == pytest.approx(old.metrics["classes"]["cv_roc_auc"], abs=0.01)
+
+
+def test_its_model_finds_the_drift_that_it_did(old):
+    found = json.loads(old.run("drift", "input=new.csv", "model=models:/classes@best", "--json").stdout)["metrics"]
+    before = old.metrics.get("drift", {"drift_columns": 0})
+    assert {name: found[name] for name in before} == pytest.approx(before)
