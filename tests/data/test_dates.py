@@ -185,3 +185,23 @@ def test_a_duration_is_a_number_of_days(write, dates):
 def test_a_target_of_durations_is_a_number_of_days():
     table = pd.DataFrame({"size": np.arange(30) / 7, "target": pd.to_timedelta(np.arange(30) * 6, "h")})
     assert load(table_of(table, DataSettings()), DataSettings()).labels.tolist() == (np.arange(30) / 4).tolist()
+
+
+def test_iso_durations_may_be_whole_days_or_weeks_and_a_zero_needs_no_unit():
+    cells = {"P0D": 0, "P3D": 3, "P2W": 14, "-P1D": -1, "PT1.5H": 1.5 / 24, "0": 0}
+    cells |= {f"P1DT{hours}H": 1 + hours / 24 for hours in range(24)}
+    np.testing.assert_allclose(loaded(list(cells), ()).features.when, list(cells.values()))
+    assert loaded([f"P{days}D" for days in range(30)], ()).features.when.tolist() == list(range(30))
+    assert loaded(["P1D", "P2D", "P3D"] * 10, ()).schema.columns[0].kind == "category"
+
+
+@pytest.mark.parametrize("shifts", [["09:00-17:00", "22:00-06:00"], ["8:00-12:00", "9:00-11:00", "10:00-11"]])
+def test_a_range_of_times_is_a_category(shifts):
+    assert loaded(shifts * 10, "auto").schema.columns[0].kind == "category"
+
+
+@pytest.mark.parametrize(("starts", "message"), [((9, 14, 16), "14:00-15:00"), ((8, 9, 10), "ranges of time")])
+def test_the_end_of_an_appointment_is_no_zone(starts, message):
+    cells = [f"2024-03-{day} {hour:02}:00-{hour + 1:02}:00" for day in range(10, 20) for hour in starts]
+    with pytest.raises(UserError, match=message):
+        loaded(cells)

@@ -5,6 +5,7 @@ import gzip
 import io
 import random
 import zipfile
+from datetime import datetime, time, timedelta
 
 import openpyxl
 import pandas as pd
@@ -291,3 +292,30 @@ def test_the_quick_reader_and_the_careful_one_agree(monkeypatch):
 def test_an_openpyxl_that_hides_its_formulas_is_refused_by_name():
     with pytest.raises(UserError, match=r"openpyxl<3\.2"):
         workbooks._xlsx_details(openpyxl.Workbook().active)  # only a sheet that streams has the private method
+
+
+def seconds_since(*start):
+    return (datetime(2024, 3, 1) - datetime(*start)).total_seconds()
+
+
+@pytest.mark.parametrize(
+    ("name", "formats", "numbers", "cells"),
+    [
+        ("a.sav", "TIME8 DTIME11 MTIME5", [100_000, -60], [timedelta(seconds=100_000), timedelta(seconds=-60)]),
+        ("a.xpt", "TIME8. HHMM5. MMSS HOUR", [100_000, 60], [timedelta(seconds=100_000), timedelta(seconds=60)]),
+        ("a.sav", "TIME8", [52_200], [time(14, 30)]),
+        ("a.xpt", "TIME8. TOD E8601TM", [52_200], [time(14, 30)]),
+        ("a.sav", "MOYR8 QYR8 WKYR10 ADATE10 DATETIME20", [seconds_since(1582, 10, 14)], [datetime(2024, 3, 1)]),
+        ("a.xpt", "MONYY7. YYQ6. DATE9. E8601DA", [seconds_since(1960, 1, 1) / 86_400], [datetime(2024, 3, 1)]),
+        ("a.xpt", "DATETIME22.3 DTDATE9.", [seconds_since(1960, 1, 1)], [datetime(2024, 3, 1)]),
+        ("a.xpt", "BEST12. DOLLAR8.2", [100_000], [100_000]),
+    ],
+)
+def test_spss_and_sas_times_are_what_their_formats_say(tmp_path, name, formats, numbers, cells):
+    formats = {f"c{n}": each for n, each in enumerate(formats.split())}
+    frame = pd.DataFrame({"dose": 1.0} | {column: [None, *numbers] for column in formats}, dtype=float)
+    save = pyreadstat.write_sav if name == "a.sav" else pyreadstat.write_xport
+    save(frame, tmp_path / name, variable_format=formats)
+    found = table_in(tmp_path / name).cells
+    for column in formats:
+        assert pd.isna(found[column].iloc[0]) and found[column].tolist()[1:] == cells

@@ -34,6 +34,8 @@ _FIELD = re.compile(r"[0-9]+|[a-z]+")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:t(\d\d)(\d\d)(\d\d))?(?=z?$)")
 _YEAR_AFTER_CLOCK = re.compile(r"(\d\d:\d\d:\d\d(?: utc| gmt| [+-]\d{4})?) (\d{4})$")  # as C and Unix write it
 _QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])")
+_RANGE_OF_TIMES = re.compile(r"\d\d?:\d\d ?-\d\d?(:\d\d)?")  # such as 09:00-12:00, which names no zone
+_WESTMOST, _EASTMOST = -12 * HOUR, 14 * HOUR  # of the zones
 
 
 class Moment(NamedTuple):
@@ -51,6 +53,10 @@ class DateSpelling:
     def moment(self, cell: Any) -> Moment | None:
         """None if the cell is no date. A time of day by itself falls on the first day of 1970."""
         text = written(cell)
+        found = None if _RANGE_OF_TIMES.fullmatch(text) else self._read(text)
+        return found if found and _WESTMOST <= (found.zone or 0) <= _EASTMOST else None
+
+    def _read(self, text: str) -> Moment | None:
         if text[4:5] == text[7:8] == "-":  # ISO 8601 is the commonest, and this is quick
             with suppress(ValueError):
                 return _of_datetime(datetime.fromisoformat(text))
@@ -150,12 +156,12 @@ _DURATIONS = (
         rf"(?P<days>-?{_AMOUNT}) days?(?:,? \+?(?P<hours>\d+):(?P<minutes>\d\d):(?P<seconds>{_AMOUNT}))?"
     ),
     re.compile(rf"(?P<minus>-)?(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>{_AMOUNT}))?"),
-    re.compile(  # ISO 8601, as in JSON. P1D alone could be a code.
-        rf"(?P<minus>-)?p(?:(?P<days>-?\d+)d)?t(?=\d)"
-        rf"(?:(?P<hours>\d+)h)?(?:(?P<minutes>\d+)m)?(?:(?P<seconds>{_AMOUNT})s)?"
+    re.compile(  # ISO 8601, as in JSON
+        rf"(?P<minus>-)?p(?=.)(?:(?P<weeks>{_AMOUNT})w)?(?:(?P<days>-?{_AMOUNT})d)?"
+        rf"(?:t(?=\d)(?:(?P<hours>{_AMOUNT})h)?(?:(?P<minutes>{_AMOUNT})m)?(?:(?P<seconds>{_AMOUNT})s)?)?"
     ),
 )
-_SECONDS_IN = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": 1}
+_SECONDS_IN = {"weeks": 7 * DAY, "days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": 1}
 
 
 def duration(cell: Any) -> float | None:

@@ -29,6 +29,7 @@ _OPEN_ENDED = re.compile(r"\d+ ?(\+|-? ?(or )?more)")
 _WITH_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\W\d_][^\d]*|°.?)")
 _CODE = re.compile(r"[a-z][^a-z\d]*\d")  # a digit somewhere after a letter
 _ZIP_PLUS_4 = re.compile(r"\d{5}[- ]\d{4}")
+_CODE_OR_DURATION = re.compile(r"p\d+[dw]")
 _PADDED = re.compile(r"0\d{3,}")
 _ORDINAL = ("st", "nd", "rd", "th")
 
@@ -92,7 +93,9 @@ class Census:
 
     def holds_durations(self) -> bool:
         """And not just times of day. Beside 1:02:03, a cell such as 59:10 could be minutes or hours."""
-        if len(self.numbers) or not self.words or any(duration(word) is None for word in self.words):
+        if self.numbers.any() or not self.words or any(duration(word) is None for word in self.words):
+            return False  # a bare number has no unit, and only 0 needs none
+        if self.levels <= MANY and all(map(_CODE_OR_DURATION.fullmatch, self.words)):
             return False
         if {1, 2} <= {word.count(":") for word in self.words}:
             return False

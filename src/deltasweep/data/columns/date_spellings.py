@@ -106,5 +106,7 @@ def _zone(name: str, cells: list[Any], moments: list[Moment]) -> float | None:
     for cell, moment in zip(cells, moments, strict=True):
         if moment.zone is None and moment.clock % DAY:
             raise UserError(f"Column {name!r} has a time zone in some cells, but not in {written(cell)!r}. Add it.")
+    if len(zones) > 2 and all(moment.clock % DAY < -(moment.zone or 0) for moment in moments):
+        raise UserError(f"Column {name!r} has ranges of time, such as {written(cells[0])!r}. Keep only their starts.")
     commonest = zones.most_common(1)[0][0]
     return commonest + HOUR if commonest + HOUR in zones else commonest

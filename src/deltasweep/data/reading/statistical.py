@@ -2,20 +2,31 @@
 
 import codecs
 import io
+import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 import pandas as pd
+from pandas.io.sas.sas_constants import sas_date_formats, sas_datetime_formats
 
 from deltasweep.data.formats import format_of
 from deltasweep.data.reading.grid import Grid, ValueLabels, typed_grid
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, key_of, written
+from deltasweep.portable.times import DAY
 from deltasweep.support.wording import listing, override
 
 _TRANSPORT_RECORD = 80  # bytes
 _TRANSPORT_TABLE = b"HEADER RECORD*******MEMB"  # begins each table, in versions 5 and 8
+
+# Both programs store a time as a number, and only its display format says what that counts.
+_SPSS_START, _SAS_START = pd.Timestamp("1582-10-14"), pd.Timestamp("1960-01-01")
+_SPSS_DATES = ("DATE", "ADATE", "EDATE", "JDATE", "SDATE", "QYR", "MOYR", "WKYR", "DATETIME", "YMDHMS")
+_SAS_DATES = (*sas_date_formats, "IS8601DA")
+_SAS_DATETIMES = (*sas_datetime_formats, "IS8601DT")
+_CLOCKS = ("TIME", "HHMM", "TIMEAMPM", "IS8601TM", "E8601TM", "B8601TM")  # times of day, or else durations
+_DURATIONS = ("DTIME", "MTIME", "MMSS", "HOUR")
 
 
 def read_statistical(name: str, content: bytes, encoding: str) -> Grid:
@@ -27,7 +38,8 @@ def read_statistical(name: str, content: bytes, encoding: str) -> Grid:
             frame = pd.read_stata(io.BytesIO(content), convert_categoricals=False)
             labels = pyreadstat.read_dta(io.BytesIO(content), metadataonly=True)[1].variable_value_labels
         case "spss":
-            frame, about = pyreadstat.read_sav(io.BytesIO(content))
+            frame, about = pyreadstat.read_sav(io.BytesIO(content), disable_datetime_conversion=True)
+            frame = _with_times(frame, about.original_variable_types, _spss_dates)
             labels = about.variable_value_labels
         case _:
             frame = _read_sas(name, content, encoding)
@@ -53,7 +65,39 @@ def _read_transport(name: str, content: bytes, encoding: str) -> pd.DataFrame:
     if len(content) % _TRANSPORT_RECORD:
         raise ValueError("it ends in the middle of a record")
     # Told that the text is UTF-8, ReadStat drops a last letter that is not. Told nothing, it refuses the file.
-    return pyreadstat.read_xport(io.BytesIO(content), encoding=None if encoding == "utf-8" else encoding)[0]
+    named = None if encoding == "utf-8" else encoding
+    frame, about = pyreadstat.read_xport(io.BytesIO(content), encoding=named, disable_datetime_conversion=True)
+    return _with_times(frame, about.original_variable_types, _sas_dates)
+
+
+def _with_times(
+    frame: pd.DataFrame, formats: Mapping[str, str | None], as_dates: Callable[[pd.Series, str], pd.Series]
+) -> pd.DataFrame:
+    """pyreadstat's own conversion drops a duration's days, and knows only some formats of dates."""
+    for name, numbers in frame.select_dtypes("number").items():
+        shown_as = re.sub(r"[\d.]+$", "", formats[name] or "").upper()  # without its width
+        if shown_as == "TOD" or (shown_as in _CLOCKS and numbers.dropna().between(0, DAY, "left").all()):
+            frame[name] = (_SAS_START + _as_durations(numbers)).dt.time
+        elif shown_as in (*_CLOCKS, *_DURATIONS):
+            frame[name] = _as_durations(numbers)
+        else:
+            frame[name] = as_dates(numbers, shown_as)
+    return frame
+
+
+def _spss_dates(numbers: pd.Series, shown_as: str) -> pd.Series:
+    return _SPSS_START + _as_durations(numbers) if shown_as in _SPSS_DATES else numbers
+
+
+def _sas_dates(numbers: pd.Series, shown_as: str) -> pd.Series:
+    if shown_as in _SAS_DATES:
+        return _SAS_START + _as_durations(numbers // 1 * DAY)
+    return _SAS_START + _as_durations(numbers) if shown_as in _SAS_DATETIMES else numbers
+
+
+def _as_durations(seconds: pd.Series) -> pd.Series:
+    """In milliseconds, since nanoseconds reach no further than 292 years."""
+    return (1000 * seconds).round().astype("timedelta64[ms]")
 
 
 def with_labels(codes: pd.Series, labels: ValueLabels, known: Collection[str] | None) -> tuple[pd.Series, list[str]]:
