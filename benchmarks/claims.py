@@ -279,7 +279,7 @@ def known_rows(table):
         return pd.util.hash_pandas_object(features + 0.0, index=False).to_numpy()
 
     training, new = draw(), draw()
-    known = np.unique(hashes(training[0]))
+    known = hashes(training[0])
     yield "Rows were trained on", tuple(matches_are_copies(*each, hashes, known) for each in (new, training))
 
 

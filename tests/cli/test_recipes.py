@@ -91,7 +91,7 @@ def test_the_stored_model_of_a_refit_knows_both_files(project, title):
     assert document["data"]["test"]["rows"] == 80
     again = json.loads(project.run("evaluate", "input=other_hospital.csv", "--json").stdout)["metrics"]
     assert again["overlap_rows"] == 80
-    assert again["test_log_loss"] < document["metrics"]["test_log_loss"]
+    assert "test_log_loss" not in again and again["train_log_loss"] < document["metrics"]["test_log_loss"]
 
 
 @follows("Weighted rows")

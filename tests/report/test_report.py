@@ -237,7 +237,7 @@ def test_an_evaluation_warns_first_of_rows_that_were_trained_on(drawn, single):
     evaluation = deltasweep.evaluate(single.model, patients(200), settings={"evaluate.by": ["ward"]})
     text = Page(make_report(evaluation)["report.html"]).text
     assert text.index("match rows that the model was trained on") < text.index("How good is it?")
-    assert f"AUC, rows not trained on {single.metrics['test_roc_auc']:.3f}" in text
+    assert f"AUC, new rows {single.metrics['test_roc_auc']:.3f}" in text
     assert {"roc", "calibration", "subgroups"} <= set(drawn) and "cost_curves" not in drawn
 
 

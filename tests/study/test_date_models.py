@@ -151,8 +151,8 @@ def test_training_rows_never_pass_for_new_ones_in_a_table_that_lacks_a_date(tmp_
     first, lacking = trained(table, **{"train.epochs": 2}), table.drop(columns="discharged")
 
     found = deltasweep.evaluate(first.model, lacking)
-    assert "Without 'discharged', the rows that the model was trained on cannot be recognised" in found.verdict
-    assert "new rows" not in found.verdict
+    assert "Without 'discharged', the model's training rows cannot be recognised" in found.verdict
+    assert "new rows" not in found.verdict and not [name for name in found.metrics if name.startswith("test_")]
     compared = deltasweep.compare(first, first, lacking)
     assert compared.rows == 0
     assert "the table lacks 'discharged'" in compared.verdict

@@ -56,8 +56,16 @@ def test_no_row_that_the_first_model_trained_on_is_scored(first, split):
 def test_the_next_model_remembers_the_rows_of_both(first):
     second = findings(NEW, start_from(first))
     assert start_from(second).knows(findings(BOTH, start_from(first)).data.dataset).sum() == 160
-    unknown = findings(OLD, Start("folder", first.model, None))
-    assert "not known which rows" in unknown.sentences.all()[0]
+
+
+def test_a_model_that_does_not_say_what_it_trained_on_gives_no_scores_and_nor_do_its_heirs(first):
+    unknown = Start("folder", first.model, None)
+    heir = findings(BOTH, unknown)
+    assert not [name for name in heir.metrics if name.startswith(("cv_", "test_"))]
+    assert "does not say which rows it trained on, so none is scored" in heir.data.notices[-1]
+    assert heir.training_rows is None
+    with pytest.raises(UserError, match="does not say which rows it trained on"):
+        findings(BOTH, unknown, train={"patience": 3})
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,20 @@
 """When a new model takes an alias."""
 
 import json
+import warnings
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.metrics import log_loss
 from support import patients
 
 import deltasweep
 from deltasweep import Notice, UserError
+from deltasweep.evaluation.comparison import StoredScore, unpaired_p_value
+from deltasweep.tracking.calls import Holder, StoredModel
+from deltasweep.tracking.promotion import _decide
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_report")]
 
@@ -53,15 +59,83 @@ def test_the_alias_moves_only_as_only_if_allows(project, train):
     assert metrics["promotion_rows"] == len(new) > 250
 
 
-def test_a_broken_model_takes_no_alias_and_without_fair_rows_it_stays(project, train):
-    assert train("train.refit=all")[::2] == (0, 1)
-    code, document, version = train("train.lr=10", "train.epochs=1", "model=mlp")
-    assert (code, version) == (3, 1) and "worse than guessing" in document["verdict"][0]
+def test_by_default_a_weaker_model_or_another_target_takes_no_alias_unless_forced(project, train):
+    table = patients(400)
+    table.drop(columns="age").to_csv(project.folder / "weak.csv", index=False)  # which the holder cannot read
+    assert train("split.folds=5")[::2] == (0, 1)
+    code, document, version = train("data.path=weak.csv", "split.folds=5")
+    assert (code, version) == (3, 1) and "their stored scores count too" in document["promotion"]["reason"]
+    assert train("data.target=ward")[::2] == (3, 1)
+    assert train("data.target=ward", "tracking.only_if=always")[::2] == (0, 4)
 
-    settings = {"tracking.register": "ward@prod", "tracking.only_if": "not_worse", "split.folds": 2, "train.epochs": 40}
-    with project.entered(), pytest.warns(Notice, match="no rows that are fair to both"):
-        result = deltasweep.train(patients(400), settings=settings)
+
+def test_from_python_an_alias_that_stays_gives_a_notice(project):
+    settings = {"tracking.register": "ward@prod", "split.folds": 2, "train.epochs": 10, "tracking.only_if": None}
+    with project.entered():
+        assert deltasweep.train(patients(), settings=settings).promotion.moved
+        with pytest.warns(Notice, match="(?s)predicts 'target' .* set tracking.only_if=always"):
+            result = deltasweep.train(patients(), "ward", settings=settings)
     assert not result.promotion.moved and project.client.get_registered_model("ward").aliases == {"prod": 1}
+
+
+def trained(table=None, target=None, sweep=None, **settings):
+    dotted = {key.replace("__", "."): value for key, value in settings.items()}
+    with warnings.catch_warnings(action="ignore", category=Notice):
+        return deltasweep.train(table, target, settings={"train.epochs": 40} | dotted, sweep=sweep, track=False)
+
+
+def decided(new, old, only_if="not_worse"):
+    stored = StoredModel("old", old.model, old.model.training_rows, old.metrics, facts=old.model.facts)
+    return _decide(new.findings[0], Holder("old", stored), "m@prod", only_if)
+
+
+@pytest.fixture(scope="module")
+def heart():
+    """Two sound models of the heart table. The second has trained on every row."""
+    return trained(), trained(train__refit="all")
+
+
+USUAL = [{}, {"seed": 1}, {"split__seed": 1}, {"split__test_size": 0}, {"split__folds": 0, "split__seed": 2}]
+
+
+@pytest.mark.parametrize("settings", [*USUAL, {"sweep": {"train.lr": [0.2, 0.3]}, "evaluate__blend": True}])
+def test_an_equal_model_takes_the_alias(heart, settings):
+    new = trained(**settings)
+    assert [decided(new, old).moved for old in heart] == [True, True]
+    assert not decided(new, heart[1], "better").moved
+
+
+@pytest.mark.parametrize("settings", USUAL)
+def test_a_dead_network_does_not_take_the_alias_from_a_sound_one(heart, settings):
+    dead = trained(model__activation="relu", train__optimizer="adam", train__lr=3, **settings)
+    assert "dead units" in dead.verdict or not dead.findings[0].out_of_fold  # a diagnosis needs the baselines
+    assert [decided(dead, old).moved for old in heart] == [False, False]
+    assert decided(heart[0], dead).moved and decided(dead, heart[0], "always").moved
+
+
+def test_without_rows_or_scores_to_judge_by_the_alias_stays(heart):
+    found = decided(trained(split__folds=0, split__test_size=0), heart[0])
+    assert not found.moved and "no stored scores" in found.reason
+
+
+def test_another_task_or_other_classes_never_move_an_alias():
+    table, quick = patients().assign(days=range(1, 121), left=[0, 1, 1] * 40), {"train__epochs": 1, "split__folds": 0}
+    pairs = {
+        "(regression), and the new one 'days' (survival)": [("days", {}), ("days", {"data__event": "left"})],
+        "predicts 'target'": [("days", {"data__event": each}) for each in ("target", "left")],
+        "the classes east, north, south": [("ward", {}), ("ward", {"data__positive": ["north"]})],
+        "the label 'north'": [("ward", {"data__positive": [each]}) for each in ("north", "south")],
+    }
+    for reason, pair in pairs.items():
+        old, new = (trained(table, target, **quick, **settings) for target, settings in pair)
+        found = decided(new, old)
+        assert not found.moved and reason in found.reason
+
+
+def test_the_test_of_stored_scores_is_students():
+    a, b = np.random.default_rng(0).normal(size=(2, 5))
+    scores = [StoredScore("cv", each.mean(), stats.sem(each), 4) for each in (a, b)]
+    assert unpaired_p_value(*scores) == pytest.approx(stats.ttest_ind(a, b).pvalue)
 
 
 def test_only_if_needs_an_alias():

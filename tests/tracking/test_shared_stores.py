@@ -146,6 +146,15 @@ def test_what_postgresql_has_no_room_for_is_named(tmp_path, postgresql):
         project.client.create_run(run.info.experiment_id, run_name="n" * 300)
 
 
+def test_a_long_description_is_cut_to_fit_postgresql_and_still_says_how_to_use_the_model(tmp_path, postgresql):
+    project = project_in(tmp_path / "p", f"{postgresql}/postgres")
+    pd.read_csv(HEART).add_suffix("_" * 100).to_csv(project.folder / "t.csv", index=False)
+    table = ["data.path=t.csv", f"data.target=target{'_' * 100}", "train.epochs=5", "split.folds=2"]
+    project.run("train", *table, f"tracking.uri='{project.uri}'", "tracking.experiment=wordy", "tracking.register=w@a")
+    description = project.client.get_model_version_by_alias("w", "a").description
+    assert len(description) == 5000 and "... cut from" in description and "model=models:/w/1" in description
+
+
 def test_postgresql_says_why_it_cannot_be_used_and_is_never_migrated(tmp_path, postgresql):
     def refusal(uri, command="train"):
         error = Project(tmp_path).refuses(command, f"tracking.uri='{uri}'")

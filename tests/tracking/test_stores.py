@@ -49,6 +49,8 @@ def test_every_form_of_uri_finds_the_training_rows_and_the_metrics(project, swee
     top = parent.info.run_id
     first, second = (child for child in project.children(parent) if "deltasweep.blend" not in child.data.tags)
     folder = project.database.parent / "artifacts" / top / "artifacts"
+    for file in project.database.parent.rglob("training_rows.npy"):  # earlier releases kept them with the top run
+        file.unlink()
     np.save(folder / "training_rows.npy", [1])
     uris = [None, f"runs:/{top}/model", f"models:/{parent.data.tags['model_id']}", f"{parent.info.artifact_uri}/model"]
     for uri in [*uris, "models:/ward@best", "models:/ward/1", "models:/ward/latest"]:
@@ -57,6 +59,7 @@ def test_every_form_of_uri_finds_the_training_rows_and_the_metrics(project, swee
 
     client.set_tag(first.info.run_id, "deltasweep.cohort", "a")
     client.set_tag(second.info.run_id, "deltasweep.cohort", "b")
+    (folder / "training_rows").mkdir()
     np.save(folder / "training_rows/b.npy", [2])
     for child, rows in ((first, [1]), (second, [2])):
         found = ask(project, Reader.model, f"runs:/{child.info.run_id}/model")

@@ -109,7 +109,7 @@ def test_evaluate_reports_the_rows_that_were_trained_on_and_the_score_without_th
     for model in (result.model, loaded):
         with pytest.warns(deltasweep.Notice, match="160 of these 303 rows match rows that the model was trained on"):
             found = deltasweep.evaluate(model, heart.iloc[::-1, ::-1])
-        assert found.metrics["overlap_rows"] == 160 and "new rows" not in found.verdict
+        assert found.metrics["overlap_rows"] == 160 and "On 143 new rows" in found.verdict
         expected = sk.roc_auc_score(unseen.target, model.predict(unseen).probability_1)
-        assert found.metrics["unseen_roc_auc"] == pytest.approx(expected)
+        assert found.metrics["test_roc_auc"] == found.metrics["unseen_roc_auc"] == pytest.approx(expected)
     assert "On 143 new rows" in deltasweep.evaluate(loaded, unseen).verdict

@@ -71,11 +71,11 @@ class SplitDataset:
             self._summaries[fewest] = column_summaries(self.schema, self.features, groups, fewest)
         return {"columns": self._summaries[fewest], "predictions": prediction_summaries(predictions, groups)}
 
-    def training_rows(self) -> NDArray[np.uint64]:
-        """Their fingerprints, by which they are known again in any file."""
+    @cached_property
+    def training_rows(self) -> NDArray[np.uint64] | None:
+        """Their fingerprints, by which they are known again in any file. None if those of `start` are not known."""
         rows = self.dataset.fingerprints()[self.split.train]
-        earlier = self.start.training_rows if self.start else None
-        return np.unique(rows) if earlier is None else np.union1d(rows, earlier)
+        return self.start.rows_after(rows) if self.start else rows
 
     def folds_of(self, settings: Settings) -> tuple[int, ...]:
         """Fold 0 is the final fit, which a bag does without."""

@@ -17,13 +17,14 @@ from deltasweep.support.wording import count, listing
 
 Mask = NDArray[np.bool_]
 _FEWEST_IN_A_FOLD = 5
+HOW_TO_KNOW = "If its run knows them, name it by its URI in the store that it came from, or export it from there again."
 
 
 @dataclass(frozen=True, eq=False)
 class Start:
     uri: str
     model: Model
-    training_rows: NDArray[np.uint64] | None  # their fingerprints, where the store has them
+    training_rows: NDArray[np.uint64] | None  # their fingerprints, where they are known
     run: tuple[str, str] | None = None  # the ids of the experiment and of the run that trained it
 
     def refusal(self, reason: str) -> UserError:
@@ -44,9 +45,9 @@ class Start:
         return hashlib.sha256(b"".join(self.model.files().values())).hexdigest()[:32]
 
     def knows(self, dataset: Dataset) -> Mask:
-        """The rows that it trained on, and those in a group with one."""
+        """The rows that it trained on, and those in a group with one. If it does not say, that may be any row."""
         if self.training_rows is None:
-            return np.zeros(len(dataset.labels), bool)
+            return np.ones(len(dataset.labels), bool)
         return np.isin(dataset.groups, dataset.groups[np.isin(dataset.fingerprints(), self.training_rows)])
 
     def split(self, dataset: Dataset, settings: SplitSettings, seed: int) -> Split:
@@ -59,7 +60,16 @@ class Start:
             found = _scoring_only_new_rows(dataset.split(settings, seed), known)
         else:
             found = _drawn_from_new_rows(dataset, known, settings, seed)
-        return replace(found, notices=[*found.notices, _about_known_rows(found, known)])
+        notice = _about_known_rows(found, known)
+        if self.training_rows is None:
+            notice = f"The first model does not say which rows it trained on, so none is scored. {HOW_TO_KNOW}"
+        return replace(found, notices=[*found.notices, notice])
+
+    def rows_after(self, fingerprints: NDArray[np.uint64]) -> NDArray[np.uint64] | None:
+        """The training rows of a model that goes on from this one, on those."""
+        if self.training_rows is None:
+            return None
+        return np.concatenate([fingerprints, self.training_rows[~np.isin(self.training_rows, fingerprints)]])
 
 
 def _drawn_from_new_rows(dataset: Dataset, known: Mask, settings: SplitSettings, seed: int) -> Split:

@@ -24,7 +24,6 @@ Codes = NDArray[np.int64]
 Hashes = NDArray[np.uint64]
 _MADE_UP_ROWS = 5_000
 _CONFLICTING = 0.05  # copies of a row share its label; if this share of equal rows do not, they are no copies
-_FEWEST_MISSED = 5
 
 
 def as_codes(features: pd.DataFrame) -> Codes:
@@ -131,15 +130,17 @@ def matches_are_copies(
     matches = np.isin(hashes, training)
     if not matches.any():
         return False
+    distinct, needed = np.unique(training, return_counts=True)
+    found = pd.Series(hashes).value_counts().reindex(distinct, fill_value=0).to_numpy()
+    if (found >= needed).all() and pdtrc(needed - 1, found).prod() < 0.05:
+        return True  # the whole training set is here, and a new table of this size would lack some of it
+
     # As in `group_repeats`, shuffled columns make rows that are new, and about as coarse.
     random, rounds = np.random.default_rng(0), 1 + _MADE_UP_ROWS // len(features)
     places = np.tile(np.arange(len(features)), (rounds, 1))
     shuffled = {name: column.array.take(random.permuted(places, axis=1).ravel()) for name, column in features.items()}
     made_up = fingerprints(pd.DataFrame(shuffled))
 
-    missed_by_chance = np.count_nonzero(~np.isin(training, made_up[: len(features)]))
-    if np.isin(training, hashes).all() and missed_by_chance >= _FEWEST_MISSED:  # the whole training set is here
-        return True
     by_chance = max(np.isin(made_up, training).sum() / rounds, _equal_by_chance(hashes[matches], labels[matches]))
     # Related columns make rows match more often than shuffled ones do, so chance is counted twice.
     return bool(pdtrc(matches.sum() - 1, 2 * by_chance) < 0.05)

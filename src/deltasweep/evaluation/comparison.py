@@ -35,6 +35,26 @@ def paired_p_value(ours: Sequence[float], theirs: Sequence[float], held_out_shar
     return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / np.sqrt(variance))) if variance else 0.0
 
 
+class StoredScore(NamedTuple):
+    name: str
+    value: float
+    error: float  # its standard error
+    degrees: int  # of freedom of that
+    guess: float = np.nan  # the score of guessing, on the same rows
+
+    def as_share(self) -> "StoredScore":
+        """Of the score of guessing."""
+        return self._replace(value=self.value / self.guess, error=self.error / self.guess, guess=1.0)
+
+
+def unpaired_p_value(a: StoredScore, b: StoredScore) -> float:
+    """Two-sided, by Student's t-test. Where the two tables share rows, it errs towards finding no difference."""
+    error = np.hypot(a.error, b.error)
+    if not error:
+        return float(np.isclose(a.value, b.value))
+    return float(2 * stdtr(a.degrees + b.degrees, -abs(a.value - b.value) / error))
+
+
 class Difference(NamedTuple):
     value: float
     low: float = np.nan

@@ -8,7 +8,7 @@ from pathlib import Path
 from deltasweep.errors import UserError
 
 _FILES = {"model.json", "weights.safetensors", "MLmodel", "requirements.txt", "python_env.yaml", "conda.yaml"}
-_FILES |= {"input_example.json", "serving_input_example.json", "registered_model_meta"}
+_FILES |= {"input_example.json", "serving_input_example.json", "registered_model_meta", "training_rows.npy"}
 _CODE = re.compile(r"code/deltasweep_model_[^/]*/(columns/)?([^/]*\.py|__pycache__/[^/]*\.pyc)")
 
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
@@ -13,10 +12,10 @@ from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.support.wording import count, figures, listing
-from deltasweep.tasks import Task
 
 _MOST_NOTICES = 6
 _LEAK, _LEFT_OUT = "Possible leak", re.compile(r"""Left out ('.*?'|".*?")[:.]""")  # how such notices begin
+_NOT_KNOWN = "That is not known, because every row was trained on."
 _ALWAYS = "The scores hold only for rows like these. Check the model on rows from the place where it will be used."
 
 
@@ -48,8 +47,8 @@ def of_findings(findings: WinnerFindings) -> Overview:
         title=captions.title or f"Predicting “{captions.label(target)}”",
         subtitle=f"{count(len(dataset.labels), 'row')} of {dataset.name}.{_about_the_classes(shown)} {about_the_model}",
         alarms=sentences.alarms,
-        how_good=sentences.how_good or ["That is not known, because every row was trained on."],
-        cards=_cards(shown.task, shown.card.metrics(""), "", shown.name) if is_held_out else [],
+        how_good=sentences.how_good or [_NOT_KNOWN],
+        cards=_cards(shown, shown.name) if is_held_out else [],
         comparison=_comparison(findings) if findings.out_of_fold else None,
         compared=sentences.compared,
         cautions=_cautions(sentences.cautions, findings.data.notices),
@@ -57,16 +56,15 @@ def of_findings(findings: WinnerFindings) -> Overview:
 
 
 def of_evaluation(evaluation: ScoredTable) -> Overview:
-    shown, sentences, metrics = evaluation.shown, evaluation.sentences, evaluation.metrics
+    shown, sentences = evaluation.shown, evaluation.sentences
     captions = shown.model.captions
     trained = f"that was trained on {captions.table}" if captions.table else "that was trained before"
-    unseen = _cards(shown.task, metrics, "unseen_", "rows not trained on")
     return Overview(
         title=f"Evaluating a model of “{captions.label(shown.model.target.column)}” on {shown.dataset.name}",
         subtitle=f"{count(len(shown.rows), 'labelled row')}, scored by a model {trained}.{_about_the_classes(shown)}",
         alarms=sentences.alarms,
-        how_good=sentences.how_good,
-        cards=unseen or _cards(shown.task, metrics, "test_", rows_of(shown)),
+        how_good=sentences.how_good or [_NOT_KNOWN],
+        cards=_cards(shown, rows_of(shown)) if sentences.how_good else [],
         comparison=None,
         compared=sentences.compared or ["The report of the run that trained this model compares it with baselines."],
         cautions=_cautions(sentences.cautions, shown.dataset.notices),
@@ -78,12 +76,11 @@ def _about_the_classes(shown: ScoredRows) -> str:
     return f" In “{shown.model.target.column}”, {listing(meanings)}." if meanings else ""
 
 
-def _cards(task: Task, metrics: Mapping[str, float], prefix: str, rows: str) -> list[Card]:
-    cards = []
-    for name in task.headline_metrics:
-        key = prefix + name
-        if key in metrics:
-            value, low, high = figures([metrics.get(key + end, math.nan) for end in ("", "_low", "_high")])
+def _cards(shown: ScoredRows, rows: str) -> list[Card]:
+    cards, metrics = [], shown.card.metrics("")
+    for name in shown.task.headline_metrics:
+        if name in metrics:
+            value, low, high = figures([metrics.get(name + end, math.nan) for end in ("", "_low", "_high")])
             interval = f"{low} to {high}" if low else "no interval"
             cards.append(Card(f"{METRICS[name].label}, {rows}", value, interval))
     return cards

@@ -25,7 +25,7 @@ def scores(
     table: pd.DataFrame, scored: ScoredRows, metrics: Mapping[str, float], findings: WinnerFindings | None
 ) -> Table:
     """A row for each metric. The folds' means, the baselines and the training rows stand beside the scored rows."""
-    beside = {"unseen_{}": "not trained on\n95% interval", "cv_{}": "cross-validation\nfolds' mean ± sd"}
+    beside = {"cv_{}": "cross-validation\nfolds' mean ± sd"}
     for name, baseline in scored.task.all_baselines.items():
         beside[f"baseline_{name}_cv_{{}}"] = f"{baseline.label}\nfolds' mean"
     if scored.name != "training rows":
@@ -36,7 +36,7 @@ def scores(
     shown = [["", f"{rows_of(scored)}\n95% interval", *beside.values()]]
     for score in table.itertuples():
         numbers = {"value": score.value, "low": score.low, "high": score.high}
-        for key in (each.format(score.metric) + end for each in beside for end in ("", "_low", "_high", "_std")):
+        for key in (each.format(score.metric) + end for each in beside for end in ("", "_std")):
             numbers[key] = metrics.get(key, np.nan)
         written = dict(zip(numbers, figures(list(numbers.values())), strict=True))
         cells = [_logged(written, metrics, key.format(score.metric)) for key in beside]
@@ -47,8 +47,6 @@ def scores(
 
 
 def _logged(written: Mapping[str, str], metrics: Mapping[str, float], key: str) -> str:
-    if key.startswith("unseen_"):
-        return as_cell(written[key], written[f"{key}_low"], written[f"{key}_high"])
     small_print = [f"± {written[f'{key}_std']}"] if key.startswith("cv_") and written[f"{key}_std"] else []
     if f"{key}_folds" in metrics:
         small_print.append(f"of {count(int(metrics[f'{key}_folds']), 'fold')}")

@@ -40,7 +40,7 @@ class TrackingSettings(Section):
     experiment: str = setting("deltasweep", text)
     resume: str | None = setting(None, optional(text))
     register: str | None = setting(None, optional(text))
-    only_if: str | None = setting(None, optional(one_of("better", "not_worse")))
+    only_if: str | None = setting("not_worse", optional(one_of("not_worse", "better", "always")))
     curve_points: int = setting(100, whole(2, limits.EPOCHS + 1))
     port: int = setting(5000, whole(1, 65535))
 
@@ -52,7 +52,9 @@ class TrackingSettings(Section):
                 f"tracking.register must be NAME or NAME@alias, not {self.register!r}. A name has no / or :, "
                 "and an alias is letters, digits, _ and -, other than latest or v1, v2, ..."
             )
-        if self.only_if and not self.alias:
+        if self.only_if is None:  # as in the stored configs of earlier releases
+            object.__setattr__(self, "only_if", "not_worse")
+        if self.only_if != "not_worse" and not self.alias:
             raise UserError("tracking.only_if says when an alias moves. Name one with tracking.register=NAME@alias.")
 
     @property

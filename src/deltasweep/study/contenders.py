@@ -73,7 +73,7 @@ def _facts(contender: Contender) -> dict[tuple[str, str], str | None]:
     facts = {
         ("data", "hash of the table"): hashes.pop("data", None),
         ("data", "hash of the split"): hashes.pop("split", None),
-        ("data", "distinct training rows"): None if rows is None else f"{len(rows):,}",
+        ("data", "distinct training rows"): None if rows is None else f"{len(np.unique(rows)):,}",
         ("code", "version"): tags.get("code_version"),
         ("code", "commit"): tags.get("mlflow.source.git.commit", "")[:_HASH_DIGITS],
         **{("code", f"hash of {name}"): text for name, text in hashes.items()},

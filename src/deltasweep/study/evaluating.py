@@ -22,7 +22,6 @@ from deltasweep.study.result import StudyResult
 from deltasweep.study.retraining import with_learning_curve, with_refit
 from deltasweep.study.rivals import Rival, baselines_on
 from deltasweep.study.scored_rows import ScoredRows
-from deltasweep.study.start import about_the_scores
 from deltasweep.support.wording import count, joined, override
 from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
 
@@ -44,7 +43,6 @@ def examine(ranking: Ranking) -> WinnerFindings:
     assert model
     metrics, sentences = dict(winner.outcome.metrics), Sentences()
 
-    sentences.alarms += about_the_scores(data.start)
     gradients = gradient_errors(winner.lead)
     metrics["gradient_error"] = max(error.worst for error in gradients)
     if not metrics["gradient_error"] < TOLERANCE:
@@ -62,6 +60,7 @@ def examine(ranking: Ranking) -> WinnerFindings:
         advice = "" if winner.settings.split.folds else " Set split.folds=5 to get one."
         sentences.compared.append(f"Without folds there is no baseline to compare with.{advice}")
     sentences.alarms += [str(diagnosis)] if diagnosis else []
+    sentences.is_poor = bool(diagnosis)
 
     by_group = groups.scores_by_group(winner, out_of_fold)
     by = data.subgroups(winner.settings)

@@ -26,6 +26,7 @@ class Sentences:
     how_good: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     is_broken: bool = False  # whether an alarm says that the model is worse than guessing
+    is_poor: bool = False  # whether one names a cause of a poor fit, such as dead units
 
     def all(self) -> list[str]:
         return [*self.alarms, *self.compared, *self.how_good, *self.cautions]
@@ -67,10 +68,10 @@ class WinnerFindings:
     def data(self) -> SplitDataset:
         return self.winner.data
 
-    @cached_property
-    def training_rows(self) -> NDArray[np.uint64]:
+    @property
+    def training_rows(self) -> NDArray[np.uint64] | None:
         """The fingerprints of the rows that the model was trained on."""
-        return (self.refit or self.data).training_rows()
+        return (self.refit or self.data).training_rows
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -1,11 +1,12 @@
 """Scores a trained model on another labelled table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.candidates.start import HOW_TO_KNOW
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.leaks import matches_are_copies
 from deltasweep.portable.model import Model
@@ -19,14 +20,15 @@ from deltasweep.support.wording import as_text, listing
 
 @dataclass(frozen=True, repr=False)
 class ScoredTable:
-    shown: ScoredRows  # of all the rows
-    metrics: dict[str, float]  # test_* of all the rows; unseen_* without those that were trained on, if any were
+    shown: ScoredRows  # the rows that the model was not trained on, if there are any
+    everything: ScoredRows
+    metrics: dict[str, float]  # of `shown`
     sentences: Sentences
 
     @property
     def predictions(self) -> pd.DataFrame:
         """Each labelled row's number, label and prediction."""
-        table = self.shown.table().set_axis(self.shown.dataset.rows)
+        table = self.everything.table().set_axis(self.shown.dataset.rows)
         table.insert(0, "row", table.index + 1)
         return table
 
@@ -49,41 +51,42 @@ def evaluate_on(
     dataset: Dataset, model: Model, training_rows: NDArray[np.uint64] | None, by: pd.DataFrame | None = None
 ) -> ScoredTable:
     """`training_rows` holds the fingerprints of the rows that the model was trained on, where they are known."""
-    everything = np.arange(len(dataset.labels))
-    known = np.empty(0, np.uint64) if training_rows is None else training_rows
-    matches = np.isin(dataset.fingerprints(), known)
-    is_known = matches & matches_are_copies(dataset.features, dataset.labels, dataset.fingerprints, known)
-    all_are_new = training_rows is not None and not matches.any() and not dataset.absent_columns
-    shown = ScoredRows.of("new rows" if all_are_new else "rows", dataset, everything, model, by)
-    metrics = shown.card.metrics("test_")
-    sentences = Sentences(how_good=[shown.how_good()], cautions=shown.cautions())
-    sentences.cautions += groups.about_subgroups(shown)
-
+    everything = ScoredRows.of("rows", dataset, np.arange(len(dataset.labels)), model, by)
     if training_rows is None:
-        sentences.cautions.append(
-            "This model does not come with its training rows, so some of these may be among them."
+        return _unverified(everything, f"This model does not say which rows it was trained on. {HOW_TO_KNOW}")
+    if absent := listing(map(repr, dataset.absent_columns)):
+        return _unverified(everything, f"Without {absent}, the model's training rows cannot be recognised.")
+
+    matches = np.isin(dataset.fingerprints(), training_rows)
+    if not matches.any():
+        return _scored(replace(everything, name="new rows"), everything, "test_", overlap_rows=0)
+    if not matches_are_copies(dataset.features, dataset.labels, dataset.fingerprints, training_rows):
+        found = _scored(everything, everything, "test_", overlap_rows=0)
+        found.sentences.cautions.append(
+            "With so few, coarse columns, new rows often equal a training row by chance. No more do here than chance "
+            "explains, so all count as new."
         )
-        return ScoredTable(shown, metrics, sentences)
-    metrics["overlap_rows"] = overlap = int(is_known.sum())
-    if dataset.absent_columns:
-        sentences.alarms.append(
-            f"Without {listing(map(repr, dataset.absent_columns))}, the rows that the model was trained on cannot be "
-            "recognised. If this table holds some of those, its scores flatter the model."
-        )
-        return ScoredTable(shown, metrics, sentences)
-    if overlap:
-        sentences.alarms.append(
-            f"{overlap:,} of these {len(everything):,} rows match rows that the model was trained on, so the scores "
-            "of all the rows flatter it."
-        )
-    elif matches.any():
-        sentences.cautions.append(
-            "With so few, coarse columns, new rows often equal a training row by chance, so the model cannot tell "
-            "which rows it was trained on. If this table holds some of those, its scores flatter the model."
-        )
-    if 0 < overlap < len(everything):
-        new = np.flatnonzero(~is_known)
-        unseen = ScoredRows.of("rows that it was not trained on", dataset, new, model)
-        metrics |= unseen.card.metrics("unseen_")
-        sentences.how_good.insert(0, unseen.how_good())
-    return ScoredTable(shown, metrics, sentences)
+        return found
+    if matches.all():
+        shown = replace(everything, name="training rows")
+        alarm = "Every row here matches one that the model was trained on, so there is no test score. Give it new rows."
+        metrics = shown.card.metrics("train_") | {"overlap_rows": len(matches)}
+        return ScoredTable(shown, everything, metrics, Sentences(alarms=[alarm]))
+
+    new, overlap = ScoredRows.of("new rows", dataset, np.flatnonzero(~matches), model, by), int(matches.sum())
+    found = _scored(new, everything, "test_", overlap_rows=overlap, **new.card.metrics("unseen_"))
+    found.sentences.alarms.append(
+        f"{overlap:,} of these {len(matches):,} rows match rows that the model was trained on, and are not scored."
+    )
+    return found
+
+
+def _scored(shown: ScoredRows, everything: ScoredRows, prefix: str, **more: float) -> ScoredTable:
+    sentences = Sentences(how_good=[shown.how_good()], cautions=shown.cautions() + groups.about_subgroups(shown))
+    return ScoredTable(shown, everything, shown.card.metrics(prefix) | more, sentences)
+
+
+def _unverified(everything: ScoredRows, cause: str) -> ScoredTable:
+    found = _scored(everything, everything, "unverified_")
+    found.sentences.alarms.append(f"There is no test score: these scores hold only if every row is new. {cause}")
+    return found

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from deltasweep.candidates.start import Start
+from deltasweep.candidates.start import HOW_TO_KNOW, Start
 from deltasweep.candidates.trial import Trial
 from deltasweep.data import new_rows
 from deltasweep.data.dataset import Dataset
@@ -105,15 +105,8 @@ def check_trial(start: Start, trial: Trial, has_rivals: bool) -> None:
             "evaluate.learning_curve is scored on the folds": settings.evaluate.learning_curve,
         }
         if need := next((need for need, applies in (needs | settings.needs_folds).items() if applies), None):
+            if start.training_rows is None:
+                raise start.refusal(f"{need}, and that model does not say which rows it trained on. {HOW_TO_KNOW}")
             raise start.refusal(
                 f"{need}, and too few rows are new to that model to make any. Add new rows, or lower split.test_size."
             )
-
-
-def about_the_scores(start: Start | None) -> list[str]:
-    if not start or start.training_rows is not None:
-        return []
-    return [
-        "It is not known which rows the model of model.start trained on. If any of them are in this table, every "
-        "score here is flattered. Name it by its URI in the store that it came from."
-    ]

@@ -81,8 +81,8 @@ def score_table(metrics: Mapping[str, float], task: Task, own: Sequence[str] = (
         },
         "test rows": ["test_{}"],
         "  95% interval": ["test_{}_low", "test_{}_high"],
-        "not trained on": ["unseen_{}"],
-        "  95% interval ": ["unseen_{}_low", "unseen_{}_high"],
+        "rows not known to be new": ["unverified_{}"],
+        "  95% interval ": ["unverified_{}_low", "unverified_{}_high"],
     }
     names = [*own, *task.main_metrics]
     rows = [["", *names]]

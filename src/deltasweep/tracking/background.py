@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from threading import Lock
@@ -19,7 +20,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from deltasweep.errors import UserError, cause_of
 from deltasweep.settings import TrackingSettings
-from deltasweep.tracking.calls import Call, PastRun, Reader, RunFacts, StoredModel, Writer
+from deltasweep.tracking.calls import Call, PastRun, Reader, RunFacts, StoredModel, Writer, training_rows_in
 from deltasweep.tracking.location import MODEL_FORMS, Location
 
 Arguments = ParamSpec("Arguments")
@@ -94,6 +95,12 @@ class BackgroundStore:
             self._waiting.append(self._line.submit(self._call, method, arguments, named))
             return self._waiting[-1]
 
+    def send_or_none(self, method: Callable[[Reader, str], Answer], argument: str) -> Answer | None:
+        """A question that the command can do without, so its failure stops no later call."""
+        call = Call(self.location, self.settings, method, (argument,), {})
+        answer: Any = self._line.submit(self._pipe.ask, call).result()
+        return None if isinstance(answer, Exception) else answer
+
     @property
     def is_behind(self) -> bool:
         """Whether several calls are waiting. What can be left for later should then be."""
@@ -135,7 +142,8 @@ class BackgroundStore:
 def find_model(name: str | None, settings: TrackingSettings, store: BackgroundStore | None = None) -> StoredModel:
     """By a folder, a URI, or None for the latest winner. Without a `store`, one is opened if it is needed."""
     if name is not None and ":/" not in name:
-        return _in_folder(name)
+        found = _in_folder(name)
+        return _with_its_run(found, store) if store and found.run_id else found
     with nullcontext(store) if store else BackgroundStore(settings) as opened:
         answer = opened.send(Reader.model, name)
         import_module("deltasweep.data.new_rows")  # pandas loads here while MLflow loads there
@@ -152,6 +160,12 @@ def find_runs(names: Sequence[str], settings: TrackingSettings) -> list[PastRun]
     return [found.get(name) or PastRun(name, _in_folder(name), RunFacts({}, {}), {}) for name in names]
 
 
+def _with_its_run(found: StoredModel, store: BackgroundStore) -> StoredModel:
+    """A folder may come from another store, or its run may have another model by now."""
+    original = store.send_or_none(Reader.model, f"runs:/{found.run_id}/model")
+    return replace(original, uri=found.uri) if original and original.model.files() == found.model.files() else found
+
+
 def _in_folder(name: str) -> StoredModel:
     from deltasweep.portable.model import Model
 
@@ -162,4 +176,5 @@ def _in_folder(name: str) -> StoredModel:
     text = described.read_text("utf-8", errors="replace") if described.is_file() else ""
     run_id = re.search(r"(?m)^run_id: '?(\w+)", text)
     date = re.search(r"(?m)^utc_time_created: '?([\d-]{10})", text)
-    return StoredModel(name, model, run_id=run_id[1] if run_id else None, date=date[1] if date else None)
+    rows = training_rows_in(folder)
+    return StoredModel(name, model, rows, run_id=run_id[1] if run_id else None, date=date[1] if date else None)

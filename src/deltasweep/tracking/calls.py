@@ -3,14 +3,17 @@
 store/ implements the calls, and `BackgroundStore.send` carries them.
 """
 
+import io
 import json
 import time
 from abc import ABC, abstractmethod
 from ast import literal_eval
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking.location import Location
 
@@ -31,7 +34,7 @@ RANKED_BY = "deltasweep.ranked_by"  # the logged name of evaluate.metric, which 
 CHANGED = "deltasweep.changed"  # the keys that were set to other values than the defaults, or than the preset's
 DESCRIPTION = "mlflow.note.content"  # in Markdown
 REPORT, PREDICTIONS = "report.html", "predictions.csv"
-TRAINING_ROWS = "training_rows.npy"  # fingerprints, with the top run; of several splits, training_rows/COHORT.npy
+TRAINING_ROWS = "training_rows.npy"  # their fingerprints, in a model's folder
 CONFIG, RESULT, CURVES, OUT_OF_FOLD = "config.yaml", "result.json", "curves.csv", "out_of_fold.npy"
 
 
@@ -147,6 +150,26 @@ def value_of(param: str) -> Any:
         return json.loads(json.dumps(literal_eval(param), allow_nan=False))
     except (ValueError, SyntaxError, TypeError):
         return param
+
+
+def npy(array: "NDArray[Any]") -> bytes:
+    import numpy as np
+
+    file = io.BytesIO()
+    np.save(file, array, allow_pickle=False)
+    return file.getvalue()
+
+
+def training_rows_in(folder: Path) -> "NDArray[np.uint64] | None":
+    """The folder of an earlier release has none, nor has one from which they were deleted."""
+    import numpy as np
+
+    try:
+        return np.asarray(np.load(folder / TRAINING_ROWS))
+    except FileNotFoundError:
+        return None
+    except (ValueError, EOFError):
+        raise UserError(f"The model's {TRAINING_ROWS} is damaged. Restore it from a copy, or delete it.") from None
 
 
 def now() -> int:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs
@@ -18,7 +19,17 @@ from deltasweep.errors import redact
 from deltasweep.portable.model import Model
 from deltasweep.settings.jobs import Job
 from deltasweep.tracking import naming
-from deltasweep.tracking.calls import CONFIG, CURVES, DESCRIPTION, OUT_OF_FOLD, RESULT, Record, StoredChild
+from deltasweep.tracking.calls import (
+    CONFIG,
+    CURVES,
+    DESCRIPTION,
+    OUT_OF_FOLD,
+    RESULT,
+    TRAINING_ROWS,
+    Record,
+    StoredChild,
+    npy,
+)
 
 
 def params_of(job: Job) -> dict[str, str]:
@@ -32,12 +43,14 @@ def config_file(job: Job) -> dict[str, bytes]:
     return {CONFIG: redact(resolved_to_yaml(job.config)).encode()} | sources
 
 
-def described(model: Model) -> Record:
+def described(model: Model, training_rows: NDArray[np.uint64] | None) -> Record:
     """The model's files, with an example row of typical values and the types of what it returns."""
     typical = {column.name: kind_of(column).example() for column in model.schema.columns}
     kinds = {"f": "double", "i": "long", "b": "boolean"}
     types = {name: kinds.get(dtype.kind, "string") for name, dtype in model.output_types.items()}
     files = {f"model/{name}": content for name, content in model.files().items()}
+    if training_rows is not None:
+        files[f"model/{TRAINING_ROWS}"] = npy(np.sort(training_rows))  # in an order that tells nothing
     return Record(files=files, input_example=[typical], output_types=types)
 
 
@@ -62,7 +75,7 @@ def params_of_candidate(candidate: Candidate) -> dict[str, str]:
 
 def record_of(candidate: Candidate) -> Record:
     outcome = candidate.outcome
-    record = described(outcome.model) if outcome.model else Record()
+    record = described(outcome.model, candidate.data.training_rows) if outcome.model else Record()
     record.params = params_of_candidate(candidate)
     record.metrics = ranking_first(outcome.metrics, candidate)
     record.curves = curves_of(candidate)
@@ -130,12 +143,6 @@ def stored_outcome(child: StoredChild) -> Outcome:
         both = io.BytesIO(child.files[OUT_OF_FOLD])
         outcome.outputs = TrainingRowOutputs(out_of_fold=np.load(both), in_sample=np.load(both))
     return outcome
-
-
-def npy(array: np.ndarray) -> bytes:
-    file = io.BytesIO()
-    np.save(file, array, allow_pickle=False)
-    return file.getvalue()
 
 
 def thinned(curve: list[float], points: int) -> dict[int, float]:

@@ -23,7 +23,6 @@ from deltasweep.tracking.calls import (
     KIND,
     PREDICTIONS,
     REPORT,
-    TRAINING_ROWS,
     Begun,
     Outline,
     Record,
@@ -123,7 +122,6 @@ class MlflowListener(Listener):
             self._store.send(Writer.amend_top, record)
             return
         (findings,) = result.findings
-        record.files[TRAINING_ROWS] = contents.npy(findings.training_rows)
         record.tags["verdict"] = findings.sentences.all()[0]
         record.metrics = contents.ranking_first(findings.metrics, findings.winner)
         record.model_name = naming.model_name(findings.winner)
@@ -183,7 +181,7 @@ class MlflowListener(Listener):
         return Record(naming.run_name(trial), {KIND: "run"}, params, files=files)
 
     def _closing_record(self, result: StudyResult) -> Record:
-        return contents.described(result.model) if result.has_one_winner else Record()
+        return contents.described(result.model, result.findings[0].training_rows) if result.has_one_winner else Record()
 
     def _outline(self, trials: Sequence[Trial]) -> Outline:
         return Outline({}, None, cohorts=1)

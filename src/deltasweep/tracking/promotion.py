@@ -1,21 +1,35 @@
 """Whether the new model takes the alias of `tracking.register` from the version that has it."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from deltasweep.data.two_files import TwoFiles
+from deltasweep.evaluation.comparison import SIGNIFICANT, StoredScore, unpaired_p_value
+from deltasweep.portable.cells import plain_text
+from deltasweep.portable.schema import Target
+from deltasweep.portable.survival import TimeTarget
+from deltasweep.settings import SplitSettings
 from deltasweep.study.contenders import Contender
 from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.pairing import Comparison, pair_on_rows
 from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.support.wording import figures, listing, p_value
+from deltasweep.tasks import Task
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.calls import Holder, Record, StoredModel, Writer
+
+_ENOUGH_ROWS = 200  # with fewer, a clearly worse model often passes for an equal one
+_BEHIND = 1.05  # times the holder's loss
+_DEGREES_OF_A_TEST_SET = 20  # of freedom; few test sets have less
 
 
 @dataclass(frozen=True)
 class Promotion:
     moved: bool
     holder: str | None  # the URI of the version that had the alias
-    reason: str  # empty where there was nothing to decide
+    reason: str
     metrics: dict[str, float] = field(default_factory=dict)  # of the comparison
 
     def record(self) -> Record:
@@ -25,11 +39,22 @@ class Promotion:
         return Record(tags={name: text for name, text in tags.items() if text}, metrics=metrics)
 
 
+class Evidence(NamedTuple):
+    is_tested: bool
+    winner: str | None  # a, the new model, or b, if one is better beyond noise
+    sentences: list[str]
+    metrics: dict[str, float]
+    is_behind: bool = False  # the new model's stored score, whether or not beyond noise
+
+
+_NO_EVIDENCE = Evidence(False, None, [], {})
+
+
 def promote(store: BackgroundStore, findings: WinnerFindings) -> Promotion:
     """If another command moves the alias in the meantime, the model must face the new holder."""
     alias, only_if = str(store.settings.register), store.settings.only_if
     while True:
-        holder = store.send(Writer.holder, load=bool(only_if)).result()
+        holder = store.send(Writer.holder, load=only_if != "always").result()
         promotion = _decide(findings, holder, alias, only_if)
         if not promotion.moved or store.send(Writer.move_alias, promotion.holder).result():
             return promotion
@@ -37,34 +62,95 @@ def promote(store: BackgroundStore, findings: WinnerFindings) -> Promotion:
 
 def _decide(findings: WinnerFindings, holder: Holder | None, alias: str, only_if: str | None) -> Promotion:
     if holder is None:
-        return Promotion(True, None, f"{alias} goes to the new model, because no version had it." if only_if else "")
-    stays = f"{alias} stays with {holder.uri}, because"
-    if findings.is_broken:
-        return Promotion(False, holder.uri, f"{stays} the new model is worse than guessing.")
-    if not only_if:
-        return Promotion(True, holder.uri, "")
-    if not holder.stored:
-        return Promotion(False, holder.uri, f"{stays} that model cannot be loaded for a comparison. {holder.fault}")
-    if not findings.test:
-        return Promotion(False, holder.uri, f"{stays} there is no test set to compare the two on. Set split.test_size.")
+        return Promotion(True, None, f"{alias} goes to the new model, because no version had it.")
 
-    comparison = _on_the_test_rows(findings, findings.test, holder.stored)
-    if "p_value" not in comparison.metrics:
-        moved, why = False, f"there are {'too few' if comparison.rows else 'no'} rows that are fair to both"
-    elif only_if == "better":
-        moved = comparison.winner == "a"
-        why = f"the new model is {'' if moved else 'not '}better beyond noise"
-    else:
-        moved = comparison.winner != "b"
-        why = f"the new model is {'not ' if moved else ''}worse beyond noise"
-    decision = f"{alias} moves from {holder.uri}, because {why}." if moved else f"{stays} {why}."
-    reason = "\n".join([decision, *comparison.alarms, *comparison.sentences])
-    return Promotion(moved, holder.uri, reason, comparison.metrics)
+    def decided(moved: bool, why: str, evidence: Evidence = _NO_EVIDENCE) -> Promotion:
+        decision = f"{alias} {'moves from' if moved else 'stays with'} {holder.uri}, because {why}."
+        remedy = [] if moved else ["To move it all the same, set tracking.only_if=always."]
+        return Promotion(moved, holder.uri, "\n".join([decision, *evidence.sentences, *remedy]), evidence.metrics)
+
+    if only_if == "always":
+        return decided(True, "tracking.only_if is always")
+    if findings.is_broken:
+        return decided(False, "the new model is worse than guessing")
+    if not holder.stored:
+        return decided(False, f"that model cannot be loaded for a comparison. {holder.fault.rstrip('.')}")
+    if difference := _difference(findings.model.target, holder.stored.model.target):
+        return decided(False, difference)
+
+    evidence = _weighed(findings, holder.stored)
+    if not evidence.is_tested:
+        return decided(False, "there are too few fair rows and no stored scores to compare the two by", evidence)
+    if findings.sentences.is_poor and evidence.is_behind:  # its folds may vary so much that any gap passes for noise
+        return decided(False, "the new fit is poor, and scores worse", evidence)
+    if only_if == "better":
+        moved = evidence.winner == "a"
+        return decided(moved, f"the new model is {'' if moved else 'not '}better beyond noise", evidence)
+    moved = evidence.winner != "b"
+    return decided(moved, f"the new model is {'not ' if moved else ''}worse beyond noise", evidence)
+
+
+def _difference(new: Target, old: Target) -> str:
+    """In what they predict, as a clause to follow "because"; empty if there is none."""
+    if (plain_text(new.column), new.kind) != (plain_text(old.column), old.kind):
+        return f"that model predicts {old.column!r} ({old.kind}), and the new one {new.column!r} ({new.kind})"
+    if set(new.classes) != set(old.classes):
+        return f"that model has the classes {listing(old.classes)}, and the new one {listing(new.classes)}"
+    shared = new.class_of.keys() & old.class_of.keys()
+    if moved := sorted(key for key in shared if new.classes[new.class_of[key]] != old.classes[old.class_of[key]]):
+        return f"the two put the label {moved[0]!r} of {new.column!r} in different classes"
+    return _difference(new.event, old.event) if isinstance(new, TimeTarget) and isinstance(old, TimeTarget) else ""
+
+
+def _weighed(findings: WinnerFindings, holder: StoredModel) -> Evidence:
+    """Rows that are new to both decide, if they name a winner or are enough. Otherwise the stored scores have a say."""
+    rows = _NO_EVIDENCE
+    if findings.test:
+        found = _on_the_test_rows(findings, findings.test, holder)
+        rows = Evidence("p_value" in found.metrics, found.winner, [*found.alarms, *found.sentences], found.metrics)
+        if rows.winner or (rows.is_tested and found.rows >= _ENOUGH_ROWS):
+            return rows
+    stored = _by_stored_scores(findings, holder)
+    sentences, metrics = [*rows.sentences, *stored.sentences], rows.metrics | stored.metrics
+    return Evidence(rows.is_tested or stored.is_tested, stored.winner, sentences, metrics, stored.is_behind)
+
+
+def _by_stored_scores(findings: WinnerFindings, holder: StoredModel) -> Evidence:
+    task = findings.data.task
+    ours = _stored_score(findings.metrics, task, findings.data.split.folds // findings.winner.settings.split.repeats)
+    theirs = _stored_score(holder.metrics, task, int(holder.facts.params.get("split.folds", SplitSettings().folds)))
+    if not (ours and theirs):
+        return _NO_EVIDENCE
+    values = figures([ours.value, theirs.value, ours.guess, theirs.guess])
+    sentence = (
+        f"Too few rows are new to both, so their stored scores count too: {ours.name} is {values[0]} for the new "
+        f"model, and {theirs.name} is {values[1]} for the holder"
+    )
+    if ours.guess > 0 and theirs.guess > 0:  # one table may be harder than the other
+        sentence += f", against {values[2]} and {values[3]} for guessing"
+        ours, theirs = ours.as_share(), theirs.as_share()
+    chance = unpaired_p_value(ours, theirs)
+    winner = None if chance >= SIGNIFICANT else "a" if ours.value < theirs.value else "b"
+    is_behind = ours.value > _BEHIND * theirs.value
+    return Evidence(True, winner, [f"{sentence} ({p_value(chance)})."], {"stored_p_value": chance}, is_behind)
+
+
+def _stored_score(metrics: Mapping[str, float], task: Task, folds: int) -> StoredScore | None:
+    """The task's loss in cross-validation or, for a model without folds, on its test rows."""
+    cv, test = f"cv_{task.loss}", f"test_{task.loss}"
+    if f"{cv}_std" in metrics:
+        folds = max(folds, 2)
+        guess = metrics.get(f"baseline_{task.guess}_{cv}", math.nan)
+        return StoredScore(cv, metrics[cv], metrics[f"{cv}_std"] / math.sqrt(folds), folds - 1, guess)
+    if {f"{test}_low", f"{test}_high"} <= metrics.keys():
+        error = (metrics[f"{test}_high"] - metrics[f"{test}_low"]) / 4  # a 95% interval is about four errors wide
+        return StoredScore(test, metrics[test], error, _DEGREES_OF_A_TEST_SET)
+    return None
 
 
 def _on_the_test_rows(findings: WinnerFindings, test: ScoredRows, holder: StoredModel) -> Comparison:
     """With `train.refit`, the model that was tested stands for the one that is delivered."""
-    new = Contender("the new model", test.model, findings.data.training_rows())
+    new = Contender("the new model", test.model, findings.data.training_rows)
     old = Contender("the holder", holder.model, holder.training_rows)
     if isinstance(test.dataset, TwoFiles):  # the cells are in the second file's own table
         second = replace(test.dataset.second, target=test.dataset.target)  # with what training added, such as horizons

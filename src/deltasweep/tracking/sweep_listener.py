@@ -107,8 +107,6 @@ class SweepListener(MlflowListener):
     def _closing_record(self, result: StudyResult) -> Record:
         record = super()._closing_record(result)
         record.files |= self._leaderboard_file(result.ranking)
-        for cohort, data in enumerate(self._splits, 1):  # for the children's models
-            record.files[f"training_rows/{cohort}.npy"] = contents.npy(data.training_rows())
         run_ids = self._store.send(Writer.children).result()
         winners = [findings.winner for findings in result.findings]
         record.tags["winner_run_ids"] = " ".join(run_ids[winner.key] for winner in winners)

@@ -1,9 +1,7 @@
 """A study, an evaluation or a look for drift, with its runs in MLflow. The command line and the API share these."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,11 +66,6 @@ def find_start(jobs: Jobs, store: BackgroundStore | None = None) -> Start | None
         stored = find_model(name, jobs.tracking, store)
     except UserError as error:
         raise UserError(str(error).replace("Set model=", "Set model.start=")) from None
-    description = Path(name).expanduser() / "MLmodel"
-    if store and description.is_file() and (run := re.search(r"run_id: '?(\w+)", description.read_text("utf-8"))):
-        with suppress(UserError):  # a folder may come from another store
-            original = find_model(f"runs:/{run[1]}/model", jobs.tracking, store)
-            stored = original if original.model.files() == stored.model.files() else stored
     ids = (stored.experiment_id, stored.run_id) if stored.experiment_id and stored.run_id else None
     return Start(name, stored.model, stored.training_rows, ids)
 

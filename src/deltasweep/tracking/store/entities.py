@@ -22,6 +22,7 @@ Found = TypeVar("Found")
 
 PAGE_SIZE = 200
 LONGEST_VALUE = 6000  # of a param or a tag; config.yaml has the whole value
+LONGEST_DESCRIPTION = 5000  # of a model or a version; the report has all of it
 LONGEST_RUN_NAME = 250
 LONGEST_DATASET_NAME = 500
 _LONGEST_KEY = 250
@@ -54,8 +55,11 @@ def metrics(record: Record, model_id: str | None = None, data: DataSummary | Non
 def dataset(summary: DataSummary, context: str) -> DatasetInput:
     source = json.dumps({"uri": summary["file"]})
     profile = json.dumps({"num_rows": summary["rows"]})
-    columns = [{"name": column["name"], "type": column["kind"], "required": True} for column in summary["columns"]]
-    schema = json.dumps({"mlflow_colspec": columns[:_MOST_COLUMNS]})
+    columns = [
+        {"name": fitted(column["name"], _LONGEST_KEY), "type": column["kind"], "required": True}
+        for column in summary["columns"][:_MOST_COLUMNS]
+    ]
+    schema = json.dumps({"mlflow_colspec": columns})
     table = Dataset(_dataset_name(summary), summary["hash"], "local", source, schema, profile)
     return DatasetInput(table, [InputTag("mlflow.data.context", context)])
 

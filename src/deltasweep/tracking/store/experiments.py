@@ -14,6 +14,7 @@ from deltasweep.tracking.store import entities
 from deltasweep.tracking.store.faults import despite_races
 
 HOME = "deltasweep.home"  # an experiment's tag: the folder that held the SQLite file when it was last used
+_MOST_KEYS = 50  # in a saved view, whose tag has room for 20,000 characters
 
 # A run's folder is its experiment's, then /RUN_ID/artifacts, in a column of 200 characters. SQLite ignores widths.
 _LONGEST_FOLDER = 200 - len(f"/{'0' * 32}/artifacts")
@@ -82,6 +83,10 @@ def save_comparison(
         "searchFilter": f"tags.mlflow.parentRunId='{parent}' and attributes.status!='FAILED'",
         "orderByKey": score,
         "orderByAsc": ascending,
-        "selectedColumns": [score, *(f"params.`{entities.key_name(key)}`" for key in swept), "tags.`winner`"],
+        "selectedColumns": [
+            score,
+            *(f"params.`{entities.key_name(key)}`" for key in swept[:_MOST_KEYS]),
+            "tags.`winner`",
+        ],
     }
     client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{parent}", json.dumps(view))

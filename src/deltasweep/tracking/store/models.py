@@ -22,7 +22,7 @@ from requests import HTTPError
 from deltasweep.errors import UserError, cause_of
 from deltasweep.portable.captions import Captions
 from deltasweep.portable.model import Model
-from deltasweep.tracking.calls import COHORT, KIND, TRAINING_ROWS, RunFacts, StoredModel
+from deltasweep.tracking.calls import COHORT, KIND, TRAINING_ROWS, RunFacts, StoredModel, training_rows_in
 from deltasweep.tracking.location import MODEL_FORMS
 from deltasweep.tracking.store.connection import Store
 from deltasweep.tracking.store.faults import despite_races, unwrapped
@@ -131,8 +131,8 @@ def scores(store: Store, run: Run, model_id: str | None) -> dict[str, float]:
     return {metric.key: metric.value for metric in metrics if metric.run_id == run.info.run_id}
 
 
-def training_rows(store: Store, run: Run) -> NDArray[np.uint64] | None:
-    """The fingerprints of the rows that the run's model was trained on, which lie with the top run."""
+def _training_rows_of(store: Store, run: Run) -> NDArray[np.uint64] | None:
+    """Earlier releases kept the fingerprints with the top run, and those of a sweep's children by their cohort."""
     top = run.data.tags.get("mlflow.parentRunId", run.info.run_id)
     folder = Path(TRAINING_ROWS).stem
     stored = {file.path for file in store.client.list_artifacts(top)}
@@ -172,16 +172,18 @@ def holder_of(store: Store, name: str, alias: str) -> str | None:
 
 def stored(store: Store, uri: str) -> StoredModel:
     with downloaded(store, uri) as folder:
-        model = Model.load(folder)
+        model, rows = Model.load(folder), training_rows_in(folder)
     source = origin(store, uri)
     run = store.find_run(source.run_id or "")
     if not run:
-        return StoredModel(uri, model)
+        return StoredModel(uri, model, rows)
     if not model.captions.table:
         model = replace(model, captions=_captions_from_the_run(store, run, model))
     date = datetime.fromtimestamp(run.info.start_time / 1000).date().isoformat()
-    rows, metrics = training_rows(store, run), scores(store, run, source.model_id)
+    metrics = scores(store, run, source.model_id)
     is_latest = source.model_id in (None, run.data.tags.get("model_id"))  # a resumed sweep tells of its latest winner
+    if rows is None:
+        rows = _training_rows_of(store, run)
     facts = facts_of(store, run) if is_latest else RunFacts({}, {})
     return StoredModel(uri, model, rows, metrics, run.info.run_id, date, facts, run.info.experiment_id)
 

@@ -20,12 +20,14 @@ from deltasweep.tracking.calls import (
     PREDICTIONS,
     PRESET,
     RANKED_BY,
+    TRAINING_ROWS,
     PastRun,
     Reader,
     RunFacts,
     RunSummary,
     StoredConfigs,
     StoredModel,
+    npy,
     value_of,
 )
 from deltasweep.tracking.location import Location
@@ -81,8 +83,11 @@ class MlflowReader(Reader):
 
     def model_files(self, uri: str) -> dict[str, bytes]:
         with models.downloaded(self._store, uri) as folder:
-            files = [path for path in folder.rglob("*") if path.is_file()]
-            return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+            paths = [path for path in folder.rglob("*") if path.is_file()]
+            files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+        if TRAINING_ROWS not in files and (rows := models.stored(self._store, uri).training_rows) is not None:
+            files[TRAINING_ROWS] = npy(rows)  # an earlier release kept them with the run
+        return files
 
     def configs(self, run_id: str) -> StoredConfigs:
         run = self._training_run(run_id)

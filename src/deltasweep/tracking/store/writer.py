@@ -99,7 +99,8 @@ class MlflowWriter(Writer):
         self._runs.log(self._top, record, model_id, data)
 
         def about(uri: str) -> str:
-            return "\n\n".join([record.model_description, self.location.how_to_use(uri), flavor.WHY_NO_INPUTS])
+            usage = f"\n\n{self.location.how_to_use(uri)}\n\n{flavor.WHY_NO_INPUTS}"
+            return entities.fitted(record.model_description, entities.LONGEST_DESCRIPTION - len(usage)) + usage
 
         self._store.client.set_logged_model_tags(model_id, {DESCRIPTION: about(f"models:/{model_id}")})
         if not self._name:
