@@ -9,6 +9,7 @@ from benchmarks import (
     diagnosis,
     engine,
     messy,
+    promotion,
     quality,
     sizes,
     skew,
@@ -32,6 +33,7 @@ PARTS = [
     "coverage",
     "diagnosis",
     "watching",
+    "promotion",
     "survival",
 ]
 
@@ -100,3 +102,5 @@ with tempfile.TemporaryDirectory() as name:
         diagnosis.cost_of_diagnostics(options.repeats)
     if wanted("watching"):
         watching.watching()
+    if wanted("promotion"):
+        promotion.promotion()
