@@ -120,10 +120,14 @@ seed: 0  # for the split, the start weights and the order of rows
 device: auto  # auto, cpu, cuda or cuda:N
 threads: null  # cores to train on; null is all
 memory_mb: 512  # for the blocks in training on the CPU
+overwrite: false  # true replaces a file in hydra.run.dir or hydra.sweep.dir that is not our own earlier output
 
 hydra:
   job:
     name: train  # what Hydra calls the job
+    config:
+      override_dirname:
+        exclude_keys: [tracking.uri, cluster.address]  # a password must not name a folder
   # Microseconds keep apart the folders of commands that start together.
   run:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S.%f}  # for the report and the .hydra files of a run

@@ -3,6 +3,7 @@ defaults:
   - store
 
 output: null  # a file that ends in .onnx or .html, or a folder
+overwrite: false  # true replaces a file that is not our own earlier output
 model: null  # runs:/ID/model, models:/NAME@alias or a folder; null is the latest run or sweep winner
 
 # For a calculator. What is given here replaces what the model was trained with.

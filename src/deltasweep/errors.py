@@ -6,6 +6,16 @@ from deltasweep.portable import UserError
 
 __all__ = ["UserError", "cause_of", "redact"]
 
+# Each matches what stays, as a group, and then the secret. A URL that was taken for a path has lost a slash.
+_SECRETS = (
+    re.compile(r"((?:://|(?<!models):/)[^:/\s]*:)\S+(?=@)"),
+    re.compile(r"(https?://?)[^:/\s@]+(?=@)"),  # a token in place of the user
+    re.compile(
+        r"(?i)((?:[?&;]|%3B)(?:[\w.-]*(?:password|passwd|pwd|secret|token|signature|(?:api|access|account)[_-]?key)"
+        r"|pass|key|sig|auth)(?:=|%3D))(?:[^&\s'\"\\]|\\(?![\"n]))+"
+    ),
+)
+
 
 def cause_of(error: BaseException) -> str:
     """An exception in one line."""
@@ -14,6 +24,7 @@ def cause_of(error: BaseException) -> str:
 
 
 def redact(text: str) -> str:
-    """Hide the password of any URI in the text."""
-    text = re.sub(r"(://[^:/\s]*:)\S+@", r"\1***@", text)
-    return re.sub(r"(?i)([?&](?:password|pwd)=)[^&\s'\"]+", r"\1***", text)
+    """Hide the passwords and tokens of any URI in the text."""
+    for secret in _SECRETS:
+        text = secret.sub(r"\1***", text)
+    return text

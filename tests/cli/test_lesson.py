@@ -59,21 +59,17 @@ def test_own_functions_are_kept_and_no_code_of_a_store_is_run(project):
     assert (listed["metric"], listed["score"]) == ("cv_profit", first["metrics"]["cv_profit"])
 
     rerun = ["rerun", f"run={first['run_id']}"]
-    assert trained(project, *rerun)["metrics"] == first["metrics"]
+    named = project.refuses(*rerun).partition(" add ")[2].split()
+    assert trained(project, *rerun, *named)["metrics"] == first["metrics"]
     project.run(*sweep, *quick)
     file.write_text(f"{source}\n# edited\n")
     assert "model.activation_hash has changed" in project.run(*sweep, *quick, "tracking.resume=last").stdout
-    assert "is not the file that the run trained with" in project.refuses(*rerun)
+    assert "names has changed" in project.run(*rerun, *named).stdout
 
     file.unlink()
     assert "There is no file" in project.refuses(*rerun)
     rows = pd.read_csv(HEART).iloc[test.row - 1]
     np.testing.assert_allclose(project.pyfunc(run).predict(rows).probability_1, test.probability_1)
-
-    stored = next(project.folder.rglob(f"{first['run_id']}/artifacts"))
-    config = stored / "config.yaml"
-    config.write_text(config.read_text().replace("mine.py", str(stored / "functions/model.cost/mine.py")))
-    assert "lies in a store, whose code is never run" in project.refuses(*rerun)
 
 
 def test_a_run_links_to_where_it_started(project):

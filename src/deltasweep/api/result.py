@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from deltasweep.api.model import TrainedModel
+from deltasweep.data.outputs import check_replaceable, save
 from deltasweep.errors import UserError
 from deltasweep.study import answer, drift_answer, new_table, pairing, result
 from deltasweep.study.result import TEST_FILE
@@ -21,11 +22,11 @@ class _Shown:
     index: pd.Index | None = None
     report: dict[str, bytes] = field(default_factory=dict)  # made when it is first needed
 
-    def save_report(self, path: str | Path) -> Path:
-        """Write the report as one HTML page."""
+    def save_report(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """Write the report as one HTML page. Only with `overwrite` does it replace a file that is not our own."""
         path = Path(path).expanduser()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(self._page())
+        check_replaceable(path, overwrite)
+        save([self._page()], path)
         return path
 
     def _repr_html_(self) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 
 from deltasweep.cli.terminal import Terminal
 from deltasweep.cli.using import model_name, required_path
-from deltasweep.errors import UserError, cause_of, redact
+from deltasweep.data.outputs import check_replaceable, save
+from deltasweep.errors import UserError, cause_of
 from deltasweep.export.folder import check_folder, files_in, write_folder
 from deltasweep.settings import ReportSettings, TrackingSettings
 from deltasweep.tracking.background import BackgroundStore, find_model
@@ -23,10 +24,11 @@ def export(config: Mapping[str, Any], terminal: Terminal) -> None:
         if not output.suffix or output.is_dir() or str(config["output"]).endswith("/"):
             uri = _export_folder(name, settings, output, terminal)
         else:
+            check_replaceable(output, config["overwrite"])
             uri = _export_file(name, settings, captions, output, terminal)
     except OSError as error:
         raise UserError(f"Could not write {output} ({cause_of(error)}). Choose another output.") from None
-    terminal.say(f"Exported {redact(uri)} to {output}")
+    terminal.say(f"Exported {uri} to {output}")
 
 
 def _export_folder(name: str | None, settings: TrackingSettings, output: Path, terminal: Terminal) -> str:
@@ -57,8 +59,6 @@ def _export_file(
         raise UserError("Writing .onnx needs the onnx package. In deltasweep's folder, run: pip install '.[onnx]'")
     stored = find_model(name, settings)
     content = _onnx(stored, terminal) if suffix == ".onnx" else _calculator(stored, captions, terminal)
-    from deltasweep.data.writing import save
-
     save([content], output)
     return stored.uri
 

@@ -19,6 +19,7 @@ from deltasweep.cli.usage import COMMANDS, Invocation, is_completion
 from deltasweep.config import CONF
 from deltasweep.config.library import own_folder, primary_config
 from deltasweep.config.sweeps import refuse_huge_ranges
+from deltasweep.hydra_patches import patch_hydra
 
 
 class Work(NamedTuple):
@@ -46,10 +47,6 @@ WORK = {
 }
 
 
-class _PastHydra(BaseException):
-    """Carries a command's error out through Hydra, which would print the overrides, passwords and all."""
-
-
 def run_command(invocation: Invocation) -> int:
     """Returns the exit code."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors, instead of printing them and exiting
@@ -60,10 +57,8 @@ def run_command(invocation: Invocation) -> int:
         if not is_completion(invocation.typed):
             terminal.status.begin("Composing the jobs")
         refuse_huge_ranges(invocation.arguments)
-        try:
-            _hydra_main(invocation, _Task(WORK[invocation.command], terminal))
-        except _PastHydra as carrier:
-            raise carrier.args[0] from None
+        patch_hydra()
+        _hydra_main(invocation, _Task(WORK[invocation.command], terminal))
         return terminal.exit_code
 
 
@@ -76,12 +71,9 @@ class _Task:
 
     def __call__(self, cfg: DictConfig) -> Any:
         self.terminal.gives_a_list = HydraConfig.get().mode == RunMode.MULTIRUN
-        try:
-            config = OmegaConf.to_container(cfg, resolve=True, throw_on_missing=True)
-            with chdir(HydraConfig.get().runtime.cwd):  # paths are the user's, even with hydra.job.chdir
-                return self.work.run(config, self.terminal)
-        except Exception as error:
-            raise _PastHydra(error) from None
+        config = OmegaConf.to_container(cfg, resolve=True, throw_on_missing=True)
+        with chdir(HydraConfig.get().runtime.cwd):  # paths are the user's, even with hydra.job.chdir
+            return self.work.run(config, self.terminal)
 
 
 def _hydra_main(invocation: Invocation, task: _Task) -> None:

@@ -15,8 +15,9 @@ from typing import Any, Self, TextIO
 from tqdm import tqdm
 
 from deltasweep.cli.usage import Invocation
-from deltasweep.errors import cause_of
-from deltasweep.tracking.calls import now
+from deltasweep.data.outputs import save
+from deltasweep.errors import cause_of, redact
+from deltasweep.tracking.calls import REPORT, now
 
 _REFRESH_SECONDS = 0.25
 _LINE_SECONDS = 15
@@ -53,18 +54,17 @@ class Terminal:
         if not report:
             return {}
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / "report.html").write_bytes(report["report.html"])
+            save([report[REPORT]], folder / REPORT)
         except OSError as error:
             self.warn(f"The report is only among the run's artifacts ({cause_of(error)}).")
             return {}
-        return {"Report": str(folder / "report.html")}
+        return {"Report": str(folder / REPORT)}
 
     def _write(self, stream: TextIO, lines: tuple[str, ...]) -> None:
         with self.status.lock:
             self.status.erase()
             try:
-                print(*lines, sep="\n", file=stream, flush=True)
+                print(*map(redact, lines), sep="\n", file=stream, flush=True)
             except BrokenPipeError:  # the reader, such as head, has had enough; the work goes on
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 

@@ -8,13 +8,14 @@ from hydra.core.hydra_config import HydraConfig
 
 from deltasweep.cli.terminal import Terminal, new_output_folder
 from deltasweep.config.library import jobs_of
-from deltasweep.config.stored import jobs_again, refuse_foreign_code, resolved_from_yaml
+from deltasweep.config.stored import jobs_again, resolved_from_yaml
 from deltasweep.config.sweeps import Multirun, key_of
+from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import UserError
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.support.wording import as_text
 from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.calls import Reader
+from deltasweep.tracking.calls import REPORT, Reader
 
 
 def train(config: Mapping[str, Any], terminal: Terminal) -> float | None:
@@ -35,6 +36,7 @@ def _train(jobs: Jobs, folder: Path, terminal: Terminal, launched: Multirun | No
     for path in {job.settings.data.path for job in jobs.listed}:
         if path and not Path(path).expanduser().exists():
             raise UserError(f"There is no file {path!r}. Set data.path to a CSV, Excel or Parquet file.")
+    check_replaceable(folder / REPORT, jobs.listed[0].settings.overwrite)
     with BackgroundStore(jobs.tracking) as store:
         terminal.status.begin("Starting")
         # PyTorch, pandas and scikit-learn load here while MLflow loads there.
@@ -69,7 +71,6 @@ def rerun(terminal: Terminal) -> None:
         if stored.from_frame and "data.path" not in map(key_of, overrides):
             raise UserError("That run trained on a DataFrame. Save it as a file, and add data.path=FILE.")
         jobs = jobs_again([resolved_from_yaml(text) for text in stored.texts], overrides, is_sweep=stored.is_sweep)
-        refuse_foreign_code(jobs, overrides, stored.tags, store.location.artifacts)
         store.settings = jobs.tracking  # so that it goes to the experiment of the first run
         changes = ChangesListener(terminal, stored.tags)
         with executor_for(jobs) as executor:

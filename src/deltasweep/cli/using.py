@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deltasweep.cli.terminal import Terminal, as_records, new_output_folder
+from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import UserError
 from deltasweep.settings import EvaluateSettings, ReportSettings, SplitSettings, TrackingSettings
 from deltasweep.support.wording import count
@@ -22,6 +23,7 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
     source, output = required_path(config, "input"), required_path(config, "output")
     if output.exists() and source.exists() and output.samefile(source):
         raise UserError("output= names the input file. Choose another, so that the input stays as it is.")
+    check_replaceable(output, config["overwrite"])
     status = terminal.status
     status.begin("Loading the model")
     stored = find_model(model_name(config), TrackingSettings.of(config["tracking"]))

@@ -22,6 +22,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
+from deltasweep.errors import redact
+from deltasweep.hydra_patches import check_hydra_folder
 from deltasweep.settings.jobs import Job
 
 ONE_AT_A_TIME = RLock()  # Hydra's plugin registry and config store belong to the whole process
@@ -44,9 +46,10 @@ class Composed:
         folder = Path(self.hydra["runtime"]["output_dir"], self.hidden_folder or "")
         folder.mkdir(parents=True, exist_ok=True)
         if self.hidden_folder:
+            check_hydra_folder(folder, self.config.get("overwrite", False))
             hydra = self.shared_hydra + to_yaml({"hydra": self.hydra}).removeprefix("hydra:\n")
             for name, text in (("config", to_yaml(self.raw)), ("hydra", hydra), ("overrides", to_yaml(self.overrides))):
-                (folder / f"{name}.yaml").write_text(text, "utf-8")
+                (folder / f"{name}.yaml").write_text(redact(text), "utf-8")
 
 
 class Composer:

@@ -1,8 +1,8 @@
 """A config as the text that a run stores, and such texts as jobs again, for `deltasweep rerun`."""
 
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -13,7 +13,7 @@ from deltasweep.config.sweeps import key_of
 from deltasweep.errors import UserError
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Job, Jobs
-from deltasweep.support.wording import hydra_value, override
+from deltasweep.support.wording import hydra_value
 
 # Where the first run was stored and computed. A stored URI has lost its password, too.
 _NOT_REPEATED = (
@@ -23,14 +23,20 @@ _NOT_REPEATED = (
     "tracking.only_if",
     "tracking.port",
     "cluster.address",
+    "overwrite",
 )
 _MAY_BE_OWN = {"model.activation", "model.cost", "evaluate.metric"}
-_OF_ANY_RUN = re.compile(r"[0-9a-f]{32}/artifacts/")  # where MLflow keeps the files of a run or a model
 _MOST_KEYS = 4  # by which the jobs are named; those of a preset differ in more, and are numbered
 
 
 def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *, is_sweep: bool) -> Jobs:
     composer = our_composer()
+    # A sweep's functions are named again as they were swept, which changes nothing.
+    swept = {key: ",".join(_values_of(key, configs)) for key in _MAY_BE_OWN}
+    named = {
+        key for key, values in swept.items() if f"{key}={values}" in arguments and len(_values_of(key, configs)) > 1
+    }
+    arguments = [argument for argument in arguments if key_of(argument) not in named]
     for argument in arguments:
         if composer.parse(argument).is_sweep_override() or key_of(argument) == "experiment":
             raise UserError(f"rerun changes single values, not {argument}. Start a new sweep or preset with train.")
@@ -46,7 +52,19 @@ def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *
         config = composer.compose([*lines, *arguments], number).config
         apart = {key: values.get(key) for key in varied}
         jobs.append(Job.of(config, apart if len(apart) <= _MOST_KEYS else {"job": f"#{number + 1}"}))
+
+    # Others may write to a store, so the name of a file there is no leave to run it.
+    if unnamed := {key for job in jobs for key in job.settings.own_functions} - named - {*given}:
+        words = shlex.join(f"{key}={swept[key]}" for key in sorted(unnamed))
+        raise UserError(
+            f"That run used Python code, which runs only if you name it again. If you trust it, add {words}"
+        )
     return Jobs(jobs, is_sweep=is_sweep)
+
+
+def _values_of(key: str, configs: Sequence[Mapping[str, Any]]) -> list[str]:
+    section, name = key.split(".")
+    return list(dict.fromkeys(hydra_value(config.get(section, {}).get(name)) for config in configs))
 
 
 def _without(config: Mapping[str, Any], keys: set[str]) -> dict[str, Any]:
@@ -59,27 +77,13 @@ def _without(config: Mapping[str, Any], keys: set[str]) -> dict[str, Any]:
     }
 
 
-def refuse_foreign_code(jobs: Jobs, arguments: Sequence[str], tags: Mapping[str, set[str]], artifacts: Path) -> None:
-    """Others may write to a store. So a function that only the store names must be the user's own file, unchanged."""
-    given = set(map(key_of, arguments))
-    for job in jobs.listed:
-        for key, own in job.settings.own_functions.items():
-            if key in given or not own.path:
-                continue
-            if own.path.is_relative_to(artifacts.resolve()) or _OF_ANY_RUN.search(own.path.as_posix()):
-                raise UserError(f"{key}={own} lies in a store, whose code is never run. Name a file of your own.")
-            if own.digest not in tags.get(f"{key}_hash", ()):
-                raise UserError(
-                    f"{own.path} is not the file that the run trained with, which is among its artifacts, in "
-                    f"functions/. To train with yours, add {override(key, own)}."
-                )
-
-
 def _repeated(job: Job, given: list[str]) -> dict[str, Any]:
     """The job's values, without those that are given anew: by themselves, or with their whole group."""
     values = job.settings.flat()
     replaced = {*given, *_NOT_REPEATED}
-    return {key: value for key, value in values.items() if not {key, key.partition(".")[0]} & replaced} | job.extras
+    # Any other name could be a key of Hydra's own, such as hydra.searchpath, which imports a package.
+    extras = {key: value for key, value in job.extras.items() if re.fullmatch(r"(?!hydra$)[\w$-]+", key)}
+    return {key: value for key, value in values.items() if not {key, key.partition(".")[0]} & replaced} | extras
 
 
 def resolved_to_yaml(config: Mapping[str, Any]) -> str:

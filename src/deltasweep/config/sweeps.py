@@ -16,6 +16,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from deltasweep.config.composer import Composed, Composer
+from deltasweep.data.outputs import check_replaceable, save
 from deltasweep.errors import UserError
 from deltasweep.settings import Settings, limits
 from deltasweep.settings.jobs import Job, Jobs, Losses
@@ -160,7 +161,8 @@ class Multirun:
 
     def jobs_with_folders(self) -> Jobs:
         """Also writes what Hydra would. Any launcher but the fused one makes the jobs' folders itself."""
+        file = self.folder / "multirun.yaml"
+        check_replaceable(file, self.master.get("overwrite", False))
         jobs = sweep_of(self._composer, self._arguments, Composed.save) if self.is_fused else self.jobs()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        OmegaConf.save(self.master, self.folder / "multirun.yaml")
+        save([OmegaConf.to_yaml(self.master).encode()], file)
         return jobs

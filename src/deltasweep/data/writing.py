@@ -4,7 +4,6 @@ import datetime
 import io
 import math
 import re
-import uuid
 from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -16,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deltasweep.data.formats import change_cells, escape_for_workbook, escape_formula, format_of, suffix_of
+from deltasweep.data.outputs import save
 from deltasweep.errors import UserError, cause_of
 from deltasweep.portable.cells import GAPS, plain_text
 
@@ -61,24 +61,6 @@ def write_table(table: pd.DataFrame, path: Path, *, decimal: str | None = None, 
         save(pieces, path)
     except (OSError, ValueError) as error:
         raise UserError(f"Could not write {path} ({cause_of(error)}). Choose another output.") from None
-
-
-def save(pieces: Iterable[bytes], path: Path) -> None:
-    if path.exists() and not path.is_file():  # a named pipe or a device
-        with path.open("wb") as stream:
-            stream.writelines(pieces)
-        return
-    path = path.resolve()  # a symlink stays, and the file behind it is replaced
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            if path.exists():
-                partial.chmod(path.stat().st_mode)
-            file.writelines(pieces)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _csv_pieces(table: pd.DataFrame, separator: str) -> Iterator[bytes]:

@@ -10,6 +10,8 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -18,24 +20,29 @@ from threading import Event, Thread
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.trial import Trial
-from deltasweep.errors import cause_of
+from deltasweep.errors import UserError, cause_of, redact
 from deltasweep.executors.base import Executor, Finished, OnTrials, Show, show_nothing
 from deltasweep.executors.threads import ThreadExecutor
-from deltasweep.settings import limits
+from deltasweep.hydra_patches import patch_hydra
+from deltasweep.settings import ClusterSettings, TrackingSettings, limits
+from deltasweep.settings.jobs import Job
 from deltasweep.support.process import configure_process
 from deltasweep.training import loop
 from deltasweep.training.fit import Curves
 
 Numbered = dict[int, Trial]  # by Hydra's job number
 
+patch_hydra()  # a job's process imports this module before Hydra writes that job's files
+
 
 class LauncherExecutor(Executor):
     def __init__(self, context: HydraContext, master: DictConfig) -> None:
-        self._context, self._master = context, master
+        self._context, self._master = context, deepcopy(master)
+        _hide_passwords(self._master)
         self._numbers = count()
         self._batch_size = master.hydra.sweeper.max_batch_size or limits.JOBS
         if master.hydra.runtime.choices["hydra/launcher"] == "basic":
@@ -52,7 +59,7 @@ class LauncherExecutor(Executor):
                 ".tray", dir=self._master.hydra.sweep.dir, ignore_cleanup_errors=True
             ) as folder:
                 tray = Path(folder).absolute()
-                (tray / "trials").write_bytes(pickle.dumps(batch))
+                (tray / "trials").write_bytes(pickle.dumps({n: _to_send(trial) for n, trial in batch.items()}))
                 with _showing_curves(dict(batch), tray, show):
                     for block in self._train_batch(batch, tray, deadline):
                         progress(len(block))
@@ -64,7 +71,7 @@ class LauncherExecutor(Executor):
         )
 
         def launch(numbers: list[int]) -> None:
-            overrides = [batch[number].job.overrides for number in numbers]
+            overrides = [list(map(redact, batch[number].job.overrides)) for number in numbers]
             for returned in launcher.launch(overrides, initial_job_idx=numbers[0]):
                 _ = returned.return_value  # raises the job's error
 
@@ -79,11 +86,22 @@ class LauncherExecutor(Executor):
                     if not (tray / str(number)).exists():
                         launch([number])
                 except Exception as error:
-                    yield [batch.pop(number).ending_in(Outcome(failure=cause_of(error)))]
+                    if not (tray / str(number)).exists():
+                        _put(Outcome(failure=cause_of(error)), tray / str(number))
                 yield _collect(batch, tray)
         except KeyboardInterrupt:
             yield _collect(batch, tray)
             raise
+
+
+def _hide_passwords(config: DictConfig) -> None:
+    """Some launchers put the configs that they send and get back on disk."""
+    config.merge_with(OmegaConf.create(redact(OmegaConf.to_yaml(config))))
+
+
+def _to_send(trial: Trial) -> Trial:
+    """Without what may hold a password, since the tray is on disk too."""
+    return replace(trial, job=Job(replace(trial.job.settings, tracking=TrackingSettings(), cluster=ClusterSettings())))
 
 
 @contextmanager
@@ -109,8 +127,10 @@ def _collect(batch: Numbered, tray: Path) -> list[Trial]:
     return [batch.pop(number).ending_in(pickle.loads((tray / str(number)).read_bytes())) for number in finished]
 
 
-def _train_alone(tray: Path, deadline: float, cfg: DictConfig) -> None:
+def _train_alone(tray: Path, deadline: float, cfg: DictConfig) -> float | None:
+    """Hydra and its callbacks get the job's `evaluate.metric`, or its failure."""
     configure_process()
+    _hide_passwords(cfg)
     number = HydraConfig.get().job.num
     trial = pickle.loads((tray / "trials").read_bytes())[number]
 
@@ -119,6 +139,9 @@ def _train_alone(tray: Path, deadline: float, cfg: DictConfig) -> None:
 
     ((trained,),) = ThreadExecutor().train([trial], lambda share: None, deadline, show)
     _put(trained.outcome, tray / str(number))
+    if trained.outcome.failure:
+        raise UserError(trained.outcome.failure)
+    return trained.outcome.metrics.get(trained.ranked_by)
 
 
 def _put(value: object, path: Path) -> None:

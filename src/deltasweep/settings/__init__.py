@@ -49,6 +49,7 @@ class Settings(Section):
     device: str = setting("auto", one_of("auto", "cpu", "cuda", *(f"cuda:{n}" for n in range(8))))
     threads: int | None = setting(None, optional(whole(1, 1024)))
     memory_mb: int = setting(512, whole(1, 10**7))
+    overwrite: bool = setting(False, flag)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from typing import Any
 
-from deltasweep.errors import UserError
+from deltasweep.errors import UserError, redact
 from deltasweep.settings import Settings
 
 _WHOLE_SWEEP = {
@@ -33,11 +33,12 @@ _NO_PART_OF_THE_RESULT = (
     "device",
     "threads",
     "memory_mb",
+    "overwrite",
 )
 
 
 def shown(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.6g}" if isinstance(value, float) else redact(str(value))
 
 
 @dataclass(frozen=True, eq=False)
