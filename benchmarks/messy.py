@@ -68,7 +68,7 @@ def give_away_words(tables=100):
 
     def is_named(texts, labels):
         dataset = load(table_of(pd.DataFrame({"review": texts, "target": labels}), settings), settings)
-        return any("by the word" in notice for notice in dataset.notices)
+        return any("by its words" in notice for notice in dataset.notices)
 
     rows = []
     for size, positives in [(40, 20), (300, 150), (300, 8)]:

@@ -61,7 +61,7 @@ def test_a_repeated_row_leaves_the_test_set_stratified():
 def test_the_test_set_is_a_share_of_the_rows_and_is_named(seed):
     parts = by_site(seed)
     assert set(SITES[parts.test]) == {"Long Beach"}
-    assert parts.notices[0] == "The test set has 75 rows (20%), from: Long Beach."
+    assert parts.notices[0] == "The test set has 75 rows (20%), from 1 group (such as 'Long Beach')."
 
 
 @given(st.integers(0, 1000), st.sampled_from([4, 12, 150]), st.booleans())

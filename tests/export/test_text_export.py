@@ -9,6 +9,7 @@ from support import reviews
 
 from deltasweep.export.calculator import to_calculator
 from deltasweep.export.onnx_model import to_onnx
+from deltasweep.portable.columns.text import words_of
 from deltasweep.portable.model import Model
 
 TABLE = reviews().assign(code=lambda table: [f"K{n % 23}.{n % 7}" for n in table.index], empty=None)
@@ -76,3 +77,9 @@ def test_a_stored_model_holds_each_lexicon_once(model, tmp_path):
     assert loaded.predict(ROWS).equals(model.predict(ROWS))
     assert [part.encoder for part in loaded.parts] == [part.encoder for part in model.parts]
     assert model.files()["weights.safetensors"].count(b".vectors") == 2 + 2 + 1
+
+
+def test_onnx_takes_every_character_that_words_keeps(graph):
+    kept = words_of(" ".join(map(chr, range(0x3000, 0x3100)))) + " " + words_of("๏ ๚ ၊ ។ ! ? $")
+    rows = ROWS[:1].assign(review=kept, code="", empty="")
+    assert "・" in kept and onnx_predictions(graph, rows).notna().all(axis=None)

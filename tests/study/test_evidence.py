@@ -88,7 +88,7 @@ def test_a_second_file_is_only_tested_on(tmp_path):
     assert result.metrics["test_roc_auc"] == pytest.approx(sk.roc_auc_score(other.TARGET[:60], expected))
     assert result.predictions.index.equals(frame.index)
     assert result.test_file_predictions.split.tolist() == ["test"] * 60 + ["unused"]
-    assert result.tables["subgroups"].level.unique().tolist() == ["north", "west"]
+    assert result.tables["subgroups"].level.unique().tolist() == ["(other)", "north"]  # training had no west
     assert "In other.csv: 'ward' has unseen categories" in result.verdict
 
     other[1:].to_csv(tmp_path / "other.csv", index=False)

@@ -44,7 +44,8 @@ def outcome_of(data: SplitDataset, settings: Settings, parts: Sequence[Part], ou
     dataset, split, task = data.dataset, data.split, data.task
     rule, folds = task.rule(data.by_fold(outputs.out_of_fold), settings)
     adjusted = rule.adjust(outputs.in_sample)
-    about_the_rows = captions_of(dataset, settings), data.summaries(settings, rule.columns(adjusted, dataset.target))
+    summaries = data.summaries(settings, rule.columns(adjusted, dataset.target))
+    about_the_rows = captions_of(dataset, settings), summaries | {"min_count": settings.encode.min_count}
     model = Model(data.schema, dataset.target, dataset.header, tuple(parts), rule, *about_the_rows)
     model = without_rare_values(model)
     outcome = Outcome(metrics=task.rule_metrics(rule), outputs=outputs, model=model)

@@ -17,7 +17,7 @@ from deltasweep.data.targets import TargetKind, target_kind
 from deltasweep.portable.cells import Distinct, Notation, written
 from deltasweep.portable.schema import Schema, Target
 from deltasweep.settings import SplitSettings
-from deltasweep.support.wording import count
+from deltasweep.support.wording import count, without_cells
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Dataset:
             "classes": {},
             "positive_class": None,
             **self.target_kind.summary(self.labels),
-            "notices": self.notices,
+            "notices": list(map(without_cells, self.notices)),
         }
 
     def describe(self) -> list[str]:

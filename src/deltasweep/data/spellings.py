@@ -9,7 +9,7 @@ import pandas as pd
 from deltasweep.portable.cells import GAPS, Distinct, Notation, key_of, plain_text, usual_width, written
 from deltasweep.portable.levels import PANDAS_GAPS, TRUTH, YES_AND_NO
 from deltasweep.portable.schema import Column, blanks
-from deltasweep.support.wording import listing, override
+from deltasweep.support.wording import listing, override, such_as
 
 Spellings = dict[str, Counter[str]]  # for each level, the rows of each way in which it is written
 _TYPED_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")  # for curly quotes and long dashes
@@ -60,7 +60,7 @@ def spelling_notices(column: Column, spellings: Spellings, notation: Notation) -
         return _kept_apart(column, spellings, notation)
     merged = [_together(sorted(ways)) for ways in spellings.values() if len(ways) > 1]
     same = (
-        f"In {column.name!r}, these are read as the same: {listing(merged, 3)}. "
+        f"In {column.name!r}, some spellings are read as the same{such_as(merged)}. "
         f"If they differ, add {override('data.categorical', [column.name])}."
     )
     return ([same] if merged else []) + _apart_by_punctuation(column, spellings)
@@ -71,9 +71,8 @@ def _apart_by_punctuation(column: Column, spellings: Spellings) -> list[str]:
     for level, ways in sorted(spellings.items()):
         by_word.setdefault(level.translate(_TYPED_MARKS).rstrip(".,;"), []).append(ways.most_common(1)[0][0])
     alike = [_together(levels) for levels in by_word.values() if len(levels) > 1]
-    if not alike:
-        return []
-    return [f"In {column.name!r}, these are read as different: {listing(alike, 3)}. If they are not, write them alike."]
+    apart = f"In {column.name!r}, similar spellings are read as different{such_as(alike)}."
+    return [f"{apart} If they are not, write them alike."] if alike else []
 
 
 def _kept_apart(column: Column, spellings: Spellings, notation: Notation) -> list[str]:
@@ -81,7 +80,7 @@ def _kept_apart(column: Column, spellings: Spellings, notation: Notation) -> lis
     for level in sorted(spellings):
         by_key.setdefault(key_of(level, notation), []).append(level)
     alike = [_together(levels) for levels in by_key.values() if len(levels) > 1]
-    return [f"{column.name!r} is taken as written, so these differ: {listing(alike, 3)}."] if alike else []
+    return [f"{column.name!r} is taken as written, so similar spellings differ{such_as(alike)}."] if alike else []
 
 
 def _together(spellings: list[str]) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from deltasweep.data.columns import kind_of
 from deltasweep.data.columns.census import as_categories
 from deltasweep.data.dataset import Dataset
+from deltasweep.data.people import numbered, personal_data
 from deltasweep.data.spellings import learn_levels
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
@@ -18,7 +19,7 @@ _MOST_LEVELS = 100
 
 
 def read_subgroups(dataset: Dataset, names: Sequence[str], settings: DataSettings) -> pd.DataFrame:
-    """For each row of the dataset, numbers as numbers and categories as they are mostly written."""
+    """For each row of the dataset, numbers as numbers and categories as they are mostly written, or numbered."""
     if isinstance(dataset, TwoFiles):  # only the test rows are shown
         start = len(dataset.first.labels)
         tested = read_subgroups(dataset.second, names, settings)
@@ -42,7 +43,9 @@ def _read(dataset: Dataset, name: str, settings: DataSettings) -> pd.Series:
     notation, cells = dataset.schema.notation, dataset.table.cells[name]
     column = as_categories(name, dataset.table, settings)
     distinct = column.distinct(cells, notation)
-    if not column.as_written and not np.isnan(distinct.numbers).any():
+    are_people = personal_data(name, distinct.cells)
+    if not (are_people or column.as_written or np.isnan(distinct.numbers).any()):
         return pd.Series(distinct.values())
     column, _ = learn_levels(column, cells, notation)
-    return kind_of(column).shown(pd.Series(column.read(cells, notation)))
+    values = kind_of(column).shown(pd.Series(column.read(cells, notation)))
+    return numbered(values, "person") if are_people else values

@@ -16,6 +16,7 @@ from deltasweep.data.loading import known_levels, labelled_rows
 from deltasweep.data.reading.table import Table, read_table
 from deltasweep.errors import UserError
 from deltasweep.settings import DataSettings
+from deltasweep.support.wording import without_cells
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +39,8 @@ class TwoFiles(Dataset):
         return hashlib.sha256(f"{self.first.digest} {self.second.digest}".encode()).hexdigest()[:32]
 
     def summary(self) -> dict[str, Any]:
-        return self.first.summary() | {"hash": self.digest, "notices": self.notices, "test": self.second.summary()}
+        notices = list(map(without_cells, self.notices))
+        return self.first.summary() | {"hash": self.digest, "notices": notices, "test": self.second.summary()}
 
     def describe(self) -> list[str]:
         about_columns, about_target = self.second.describe()

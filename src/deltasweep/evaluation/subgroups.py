@@ -7,12 +7,36 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.data.columns import without_rare_values
 from deltasweep.data.columns.base import MISSING
+from deltasweep.data.columns.histograms import OTHER
+from deltasweep.portable.cells import plain_text
+from deltasweep.portable.model import Model
+from deltasweep.settings import EncodeSettings
 
 FEWEST_ROWS = 10
 _MOST_NUMBERS = 10  # a column with more different numbers is cut into quartiles
 
 Levels = Iterator[tuple[str, NDArray[np.intp]]]  # each level's name, and the positions of its rows
+
+
+def with_rare_pooled(column: pd.Series, scored: NDArray[np.intp], model: Model) -> pd.Series:
+    """A category keeps its name if the model has it, or, in a column that is no category of the model, if it is common.
+
+    `column` has a cell for every row of the dataset. Those that are not scored stand for the training rows.
+    """
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    features = {plain_text(each.name): each for each in without_rare_values(model).schema.columns}
+    feature = features.get(plain_text(str(column.name)))
+    if feature and feature.spellings:
+        named = set(feature.spellings.values())
+    else:
+        fewest = model.summaries.get("min_count", EncodeSettings().min_count)
+        is_scored = np.isin(np.arange(len(column)), scored)
+        here, elsewhere = column[is_scored].value_counts(), column[~is_scored].value_counts()
+        named = {*here.index[here >= max(fewest, FEWEST_ROWS)], *elsewhere.index[elsewhere >= fewest]}
+    return column.where(column.isna() | column.isin(named), OTHER)
 
 
 def levels_of(column: pd.Series) -> Levels:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.candidates.candidate import Candidate
+from deltasweep.data.people import group_labels
 from deltasweep.evaluation.disparities import Disparity, disparities
 from deltasweep.evaluation.metrics import METRICS
 from deltasweep.study.scored_rows import ScoredRows
@@ -20,12 +21,18 @@ def scores_by_group(winner: Candidate, out_of_fold: ScoredRows | None) -> pd.Dat
     return pd.DataFrame() if names is None or not out_of_fold else out_of_fold.scores_by(names)
 
 
+def named_groups(winner: Candidate) -> pd.Series:
+    """Each row's group of `split.group`, under a name that may be stored."""
+    settings = winner.settings
+    return group_labels(str(settings.split.group), winner.data.dataset.group_names, settings.encode.min_count)
+
+
 def _groups_left_out(winner: Candidate) -> pd.Series | None:
     """Each row's group of `split.group`, if each fold holds out one of them."""
     dataset, column = winner.data.dataset, winner.settings.split.group
     if not column or dataset.group_names is None:
         return None
-    names = pd.Series(dataset.group_names, name=column, dtype=object)
+    names = named_groups(winner)
     folds, rows = winner.data.held_out
     pairs = pd.DataFrame({"fold": folds, "name": names.to_numpy()[rows]}).drop_duplicates()
     return names if pairs["fold"].is_unique and pairs["name"].is_unique else None
@@ -49,7 +56,7 @@ def about_groups(winner: Candidate, out_of_fold: ScoredRows | None) -> list[str]
 
 def about_subgroups(scored: ScoredRows) -> list[str]:
     """Only clear differences are worth a sentence."""
-    columns = [] if scored.by is None else [column for _, column in scored.by.items()]
+    columns = scored.subgroup_columns
     sentences = []
     for column, found in zip(columns, _disparities(scored, columns), strict=True):
         if found.differ:

@@ -9,6 +9,7 @@ from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.portable.model import Model
 from deltasweep.study.findings import WinnerFindings
+from deltasweep.study.groups import named_groups
 from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.summary import summary
 
@@ -85,7 +86,7 @@ def row_predictions(findings: WinnerFindings) -> pd.DataFrame:
     about = pd.DataFrame({"row": dataset.rows + 1, "split": "unused"}, index=everything)
     about.loc[split.train, "split"] = "train"
     about.loc[split.test, "split"] = "test"
-    about["group"] = dataset.groups if dataset.group_names is None else dataset.group_names
+    about["group"] = dataset.groups if dataset.group_names is None else named_groups(findings.winner)
     if dataset.weights is not None:
         about["weight"] = dataset.weights
     labels = dataset.target_kind.as_written(dataset.labels)

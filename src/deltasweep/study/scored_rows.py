@@ -15,7 +15,7 @@ from deltasweep.evaluation.intervals import score_cells, too_few_groups
 from deltasweep.evaluation.metrics import FEWEST_GROUPS
 from deltasweep.evaluation.predictions import Predictions
 from deltasweep.evaluation.scorecard import Scorecard
-from deltasweep.evaluation.subgroups import FEWEST_ROWS, levels_of
+from deltasweep.evaluation.subgroups import FEWEST_ROWS, levels_of, with_rare_pooled
 from deltasweep.portable.model import Model
 from deltasweep.tasks import Task, task_of
 
@@ -65,9 +65,14 @@ class ScoredRows:
     @cached_property
     def subgroups(self) -> pd.DataFrame:
         """The scores of each level of each column of `evaluate.by`."""
-        if self.by is None or self.by.empty:
-            return pd.DataFrame()
-        return pd.concat([self.scores_by(column) for _, column in self.by.items()], ignore_index=True)
+        tables = [self.scores_by(column) for column in self.subgroup_columns]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+    @cached_property
+    def subgroup_columns(self) -> list[pd.Series]:
+        """Those of `evaluate.by`, with their rare categories pooled."""
+        columns = [] if self.by is None else [column for _, column in self.by.items()]
+        return [with_rare_pooled(column, self.rows, self.model) for column in columns]
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 
 _CLOSE = 0.75
-_SUCH_AS = re.compile(r""" \(such as (?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^'")])*\)""")
+_SUCH_AS = re.compile(r""" \(such as (?=['"])(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^'")])*\)""")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -35,9 +35,9 @@ def such_as(quoted_cells: Iterable[str], most: int = 3) -> str:
     return f" (such as {listing(quoted_cells, most)})"
 
 
-def without_cells(notices: Iterable[str]) -> list[str]:
-    """Notices as they are stored. A cell may point to a person, so only the user's own screen shows it."""
-    return [_SUCH_AS.sub("", notice) for notice in notices]
+def without_cells(sentence: str) -> str:
+    """As it is stored. A cell may point to a person, so only the user's own screen shows it."""
+    return _SUCH_AS.sub("", sentence)
 
 
 def count(number: int, noun: str) -> str:

@@ -40,13 +40,10 @@ def fit_encoder(rows: TrainingRows, settings: EncodeSettings) -> Encoder:
 
 def without_rare_values(model: Model) -> Model:
     """The same predictions from a model that names no category of under `encode.min_count` training rows."""
-    columns = []
-    codings: list[list[Any]] = []
+    columns, codings = [], []
     for place, column in enumerate(model.schema.columns):
-        kind = kind_of(column)
-        by_part: list[Any] = [part.encoder.codings[place] for part in model.parts]
-        if isinstance(kind, Category):
-            column, by_part = kind.without_rare(by_part, model.schema.notation)
+        by_part = [part.encoder.codings[place] for part in model.parts]
+        column, by_part = kind_of(column).without_rare(by_part, model.schema.notation)
         columns.append(column)
         codings.append(by_part)
     parts = []

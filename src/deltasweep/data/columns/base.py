@@ -142,6 +142,10 @@ class Kind(ABC, Generic[ItsCoding]):
         """The cells, or values that read the same and faster, if `learn` has left some."""
         return raw.cells
 
+    def without_rare(self, codings: list[ItsCoding], notation: Notation) -> tuple[Column, list[ItsCoding]]:
+        """The column and its codings as a model stores them: without the values that no coding has an input for."""
+        return self.column, codings
+
     def own_inputs(self, coding: ItsCoding, rows: TrainingRows, settings: EncodeSettings) -> NDArray[Any] | None:
         """A coding that learns from the target would flatter its own rows, so they get inputs made out of fold."""
         return None

@@ -7,10 +7,11 @@ import numpy as np
 
 from deltasweep.data.columns import KINDS
 from deltasweep.data.columns.census import ID_NAME, MANY, Census, RawColumn
+from deltasweep.data.people import personal_data
 from deltasweep.data.reading.table import UNNAMED
 from deltasweep.errors import UserError
 from deltasweep.portable.schema import Column
-from deltasweep.support.wording import listing, override
+from deltasweep.support.wording import listing, override, such_as
 
 _COUNTER_NAME = re.compile(r"(?i)(id|no\.?|nr\.?|number|num|key|code|#)$")
 
@@ -24,6 +25,8 @@ def choose_kind(raw: RawColumn) -> tuple[Column | None, list[str]]:
     if named_in and named_in[0] in on_request:
         return on_request[named_in[0]].learn(raw)
 
+    if not raw.is_named_in("keep") and (held := personal_data(raw.name, raw.census.distinct.cells)):
+        return None, [_about_people(raw, held)]
     if not named_in and not raw.is_named_in("keep"):
         reason = _why_left_out(raw.name, raw.census)
         key = None
@@ -37,6 +40,13 @@ def choose_kind(raw: RawColumn) -> tuple[Column | None, list[str]]:
             advice = _how_to_learn_from(raw, key) if key else _how_to_keep(raw.name, raw.census, reason)
             return None, [f"Left out {raw.name!r}: {reason}.{advice}"]
     return next(kind for kind in KINDS.values() if not kind.key and kind.recognises(raw)).learn(raw)
+
+
+def _about_people(raw: RawColumn, held: str) -> str:
+    notice = f"Left out {raw.name!r}: it is an identifier, since it holds {held}."
+    key = "text" if KINDS["text"].recognises(raw) else "keep"
+    notice += f" To learn from it, and store its common values, add {override(f'data.{key}', [raw.name])}."
+    return notice + _how_to_group(raw.name, raw.census)
 
 
 def _how_to_learn_from(raw: RawColumn, key: str) -> str:
@@ -92,7 +102,10 @@ def _how_to_keep(name: str, census: Census, reason: str) -> str:
     spellings = sorted({str(cell).strip() for cell in census.distinct.cells[:5].tolist()})
     if census.levels == 1 and len(spellings) > 1:
         apart = override("data.categorical", [name])
-        advice += f" If {spellings[0]!r} and {spellings[1]!r} differ, add {apart} instead."
-    if "identifier" in reason and ID_NAME.search(name) and census.levels < 0.9 * census.filled:
-        advice += f" If rows with one value belong together, add {override('split.group', name)}."
-    return advice
+        advice += f" If its spellings{such_as(map(repr, spellings))} differ, add {apart} instead."
+    return advice + (_how_to_group(name, census) if "identifier" in reason and ID_NAME.search(name) else "")
+
+
+def _how_to_group(name: str, census: Census) -> str:
+    repeats = 1 < census.levels < 0.9 * census.filled
+    return f" If rows with one value belong together, add {override('split.group', name)}." if repeats else ""

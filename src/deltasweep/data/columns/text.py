@@ -18,7 +18,7 @@ from deltasweep.portable.cells import plain_text, written
 from deltasweep.portable.columns.text import LONGEST, UNSPACED, Terms, TextCoding, words_of
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
-from deltasweep.support.wording import count, listing
+from deltasweep.support.wording import count, such_as
 
 _HAS_NO_SPACES = re.compile(f"[{UNSPACED}]")
 _MOST_CATEGORIES = 300
@@ -94,8 +94,8 @@ class Text(Kind[TextCoding]):
         strange = np.append(is_strange, False)[rows]
         if strange.any() and any(len(coding.lexicon.pieces) for coding in codings):
             warning = (
-                f"{name!r} has no word, nor part of one, that the model knows in {count(int(strange.sum()), 'row')} "
-                f"(such as {str(cells[strange].iloc[0])[:40]!r})."
+                f"{name!r} has no word, nor part of one, that the model knows in {count(int(strange.sum()), 'row')}"
+                f"{such_as([repr(str(cells[strange].iloc[0])[:40])])}."
             )
             yield Doubt(strange, f"unknown words: {name}", warning, name)
 
@@ -139,7 +139,7 @@ class Text(Kind[TextCoding]):
                 pointed_to[holds[:, [word]].nonzero()[0]] = label
                 found.append(repr(terms.words[word]))
         if found:
-            yield f", by the word{'s' * (len(found) > 1)} {listing(found, 5)}", pd.Series(pointed_to)
+            yield f", by its words{such_as(found, 5)}", pd.Series(pointed_to)
 
     def summary(self, known: pd.Series) -> dict[str, Any]:
         lengths = known.astype(object).map(lambda text: len(words_of(text).split()))

@@ -8,7 +8,7 @@ from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, tied_to
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, key_of, written
 from deltasweep.settings import limits
-from deltasweep.support.wording import count, listing, suggest
+from deltasweep.support.wording import count, joined, listing, such_as, suggest
 
 
 class GroupNames:
@@ -37,11 +37,12 @@ class GroupNames:
 
     def describe(self, test: Index) -> str:
         numbers = self.of_row[test]
-        names = [self._spellings[number] for number in np.unique(numbers[numbers >= 0])]
+        names = [repr(self._spellings[number]) for number in np.unique(numbers[numbers >= 0])]
+        sources = [f"{count(len(names), 'group')}{such_as(names, 12)}"] if names else []
         if (numbers < 0).any():
-            names.insert(0, f"{count(int((numbers < 0).sum()), 'row')} with no group")
+            sources.append(f"{count(int((numbers < 0).sum()), 'row')} with no group")
         share = len(test) / len(self.of_row)
-        return f"The test set has {count(len(test), 'row')} ({share:.0%}), from: {listing(names)}."
+        return f"The test set has {count(len(test), 'row')} ({share:.0%}), from {joined(sources)}."
 
 
 def group_folds(rows: GroupedLabels, names: Index, ties: list[Index], column: str) -> tuple[Mask, Mask, list[str]]:

@@ -47,10 +47,6 @@ class Kind(ABC, Generic[ItsCoding]):
         """For the kind's `encode` in the script."""
         return {key: value for key, value in vars(coding).items() if key != "column"}
 
-    def fewest_rows(self, training_rows: int) -> float:
-        """The training rows of the rarest cell that an export names."""
-        return math.inf
-
     @classmethod
     @abstractmethod
     def onnx_read(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str]) -> str:

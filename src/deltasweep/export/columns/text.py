@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from deltasweep.export.onnx_model.graph import Graph
 
 _LONG = math.log1p(5)  # words
-_NOT_WORDS = r"(?s).*(\p{Lu}|[^\P{P}!?]).*"  # a capital, or punctuation
+_NOT_WORDS = rf"(?s).*(\p{{Lu}}|[^\P{{P}}!?{UNSPACED}]).*"  # a capital, or punctuation that `words` drops
 _RECIPE = f"""The text's words in lower case, with spaces between them. In Python:
 import re, unicodedata
 def words(text):
@@ -55,9 +55,6 @@ class Text(Kind[TextCoding]):
 
     def coding(self, coding: TextCoding) -> Json:
         return super().coding(coding) | {"lexicon": coding.lexicon.digest, "farthest": FARTHEST}
-
-    def fewest_rows(self, training_rows: int) -> float:
-        return min(coding.fewest_rows for coding in self.codings) or math.inf
 
     @classmethod
     def onnx_read(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str]) -> str:

@@ -1,0 +1,119 @@
+"""Which columns point to people, and the labels that stand in for such values wherever rows are grouped."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.data.given_names import GIVEN_NAMES
+from deltasweep.portable.cells import written
+
+_SAMPLE = 200  # distinct cells by which a column is judged
+_SHARE = 0.3  # of those; the others may be placeholders, slips, or names that the list lacks
+_FEWEST_PEOPLE = 10  # under a heading such as `customer`, fewer values are kinds of people
+
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?")
+_ADDRESS = re.compile(r"[\w.+'-]@[\w-]+(\.[\w-]+)*\.[^\W\d]{2,}")
+_EXTENSION = re.compile(r"(?i) ?(x|ext\.?) ?\d+$")
+_DIALLED = re.compile(r"\+?[\d ()./-]+")
+_DATE = re.compile(r"\d\d?([./-])\d\d?\1\d{4}\b|\d{4}([./-])[01]\d\2[0-3]\d\b")
+# With a country code; with an area code in brackets; as in North America; with a 0 before the area code.
+_PHONE = re.compile(
+    r"\+[1-9](?!\d*\.\d+$).*|\(\d{2,5}\).*|(00\d|1)?[ .-]?\d{3}[ .-]\d{3}[ .-]\d{4}"
+    r"|0[1-9]\d{0,3}[ /-].*(\d{3}| \d\d)|0[1-9](\.\d\d){4}"
+)
+_WORD = r"[^\W\d_]+(?:['\u2019.-][^\W\d_]+)*"
+_NAME = re.compile(rf"{_WORD}(?:[ ,.()\"]+{_WORD}){{1,9}}[.)\"]*")
+_UNSPACED_NAME = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2,6}")
+_TITLES = frozenset({"mr", "mrs", "ms", "miss", "mx", "dr", "prof", "herr", "frau", "mme", "sra"})
+
+# These match a column's name in lower case, with spaces between its words.
+_ROLE = (
+    "(patient|pt|person|people|customer|client|user|member|employee|staff|student|pupil|teacher|passenger|guest|"
+    "doctor|physician|surgeon|nurse|clinician|provider|manager|agent|rep|salesperson|owner|holder|author|contact|"
+    "applicant|candidate|participant|subject|respondent|donor|driver|player|mother|father|parent|spouse|kin)s?"
+)
+_PHONE_HEADING = re.compile(
+    r"(phone|telefon[eo]?|\b(tel|mobile?|cell|fax|handy|msisdn|whatsapp|contact)|電話番号|电话|手机号?)"
+    r"( ?(no|nr|num|number|nummer|home|work))?( ?\d)?$"
+)
+_PART_HEADING = re.compile(r"\b((first|last|given|family|middle|maiden|sur|fore|vor|nach) ?name|apellidos?|prénom)s?$")
+_NAME_HEADING = re.compile(rf"\b(full|{_ROLE}) ?name$|\bname of (the )?{_ROLE}$|氏名|姓名|성명")
+_VAGUE_HEADING = re.compile(rf"^(names?|nom|nombre|nome|naam)$|\b{_ROLE}$")
+_THING_HEADING = re.compile(
+    r"\b(town|city|county|place|street|road|address|station|airport|school|college|hospital|clinic|site|ward|store|"
+    r"shop|brand|product|company|team|species)s?( name)?$"
+)
+
+
+def personal_data(name: str, distinct_cells: Sequence[Any]) -> str | None:
+    """What the column holds, in words, if each of its values points to a person."""
+    heading = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    is_for_phones = bool(_PHONE_HEADING.search(heading))
+    some = distinct_cells[:: 1 + len(distinct_cells) // 8]
+    if not is_for_phones and all(_PLAIN_NUMBER.fullmatch(written(cell)) for cell in some):
+        return None  # as most columns are, and found quickly
+    cells = [written(cell) for cell in distinct_cells[:: 1 + len(distinct_cells) // _SAMPLE]]
+    enough = max(1, _SHARE * len(cells))
+    addresses = sum(len(cell) < 150 and bool(_ADDRESS.search(cell)) for cell in cells)
+    phones = sum(_is_a_phone(cell, is_for_phones) for cell in cells)
+    if addresses + phones >= enough:
+        return "e-mail addresses" if addresses >= phones else "telephone numbers"
+    return "people's names" if _count_names(heading, cells) >= enough else None
+
+
+def _is_a_phone(cell: str, is_for_phones: bool) -> bool:
+    """Bare digits may be any code or amount, so they count only under a heading such as `phone`."""
+    cell = _EXTENSION.sub("", cell)
+    digits = sum(map(str.isdigit, cell))
+    if not _DIALLED.fullmatch(cell) or _DATE.match(cell) or digits > 15:
+        return False
+    if is_for_phones:
+        return digits >= 7 and (cell.count(".") != 1 or cell.endswith(".0"))
+    return digits >= 10 and bool(_PHONE.fullmatch(cell))
+
+
+def _count_names(heading: str, cells: list[str]) -> int:
+    """Two words may as well be a town or a product, so it takes the heading, titles or given names to tell."""
+    if _PART_HEADING.search(heading):
+        return sum(bool(re.match(_WORD, cell)) for cell in cells)
+    shaped = [cell for cell in cells if _NAME.fullmatch(cell)]
+    if _NAME_HEADING.search(heading):
+        return len(shaped) + sum(bool(_UNSPACED_NAME.fullmatch(cell)) for cell in cells)
+    if _THING_HEADING.search(heading):
+        return 0
+    if _VAGUE_HEADING.search(heading) and len(cells) >= _FEWEST_PEOPLE:
+        return sum(_has_capitals(cell) or _starts_as_a_name(cell) for cell in shaped)
+    found = sum(map(_starts_as_a_name, shaped))
+    return found if found > 1 else 0
+
+
+def _has_capitals(cell: str) -> bool:
+    words = cell.split()
+    return len(words) <= 4 and words[0][0].isupper() and words[-1][0].isupper()
+
+
+def _starts_as_a_name(cell: str) -> bool:
+    """Ann Lee, Dr Lee or Lee, Ann; but not a sentence about Ann."""
+    words = re.findall(_WORD, cell.lower())
+    firsts = {words[0], *re.findall(_WORD, cell.lower().partition(",")[2])[:1]}
+    if "," in cell and firsts & _TITLES:
+        return True
+    return bool(firsts & (GIVEN_NAMES | _TITLES)) and (len(words) <= 3 or _has_capitals(cell))
+
+
+def numbered(values: pd.Series, noun: str) -> pd.Series:
+    """Such as `(person 3)`, in the order in which the values first occur. A gap stays one."""
+    codes, distinct = pd.factorize(values)
+    labels = np.array([*(f"({noun} {n + 1})" for n in range(len(distinct))), None], object)
+    return pd.Series(labels[codes], values.index, object, values.name)
+
+
+def group_labels(name: str, cells: Any, fewest: int) -> pd.Series:
+    """The groups of `split.group` as they are stored: numbered, if they are people or have under `fewest` rows."""
+    names = pd.Series(cells, name=name, dtype=object)
+    if personal_data(name, names.dropna().unique().tolist()):
+        return numbered(names, "person")
+    return names.mask(names.map(names.value_counts()) < fewest, numbered(names, "group"))
