@@ -1,6 +1,6 @@
 # What predict and evaluate share. The data keys mean what they mean in train.yaml.
 input: null  # the file to read
-model: null  # runs:/ID/model, models:/NAME@alias or a folder; null is the latest run or sweep winner
+model: null  # runs:/ID/model, models:/NAME@alias or a folder; null is the latest whose columns the input has
 
 data:
   missing: null  # markers besides those that the model was trained with

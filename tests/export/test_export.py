@@ -234,7 +234,7 @@ def test_refusals_lose_nothing(heart, monkeypatch):
     before = (heart.folder / "heart.html").read_bytes()
     assert "output=FILE" in heart.refuses("export")
     assert ".onnx, as .html or as a folder" in heart.refuses("export", "output=model.pkl")
-    assert "something other than a model" in heart.refuses("export", "output=mlruns")
+    assert "overwrite=true" in heart.refuses("export", "output=mlruns")
     assert "a folder of its own" in heart.refuses("export", "output=.")
     assert "Could not write" in heart.refuses("export", "output=heart.html/model.onnx")
     assert "no model" in heart.refuses("export", "output=heart.html", "model=runs:/absent/model")

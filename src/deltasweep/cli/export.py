@@ -22,6 +22,7 @@ def export(config: Mapping[str, Any], terminal: Terminal) -> None:
     terminal.status.begin("Exporting the model")
     try:
         if not output.suffix or output.is_dir() or str(config["output"]).endswith("/"):
+            check_folder(output, config["overwrite"])
             uri = _export_folder(name, settings, output, terminal)
         else:
             check_replaceable(output, config["overwrite"])
@@ -32,7 +33,6 @@ def export(config: Mapping[str, Any], terminal: Terminal) -> None:
 
 
 def _export_folder(name: str | None, settings: TrackingSettings, output: Path, terminal: Terminal) -> str:
-    check_folder(output)
     if name is not None and ":/" not in name:
         stored = find_model(name, settings)
         files = files_in(Path(name).expanduser())

@@ -1,6 +1,7 @@
 """`deltasweep predict`, `evaluate`, `drift` and `compare`: stored models on a new table."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from deltasweep.errors import UserError
 from deltasweep.settings import EvaluateSettings, ReportSettings, SplitSettings, TrackingSettings
 from deltasweep.support.wording import count
 from deltasweep.tracking.background import BackgroundStore, find_model, find_runs
-from deltasweep.tracking.calls import Begun
+from deltasweep.tracking.calls import Begun, Reader, StoredModel
 from deltasweep.tracking.location import Location, page_of_run
 
 if TYPE_CHECKING:
@@ -26,7 +27,10 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
     check_replaceable(output, config["overwrite"])
     status = terminal.status
     status.begin("Loading the model")
-    stored = find_model(model_name(config), TrackingSettings.of(config["tracking"]))
+    with (
+        BackgroundStore(TrackingSettings.of(config["tracking"])) if config["model"] is None else nullcontext() as store
+    ):
+        stored = _model_for(config, terminal, store)
     from deltasweep.data import new_rows, writing
     from deltasweep.data.columns import kind_of
     from deltasweep.evaluation.contributions import check_top, explanations
@@ -80,7 +84,7 @@ def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
         from deltasweep.study.new_table import evaluate_on
         from deltasweep.tracking.tracked import log_evaluation
 
-        stored = find_model(model_name(config), tracking, store)
+        stored = _model_for(config, terminal, store, labelled=True)
         terminal.status.begin("Reading the table")
         settings = new_rows.settings_for(stored.model, config["data"])
         table = new_rows.read_new_table(source, stored.model, settings)
@@ -114,7 +118,7 @@ def drift(config: Mapping[str, Any], terminal: Terminal) -> None:
         from deltasweep.study.drift_answer import drift_in
         from deltasweep.tracking.tracked import log_drift
 
-        stored = find_model(model_name(config), store.settings, store)
+        stored = _model_for(config, terminal, store)
         terminal.status.begin("Reading the table")
         settings = new_rows.settings_for(stored.model, config["data"])
         table = new_rows.read_new_table(source, stored.model, settings)
@@ -178,6 +182,18 @@ def required_path(config: Mapping[str, Any], key: str) -> Path:
 
 def model_name(config: Mapping[str, Any]) -> str | None:
     return None if config["model"] is None else str(config["model"])
+
+
+def _model_for(
+    config: Mapping[str, Any], terminal: Terminal, store: BackgroundStore | None, *, labelled: bool = False
+) -> StoredModel:
+    name = model_name(config)
+    if store and name is None:
+        latest = store.send(Reader.latest_models)
+        from deltasweep.tracking.choosing import choose_model  # pandas loads here while MLflow loads there
+
+        name = choose_model(latest.result(), required_path(config, "input"), config["data"], terminal.say, labelled)
+    return find_model(name, TrackingSettings.of(config["tracking"]), store)
 
 
 def _params_of(config: Mapping[str, Any]) -> dict[str, str]:

@@ -5,6 +5,7 @@ import shutil
 import uuid
 from pathlib import Path
 
+from deltasweep.data.outputs import check_replaceable, note_as_own, require_own
 from deltasweep.errors import UserError
 
 _FILES = {"model.json", "weights.safetensors", "MLmodel", "requirements.txt", "python_env.yaml", "conda.yaml"}
@@ -18,32 +19,34 @@ def files_in(folder: Path) -> dict[str, bytes]:
     return {name.as_posix(): (folder / name).read_bytes() for name in names}
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse a place where the model would replace anything but a model. It may be asked before any work is done."""
+def check_folder(folder: Path, overwrite: bool) -> None:
+    """Refuse a place where the model would replace anything but our own. It may be asked before any work is done."""
+    check_replaceable(folder, overwrite)
     if not folder.exists():
         return
     if not folder.is_dir():
         raise UserError(f"{folder} is a file. Name a new folder, or a file that ends in .onnx or .html.")
     if folder.samefile(Path.cwd()):
         raise UserError("The model needs a folder of its own. Name a new one, such as output=model.")
-    is_model = (folder / "model.json").is_file() and (folder / "weights.safetensors").is_file()
-    for path in folder.rglob("*"):
-        name = path.relative_to(folder)
-        is_code_folder = path.is_dir() and not path.is_symlink() and name.parts[0] == "code"
-        if not is_model or not (is_code_folder or _is_of_a_model(name)):
-            raise UserError(f"{folder} holds something other than a model ({name}). Name a new or empty folder.")
+    if not overwrite and (files := _files_to_lose(folder)):
+        require_own(folder, files)
 
 
 def write_folder(files: dict[str, bytes], folder: Path) -> None:
-    """An earlier model there stays until the new one is whole."""
-    check_folder(folder)
+    """An earlier model there stays until the new one is whole. Files that are no part of a model stay for good."""
     folder = folder.resolve()
     partial = folder.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         for name, content in files.items():
             (partial / name).parent.mkdir(parents=True, exist_ok=True)
             (partial / name).write_bytes(content)
-        _put_in_place(partial, folder)
+        if all(map(_is_of_a_model, _names_in(folder))):
+            _put_in_place(partial, folder)
+        else:
+            for name in files:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (partial / name).replace(folder / name)
+        note_as_own(folder, [folder / name for name in files if not name.endswith(".pyc")])
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 
@@ -63,8 +66,13 @@ def _put_in_place(new: Path, folder: Path) -> None:
     shutil.rmtree(old, ignore_errors=True)
 
 
+def _files_to_lose(folder: Path) -> list[Path]:
+    """Python leaves a .pyc beside the code whenever MLflow loads the model."""
+    return [folder / name for name in _names_in(folder) if name.suffix != ".pyc"]
+
+
 def _names_in(folder: Path) -> list[Path]:
-    return [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
+    return [path.relative_to(folder) for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()]
 
 
 def _is_of_a_model(name: Path) -> bool:

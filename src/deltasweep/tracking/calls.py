@@ -245,6 +245,10 @@ class Reader(ABC):
         """With no URI, that of the latest run or sweep."""
 
     @abstractmethod
+    def latest_models(self) -> list[StoredModel]:
+        """The latest for each set of columns and target, the newest first. A sweep's winners share its `run_id`."""
+
+    @abstractmethod
     def past_run(self, name: str) -> PastRun:
         """By a run's id or a model's URI."""
 

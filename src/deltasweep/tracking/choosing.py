@@ -1,0 +1,56 @@
+"""The model that a command takes for its input when `model=` is left out."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from deltasweep.data import new_rows
+from deltasweep.data.targets import target_kind
+from deltasweep.errors import UserError
+from deltasweep.portable.cells import plain_text
+from deltasweep.support.wording import listing
+from deltasweep.tracking.calls import StoredModel
+
+
+def choose_model(
+    latest: Sequence[StoredModel], source: Path, data: Mapping[str, Any], say: Callable[[str], None], labelled: bool
+) -> str:
+    """The URI of the latest model whose columns the input has. With none, the latest will say what it lacks."""
+    fitting = _fitting(latest, source, data, labelled) if len(latest) > 1 else []
+    if not fitting:
+        return latest[0].uri
+    by_target: dict[str, StoredModel] = {}
+    for each in fitting:
+        by_target.setdefault(_target_of(each), each)
+    if len(by_target) > 1:
+        choices = listing([f"model={each.uri} for {target}" for target, each in by_target.items()], 5)
+        raise UserError(f"Models of different targets fit the columns of {source.name}. Choose one: {choices}")
+    chosen, *tied = [each for each in fitting if each.run_id == fitting[0].run_id]
+    if tied:
+        choices = listing([f"model={each.uri}" for each in (chosen, *tied)], 5)
+        raise UserError(f"The latest sweep has a winner for each of its tables or splits. Choose one: {choices}")
+    if chosen is not latest[0]:
+        say(f"The latest model whose columns {source.name} has is {chosen.uri}, for {_target_of(chosen)}.")
+    return chosen.uri
+
+
+def _fitting(latest: Sequence[StoredModel], source: Path, data: Mapping[str, Any], labelled: bool) -> list[StoredModel]:
+    """For scoring, those whose target is in the input too, if there are any."""
+    fitting, with_labels, table = [], [], None
+    for each in latest:
+        with suppress(UserError):
+            settings = new_rows.settings_for(each.model, data)
+            if table is None or table.header:  # a file without a header gets its names from each model
+                table = new_rows.read_new_table(source, each.model, settings)
+            each.model.schema.places(table.cells)
+            fitting.append(each)
+            if labelled and plain_text(settings.target) in map(plain_text, table.cells.columns):
+                with_labels.append(each)
+    return with_labels or fitting
+
+
+def _target_of(stored: StoredModel) -> str:
+    target = stored.model.target
+    columns = " and ".join(repr(column.name) for column in target_kind(target).columns)
+    return f"{columns} ({target.kind})"
