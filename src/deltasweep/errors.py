@@ -12,7 +12,7 @@ _SECRETS = (
     re.compile(r"(https?://?)[^:/\s@]+(?=@)"),  # a token in place of the user
     re.compile(
         r"(?i)((?:[?&;]|%3B)(?:[\w.-]*(?:password|passwd|pwd|secret|token|signature|(?:api|access|account)[_-]?key)"
-        r"|pass|key|sig|auth)(?:=|%3D))(?:[^&\s'\"\\]|\\(?![\"n]))+"
+        r"|pass|key|sig|auth)(?:=|%3D))(?:[^&\s'\"\\]|\\[^\"n\s])+"
     ),
 )
 
