@@ -46,6 +46,7 @@ def test_its_models_predict_what_they_did(old):
             pd.testing.assert_frame_equal(model.predict(rows), answers, rtol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 def test_its_model_scores_as_it_did_and_knows_its_training_rows(old):
     def evaluated(file):
         return json.loads(old.run("evaluate", f"input={file}", "model=models:/classes@best", "--json").stdout)[
@@ -54,6 +55,16 @@ def test_its_model_scores_as_it_did_and_knows_its_training_rows(old):
 
     assert evaluated("new.csv")["test_log_loss"] == pytest.approx(old.metrics["evaluation"]["test_log_loss"])
     assert evaluated("patients.csv")["overlap_rows"] == 96  # of 120, with a fifth held out
+
+    old.run("export", "model=models:/classes@best", "output=sent/")
+    assert deltasweep.evaluate(old.folder / "sent", old.folder / "patients.csv").metrics["overlap_rows"] == 96
+
+
+def test_its_model_holds_an_alias_against_another_target_and_yields_it_to_an_equal(old):
+    old.client.set_registered_model_alias("classes", "prod", "1")
+    train = ["train", "data.path=patients.csv", "split.test_size=0", "tracking.register=classes@prod"]
+    assert old.finish(*train, "data.target=age", "data.task=regression").returncode == 3
+    assert "their stored scores count too" in old.run(*train, "train.epochs=30").stdout
 
 
 def test_its_sweep_trains_again_from_the_stored_configs(old):

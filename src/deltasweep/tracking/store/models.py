@@ -134,6 +134,9 @@ def scores(store: Store, run: Run, model_id: str | None) -> dict[str, float]:
 def _training_rows_of(store: Store, run: Run) -> NDArray[np.uint64] | None:
     """Earlier releases kept the fingerprints with the top run, and those of a sweep's children by their cohort."""
     top = run.data.tags.get("mlflow.parentRunId", run.info.run_id)
+    has_start = run.data.params.get("model.start", "None") != "None"
+    if has_start and "start_run_id" not in store.client.get_run(top).data.tags:
+        return None  # they lack those of the folder that it started from
     folder = Path(TRAINING_ROWS).stem
     stored = {file.path for file in store.client.list_artifacts(top)}
     if folder in stored:
