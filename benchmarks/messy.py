@@ -4,7 +4,6 @@ Each contender has one thread, and its CPU time is measured, so the figures also
 """
 
 import string
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -20,11 +19,16 @@ from deltasweep.settings import DataSettings
 HAS_CLASSES = {"bird_strikes": True, "spam": True, "artworks": False, "hotel_rates": False, "weather": False}
 
 
+def _tuned(X, *rest):
+    """The peers learn from the artists' names, which `auto` would leave out."""
+    return ours(X, *rest, settings={"threads": 1} | ({"data.text": list(X)} if "artist" in X else {}))
+
+
 def against_skrub(folder, splits, tables, cache):
     """`cache` is a CSV file of the peers' results, which are measured only where it lacks them."""
     tables = [Table(folder / f"{name}.csv", HAS_CLASSES[name]) for name in tables or HAS_CLASSES]
     with threadpool_limits(1):
-        tuned = runs_of({"tuned": partial(ours, settings={"threads": 1})}, tables, splits)
+        tuned = runs_of({"tuned": _tuned}, tables, splits)
         runs = pd.concat([tuned, runs_of(BEHIND_SKRUB, tables, splits, cache)])
 
     losses, cpu = means(runs), means(runs, "cpu")

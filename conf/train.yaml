@@ -16,7 +16,7 @@ data:
   weight: null  # a column that weighs the rows in the cost, the gradient and the metrics
   positive: []  # the labels that count as positive; all others count as negative
   drop: []  # columns to leave out
-  keep: []  # columns to use even though they look like identifiers, dates, free text or constants
+  keep: []  # columns to use even though they look like identifiers, people, dates, free text or constants
   categorical: []  # columns to read as categories, exactly as written, even if they hold numbers
   dates: []  # columns to learn from as dates or times; auto finds them
   date_order: null  # dmy, mdy or ymd, for dates such as 01/02/2024; null finds it where a column shows it
@@ -47,7 +47,7 @@ encode:
   clip: null  # bend scaled numbers smoothly, so that none passes this size
   bins: 0  # also code each number as this many linear pieces between its quantiles
   flag_gaps: false  # add an input that marks the gaps, in columns with at least min_count of them
-  min_count: 5  # categories with fewer training rows are pooled
+  min_count: 5  # categories and words with fewer training rows count as unseen, and are not stored
   periods: 12  # for data.event: time is cut into this many periods, each with its own hazard
 
 # conf/model has the other keys of the model.

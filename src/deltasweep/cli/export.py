@@ -11,6 +11,7 @@ from deltasweep.data.outputs import check_replaceable, save
 from deltasweep.errors import UserError, cause_of
 from deltasweep.export.folder import check_folder, files_in, write_folder
 from deltasweep.settings import ReportSettings, TrackingSettings
+from deltasweep.support.wording import listing, override
 from deltasweep.tracking.background import BackgroundStore, find_model
 from deltasweep.tracking.calls import Reader, StoredModel
 
@@ -40,10 +41,37 @@ def _export_folder(name: str | None, settings: TrackingSettings, output: Path, t
         with BackgroundStore(settings) as store:
             stored = find_model(name, settings, store)
             files = store.send(Reader.model_files, stored.uri).result()
-    write_folder(files, output)
+    _refuse_people(stored)
+    write_folder(_without_rare_values(files, stored), output)
     if "MLmodel" not in files:
         terminal.warn("The model came without an MLmodel file, so deltasweep can load this folder and MLflow cannot.")
     return stored.uri
+
+
+def _without_rare_values(files: dict[str, bytes], stored: StoredModel) -> dict[str, bytes]:
+    """Formats 1 to 3 name their rare categories. Such a model is written anew, and predicts the same."""
+    from deltasweep.data.columns import without_rare_values
+
+    old, new = stored.model, without_rare_values(stored.model)
+    columns = zip(old.schema.columns, new.schema.columns, strict=True)
+    if old.encoders == new.encoders and all(was.spellings.keys() <= now.spellings.keys() for was, now in columns):
+        return files
+    if "MLmodel" not in files:
+        return files | new.files()
+    from deltasweep.tracking.contents import described
+    from deltasweep.tracking.store.flavor import files_of_model
+
+    return files_of_model(described(new, stored.training_rows), stored.run_id or "", None)
+
+
+def _refuse_people(stored: StoredModel) -> None:
+    from deltasweep.data.people import people_in
+
+    if people := people_in(stored.model):
+        raise UserError(
+            f"This model of an earlier release names people in {listing(map(repr, people))}, and so would its export. "
+            f"Train it again: that leaves them out, unless you add {override('data.keep', people)}."
+        )
 
 
 def _export_file(
@@ -58,6 +86,7 @@ def _export_file(
     if suffix == ".onnx" and not find_spec("onnx"):
         raise UserError("Writing .onnx needs the onnx package. In deltasweep's folder, run: pip install '.[onnx]'")
     stored = find_model(name, settings)
+    _refuse_people(stored)
     content = _onnx(stored, terminal) if suffix == ".onnx" else _calculator(stored, captions, terminal)
     save([content], output)
     return stored.uri

@@ -8,7 +8,9 @@ import numpy as np
 from deltasweep.candidates.start import HOW_TO_KNOW, Start
 from deltasweep.candidates.trial import Trial
 from deltasweep.data import new_rows
+from deltasweep.data.columns.census import is_among
 from deltasweep.data.dataset import Dataset
+from deltasweep.data.people import people_in
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError, redact
 from deltasweep.network.tabulated import table_for
@@ -79,6 +81,9 @@ def _require_the_same_function(start: Start, activation: str) -> None:
 
 def read_as_the_model_does(start: Start, table: Table, key: DatasetKey) -> Dataset:
     settings, group = key.data, key.group
+    if people := [name for name in people_in(start.model) if not is_among(name, settings.keep)]:
+        names, keep = listing(map(repr, people)), override("data.keep", people)
+        raise start.refusal(f"It names people in {names}. Train anew or, to store them again, add {keep}.")
     try:
         dataset = new_rows.labelled_table(start.model, table, settings, group)
     except UserError as error:
