@@ -8,7 +8,7 @@ import pandas as pd
 
 import deltasweep
 from benchmarks.measure import print_table
-from deltasweep.data.new_rows import find_doubts
+from deltasweep.portable.doubts import find_doubts
 from deltasweep.study.drift import drift_notice
 
 QUICK = {"train.optimizer": "adam", "train.lr": 0.03, "train.epochs": 60, "split.folds": 0, "threads": 1}

@@ -27,6 +27,8 @@ def onnx_predictions(content, rows):
 
 
 def assert_same(found, expected):
+    if "warning" not in expected:
+        found = found.drop(columns="warning", errors="ignore")
     assert list(found.columns) == list(expected.columns)
     for name in expected:
         if expected[name].dtype.kind == "f":

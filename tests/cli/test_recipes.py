@@ -129,4 +129,5 @@ def test_a_launcher_and_a_resumed_sweep_refit_alike(project, no_report):
     assert json.loads(second.stdout)["verdict"] == first["verdict"]
     settings = {"train.lr": 1, "train.epochs": int(first["metrics"]["epoch"]), "split.test_size": 0}
     expected = deltasweep.train(patients(200), settings=settings, track=False).model.predict(patients(9))
-    pd.testing.assert_frame_equal(project.pyfunc(first["model_uri"]).predict(patients(9)), expected, atol=1e-5)
+    served = project.pyfunc(first["model_uri"]).predict(patients(9))
+    pd.testing.assert_frame_equal(served[list(expected)], expected, atol=1e-5)

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import requests
 import yaml
+from exported import assert_same
 from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 from sklearn.model_selection import train_test_split
 from support import BIN, ROOT, Project, background, environment, free_port, patients
@@ -78,16 +79,19 @@ def test_the_pyfunc_gives_the_probabilities_that_the_run_was_scored_on(trained):
 
 def test_predict_keeps_rows_and_columns_and_warns_of_new_categories(trained):
     rows = PATIENTS.drop(columns="target").iloc[::-1, ::-1].assign(note="=1+1", code="007", change="-5")
+    rows["restecg"] = "normal"  # the table has a rare level there
     rows.loc[[1, 2], "cp"] = "unheard of"
     rows.loc[3, "chol"] = 233_000
     rows.insert(len(rows.columns), "change", "twice", allow_duplicates=True)
     rows.rename(columns=str.upper).to_csv(trained.folder / "new.csv", index=False, sep=";")
     result = trained.run("predict", "input=new.csv", "output=out.csv")
     written = pd.read_csv(trained.folder / "out.csv", dtype={"CODE": str})
+    served = trained.pyfunc(trained.first).predict(rows)
+    assert served.pop("warning").tolist() == written.warning.fillna("").tolist()
     assert written.pop("warning").dropna().index.tolist() == [299, 300, 301]
     assert list(written)[:-4] == [name.upper() for name in rows][:-1] and written.AGE.tolist() == rows.age.tolist()
     assert (written.NOTE[0], written.CODE[0], written.CHANGE[0]) == ("'=1+1", "007", -5)
-    np.testing.assert_allclose(written.iloc[:, -3:], trained.pyfunc(trained.first).predict(rows))
+    np.testing.assert_allclose(written.iloc[:, -3:], served)
     assert "unseen categories in 2 rows" in result.stderr
     assert "'chol' is far from its training values" in result.stderr and result.stderr.count("Warning") == 2
 
@@ -126,8 +130,10 @@ def test_a_served_model_takes_whole_numbers_floats_and_gaps(trained):
         port,
     ]
     row = PATIENTS.drop(columns="target").iloc[0].to_dict()
-    rows = [row, row | {"age": 63.0}, row | {"age": None}, row | {"thal": None}]
+    rows = [row, row | {"age": 63.0}, row | {"age": None}, row | {"thal": None}, row | {"chol": -999}]
     expected = model.predict(pd.DataFrame(rows))
+    assert expected.warning.tolist() == [""] * 4 + ["outside the training range: chol"]
+    rows[0] = row | {"fbs": "Y", "exang": 0}  # for yes and no
     assert expected.probability_1[0] == expected.probability_1[1] != expected.probability_1[2]
 
     def ask(**request):
@@ -136,12 +142,10 @@ def test_a_served_model_takes_whole_numbers_floats_and_gaps(trained):
         return pd.DataFrame(answer.json()["predictions"])
 
     with background(serve, port, env={"MLFLOW_TRACKING_URI": trained.uri}, cwd=trained.folder):
-        np.testing.assert_allclose(ask(json={"dataframe_records": rows}), expected)
-        np.testing.assert_allclose(ask(json={"instances": rows}), expected)
-        np.testing.assert_allclose(pd.concat([ask(json={"dataframe_records": [one]}) for one in rows]), expected)
-        np.testing.assert_allclose(
-            ask(data=pd.DataFrame(rows).to_csv(index=False), headers={"Content-Type": "text/csv"}), expected
-        )
+        assert_same(ask(json={"dataframe_records": rows}), expected)
+        assert_same(ask(json={"instances": rows}), expected)
+        assert_same(pd.concat([ask(json={"dataframe_records": [one]}) for one in rows]), expected)
+        assert_same(ask(data=pd.DataFrame(rows).to_csv(index=False), headers={"Content-Type": "text/csv"}), expected)
 
 
 def test_the_model_loads_without_this_project(trained):

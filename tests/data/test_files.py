@@ -124,6 +124,7 @@ def test_value_labels_stand_for_their_codes_where_most_values_have_one(tmp_path,
     few_rows = saved(pd.DataFrame({"age": [89, 89, 89], "smokes": [3, 7, 8]}))
     as_trained = read_table(few_rows, DataSettings(), [], levels={"Age": [], "smokes": ["no", "yes"]})
     assert rows_of(as_trained)[1:] == [[89, "no"], [89, 7], [89, 8]]
+    assert read_table(few_rows, DataSettings(), [], levels={"smokes": ["n", "y"]}).cells.smokes.iloc[0] == "no"
 
 
 def test_a_partitioned_parquet_folder(tmp_path):

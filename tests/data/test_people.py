@@ -7,7 +7,8 @@ from random_models import dataset_from, model_of, part_of, save
 from support import patients
 
 from deltasweep.data.columns import without_rare_values
-from deltasweep.data.new_rows import find_doubts, labelled_table
+from deltasweep.data.new_rows import labelled_table
+from deltasweep.portable.doubts import find_doubts
 from deltasweep.portable.model import Model
 from deltasweep.settings import DataSettings
 from deltasweep.support.wording import such_as, without_cells

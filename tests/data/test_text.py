@@ -156,9 +156,11 @@ def test_a_word_that_gives_the_target_away_is_named():
 def test_a_column_that_auto_brought_in_may_be_absent(result, tmp_path):
     rows = TABLE.head(3)
     as_gaps = result.model.predict(rows.assign(review=None))
-    for model in (result.model, ServedModel.load(save(result.model, tmp_path))):
-        with pytest.warns(UserWarning, match="no column 'review'"):
-            pd.testing.assert_frame_equal(model.predict(rows[["price"]]), as_gaps)
+    with pytest.warns(UserWarning, match="no column 'review'"):
+        pd.testing.assert_frame_equal(result.model.predict(rows[["price"]]), as_gaps)
+    served = ServedModel.load(save(result.model, tmp_path)).predict(rows[["price"]])
+    assert served.pop("warning").str.contains("absent column: review").all()
+    pd.testing.assert_frame_equal(served, as_gaps)
 
     for settings in ({"text": ["review"]}, {"text": "auto", "drop": ["price"]}):
         with pytest.raises(UserError, match="lacks: 'review'"):

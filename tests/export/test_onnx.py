@@ -67,7 +67,7 @@ def test_a_blend_predicts_the_same(name):
     content = to_onnx(model)
     found, expected = onnx_predictions(content, rows), model.predict(rows)
     assert_same(found, expected)
-    assert found.dtypes.tolist() == expected.dtypes.tolist()
+    assert found.dtypes.tolist() == [*expected.dtypes, bool]
     assert [wanted.name for wanted in onnx_session(content).get_inputs()] == list(rows)
     assert b"rare" not in content.lower()
 
@@ -110,6 +110,9 @@ GAPS = ["", " ", "?", "NA", "na", "n/A", "NULL", "NaN", "None", "none", "new"]
         (["a-1", "Ｂ２", "12", "ガス"], ["Ａ－１", "Ａ-1\u3000", "b2", "１２", "０１２.0", "ｶﾞｽ", "ＮＡ"], {}),  # noqa: RUF001
         (["Ａa", "aa"], ["Aa", "ａａ", "ＡＡ"], {"categorical": ["x"]}),  # noqa: RUF001
         (["True", "False"], ["TRUE", "false", "1", "0", "1.0", "2"], {}),
+        (["Yes", "No"], ["y", "N", "TRUE", "false", "1", "0.0", "2"], {}),
+        (["Y", "N"], ["y", "No", "TRUE", "false", "1", "0.0", "2"], {"categorical": ["x"]}),
+        (["Y", "N", "X"], ["y", "no", "TRUE", "1"], {}),
         (["AA", "aa", "250.1", "250.10", "3", "008"], [" AA", "Aa", "250.100", "3.0", "8"], {"categorical": ["x"]}),
         (["None", "mild", "severe"], ["NONE", " None"], {}),
         (["NA", "EU", "Asia"], ["eu"], {"not_missing": ["NA"]}),
@@ -129,11 +132,12 @@ def test_many_categories_are_told_apart():
     assert_same(onnx_predictions(to_onnx(model), rows), model.predict(rows))
 
 
-def test_a_column_may_have_the_name_of_an_output():
-    model = one_column([1.5, 2.5, 4.0], name="prediction")
-    content, rows = to_onnx(model), pd.DataFrame({"prediction": [2.0, np.nan]})
-    assert onnx_session(content).get_inputs()[0].name == "input_prediction"
-    assert_same(onnx_predictions(content, rows), model.predict(rows))
+@pytest.mark.parametrize("name", ["prediction", "warning"])
+def test_a_column_may_have_the_name_of_an_output(name):
+    model = one_column([1.5, 2.5, 4.0], name=name)
+    content, rows = to_onnx(model), pd.DataFrame({name: [2.0, np.nan]})
+    assert onnx_session(content).get_inputs()[0].name == f"input_{name}"
+    assert_same(onnx_predictions(content, rows), model.predict(rows).assign(warning=[False, True]))
 
 
 def test_infinity_is_refused_unless_it_marks_a_gap():

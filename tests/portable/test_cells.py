@@ -108,7 +108,7 @@ def test_serving_a_csv_agrees_with_training(tmp_path, cells, settings):
     table = with_column(cells)
     dataset = dataset_from(table, **settings)
     model = model_of(dataset)
-    np.testing.assert_allclose(served_as_csv(model, table, tmp_path).iloc[:, 1:], model.outputs(dataset.features))
+    np.testing.assert_allclose(served_as_csv(model, table, tmp_path).iloc[:, 1:-1], model.outputs(dataset.features))
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_serving_refuses_what_its_parser_has_blurred_and_names_a_way(tmp_path, c
     mended = served_as_csv(model, table.replace({"": "?", "None": " None"}), tmp_path) if "" in cells else None
     for predictions in (ServedModel.load(tmp_path).predict(table.to_dict("records")), mended):
         if predictions is not None:
-            np.testing.assert_allclose(predictions.iloc[:, 1:], model.outputs(dataset.features))
+            np.testing.assert_allclose(predictions.iloc[:, 1:-1], model.outputs(dataset.features))
 
 
 def test_the_words_that_pandas_takes_for_gaps():

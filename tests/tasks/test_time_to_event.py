@@ -198,4 +198,5 @@ def test_a_tracked_sweep_has_its_report_resumes_and_is_served(project):
 
     again = json.loads(project.run("train", "-m", *keys, "train.lr=0.3,1", "tracking.resume=last").stdout)
     assert again["metrics"]["cv_log_loss"] == first["metrics"]["cv_log_loss"]
-    assert list(project.pyfunc(again["model_uri"]).predict(COHORT.head(2))) == ["prediction", "risk_180", "risk_365"]
+    served = project.pyfunc(again["model_uri"]).predict(COHORT.head(2))
+    assert list(served) == ["prediction", "risk_180", "risk_365", "warning"]

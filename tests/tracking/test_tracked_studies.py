@@ -34,7 +34,7 @@ def test_a_frame_gives_the_commands_numbers_and_stays_as_it_was(project, no_repo
     assert result.leaderboard["train.lr"].tolist() == [0.5, 0.1]
     stored = pd.read_csv(project.artifact(parent, "predictions.csv"))
     np.testing.assert_allclose(stored.probability_yes, result.predictions.probability_yes, rtol=1e-12)
-    pd.testing.assert_frame_equal(result.model.predict(frame), project.pyfunc(parent).predict(frame))
+    pd.testing.assert_frame_equal(result.model.predict(frame), project.pyfunc(parent).predict(frame).iloc[:, :-1])
 
 
 def test_a_tracked_model_is_loaded_by_default_by_uri_and_by_folder(project):
@@ -92,7 +92,7 @@ def test_a_search_is_resumed_registered_predicted_and_evaluated(project, no_repo
     project.run("predict", "input=new.csv", "output=out.csv", "model=models:/cost@best")
     written, served = (
         pd.read_csv(project.folder / "out.csv"),
-        project.pyfunc("models:/cost@best").predict(stays(100, 1)),
+        project.pyfunc("models:/cost@best").predict(stays(100, 1)).drop(columns="warning"),
     )
     assert list(served) == ["prediction", "prediction_low", "prediction_high"]
     np.testing.assert_allclose(written[list(served)], served)

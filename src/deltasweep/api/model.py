@@ -11,12 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data import new_rows
-from deltasweep.data.columns.base import Doubt
 from deltasweep.data.columns.number import read_features
-from deltasweep.data.new_rows import find_doubts
 from deltasweep.data.reading.grid import as_pandas
 from deltasweep.errors import UserError
 from deltasweep.evaluation.contributions import explanations
+from deltasweep.portable.columns.base import Doubt
+from deltasweep.portable.doubts import find_doubts
 from deltasweep.portable.model import Model
 from deltasweep.portable.serving import frame_of
 from deltasweep.study.drift import drift_notice

@@ -1,16 +1,12 @@
 """Rows that a trained model is to predict, or to be scored on, and the doubts about them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from deltasweep.data.columns import kind_of
-from deltasweep.data.columns.base import Doubt
 from deltasweep.data.columns.census import markers_for
 from deltasweep.data.columns.number import notation_of, read_features
 from deltasweep.data.dataset import Dataset
@@ -18,12 +14,12 @@ from deltasweep.data.loading import known_levels, labelled_rows
 from deltasweep.data.reading.table import Table, read_table, table_of
 from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
+from deltasweep.portable.columns.base import Doubt
+from deltasweep.portable.doubts import find_doubts, marks
 from deltasweep.portable.model import Model, Progress
-from deltasweep.portable.schema import Column, Schema
+from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings
-from deltasweep.support.wording import count, listing
-
-_MANY_ROWS = 5
+from deltasweep.support.wording import listing
 
 
 def settings_for(model: Model, keys: Mapping[str, Any]) -> DataSettings:
@@ -72,7 +68,7 @@ def predict_table(
     if explain:
         predictions = pd.concat([predictions, explain(features)], axis=1)
     if doubts:
-        predictions["warning"] = _marks(doubts, len(predictions))
+        predictions["warning"] = marks(doubts, len(predictions))
 
     cells = table.cells
     for name in cells.columns.intersection(predictions.columns):
@@ -113,59 +109,3 @@ def _warnings(table: Table, settings: DataSettings, doubts: list[Doubt]) -> list
     if table.header and not settings.columns:
         warnings.insert(0, f"The file has no header, so its columns are taken to be {listing(table.header, 30)}.")
     return warnings
-
-
-def find_doubts(model: Model, cells: pd.DataFrame, features: pd.DataFrame) -> list[Doubt]:
-    """The rows whose predictions deserve less trust."""
-    gaps = features.isna().to_numpy()
-    doubts = list(_nearly_empty(model, gaps))
-    absent = model.schema.absent(cells)
-    columns = zip(model.schema.columns, model.schema.cells(cells), features.items(), strict=True)
-    for n, (column, its_cells, (_, values)) in enumerate(columns):
-        if column.name in absent:
-            doubts.append(Doubt(np.ones(len(values), bool), f"absent column: {column.name}", absent[column.name]))
-            continue
-        kind, codings = kind_of(column), [encoder.codings[n] for encoder in model.encoders]
-        doubts += _wholly_empty(column, gaps[:, n])
-        doubts += _unusual_gaps(model, column, gaps[:, n])
-        doubts += kind.doubts(codings, its_cells, values)
-        doubts += kind.doubts_beside(codings[0], features)
-    return doubts
-
-
-def _marks(doubts: list[Doubt], rows: int) -> NDArray[np.object_]:
-    """By row, its marks as one text, which is empty for most."""
-    texts = np.full(rows, "", dtype=object)
-    for doubt in doubts:
-        texts[doubt.rows & (texts != "")] += "; "
-        texts[doubt.rows] += doubt.mark
-    return texts
-
-
-def _nearly_empty(model: Model, gaps: NDArray[np.bool_]) -> Iterator[Doubt]:
-    filled = (~gaps).sum(1)
-    usual = sum(1 - column.gap_share for column in model.schema.columns)
-    empty = filled == 0
-    if empty.any():
-        warning = f"Every column that the model reads is empty in {count(int(empty.sum()), 'row')}."
-        yield Doubt(empty, "empty row", warning)
-    sparse = ~empty & (filled < usual / 2)
-    if sparse.any():
-        warning = f"Most columns that the model reads are empty in {count(int(sparse.sum()), 'row')}."
-        yield Doubt(sparse, "nearly empty row", warning)
-
-
-def _unusual_gaps(model: Model, column: Column, gaps: NDArray[np.bool_]) -> Iterator[Doubt]:
-    if gaps.any() and (effect := model.rule.about_a_gap(column)):
-        how_often = "seldom" if column.gap_share else "never"
-        warning = (
-            f"{column.name!r} is empty in {count(int(gaps.sum()), 'row')}, and {how_often} was in training. {effect}"
-        )
-        yield Doubt(gaps, f"unusual gap: {column.name}", warning)
-
-
-def _wholly_empty(column: Column, gaps: NDArray[np.bool_]) -> Iterator[Doubt]:
-    """In so many rows that it is no chance, of a column that was mostly filled in training."""
-    if len(gaps) >= _MANY_ROWS and column.gap_share < 0.5 and gaps.all():
-        warning = f"{column.name!r} is empty in every row, so the model fills in a typical value."
-        yield Doubt(gaps, f"empty column: {column.name}", warning)

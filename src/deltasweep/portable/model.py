@@ -12,6 +12,8 @@ import pandas as pd
 
 from . import storage
 from .captions import Captions
+from .columns.category import unseen
+from .doubts import doubts_about, marks
 from .encoder import Encoder
 from .networks import Array, Networks
 from .parts import Part, WeightedMean, distinct_encoders
@@ -45,8 +47,11 @@ class Model:
         return self.predict_features(self.schema.features(frame))
 
     def predict_features(self, features: pd.DataFrame, progress: Progress | None = None) -> pd.DataFrame:
-        columns = self.rule.for_rows(features).columns(self.outputs(features, progress), self.target)
+        columns = self.rule_for(features).columns(self.outputs(features, progress), self.target)
         return pd.DataFrame(columns, index=features.index)
+
+    def rule_for(self, features: pd.DataFrame) -> Rule:
+        return self.rule.for_rows(features, lambda name: unseen(self.codings[name], features[name].array))
 
     def outputs(self, features: pd.DataFrame, progress: Progress | None = None) -> Array:
         """Shape (row, output): each class's probability, the number, or the risk by each of the target's times."""
@@ -66,14 +71,20 @@ class Model:
         return distinct_encoders(self.parts)[0]
 
     @cached_property
+    def codings(self) -> dict[str, list[Any]]:
+        """By column, its coding in each of the encoders."""
+        names = [column.name for column in self.schema.columns]
+        return {name: [encoder.codings[n] for encoder in self.encoders] for n, name in enumerate(names)}
+
+    @cached_property
     def _mean(self) -> WeightedMean:
         return WeightedMean(self.parts)
 
     @property
     def output_types(self) -> dict[str, np.dtype[Any]]:
-        """Of the columns that `predict` returns."""
+        """Of the columns that a served model returns."""
         columns = self.rule.columns(np.ones((1, self.target.width)), self.target)
-        return {name: values.dtype for name, values in columns.items()}
+        return {name: values.dtype for name, values in columns.items()} | {"warning": np.dtype(object)}
 
     def probabilities(self, features: pd.DataFrame) -> Array:
         """`outputs`, under the name that suits classes."""
@@ -109,12 +120,20 @@ class Model:
 
 
 class ServedModel(Model):
-    """The model behind MLflow, whose rows may have been through a CSV parser that it cannot set."""
+    """The model behind MLflow, whose rows may have been through a CSV parser that it cannot set.
+
+    A caller sees nothing but the answer, so that marks the doubtful rows.
+    """
 
     def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
         frame = frame_of(rows)
         refuse_lost_words(self.schema, frame)
-        return super().predict(frame)
+        cells = self.schema.cells(frame)
+        values = self.schema.values(cells)
+        features = pd.DataFrame(values, index=frame.index)
+        columns = self.rule_for(features).columns(self.outputs(features), self.target)
+        columns["warning"] = marks(doubts_about(self, frame, cells, values), len(frame))
+        return pd.DataFrame(columns, index=features.index)
 
 
 def _load_pyfunc(folder: str) -> Model:

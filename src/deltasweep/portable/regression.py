@@ -1,6 +1,7 @@
 """A model of a number: its one output is that number, and its rule puts a band around it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -57,13 +58,15 @@ class Band(BaseRule):
     log: bool = False  # whether the knots and half widths are those of the prediction's logarithm
     # By column, the factor on the half width where it is empty. None if they were not measured.
     gap_factors: dict[str, float] | None = None
+    unseen_factors: dict[str, float] = field(default_factory=dict)  # and where it has an unseen category
     stretch: Any = 1.0  # on the half width; `for_rows` makes it one for each row
 
-    def for_rows(self, features: pd.DataFrame) -> Self:
-        """The errors that several gaps bring add up as variances do."""
+    def for_rows(self, features: pd.DataFrame, is_unseen: Callable[[str], NDArray[np.bool_]]) -> Self:
+        """The errors that several gaps and unseen categories bring add up as variances do."""
         added = [
             features[name].isna().to_numpy() * (factor**2 - 1) for name, factor in (self.gap_factors or {}).items()
         ]
+        added += [is_unseen(name) * (factor**2 - 1) for name, factor in self.unseen_factors.items()]
         return replace(self, stretch=np.sqrt(1 + sum(added)))
 
     def about_a_gap(self, column: Column) -> str:

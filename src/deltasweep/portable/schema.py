@@ -1,6 +1,7 @@
 """The columns that a model reads, and how raw rows become their values."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -95,10 +96,10 @@ class Schema:
 
     def features(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The values of each column, as its kind reads them."""
-        features = {}
-        for column, cells in zip(self.columns, self.cells(rows), strict=True):
-            features[column.name] = column.read(cells, self.notation)
-        return pd.DataFrame(features, index=rows.index)  # as a copy, whose numbers lie in one array
+        return pd.DataFrame(self.values(self.cells(rows)), index=rows.index)  # a copy, whose numbers lie in one array
+
+    def values(self, cells: list[pd.Series]) -> dict[str, Any]:
+        return {column.name: column.read(its, self.notation) for column, its in zip(self.columns, cells, strict=True)}
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,7 @@ class Target:
 class BaseRule:
     """How a model's outputs become the columns that it returns. Each kind of target has its own."""
 
-    def for_rows(self, features: pd.DataFrame) -> Self:
+    def for_rows(self, features: pd.DataFrame, is_unseen: Callable[[str], Any]) -> Self:
         """The rule as it applies to these rows, where that depends on more than their outputs."""
         return self
 

@@ -34,8 +34,8 @@ def _unwrapped(cell: Any) -> Any:
 
 def refuse_lost_words(schema: Schema, frame: pd.DataFrame) -> None:
     """The server reads a CSV body with pandas, which makes NaN of a category such as None, as it does of a gap."""
-    for column, cells in zip(schema.columns, schema.cells(frame), strict=True):
-        if column.lost_words and column.blank_level is None and _may_have_lost_words(column, cells):
+    for n, column in enumerate(schema.columns):
+        if column.lost_words and column.blank_level is None and _may_have_lost_words(column, schema.cells(frame)[n]):
             word = column.lost_words[0]
             raise UserError(
                 f"Column {column.name!r} has a NaN, which may be a gap or the category {word!r}: pandas reads both "

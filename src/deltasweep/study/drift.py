@@ -10,13 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.columns import kind_of
-from deltasweep.data.columns.base import Aspect, Doubt
+from deltasweep.data.columns.base import Aspect
 from deltasweep.data.columns.histograms import Histogram, histogram_from
 from deltasweep.data.columns.number import mean_and_std
 from deltasweep.data.summaries import class_of, main_outputs
 from deltasweep.evaluation import shifts
 from deltasweep.evaluation.predictions import Array
 from deltasweep.evaluation.shifts import Change, Shift
+from deltasweep.portable.columns.base import Doubt
 from deltasweep.portable.model import Model
 from deltasweep.portable.schema import Column
 from deltasweep.support.wording import listing

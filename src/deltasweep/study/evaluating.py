@@ -8,11 +8,11 @@ from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.columns.curves import follows_time
-from deltasweep.data.new_rows import find_doubts
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.evaluation.own_metric import own_metric
 from deltasweep.executors.base import Executor
+from deltasweep.portable.doubts import find_doubts
 from deltasweep.study import comparing, groups
 from deltasweep.study.diagnosis import diagnose
 from deltasweep.study.findings import Sentences, WinnerFindings

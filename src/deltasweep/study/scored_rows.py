@@ -37,9 +37,7 @@ class ScoredRows:
     ) -> "ScoredRows":
         features = dataset.features.iloc[rows]
         predictions = predictions_of(dataset, rows, model.outputs(features))
-        return cls(
-            name, dataset, rows, model, task_of(model.target).under(model.rule.for_rows(features), predictions), by
-        )
+        return cls(name, dataset, rows, model, task_of(model.target).under(model.rule_for(features), predictions), by)
 
     @property
     def task(self) -> Task:
@@ -124,7 +122,7 @@ class ScoredRows:
 
     def table(self) -> pd.DataFrame:
         """Each row's label and prediction, under its place in the dataset."""
-        columns = self.model.rule.for_rows(self.features).columns(self.predictions.outputs, self.model.target)
+        columns = self.model.rule_for(self.features).columns(self.predictions.outputs, self.model.target)
         return pd.DataFrame(self.dataset.target_kind.as_written(self.predictions.truth) | columns, index=self.rows)
 
     def _scores_at(self, places: NDArray[np.intp], size: int) -> dict[str, dict[str, float | str]]:

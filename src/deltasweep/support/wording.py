@@ -7,6 +7,10 @@ import shlex
 import statistics
 from collections.abc import Iterable, Sequence
 
+from deltasweep.portable.wording import count as count
+from deltasweep.portable.wording import listing as listing
+from deltasweep.portable.wording import such_as as such_as
+
 _CLOSE = 0.75
 _SUCH_AS = re.compile(r""" \(such as (?=['"])(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^'")])*\)""")
 
@@ -25,23 +29,9 @@ def _likeness(name: str, other: str) -> float:
     return last + whole / 100  # the whole name settles a tie
 
 
-def listing(items: Iterable[object], most: int = 12) -> str:
-    names = [str(item) for item in items]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
-def such_as(quoted_cells: Iterable[str], most: int = 3) -> str:
-    """The only way in which a notice quotes words of the table, so that `without_cells` finds them."""
-    return f" (such as {listing(quoted_cells, most)})"
-
-
 def without_cells(sentence: str) -> str:
     """As it is stored. A cell may point to a person, so only the user's own screen shows it."""
     return _SUCH_AS.sub("", sentence)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def counted(number: int, rows: str) -> str:

@@ -15,7 +15,7 @@ from deltasweep.evaluation.bands import fit_band, observed_coverage
 from deltasweep.evaluation.baselines import Baseline, mean, number_trees, on_a_standard_scale
 from deltasweep.evaluation.comparison import ranks
 from deltasweep.evaluation.effects import NORMAL, POISSON
-from deltasweep.evaluation.gaps import gap_factors
+from deltasweep.evaluation.gaps import widened
 from deltasweep.evaluation.linear import ridge
 from deltasweep.evaluation.metrics import NUMBER_METRICS
 from deltasweep.evaluation.predictions import SQUARED_ERROR, Array, Predictions, apart_from, pooled
@@ -86,8 +86,7 @@ class Regression(Task):
         return truth[:, None]
 
     def to_deliver(self, model: Model, features: pd.DataFrame, out_of_fold: Predictions) -> Model:
-        assert isinstance(model.rule, Band)
-        return replace(model, rule=replace(model.rule, gap_factors=gap_factors(model, features, out_of_fold)))
+        return replace(model, rule=widened(model, features, out_of_fold))
 
     def ideal_outputs(self, predictions: Predictions) -> Array:
         return ranks(predictions.truth[:, None])

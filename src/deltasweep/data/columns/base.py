@@ -61,13 +61,6 @@ class TrainingRows:
         return result
 
 
-class Doubt(NamedTuple):
-    rows: NDArray[np.bool_]
-    mark: str  # for each of those rows
-    warning: str  # for all of them
-    unlike: str = ""  # the column, if their values in it are unlike any in training
-
-
 class Aspect(NamedTuple):
     """Something about a column that is a number or a category in each row, such as a date's weekday."""
 
@@ -120,10 +113,6 @@ class Kind(ABC, Generic[ItsCoding]):
     def fit(self, rows: TrainingRows, settings: EncodeSettings) -> ItsCoding: ...
 
     @abstractmethod
-    def doubts(self, codings: list[ItsCoding], cells: pd.Series, values: pd.Series) -> Iterator[Doubt]:
-        """The new rows that are unlike those on which the codings were fitted."""
-
-    @abstractmethod
     def typical(self, coding: ItsCoding, shares: NDArray[np.float64]) -> pd.Series:
         """Made-up values like those in training: for each share from 0 to 1, that quantile."""
 
@@ -166,10 +155,6 @@ class Kind(ABC, Generic[ItsCoding]):
     def older_histogram(self, coding: ItsCoding, rows: int) -> Histogram | None:
         """What a model of format 1 or 2, which has no summaries, can tell of the values of so many rows."""
         return None
-
-    def doubts_beside(self, coding: ItsCoding, features: pd.DataFrame) -> Iterator[Doubt]:
-        """About how the column relates to the others."""
-        return iter(())
 
     def typical_beside(self, coding: ItsCoding, shares: NDArray[np.float64], made: dict[str, pd.Series]) -> pd.Series:
         """Typical values that go with those already made up for other columns."""

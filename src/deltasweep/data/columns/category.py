@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.base import MISSING, Contrast, Doubt, Kind, TrainingRows
+from deltasweep.data.columns.base import MISSING, Contrast, Kind, TrainingRows
 from deltasweep.data.columns.census import RawColumn, as_categories
 from deltasweep.data.columns.histograms import OTHER, Histogram, LevelCounts
 from deltasweep.data.spellings import learn_levels
 from deltasweep.portable.cells import Notation, key_of
-from deltasweep.portable.columns.category import CategoryCoding, blanks
+from deltasweep.portable.columns.category import CategoryCoding
 from deltasweep.portable.schema import Column
 from deltasweep.settings import EncodeSettings
 from deltasweep.support.wording import count, listing, such_as
@@ -59,10 +59,6 @@ class Category(Kind[CategoryCoding]):
         commonest = column.commonest if column.commonest in named else min(named, default=None)
         codings = [replace(coding, rare=[]) if coding.rare else coding for coding in codings]
         return replace(column, spellings=spellings, commonest=commonest), codings
-
-    def doubts(self, codings: list[CategoryCoding], cells: pd.Series, values: pd.Series) -> Iterator[Doubt]:
-        yield from _unseen(codings, values)
-        yield from _blank_as_level(self.column, cells)
 
     def typical(self, coding: CategoryCoding, shares: NDArray[np.float64]) -> pd.Series:
         levels = [*coding.levels, _POOLED][: len(coding.shares)]
@@ -126,33 +122,3 @@ class Category(Kind[CategoryCoding]):
 
     def _spelling(self, level: str) -> str:
         return self.column.spellings.get(level, level)
-
-
-def _unseen(codings: list[CategoryCoding], values: pd.Series) -> Iterator[Doubt]:
-    """Categories that none of the model's parts knows by name."""
-    if set(values.array.categories.to_numpy()) <= {*codings[0].levels, *codings[0].rare}:
-        return  # as usual, and found without pandas
-    unseen = values
-    for coding in codings:
-        unseen = coding.unseen(unseen)
-        if unseen.empty:
-            return
-    name, new_levels = codings[0].column, unseen.unique().tolist()
-    warning = (
-        f"{name!r} has {'rare or ' * codings[0].has_pool}unseen categories in {count(len(unseen), 'row')}"
-        f"{such_as(map(repr, new_levels), 5)}. They are treated as {'rare' if codings[0].has_pool else 'missing'}."
-    )
-    yield Doubt(values.isin(new_levels).to_numpy(), f"unseen category: {name}", warning, name)
-
-
-def _blank_as_level(column: Column, cells: pd.Series) -> Iterator[Doubt]:
-    if column.blank_level is None:
-        return
-    word = column.spellings[column.blank_level]
-    blank = blanks(cells) & ~cells.astype(str).str.strip().isin(column.lost_words).to_numpy()
-    if blank.any():
-        warning = (
-            f"{column.name!r} is blank in {count(int(blank.sum()), 'row')}. That is read as its category {word!r}, "
-            "which pandas turns into a blank. Write a true gap as '?'."
-        )
-        yield Doubt(blank, f"blank read as {word}: {column.name}", warning)

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.base import Aspect, Contrast, Doubt, Kind, TrainingRows
+from deltasweep.data.columns.base import Aspect, Contrast, Kind, TrainingRows
 from deltasweep.data.columns.census import MANY, RawColumn, markers_for
-from deltasweep.data.columns.curves import YEAR, FittedCurve, curves_of, cycles_shown_by
+from deltasweep.data.columns.curves import FittedCurve, curves_of, cycles_shown_by
 from deltasweep.data.columns.date_spellings import looks_like_a_date, with_spelling
 from deltasweep.data.columns.number import Number
 from deltasweep.errors import UserError
@@ -24,24 +24,24 @@ from deltasweep.portable.columns.date import (
     DateCoding,
     Span,
     aspect_name,
+    clock_text,
     days_between,
+    hour_text,
     place_in,
     span_name,
 )
 from deltasweep.portable.schema import Column, Schema
-from deltasweep.portable.times import DAY, HOUR, date_text
+from deltasweep.portable.times import DAY, HOUR
 from deltasweep.settings import EncodeSettings
-from deltasweep.support.wording import count
 
 _SAMPLE = 200  # distinct cells by which a column is judged
 _NEIGHBOURS = 4  # date columns on each side, to which the days are counted
 _PLAIN = EncodeSettings(scaling="robust", clip=3)
 _MOST_PERIODS = 12  # as subgroups
-_FARTHEST = 3 * YEAR  # beyond the training dates, or half their range if that is less
 _BIRTH = re.compile(r"(?i)birth|born|(^|[\W_])dob($|[\W_])")  # such a date stands for an age, not for the row's time
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _TEXTS: dict[str, Callable[[float], str]] = {
-    "hour": lambda hours: date_text(round(hours * 60) * 60 % DAY + 1)[11:16],
+    "hour": hour_text,
     "weekday": lambda days: _WEEKDAYS[int(days)],
     "day of the month": lambda days: f"{days + 1:.0f}",
     "time of year": lambda days: f"{pd.Timestamp('2003-03-01') + pd.Timedelta(days=int(days)):%d %b}".lstrip("0"),
@@ -123,40 +123,7 @@ class Date(Kind[DateCoding]):
         return "{earliest} to {latest}".format(**self.summary(known))
 
     def text(self, value: float) -> str:
-        """As the column's own clock shows it."""
-        if self.column.time_of_day:
-            return _TEXTS["hour"]((value + self._zone) / HOUR)
-        return date_text(value + self._zone)
-
-    @property
-    def plausible(self) -> tuple[float, float]:
-        """The training range with a margin, since new rows are usually later."""
-        low, high = self.column.minimum, self.column.maximum
-        if low is None or high is None:
-            return -np.inf, np.inf
-        margin = max(DAY, min(_FARTHEST, (high - low) / 2))
-        return low - margin, high + margin
-
-    def doubts(self, codings: list[DateCoding], cells: pd.Series, values: pd.Series) -> Iterator[Doubt]:
-        name = self.column.name
-        low, high = self.plausible
-        far = ((values < low) | (values > high)).to_numpy()
-        if far.any():
-            first, last = (self.text(end or 0) for end in (self.column.minimum, self.column.maximum))
-            warning = (
-                f"{name!r} is far from its training dates, which run from {first} to {last}, in "
-                f"{count(int(far.sum()), 'row')} (such as {self.text(values[far].iloc[0])}). The model carries no "
-                "trend beyond them."
-            )
-            yield Doubt(far, f"outside the training range: {name}", warning, name)
-
-    def doubts_beside(self, coding: DateCoding, features: pd.DataFrame) -> Iterator[Doubt]:
-        """Such as a discharge before the admission."""
-        for span in coding.spans[1:]:
-            if span.end == self.column.name:
-                days = _days(span.start, span.end, features)
-                for doubt in _as_number(span).doubts([span.coding], days, days):
-                    yield doubt._replace(warning=doubt.warning.replace("its unit and decimal mark", "both dates"))
+        return clock_text(self.column, value)
 
     def typical(self, coding: DateCoding, shares: Array) -> pd.Series:
         elapsed = coding.spans[0]
@@ -246,7 +213,7 @@ def _span(start: str | None, end: str, rows: TrainingRows, settings: EncodeSetti
 
 
 def _as_number(span: Span) -> Number:
-    return Number(Column(span.coding.column, "number", (), 0, span.shortest, span.longest, span.coding.fill))
+    return Number(span.as_column())
 
 
 def _moved(name: str, together: set[str], features: pd.DataFrame, seconds: pd.Series) -> pd.DataFrame:

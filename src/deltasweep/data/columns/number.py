@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri
 
 from deltasweep.data.columns import misreadings
-from deltasweep.data.columns.base import MISSING, Contrast, Doubt, Kind, TrainingRows
+from deltasweep.data.columns.base import MISSING, Contrast, Kind, TrainingRows
 from deltasweep.data.columns.census import RawColumn, as_numbers
 from deltasweep.data.columns.histograms import Halves, Histogram, Ranges
 from deltasweep.data.reading.table import Table
@@ -19,12 +19,9 @@ from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.number import LARGEST, NotANumber, NumberCoding, ramps
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import DataSettings, EncodeSettings
-from deltasweep.support.wording import count
 
 Weights = NDArray[np.float64]
 Parsed = dict[str, pd.Series]  # by column, what `Kind.parsed` gives
-FAR = 25  # standard deviations, for a model that does not know its training range
-_SHORT_RANGE = 12  # whole numbers that span no more than this are codes or counts, with nothing between them
 _BITS = 36  # of a number's 53. Programs that save and parse a table disagree about its last digits.
 
 
@@ -80,29 +77,6 @@ class Number(Kind[NumberCoding]):
         means = np.average(ramps(values[:, None], knots), 0, rows.weights).tolist() if knots else []
         flag = settings.flag_gaps and bool(gaps.sum() >= settings.min_count)
         return NumberCoding(self.column.name, median, center, scale, settings.clip, knots, means, flag)
-
-    def doubts(self, codings: list[NumberCoding], cells: pd.Series, values: pd.Series) -> Iterator[Doubt]:
-        column, coding = self.column, codings[0]
-        if column.minimum is None or column.maximum is None or column.median is None:
-            low, high = coding.center - FAR * coding.scale, coding.center + FAR * coding.scale
-            where = f"around {coding.center:.3g}"
-        else:
-            low, high = _plausible(column.minimum, column.median, column.maximum)
-            where = f"from {column.minimum:g} to {column.maximum:g}"
-        numbers = values.to_numpy()
-        far = (numbers < low) | (numbers > high)
-        if far.any():
-            warning = (
-                f"{column.name!r} is far from its training values, which lie {where}, in "
-                f"{count(int(far.sum()), 'row')} (such as {numbers[far][0]:g}). Check its unit and decimal mark."
-            )
-            yield Doubt(far, f"outside the training range: {column.name}", warning, column.name)
-        if is_short_and_whole(column) and (between := (numbers % 1 > 0) & ~far).any():
-            warning = (
-                f"{column.name!r} had only whole numbers in training, but has a fraction in "
-                f"{count(int(between.sum()), 'row')} (such as {numbers[between][0]:g})."
-            )
-            yield Doubt(between, f"not a whole number: {column.name}", warning)
 
     def typical(self, coding: NumberCoding, shares: NDArray[np.float64]) -> pd.Series:
         """From a beta distribution with the column's range, centre and spread. It can be skewed, or two-valued."""
@@ -220,22 +194,6 @@ def is_constant(center: float, scale: float) -> bool:
 def _readable_step(spread: float) -> float:
     """One unit, unless the column's spread is so far from 1 that its effect would read as 1.000, or be huge."""
     return 1.0 if 0.3 <= spread < 100 else float(10.0 ** np.floor(np.log10(spread)))
-
-
-def _plausible(minimum: float, median: float, maximum: float) -> tuple[float, float]:
-    """The training range with a margin, since new rows often pass it by a little. A long tail gets a wide one."""
-    half_range = (maximum - minimum) / 2
-    low = minimum - max(half_range, median - minimum)
-    high = maximum + max(half_range, maximum - median)
-    if minimum > 0 and minimum > median / 20:  # never near 0, so 0.45 is a 45 in another unit
-        return max(low, minimum / 5), high
-    if minimum >= 0:
-        return max(low, 0.0), high
-    return low, high
-
-
-def is_short_and_whole(column: Column) -> bool:
-    return bool(column.whole) and (column.maximum or 0) - (column.minimum or 0) <= _SHORT_RANGE
 
 
 def notation_of(settings: DataSettings) -> Notation:

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import bdtrc
 
-from deltasweep.data.columns.base import Aspect, Contrast, Doubt, Kind, TrainingRows, Variation
+from deltasweep.data.columns.base import Aspect, Contrast, Kind, TrainingRows, Variation
 from deltasweep.data.columns.census import ID_NAME, MANY, RawColumn, as_categories
 from deltasweep.data.columns.lexicon import Learnt, holdings, learn_lexicon
 from deltasweep.portable.cells import plain_text, written
-from deltasweep.portable.columns.text import LONGEST, UNSPACED, Terms, TextCoding, words_of
+from deltasweep.portable.columns.text import UNSPACED, Terms, TextCoding, too_long, words_of
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
 from deltasweep.support.wording import count, such_as
@@ -55,7 +55,7 @@ class Text(Kind[TextCoding]):
         numbers = zip(distinct.cells[is_number].tolist(), distinct.numbers[is_number].tolist(), strict=True)
         changed = sum(written(cell).removesuffix(".0") != written(number) for cell, number in numbers)  # as 007 is
         has_codes = bool(changed and is_number.mean() > 0.5)
-        return replace(column, as_written=has_codes), [doubt.warning for doubt in _too_long(raw.name, raw.cells)]
+        return replace(column, as_written=has_codes), [doubt.warning for doubt in too_long(raw.name, raw.cells)]
 
     def profiled(self, known: pd.Series) -> Column:
         """A model remembers no cell, since it may name a person."""
@@ -79,25 +79,6 @@ class Text(Kind[TextCoding]):
     def _learnt(self, rows: TrainingRows, settings: EncodeSettings) -> Learnt:
         name, least = self.column.name, settings.min_count
         return rows.once((name, least), lambda: learn_lexicon(rows.features[name], rows, least))
-
-    def doubts(self, codings: list[TextCoding], cells: pd.Series, values: pd.Series) -> Iterator[Doubt]:
-        name = self.column.name
-        yield from _too_long(name, cells)
-        rows, texts = pd.factorize(values)
-        terms = Terms(texts.tolist())
-        is_known = np.zeros(len(terms.words), bool)
-        for lexicon in {coding.lexicon.digest: coding.lexicon for coding in codings}.values():
-            words, _, pieces = lexicon.places(terms)
-            is_known |= words >= 0
-            is_known[terms.piece_links.holders[pieces[terms.piece_links.held] >= 0]] = True
-        is_strange = terms.word_links.totals(is_known[None].astype(float), len(texts))[0] == 0
-        strange = np.append(is_strange, False)[rows]
-        if strange.any() and any(len(coding.lexicon.pieces) for coding in codings):
-            warning = (
-                f"{name!r} has no word, nor part of one, that the model knows in {count(int(strange.sum()), 'row')}"
-                f"{such_as([repr(str(cells[strange].iloc[0])[:40])])}."
-            )
-            yield Doubt(strange, f"unknown words: {name}", warning, name)
 
     def typical(self, coding: TextCoding, shares: NDArray[np.float64]) -> pd.Series:
         """Texts of the usual length, of words drawn as often as they occur."""
@@ -185,15 +166,6 @@ def _are_identifiers(cells: list[str]) -> bool:
     if np.mean([" " in cell or bool(_HAS_NO_SPACES.search(cell)) for cell in cells]) < 0.5:
         return True
     return len({re.sub(r"\S*\d\S*", "", cell[:200]).strip() for cell in cells}) == 1
-
-
-def _too_long(name: str, cells: pd.Series) -> Iterator[Doubt]:
-    long = (cells.astype(str).str.len() > LONGEST).to_numpy(bool, copy=True)
-    long[long] = [len(written(cell)) > LONGEST for cell in cells[long]]
-    if long.any():
-        cut = count(int(long.sum()), "cell")
-        warning = f"Only the first {LONGEST:,} characters of {name!r} are read, which cuts {cut} short."
-        yield Doubt(long, f"text cut short: {name}", warning)
 
 
 def _telling_words(holds: sparse.csr_array, is_of_class: NDArray[np.bool_]) -> Iterator[int]:

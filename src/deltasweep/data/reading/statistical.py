@@ -14,9 +14,11 @@ from deltasweep.data.formats import format_of
 from deltasweep.data.reading.grid import Grid, ValueLabels, typed_grid
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, key_of, written
+from deltasweep.portable.levels import TRUTH
 from deltasweep.portable.times import DAY
 from deltasweep.support.wording import listing, override
 
+_YES_OR_NO = TRUTH.keys() - {"1", "0"}
 _TRANSPORT_RECORD = 80  # bytes
 _TRANSPORT_TABLE = b"HEADER RECORD*******MEMB"  # begins each table, in versions 5 and 8
 
@@ -111,7 +113,10 @@ def with_labels(codes: pd.Series, labels: ValueLabels, known: Collection[str] | 
         return codes, []
     as_labels = words.astype(object).where(words.notna(), codes.astype(object))
     if known is not None:
-        is_known = set(map(key_of, known)).intersection(map(key_of, labels.values()))
+        levels = set(map(key_of, known))
+        if levels & _YES_OR_NO:  # the code 1 may be labelled No, and would itself be read as yes
+            levels |= _YES_OR_NO
+        is_known = levels.intersection(map(key_of, labels.values()))
         are_numbers = all(Notation().number(label) is not None for label in labels.values())
         return as_labels if is_known or are_numbers else codes, []
 

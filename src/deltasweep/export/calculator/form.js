@@ -5,10 +5,14 @@ const model = loadModel(byId("model").textContent);
 
 const MOST_NAMED = 4; // empty fields
 
-function readField(field, n) {
-  const reading = KINDS[field.kind].read(field, byId(`field-${n}`).value);
-  const message = reading.error || reading.warning;
-  return { ...reading, label: field.label, summary: message && `${field.label}: ${message}` };
+function readFields() {
+  const read = (field, n) => ({ ...KINDS[field.kind].read(field, byId(`field-${n}`).value), label: field.label });
+  return model.fields.map(read).map((reading, n, readings) => {
+    const field = model.fields[n];
+    const warning = reading.warning || KINDS[field.kind].beside?.(field, reading.value, readings);
+    const message = reading.error || warning;
+    return { ...reading, warning, summary: message && `${field.label}: ${message}` };
+  });
 }
 
 // A note says how a field was read. An untouched form shows none.
@@ -68,8 +72,8 @@ function view(readings) {
     return { nodes: [element("p", "waiting", "Fill in the fields to see a prediction.")], brief: "Fill in the fields" };
   }
 
-  const emptyColumns = model.fields.filter((_, n) => readings[n].isGap).map((field) => field.name);
-  const result = predict(model, readings.map((reading) => reading.value), emptyColumns);
+  const columnsThat = (key) => model.fields.filter((_, n) => readings[n][key]).map((field) => field.name);
+  const result = predict(model, readings.map((reading) => reading.value), columnsThat("isGap"), columnsThat("isUnseen"));
   const { nodes, brief } = resultView(result);
   const warnings = readings.map((reading) => reading.summary).filter(Boolean);
   const remarks = [gaps.length && `${gaps.length} empty`, warnings.length && "see warning"].filter(Boolean);
@@ -80,7 +84,7 @@ function view(readings) {
 }
 
 function update() {
-  const readings = model.fields.map(readField);
+  const readings = readFields();
   const isBegun = readings.some((reading) => !reading.isGap);
   readings.forEach((reading, n) => markField(reading, n, isBegun));
   const { nodes, brief, remark = "" } = view(readings);

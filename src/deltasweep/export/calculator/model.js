@@ -1,10 +1,10 @@
 "use strict";
 // The forward pass, step by step as in deltasweep.portable. A row has a value for each column.
 
-// Each kind of column adds itself. Its read(field, typed) gives {value, isGap, warning, note} or {error}, and
-// its encode(coding, value, row) gives the inputs.
+// Each kind of column adds itself. Its read(field, typed) gives {value, isGap, isUnseen, warning, note} or {error},
+// its encode(coding, value, row) gives the inputs, and its beside(field, value, readings), if any, a warning.
 const KINDS = {};
-// The kind of target gives decoded(coding, outputs), ruled(rule, outputs, gaps) and resultView(result).
+// The kind of target gives decoded(coding, outputs), ruled(rule, outputs, gaps, unseen) and resultView(result).
 const LARGEST_LOG = 700;
 const LARGEST_Z = 30;
 const SMALLEST = 2 ** -1022;
@@ -101,10 +101,10 @@ function partOutputs(part, x) {
   return part.target_coding ? decoded(part.target_coding, outputs) : outputs;
 }
 
-// `gaps` are the names of the empty columns.
-function predict(model, row, gaps) {
+// `gaps` are the names of the empty columns, and `unseen` of those with another category.
+function predict(model, row, gaps, unseen) {
   const encoded = model.encoders.map((encoder) => encode(model.fields, encoder, row));
   const outputs = model.parts.map((part) => partOutputs(part, encoded[part.encoder]));
   const mean = weightedMean(outputs, model.parts.map((part) => part.weight));
-  return ruled(model.rule, mean, gaps);
+  return ruled(model.rule, mean, gaps, unseen);
 }

@@ -57,8 +57,14 @@ class Kind(ABC, Generic[ItsCoding]):
     def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
         """Their inputs under one encoder. Each column's come in the order in which the network takes them."""
 
-    def onnx_gaps(self, graph: "Graph", values: str) -> str:
-        """Which rows are empty, of shape (row, 1). `values` are this one column's, from `onnx_read`."""
+    @classmethod
+    @abstractmethod
+    def onnx_doubts(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
+        """The coding's `doubts`, as flags of shape (row, any number)."""
+
+    @classmethod
+    def onnx_gaps(cls, graph: "Graph", columns: Sequence[Self], values: str) -> str:
+        """Which cells are empty, of shape (row, column)."""
         return graph.op("IsNaN", values)
 
     @property
@@ -76,6 +82,11 @@ class Kind(ABC, Generic[ItsCoding]):
 
 def packed(numbers: NDArray[Any], precision: str = "<f4") -> str:
     return base64.b64encode(numbers.astype(precision).tobytes()).decode()
+
+
+def outside(graph: "Graph", values: str, ranges: Sequence[tuple[float, float]]) -> str:
+    lows, highs = map(graph.floats, zip(*ranges, strict=True))
+    return graph.op("Or", graph.op("Less", values, lows), graph.op("Greater", values, highs))
 
 
 def gap_flags(graph: "Graph", codings: Sequence[Coding], gaps: str) -> Iterator[InputGroup]:

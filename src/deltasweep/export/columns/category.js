@@ -5,10 +5,11 @@ const GAP = 1;
 
 function readCategoryField(field, typed) {
   const value = Number(typed);
-  const isUnseen = value === OTHER && !field.has_pool;
-  const warning = isUnseen ? "Training had no other category, so this counts as not known." : "";
   if (value === GAP) return { value, isGap: true, note: "Taken as the mix of the training rows." };
-  return { value, isGap: false, warning };
+  const cause = field.has_pool
+    ? "This counts as one of the rare categories."
+    : "Training had no other category, so this counts as not known.";
+  return { value, isGap: false, isUnseen: value === OTHER, warning: value === OTHER ? cause : "" };
 }
 
 function encodeCategory(coding, code) {

@@ -18,7 +18,7 @@ import pandas as pd
 from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.category import CategoryCoding
-from deltasweep.portable.levels import PANDAS_GAPS
+from deltasweep.portable.levels import PANDAS_GAPS, TRUTH
 from deltasweep.portable.notation import USUAL_WIDTH
 from deltasweep.portable.schema import Column
 
@@ -29,7 +29,7 @@ OTHER, GAP, FIRST_LEVEL = 0, 1, 2
 _LONGEST_PATTERN = 6000  # characters; with many more, RE2 runs out of memory and takes a slow way
 SPACE = "[\\s\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}]"
 _OTHER_WIDTH = {usual: chr(code) for code, usual in USUAL_WIDTH.items() if usual != chr(code)}
-_BOOLEANS = ["True", "true", "TRUE", "1", "1.0", "False", "false", "FALSE", "0", "0.0"]
+_BOOLEANS = ["1.0", "0.0", *(case(word) for word in TRUTH for case in (str.lower, str.title, str.upper))]
 _EXACT_BELOW = 1e15  # longer codes are not compared by their value
 
 Patterns = dict[str, int]  # the code that each pattern stands for
@@ -75,7 +75,16 @@ class Category(Kind[CategoryCoding]):
         yield InputGroup(encoded, [codings[n].column for n in owners])
         yield from gap_flags(graph, codings, graph.op("Equal", values, GAP))
 
-    def onnx_gaps(self, graph: "Graph", values: str) -> str:
+    @classmethod
+    def onnx_doubts(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
+        yield graph.op("Equal", values, OTHER)
+        for each, texts in zip(columns, inputs, strict=True):
+            if each.column.blank_level is not None:
+                blanks = dict.fromkeys(map(_literal, PANDAS_GAPS.difference(each.column.lost_words)), 1)
+                yield graph.op("Equal", graph.side_by_side([_matched(graph, texts, blanks, flags="")]), 1)
+
+    @classmethod
+    def onnx_gaps(cls, graph: "Graph", columns: Sequence[Self], values: str) -> str:
         return graph.op("Equal", values, GAP)
 
     def _places_by_code(self, coding: CategoryCoding) -> list[int]:

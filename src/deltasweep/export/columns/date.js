@@ -36,6 +36,15 @@ function readDateField(field, typed) {
   return { value, isGap: false, warning: isFar ? "This is far from the training dates." : "" };
 }
 
+// Such as a discharge before the admission.
+function doubtBetweenDates(field, value, readings) {
+  for (const [start, low, high] of field.spans) {
+    const other = readings[model.fields.findIndex((each) => each.name === start)];
+    const days = (value - other.value) / DAY;
+    if (days < low || days > high) return `The time since ${other.label} is unlike any in training. Check both dates.`;
+  }
+}
+
 function placeIn(scale, clock) {
   if (scale === "elapsed time") return clock / DAY;
   if (scale === "hour") return modulo(clock, DAY) / 3600;
@@ -72,4 +81,4 @@ function encodeDate(coding, value, row) {
   return coding.flag_gaps ? [...inputs, Number(isGap)] : inputs;
 }
 
-KINDS.date = { read: readDateField, encode: encodeDate };
+KINDS.date = { read: readDateField, encode: encodeDate, beside: doubtBetweenDates };

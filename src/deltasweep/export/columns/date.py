@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from deltasweep.data.columns import date
-from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags
+from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags, outside
 from deltasweep.export.columns.number import Number
 from deltasweep.portable.cells import Notation
-from deltasweep.portable.columns.date import CYCLES, ELAPSED, Curve, DateCoding
+from deltasweep.portable.columns.date import CYCLES, ELAPSED, Curve, DateCoding, Span, clock_text, plausible_dates
 from deltasweep.portable.columns.number import NumberCoding
 from deltasweep.portable.schema import Column
 from deltasweep.portable.times import DAY, HOUR, date_text
@@ -34,10 +33,9 @@ class Date(Kind[DateCoding]):
         return f"A date, as seconds since 1970-01-01 00:00, {clock}. NaN is a gap."
 
     def field(self) -> Json:
-        kind = date.Date(self.column)
-        first, last = (kind.text(end or 0)[:16] for end in (self.column.minimum, self.column.maximum))
+        first, last = (clock_text(self.column, end or 0)[:16] for end in (self.column.minimum, self.column.maximum))
         zone = "" if self.column.zone is None else f", in {_zone_name(self.column.zone)}"
-        low, high = np.nan_to_num(kind.plausible).tolist()
+        low, high = np.nan_to_num(plausible_dates(self.column)).tolist()
         return {
             "gap_words": self.gap_words,
             "time_of_day": self.column.time_of_day,
@@ -45,6 +43,7 @@ class Date(Kind[DateCoding]):
             "zone": self.column.zone,
             "low": low,
             "high": high,
+            "spans": [(span.start, *_plausible_days(span)) for span in self.codings[0].spans_to_it],
             "hint": f"Trained on {first} to {last}{zone}",
             "keypad": "text",
         }
@@ -57,6 +56,14 @@ class Date(Kind[DateCoding]):
         return Number.onnx_read(graph, [_number(each.column.name, []) for each in columns], inputs)
 
     @classmethod
+    def onnx_doubts(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
+        yield outside(graph, values, [plausible_dates(each.column) for each in columns])
+        place = {each.column.name: n for n, each in enumerate(columns)}
+        for span in (span for each in columns for span in each.codings[0].spans_to_it):
+            start, end = (graph.pick(values, [place[str(name)]]) for name in (span.start, span.end))
+            yield outside(graph, graph.op("Div", graph.op("Sub", end, start), float(DAY)), [_plausible_days(span)])
+
+    @classmethod
     def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
         codings = [column.codings[encoder] for column in columns]
         seconds = {coding.column: graph.pick(values, [n]) for n, coding in enumerate(codings)}
@@ -64,6 +71,10 @@ class Date(Kind[DateCoding]):
             for value in _inputs(graph, coding, seconds):
                 yield InputGroup(value.value, [coding.column] * len(value.columns))
         yield from gap_flags(graph, codings, graph.op("IsNaN", values))
+
+
+def _plausible_days(span: Span) -> tuple[float, float]:
+    return span.coding.plausible(span.as_column())
 
 
 def _number(name: str, codings: list[NumberCoding]) -> Number:

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from deltasweep.data.columns.number import FAR, is_short_and_whole
-from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags
-from deltasweep.portable.columns.number import FARTHEST, LARGEST, NumberCoding, is_yes_or_no
+from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags, outside
+from deltasweep.portable.columns.number import FARTHEST, LARGEST, NumberCoding, is_short_and_whole, is_yes_or_no
 from deltasweep.portable.levels import TRUTH
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ class Number(Kind[NumberCoding]):
     def field(self) -> Json:
         low, high, coding = self.column.minimum, self.column.maximum, self.codings[0]
         if low is None or high is None:
-            low, high = coding.center - FAR * coding.scale, coding.center + FAR * coding.scale
+            low, high = coding.plausible(self.column)
             hint = f"Trained on values around {self._as_typed(coding.center, 3)}"
         else:
             first, last = self._as_typed(low), self._as_typed(high)
@@ -74,6 +73,12 @@ class Number(Kind[NumberCoding]):
         values = graph.side_by_side(numbers)
         is_infinite = graph.op("GreaterOrEqual", graph.op("Abs", values), LARGEST)
         return graph.op("Add", values, graph.refusing(is_infinite, "A number is infinite. Give NaN for a gap."))
+
+    @classmethod
+    def onnx_doubts(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
+        yield outside(graph, values, [each.codings[0].plausible(each.column) for each in columns])
+        has_fraction = graph.op("Less", graph.op("Floor", values), values)
+        yield graph.op("And", has_fraction, [is_short_and_whole(each.column) for each in columns])
 
     @classmethod
     def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:

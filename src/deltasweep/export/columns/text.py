@@ -58,23 +58,32 @@ class Text(Kind[TextCoding]):
 
     @classmethod
     def onnx_read(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str]) -> str:
-        """For each column: the logarithm of its number of words, then the sums of each lexicon."""
-        values = []
+        """Of each column, the logarithm of its number of words; then the weight of its known terms; then its sums."""
+        lengths, weights, sums = [], [], []
         for column, texts in zip(columns, inputs, strict=True):
             terms = _Terms(graph, texts, list(column.lexicons.values()))
-            values.append(terms.log_lengths)
-            values += [terms.sums(lexicon) for lexicon in column.lexicons.values() if len(lexicon.vectors) > 1]
-        return graph.op("Concat", *values, axis=1)
+            totals = [(terms.totals(lexicon), len(lexicon.vectors)) for lexicon in column.lexicons.values()]
+            lengths.append(terms.log_lengths)
+            weights.append(graph.op("Sum", *(graph.pick(total, [0]) for total, _ in totals)))
+            sums += [_sums(graph, total, components) for total, components in totals if components > 1]
+        return graph.op("Concat", *lengths, *weights, *sums, axis=1)
 
-    def onnx_gaps(self, graph: "Graph", values: str) -> str:
-        return graph.op("Equal", graph.pick(values, [0]), 0.0)
+    @classmethod
+    def onnx_gaps(cls, graph: "Graph", columns: Sequence[Self], values: str) -> str:
+        return graph.op("Equal", graph.pick(values, list(range(len(columns)))), 0.0)
+
+    @classmethod
+    def onnx_doubts(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
+        for n, column in enumerate(columns):
+            if any(len(lexicon.pieces) for lexicon in column.lexicons.values()):
+                has_words = graph.op("Greater", graph.pick(values, [n]), 0.0)
+                yield graph.op("And", has_words, graph.op("Equal", graph.pick(values, [len(columns) + n]), 0.0))
 
     @classmethod
     def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
-        start = 0
-        for column in columns:
-            coding, length = column.codings[encoder], start
-            start += 1
+        start = 2 * len(columns)
+        for length, column in enumerate(columns):
+            coding = column.codings[encoder]
             places = {}
             for digest, lexicon in column.lexicons.items():
                 places[digest] = range(start, start + len(lexicon.vectors) - 1)
@@ -85,6 +94,11 @@ class Text(Kind[TextCoding]):
             inputs = graph.op("Where", is_gap, 0.0, graph.op("Clip", z, -FARTHEST, FARTHEST))
             yield InputGroup(inputs, [coding.column] * len(coding.centers))
             yield from gap_flags(graph, [coding], is_gap)
+
+
+def _sums(graph: "Graph", total: str, components: int) -> str:
+    size = graph.op("Sqrt", graph.op("Max", graph.pick(total, [0]), 1.0))
+    return graph.op("Div", graph.pick(total, list(range(1, components))), size)
 
 
 def _described(lexicon: Lexicon) -> Json:
@@ -111,7 +125,7 @@ class _Terms:
         self._base = len(letters) + 1
         self._pieces = self._piece_keys()
 
-    def sums(self, lexicon: Lexicon) -> str:
+    def totals(self, lexicon: Lexicon) -> str:
         graph, op = self._graph, self._graph.op
         components, unknown = lexicon.vectors.shape
         vectors = graph.double(np.pad(lexicon.vectors.T, ((0, 1), (0, 0))))
@@ -132,9 +146,7 @@ class _Terms:
 
         total = op("Expand", 0.0, op("Concat", op("Unsqueeze", self._rows, [0]), [components], axis=0))
         total = self._add_once(total, self._places, of_words)
-        total = self._add_once(total, pairs, vectors)
-        size = op("Sqrt", op("Max", graph.pick(total, [0]), 1.0))
-        return op("Div", graph.pick(total, list(range(1, components))), size)
+        return self._add_once(total, pairs, vectors)
 
     def _add_once(self, total: str, places: str, vectors: str) -> str:
         """Adds to each row the vectors at its distinct places."""

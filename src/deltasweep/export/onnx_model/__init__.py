@@ -4,8 +4,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from deltasweep.export.columns import KINDS, columns_of
-from deltasweep.export.columns.base import InputGroup
+from deltasweep.export.onnx_model.columns import Columns
 from deltasweep.export.onnx_model.graph import ML, Graph
 from deltasweep.export.onnx_model.networks import mean_outputs
 from deltasweep.export.targets import TARGETS
@@ -19,7 +18,8 @@ def to_onnx(model: Model) -> bytes:
     names = input_names(model)
     graph = Graph(reserved=[*names, *model.output_types])
     encoders, places = distinct_encoders(model.parts)
-    encoded = _encoded(graph, model, names, len(encoders))
+    columns = Columns(graph, model, names)
+    encoded = [columns.encoded(n) for n in range(len(encoders))]
     total_weight = sum(part.weight for part in model.parts)
     target, mean = TARGETS[model.target.kind], None
     for part, place in zip(model.parts, places, strict=True):
@@ -28,14 +28,10 @@ def to_onnx(model: Model) -> bytes:
             outputs = target.decoded(graph, outputs, part.target_coding)
         weighted = graph.op("Mul", outputs, part.weight / total_weight)
         mean = weighted if mean is None else graph.op("Add", mean, weighted)
-    inputs = {each.column.name: (each, name) for each, name in zip(columns_of(model), names, strict=True)}
 
-    def gaps_in(column: str) -> str:
-        kind, name = inputs[column]
-        return kind.onnx_gaps(graph, kind.onnx_read(graph, [kind], [name]))
-
-    values = target.columns(graph, model.rule, model.target, mean, gaps_in)
-    for (name, dtype), value in zip(model.output_types.items(), values, strict=True):
+    values = [*target.columns(graph, model.rule, model.target, mean, columns), columns.doubtful()]
+    types = model.output_types | {"warning": np.dtype(bool)}
+    for (name, dtype), value in zip(types.items(), values, strict=True):
         graph.output(name, helper.np_dtype_to_tensor_dtype(dtype), value)
 
     finished = graph.finished()
@@ -51,30 +47,6 @@ def to_onnx(model: Model) -> bytes:
     )
     helper.set_model_props(whole, {f"input {each.name}": each.doc_string for each in finished.input})
     return bytes(whole.SerializeToString())
-
-
-def _encoded(graph: Graph, model: Model, names: list[str], encoders: int) -> list[str]:
-    """The networks' inputs under each encoder. The columns are read once for all of them."""
-    columns = dict(zip(names, columns_of(model), strict=True))
-    for name, column in columns.items():
-        graph.input(name, column.onnx_type, column.onnx_help)
-    groups: list[list[InputGroup]] = [[] for _ in range(encoders)]
-    for kind in KINDS.values():
-        inputs = [name for name in names if type(columns[name]) is kind]
-        if inputs:
-            its_columns = [columns[name] for name in inputs]
-            values = kind.onnx_read(graph, its_columns, inputs)
-            for encoder, found in enumerate(groups):
-                found += kind.onnx_encode(graph, its_columns, encoder, values)
-    return [_column_by_column(graph, model, found) for found in groups]
-
-
-def _column_by_column(graph: Graph, model: Model, groups: list[InputGroup]) -> str:
-    place_of = {column.name: place for place, column in enumerate(model.schema.columns)}
-    places = [place_of[column] for group in groups for column in group.columns]
-    x = graph.op("Concat", *(group.value for group in groups), axis=1)
-    x = graph.pick(x, np.argsort(places, kind="stable").tolist())
-    return graph.double(graph.cast(x, np.float32))  # rounded as `Encoder.encode` rounds
 
 
 def input_names(model: Model) -> list[str]:

@@ -1,6 +1,5 @@
 """`portable.regression` as operators."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +8,7 @@ from deltasweep.portable.regression import LARGEST_LOG, Band, TargetCoding
 from deltasweep.portable.schema import Target
 
 if TYPE_CHECKING:
+    from deltasweep.export.onnx_model.columns import Columns
     from deltasweep.export.onnx_model.graph import Graph
 
 
@@ -19,7 +19,7 @@ def decoded(graph: "Graph", outputs: str, coding: TargetCoding) -> str:
     return graph.op("Clip", values, *map(float, coding.limits))
 
 
-def columns(graph: "Graph", rule: Band, target: Target, values: str, gaps_in: Callable[[str], str]) -> list[str]:
+def columns(graph: "Graph", rule: Band, target: Target, values: str, read: "Columns") -> list[str]:
     prediction = graph.pick(values, 0)
     if not len(rule.knots):
         unknown = graph.op("Add", prediction, np.nan)
@@ -32,10 +32,12 @@ def columns(graph: "Graph", rule: Band, target: Target, values: str, gaps_in: Ca
         rising = graph.ramps(values, rule.knots[:-1], rule.knots[1:])
         steps = graph.op("Mul", rising, np.diff(graph.floats(rule.half_widths)))
         half_width = graph.op("Add", graph.op("ReduceSum", steps, [1], keepdims=0), half_width)
-    if rule.gap_factors:
-        gaps = graph.op("Concat", *map(gaps_in, rule.gap_factors), axis=1)
-        added = graph.op("MatMul", graph.double(gaps), graph.floats(rule.gap_factors.values()) ** 2 - 1)
-        half_width = graph.op("Mul", half_width, graph.op("Sqrt", graph.op("Add", added, 1.0)))
+    variance = graph.double(1.0)
+    for factors, cells in [(rule.gap_factors, read.gaps), (rule.unseen_factors, read.unseen)]:
+        if factors:
+            added = graph.op("MatMul", graph.double(cells(factors)), graph.floats(factors.values()) ** 2 - 1)
+            variance = graph.op("Add", variance, added)
+    half_width = graph.op("Mul", half_width, graph.op("Sqrt", variance))
     bounds = [graph.op("Sub", middle, half_width), graph.op("Add", middle, half_width)]
     if rule.log:
         bounds = [_exp(graph, bound) for bound in bounds]

@@ -1,9 +1,10 @@
 """What every kind of column can do inside a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -14,6 +15,14 @@ if TYPE_CHECKING:
 
 Saved = dict[str, Any]  # JSON
 Tensors = dict[str, NDArray[Any]]
+Values = Mapping[str, Any]  # by column, the array that `Coding.read` gives
+
+
+class Doubt(NamedTuple):
+    rows: NDArray[np.bool_]
+    mark: str  # for each of those rows
+    warning: str  # for all of them
+    unlike: str = ""  # the column, if their values in it are unlike any in training
 
 
 class Coder(Protocol):
@@ -35,6 +44,11 @@ class Coding(ABC):
     @abstractmethod
     def read(column: "Column", cells: pd.Series, notation: Notation) -> Any:
         """Raw cells as the column's values, which are the same for every fit."""
+
+    @classmethod
+    @abstractmethod
+    def doubts(cls, column: "Column", codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
+        """The new rows that are unlike those on which the column's codings were fitted."""
 
     @property
     @abstractmethod

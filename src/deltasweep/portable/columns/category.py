@@ -1,10 +1,10 @@
 """A column of categories: one input for each level, and one for all the rare ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from .. import UserError
 from ..cells import Notation, key_of, written
 from ..levels import PANDAS_GAPS, Levels
-from .base import Coding
+from ..wording import count, such_as
+from .base import Coding, Doubt, Values
 
 if TYPE_CHECKING:
     from ..schema import Column
@@ -32,6 +33,19 @@ class CategoryCoding(Coding):
         if len(cells) == 1 and isinstance(word := cells.array[0], str):
             return _read_word(column, word, notation).copy()
         return _read(column, cells, notation)
+
+    @classmethod
+    def doubts(cls, column: "Column", codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
+        name, has_pool = column.name, codings[0].has_pool
+        if (rows := unseen(codings, values[name])).any():
+            warning = (
+                f"{name!r} has {'rare or ' * has_pool}unseen categories in {count(int(rows.sum()), 'row')}"
+                f"{such_as(map(repr, values[name][rows].unique()), 5)}. "
+                f"They are treated as {'rare' if has_pool else 'missing'}."
+            )
+            yield Doubt(rows, f"unseen category: {name}", warning, name)
+        if column.blank_level is not None:
+            yield from _blank_as_level(column, column.spellings[column.blank_level], cells)
 
     @property
     def has_pool(self) -> bool:
@@ -61,9 +75,6 @@ class CategoryCoding(Coding):
     def together(cls, codings: Sequence["CategoryCoding"]) -> list["Categories"]:
         return [Categories(list(of_one)) for _, of_one in groupby(codings, lambda coding: coding.column)]
 
-    def unseen(self, column: pd.Series) -> pd.Series:
-        return column[column.notna() & ~column.isin(self.levels + self.rare)]
-
 
 class Categories:
     """Codings of one column side by side, so that its distinct levels are found once."""
@@ -82,6 +93,27 @@ class Categories:
         by_level = np.hstack([coding.of_levels(names) for coding in self._codings])
         by_row: NDArray[np.float32] = by_level[np.where(codes < 0, -1, used.searchsorted(codes))]
         return by_row
+
+
+def unseen(codings: Sequence[CategoryCoding], column: pd.Categorical) -> NDArray[np.bool_]:
+    """The rows whose category none of the codings knows by name."""
+    levels = column.categories.to_numpy()
+    new = set(levels)
+    for coding in codings:
+        new = new and new.difference(coding.levels, coding.rare)
+    by_row: NDArray[np.bool_] = np.array([*(level in new for level in levels), False])[column.codes]
+    return by_row
+
+
+def _blank_as_level(column: "Column", word: str, cells: pd.Series) -> Iterator[Doubt]:
+    blank = blanks(cells)
+    blank[blank] = [pd.isna(cell) or written(cell) not in column.lost_words for cell in cells.to_numpy()[blank]]
+    if blank.any():
+        warning = (
+            f"{column.name!r} is blank in {count(int(blank.sum()), 'row')}. That is read as its category {word!r}, "
+            "which pandas turns into a blank. Write a true gap as '?'."
+        )
+        yield Doubt(blank, f"blank read as {word}: {column.name}", warning)
 
 
 def _read(column: "Column", cells: pd.Series, notation: Notation) -> pd.Categorical:

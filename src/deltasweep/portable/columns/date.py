@@ -3,6 +3,7 @@
 A date's value is its seconds from the start of 1970, in UTC where the column has a time zone.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 
 from .. import UserError
 from ..cells import Distinct, Notation, written
-from ..times import DAY, HOUR, DateSpelling, Moment, fitting_orders
-from .base import Coding, Saved, Tensors
+from ..times import DAY, HOUR, DateSpelling, Moment, date_text, fitting_orders
+from ..wording import count
+from .base import Coding, Doubt, Saved, Tensors, Values
 from .number import NumberCoding, Numbers
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 Array = NDArray[np.float64]
 ELAPSED = "elapsed time"
+_FARTHEST = 3 * 365 * DAY  # beyond the training dates, or half their range if that is less
 
 
 class Cycle(NamedTuple):
@@ -86,10 +89,34 @@ class Span:
         days = days_between(self.start, self.end, features).clip(self.shortest, self.longest)
         return Numbers([self.coding]).encode(days[:, None])
 
+    def as_column(self) -> "Column":
+        from ..schema import Column  # which imports the kinds
 
-def days_between(start: str | None, end: str, features: pd.DataFrame) -> Array:
-    seconds: Array = features[end].to_numpy() - (0 if start is None else features[start].to_numpy())
+        return Column(self.coding.column, "number", (), 0, self.shortest, self.longest, self.coding.fill)
+
+
+def days_between(start: str | None, end: str, features: pd.DataFrame | Values) -> Array:
+    seconds: Array = np.asarray(features[end]) - (0 if start is None else np.asarray(features[start]))
     return seconds / DAY
+
+
+def plausible_dates(column: "Column") -> tuple[float, float]:
+    """The training range with a margin, since new rows are usually later."""
+    low, high = column.minimum, column.maximum
+    if low is None or high is None:
+        return -np.inf, np.inf
+    margin = max(DAY, min(_FARTHEST, (high - low) / 2))
+    return low - margin, high + margin
+
+
+def hour_text(hours: float) -> str:
+    return date_text(round(hours * 60) * 60 % DAY + 1)[11:16]
+
+
+def clock_text(column: "Column", seconds: float) -> str:
+    """As the column's own clock shows it."""
+    clock = seconds + (column.zone or 0.0)
+    return hour_text(clock / HOUR) if column.time_of_day else date_text(clock)
 
 
 def aspect_name(column: str, scale: str) -> str:
@@ -125,6 +152,27 @@ class DateCoding(Coding):
             ahead = column.zone if moment.zone is None else moment.zone
             seconds.append(moment.clock if column.zone is None or ahead is None else moment.clock - ahead)
         return distinct.by_row(seconds, np.nan)
+
+    @classmethod
+    def doubts(cls, column: "Column", codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
+        name, seconds = column.name, values[column.name]
+        low, high = plausible_dates(column)
+        far = (seconds < low) | (seconds > high)
+        if far.any():
+            first, last = (clock_text(column, end or 0) for end in (column.minimum, column.maximum))
+            warning = (
+                f"{name!r} is far from its training dates, which run from {first} to {last}, in "
+                f"{count(int(far.sum()), 'row')} (such as {clock_text(column, seconds[far][0])}). The model carries "
+                "no trend beyond them."
+            )
+            yield Doubt(far, f"outside the training range: {name}", warning, name)
+        for span in codings[0].spans_to_it:  # such as a discharge before the admission
+            yield from span.coding.doubts_about(span.as_column(), days_between(span.start, name, values), "both dates")
+
+    @property
+    def spans_to_it(self) -> list[Span]:
+        """Those from another of the table's dates to this one."""
+        return [span for span in self.spans[1:] if span.end == self.column]
 
     @property
     def width(self) -> int:

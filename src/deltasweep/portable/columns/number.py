@@ -1,8 +1,8 @@
 """A column of numbers: filled in, scaled, and perhaps cut into pieces."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,16 @@ from .. import UserError
 from ..cells import Distinct, Notation, plain_text
 from ..levels import TRUTH
 from ..times import duration
-from .base import Coding
+from ..wording import count
+from .base import Coding, Doubt, Values
 
 if TYPE_CHECKING:
     from ..schema import Column
 
 LARGEST = 1e307  # beyond this a number counts as infinite: the distance between two could overflow
 FARTHEST = 1e6  # standard deviations; keeps any input finite in float32
+FAR = 25  # standard deviations, for a model that does not know its training range
+_SHORT_RANGE = 12  # whole numbers that span no more than this are codes or counts, with nothing between them
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,42 @@ class NumberCoding(Coding):
             raise NotANumber(column.name, f"{cells.index.name or 'row'} {cells.index[row]}", cells.iloc[row])
         _refuse_other_units(column, distinct.units)
         return distinct.values()
+
+    @classmethod
+    def doubts(cls, column: "Column", codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
+        return codings[0].doubts_about(column, values[column.name], "its unit and decimal mark")
+
+    def doubts_about(self, column: "Column", numbers: NDArray[np.float64], to_check: str) -> Iterator[Doubt]:
+        low, high = self.plausible(column)
+        far = (numbers < low) | (numbers > high)
+        if far.any():
+            has_range = column.minimum is not None
+            where = f"from {column.minimum:g} to {column.maximum:g}" if has_range else f"around {self.center:.3g}"
+            warning = (
+                f"{column.name!r} is far from its training values, which lie {where}, in "
+                f"{count(int(far.sum()), 'row')} (such as {numbers[far][0]:g}). Check {to_check}."
+            )
+            yield Doubt(far, f"outside the training range: {column.name}", warning, column.name)
+        if is_short_and_whole(column) and (between := (numbers % 1 > 0) & ~far).any():
+            warning = (
+                f"{column.name!r} had only whole numbers in training, but has a fraction in "
+                f"{count(int(between.sum()), 'row')} (such as {numbers[between][0]:g})."
+            )
+            yield Doubt(between, f"not a whole number: {column.name}", warning)
+
+    def plausible(self, column: "Column") -> tuple[float, float]:
+        """The training range with a margin, since new rows often pass it by a little. A long tail gets a wide one."""
+        minimum, median, maximum = column.minimum, column.median, column.maximum
+        if minimum is None or median is None or maximum is None:
+            return self.center - FAR * self.scale, self.center + FAR * self.scale
+        half_range = (maximum - minimum) / 2
+        low = minimum - max(half_range, median - minimum)
+        high = maximum + max(half_range, maximum - median)
+        if minimum > 0 and minimum > median / 20:  # never near 0, so 0.45 is a 45 in another unit
+            return max(low, minimum / 5), high
+        if minimum >= 0:
+            return max(low, 0.0), high
+        return low, high
 
     @property
     def width(self) -> int:
@@ -135,6 +174,10 @@ def _refuse_other_units(column: "Column", units: dict[str, str]) -> None:
             f"Column {column.name!r} mixes {one} and {other}, as in {units[one]!r} and {units[other]!r}. "
             "Convert all of its cells to one of them."
         )
+
+
+def is_short_and_whole(column: "Column") -> bool:
+    return bool(column.whole) and (column.maximum or 0) - (column.minimum or 0) <= _SHORT_RANGE
 
 
 def is_yes_or_no(column: "Column") -> bool:

@@ -8,7 +8,7 @@ import hashlib
 import re
 import unicodedata
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 
 from .. import UserError
 from ..cells import Notation, written
-from .base import Coding, Saved, Tensors
+from ..wording import count, such_as
+from .base import Coding, Doubt, Saved, Tensors, Values
 
 if TYPE_CHECKING:
     from ..schema import Column
@@ -87,7 +88,7 @@ class Terms:
         pairs, distinct = pd.factorize(words[:-1][follows].astype(np.int64) * size + words[1:][follows])
         self.firsts, self.seconds = np.divmod(distinct, size)  # the words of each pair
         self.pair_links = _once(rows[1:][follows], pairs, len(distinct))
-        self.sums: dict[str, NDArray[np.float64]] = {}  # by the digest of each lexicon that has asked
+        self.totals: dict[str, NDArray[np.float64]] = {}  # by the digest of each lexicon that has asked
 
 
 def _numbered(lists: Iterable[list[str]]) -> tuple[pd.Index, Links]:
@@ -109,6 +110,20 @@ def _once(holders: Index, held: Index, size: int) -> Links:
 _recent_terms = lru_cache(maxsize=8)(Terms)  # the parts of a bag or a blend all ask about the same texts
 
 
+def too_long(name: str, cells: pd.Series) -> Iterator[Doubt]:
+    long = np.array([len(str(cell)) > LONGEST and len(written(cell)) > LONGEST for cell in cells.tolist()], bool)
+    if long.any():
+        cut = count(int(long.sum()), "cell")
+        warning = f"Only the first {LONGEST:,} characters of {name!r} are read, which cuts {cut} short."
+        yield Doubt(long, f"text cut short: {name}", warning)
+
+
+def _terms_of(column: pd.Series | pd.Categorical) -> tuple[Index, Terms]:
+    """Each row's place among the distinct texts, and their terms."""
+    rows, texts = pd.factorize(column)
+    return rows, _recent_terms((*texts.tolist(), ""))  # the last stands for a gap
+
+
 @dataclass(frozen=True, eq=False)
 class Lexicon:
     """The known terms: words, then pairs, then pieces."""
@@ -128,16 +143,22 @@ class Lexicon:
         pieces[pieces >= 0] += len(self.words) + len(self.pairs)
         return words, pairs, pieces
 
-    def sums(self, terms: Terms) -> NDArray[np.float64]:
-        """Shape (text, component): the sum of the vectors, over the root of the sum of the squared weights."""
-        if self.digest not in terms.sums:
+    def totals(self, terms: Terms) -> NDArray[np.float64]:
+        """Shape (component, text): the sum of the vectors. The first is 0 for a text with no known term."""
+        if self.digest not in terms.totals:
             vectors = np.pad(self.vectors, ((0, 0), (0, 1)))  # the last is for what is not known
             words, pairs, pieces = self.places(terms)
             of_words = vectors[:, words] + terms.piece_links.totals(vectors[:, pieces], len(words))
             total = terms.word_links.totals(of_words, len(terms.lengths))
             total += Links(terms.pair_links.holders, pairs[terms.pair_links.held]).totals(vectors, len(terms.lengths))
-            terms.sums[self.digest] = (total[1:] / np.sqrt(np.maximum(total[0], 1))).T
-        return terms.sums[self.digest]
+            terms.totals[self.digest] = total
+        return terms.totals[self.digest]
+
+    def sums(self, terms: Terms) -> NDArray[np.float64]:
+        """Shape (text, component): the sum of the vectors, over the root of the sum of the squared weights."""
+        total = self.totals(terms)
+        sums: NDArray[np.float64] = (total[1:] / np.sqrt(np.maximum(total[0], 1))).T
+        return sums
 
     def tensors(self) -> Tensors:
         words, pieces = (np.frombuffer("\n".join(each).encode(), np.uint8) for each in (self.words, self.pieces))
@@ -176,13 +197,26 @@ class TextCoding(Coding):
         texts = [words_of(written(cell)) or None for cell in distinct.cells.tolist()]
         return pd.Categorical(pd.array(texts, dtype="str")).take(distinct.codes, allow_fill=True)
 
+    @classmethod
+    def doubts(cls, column: "Column", codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
+        name = column.name
+        yield from too_long(name, cells)
+        rows, terms = _terms_of(values[name])
+        known = sum((coding.lexicon.totals(terms)[0] for coding in codings), np.zeros(1))
+        strange = (known[rows] == 0) & (rows >= 0)
+        if strange.any() and any(len(coding.lexicon.pieces) for coding in codings):
+            warning = (
+                f"{name!r} has no word, nor part of one, that the model knows in {count(int(strange.sum()), 'row')}"
+                f"{such_as([repr(str(cells[strange].iloc[0])[:40])])}."
+            )
+            yield Doubt(strange, f"unknown words: {name}", warning, name)
+
     @property
     def width(self) -> int:
         return len(self.centers) + self.flag_gaps
 
     def encode(self, column: pd.Series) -> NDArray[np.float64]:
-        rows, texts = pd.factorize(column)
-        terms = _recent_terms((*texts.tolist(), ""))  # the last stands for a gap
+        rows, terms = _terms_of(column)
         by_row: NDArray[np.float64] = self.standardised(self.lexicon.sums(terms), terms.lengths)[rows]
         return by_row
 
