@@ -108,7 +108,7 @@ tracking:
   experiment: deltasweep  # the MLflow experiment
   resume: null  # last, or a sweep's run id
   register: null  # NAME or NAME@alias, to put the model into the registry
-  only_if: null  # better or not_worse: move the alias only if the new model is that, against the one that has it
+  only_if: not_worse  # or better: the alias moves only to a model that is that, against the one that has it; or always
   curve_points: 100  # points of each cost curve logged as metrics; curves.csv has them all
   port: 5000  # of the local UI, for the printed links
 
