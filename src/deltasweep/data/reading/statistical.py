@@ -16,7 +16,7 @@ from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, key_of, written
 from deltasweep.portable.levels import TRUTH
 from deltasweep.portable.times import DAY
-from deltasweep.support.wording import listing, override
+from deltasweep.support.wording import listing, override, such_as
 
 _YES_OR_NO = TRUTH.keys() - {"1", "0"}
 _TRANSPORT_RECORD = 80  # bytes
@@ -122,13 +122,13 @@ def with_labels(codes: pd.Series, labels: ValueLabels, known: Collection[str] | 
 
     most_have_one = len(used) * 2 > codes.nunique() and words.count() * 2 > codes.count()
     if not most_have_one:
-        examples = listing((f"{written(code)} is {label!r}" for code, label in used.items()), 3)
+        examples = such_as(f"{label!r} for {written(code)}" for code, label in used.items())
         gaps = override("data.missing", [f"{codes.name}={written(max(used))}"])
         return codes, [
-            f"Read {codes.name!r} without its value labels, since most values have none ({examples}). "
+            f"Read {codes.name!r} without its value labels{examples}, since most values have none. "
             f"If a labelled value marks a gap, name it as in {gaps}."
         ]
     shared = [repr(label) for label, times in Counter(used.values()).items() if times > 1]
     if shared:
-        return as_labels, [f"In {codes.name!r}, the codes that share a label are read as one: {listing(shared, 3)}."]
+        return as_labels, [f"In {codes.name!r}, codes that share a label{such_as(shared)} are read as one."]
     return as_labels, []
