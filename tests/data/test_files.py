@@ -119,7 +119,7 @@ def test_value_labels_stand_for_their_codes_where_most_values_have_one(tmp_path,
     table = table_in(saved(frame))
     assert table.cells.age.tolist() == frame.age.tolist()
     assert table.cells.smokes.dropna().tolist() == ["yes", 7, "yes", "no"]
-    assert "89 is '89 or older'" in table.notices[0] and "read as one: 'yes'" in table.notices[1]
+    assert "'89 or older' for 89" in table.notices[0] and "'yes') are read as one" in table.notices[1]
 
     few_rows = saved(pd.DataFrame({"age": [89, 89, 89], "smokes": [3, 7, 8]}))
     as_trained = read_table(few_rows, DataSettings(), [], levels={"Age": [], "smokes": ["no", "yes"]})

@@ -33,7 +33,7 @@ def last_layer(part, features):
     return np.einsum("mru,mu->mr", hidden, W2[:, 0]) + b2
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_stored_model_predicts_what_it_did(version, tmp_path):
     folder = TESTS / f"model_format_{version}"
     expected = pd.read_csv(folder / "expected.csv", dtype={"code": str})

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.columns import without_rare_values
+from deltasweep.data.columns import kind_of, without_rare_values
 from deltasweep.data.columns.base import MISSING
 from deltasweep.data.columns.histograms import OTHER
 from deltasweep.portable.cells import plain_text
@@ -25,10 +25,10 @@ def with_rare_pooled(column: pd.Series, scored: NDArray[np.intp], model: Model) 
 
     `column` has a cell for every row of the dataset. Those that are not scored stand for the training rows.
     """
-    if pd.api.types.is_numeric_dtype(column):
-        return column
     features = {plain_text(each.name): each for each in without_rare_values(model).schema.columns}
     feature = features.get(plain_text(str(column.name)))
+    if pd.api.types.is_numeric_dtype(column) or (feature and not kind_of(feature).holds_words):
+        return column
     if feature and feature.spellings:
         named = set(feature.spellings.values())
     else:

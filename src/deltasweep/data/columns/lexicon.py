@@ -27,21 +27,20 @@ class Learnt(NamedTuple):
     sums: Matrix  # of the training rows. Each row's scores come from a fit that did not see its target.
     lengths: Index
     scores: int
-    fewest_rows: int
 
 
 def learn_lexicon(texts: pd.Series, rows: TrainingRows, min_count: int) -> Learnt:
     terms = Terms(texts.astype(object).fillna("").tolist())
-    lexicon, fewest_rows = _common_terms(terms, min_count)
+    lexicon = _common_terms(terms, min_count)
     weights = np.sqrt(lexicon.vectors[0])
     if not len(weights):
-        return Learnt(lexicon, np.zeros((len(texts), 0), np.float32), terms.lengths, 0, 0)
+        return Learnt(lexicon, np.zeros((len(texts), 0), np.float32), terms.lengths, 0)
     x = _tf_idf(terms, lexicon)
     coefficients, scores = _ridge_out_of_fold(x, rows)
     topics = _topics(x)
     vectors = np.vstack([lexicon.vectors, coefficients.T * weights, topics.T * weights])
     sums = np.hstack([scores, x @ topics])
-    return Learnt(replace(lexicon, vectors=vectors), sums, terms.lengths, scores.shape[1], fewest_rows)
+    return Learnt(replace(lexicon, vectors=vectors), sums, terms.lengths, scores.shape[1])
 
 
 def holdings(links: Links, holders: int, held: int) -> sparse.csr_array:
@@ -51,8 +50,8 @@ def holdings(links: Links, holders: int, held: int) -> sparse.csr_array:
     return sparse.csr_array((ones, (links.holders[known], links.held[known])), (holders, held))
 
 
-def _common_terms(terms: Terms, min_count: int) -> tuple[Lexicon, int]:
-    """Those of at least `min_count` rows, and the rows of the rarest. The rarer a term, the more it weighs."""
+def _common_terms(terms: Terms, min_count: int) -> Lexicon:
+    """Those of at least `min_count` rows. The rarer a term, the more it weighs."""
     word_rows = np.bincount(terms.word_links.held, minlength=len(terms.words))
     words = _commonest(word_rows, min_count)
     place = pd.Index(words).get_indexer(np.arange(len(terms.words)))
@@ -68,7 +67,7 @@ def _common_terms(terms: Terms, min_count: int) -> tuple[Lexicon, int]:
     weights = factors * (1 + np.log(len(terms.lengths) / counts))
     keys = firsts[pairs].astype(np.int64) * len(words) + seconds[pairs]
     squares = (weights[None] ** 2).astype(np.float32)
-    return Lexicon(terms.words[words], keys, terms.pieces[pieces], squares), int(min(counts, default=0))
+    return Lexicon(terms.words[words], keys, terms.pieces[pieces], squares)
 
 
 def _rows_with_each_piece(terms: Terms) -> Index:

@@ -69,8 +69,7 @@ class Text(Kind[TextCoding]):
         scales = np.sqrt(np.average((values - centers) ** 2, 0, weights))
         scales[scales < 1e-5] = 1
         flag = settings.flag_gaps and bool((learnt.lengths == 0).sum() >= settings.min_count)
-        about_terms = learnt.lexicon, learnt.scores, learnt.fewest_rows
-        return TextCoding(self.column.name, *about_terms, centers.tolist(), scales.tolist(), flag)
+        return TextCoding(self.column.name, learnt.lexicon, learnt.scores, centers.tolist(), scales.tolist(), flag)
 
     def own_inputs(self, coding: TextCoding, rows: TrainingRows, settings: EncodeSettings) -> NDArray[np.float64]:
         learnt = self._learnt(rows, settings)

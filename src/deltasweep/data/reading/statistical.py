@@ -16,7 +16,7 @@ from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, key_of, written
 from deltasweep.portable.levels import TRUTH
 from deltasweep.portable.times import DAY
-from deltasweep.support.wording import listing, override, such_as
+from deltasweep.support.wording import override, such_as
 
 _YES_OR_NO = TRUTH.keys() - {"1", "0"}
 _TRANSPORT_RECORD = 80  # bytes

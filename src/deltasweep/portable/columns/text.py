@@ -180,7 +180,6 @@ class TextCoding(Coding):
     column: str
     lexicon: Lexicon
     scores: int  # the first sums, which predict the target; the others are topics
-    fewest_rows: int  # that any of the lexicon's terms was in; 0 if it has none
     centers: list[float]
     scales: list[float]
     flag_gaps: bool
@@ -239,4 +238,5 @@ class TextCoding(Coding):
         pairs, vectors = tensors[f"{prefix}.pairs"], tensors[f"{prefix}.vectors"]
         lexicon = Lexicon(pd.Index(words, dtype=object), pairs, pd.Index(pieces, dtype=object), vectors)
         fields: Saved = saved | {"lexicon": lexicon}
+        fields.pop("fewest_rows", None)  # of format 3
         return cls(**fields)
