@@ -65,8 +65,9 @@ def test_every_form_of_uri_finds_the_training_rows_and_the_metrics(project, swee
         found = ask(project, Reader.model, f"runs:/{child.info.run_id}/model")
         assert (found.training_rows, found.metrics) == (rows, child.data.metrics)
 
-    (folder / "training_rows.npy").unlink()
-    assert ask(project, Reader.model, None).training_rows is None
+    with closing(sqlite3.connect(project.database)) as database, database:
+        database.execute("UPDATE params SET value = 'a_folder' WHERE key = 'model.start'")
+    assert ask(project, Reader.model, None).training_rows is None  # they lack the folder's rows
 
 
 def test_a_blend_is_no_configuration_and_resuming_deletes_it(project, sweep):
