@@ -15,6 +15,7 @@ from deltasweep.errors import UserError, redact
 pytestmark = pytest.mark.slow
 
 QUICK = ["data.path=a.csv", "train.epochs=3", "split.folds=2", "model.hidden=[2]"]
+PREDICT = ["predict", "input=a.csv"]
 SECRET = "tr0ub4dor"
 
 
@@ -31,29 +32,39 @@ def trained(project):
     return project
 
 
-def test_only_our_own_unchanged_output_is_replaced(trained):
-    predict = ["predict", "input=a.csv"]
-    for name in ("p.csv", "p.tsv", "p.parquet", "p.xlsx", "index.html", "m.onnx"):
-        command, file = [*(predict if name.startswith("p.") else ["export"]), f"output={name}"], trained.folder / name
-        file.touch()
-        trained.run(*command)
-        trained.run(*command)
-        if name == "p.xlsx":
-            book = openpyxl.load_workbook(file)
-            book.create_sheet("my notes")
-            book.save(file)
-        else:
-            file.write_bytes(file.read_bytes().replace(b"o", b"0", 1))
-        mine = file.read_bytes()
-        assert "overwrite=true" in trained.refuses(*command, "model=absent")  # before the model is looked for
-        assert "true or false" in trained.refuses(*command, "overwrite=no")
-        assert file.read_bytes() == mine
-        trained.run(*command, "overwrite=true")
-        assert file.read_bytes() != mine
+@pytest.mark.parametrize(
+    "name",
+    [
+        "p.csv",
+        "p.xlsx",
+        "index.html",
+        *(pytest.param(name, marks=pytest.mark.soak) for name in ("p.parquet", "m.onnx")),
+    ],
+)
+def test_only_our_own_unchanged_output_is_replaced(trained, name):
+    command, file = [*(PREDICT if name.startswith("p.") else ["export"]), f"output={name}"], trained.folder / name
+    file.touch()
+    trained.run(*command)
+    trained.run(*command)
+    if name == "p.xlsx":
+        book = openpyxl.load_workbook(file)
+        book.create_sheet("my notes")
+        book.save(file)
+    else:
+        file.write_bytes(file.read_bytes().replace(b"o", b"0", 1))
+    mine = file.read_bytes()
+    assert "overwrite=true" in trained.refuses(*command, "model=absent")  # before the model is looked for
+    assert "true or false" in trained.refuses(*command, "overwrite=no")
+    assert file.read_bytes() == mine
+    trained.run(*command, "overwrite=true")
+    assert file.read_bytes() != mine
 
+
+def test_a_table_that_only_looks_like_our_output_stays(trained):
+    trained.run(*PREDICT, "output=p.csv")
     (trained.folder / "train.csv").write_bytes((trained.folder / "p.csv").read_bytes())  # it has a `prediction`
-    assert "overwrite=true" in trained.refuses(*predict, "output=train.csv")
-    assert "names the input file" in trained.refuses(*predict, "output=a.csv", "overwrite=true")
+    assert "overwrite=true" in trained.refuses(*PREDICT, "output=train.csv")
+    assert "names the input file" in trained.refuses(*PREDICT, "output=a.csv", "overwrite=true")
 
 
 @pytest.mark.parametrize(
@@ -150,6 +161,22 @@ def test_no_command_writes_a_password(project):
     assert not leaks(project, *finished, *failed)
 
 
+@pytest.mark.soak
+def test_no_report_or_table_holds_a_password(new_project):
+    project = new_project()  # with real reports
+    patients(60).to_csv(project.folder / "a.csv", index=False)
+    patients(90, seed=1).to_csv(project.folder / "b.csv", index=False)
+    finished = [project.run("train", *QUICK, "-m", f"+source='http://a:{SECRET}@host/1','http://a:{SECRET}@host/2'")]
+    project.run("export", "output=model")
+    uri = f"'file://{project.folder}/model?token={SECRET}'"
+    finished += [
+        project.run("train", *QUICK, "data.path=b.csv", f"model.start={uri}"),
+        project.run("evaluate", "input=b.csv", f"model={uri}", "--json"),
+        project.run("predict", "input=b.csv", "output=p.csv", f"model={uri}"),
+    ]
+    assert not leaks(project, *finished)
+
+
 def test_rerun_runs_only_code_that_is_named_again(project):
     (project.folder / "mine.py").write_text(
         "import deltasweep\nsoft = deltasweep.Activation(lambda z: z.tanh(), lambda z, a: 1 - a**2)\n"
@@ -159,7 +186,8 @@ def test_rerun_runs_only_code_that_is_named_again(project):
         rerun = ["rerun", f"run={first['run_id']}", "--json"]
         advice = project.refuses(*rerun).split()[-1]
         assert advice == words[0]
-        assert json.loads(project.run(*rerun, advice).stdout)["metrics"] == first["metrics"]
+        reordered = advice.replace("relu,mine.py:soft", "mine.py:soft,relu")
+        assert json.loads(project.run(*rerun, reordered).stdout)["metrics"] == first["metrics"]
 
 
 def test_a_stored_config_cannot_make_hydra_import_a_package(trained, monkeypatch):

@@ -32,10 +32,9 @@ _MOST_KEYS = 4  # by which the jobs are named; those of a preset differ in more,
 def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *, is_sweep: bool) -> Jobs:
     composer = our_composer()
     # A sweep's functions are named again as they were swept, which changes nothing.
-    swept = {key: ",".join(_values_of(key, configs)) for key in _MAY_BE_OWN}
-    named = {
-        key for key, values in swept.items() if f"{key}={values}" in arguments and len(_values_of(key, configs)) > 1
-    }
+    swept = {key: _values_of(key, configs) for key in _MAY_BE_OWN}
+    typed = {key_of(argument): argument.partition("=")[2].split(",") for argument in arguments}
+    named = {key for key, values in swept.items() if len(values) > 1 and set(typed.get(key, ())) == set(values)}
     arguments = [argument for argument in arguments if key_of(argument) not in named]
     for argument in arguments:
         if composer.parse(argument).is_sweep_override() or key_of(argument) == "experiment":
@@ -55,7 +54,7 @@ def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *
 
     # Others may write to a store, so the name of a file there is no leave to run it.
     if unnamed := {key for job in jobs for key in job.settings.own_functions} - named - {*given}:
-        words = shlex.join(f"{key}={swept[key]}" for key in sorted(unnamed))
+        words = shlex.join(f"{key}={','.join(swept[key])}" for key in sorted(unnamed))
         raise UserError(
             f"That run used Python code, which runs only if you name it again. If you trust it, add {words}"
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.reading.table import HEART
+from deltasweep.errors import redact
 from deltasweep.report import classification, reason_figures, regression, survival, tables, training_figures
 from deltasweep.report.charts import Exhibit, Section, Text, rows_of
 from deltasweep.report.overview import split_notices
@@ -105,7 +106,7 @@ def how_to_reproduce(findings: WinnerFindings, jobs: Jobs, run_id: str | None) -
     elif not jobs.search and _is_a_grid(winner.sources):
         command = _grid_command(winner.sources)
     else:
-        command = f"deltasweep rerun run={run_id or 'ID'}"
+        command = " ".join([f"deltasweep rerun run={run_id or 'ID'}", *_own_functions(jobs)])
         notes.append("A blend comes from its whole sweep, which this command repeats.")
         if not run_id:
             notes.append("ID is the sweep's run in deltasweep runs. If it was not tracked, repeat the same call.")
@@ -115,11 +116,18 @@ def how_to_reproduce(findings: WinnerFindings, jobs: Jobs, run_id: str | None) -
         notes.append("The table was a DataFrame. Save it with frame.to_csv(FILE, index=False) first.")
     if jobs.time_limit:
         notes.append("Where train.time_limit cuts training short, the result depends on the machine's speed.")
-    return [Text(command, "command"), Text(" ".join([*notes, f"Data hash: {dataset.digest}"]), "note")]
+    return [Text(redact(command), "command"), Text(" ".join([*notes, f"Data hash: {dataset.digest}"]), "note")]
 
 
 def train_command(settings: Mapping[str, Any]) -> str:
     return " ".join(["deltasweep train", *(override(key, value) for key, value in settings.items())])
+
+
+def _own_functions(jobs: Jobs) -> list[str]:
+    """`rerun` runs them only if they are named again."""
+    keys = sorted({key for job in jobs.listed for key, own in job.settings.own_functions.items() if own.path})
+    values = {key: sorted({hydra_value(job.recipe()[key]) for job in jobs.listed}) for key in keys}
+    return [shlex.quote(f"{key}={','.join(values[key])}") for key in keys]
 
 
 def _choices(trials: Sequence[Trial]) -> dict[str, list[str]]:

@@ -61,7 +61,8 @@ class Job:
         if isinstance(config.get("experiment"), Mapping):
             raise UserError("A preset's file must begin with the line: # @package _global_")
         ours = {key: value for key, value in config.items() if _is_a_setting(key, value)}
-        return cls(Settings.of(ours), config, swept or {}, overrides, preset)
+        apart = {key: redact(value) if isinstance(value, str) else value for key, value in (swept or {}).items()}
+        return cls(Settings.of(ours), config, apart, overrides, preset)
 
     @property
     def extras(self) -> dict[str, Any]:
