@@ -172,6 +172,13 @@ def training_rows_in(folder: Path) -> "NDArray[np.uint64] | None":
         raise UserError(f"The model's {TRAINING_ROWS} is damaged. Restore it from a copy, or delete it.") from None
 
 
+def only_winner(uris: Sequence[str]) -> str:
+    if len(uris) > 1:
+        choices = " or ".join(f"model={uri}" for uri in uris[:5])
+        raise UserError(f"The latest sweep has a winner for each of its tables or splits. Choose one: {choices}")
+    return uris[0]
+
+
 def now() -> int:
     """As `Record.started` counts time."""
     return int(time.time() * 1000)

@@ -10,7 +10,7 @@ from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import plain_text
 from deltasweep.support.wording import listing
-from deltasweep.tracking.calls import StoredModel
+from deltasweep.tracking.calls import StoredModel, only_winner
 
 
 def choose_model(
@@ -26,13 +26,10 @@ def choose_model(
     if len(by_target) > 1:
         choices = listing([f"model={each.uri} for {target}" for target, each in by_target.items()], 5)
         raise UserError(f"Models of different targets fit the columns of {source.name}. Choose one: {choices}")
-    chosen, *tied = [each for each in fitting if each.run_id == fitting[0].run_id]
-    if tied:
-        choices = listing([f"model={each.uri}" for each in (chosen, *tied)], 5)
-        raise UserError(f"The latest sweep has a winner for each of its tables or splits. Choose one: {choices}")
-    if chosen is not latest[0]:
-        say(f"The latest model whose columns {source.name} has is {chosen.uri}, for {_target_of(chosen)}.")
-    return chosen.uri
+    uri = only_winner([each.uri for each in fitting if each.run_id == fitting[0].run_id])
+    if uri != latest[0].uri:
+        say(f"The latest model whose columns {source.name} has is {uri}, for {_target_of(fitting[0])}.")
+    return uri
 
 
 def _fitting(latest: Sequence[StoredModel], source: Path, data: Mapping[str, Any], labelled: bool) -> list[StoredModel]:

@@ -19,10 +19,10 @@ from mlflow.exceptions import MlflowException
 from numpy.typing import NDArray
 from requests import HTTPError
 
-from deltasweep.errors import UserError, cause_of
+from deltasweep.errors import cause_of
 from deltasweep.portable.captions import Captions
 from deltasweep.portable.model import Model
-from deltasweep.tracking.calls import COHORT, KIND, TRAINING_ROWS, RunFacts, StoredModel, training_rows_in
+from deltasweep.tracking.calls import COHORT, TRAINING_ROWS, RunFacts, StoredModel, training_rows_in
 from deltasweep.tracking.location import MODEL_FORMS
 from deltasweep.tracking.store.connection import Store
 from deltasweep.tracking.store.faults import despite_races, unwrapped
@@ -31,28 +31,6 @@ from deltasweep.tracking.store.faults import despite_races, unwrapped
 class Origin(NamedTuple):
     run_id: str | None
     model_id: str | None
-
-
-def latest_model_uri(store: Store, experiment: str) -> str:
-    """Of the run or sweep that finished last."""
-    found = store.client.get_experiment_by_name(experiment)
-    runs = [
-        run
-        for kind in ("run", "sweep")
-        for run in store.client.search_runs(
-            [found.experiment_id] if found else [],
-            f"attributes.status = 'FINISHED' and tags.`{KIND}` = '{kind}'",
-            max_results=1,
-            order_by=["attributes.end_time DESC"],
-        )
-    ]
-    if not runs:
-        raise UserError(f"The experiment {experiment!r} has no finished run. Train a model, or set model=URI.")
-    run = max(runs, key=lambda run: run.info.end_time)
-    if (winners := run.data.tags.get("winner_run_ids", "").split()) and "winner_run_id" not in run.data.tags:
-        choices = " or ".join(f"model=runs:/{winner}/model" for winner in winners[:5])
-        raise UserError(f"The latest sweep has a winner for each of its tables or splits. Choose one: {choices}")
-    return f"runs:/{run.info.run_id}/model"
 
 
 @contextmanager

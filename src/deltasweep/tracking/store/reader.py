@@ -33,7 +33,7 @@ from deltasweep.tracking.calls import (
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store import models
 from deltasweep.tracking.store.connection import Store
-from deltasweep.tracking.store.latest import latest_models
+from deltasweep.tracking.store.latest import latest_model_uri, latest_models
 
 # The list has the table and the metric in columns of their own.
 _NOT_LISTED = ("data.path", "evaluate.metric", "blend.members", "tracking.")
@@ -45,7 +45,7 @@ class MlflowReader(Reader):
         self._experiment = settings.experiment
 
     def model(self, uri: str | None) -> StoredModel:
-        return models.stored(self._store, uri or models.latest_model_uri(self._store, self._experiment))
+        return models.stored(self._store, uri or latest_model_uri(self._store, self._experiment))
 
     def latest_models(self) -> list[StoredModel]:
         return list(latest_models(self._store, self._experiment))
