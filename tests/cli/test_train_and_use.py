@@ -79,7 +79,7 @@ def test_the_pyfunc_gives_the_probabilities_that_the_run_was_scored_on(trained):
 
 def test_predict_keeps_rows_and_columns_and_warns_of_new_categories(trained):
     rows = PATIENTS.drop(columns="target").iloc[::-1, ::-1].assign(note="=1+1", code="007", change="-5")
-    rows["restecg"] = "normal"  # the table has a rare level there
+    rows["restecg"] = rows.restecg.replace("st-t abnormality", "normal")  # a rare level is marked too
     rows.loc[[1, 2], "cp"] = "unheard of"
     rows.loc[3, "chol"] = 233_000
     rows.insert(len(rows.columns), "change", "twice", allow_duplicates=True)
