@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from deltasweep.evaluation.comparison import SIGNIFICANT, paired_differences
-from deltasweep.evaluation.disparities import disparities
-from deltasweep.evaluation.hazards import hazard_ratio_intervals
-from deltasweep.evaluation.metrics import scores
+from deltasweep.baselines.hazards import hazard_ratio_intervals
+from deltasweep.metrics.comparison import SIGNIFICANT, paired_differences
+from deltasweep.metrics.definitions import scores
+from deltasweep.metrics.disparities import disparities
 from deltasweep.portable.classification import ClassTarget
 from deltasweep.portable.survival import TimeTarget
 from deltasweep.tasks import task_of

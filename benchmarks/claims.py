@@ -15,18 +15,18 @@ from scipy.special import expit, ndtr, softmax, stdtrit
 
 from benchmarks.censoring import hazard_ratios, time_to_event
 from benchmarks.measure import print_table
+from deltasweep.baselines.linear import Logistic
 from deltasweep.data.leaks import matches_are_copies
-from deltasweep.evaluation.bands import fit_band, observed_coverage
-from deltasweep.evaluation.calibration import calibration_curve, calibration_scores
-from deltasweep.evaluation.comparison import SIGNIFICANT, has_signal, paired_differences, paired_p_value
-from deltasweep.evaluation.decisions import decision_curve
-from deltasweep.evaluation.disparities import disparities
-from deltasweep.evaluation.effects import BINOMIAL, NORMAL, POISSON, effect_intervals
-from deltasweep.evaluation.gaps import gap_factor
-from deltasweep.evaluation.intervals import intervals
-from deltasweep.evaluation.linear import Logistic
-from deltasweep.evaluation.metrics import CLASS_METRICS, NUMBER_METRICS, fold_scores, scores
-from deltasweep.evaluation.predictions import Predictions
+from deltasweep.metrics.bands import fit_band, observed_coverage
+from deltasweep.metrics.calibration import calibration_curve, calibration_scores
+from deltasweep.metrics.comparison import SIGNIFICANT, has_signal, paired_differences, paired_p_value
+from deltasweep.metrics.decisions import decision_curve
+from deltasweep.metrics.definitions import CLASS_METRICS, NUMBER_METRICS, fold_scores, scores
+from deltasweep.metrics.disparities import disparities
+from deltasweep.metrics.intervals import intervals
+from deltasweep.metrics.predictions import Predictions
+from deltasweep.metrics.regression_intervals import BINOMIAL, NORMAL, POISSON, effect_intervals
+from deltasweep.metrics.widening import gap_factor
 from deltasweep.portable.regression import Band
 
 POPULATION = 300_000

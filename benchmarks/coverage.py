@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
-from deltasweep.evaluation.bands import fit_band
-from deltasweep.evaluation.predictions import Predictions
+from deltasweep.metrics.bands import fit_band
+from deltasweep.metrics.predictions import Predictions
 
 ERRORS = {
     "normal": lambda random, x: random.normal(size=len(x)),

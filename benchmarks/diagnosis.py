@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from benchmarks.measure import LAMBDAS, RATES, interleaved, print_table, sweep_of
+from deltasweep.candidates.baselines import baselines_on
 from deltasweep.config.library import jobs_of
 from deltasweep.data.loading import read_training_table
 from deltasweep.data.reading.table import table_of
@@ -18,7 +19,6 @@ from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.diagnosis import diagnose
 from deltasweep.study.loading import load
 from deltasweep.study.pipeline import run_study
-from deltasweep.study.rivals import baselines_on
 from deltasweep.study.splitting import split
 from deltasweep.study.training import train
 

@@ -51,11 +51,11 @@ def ours(X, y, X_test, has_classes, preset="tuned", settings=()):
     return said_by(study(X, y, has_classes, preset, settings).model, X_test, has_classes)
 
 
-def run_on(table, seed, name, contender):
+def run_on(table, seed, name, compared):
     X, X_test, y, y_test = table.split(seed)
     wall, cpu = time.perf_counter(), time.process_time()
     with warnings.catch_warnings(action="ignore"):
-        said = contender(X, y, X_test, table.has_classes)
+        said = compared(X, y, X_test, table.has_classes)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     return {
         "table": table.name,

@@ -23,11 +23,11 @@ PANELS = {2: slice(0, 2), 3: slice(3, 5), 4: slice(0, 2)}  # of the diagnostics,
 
 def from_the_report(step):
     command = re.findall(r"(?m)^deltasweep train (.*)$", LESSON)[step - 1]
-    (findings,) = run_study(read_training_table, jobs_of(shlex.split(command)), ThreadExecutor()).findings
-    print(command, f"cv_log_loss {findings.metrics['cv_log_loss']:.3f}", *findings.sentences.alarms, sep="\n  ")
+    (winner,) = run_study(read_training_table, jobs_of(shlex.split(command)), ThreadExecutor()).winners
+    print(command, f"cv_log_loss {winner.metrics['cv_log_loss']:.3f}", *winner.sentences.alarms, sep="\n  ")
     if step not in PANELS:
-        return cost_curves(findings.trials)
-    figure = diagnostics(findings.tables["diagnostics"], "")
+        return cost_curves(winner.trials)
+    figure = diagnostics(winner.tables["diagnostics"], "")
     return replace(figure, panels=figure.panels[PANELS[step]])
 
 

@@ -29,9 +29,9 @@ def interleaved(contenders, repeats):
     """Each contender's median seconds and last result. They take turns, so that drift hits all alike."""
     seconds, results = {name: [] for name in contenders}, {}
     for _ in range(repeats):
-        for name, contender in contenders.items():
+        for name, compared in contenders.items():
             start = time.perf_counter()
-            results[name] = contender()
+            results[name] = compared()
             seconds[name].append(time.perf_counter() - start)
     return {name: statistics.median(times) for name, times in seconds.items()}, results
 

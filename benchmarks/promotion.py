@@ -45,7 +45,7 @@ def moves(rows, random):
     old = train(table, {"train.refit": "all"})
     holder = Holder("old", StoredModel("old", old.model, old.model.training_rows, old.metrics, facts=old.model.facts))
     return {
-        name: _decide(train(*challenger).findings[0], holder, "m@prod", "not_worse").moved
+        name: _decide(train(*challenger).winners[0], holder, "m@prod", "not_worse").moved
         for name, challenger in challengers(table, random).items()
     }
 

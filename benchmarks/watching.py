@@ -8,8 +8,8 @@ import pandas as pd
 
 import deltasweep
 from benchmarks.measure import print_table
+from deltasweep.drift.measuring import drift_notice
 from deltasweep.portable.doubts import find_doubts
-from deltasweep.study.drift import drift_notice
 
 QUICK = {"train.optimizer": "adam", "train.lr": 0.03, "train.epochs": 60, "split.folds": 0, "threads": 1}
 START = pd.Timestamp("2022-01-01")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from deltasweep.api.training import train
     from deltasweep.api.using import drift, evaluate, load
     from deltasweep.errors import UserError
-    from deltasweep.evaluation.own_metric import Metric
+    from deltasweep.metrics.own import Metric
     from deltasweep.network.activations import Activation
     from deltasweep.network.costs import Cost
     from deltasweep.network.module import Network
@@ -41,7 +41,7 @@ __all__ = [
 _HOMES = {
     "Activation": "network.activations",
     "Cost": "network.costs",
-    "Metric": "evaluation.own_metric",
+    "Metric": "metrics.own",
     "Network": "network.module",
     "NetworkClassifier": "api.network_estimators",
     "NetworkRegressor": "api.network_estimators",

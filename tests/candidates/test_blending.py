@@ -35,7 +35,7 @@ def test_a_bag_is_the_mean_of_the_folds_networks_each_with_its_own_encoding():
 def test_a_prior_gives_every_configuration_a_share():
     settings = {"evaluate.blend": True, "evaluate.blend_prior": 242, "train.epochs": 20}
     result = deltasweep.train(settings=settings, sweep={"train.lr": [1e-6, 1]}, track=False)
-    (blend,) = result.findings[0].ranking.blends
+    (blend,) = result.winners[0].ranking.blends
     assert list(blend.ingredients.values()) == pytest.approx([0.75, 0.25])  # the table has 242 training rows
 
 
@@ -52,7 +52,7 @@ def test_with_a_prior_a_blend_need_only_beat_what_the_other_folds_pick(metric, s
     settings = {"evaluate.blend": True, "evaluate.blend_prior": prior, "evaluate.metric": f"cv_{metric}"}
     sweep = {"seed": [1, 2, 3], "train.lr": [1, 2]}
     result = deltasweep.train(patients(80, seed), settings=settings | {"train.epochs": 20}, sweep=sweep, track=False)
-    ranking, sign = result.findings[0].ranking, 1 if metric == "log_loss" else -1
+    ranking, sign = result.winners[0].ranking, 1 if metric == "log_loss" else -1
     losses = sign * pd.DataFrame([trial.outcome.fold_scores[metric] for trial in ranking.trials])
     fair = np.mean([losses[fold][losses.drop(columns=fold).mean(axis=1).idxmin()] for fold in losses])
     blend = sign * ranking.blends[0].outcome.metrics[f"cv_{metric}"]
@@ -85,7 +85,7 @@ def test_at_the_time_limit_the_best_model_so_far_is_delivered():
     result = study_of(jobs)
     assert (
         result.leaderboard.epoch.tolist() == [1]
-        and len(result.model.predict(pd.DataFrame(result.findings[0].data.features))) == 242
+        and len(result.model.predict(pd.DataFrame(result.winners[0].data.features))) == 242
     )
 
 

@@ -111,7 +111,7 @@ def test_random_words_and_unique_ids_gain_nothing():
     result = deltasweep.train(table, settings=settings, track=False)
     assert abs(result.metrics["cv_roc_auc"] - 0.5) < 0.08  # three standard errors
     assert np.log(2) - 0.01 < result.metrics["cv_log_loss"] < np.log(2) + 0.06
-    assert not [notice for notice in result.findings[0].data.notices if "leak" in notice]
+    assert not [notice for notice in result.winners[0].data.notices if "leak" in notice]
 
 
 def test_a_training_row_is_scored_as_by_a_ridge_fit_that_never_saw_it(monkeypatch):

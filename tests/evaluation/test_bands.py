@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 from benchmarks import coverage
-from deltasweep.evaluation.bands import fit_band, observed_coverage
-from deltasweep.evaluation.predictions import Predictions
+from deltasweep.metrics.bands import fit_band, observed_coverage
+from deltasweep.metrics.predictions import Predictions
 
 
 def with_residuals(residuals):

@@ -6,8 +6,8 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, r2_score
 
-from deltasweep.evaluation.linear import Logistic
-from deltasweep.evaluation.sampling import Lesson
+from deltasweep.baselines.linear import Logistic
+from deltasweep.baselines.sampling import BaselineFold
 from deltasweep.portable.classification import ClassTarget
 from deltasweep.portable.regression import NumberTarget
 from deltasweep.tasks import task_of
@@ -19,7 +19,7 @@ def predict(name, x, y, x_new, classes=2, weights=None, groups=None):
     groups = np.arange(len(y)) if groups is None else groups
     weights = np.ones(len(y)) if weights is None else weights
     target = (ClassTarget if classes else NumberTarget)("y", list("abcd"[:classes]), {}, [])
-    lesson = Lesson(x.astype(np.float32), y, weights, groups, x_new.astype(np.float32), 0)
+    lesson = BaselineFold(x.astype(np.float32), y, weights, groups, x_new.astype(np.float32), 0)
     return task_of(target).all_baselines[name].predict(lesson)
 
 

@@ -6,8 +6,8 @@ from scipy.special import expit
 from scipy.stats import ttest_1samp
 from sklearn.metrics import log_loss
 
-from deltasweep.evaluation import blend
-from deltasweep.evaluation.predictions import LOG_LOSS, SQUARED_ERROR, Predictions
+from deltasweep.candidates import selection as blend
+from deltasweep.metrics.predictions import LOG_LOSS, SQUARED_ERROR, Predictions
 
 
 def scored(outputs, truth, weights):

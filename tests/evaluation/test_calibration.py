@@ -10,8 +10,8 @@ from scipy import stats
 from scipy.special import expit, logit, softmax
 
 from benchmarks import coverage
-from deltasweep.evaluation.calibration import calibration_curve, calibration_scores, fit_calibration
-from deltasweep.evaluation.predictions import Predictions
+from deltasweep.metrics.calibration import calibration_curve, calibration_scores, fit_calibration
+from deltasweep.metrics.predictions import Predictions
 
 
 def overconfident(rows=300, seed=0):

@@ -8,11 +8,11 @@ from scipy import stats
 from scipy.special import expit
 
 from benchmarks import claims, coverage
-from deltasweep.evaluation.calibration import calibration_scores
-from deltasweep.evaluation.comparison import paired_differences
-from deltasweep.evaluation.disparities import disparities, p_of_equal_scores
-from deltasweep.evaluation.effects import BINOMIAL
-from deltasweep.evaluation.predictions import Predictions
+from deltasweep.metrics.calibration import calibration_scores
+from deltasweep.metrics.comparison import paired_differences
+from deltasweep.metrics.disparities import disparities, p_of_equal_scores
+from deltasweep.metrics.predictions import Predictions
+from deltasweep.metrics.regression_intervals import BINOMIAL
 
 
 def two(truth, p):

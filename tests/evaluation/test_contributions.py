@@ -6,7 +6,7 @@ import pytest
 import shap
 
 import deltasweep
-from deltasweep.evaluation.contributions import Explainer
+from deltasweep.explain.contributions import Explainer
 
 pytestmark = pytest.mark.slow
 

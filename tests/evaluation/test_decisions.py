@@ -9,8 +9,8 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from benchmarks import coverage
-from deltasweep.evaluation.decisions import decision_curve, threshold_table
-from deltasweep.evaluation.subgroups import levels_of
+from deltasweep.metrics.decisions import decision_curve, threshold_table
+from deltasweep.metrics.subgroups import levels_of
 
 PREDICTIONS = coverage.two(0.3, 1.5)(np.random.default_rng(0), 120)
 TRUTH, POSITIVE = PREDICTIONS.truth, PREDICTIONS.outputs[:, 1]

@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 
 from benchmarks import claims, coverage
-from deltasweep.evaluation.intervals import intervals
-from deltasweep.evaluation.metrics import CLASS_METRICS, METRICS, NUMBER_METRICS, scores
-from deltasweep.evaluation.predictions import Predictions
+from deltasweep.metrics.definitions import CLASS_METRICS, METRICS, NUMBER_METRICS, scores
+from deltasweep.metrics.intervals import intervals
+from deltasweep.metrics.predictions import Predictions
 
 
 def sample(rows=61, share=0.45, signal=1.8, seed=0):

@@ -6,10 +6,10 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import metrics as sk
 
-from deltasweep.evaluation.comparison import paired_p_value
-from deltasweep.evaluation.decisions import choose_threshold
-from deltasweep.evaluation.metrics import CLASS_METRICS, METRICS, NUMBER_METRICS, fold_scores, scores, why_undefined
-from deltasweep.evaluation.predictions import LOG_LOSS, Predictions
+from deltasweep.metrics.comparison import paired_p_value
+from deltasweep.metrics.decisions import choose_threshold
+from deltasweep.metrics.definitions import CLASS_METRICS, METRICS, NUMBER_METRICS, fold_scores, scores, why_undefined
+from deltasweep.metrics.predictions import LOG_LOSS, Predictions
 
 
 def binary(truth, positive, **options):

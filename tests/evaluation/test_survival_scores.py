@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deltasweep.evaluation.comparison import paired_differences
-from deltasweep.evaluation.intervals import influences_of
-from deltasweep.evaluation.metrics import scores
-from deltasweep.evaluation.survival import c_index
-from deltasweep.evaluation.terms import PaddedFolds
+from deltasweep.metrics.comparison import paired_differences
+from deltasweep.metrics.definitions import scores
+from deltasweep.metrics.intervals import influences_of
+from deltasweep.metrics.survival import c_index
+from deltasweep.metrics.terms import PaddedFolds
 from deltasweep.portable.classification import ClassTarget
 from deltasweep.portable.survival import TimeTarget
 from deltasweep.tasks import task_of

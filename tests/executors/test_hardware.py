@@ -47,7 +47,7 @@ def test_a_cluster_shows_its_curves_and_gives_the_local_blend_of_a_number(tmp_pa
             client.run(exec, "import deltasweep.training.loop as loop; loop.CURVE_SECONDS = 0", {})
         there = deltasweep.train(table, settings=settings | {"cluster.address": address}, **options)
     assert there.metrics == pytest.approx(deltasweep.train(table, settings=settings, **options).metrics, abs=1e-5)
-    final = {trial.key: trial.outcome.val_cost for trial in there.findings[0].trials}
+    final = {trial.key: trial.outcome.val_cost for trial in there.winners[0].trials}
     assert {trial.key: list(curves["val_cost"]) for trial, curves in shown.items()} == {
         key: curve[:-1] for key, curve in final.items()
     }

@@ -127,7 +127,7 @@ def scenario():
         workers_left = [worker["name"] for worker in client.scheduler_info()["workers"].values()]
         received.append(sent_to("b"))
 
-    data, settings = there.findings[0].data, there.findings[0].winner.settings
+    data, settings = there.winners[0].data, there.winners[0].candidate.settings
     scores = ["name", "cv_log_loss", "cv_roc_auc", "train_log_loss"]
     found = {
         "there": there.leaderboard[scores].to_dict("records"),

@@ -99,7 +99,7 @@ def test_a_single_run_stores_its_figures_and_every_table_of_its_page(single):
 
 def test_the_curves_and_counts_equal_scikit_learns_with_weights():
     table = patients(200).assign(share=np.random.default_rng(1).uniform(0.2, 3, 200))
-    shown = train(table, data__weight="share").findings[0].shown
+    shown = train(table, data__weight="share").winners[0].shown
     truth, probability = shown.predictions.truth, shown.predictions.outputs[:, 1]
     weights = table["share"].to_numpy()[shown.rows]
 
@@ -157,7 +157,7 @@ def test_a_number_has_its_own_figures(drawn):
     coverage = table_in(files, "interval_coverage")
     assert coverage["coverage"][0] == pytest.approx(inside.mean())
     assert coverage["coverage"][1:] @ coverage["rows"][1:] == pytest.approx(inside.sum())
-    cloud = regression.residuals(result.findings[0].shown, {}).panels[0].marks[-1]
+    cloud = regression.residuals(result.winners[0].shown, {}).panels[0].marks[-1]
     assert sorted(cloud.y) == pytest.approx(sorted(test["label"] - test["prediction"]), abs=1e-15)
 
 
@@ -178,7 +178,7 @@ def test_a_sweep_shades_the_best_darkest_and_marks_what_diverged(drawn, metric, 
 
 def test_each_cost_function_has_its_own_axis_and_stopped_curves_are_marked():
     sweep = {"model.cost": ["cross_entropy", "squared_error"], "train.lr": [0.001, 0.01, 0.1, 1]}
-    singles = train(patients(), sweep=sweep, search__prune=True, train__bag=True).findings[0].trials
+    singles = train(patients(), sweep=sweep, search__prune=True, train__bag=True).winners[0].trials
     figure = training_figures.cost_curves(singles)
     for chart in figure.panels:
         starts = {mark.y[0] for mark in chart.legend if "epoch" not in mark.label}
@@ -199,21 +199,21 @@ def test_a_blend_lists_its_members_and_its_command_gives_it_again(drawn, write):
     table = patients(200)
     sweep = {"model.hidden": [[], [4]], "model.activation": ["relu", "tanh"]}
     result = train(table, sweep=sweep, evaluate__blend=True, evaluate__blend_prior=100)
-    (findings,) = result.findings
-    findings.ranked.sort(key=lambda candidate: candidate.name != "blend")  # as if the blend had won
+    (winner,) = result.winners
+    winner.ranked.sort(key=lambda candidate: candidate.name != "blend")  # as if the blend had won
     files = make_report(result)
     weights = table_in(files, "blend").set_index("configuration")["weight"].to_dict()
-    assert weights == pytest.approx({trial.name: weight for trial, weight in findings.winner.ingredients.items()})
+    assert weights == pytest.approx({trial.name: weight for trial, weight in winner.candidate.ingredients.items()})
     assert len(drawn["cost_curves"].panels) == 2
 
-    command, note = how_to_reproduce(findings, result.ranking.jobs, None)
+    command, note = how_to_reproduce(winner, result.ranking.jobs, None)
     assert "DataFrame" in note.text
     again = run_again(command.text.replace("FILE", str(write(table.to_csv(index=False)))))
-    blend = again.findings[0].ranking.blends[0].outcome.model
-    pd.testing.assert_frame_equal(blend.predict(table), findings.winner.outcome.model.predict(table), atol=1e-6)
+    blend = again.winners[0].ranking.blends[0].outcome.model
+    pd.testing.assert_frame_equal(blend.predict(table), winner.candidate.outcome.model.predict(table), atol=1e-6)
 
-    findings.winner.sources.pop()  # what is left is no grid, so only its stored run can repeat it
-    assert how_to_reproduce(findings, result.ranking.jobs, "abc")[0].text.startswith("deltasweep rerun run=abc")
+    winner.candidate.sources.pop()  # what is left is no grid, so only its stored run can repeat it
+    assert how_to_reproduce(winner, result.ranking.jobs, "abc")[0].text.startswith("deltasweep rerun run=abc")
 
 
 @pytest.mark.parametrize("weights", ["{0:1,1:2.5}", "[['>50K',3]]"])
@@ -287,7 +287,7 @@ def test_only_the_bundled_table_gets_its_captions(tmp_path):
 def test_columns_that_were_left_out_bury_no_warning():
     constants = {f"c{n}": 1 for n in range(8)}
     table = patients().assign(**constants, discharged=lambda rows: rows.target)
-    first, *_, last = overview.of_findings(train(table).findings[0]).cautions
+    first, *_, last = overview.of_winner(train(table).winners[0]).cautions
     assert first.startswith("Possible leak: 'discharged'") and "does not use 'c0'" in last and "3 more" in last
 
 

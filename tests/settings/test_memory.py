@@ -30,9 +30,9 @@ def memory(field):
 
 
 def study_with_importance(config):
-    (findings,) = study_of([Job.of(config | {"device": "cpu"})]).findings
-    assert findings.shown.importance
-    return findings.winner
+    (winner,) = study_of([Job.of(config | {"device": "cpu"})]).winners
+    assert winner.shown.importance
+    return winner.candidate
 
 
 def measure(config):

@@ -12,8 +12,8 @@ from sklearn import metrics as sk
 from support import ROOT, Project, patients
 
 import deltasweep
-from deltasweep.study.contenders import Contender
-from deltasweep.study.pairing import pair_on_rows
+from deltasweep.compare.comparison import pair_on_rows
+from deltasweep.compare.models import ComparedModel
 from deltasweep.tracking.promotion import _on_the_test_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
@@ -92,9 +92,9 @@ def test_a_model_whose_training_rows_are_unknown_is_not_scored_on_the_training_t
     assert deltasweep.compare(bare, good.model, TABLE).rows == 0
     assert "training rows of model a are not known" in deltasweep.compare(bare, good.model, NEW).verdict
 
-    test = good.findings[0].test
-    new = Contender("new", good.model, good.model.training_rows)
-    assert pair_on_rows(new, Contender("old", bare), test.dataset, test.rows).rows == 0
+    test = good.winners[0].test
+    new = ComparedModel("new", good.model, good.model.training_rows)
+    assert pair_on_rows(new, ComparedModel("old", bare), test.dataset, test.rows).rows == 0
     assert pair_on_rows(new, replace(new, name="old"), test.dataset, test.rows).rows == 60
 
 
@@ -143,7 +143,7 @@ def test_a_model_of_the_time_to_an_event_faces_the_holder_on_a_test_file(tmp_pat
     rows = ROWS.assign(days=np.random.default_rng(0).exponential(100, len(ROWS)))
     rows[300:].to_csv(tmp_path / "new.csv", index=False)
     result = train(rows[:300], "days", data__event="target", split__test_path=str(tmp_path / "new.csv"))
-    (findings,) = result.findings
-    found = _on_the_test_rows(findings, findings.test, Contender("holder", result.model, findings.training_rows))
+    (winner,) = result.winners
+    found = _on_the_test_rows(winner, winner.test, ComparedModel("holder", result.model, winner.training_rows))
     assert found.rows == 200
     assert found.metrics["a_log_loss"] == pytest.approx(result.metrics["test_log_loss"])

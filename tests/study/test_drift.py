@@ -13,7 +13,7 @@ from support import ROOT, Project, patients
 
 import deltasweep
 from deltasweep.data.columns.histograms import histogram_of
-from deltasweep.evaluation.shifts import chance_of_shares
+from deltasweep.drift.shifts import chance_of_shares
 
 QUICK = {"train.epochs": 60, "train.optimizer": "adam", "train.lr": 0.05, "model.hidden": [], "split.folds": 0}
 

@@ -93,7 +93,7 @@ def test_a_second_file_is_only_tested_on(tmp_path):
 
     other[1:].to_csv(tmp_path / "other.csv", index=False)
     changed = train(frame, {"split.test_path": tmp_path / "other.csv"})
-    assert changed.findings[0].data.dataset.digest != result.findings[0].data.dataset.digest
+    assert changed.winners[0].data.dataset.digest != result.winners[0].data.dataset.digest
 
 
 @pytest.mark.parametrize(
@@ -129,10 +129,10 @@ def test_the_refit_is_the_model_of_all_rows_with_the_chosen_epoch_and_the_same_r
 def test_the_refit_of_a_blend_of_bags_keeps_the_weights():
     bag = {"train.bag": True, "split.folds": 3}
     result = train(settings=bag | {"evaluate.blend": True, "evaluate.blend_prior": 99}, sweep={"train.lr": [1, 2]})
-    (findings,) = result.findings
-    (blend,) = findings.ranking.blends
-    findings.ranked.sort(key=lambda candidate: candidate is not blend)  # as if the blend had won
-    parts = with_refit(findings, ThreadExecutor()).model.parts
+    (winner,) = result.winners
+    (blend,) = winner.ranking.blends
+    winner.ranked.sort(key=lambda candidate: candidate is not blend)  # as if the blend had won
+    parts = with_refit(winner, ThreadExecutor()).model.parts
     assert [part.weight for part in parts] == [part.weight for part in blend.outcome.model.parts]
 
     alone = train(settings=bag | {"split.test_size": 0, **blend.lead.swept})
@@ -145,9 +145,9 @@ def test_the_learning_curve_says_whether_more_rows_would_help(rows, columns, ans
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(rows, columns))).add_prefix("x")
     table["target"] = table.sum(axis=1) + random.normal(size=rows)
-    (findings,) = train(table, {"evaluate.learning_curve": True, "model.hidden": [], "train.lr": 0.2}).findings
-    curve = findings.learning_curve
+    (winner,) = train(table, {"evaluate.learning_curve": True, "model.hidden": [], "train.lr": 0.2}).winners
+    curve = winner.learning_curve
     assert curve.rows.tolist() == pytest.approx([rows * 0.64 * share for share in (1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)])
-    assert curve.validation.iloc[-1] == findings.metrics["cv_rmse"]
-    assert curve.train.iloc[-1] == pytest.approx(findings.metrics["train_rmse"])
-    assert answer in " ".join(findings.sentences.all())
+    assert curve.validation.iloc[-1] == winner.metrics["cv_rmse"]
+    assert curve.train.iloc[-1] == pytest.approx(winner.metrics["train_rmse"])
+    assert answer in " ".join(winner.sentences.all())

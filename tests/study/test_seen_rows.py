@@ -56,7 +56,7 @@ def test_by_uri_by_folder_and_in_a_chain_of_starts(project, new_project, no_repo
         both = pd.concat([TABLE, more], ignore_index=True)
         third = deltasweep.train(both, settings=QUICK | {"model.start": "second", "split.seed": 3}, track=False)
     never_trained_on = [*tested.index, *(100 + more.index[second.predictions.split == "test"])]
-    assert third.findings[0].test.rows.tolist() == never_trained_on and "cv_log_loss" not in third.metrics
+    assert third.winners[0].test.rows.tolist() == never_trained_on and "cv_log_loss" not in third.metrics
 
     # Without its fingerprints, as from an earlier release, only its own store can tell.
     (sent / "training_rows.npy").write_bytes(b"")

@@ -108,7 +108,7 @@ def test_the_verdict_says_when_another_configuration_is_scored_on_fewer_folds():
     result = train(
         table, {"data.task": "auto", "train.epochs": 120, "split.folds": 5, "evaluate.metric": "cv_recall"}, sweep=sweep
     )
-    outcomes = [trial.outcome for trial in result.findings[0].trials]
+    outcomes = [trial.outcome for trial in result.winners[0].trials]
     short = [each for each in outcomes if 0 < np.isnan(each.fold_scores["precision"]).sum() < 5]
     assert short and all(each.metrics["cv_precision_folds"] < 5 for each in short)
     assert re.search(rf"{len(short)} other configurations?, the folds without a score are left out", result.verdict)

@@ -19,10 +19,10 @@ BOTH = pd.concat([OLD, NEW], ignore_index=True)
 
 
 @shapes_unchecked()
-def findings(frame, start=None, **sections):
+def winner(frame, start=None, **sections):
     config = {"split": {"folds": 2}} | sections | {"train": {"epochs": 10} | sections.get("train", {})}
     jobs = Jobs([Job.of(config)])
-    return run_study(lambda data: table_of(frame, data), jobs, ThreadExecutor(), start=start).findings[0]
+    return run_study(lambda data: table_of(frame, data), jobs, ThreadExecutor(), start=start).winners[0]
 
 
 def start_from(found):
@@ -31,12 +31,12 @@ def start_from(found):
 
 @pytest.fixture(scope="module")
 def first():
-    return findings(OLD, model={"hidden": [5], "activation": "gelu", "ensemble": 2}, encode={"bins": 3})
+    return winner(OLD, model={"hidden": [5], "activation": "gelu", "ensemble": 2}, encode={"bins": 3})
 
 
 def test_on_the_same_rows_it_equals_one_longer_run(first):
-    more = findings(OLD, start_from(first), seed=7)
-    longer = findings(
+    more = winner(OLD, start_from(first), seed=7)
+    longer = winner(
         OLD, model={"hidden": [5], "activation": "gelu", "ensemble": 2}, encode={"bins": 3}, train={"epochs": 20}
     )
     pd.testing.assert_frame_equal(more.model.predict(NEW), longer.model.predict(NEW), atol=1e-5)
@@ -47,25 +47,25 @@ def test_on_the_same_rows_it_equals_one_longer_run(first):
 @pytest.mark.parametrize("split", [{}, {"time": "day"}])
 def test_no_row_that_the_first_model_trained_on_is_scored(first, split):
     shuffled = BOTH.sample(frac=1, random_state=0).assign(day=range(len(BOTH)))
-    more = findings(shuffled, start_from(first), split={"folds": 2} | split, train={"refit": "all", "lr": 1e-9})
+    more = winner(shuffled, start_from(first), split={"folds": 2} | split, train={"refit": "all", "lr": 1e-9})
     scored = shuffled.index[[*more.test.rows, *more.out_of_fold.rows]]
     assert len(scored) > 60 and not set(scored) & set(first.data.split.train)
     pd.testing.assert_frame_equal(more.model.predict(NEW), first.model.predict(NEW), atol=1e-5)  # also the refit
 
 
 def test_the_next_model_remembers_the_rows_of_both(first):
-    second = findings(NEW, start_from(first))
-    assert start_from(second).knows(findings(BOTH, start_from(first)).data.dataset).sum() == 160
+    second = winner(NEW, start_from(first))
+    assert start_from(second).knows(winner(BOTH, start_from(first)).data.dataset).sum() == 160
 
 
 def test_a_model_that_does_not_say_what_it_trained_on_gives_no_scores_and_nor_do_its_heirs(first):
     unknown = Start("folder", first.model, None)
-    heir = findings(BOTH, unknown)
+    heir = winner(BOTH, unknown)
     assert not [name for name in heir.metrics if name.startswith(("cv_", "test_"))]
     assert "does not say which rows it trained on, so none is scored" in heir.data.notices[-1]
     assert heir.training_rows is None
     with pytest.raises(UserError, match="does not say which rows it trained on"):
-        findings(BOTH, unknown, train={"patience": 3})
+        winner(BOTH, unknown, train={"patience": 3})
 
 
 @pytest.mark.parametrize(
@@ -73,8 +73,8 @@ def test_a_model_that_does_not_say_what_it_trained_on_gives_no_scores_and_nor_do
     [({"transform": "log"}, {}), ({}, {"cost": "poisson"}), ({"event": "target", "positive": ["yes"]}, {})],
 )
 def test_each_task_keeps_the_coding_of_its_target(data, model):
-    before = findings(OLD, data={"target": "weight"} | data, model=model)
-    after = findings(NEW.assign(weight=NEW.weight * 1.2), start_from(before), train={"lr": 1e-9})
+    before = winner(OLD, data={"target": "weight"} | data, model=model)
+    after = winner(NEW.assign(weight=NEW.weight * 1.2), start_from(before), train={"lr": 1e-9})
     np.testing.assert_allclose(*(each.model.predict(OLD).prediction for each in (before, after)), rtol=2e-3)
 
 
@@ -91,14 +91,14 @@ def test_each_task_keeps_the_coding_of_its_target(data, model):
 )
 def test_what_does_not_fit_is_refused_with_the_reason(first, frame, sections, reason):
     with pytest.raises(UserError, match=f"cannot go on from model.start=first.*{reason}"):
-        findings(frame, start_from(first), **sections)
+        winner(frame, start_from(first), **sections)
 
 
 def test_a_bag_is_refused_and_an_own_activation_must_be_named_again():
     with pytest.raises(UserError, match="a bag or a blend of 2"):
-        findings(NEW, start_from(findings(OLD, train={"bag": True})))
-    start = start_from(findings(OLD, model={"activation": "own_functions:mish"}))
+        winner(NEW, start_from(winner(OLD, train={"bag": True})))
+    start = start_from(winner(OLD, model={"activation": "own_functions:mish"}))
     for activation in ("sigmoid", own_functions.wave):
         with pytest.raises(UserError, match="your own activation, own_functions:mish"):
-            findings(NEW, start, model={"activation": activation})
-    assert findings(NEW, start, model={"activation": own_functions.mish}).metrics["test_roc_auc"] > 0.7
+            winner(NEW, start, model={"activation": activation})
+    assert winner(NEW, start, model={"activation": own_functions.mish}).metrics["test_roc_auc"] > 0.7

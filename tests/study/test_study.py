@@ -30,7 +30,7 @@ def grid(rates=(0.03, 0.3), lambdas=(0, 3), **config):
 
 
 def findings_of(jobs):
-    return study_of(jobs).findings
+    return study_of(jobs).winners
 
 
 def test_the_default_run_scores_as_expected():
@@ -101,7 +101,7 @@ def test_the_test_rows_change_neither_the_winner_nor_its_weights(write):
     table.loc[test, "chol"] *= 10
     write(table.to_csv(index=False))
     spoilt = study_of(grid(**config))
-    assert spoilt.findings[0].winner.job.name == honest.findings[0].winner.job.name
+    assert spoilt.winners[0].candidate.job.name == honest.winners[0].candidate.job.name
     assert spoilt.model.files() == honest.model.files()
     assert spoilt.metrics["cv_log_loss"] == honest.metrics["cv_log_loss"]
     assert spoilt.metrics["test_accuracy"] < 0.7 < honest.metrics["test_accuracy"]

@@ -18,7 +18,7 @@ def train(frame=None, sweep=None, **settings):
 
 
 def sentences(result):
-    return result.findings[0].sentences.all()
+    return result.winners[0].sentences.all()
 
 
 def normal(rows, columns, seed=0):
@@ -56,9 +56,9 @@ def test_it_gives_the_size_of_a_gap_and_then_says_better_or_worse(epochs, patter
     )
     ours, theirs = result.metrics["cv_log_loss"], result.metrics["baseline_logistic_cv_log_loss"]
     said = f"{abs(ours / theirs - 1):.0%} {words[0]} logistic regression ({theirs:.3f}; clearly {words[1]}"
-    assert said in result.findings[0].sentences.compared[0]
+    assert said in result.winners[0].sentences.compared[0]
     if pattern == "xor":
-        importance = result.findings[0].shown.importance
+        importance = result.winners[0].shown.importance
         assert importance[-1][0] == "x2" and importance[1][1] > 0.5
 
 

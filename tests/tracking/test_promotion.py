@@ -12,7 +12,7 @@ from support import patients
 
 import deltasweep
 from deltasweep import Notice, UserError
-from deltasweep.evaluation.comparison import StoredScore, unpaired_p_value
+from deltasweep.metrics.comparison import StoredScore, unpaired_p_value
 from deltasweep.tracking.calls import Holder, StoredModel
 from deltasweep.tracking.promotion import _decide
 
@@ -86,7 +86,7 @@ def trained(table=None, target=None, sweep=None, **settings):
 
 def decided(new, old, only_if="not_worse"):
     stored = StoredModel("old", old.model, old.model.training_rows, old.metrics, facts=old.model.facts)
-    return _decide(new.findings[0], Holder("old", stored), "m@prod", only_if)
+    return _decide(new.winners[0], Holder("old", stored), "m@prod", only_if)
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +108,7 @@ def test_an_equal_model_takes_the_alias(heart, settings):
 @pytest.mark.parametrize("settings", USUAL)
 def test_a_dead_network_does_not_take_the_alias_from_a_sound_one(heart, settings):
     dead = trained(model__activation="relu", train__optimizer="adam", train__lr=3, **settings)
-    assert "dead units" in dead.verdict or not dead.findings[0].out_of_fold  # a diagnosis needs the baselines
+    assert "dead units" in dead.verdict or not dead.winners[0].out_of_fold  # a diagnosis needs the baselines
     assert [decided(dead, old).moved for old in heart] == [False, False]
     assert decided(heart[0], dead).moved and decided(dead, heart[0], "always").moved
 

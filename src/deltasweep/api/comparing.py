@@ -9,13 +9,13 @@ import pandas as pd
 from deltasweep.api.arguments import plain, sections_of
 from deltasweep.api.model import TrainedModel, warn_of
 from deltasweep.api.result import Comparison, Result
+from deltasweep.compare import comparison
+from deltasweep.compare.models import ComparedModel
 from deltasweep.errors import UserError
 from deltasweep.portable.model import Model
 from deltasweep.settings import SplitSettings, TrackingSettings
-from deltasweep.study import pairing
-from deltasweep.study.contenders import Contender
 from deltasweep.tracking.background import find_runs
-from deltasweep.tracking.contenders import held_out_by, settings_in, stored_contender
+from deltasweep.tracking.compared import held_out_by, settings_in, stored_for_comparison
 
 Side = Model | Result | str | Path
 
@@ -37,20 +37,22 @@ def compare(
     sides = {"model a": model_a, "model b": model_b}
     names = {name: str(plain(side)) for name, side in sides.items() if isinstance(side, str | Path)}
     runs = dict(zip(names, find_runs(list(names.values()), TrackingSettings.of(sections["tracking"])), strict=True))
-    a, b = (stored_contender(name, runs[name]) if name in runs else _in_memory(name, sides[name]) for name in sides)
+    a, b = (
+        stored_for_comparison(name, runs[name]) if name in runs else _in_memory(name, sides[name]) for name in sides
+    )
 
     notices: list[str] = []
     group = SplitSettings.of(sections["split"]).group
-    found = pairing.compare(a, b, frame, sections["data"], group, notices.extend)
+    found = comparison.compare(a, b, frame, sections["data"], group, notices.extend)
     warn_of([*notices, *found.alarms])
     return Comparison(**vars(found))
 
 
-def _in_memory(name: str, side: object) -> Contender:
-    model, held_out = (side.model, held_out_by(side.findings[0])) if isinstance(side, Result) else (side, None)
+def _in_memory(name: str, side: object) -> ComparedModel:
+    model, held_out = (side.model, held_out_by(side.winners[0])) if isinstance(side, Result) else (side, None)
     if not isinstance(model, Model):
         raise UserError(f"compare takes models, results, run ids or URIs, and {name} is a {type(side).__name__}.")
     source = "the first model" if name == "model a" else "the second"
     if not isinstance(model, TrainedModel):
-        return Contender(name, model, source=source)
-    return Contender(name, model, model.training_rows, source, settings_in(model.facts), model.facts.tags, held_out)
+        return ComparedModel(name, model, source=source)
+    return ComparedModel(name, model, model.training_rows, source, settings_in(model.facts), model.facts.tags, held_out)

@@ -7,7 +7,7 @@ from typing import Any
 
 from deltasweep.api.request import Request
 from deltasweep.errors import UserError
-from deltasweep.study.inspecting import Inspection, inspections
+from deltasweep.inspection import Inspection, inspections
 
 
 def inspect(

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from deltasweep.data import new_rows
 from deltasweep.data.columns.number import read_features
 from deltasweep.data.reading.grid import as_pandas
+from deltasweep.drift.measuring import drift_notice
 from deltasweep.errors import UserError
-from deltasweep.evaluation.contributions import explanations
+from deltasweep.explain.contributions import explanations
 from deltasweep.portable.columns.base import Doubt
 from deltasweep.portable.doubts import find_doubts
 from deltasweep.portable.model import Model
 from deltasweep.portable.serving import frame_of
-from deltasweep.study.drift import drift_notice
 from deltasweep.tracking.calls import RunFacts
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import pandas as pd
 
 from deltasweep.api.arguments import arguments_of, jobs_from
-from deltasweep.data.columns.census import is_among
+from deltasweep.data.columns.profile import is_among
 from deltasweep.data.loading import read_training_table
 from deltasweep.data.reading.grid import as_pandas, plain_name
 from deltasweep.data.reading.table import table_of

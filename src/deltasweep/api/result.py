@@ -7,11 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from deltasweep.api.model import TrainedModel
+from deltasweep.compare import comparison
 from deltasweep.data.outputs import check_replaceable, save
+from deltasweep.drift import summary
 from deltasweep.errors import UserError
-from deltasweep.study import answer, drift_answer, new_table, pairing, result
+from deltasweep.study import answer, new_table, result
 from deltasweep.study.result import TEST_FILE
-from deltasweep.tracking.contenders import facts_of
+from deltasweep.tracking.compared import facts_of
 from deltasweep.tracking.promotion import Promotion
 
 
@@ -54,7 +56,7 @@ class Result(_Shown, result.StudyResult):
 
     @property
     def model(self) -> TrainedModel:
-        return TrainedModel.of(super().model, self.findings[0].training_rows, facts_of(self.findings[0]))
+        return TrainedModel.of(super().model, self.winners[0].training_rows, facts_of(self.winners[0]))
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -83,10 +85,10 @@ class Evaluation(_Shown, new_table.ScoredTable):
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Comparison(_Shown, pairing.Comparison):
+class Comparison(_Shown, comparison.Comparison):
     pass
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Drift(_Shown, drift_answer.Drift):
+class Drift(_Shown, summary.Drift):
     pass

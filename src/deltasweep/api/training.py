@@ -59,7 +59,7 @@ def train(
             found = run_study(tables, jobs, executor, [notices], start=find_start(jobs))
         run_id, report, promotion = None, {}, None
     warn_of(notices.texts)
-    return Result(found.ranking, found.findings, run_id=run_id, promotion=promotion, index=request.index, report=report)
+    return Result(found.ranking, found.winners, run_id=run_id, promotion=promotion, index=request.index, report=report)
 
 
 class _Notices(Listener):

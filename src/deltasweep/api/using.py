@@ -11,9 +11,9 @@ from deltasweep.api.model import TrainedModel, warn_of
 from deltasweep.api.result import Drift, Evaluation
 from deltasweep.data import new_rows
 from deltasweep.data.subgroup_columns import read_subgroups
+from deltasweep.drift.summary import drift_in
 from deltasweep.portable.model import Model
 from deltasweep.settings import EvaluateSettings, SplitSettings, TrackingSettings
-from deltasweep.study.drift_answer import drift_in
 from deltasweep.study.new_table import evaluate_on
 from deltasweep.tracking.background import find_model
 

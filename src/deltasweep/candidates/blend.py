@@ -10,9 +10,9 @@ import numpy as np
 
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs, outcome_of
+from deltasweep.candidates.selection import cross_fitted, greedy_weights, picked_by_other_folds
 from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
 from deltasweep.candidates.trial import Trial
-from deltasweep.evaluation.blend import cross_fitted, greedy_weights, picked_by_other_folds
 from deltasweep.support.wording import listing
 
 

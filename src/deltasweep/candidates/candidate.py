@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset
-from deltasweep.evaluation.metrics import METRICS, BuiltInMetric
-from deltasweep.evaluation.own_metric import OwnMetric, own_metric
+from deltasweep.metrics.definitions import METRICS, BuiltInMetric
+from deltasweep.metrics.own import OwnMetric, own_metric
 from deltasweep.settings import Settings
 
 if TYPE_CHECKING:

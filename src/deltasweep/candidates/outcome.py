@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
 from deltasweep.data.captions import captions_of
 from deltasweep.data.columns import without_rare_values
-from deltasweep.evaluation.metrics import defined, fold_scores, scores
-from deltasweep.evaluation.own_metric import own_scores
+from deltasweep.metrics.definitions import defined, fold_scores, scores
+from deltasweep.metrics.own import own_scores
 from deltasweep.portable.model import Model, Part
 from deltasweep.settings import Settings
 

@@ -18,7 +18,7 @@ from deltasweep.data.splits import Split
 from deltasweep.data.subgroup_columns import read_subgroups
 from deltasweep.data.summaries import column_summaries, prediction_summaries
 from deltasweep.errors import UserError
-from deltasweep.evaluation.predictions import Predictions
+from deltasweep.metrics.predictions import Predictions
 from deltasweep.portable.encoder import Encoder
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import EncodeSettings, Settings

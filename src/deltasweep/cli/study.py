@@ -45,9 +45,9 @@ def study(
     caller = Caller(terminal.invocation.line(), terminal.started, terminal.say, terminal.warn, resume_with)
     listeners = [TerminalListener(terminal, jobs), *more]
     tracked = track_study(read_training_table, jobs, executor, listeners, store, caller)
-    for findings in tracked.result.findings:  # the effects take a fit of their own, so they are no part of the verdict
-        if not findings.effects.empty:
-            terminal.say("", *effects.as_lines(findings.effects, findings.winner.settings))
+    for winner in tracked.result.winners:  # the effects take a fit of their own, so they are no part of the verdict
+        if not winner.effects.empty:
+            terminal.say("", *effects.as_lines(winner.effects, winner.candidate.settings))
 
     links = terminal.save_report(tracked.report, folder) | tracked.links
     document = _document(tracked.result, tracked.run_id, links)
@@ -71,13 +71,13 @@ def _ui_command(location: Location) -> str:
 def _document(result: StudyResult, run_id: str, links: dict[str, str]) -> dict[str, Any]:
     winners = [
         {
-            "name": each.winner.name,
+            "name": each.candidate.name,
             "metrics": each.metrics,
             "verdict": each.sentences.all(),
             "data": each.data.dataset.summary() | {"notices": each.data.notices},
             "tables": {name: as_records(table) for name, table in each.brief_tables.items()},
         }
-        for each in result.findings
+        for each in result.winners
     ]
     return {
         "run_id": run_id,

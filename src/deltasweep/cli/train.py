@@ -48,7 +48,7 @@ def _train(jobs: Jobs, folder: Path, terminal: Terminal, launched: Multirun | No
             result = study(jobs, executor, store, folder, terminal)
     if not result.has_one_winner:
         return None
-    return result.metrics.get(result.findings[0].winner.ranked_by)
+    return result.metrics.get(result.winners[0].candidate.ranked_by)
 
 
 def rerun(terminal: Terminal) -> None:
@@ -88,7 +88,7 @@ def inspect_sweep(multirun: Multirun, terminal: Terminal) -> None:
 def _inspect(jobs: Jobs, terminal: Terminal) -> None:
     terminal.status.begin("Reading the table")
     from deltasweep.data.loading import read_training_table
-    from deltasweep.study.inspecting import inspections
+    from deltasweep.inspection import inspections
 
     found = inspections(read_training_table, jobs)
     terminal.gives_a_list = len(found) > 1

@@ -33,8 +33,8 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
         stored = _model_for(config, terminal, store)
     from deltasweep.data import new_rows, writing
     from deltasweep.data.columns import kind_of
-    from deltasweep.evaluation.contributions import check_top, explanations
-    from deltasweep.study.drift import drift_notice
+    from deltasweep.drift.measuring import drift_notice
+    from deltasweep.explain.contributions import check_top, explanations
 
     top = config["explain"]
     if top is not None:
@@ -114,8 +114,8 @@ def drift(config: Mapping[str, Any], terminal: Terminal) -> None:
     with BackgroundStore(TrackingSettings.of(config["tracking"])) as store:
         terminal.status.begin("Loading the model")
         from deltasweep.data import new_rows
+        from deltasweep.drift.summary import drift_in
         from deltasweep.report.extra import report_or_notice
-        from deltasweep.study.drift_answer import drift_in
         from deltasweep.tracking.tracked import log_drift
 
         stored = _model_for(config, terminal, store)
@@ -147,17 +147,17 @@ def compare(config: Mapping[str, Any], terminal: Terminal) -> None:
     group = SplitSettings.of(config["split"]).group
     terminal.status.begin("Loading the models")
     runs = find_runs([str(config[key]) for key in "ab"], TrackingSettings.of(config["tracking"]))
+    from deltasweep.compare import comparison
     from deltasweep.report.extra import report_or_notice
-    from deltasweep.study import pairing
-    from deltasweep.tracking.contenders import stored_contender
+    from deltasweep.tracking.compared import stored_for_comparison
 
     def notify(notices: list[str]) -> None:
         for notice in notices:
             terminal.say(f"- {notice}")
 
     terminal.status.begin("Scoring")
-    a, b = map(stored_contender, ("model a", "model b"), runs)
-    found = pairing.compare(a, b, source, config["data"], group, notify)
+    a, b = map(stored_for_comparison, ("model a", "model b"), runs)
+    found = comparison.compare(a, b, source, config["data"], group, notify)
     terminal.say(found.verdict)
     links = terminal.save_report(report_or_notice(found, terminal.warn), new_output_folder())
     terminal.show_links(links)

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import pdtrc
 
 from deltasweep.data.columns import kind_of
-from deltasweep.data.columns.census import as_categories
+from deltasweep.data.columns.profile import as_categories
 from deltasweep.data.reading.table import Table
 from deltasweep.data.spellings import cell_levels, count_spellings, gap_word_notices, spelling_notices
 from deltasweep.errors import UserError

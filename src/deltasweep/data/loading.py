@@ -9,9 +9,9 @@ import numpy as np
 
 from deltasweep.data import leaks
 from deltasweep.data.columns import KINDS, kind_of, with_profiles
-from deltasweep.data.columns.census import RawColumn, as_numbers
 from deltasweep.data.columns.choice import choose_kind
 from deltasweep.data.columns.number import Parsed, notation_of, read_features
+from deltasweep.data.columns.profile import RawColumn, as_numbers
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.follow_up import follow_up_notices
 from deltasweep.data.leaks import Groups, read_groups
@@ -106,7 +106,7 @@ def _feature_names(
 
 def _is_asked_for(time: RawColumn) -> bool:
     """As a date, or with `data.keep` as a number such as a year."""
-    if time.is_named_in("dates") or (time.is_named_in("keep") and not time.census.words):
+    if time.is_named_in("dates") or (time.is_named_in("keep") and not time.profile.words):
         return True
     return time.settings.dates == "auto" and KINDS["date"].recognises(time)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from deltasweep.data.columns.census import markers_for
 from deltasweep.data.columns.number import notation_of, read_features
+from deltasweep.data.columns.profile import markers_for
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.loading import known_levels, labelled_rows
 from deltasweep.data.reading.table import Table, read_table, table_of

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.data.columns import kind_of
-from deltasweep.data.columns.census import as_categories
+from deltasweep.data.columns.profile import as_categories
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.people import numbered, personal_data
 from deltasweep.data.spellings import learn_levels

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.census import as_numbers
 from deltasweep.data.columns.number import read_numbers
+from deltasweep.data.columns.profile import as_numbers
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation, key_of

@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.portable.captions import Captions
-from deltasweep.study.scored_rows import ScoredRows
 
 BLUE, ORANGE, GREY, RED = "#1f6fb2", "#d9730d", "#8793a1", "#c0392b"
 _PALETTE = (BLUE, ORANGE, "#2e9e6b", "#b8447a", "#7a5cc0", "#7d6b48", "#17a2b8", "#333333", "#a3a514", RED)
@@ -137,7 +137,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Grid:
+class Heatmap:
     """Shaded cells. The first row is the top one."""
 
     title: str
@@ -151,7 +151,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ForestRow:
     label: str
     text: str = ""  # the value as it is read, or why there is none
     value: float = np.nan
@@ -166,12 +166,12 @@ class Forest:
 
     title: str
     axis: Axis
-    estimates: Sequence[Estimate]
+    estimates: Sequence[ForestRow]
     reference: float | None = None
     bars: bool = False
 
 
-Panel = Chart | Grid | Forest
+Panel = Chart | Heatmap | Forest
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     name: str  # of its file
     title: str
     source: pd.DataFrame  # stored as CSV, with every digit
@@ -198,16 +198,16 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Text:
+class Paragraph:
     text: str
     style: Literal["plain", "note", "command"] = "plain"
 
 
-Exhibit = Figure | Table | Text
+Exhibit = Figure | PageTable | Paragraph
 
 
 @dataclass(frozen=True)
-class Section:
+class PageSection:
     title: str
     blocks: list[Exhibit] = field(default_factory=list)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
+from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.portable.networks import decide
 from deltasweep.report.charts import (
     GREY,
@@ -14,7 +15,7 @@ from deltasweep.report.charts import (
     Axis,
     Chart,
     Figure,
-    Grid,
+    Heatmap,
     Mark,
     class_name,
     colour,
@@ -22,7 +23,6 @@ from deltasweep.report.charts import (
     short,
     spread_over,
 )
-from deltasweep.study.scored_rows import ScoredRows
 
 Tables = Mapping[str, pd.DataFrame]
 _MOST_POINTS = 400  # of a curve
@@ -107,7 +107,7 @@ def confusion_matrix(shown: ScoredRows, tables: Tables) -> Figure:
     names = [short(meaning(label), 18) for label in classes]
     texts = [[f"{number:,}" if len(classes) <= _MOST_COUNTED else "" for number in row] for row in counts]
     shares = counts / counts.sum(1, keepdims=True).clip(1)
-    grid = Grid(f"Confusion, {rows_of(shown)}", "predicted", "true", names, names, shares, texts)
+    grid = Heatmap(f"Confusion, {rows_of(shown)}", "predicted", "true", names, names, shares, texts)
 
     source = pd.DataFrame(counts, columns=[f"predicted_{label}" for label in classes])
     source.insert(0, "label", classes)

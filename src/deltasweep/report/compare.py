@@ -3,31 +3,31 @@
 import numpy as np
 import pandas as pd
 
-from deltasweep.evaluation.metrics import METRICS
-from deltasweep.report.charts import BLUE, GREY, Axis, Estimate, Exhibit, Figure, Forest, Section, Table
-from deltasweep.study.pairing import Comparison, written
+from deltasweep.compare.comparison import Comparison, written
+from deltasweep.metrics.definitions import METRICS
+from deltasweep.report.charts import BLUE, GREY, Axis, Exhibit, Figure, Forest, ForestRow, PageSection, PageTable
 
 
-def sections(comparison: Comparison) -> list[Section]:
+def sections(comparison: Comparison) -> list[PageSection]:
     found = []
     if (scores := comparison.tables.get("scores")) is not None:
-        found.append(Section("Scores", [_scores(scores), *_differences(scores)]))
+        found.append(PageSection("Scores", [_scores(scores), *_differences(scores)]))
     if len(table := comparison.tables["differences"]):
         rows = [[f"{name}\n{part}", *values] for part, name, *values in table.itertuples(index=False)]
         found.append(
-            Section("What differs", [Table("differences", "", table, [["", "a", "b"], *rows], words=(0, 1, 2))])
+            PageSection("What differs", [PageTable("differences", "", table, [["", "a", "b"], *rows], words=(0, 1, 2))])
         )
     return found
 
 
-def _scores(table: pd.DataFrame) -> Table:
+def _scores(table: pd.DataFrame) -> PageTable:
     rows = [["", "a", "b", "b less a\n95% interval"]]
     for score in table.itertuples():
         ours, theirs, difference, interval = written(score)
         rows.append([score.label, ours, theirs, f"{difference}\n{interval}" if difference else ""])
     reasons = [f"No interval for {score.label}: {score.note}." for score in table.itertuples() if score.note]
     caption = " ".join([f"The {table['label'].iloc[0]} decides. The intervals are paired, row by row.", *reasons])
-    return Table("scores", "", table, rows, caption, marked=0)
+    return PageTable("scores", "", table, rows, caption, marked=0)
 
 
 def _differences(table: pd.DataFrame) -> list[Exhibit]:
@@ -36,7 +36,7 @@ def _differences(table: pd.DataFrame) -> list[Exhibit]:
     panels = []
     for higher_is_better, scores in known.groupby([METRICS[name].higher_is_better for name in known["metric"]]):
         estimates = [
-            Estimate(each.label, written(each).difference, each.difference, each.low, each.high, _colour(each))
+            ForestRow(each.label, written(each).difference, each.difference, each.low, each.high, _colour(each))
             for each in scores.itertuples()
         ]
         axis = Axis.over("b less a", scores[["difference", "low", "high"]], 0)

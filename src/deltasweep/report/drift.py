@@ -4,41 +4,43 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.data.columns.base import MISSING
+from deltasweep.drift.summary import Drift, column_cells, effect_texts, percent
 from deltasweep.report.charts import (
     BLUE,
     GREY,
     ORANGE,
     Axis,
     Chart,
-    Estimate,
     Figure,
     Forest,
+    ForestRow,
     Mark,
+    PageSection,
+    PageTable,
     Panel,
-    Section,
-    Table,
     short,
 )
-from deltasweep.study.drift_answer import Drift, column_cells, effect_texts, percent
 
 _MOST_BARS = 8
 _FEWEST_PICTURED, _MOST_PICTURED = 4, 10  # columns
 _MOST_BINS = 7
 
 
-def sections(drift: Drift) -> list[Section]:
+def sections(drift: Drift) -> list[PageSection]:
     columns, histograms = drift.tables["columns"], drift.tables["histograms"]
     return [
-        Section("Effect on the predictions", [effects(columns), *predictions(histograms[histograms["column"] == ""])]),
-        Section("What has moved", [pictures(histograms, columns)]),
-        Section("Every column", [every_column(columns)]),
+        PageSection(
+            "Effect on the predictions", [effects(columns), *predictions(histograms[histograms["column"] == ""])]
+        ),
+        PageSection("What has moved", [pictures(histograms, columns)]),
+        PageSection("Every column", [every_column(columns)]),
     ]
 
 
 def effects(columns: pd.DataFrame) -> Figure:
     first = columns.dropna(subset="effect").head(_MOST_BARS)
     bars = [
-        Estimate(row.column, text, row.effect, colour=ORANGE if row.drifted else GREY)
+        ForestRow(row.column, text, row.effect, colour=ORANGE if row.drifted else GREY)
         for row, text in zip(first.itertuples(), effect_texts(first), strict=True)
     ]
     axis = Axis.over("mean change in a row's prediction", first["effect"], 0)
@@ -91,13 +93,13 @@ def _shares(title: str, bins: pd.DataFrame, colour: str) -> Forest:
     estimates = []
     for row in largest.itertuples():
         text, ends = f"{percent(row.before)} to {percent(row.now)}", (100 * row.before, 100 * row.now)
-        estimates.append(Estimate(row.bin, text, 100 * row.now, *ends, colour))
+        estimates.append(ForestRow(row.bin, text, 100 * row.now, *ends, colour))
     return Forest(title, Axis.over("% of rows", 100 * largest[["before", "now"]], 0), estimates)
 
 
-def every_column(columns: pd.DataFrame) -> Table:
+def every_column(columns: pd.DataFrame) -> PageTable:
     caption = (
         "Values moved is the largest change in the share of any range of values, or any set of categories. New is "
         "the share of cells with an unseen category, unknown words, or a value far outside the training range."
     )
-    return Table("columns", "", columns, column_cells(columns), caption, words=(0, 1))
+    return PageTable("columns", "", columns, column_cells(columns), caption, words=(0, 1))

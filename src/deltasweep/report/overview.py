@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from deltasweep.evaluation.metrics import METRICS
-from deltasweep.report.charts import BLUE, GREY, Axis, Estimate, Figure, Forest, rows_of
-from deltasweep.study.findings import WinnerFindings
+from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.metrics.definitions import METRICS
+from deltasweep.report.charts import BLUE, GREY, Axis, Figure, Forest, ForestRow, rows_of
 from deltasweep.study.new_table import ScoredTable
-from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, figures, listing
 
 _MOST_NOTICES = 6
@@ -38,20 +38,20 @@ class Overview:
     cautions: list[str]
 
 
-def of_findings(findings: WinnerFindings) -> Overview:
-    dataset, sentences, shown = findings.data.dataset, findings.sentences, findings.shown
+def of_winner(winner: Winner) -> Overview:
+    dataset, sentences, shown = winner.data.dataset, winner.sentences, winner.shown
     captions, target = shown.model.captions, dataset.target.column
-    about_the_model = f"The model is {findings.winner.in_words(len(findings.trials))}."
-    is_held_out = findings.test or findings.out_of_fold
+    about_the_model = f"The model is {winner.candidate.in_words(len(winner.trials))}."
+    is_held_out = winner.test or winner.out_of_fold
     return Overview(
         title=captions.title or f"Predicting “{captions.label(target)}”",
         subtitle=f"{count(len(dataset.labels), 'row')} of {dataset.name}.{_about_the_classes(shown)} {about_the_model}",
         alarms=sentences.alarms,
         how_good=sentences.how_good or [_NOT_KNOWN],
         cards=_cards(shown, shown.name) if is_held_out else [],
-        comparison=_comparison(findings) if findings.out_of_fold else None,
+        comparison=_comparison(winner) if winner.out_of_fold else None,
         compared=sentences.compared,
-        cautions=_cautions(sentences.cautions, findings.data.notices),
+        cautions=_cautions(sentences.cautions, winner.data.notices),
     )
 
 
@@ -86,19 +86,19 @@ def _cards(shown: ScoredRows, rows: str) -> list[Card]:
     return cards
 
 
-def _comparison(findings: WinnerFindings) -> Figure:
-    winner, task = findings.winner, findings.data.task
-    metric = winner.metric if f"cv_{winner.metric.name}" in findings.metrics else METRICS[task.loss]
+def _comparison(winner: Winner) -> Figure:
+    candidate, task = winner.candidate, winner.data.task
+    metric = candidate.metric if f"cv_{candidate.metric.name}" in winner.metrics else METRICS[task.loss]
     key = f"cv_{metric.name}"
-    scores = {"this model": findings.metrics.get(key)}
-    if winner is not findings.trials[0]:
-        scores["best single network"] = findings.trials[0].outcome.metrics.get(key)
+    scores = {"this model": winner.metrics.get(key)}
+    if candidate is not winner.trials[0]:
+        scores["best single network"] = winner.trials[0].outcome.metrics.get(key)
     for name, baseline in task.all_baselines.items():
-        scores[baseline.label] = findings.metrics.get(f"baseline_{name}_{key}")
+        scores[baseline.label] = winner.metrics.get(f"baseline_{name}_{key}")
 
     known = {label: score for label, score in scores.items() if score is not None}
     estimates = [
-        Estimate(label, text, score, colour=BLUE if label == "this model" else GREY)
+        ForestRow(label, text, score, colour=BLUE if label == "this model" else GREY)
         for (label, score), text in zip(known.items(), figures(list(known.values())), strict=True)
     ]
     title = f"{metric.label}, mean of the folds ({'higher' if metric.higher_is_better else 'lower'} is better)"

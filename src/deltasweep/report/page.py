@@ -8,14 +8,14 @@ from typing import Any
 
 import jinja2
 
+from deltasweep.compare.comparison import Comparison
 from deltasweep.data.writing import to_csv
+from deltasweep.drift.summary import Drift
 from deltasweep.report import compare, drift, overview, sections
-from deltasweep.report.charts import Exhibit, Figure, Section, Text
+from deltasweep.report.charts import Exhibit, Figure, PageSection, Paragraph
 from deltasweep.report.pictures import inline, picture
 from deltasweep.study.answer import Answer
-from deltasweep.study.drift_answer import Drift
 from deltasweep.study.new_table import ScoredTable
-from deltasweep.study.pairing import Comparison
 from deltasweep.study.result import StudyResult
 from deltasweep.support.wording import without_cells
 from deltasweep.version import code_version
@@ -24,7 +24,7 @@ from deltasweep.version import code_version
 _ON_REQUEST = ("comparison", "importance", "dependence", "words", "decision_curve", "lambda_curve")
 
 # What follows the sentences of each kind of answer.
-ANSWERS: dict[type[Answer], Callable[[Any], list[Section]]] = {Comparison: compare.sections, Drift: drift.sections}
+ANSWERS: dict[type[Answer], Callable[[Any], list[PageSection]]] = {Comparison: compare.sections, Drift: drift.sections}
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Chapter:
     """The report of one winner, one evaluation or one answer."""
 
     overview: overview.Overview | Answer
-    sections: list[Section]
+    sections: list[PageSection]
 
     @property
     def blocks(self) -> list[Exhibit]:
@@ -50,9 +50,7 @@ def make_report(
     if isinstance(result, StudyResult):
         jobs = result.ranking.jobs
         vector = vector or any(job.settings.report.vector for job in jobs.listed)
-        parts = [
-            Chapter(overview.of_findings(each), sections.of_findings(each, jobs, run_id)) for each in result.findings
-        ]
+        parts = [Chapter(overview.of_winner(each), sections.of_winner(each, jobs, run_id)) for each in result.winners]
     elif isinstance(result, Answer):
         parts = [Chapter(result, of(result)) for kind, of in ANSWERS.items() if isinstance(result, kind)]
     else:
@@ -81,7 +79,7 @@ def _stored(value: object) -> object:
 
 
 def _files_of(block: Exhibit, folder: str, vector: bool) -> dict[str, bytes]:
-    if isinstance(block, Text):
+    if isinstance(block, Paragraph):
         return {}
     files = {}
     if block.source is not None:

@@ -20,7 +20,7 @@ from matplotlib.patches import Polygon
 from matplotlib.text import Text
 from matplotlib.transforms import Affine2D, Bbox, Transform, TransformedBbox
 
-from deltasweep.report.charts import GREY, ORANGE, Axis, Chart, Figure, Forest, Grid, Mark, Panel, short
+from deltasweep.report.charts import GREY, ORANGE, Axis, Chart, Figure, Forest, Heatmap, Mark, Panel, short
 from deltasweep.support.process import quiet
 
 _DRAWING = Lock()  # matplotlib's style belongs to the whole process
@@ -118,7 +118,7 @@ def _draw(pen: _Pen, panel: Panel, is_small: bool) -> None:
     pen.y += 0.08
     if isinstance(panel, Chart):
         _chart(pen, panel, 1.5 if is_small else 2.3)
-    elif isinstance(panel, Grid):
+    elif isinstance(panel, Heatmap):
         _grid(pen, panel)
     else:
         _forest(pen, panel)
@@ -168,7 +168,7 @@ def _legend(pen: _Pen, marks: list[Mark]) -> None:
         x += room
 
 
-def _grid(pen: _Pen, grid: Grid) -> None:
+def _grid(pen: _Pen, grid: Heatmap) -> None:
     """It grows wider than other panels where its numbers need the room."""
     rows, columns = grid.shades.shape
     left, top = 0.25 + _LETTER * max(map(len, grid.rows)), pen.y

@@ -5,17 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.data.columns import kind_of
-from deltasweep.evaluation.metrics import METRICS
+from deltasweep.metrics.definitions import METRICS
 from deltasweep.portable.captions import Captions
 from deltasweep.report.charts import (
     BLUE,
     GREY,
     Axis,
     Chart,
-    Estimate,
     Figure,
     Forest,
+    ForestRow,
     Mark,
     Panel,
     class_name,
@@ -26,7 +27,6 @@ from deltasweep.report.tables import with_brackets
 from deltasweep.report.times import times
 from deltasweep.settings import Settings
 from deltasweep.study.effects import how_to_read
-from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.support.wording import count, figures
 
 _MOST_COLUMNS = 10
@@ -52,7 +52,7 @@ def importance(table: pd.DataFrame, shown: ScoredRows, rows: str) -> Figure:
     first = table.head(_MOST_COLUMNS)
     rise_in = f"rise in {METRICS[shown.task.loss].label}"
     estimates = [
-        Estimate(shown.model.captions.label(column), text, rise, colour=BLUE if rise > 0 else GREY)
+        ForestRow(shown.model.captions.label(column), text, rise, colour=BLUE if rise > 0 else GREY)
         for column, rise, text in zip(first["column"], first["rise"], figures(first["rise"].tolist()), strict=True)
     ]
     title = f"Permutation importance, {rows}"
@@ -78,7 +78,7 @@ def effects(table: pd.DataFrame, settings: Settings, captions: Captions) -> Figu
         against = f" against {effect.reference}" if effect.reference else ""
         text = effect.note if np.isnan(effect.value) else with_brackets(effect.value, effect.low, effect.high)
         estimates.append(
-            Estimate(
+            ForestRow(
                 f"{captions.with_unit(effect.column)}: {effect.term}{against}", text or "infinite", value, low, high
             )
         )
@@ -116,7 +116,7 @@ def words(table: pd.DataFrame, shown: ScoredRows, rows: str) -> Figure:
         for each, effect in zip(first.itertuples(), figures(first["effect"].tolist()), strict=True):
             label = f"{each.word}, for {class_name(each.label, captions)}" if has_many_labels else each.word
             text = f"{effect} in {count(each.rows, 'row')}"
-            estimates.append(Estimate(label, text, each.effect, colour=colour(each.effect < 0)))
+            estimates.append(ForestRow(label, text, each.effect, colour=colour(each.effect < 0)))
         panels.append(Forest(f"Words of {short(captions.label(column), 30)}, {rows}", axis, estimates, bars=True))
     if has_many_labels:
         what = "probability of the class that it speaks for"
@@ -128,7 +128,7 @@ def _dependence_panel(column: str, is_number: bool, table: pd.DataFrame, axis: A
     title, by_label = f"Prediction by {short(captions.label(column), 60)}", list(table.groupby("label", sort=False))
     if not is_number and len(by_label) == 1:
         levels = zip(table["value"].map(str), figures(table["prediction"].tolist()), table["prediction"], strict=True)
-        return Forest(title, axis, [Estimate(*level) for level in levels])
+        return Forest(title, axis, [ForestRow(*level) for level in levels])
 
     values = by_label[0][1]["value"]
     if is_number:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltasweep.evaluation.bands import observed_coverage
+from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.metrics.bands import observed_coverage
 from deltasweep.portable.model import Band
-from deltasweep.report.charts import GREY, Axis, Chart, Estimate, Figure, Forest, Mark, rows_of, short, spread_over
-from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.report.charts import GREY, Axis, Chart, Figure, Forest, ForestRow, Mark, rows_of, short, spread_over
 from deltasweep.support.wording import figures
 
 Tables = Mapping[str, pd.DataFrame]
@@ -56,7 +56,7 @@ def interval_coverage(shown: ScoredRows, tables: Tables) -> Figure | None:
             rows.append((name, part.count(), share, low, high))
 
     source = pd.DataFrame(rows, columns=["predicted", "rows", "coverage", "low", "high"])
-    estimates = [Estimate(name, f"{share:.0%} of {size:,}", share, low, high) for name, size, share, low, high in rows]
+    estimates = [ForestRow(name, f"{share:.0%} of {size:,}", share, low, high) for name, size, share, low, high in rows]
     axis = Axis.over("share within the interval", source[["coverage", "low", "high"]], band.coverage, 1)
     forest = Forest(f"Interval coverage by prediction, {rows_of(shown)}", axis, estimates, band.coverage)
     caption = (

@@ -5,47 +5,47 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.reading.table import HEART
 from deltasweep.errors import redact
 from deltasweep.report import classification, reason_figures, regression, survival, tables, training_figures
-from deltasweep.report.charts import Exhibit, Section, Text, rows_of
+from deltasweep.report.charts import Exhibit, PageSection, Paragraph, rows_of
 from deltasweep.report.overview import split_notices
 from deltasweep.report.sweep_figures import sweep_figures
 from deltasweep.report.tables import subgroup_blocks
 from deltasweep.settings.jobs import Jobs
-from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.new_table import ScoredTable
-from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.study.summary import sweep_notes
+from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, hydra_value, override
 
 _TASKS = {"classification": classification, "regression": regression, "survival": survival}
 _OF_A_SWEEP = ("evaluate.blend", "search.")  # keys that do nothing for one configuration
 
 
-def of_findings(findings: WinnerFindings, jobs: Jobs, run_id: str | None) -> list[Section]:
-    split = findings.data.split
+def of_winner(winner: Winner, jobs: Jobs, run_id: str | None) -> list[PageSection]:
+    split = winner.data.split
     folds = f", in {split.folds} folds" if split.folds else ""
     test = f"{len(split.test):,}" if len(split.test) else "none"
     about_the_split = f"{count(len(split.train), 'row')} for training{folds}, and {test} for the test."
     sections = [
-        *_evidence(findings, findings),
-        Section("Leaderboard", _sweep(findings, jobs) if len(findings.ranked) > 1 else []),
-        Section("Training", _training(findings)),
-        Section("Data", _data(findings.shown, [about_the_split], findings.data.notices)),
-        Section("Reproduce", how_to_reproduce(findings, jobs, run_id)),
+        *_evidence(winner, winner),
+        PageSection("Leaderboard", _sweep(winner, jobs) if len(winner.ranked) > 1 else []),
+        PageSection("Training", _training(winner)),
+        PageSection("Data", _data(winner.shown, [about_the_split], winner.data.notices)),
+        PageSection("Reproduce", how_to_reproduce(winner, jobs, run_id)),
     ]
     return [section for section in sections if section.blocks]
 
 
-def of_evaluation(evaluation: ScoredTable) -> list[Section]:
+def of_evaluation(evaluation: ScoredTable) -> list[PageSection]:
     dataset = evaluation.shown.dataset
-    sections = [*_evidence(evaluation, None), Section("Data", _data(evaluation.shown, [], dataset.notices))]
+    sections = [*_evidence(evaluation, None), PageSection("Data", _data(evaluation.shown, [], dataset.notices))]
     return [section for section in sections if section.blocks]
 
 
-def _evidence(scored: WinnerFindings | ScoredTable, findings: WinnerFindings | None) -> list[Section]:
+def _evidence(scored: Winner | ScoredTable, winner: Winner | None) -> list[PageSection]:
     shown, found = scored.shown, scored.tables
     predictions = [figure(shown, found) for figure in _TASKS[shown.model.target.kind].FIGURES]
     decisions: list[Exhibit] = []
@@ -54,69 +54,72 @@ def _evidence(scored: WinnerFindings | ScoredTable, findings: WinnerFindings | N
     if "thresholds" in found:
         decisions.append(tables.thresholds(found["thresholds"], rows_of(shown)))
     groups: list[Exhibit] = []
-    if findings and findings.out_of_fold and "by_group" in found:
-        groups = subgroup_blocks("by_group", found["by_group"], "each group left out in turn", findings.out_of_fold)
+    if winner and winner.out_of_fold and "by_group" in found:
+        groups = subgroup_blocks("by_group", found["by_group"], "each group left out in turn", winner.out_of_fold)
     subgroups = subgroup_blocks("subgroups", found["subgroups"], rows_of(shown), shown) if "subgroups" in found else []
     # Reasons are those of the final model, which was trained on the out-of-fold rows.
-    explained = "training rows" if findings and shown is findings.out_of_fold else rows_of(shown)
+    explained = "training rows" if winner and shown is winner.out_of_fold else rows_of(shown)
     effects = []
-    if findings and "effects" in found:
-        effects.append(reason_figures.effects(found["effects"], findings.winner.settings, shown.model.captions))
+    if winner and "effects" in found:
+        effects.append(reason_figures.effects(found["effects"], winner.candidate.settings, shown.model.captions))
     return [
-        Section("Scores", [tables.scores(found["scores"], shown, scored.metrics, findings)]),
-        Section("Predictions", [figure for figure in predictions if figure]),
-        Section("Decisions", decisions),
-        Section("Groups left out", groups),
-        Section("Subgroups", subgroups),
-        Section("Reasons", [*effects, *reason_figures.reason_figures(found, shown, explained)]),
+        PageSection("Scores", [tables.scores(found["scores"], shown, scored.metrics, winner)]),
+        PageSection("Predictions", [figure for figure in predictions if figure]),
+        PageSection("Decisions", decisions),
+        PageSection("Groups left out", groups),
+        PageSection("Subgroups", subgroups),
+        PageSection("Reasons", [*effects, *reason_figures.reason_figures(found, shown, explained)]),
     ]
 
 
-def _sweep(findings: WinnerFindings, jobs: Jobs) -> list[Exhibit]:
+def _sweep(winner: Winner, jobs: Jobs) -> list[Exhibit]:
     return [
-        tables.leaderboard(findings.ranked),
-        *(Text(note) for note in sweep_notes(findings, jobs)),
-        *map(tables.ingredients, findings.ranking.blends),
-        *sweep_figures(findings.trials),
+        tables.leaderboard(winner.ranked),
+        *(Paragraph(note) for note in sweep_notes(winner, jobs)),
+        *map(tables.ingredients, winner.ranking.blends),
+        *sweep_figures(winner.trials),
     ]
 
 
-def _training(findings: WinnerFindings) -> list[Exhibit]:
-    blocks: list[Exhibit] = [training_figures.cost_curves(findings.trials)]
-    if "learning_curve" in findings.tables:
-        blocks.append(training_figures.learning_curve(findings.tables["learning_curve"], findings.data.task.loss))
-    if "diagnostics" in findings.tables:
-        blocks.append(training_figures.diagnostics(findings.tables["diagnostics"], findings.winner.of_lead))
-    return [*blocks, tables.gradients(findings)]
+def _training(winner: Winner) -> list[Exhibit]:
+    blocks: list[Exhibit] = [training_figures.cost_curves(winner.trials)]
+    if "learning_curve" in winner.tables:
+        blocks.append(training_figures.learning_curve(winner.tables["learning_curve"], winner.data.task.loss))
+    if "diagnostics" in winner.tables:
+        blocks.append(training_figures.diagnostics(winner.tables["diagnostics"], winner.candidate.of_lead))
+    return [*blocks, tables.gradients(winner)]
 
 
 def _data(shown: ScoredRows, about_the_split: list[str], notices: list[str]) -> list[Exhibit]:
     """The first notices are on the first screen."""
     dataset = shown.dataset
     lines = [*(f"{line}." for line in dataset.describe()), *about_the_split, *split_notices(notices)[1]]
-    return [*(Text(line) for line in lines), tables.columns(dataset, shown.model.captions)]
+    return [*(Paragraph(line) for line in lines), tables.columns(dataset, shown.model.captions)]
 
 
-def how_to_reproduce(findings: WinnerFindings, jobs: Jobs, run_id: str | None) -> list[Exhibit]:
-    dataset, winner = findings.data.dataset, findings.winner
+def how_to_reproduce(winner: Winner, jobs: Jobs, run_id: str | None) -> list[Exhibit]:
+    dataset, candidate = winner.data.dataset, winner.candidate
     notes = []
-    if len(winner.sources) == 1:
-        changed = winner.lead.changed()
+    if len(candidate.sources) == 1:
+        changed = candidate.lead.changed()
         command = train_command({key: changed[key] for key in changed if not key.startswith(_OF_A_SWEEP)})
-    elif not jobs.search and _is_a_grid(winner.sources):
-        command = _grid_command(winner.sources)
+    elif not jobs.search and _is_a_grid(candidate.sources):
+        command = _grid_command(candidate.sources)
     else:
         command = " ".join([f"deltasweep rerun run={run_id or 'ID'}", *_own_functions(jobs)])
         notes.append("A blend comes from its whole sweep, which this command repeats.")
         if not run_id:
             notes.append("ID is the sweep's run in deltasweep runs. If it was not tracked, repeat the same call.")
 
-    if winner.settings.data.path is None and dataset.name != HEART.name:
+    if candidate.settings.data.path is None and dataset.name != HEART.name:
         command += " data.path=FILE"
         notes.append("The table was a DataFrame. Save it with frame.to_csv(FILE, index=False) first.")
     if jobs.time_limit:
         notes.append("Where train.time_limit cuts training short, the result depends on the machine's speed.")
-    return [Text(redact(command), "command"), Text(" ".join([*notes, f"Data hash: {dataset.digest}"]), "note")]
+    return [
+        Paragraph(redact(command), "command"),
+        Paragraph(" ".join([*notes, f"Data hash: {dataset.digest}"]), "note"),
+    ]
 
 
 def train_command(settings: Mapping[str, Any]) -> str:

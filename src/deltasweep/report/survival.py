@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.portable.survival import TimeTarget, time_text
 from deltasweep.report import classification
 from deltasweep.report.charts import (
@@ -16,14 +17,13 @@ from deltasweep.report.charts import (
     Chart,
     Figure,
     Mark,
-    Table,
+    PageTable,
     colour,
     rows_of,
     short,
     spread_over,
 )
 from deltasweep.report.tables import as_cell
-from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.support.wording import figures
 
 Tables = Mapping[str, pd.DataFrame]
@@ -51,7 +51,7 @@ def kaplan_meier(shown: ScoredRows, tables: Tables) -> Figure:
     return Figure("kaplan_meier", [chart], caption, table)
 
 
-def at_risk(shown: ScoredRows, tables: Tables) -> Table:
+def at_risk(shown: ScoredRows, tables: Tables) -> PageTable:
     table = tables["kaplan_meier"]
     ticks = _time_axis(shown, table).ticks
     records = []
@@ -61,7 +61,7 @@ def at_risk(shown: ScoredRows, tables: Tables) -> Table:
     source = pd.DataFrame(records, columns=["group", *map(time_text, ticks)])
     cells = [["time", *ticks.values()], *([name, *(f"{n:,}" for n in counts)] for name, *counts in records)]
     caption = "Rows that are still followed and have not had the event. Where few are left, a curve is uncertain."
-    return Table("at_risk", f"Numbers at risk, {rows_of(shown)}", source, cells, caption, "half")
+    return PageTable("at_risk", f"Numbers at risk, {rows_of(shown)}", source, cells, caption, "half")
 
 
 def calibration(shown: ScoredRows, tables: Tables) -> Figure:
@@ -82,14 +82,14 @@ def calibration(shown: ScoredRows, tables: Tables) -> Figure:
     return Figure("calibration", [Chart(f"Calibration, {rows_of(shown)}", x, y, marks)], caption, table)
 
 
-def horizons(shown: ScoredRows, tables: Tables) -> Table:
+def horizons(shown: ScoredRows, tables: Tables) -> PageTable:
     table = tables["horizons"]
     cells = [["horizon", "followed", "predicted", "observed"]]
     for row in table.itertuples():
         observed = as_cell(*figures([row.observed, row.low, row.high])) or "not known"
         cells.append([time_text(row.horizon), f"{row.followed:,}", f"{row.predicted:.3f}", observed])
     caption = "The mean predicted risk, beside Kaplan-Meier's with its 95% interval, and the rows followed that long."
-    return Table("horizons", f"Risk at each horizon, {rows_of(shown)}", table, cells, caption, "half", stacked=True)
+    return PageTable("horizons", f"Risk at each horizon, {rows_of(shown)}", table, cells, caption, "half", stacked=True)
 
 
 def decision_curve(table: pd.DataFrame, rows: str) -> Figure:

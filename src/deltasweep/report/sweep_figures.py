@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.candidates.trial import Trial
-from deltasweep.evaluation.metrics import METRICS
-from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Axis, Chart, Estimate, Figure, Forest, Grid, Mark
+from deltasweep.metrics.definitions import METRICS
+from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Axis, Chart, Figure, Forest, ForestRow, Heatmap, Mark
 from deltasweep.settings.jobs import shown
 from deltasweep.study.summary import numbers_of, varied
 from deltasweep.support import wording
@@ -54,7 +54,7 @@ def heat_map(singles: list[Trial], across: str, down: str) -> Figure:
     shades = 1 - ((losses - lowest) / (highest - lowest or 1)).clip(0, 1)
 
     columns, rows = [f"{x:.4g}" for x in xs], [f"{y:.4g}" for y in ys]
-    grid = Grid(f"Heat map of {singles[0].ranked_by}", across, down, columns, rows, shades, texts, next(iter(best)))
+    grid = Heatmap(f"Heat map of {singles[0].ranked_by}", across, down, columns, rows, shades, texts, next(iter(best)))
     caption = "Darker is better, and the best configuration is framed."
     if len(varied(singles)) > 2:
         caption += " Each cell shows the best over the other keys."
@@ -126,7 +126,7 @@ def _by_name(singles: list[Trial], key: str) -> Forest:
     for name, trial in list(best.items())[:_MOST_WRITTEN]:
         score = trial.outcome.metrics.get(trial.ranked_by, np.nan) if trial.can_win else np.nan
         ink = ORANGE if trial is singles[0] else BLUE
-        estimates.append(Estimate(name, trial.mishap or written[trial], score, colour=ink))
+        estimates.append(ForestRow(name, trial.mishap or written[trial], score, colour=ink))
     return Forest(f"The best by {key}", Axis.over(singles[0].ranked_by, [each.value for each in estimates]), estimates)
 
 

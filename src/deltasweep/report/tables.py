@@ -7,12 +7,12 @@ import pandas as pd
 
 from deltasweep.candidates.blend import Blend
 from deltasweep.candidates.candidate import Candidate
+from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.data.dataset import Dataset
-from deltasweep.evaluation.metrics import METRICS, label_of
+from deltasweep.metrics.definitions import METRICS, label_of
 from deltasweep.portable.captions import Captions
-from deltasweep.report.charts import Axis, Estimate, Exhibit, Figure, Forest, Table, rows_of, short
-from deltasweep.study.findings import WinnerFindings
-from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.report.charts import Axis, Exhibit, Figure, Forest, ForestRow, PageTable, rows_of, short
+from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, figures, joined
 from deltasweep.training.check import TOLERANCE
 
@@ -21,9 +21,7 @@ _AT_A_THRESHOLD = {"recall": "recall", "specificity": "specificity", "precision"
 _MOST_LEVELS = 20  # of one column; the largest are shown
 
 
-def scores(
-    table: pd.DataFrame, scored: ScoredRows, metrics: Mapping[str, float], findings: WinnerFindings | None
-) -> Table:
+def scores(table: pd.DataFrame, scored: ScoredRows, metrics: Mapping[str, float], winner: Winner | None) -> PageTable:
     """A row for each metric. The folds' means, the baselines and the training rows stand beside the scored rows."""
     beside = {"cv_{}": "cross-validation\nfolds' mean ± sd"}
     for name, baseline in scored.task.all_baselines.items():
@@ -43,7 +41,7 @@ def scores(
         shown.append([score.label, as_cell(written["value"], written["low"], written["high"]) or "undefined", *cells])
     for key in beside:
         source[key.removesuffix("_{}")] = [metrics.get(key.format(name), np.nan) for name in table["metric"]]
-    return Table("scores", "", source, shown, _about_the_scores(table, scored, findings))
+    return PageTable("scores", "", source, shown, _about_the_scores(table, scored, winner))
 
 
 def _logged(written: Mapping[str, str], metrics: Mapping[str, float], key: str) -> str:
@@ -53,29 +51,31 @@ def _logged(written: Mapping[str, str], metrics: Mapping[str, float], key: str) 
     return f"{written[key]}\n{' '.join(small_print)}"
 
 
-def _about_the_scores(table: pd.DataFrame, scored: ScoredRows, findings: WinnerFindings | None) -> str:
-    known = findings.winner.metrics if findings else METRICS
+def _about_the_scores(table: pd.DataFrame, scored: ScoredRows, winner: Winner | None) -> str:
+    known = winner.candidate.metrics if winner else METRICS
     lower = [known[name].label for name in table["metric"] if name in known and not known[name].higher_is_better]
     sentences = [f"Lower is better for {joined(lower)}."]
     sentences += scored.task.about_scores(scored.card)
-    if findings and findings.out_of_fold:
+    if winner and winner.out_of_fold:
         sentences.append("The baselines use the model's own folds.")
         sentences.append("“Within noise” means that a paired test cannot tell two models apart at the 5% level.")
-    if findings and findings.shown is findings.out_of_fold:
+    if winner and winner.shown is winner.out_of_fold:
         sentences.append("A pooled score takes all the folds' rows as one set, so it differs from the folds' mean.")
     return " ".join(sentences)
 
 
-def thresholds(table: pd.DataFrame, rows: str) -> Table:
+def thresholds(table: pd.DataFrame, rows: str) -> PageTable:
     shown = [["threshold", "flagged", *_AT_A_THRESHOLD.values()]]
     by_column = [figures(table[name].tolist()) for name in ("threshold", "flagged", *_AT_A_THRESHOLD)]
     shown += map(list, zip(*by_column, strict=True))
     caption = "The model's own is marked. Flagged is the share of rows above it, and NPV the negative predictive value."
     caption += " tables/thresholds.csv has intervals."
-    return Table("thresholds", f"Thresholds, {rows}", table, shown, caption, "half", int(np.argmax(table["chosen"])))
+    return PageTable(
+        "thresholds", f"Thresholds, {rows}", table, shown, caption, "half", int(np.argmax(table["chosen"]))
+    )
 
 
-def leaderboard(ranked: list[Candidate]) -> Table:
+def leaderboard(ranked: list[Candidate]) -> PageTable:
     """The score stands before the configuration, so that a phone shows it."""
     first, task = ranked[0], ranked[0].data.task
     names = dict.fromkeys([first.ranked_by, *(f"cv_{name}" for name in task.main_metrics[:3])])
@@ -99,37 +99,37 @@ def leaderboard(ranked: list[Candidate]) -> Table:
         caption += f" The {first.noun} is first, because the next score is flattered by being the best of many."
     if len(ranked) > _MOST_RANKED:
         caption += f" These are the best {_MOST_RANKED} of {len(ranked):,}; tables/leaderboard.csv has them all."
-    return Table("leaderboard", "", pd.DataFrame(records), shown, caption, marked=0, words=(0, 2))
+    return PageTable("leaderboard", "", pd.DataFrame(records), shown, caption, marked=0, words=(0, 2))
 
 
-def ingredients(blend: Blend) -> Table:
+def ingredients(blend: Blend) -> PageTable:
     records = [(trial.name, weight) for trial, weight in blend.ingredients.items()]
     shown = [["configuration", "weight"], *([name, f"{weight:.3f}"] for name, weight in records)]
     caption = "The blend is the weighted mean of these configurations' predictions. It has no cost curves of its own."
-    return Table("blend", "What the blend holds", pd.DataFrame(records, columns=shown[0]), shown, caption, "half")
+    return PageTable("blend", "What the blend holds", pd.DataFrame(records, columns=shown[0]), shown, caption, "half")
 
 
-def gradients(findings: WinnerFindings) -> Table:
-    records = [(e.layer, e.units, e.inputs, e.finite_differences, e.autograd) for e in findings.gradients]
+def gradients(winner: Winner) -> PageTable:
+    records = [(e.layer, e.units, e.inputs, e.finite_differences, e.autograd) for e in winner.gradients]
     source = pd.DataFrame(records, columns=["layer", "units", "inputs", "finite_differences", "autograd"])
     shown = [["layer", "units", "inputs", "finite differences", "autograd"]]
     for layer, units, inputs, by_differences, by_autograd in records:
         shown.append([str(layer), str(units), str(inputs), f"{by_differences:.1e}", f"{by_autograd:.1e}"])
-    result = "passed" if findings.metrics["gradient_error"] < TOLERANCE else "failed"
+    result = "passed" if winner.metrics["gradient_error"] < TOLERANCE else "failed"
     caption = (
-        f"The relative error of the hand-written gradients{findings.winner.of_lead}, against two others. "
+        f"The relative error of the hand-written gradients{winner.candidate.of_lead}, against two others. "
         f"It passes below {TOLERANCE:.0e}."
     )
-    return Table("gradient_check", f"Gradient check: {result}", source, shown, caption, "half")
+    return PageTable("gradient_check", f"Gradient check: {result}", source, shown, caption, "half")
 
 
-def columns(dataset: Dataset, captions: Captions) -> Table:
+def columns(dataset: Dataset, captions: Captions) -> PageTable:
     source = pd.DataFrame(dataset.summary()["columns"])
     shown = [["column", "kind", "missing cells"]]
     for name, kind, gaps in source.itertuples(index=False):
         label = captions.with_unit(name)
         shown.append([name if label == name else f"{label}\n{name}", kind, f"{gaps:,}"])
-    return Table("columns", "The model's columns", source, shown, words=(0, 1), folded=True)
+    return PageTable("columns", "The model's columns", source, shown, words=(0, 1), folded=True)
 
 
 def subgroup_blocks(name: str, table: pd.DataFrame, rows: str, whole: ScoredRows) -> list[Exhibit]:
@@ -145,7 +145,7 @@ def subgroup_blocks(name: str, table: pd.DataFrame, rows: str, whole: ScoredRows
         estimates = []
         for level in levels.itertuples():
             text = with_brackets(level.value, level.low, level.high) or level.note
-            estimates.append(Estimate(f"{level.level} ({level.rows:,})", text, level.value, level.low, level.high))
+            estimates.append(ForestRow(f"{level.level} ({level.rows:,})", text, level.value, level.low, level.high))
         panels.append(
             Forest(f"{label_of(metric)} by {whole.model.captions.label(str(column))}, {rows}", axis, estimates, overall)
         )
@@ -158,7 +158,7 @@ def subgroup_blocks(name: str, table: pd.DataFrame, rows: str, whole: ScoredRows
     return [Figure(name, panels, caption, size="wide"), _all_metrics(name, table, largest, whole.model.captions)]
 
 
-def _all_metrics(name: str, table: pd.DataFrame, levels: pd.DataFrame, captions: Captions) -> Table:
+def _all_metrics(name: str, table: pd.DataFrame, levels: pd.DataFrame, captions: Captions) -> PageTable:
     metrics = list(table["metric"].unique())
     cells = {}
     for metric, its in table.groupby("metric"):
@@ -171,7 +171,7 @@ def _all_metrics(name: str, table: pd.DataFrame, levels: pd.DataFrame, captions:
         column = short(captions.label(each.column), 60) if levels["column"].nunique() > 1 else ""
         rows.append([f"{short(each.level, 60)}\n{column}", f"{each.rows:,}", *scores])
     caption = f"The small numbers are 95% intervals. tables/{name}.csv gives the reason for each that is missing."
-    return Table(name, "", table, rows, caption, stacked=True)
+    return PageTable(name, "", table, rows, caption, stacked=True)
 
 
 def as_cell(value: str, low: str, high: str) -> str:

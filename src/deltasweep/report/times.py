@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.report.charts import Axis, Chart, Figure, Mark, colour, short
-from deltasweep.study.scored_rows import ScoredRows
 
 _MOST_LETTERS = 34  # of all the ticks along a chart
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.candidates.trial import Trial
-from deltasweep.evaluation.metrics import METRICS
+from deltasweep.metrics.definitions import METRICS
 from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Axis, Chart, Figure, Mark, colour, short, spread_over
 
 _MOST_CURVES = 40  # of each kind, beside the best one

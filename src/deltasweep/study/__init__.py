@@ -1,1 +1,1 @@
-"""The study, from tables and jobs to a result. Start at pipeline.py."""
+"""The pipeline: load, split, train and evaluate. Start at pipeline.py."""

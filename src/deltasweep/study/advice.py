@@ -5,7 +5,7 @@ import numpy as np
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.columns.misreadings import FAR_FROM_THE_REST
-from deltasweep.evaluation.metrics import METRICS
+from deltasweep.metrics.definitions import METRICS
 from deltasweep.support.wording import count, figure
 
 _JUMP = 0.05  # a cost that rises by this share has overshot; less may be the noise of mini-batches

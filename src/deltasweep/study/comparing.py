@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deltasweep.candidates.baselines import ScoredBaseline
 from deltasweep.candidates.candidate import Candidate
+from deltasweep.candidates.leaderboard import Ranking
 from deltasweep.candidates.outcome import summarise_folds
-from deltasweep.evaluation.comparison import SIGNIFICANT, has_signal, paired_p_value
-from deltasweep.evaluation.metrics import BuiltInMetric
-from deltasweep.evaluation.own_metric import OwnMetric
+from deltasweep.metrics.comparison import SIGNIFICANT, has_signal, paired_p_value
+from deltasweep.metrics.definitions import BuiltInMetric
+from deltasweep.metrics.own import OwnMetric
 from deltasweep.study.advice import about_the_time_limit, advice
-from deltasweep.study.leaderboard import Ranking
-from deltasweep.study.rivals import Rival
 from deltasweep.support import wording
 from deltasweep.support.wording import count, figure, joined
 
@@ -21,7 +21,7 @@ _CLEARLY_WORSE, _LEVEL = 0.05, 0.002
 
 
 @dataclass(frozen=True)
-class Gap:
+class FoldDifference:
     """Between the mean fold scores of a candidate and of something else."""
 
     metric: BuiltInMetric | OwnMetric
@@ -30,7 +30,9 @@ class Gap:
     p_value: float
 
     @classmethod
-    def of(cls, candidate: Candidate, others: Mapping[str, Sequence[float]], name: str | None = None) -> "Gap":
+    def of(
+        cls, candidate: Candidate, others: Mapping[str, Sequence[float]], name: str | None = None
+    ) -> "FoldDifference":
         """By the ranking metric where both have it, and else by the task's own loss."""
         ours, theirs = candidate.outcome.metrics, summarise_folds(others)
         name = name or candidate.metric.name
@@ -78,17 +80,17 @@ def _percent(share: float) -> str:
     return f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
 
 
-def baseline_metrics(winner: Candidate, rivals: Mapping[str, Rival]) -> dict[str, float]:
+def baseline_metrics(winner: Candidate, rivals: Mapping[str, ScoredBaseline]) -> dict[str, float]:
     metrics: dict[str, float] = {}
     for name, rival in rivals.items():
         metrics |= {f"baseline_{name}_{key}": value for key, value in rival.metrics.items()}
-        metrics[f"baseline_{name}_p_value"] = Gap.of(winner, rival.fold_scores).p_value
+        metrics[f"baseline_{name}_p_value"] = FoldDifference.of(winner, rival.fold_scores).p_value
     if "majority" in rivals:  # it may predict no positive row; its precision is then 0 by convention
         metrics = {"baseline_majority_cv_precision": 0.0, "baseline_majority_cv_precision_std": 0.0} | metrics
     return metrics
 
 
-def alarms(winner: Candidate, rivals: Mapping[str, Rival], is_explained: bool = False) -> list[str]:
+def alarms(winner: Candidate, rivals: Mapping[str, ScoredBaseline], is_explained: bool = False) -> list[str]:
     """What makes everything else beside the point: there is nothing to learn, or the fit is worse than guessing.
 
     `is_explained` says that a diagnosis follows, beside which other advice would only mislead.
@@ -110,19 +112,19 @@ def alarms(winner: Candidate, rivals: Mapping[str, Rival], is_explained: bool = 
     return sentences
 
 
-def is_broken(winner: Candidate, rivals: Mapping[str, Rival]) -> bool:
+def is_broken(winner: Candidate, rivals: Mapping[str, ScoredBaseline]) -> bool:
     """Where there is nothing to learn, any fit is a little worse than guessing. So is one with class weights."""
     gap = _against_guessing(winner, rivals)
     is_shifted = winner.settings.train.class_weight and not winner.settings.evaluate.calibrate
     return not gap.is_ahead and not is_shifted and (gap.size > _CLEARLY_WORSE or _has_signal(winner, rivals))
 
 
-def _against_guessing(winner: Candidate, rivals: Mapping[str, Rival]) -> Gap:
+def _against_guessing(winner: Candidate, rivals: Mapping[str, ScoredBaseline]) -> FoldDifference:
     task = winner.data.task
-    return Gap.of(winner, rivals[task.guess].fold_scores, task.loss)
+    return FoldDifference.of(winner, rivals[task.guess].fold_scores, task.loss)
 
 
-def _has_signal(winner: Candidate, rivals: Mapping[str, Rival]) -> bool:
+def _has_signal(winner: Candidate, rivals: Mapping[str, ScoredBaseline]) -> bool:
     data, gap = winner.data, _against_guessing(winner, rivals)
     if gap.is_ahead and gap.is_clear:
         return True
@@ -132,8 +134,8 @@ def _has_signal(winner: Candidate, rivals: Mapping[str, Rival]) -> bool:
     return any(has_signal(folds, data.task.ideal_outputs) for folds in learners)
 
 
-def against_baselines(winner: Candidate, rivals: Mapping[str, Rival], is_explained: bool = False) -> list[str]:
-    gaps = {name: Gap.of(winner, rival.fold_scores) for name, rival in rivals.items()}
+def against_baselines(winner: Candidate, rivals: Mapping[str, ScoredBaseline], is_explained: bool = False) -> list[str]:
+    gaps = {name: FoldDifference.of(winner, rival.fold_scores) for name, rival in rivals.items()}
     # One sentence can speak of one metric only.
     sentences = []
     for metric in dict.fromkeys(gap.metric for gap in gaps.values()):
@@ -145,10 +147,10 @@ def against_baselines(winner: Candidate, rivals: Mapping[str, Rival], is_explain
     return [*sentences, remedy] if remedy else sentences
 
 
-def _remedy(winner: Candidate, rivals: Mapping[str, Rival]) -> str:
+def _remedy(winner: Candidate, rivals: Mapping[str, ScoredBaseline]) -> str:
     """A network can do all that a linear model does, so being behind one has a cause. Trees may just suit the table."""
     task = winner.data.task
-    gaps = {name: Gap.of(winner, rival.fold_scores, task.loss) for name, rival in rivals.items()}
+    gaps = {name: FoldDifference.of(winner, rival.fold_scores, task.loss) for name, rival in rivals.items()}
     behind = {name: gap for name, gap in gaps.items() if not gap.is_ahead and not gap.is_noise}
     if not (behind or is_broken(winner, rivals)) or not _has_signal(winner, rivals):
         return ""
@@ -165,7 +167,7 @@ def blend_gain(ranking: Ranking) -> tuple[dict[str, float], list[str]]:
     if not ranking.blends:
         return {}, []
     (blend,) = ranking.blends
-    gap = Gap.of(blend, ranking.trials[0].outcome.fold_scores)
+    gap = FoldDifference.of(blend, ranking.trials[0].outcome.fold_scores)
     gain = gap.metric.loss(gap.theirs) - gap.metric.loss(gap.ours)
     sentence = (
         f"The blend of {count(len(blend.ingredients), 'configuration')} has cv_{gap.metric.name} {figure(gap.ours)}, "
@@ -186,7 +188,7 @@ def ties(ranking: Ranking) -> tuple[dict[str, float], list[str]]:
     winner = ranking.candidates[0]
     train = winner.settings.train
     others = [trial for trial in ranking.trials if trial.can_win and trial is not winner]
-    tied = sum(Gap.of(winner, other.outcome.fold_scores).is_noise for other in others)
+    tied = sum(FoldDifference.of(winner, other.outcome.fold_scores).is_noise for other in others)
     metrics: dict[str, float] = {"ties": tied} if others else {}
     if others and winner.flattered_by_winning:
         return metrics, [

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from deltasweep.candidates.baselines import ScoredBaseline
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.split_dataset import predictions_of
 from deltasweep.candidates.trial import Trial
-from deltasweep.evaluation.metrics import scores
-from deltasweep.evaluation.predictions import Array
+from deltasweep.metrics.definitions import scores
+from deltasweep.metrics.predictions import Array
 from deltasweep.study.advice import about_the_time_limit, is_still_falling
-from deltasweep.study.rivals import Rival
 from deltasweep.support.wording import count, override
 from deltasweep.training import members
 from deltasweep.training.diagnostics import measure, sample_of
@@ -41,7 +41,7 @@ class Diagnosis(NamedTuple):
         return f"This fit is poor because of {self.cause}: {self.evidence}. Try {settings}."
 
 
-def diagnose(winner: Candidate, rivals: Mapping[str, Rival]) -> Diagnosis | None:
+def diagnose(winner: Candidate, rivals: Mapping[str, ScoredBaseline]) -> Diagnosis | None:
     """None for a good fit, and for a poor one without a known cause. The first cause found explains those after it."""
     fit = _Fit(winner, winner.lead, rivals)
     if not (fit.is_behind("cv") or fit.learnt_nothing) or about_the_time_limit(fit.trial):
@@ -55,7 +55,7 @@ def diagnose(winner: Candidate, rivals: Mapping[str, Rival]) -> Diagnosis | None
 class _Fit:
     winner: Candidate
     trial: Trial  # whose networks are looked into
-    rivals: Mapping[str, Rival]  # empty without folds
+    rivals: Mapping[str, ScoredBaseline]  # empty without folds
 
     def is_behind(self, rows: str) -> bool:
         """Whether its loss on these rows is well above the linear baseline's in cross-validation."""

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.data.columns import contrasts, kind_of
 from deltasweep.data.columns.base import MISSING, Contrast
-from deltasweep.evaluation.effects import MOST_WORK
-from deltasweep.evaluation.metrics import FEWEST_GROUPS
+from deltasweep.metrics.definitions import FEWEST_GROUPS
+from deltasweep.metrics.regression_intervals import MOST_WORK
 from deltasweep.portable.model import Model
 from deltasweep.settings import Settings
 from deltasweep.support.wording import as_text

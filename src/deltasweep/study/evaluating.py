@@ -4,40 +4,40 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from deltasweep.candidates.baselines import ScoredBaseline, baselines_on
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.encoding import encode
+from deltasweep.candidates.leaderboard import Leaderboard, Ranking
+from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.columns.curves import follows_time
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
-from deltasweep.evaluation.own_metric import own_metric
 from deltasweep.executors.base import Executor
+from deltasweep.metrics.own import own_metric
 from deltasweep.portable.doubts import find_doubts
 from deltasweep.study import comparing, groups
 from deltasweep.study.diagnosis import diagnose
-from deltasweep.study.findings import Sentences, WinnerFindings
-from deltasweep.study.leaderboard import Leaderboard, Ranking
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.result import StudyResult
 from deltasweep.study.retraining import with_learning_curve, with_refit
-from deltasweep.study.rivals import Rival, baselines_on
-from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.study.winner import Sentences, Winner
 from deltasweep.support.wording import count, joined, override
 from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
 
 
 def evaluate(leaderboard: Leaderboard, executor: Executor, listeners: Sequence[Listener]) -> StudyResult:
     announce(listeners, "Scoring the winner and the baselines")
-    findings = [examine(each) for each in leaderboard.rankings() if any(trial.can_win for trial in each.trials)]
-    if not findings:
+    winners = [examine(each) for each in leaderboard.rankings() if any(trial.can_win for trial in each.trials)]
+    if not winners:
         raise _failure(leaderboard, listeners)
-    result = StudyResult(leaderboard, [_train_further(each, executor, listeners) for each in findings])
+    result = StudyResult(leaderboard, [_train_further(each, executor, listeners) for each in winners])
     for listener in listeners:
         listener.evaluated(result)
     return result
 
 
-def examine(ranking: Ranking) -> WinnerFindings:
+def examine(ranking: Ranking) -> Winner:
     winner = ranking.candidates[0]
     data, model = winner.data, winner.outcome.model
     assert model
@@ -87,18 +87,18 @@ def examine(ranking: Ranking) -> WinnerFindings:
     sentences.cautions += _about_a_bag_in_time(winner)
     sentences.cautions += _about_elapsed_time(winner, shown)
     sentences.cautions += data.task.about_settings(winner.settings, model.rule)
-    return WinnerFindings(ranking, model, metrics, sentences, test, out_of_fold, shown, gradients, by_group)
+    return Winner(ranking, model, metrics, sentences, test, out_of_fold, shown, gradients, by_group)
 
 
-def _train_further(findings: WinnerFindings, executor: Executor, listeners: Sequence[Listener]) -> WinnerFindings:
-    settings = findings.winner.settings
+def _train_further(winner: Winner, executor: Executor, listeners: Sequence[Listener]) -> Winner:
+    settings = winner.candidate.settings
     if settings.evaluate.learning_curve:
         announce(listeners, "Training on parts of the rows, for the learning curve")
-        findings = with_learning_curve(findings, executor)
-    if settings.train.refit and findings.test:
+        winner = with_learning_curve(winner, executor)
+    if settings.train.refit and winner.test:
         announce(listeners, "Training on all rows")
-        findings = with_refit(findings, executor)
-    return findings
+        winner = with_refit(winner, executor)
+    return winner
 
 
 def _add_own_metric(scored: ScoredRows, winner: Candidate) -> None:
@@ -154,7 +154,9 @@ def _out_of_fold(winner: Candidate) -> ScoredRows:
     return ScoredRows("out-of-fold rows, pooled", data.dataset, rows, outcome.model, predictions, by)
 
 
-def _compare(ranking: Ranking, rivals: dict[str, Rival], sentences: Sentences, is_explained: bool) -> dict[str, float]:
+def _compare(
+    ranking: Ranking, rivals: dict[str, ScoredBaseline], sentences: Sentences, is_explained: bool
+) -> dict[str, float]:
     """Adds to the sentences, and returns the metrics behind them."""
     winner = ranking.candidates[0]
     blend_metrics, about_the_blend = comparing.blend_gain(ranking)
@@ -176,7 +178,7 @@ def _undefined_on_folds(winner: Candidate) -> list[str]:
     return [f"Left out of {joined(names)}: {reason}." for reason, names in by_reason.items()]
 
 
-def _others_on_fewer_folds(ranking: Ranking, rivals: Mapping[str, Rival]) -> list[str]:
+def _others_on_fewer_folds(ranking: Ranking, rivals: Mapping[str, ScoredBaseline]) -> list[str]:
     """Of the means that are shown beside the winner's, those that rest on fewer folds than it does."""
     winner, *others = ranking.candidates
     task, its = winner.data.task, winner.outcome.metrics

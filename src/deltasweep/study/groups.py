@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.candidates.candidate import Candidate
+from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.data.people import group_labels
-from deltasweep.evaluation.disparities import Disparity, disparities
-from deltasweep.evaluation.metrics import METRICS
-from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.metrics.definitions import METRICS
+from deltasweep.metrics.disparities import Disparity, disparities
 from deltasweep.support.wording import as_text, figure, listing
 
 _SHOWN_METRICS = 3

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # these bring in PyTorch, which loading a table does without
     from deltasweep.candidates.blend import Blend
+    from deltasweep.candidates.leaderboard import Leaderboard
     from deltasweep.candidates.split_dataset import SplitDataset
     from deltasweep.candidates.trial import Trial
-    from deltasweep.study.leaderboard import Leaderboard
     from deltasweep.study.result import StudyResult
     from deltasweep.training.fit import Curves
 

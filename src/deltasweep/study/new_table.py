@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.candidates.start import HOW_TO_KNOW
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.leaks import matches_are_copies
 from deltasweep.portable.model import Model
 from deltasweep.study import groups
-from deltasweep.study.findings import Sentences
 from deltasweep.study.result import Verdict
-from deltasweep.study.scored_rows import ScoredRows
 from deltasweep.study.summary import score_table
+from deltasweep.study.winner import Sentences
 from deltasweep.support.wording import as_text, listing
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from deltasweep.candidates.leaderboard import Leaderboard
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.portable.model import Model
-from deltasweep.study.findings import WinnerFindings
 from deltasweep.study.groups import named_groups
-from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.summary import summary
+from deltasweep.study.winner import Winner
 
 
 class Verdict(str):
@@ -24,7 +24,7 @@ class Verdict(str):
 @dataclass(frozen=True, repr=False)
 class StudyResult:
     ranking: Leaderboard
-    findings: list[WinnerFindings]  # one for each table and split that has a winner
+    winners: list[Winner]  # one for each table and split that has a winner
 
     @property
     def has_one_winner(self) -> bool:
@@ -54,49 +54,49 @@ class StudyResult:
         """Each input row with the winner's out-of-fold or test prediction."""
         if self.has_one_winner:
             return row_predictions(self._only)
-        cohorts = {self.ranking.splits.index(each.data) + 1: row_predictions(each) for each in self.findings}
+        cohorts = {self.ranking.splits.index(each.data) + 1: row_predictions(each) for each in self.winners}
         return pd.concat(cohorts, names=["cohort", None]).reset_index("cohort")
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict("\n\n".join(summary(each, self.ranking.jobs) for each in self.findings))
+        return Verdict("\n\n".join(summary(each, self.ranking.jobs) for each in self.winners))
 
     def __repr__(self) -> str:
         return self.verdict
 
     @property
-    def _only(self) -> WinnerFindings:
+    def _only(self) -> Winner:
         if not self.has_one_winner:
             raise UserError(
-                "The sweep has a winner for each of its tables or splits, each in result.findings. To rank seeds "
+                "The sweep has a winner for each of its tables or splits, each in result.winners. To rank seeds "
                 "against each other, fix split.seed."
             )
-        return self.findings[0]
+        return self.winners[0]
 
 
 TEST_FILE = "split.test_path"
 
 
-def row_predictions(findings: WinnerFindings) -> pd.DataFrame:
+def row_predictions(winner: Winner) -> pd.DataFrame:
     """A training row has its out-of-fold prediction, once for each repeat. A row that was left out is `unused`."""
-    data = findings.data
+    data = winner.data
     dataset, split = data.dataset, data.split
     everything = np.arange(len(dataset.labels))
 
     about = pd.DataFrame({"row": dataset.rows + 1, "split": "unused"}, index=everything)
     about.loc[split.train, "split"] = "train"
     about.loc[split.test, "split"] = "test"
-    about["group"] = dataset.groups if dataset.group_names is None else named_groups(findings.winner)
+    about["group"] = dataset.groups if dataset.group_names is None else named_groups(winner.candidate)
     if dataset.weights is not None:
         about["weight"] = dataset.weights
     labels = dataset.target_kind.as_written(dataset.labels)
     about = about.assign(**labels)
 
-    predicted = [findings.shown.table().assign(fold=0)[:0]]  # for the columns, where nothing was held out
-    if findings.out_of_fold:
-        predicted.append(findings.out_of_fold.table().assign(fold=data.held_out[0]))
-    if findings.test:
-        predicted.append(findings.test.table())
+    predicted = [winner.shown.table().assign(fold=0)[:0]]  # for the columns, where nothing was held out
+    if winner.out_of_fold:
+        predicted.append(winner.out_of_fold.table().assign(fold=data.held_out[0]))
+    if winner.test:
+        predicted.append(winner.test.table())
     table = _nullable(about).join(_nullable(pd.concat(predicted).drop(columns=list(labels))))
     table.insert(2, "fold", table.pop("fold").astype("Int64"))
 

@@ -15,37 +15,37 @@ from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.columns import without_rare_values
 from deltasweep.data.splits.rows import GroupedLabels
-from deltasweep.evaluation.metrics import scores
 from deltasweep.executors.base import Executor
+from deltasweep.metrics.definitions import scores
 from deltasweep.settings import EvaluateSettings, SearchSettings, Settings, SplitSettings
-from deltasweep.study.comparing import Gap
-from deltasweep.study.findings import WinnerFindings
+from deltasweep.study.comparing import FoldDifference
+from deltasweep.study.winner import Winner
 from deltasweep.support.wording import figure
 
 
-def with_refit(findings: WinnerFindings, executor: Executor) -> WinnerFindings:
+def with_refit(winner: Winner, executor: Executor) -> Winner:
     """The model keeps its rule: the threshold, the calibration or the band. A blend keeps its weights."""
-    winner = findings.winner
-    with_folds = {needed: _all_rows(winner, needed) for needed in set(map(_needs_folds, winner.ingredients))}
-    trials = [_again(trial, with_folds[_needs_folds(trial)]) for trial in winner.ingredients]
+    candidate = winner.candidate
+    with_folds = {needed: _all_rows(candidate, needed) for needed in set(map(_needs_folds, candidate.ingredients))}
+    trials = [_again(trial, with_folds[_needs_folds(trial)]) for trial in candidate.ingredients]
     outcomes = train_again(trials, executor)
 
     parts = []
-    for outcome, weight in zip(outcomes, winner.ingredients.values(), strict=True):
+    for outcome, weight in zip(outcomes, candidate.ingredients.values(), strict=True):
         if not outcome.model:
-            findings.sentences.alarms.append(
+            winner.sentences.alarms.append(
                 f"The refit on all rows failed, so the scored model is delivered. The cause: {outcome.failure}"
             )
-            return findings
+            return winner
         parts += [replace(part, weight=weight * part.weight) for part in outcome.model.parts]
 
     everything = trials[0].data
-    findings.sentences.cautions.append(
-        f"Every score here belongs to the model trained on {len(winner.data.split.train):,} rows. The delivered one "
+    winner.sentences.cautions.append(
+        f"Every score here belongs to the model trained on {len(candidate.data.split.train):,} rows. The delivered one "
         f"was then trained in the same way on all {len(everything.split.train):,}, so it has no test score of its own."
     )
-    model = without_rare_values(replace(findings.model, schema=everything.schema, parts=tuple(parts)))
-    return replace(findings, model=model, refit=everything)
+    model = without_rare_values(replace(winner.model, schema=everything.schema, parts=tuple(parts)))
+    return replace(winner, model=model, refit=everything)
 
 
 def _needs_folds(trial: Trial) -> bool:
@@ -82,17 +82,17 @@ _LEVEL = 0.01  # a smaller gain, as a share of the loss, is not worth collecting
 _STEEP = 0.15  # a larger one is never called noise
 
 
-def with_learning_curve(findings: WinnerFindings, executor: Executor) -> WinnerFindings:
-    whole = findings.winner.lead
+def with_learning_curve(winner: Winner, executor: Executor) -> Winner:
+    whole = winner.candidate.lead
     thinned = {share: _thinned(whole, share) for share in _SHARES}
     trials = {share: Trial(whole.job, data, f"{whole.key}-{share}") for share, data in thinned.items() if data}
     outcomes = train_again(list(trials.values()), executor) if trials else []
     trained = {share: trials[share].ending_in(each) for share, each in zip(trials, outcomes, strict=True) if each.model}
     if 0.5 not in trained:
-        findings.sentences.cautions.append("There is no learning curve, because half of the rows give no model.")
-        return findings
-    findings.sentences.cautions.append(_in_words(trained[0.5], whole, findings.winner.of_lead))
-    return replace(findings, learning_curve=pd.DataFrame(map(_point, [*trained.values(), whole])))
+        winner.sentences.cautions.append("There is no learning curve, because half of the rows give no model.")
+        return winner
+    winner.sentences.cautions.append(_in_words(trained[0.5], whole, winner.candidate.of_lead))
+    return replace(winner, learning_curve=pd.DataFrame(map(_point, [*trained.values(), whole])))
 
 
 def _thinned(trial: Trial, share: float) -> SplitDataset | None:
@@ -139,7 +139,7 @@ def _rows_in_a_fold(trial: Trial) -> int:
 
 def _in_words(half: Trial, whole: Trial, whose: str) -> str:
     loss = whole.data.task.loss
-    gap = Gap.of(whole, half.outcome.fold_scores, loss)
+    gap = FoldDifference.of(whole, half.outcome.fold_scores, loss)
     if not gap.is_ahead or gap.size < _LEVEL:
         answer = "More rows are unlikely to help with these settings"
     elif gap.is_clear or gap.size > _STEEP:

@@ -10,7 +10,7 @@ from deltasweep.candidates.start import Start
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.captions import captions_of
 from deltasweep.errors import UserError
-from deltasweep.evaluation.own_metric import own_metric
+from deltasweep.metrics.own import own_metric
 from deltasweep.settings import DataSettings, SplitSettings
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.listener import Listener, announce

@@ -1,32 +1,32 @@
-"""A winner's findings as plain text, for the terminal and for `Result.verdict`."""
+"""A winner's winner as plain text, for the terminal and for `Result.verdict`."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
 
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.trial import Trial
-from deltasweep.evaluation.own_metric import own_metric
+from deltasweep.metrics.own import own_metric
 from deltasweep.settings.jobs import Jobs, shown
 from deltasweep.study import groups
-from deltasweep.study.findings import WinnerFindings
+from deltasweep.study.winner import Winner
 from deltasweep.support.wording import as_text, count, figure
 from deltasweep.tasks import Task
 
 _TOP_ROWS = 5
 
 
-def summary(findings: WinnerFindings, jobs: Jobs) -> str:
-    ranking = _ranking(findings, jobs) if jobs.is_sweep else []
-    own = own_metric(findings.winner.settings.evaluate.metric)
-    scores = as_text(score_table(findings.metrics, findings.data.task, [own.name] if own else []))
-    by_group = groups.as_lines(findings.by_group, "Each group, left out in turn")
-    subgroups = groups.as_lines(findings.shown.subgroups, f"Subgroups of the {findings.shown.name}")
-    return "\n".join([*ranking, scores, *by_group, *subgroups, "", *findings.sentences.all()])
+def summary(winner: Winner, jobs: Jobs) -> str:
+    ranking = _ranking(winner, jobs) if jobs.is_sweep else []
+    own = own_metric(winner.candidate.settings.evaluate.metric)
+    scores = as_text(score_table(winner.metrics, winner.data.task, [own.name] if own else []))
+    by_group = groups.as_lines(winner.by_group, "Each group, left out in turn")
+    subgroups = groups.as_lines(winner.shown.subgroups, f"Subgroups of the {winner.shown.name}")
+    return "\n".join([*ranking, scores, *by_group, *subgroups, "", *winner.sentences.all()])
 
 
-def sweep_notes(findings: WinnerFindings, jobs: Jobs) -> list[str]:
-    trials = findings.trials
-    notes = [] if jobs.search or findings.sentences.alarms else edge_hints(trials)
+def sweep_notes(winner: Winner, jobs: Jobs) -> list[str]:
+    trials = winner.trials
+    notes = [] if jobs.search or winner.sentences.alarms else edge_hints(trials)
     failed = [trial for trial in trials if trial.outcome.failure]
     if failed:
         notes.append(f"{len(failed):,} failed, such as {failed[0].name}: {failed[0].outcome.failure}")
@@ -36,14 +36,14 @@ def sweep_notes(findings: WinnerFindings, jobs: Jobs) -> list[str]:
     return notes
 
 
-def _ranking(findings: WinnerFindings, jobs: Jobs) -> list[str]:
-    ranked, winner = findings.ranked, findings.winner
-    and_blend = " and their blend" if findings.ranking.blends else ""
+def _ranking(winner: Winner, jobs: Jobs) -> list[str]:
+    ranked, candidate = winner.ranked, winner.candidate
+    and_blend = " and their blend" if winner.ranking.blends else ""
     lines = [
-        f"The best of {count(len(findings.trials), 'configuration')}{and_blend}, by {winner.ranked_by}:",
+        f"The best of {count(len(winner.trials), 'configuration')}{and_blend}, by {candidate.ranked_by}:",
         as_text(leaderboard(ranked[:_TOP_ROWS])),
     ]
-    return [*lines, *sweep_notes(findings, jobs), "", f"Winner: {winner.title()}", ""]
+    return [*lines, *sweep_notes(winner, jobs), "", f"Winner: {candidate.title()}", ""]
 
 
 def varied(trials: Sequence[Trial]) -> list[str]:

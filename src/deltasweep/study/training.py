@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from deltasweep.candidates.blend import blend_of
+from deltasweep.candidates.leaderboard import Leaderboard
 from deltasweep.candidates.trial import Trial
 from deltasweep.executors.base import Executor
 from deltasweep.settings.jobs import Job, Jobs
-from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.listener import TRAINING, Listener, announce, notify
 from deltasweep.study.splitting import Splits
 from deltasweep.support.wording import count

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, NamedTuple
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.baselines.base import Baseline
 from deltasweep.errors import UserError
-from deltasweep.evaluation.baselines import Baseline
-from deltasweep.evaluation.predictions import Array, Loss, Predictions, pooled
-from deltasweep.evaluation.scorecard import Scorecard
+from deltasweep.metrics.predictions import Array, Loss, Predictions, pooled
+from deltasweep.metrics.scorecard import Scorecard
 from deltasweep.network.last_layer import LastLayer
 from deltasweep.portable.model import Model
 from deltasweep.portable.parts import Part

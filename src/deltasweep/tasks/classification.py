@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.baselines.base import Baseline, Learner, class_shares, class_trees, on_present_classes
+from deltasweep.baselines.linear import logistic
 from deltasweep.data.weights import class_weights
 from deltasweep.errors import UserError
-from deltasweep.evaluation.baselines import Baseline, Learner, class_shares, class_trees, on_present_classes
-from deltasweep.evaluation.calibration import calibration_curve, calibration_scores, fit_calibration
-from deltasweep.evaluation.decisions import choose_threshold, decision_curve, threshold_table
-from deltasweep.evaluation.effects import BINOMIAL
-from deltasweep.evaluation.linear import logistic
-from deltasweep.evaluation.metrics import CLASS_METRICS
-from deltasweep.evaluation.predictions import LOG_LOSS, Array, Predictions, apart_from, pooled
-from deltasweep.evaluation.scorecard import Scorecard
+from deltasweep.metrics.calibration import calibration_curve, calibration_scores, fit_calibration
+from deltasweep.metrics.decisions import choose_threshold, decision_curve, threshold_table
+from deltasweep.metrics.definitions import CLASS_METRICS
+from deltasweep.metrics.predictions import LOG_LOSS, Array, Predictions, apart_from, pooled
+from deltasweep.metrics.regression_intervals import BINOMIAL
+from deltasweep.metrics.scorecard import Scorecard
 from deltasweep.network.last_layer import ClassLayer
 from deltasweep.portable.model import Decision, Rule
 from deltasweep.portable.networks import decide

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.baselines.base import Baseline, mean, number_trees, on_a_standard_scale
+from deltasweep.baselines.linear import ridge
 from deltasweep.data.targets.regression import fit_poisson_coding, fit_target_coding
 from deltasweep.errors import UserError
-from deltasweep.evaluation.bands import fit_band, observed_coverage
-from deltasweep.evaluation.baselines import Baseline, mean, number_trees, on_a_standard_scale
-from deltasweep.evaluation.comparison import ranks
-from deltasweep.evaluation.effects import NORMAL, POISSON
-from deltasweep.evaluation.gaps import widened
-from deltasweep.evaluation.linear import ridge
-from deltasweep.evaluation.metrics import NUMBER_METRICS
-from deltasweep.evaluation.predictions import SQUARED_ERROR, Array, Predictions, apart_from, pooled
-from deltasweep.evaluation.scorecard import Scorecard
+from deltasweep.metrics.bands import fit_band, observed_coverage
+from deltasweep.metrics.comparison import ranks
+from deltasweep.metrics.definitions import NUMBER_METRICS
+from deltasweep.metrics.predictions import SQUARED_ERROR, Array, Predictions, apart_from, pooled
+from deltasweep.metrics.regression_intervals import NORMAL, POISSON
+from deltasweep.metrics.scorecard import Scorecard
+from deltasweep.metrics.widening import widened
 from deltasweep.network.last_layer import NumberLayer
 from deltasweep.portable.model import Band, Model, Part, Rule, TargetCoding
 from deltasweep.settings import Settings

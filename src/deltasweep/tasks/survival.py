@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.evaluation.baselines import Baseline
-from deltasweep.evaluation.calibration import calibration_curve, calibration_scores
-from deltasweep.evaluation.decisions import decision_curve
-from deltasweep.evaluation.hazards import hazard_ratio_intervals, hazard_trees, kaplan_meier, proportional_hazards
-from deltasweep.evaluation.intervals import share_interval
-from deltasweep.evaluation.predictions import LOG_LOSS, Array, Loss, Predictions
-from deltasweep.evaluation.scorecard import Scorecard
-from deltasweep.evaluation.survival import RiskPredictions, chance_of_truth, curves_by_risk, excess_events
+from deltasweep.baselines.base import Baseline
+from deltasweep.baselines.hazards import hazard_ratio_intervals, hazard_trees, kaplan_meier, proportional_hazards
+from deltasweep.metrics.calibration import calibration_curve, calibration_scores
+from deltasweep.metrics.decisions import decision_curve
+from deltasweep.metrics.intervals import share_interval
+from deltasweep.metrics.predictions import LOG_LOSS, Array, Loss, Predictions
+from deltasweep.metrics.scorecard import Scorecard
+from deltasweep.metrics.survival import RiskPredictions, chance_of_truth, curves_by_risk, excess_events
 from deltasweep.network.last_layer import HazardLayer
 from deltasweep.portable.parts import Part
 from deltasweep.portable.rules import Rule

@@ -7,14 +7,14 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from threading import Lock
 
+from deltasweep.candidates.leaderboard import Leaderboard
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.writing import to_csv
 from deltasweep.settings.jobs import Jobs
-from deltasweep.study.findings import WinnerFindings
-from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.listener import Listener
 from deltasweep.study.result import StudyResult
+from deltasweep.study.winner import Winner
 from deltasweep.tracking import contents, naming
 from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.calls import (
@@ -121,13 +121,13 @@ class MlflowListener(Listener):
         if not result.has_one_winner:
             self._store.send(Writer.amend_top, record)
             return
-        (findings,) = result.findings
-        record.tags["verdict"] = findings.sentences.all()[0]
-        record.metrics = contents.ranking_first(findings.metrics, findings.winner)
-        record.model_name = naming.model_name(findings.winner)
-        record.model_description = "\n\n".join([as_links({"Report": self._report}), *naming.about_the_model(findings)])
+        (winner,) = result.winners
+        record.tags["verdict"] = winner.sentences.all()[0]
+        record.metrics = contents.ranking_first(winner.metrics, winner.candidate)
+        record.model_name = naming.model_name(winner.candidate)
+        record.model_description = "\n\n".join([as_links({"Report": self._report}), *naming.about_the_model(winner)])
         self._model_uri = self._store.send(Writer.deliver, record)
-        self._description += [*self._model_card(findings, self.begun.run_id), *naming.rest_of_the_verdict(findings)]
+        self._description += [*self._model_card(winner, self.begun.run_id), *naming.rest_of_the_verdict(winner)]
 
     def finish(self, record: Record, news: str = "") -> None:
         """`news` stands in the description right after the links."""
@@ -165,8 +165,8 @@ class MlflowListener(Listener):
     def _report(self) -> str:
         return page_of_run(self.begun.experiment_id, self.begun.run_id, REPORT)
 
-    def _model_card(self, findings: WinnerFindings, run_id: str) -> list[str]:
-        return [*naming.about_the_model(findings), self._store.location.how_to_use(f"runs:/{run_id}/model")]
+    def _model_card(self, winner: Winner, run_id: str) -> list[str]:
+        return [*naming.about_the_model(winner), self._store.location.how_to_use(f"runs:/{run_id}/model")]
 
     def _pages(self, result: StudyResult) -> dict[str, str]:
         start = self._splits[0].start
@@ -181,7 +181,7 @@ class MlflowListener(Listener):
         return Record(naming.run_name(trial), {KIND: "run"}, params, files=files)
 
     def _closing_record(self, result: StudyResult) -> Record:
-        return contents.described(result.model, result.findings[0].training_rows) if result.has_one_winner else Record()
+        return contents.described(result.model, result.winners[0].training_rows) if result.has_one_winner else Record()
 
     def _outline(self, trials: Sequence[Trial]) -> Outline:
         return Outline({}, None, cohorts=1)

@@ -9,7 +9,7 @@ from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.trial import Trial
 from deltasweep.config.sweeps import key_of
 from deltasweep.settings.jobs import shown
-from deltasweep.study.findings import WinnerFindings
+from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, figure, listing, without_cells
 from deltasweep.tracking.calls import CHANGED, PRESET, RANKED_BY
 
@@ -39,24 +39,24 @@ def tags(trials: Sequence[Trial]) -> dict[str, str]:
     return {CHANGED: " ".join(changed), RANKED_BY: trials[0].ranked_by} | ({PRESET: preset} if preset else {})
 
 
-def about_the_model(findings: WinnerFindings) -> list[str]:
+def about_the_model(winner: Winner) -> list[str]:
     """Paragraphs of Markdown, within which the user's text stays text. The UI folds all but the first few away."""
-    sentences, model = findings.sentences, findings.model
+    sentences, model = winner.sentences, winner.model
     names = [column.name for column in model.schema.columns]
     columns = f"{count(len(names), 'column')}: {listing(names, _MOST_COLUMNS)}"
-    predicts = f"{model.target.column} from {columns}. {findings.data.dataset.describe()[-1]}."
+    predicts = f"{model.target.column} from {columns}. {winner.data.dataset.describe()[-1]}."
     how_well = [*sentences.alarms, *sentences.how_good[:1]] or ["It was not scored on rows that it did not train on."]
     return [f"**Predicts** {as_markdown(predicts)}", f"**How well:** {as_markdown(' '.join(how_well))}"]
 
 
-def rest_of_the_verdict(findings: WinnerFindings) -> list[str]:
-    sentences = findings.sentences
+def rest_of_the_verdict(winner: Winner) -> list[str]:
+    sentences = winner.sentences
     return [as_markdown(text) for text in (*sentences.compared, *sentences.how_good[1:], *sentences.cautions)]
 
 
-def the_winner(findings: WinnerFindings) -> str:
-    best = findings.winner
-    score = findings.metrics.get(best.ranked_by)
+def the_winner(winner: Winner) -> str:
+    best = winner.candidate
+    score = winner.metrics.get(best.ranked_by)
     with_score = "" if score is None else f", with {best.ranked_by} {figure(score)}"
     return f"**Winner:** {as_markdown(best.name + with_score)}"
 

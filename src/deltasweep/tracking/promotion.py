@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.compare.comparison import Comparison, pair_on_rows
+from deltasweep.compare.models import ComparedModel
 from deltasweep.data.two_files import TwoFiles
-from deltasweep.evaluation.comparison import SIGNIFICANT, StoredScore, unpaired_p_value
+from deltasweep.metrics.comparison import SIGNIFICANT, StoredScore, unpaired_p_value
 from deltasweep.portable.cells import plain_text
 from deltasweep.portable.schema import Target
 from deltasweep.portable.survival import TimeTarget
 from deltasweep.settings import SplitSettings
-from deltasweep.study.contenders import Contender
-from deltasweep.study.findings import WinnerFindings
-from deltasweep.study.pairing import Comparison, pair_on_rows
-from deltasweep.study.scored_rows import ScoredRows
+from deltasweep.study.winner import Winner
 from deltasweep.support.wording import figures, listing, p_value
 from deltasweep.tasks import Task
 from deltasweep.tracking.background import BackgroundStore
@@ -50,17 +50,17 @@ class Evidence(NamedTuple):
 _NO_EVIDENCE = Evidence(False, None, [], {})
 
 
-def promote(store: BackgroundStore, findings: WinnerFindings) -> Promotion:
+def promote(store: BackgroundStore, winner: Winner) -> Promotion:
     """If another command moves the alias in the meantime, the model must face the new holder."""
     alias, only_if = str(store.settings.register), store.settings.only_if
     while True:
         holder = store.send(Writer.holder, load=only_if != "always").result()
-        promotion = _decide(findings, holder, alias, only_if)
+        promotion = _decide(winner, holder, alias, only_if)
         if not promotion.moved or store.send(Writer.move_alias, promotion.holder).result():
             return promotion
 
 
-def _decide(findings: WinnerFindings, holder: Holder | None, alias: str, only_if: str | None) -> Promotion:
+def _decide(winner: Winner, holder: Holder | None, alias: str, only_if: str | None) -> Promotion:
     if holder is None:
         return Promotion(True, None, f"{alias} goes to the new model, because no version had it.")
 
@@ -71,17 +71,17 @@ def _decide(findings: WinnerFindings, holder: Holder | None, alias: str, only_if
 
     if only_if == "always":
         return decided(True, "tracking.only_if is always")
-    if findings.is_broken:
+    if winner.is_broken:
         return decided(False, "the new model is worse than guessing")
     if not holder.stored:
         return decided(False, f"that model cannot be loaded for a comparison. {holder.fault.rstrip('.')}")
-    if difference := _difference(findings.model.target, holder.stored.model.target):
+    if difference := _difference(winner.model.target, holder.stored.model.target):
         return decided(False, difference)
 
-    evidence = _weighed(findings, holder.stored)
+    evidence = _weighed(winner, holder.stored)
     if not evidence.is_tested:
         return decided(False, "there are too few fair rows and no stored scores to compare the two by", evidence)
-    if findings.sentences.is_poor and evidence.is_behind:  # its folds may vary so much that any gap passes for noise
+    if winner.sentences.is_poor and evidence.is_behind:  # its folds may vary so much that any gap passes for noise
         return decided(False, "the new fit is poor, and scores worse", evidence)
     if only_if == "better":
         moved = evidence.winner == "a"
@@ -102,22 +102,22 @@ def _difference(new: Target, old: Target) -> str:
     return _difference(new.event, old.event) if isinstance(new, TimeTarget) and isinstance(old, TimeTarget) else ""
 
 
-def _weighed(findings: WinnerFindings, holder: StoredModel) -> Evidence:
+def _weighed(winner: Winner, holder: StoredModel) -> Evidence:
     """Rows that are new to both decide, if they name a winner or are enough. Otherwise the stored scores have a say."""
     rows = _NO_EVIDENCE
-    if findings.test:
-        found = _on_the_test_rows(findings, findings.test, holder)
+    if winner.test:
+        found = _on_the_test_rows(winner, winner.test, holder)
         rows = Evidence("p_value" in found.metrics, found.winner, [*found.alarms, *found.sentences], found.metrics)
         if rows.winner or (rows.is_tested and found.rows >= _ENOUGH_ROWS):
             return rows
-    stored = _by_stored_scores(findings, holder)
+    stored = _by_stored_scores(winner, holder)
     sentences, metrics = [*rows.sentences, *stored.sentences], rows.metrics | stored.metrics
     return Evidence(rows.is_tested or stored.is_tested, stored.winner, sentences, metrics, stored.is_behind)
 
 
-def _by_stored_scores(findings: WinnerFindings, holder: StoredModel) -> Evidence:
-    task = findings.data.task
-    ours = _stored_score(findings.metrics, task, findings.data.split.folds // findings.winner.settings.split.repeats)
+def _by_stored_scores(winner: Winner, holder: StoredModel) -> Evidence:
+    task = winner.data.task
+    ours = _stored_score(winner.metrics, task, winner.data.split.folds // winner.candidate.settings.split.repeats)
     theirs = _stored_score(holder.metrics, task, int(holder.facts.params.get("split.folds", SplitSettings().folds)))
     if not (ours and theirs):
         return _NO_EVIDENCE
@@ -130,9 +130,9 @@ def _by_stored_scores(findings: WinnerFindings, holder: StoredModel) -> Evidence
         sentence += f", against {values[2]} and {values[3]} for guessing"
         ours, theirs = ours.as_share(), theirs.as_share()
     chance = unpaired_p_value(ours, theirs)
-    winner = None if chance >= SIGNIFICANT else "a" if ours.value < theirs.value else "b"
+    candidate = None if chance >= SIGNIFICANT else "a" if ours.value < theirs.value else "b"
     is_behind = ours.value > _BEHIND * theirs.value
-    return Evidence(True, winner, [f"{sentence} ({p_value(chance)})."], {"stored_p_value": chance}, is_behind)
+    return Evidence(True, candidate, [f"{sentence} ({p_value(chance)})."], {"stored_p_value": chance}, is_behind)
 
 
 def _stored_score(metrics: Mapping[str, float], task: Task, folds: int) -> StoredScore | None:
@@ -148,10 +148,10 @@ def _stored_score(metrics: Mapping[str, float], task: Task, folds: int) -> Store
     return None
 
 
-def _on_the_test_rows(findings: WinnerFindings, test: ScoredRows, holder: StoredModel) -> Comparison:
+def _on_the_test_rows(winner: Winner, test: ScoredRows, holder: StoredModel) -> Comparison:
     """With `train.refit`, the model that was tested stands for the one that is delivered."""
-    new = Contender("the new model", test.model, findings.data.training_rows)
-    old = Contender("the holder", holder.model, holder.training_rows)
+    new = ComparedModel("the new model", test.model, winner.data.training_rows)
+    old = ComparedModel("the holder", holder.model, holder.training_rows)
     if isinstance(test.dataset, TwoFiles):  # the cells are in the second file's own table
         second = replace(test.dataset.second, target=test.dataset.target)  # with what training added, such as horizons
         return pair_on_rows(new, old, second, test.rows - len(test.dataset.first.labels))

@@ -7,11 +7,11 @@ import pandas as pd
 
 from deltasweep.candidates.blend import Blend
 from deltasweep.candidates.candidate import Candidate
+from deltasweep.candidates.leaderboard import Leaderboard
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.writing import to_csv
-from deltasweep.study.findings import WinnerFindings
-from deltasweep.study.leaderboard import Leaderboard
 from deltasweep.study.result import StudyResult
+from deltasweep.study.winner import Winner
 from deltasweep.tracking import contents, naming
 from deltasweep.tracking.calls import BLEND, COHORT, DESCRIPTION, KEY, KIND, SEARCH, Outline, Record, Writer
 from deltasweep.tracking.listener import PER_CALL, MlflowListener, hashes_among
@@ -51,9 +51,9 @@ class SweepListener(MlflowListener):
 
     def evaluated(self, result: StudyResult) -> None:
         run_ids = self._store.send(Writer.children).result()
-        for findings in result.findings:
-            self._mark_the_winner(findings, run_ids[findings.winner.key])
-        best = result.findings[0].trials[0]
+        for winner in result.winners:
+            self._mark_the_winner(winner, run_ids[winner.candidate.key])
+        best = result.winners[0].trials[0]
         self._store.send(Writer.save_comparison, best.ranked_by, not best.metric.higher_is_better, list(best.swept))
         super().evaluated(result)
 
@@ -96,25 +96,25 @@ class SweepListener(MlflowListener):
         record.tags |= candidate.lead.hashes | self._caller.data_tags
         return record
 
-    def _mark_the_winner(self, findings: WinnerFindings, run_id: str) -> None:
-        known = findings.winner.outcome.metrics
-        added = {name: value for name, value in findings.metrics.items() if name not in known}
+    def _mark_the_winner(self, winner: Winner, run_id: str) -> None:
+        known = winner.candidate.outcome.metrics
+        added = {name: value for name, value in winner.metrics.items() if name not in known}
         links = {"Report": self._report, "The sweep": page_of_run(self.begun.experiment_id, self.begun.run_id)}
-        description = "\n\n".join([as_links(links), *self._model_card(findings, run_id)])
+        description = "\n\n".join([as_links(links), *self._model_card(winner, run_id)])
         record = Record(tags={"winner": "true", DESCRIPTION: description}, metrics=added)
-        self._store.send(Writer.amend_child, findings.winner.key, record)
+        self._store.send(Writer.amend_child, winner.candidate.key, record)
 
     def _closing_record(self, result: StudyResult) -> Record:
         record = super()._closing_record(result)
         record.files |= self._leaderboard_file(result.ranking)
         run_ids = self._store.send(Writer.children).result()
-        winners = [findings.winner for findings in result.findings]
-        record.tags["winner_run_ids"] = " ".join(run_ids[winner.key] for winner in winners)
+        winners = [winner.candidate for winner in result.winners]
+        record.tags["winner_run_ids"] = " ".join(run_ids[candidate.key] for candidate in winners)
         if result.has_one_winner:
-            (winner,) = winners
-            record.tags |= {"winner_run_id": run_ids[winner.key], "winner_name": winner.name}
-            record.files |= contents.config_file(winner.lead.job)
-            record.curves = contents.curves_of(winner.lead)
+            (candidate,) = winners
+            record.tags |= {"winner_run_id": run_ids[candidate.key], "winner_name": candidate.name}
+            record.files |= contents.config_file(candidate.lead.job)
+            record.curves = contents.curves_of(candidate.lead)
             record.replaces_metrics = bool(self.begun.stored)
         return record
 
@@ -126,7 +126,7 @@ class SweepListener(MlflowListener):
         return pages
 
     def _about_the_study(self, result: StudyResult) -> list[str]:
-        lines = [*map(naming.the_winner, result.findings), *naming.failures(_trials_of(result.ranking))]
+        lines = [*map(naming.the_winner, result.winners), *naming.failures(_trials_of(result.ranking))]
         return [". ".join(lines) + "."]
 
     def _leaderboard_file(self, leaderboard: Leaderboard) -> dict[str, bytes]:

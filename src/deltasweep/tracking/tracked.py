@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from deltasweep.candidates.start import Start
 from deltasweep.data.writing import to_csv
+from deltasweep.drift.summary import Drift
 from deltasweep.errors import UserError, redact
 from deltasweep.executors.base import Executor
 from deltasweep.report.extra import report_or_notice
 from deltasweep.settings.jobs import Jobs
-from deltasweep.study.drift_answer import Drift
 from deltasweep.study.listener import Listener
 from deltasweep.study.loading import Tables
 from deltasweep.study.new_table import ScoredTable
@@ -45,7 +45,7 @@ def track_study(
     try:
         result = run_study(tables, jobs, executor, [*listeners, mlflow], mlflow.recall, find_start(jobs, store))
         report = report_or_notice(result, caller.warn, run_id=mlflow.begun.run_id)
-        promotion = promote(store, result.findings[0]) if jobs.tracking.alias else None
+        promotion = promote(store, result.winners[0]) if jobs.tracking.alias else None
         ending = promotion.record() if promotion else Record()
         ending.files |= report
         mlflow.finish(ending, promotion.reason if promotion else "")

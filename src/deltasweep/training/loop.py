@@ -13,11 +13,11 @@ from deltasweep.training import members
 from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.batches import Batches, Steps
 from deltasweep.training.fit import Curves, TrainedWeights
+from deltasweep.training.monitor import Monitor
 from deltasweep.training.optimizers import Schedules
 from deltasweep.training.packing import Team, keep_freed_memory, stack_key
 from deltasweep.training.rows import DeviceRows
 from deltasweep.training.stack import Stack
-from deltasweep.training.watch import Watch
 
 __all__ = ["TrainedWeights", "train"]
 
@@ -73,7 +73,7 @@ def _train(
     stack = Stack(members.start(rows, configurations), rows.arrays, configurations)
     batches = Batches(rows, configurations)
     schedules = Schedules(rows, configurations)
-    watch = Watch(stack, rows, batches.whole is not None, prune)
+    watch = Monitor(stack, rows, batches.whole is not None, prune)
     epochs = watch.epochs
     out_of_time = False
     last_shown = time.monotonic()

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.census import RawColumn
 from deltasweep.data.columns.histograms import Histogram
+from deltasweep.data.columns.profile import RawColumn
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.base import Coding
 from deltasweep.portable.schema import Column, Schema

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.base import MISSING, Contrast, Kind, TrainingRows
-from deltasweep.data.columns.census import RawColumn, as_categories
 from deltasweep.data.columns.histograms import OTHER, Histogram, LevelCounts
+from deltasweep.data.columns.profile import RawColumn, as_categories
 from deltasweep.data.spellings import learn_levels
 from deltasweep.portable.cells import Notation, key_of
 from deltasweep.portable.columns.category import CategoryCoding
@@ -32,7 +32,7 @@ class Category(Kind[CategoryCoding]):
     @staticmethod
     def learn(raw: RawColumn) -> tuple[Column, list[str]]:
         column, notices = learn_levels(as_categories(raw.name, raw.table, raw.settings), raw.cells, raw.notation)
-        if not column.as_written and not raw.census.is_boolean() and (word := raw.census.word_among_numbers()):
+        if not column.as_written and not raw.profile.is_boolean() and (word := raw.profile.word_among_numbers()):
             notices.insert(0, f"Read {raw.name!r} as categories: it mixes numbers with text{such_as([repr(word)])}.")
         return column, notices
 

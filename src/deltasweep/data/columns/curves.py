@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.linalg import solveh_banded
 
 from deltasweep.data.columns.base import TrainingRows
-from deltasweep.data.columns.census import MANY
+from deltasweep.data.columns.profile import MANY
 from deltasweep.portable.columns.date import CYCLES, ELAPSED, Array, Curve, place_in, waves
 from deltasweep.portable.times import DAY
 

@@ -11,10 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.base import Aspect, Contrast, Kind, TrainingRows
-from deltasweep.data.columns.census import MANY, RawColumn, markers_for
 from deltasweep.data.columns.curves import FittedCurve, curves_of, cycles_shown_by
 from deltasweep.data.columns.date_spellings import looks_like_a_date, with_spelling
 from deltasweep.data.columns.number import Number
+from deltasweep.data.columns.profile import MANY, RawColumn, markers_for
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.date import (
@@ -54,12 +54,12 @@ class Date(Kind[DateCoding]):
 
     @staticmethod
     def recognises(raw: RawColumn) -> bool:
-        census = raw.census
-        if census.levels < 2 or census.holds_durations():
+        profile = raw.profile
+        if profile.levels < 2 or profile.holds_durations():
             return False
-        sample = census.distinct.cells[:: 1 + census.levels // _SAMPLE]
-        if not census.words:  # such as 20240131, which could be a code or an amount
-            return census.levels > MANY and all(map(looks_like_a_date, sample))
+        sample = profile.distinct.cells[:: 1 + profile.levels // _SAMPLE]
+        if not profile.words:  # such as 20240131, which could be a code or an amount
+            return profile.levels > MANY and all(map(looks_like_a_date, sample))
         return bool(np.mean([looks_like_a_date(cell) for cell in sample]) > 0.5)
 
     @staticmethod

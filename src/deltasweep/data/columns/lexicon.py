@@ -11,7 +11,7 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator, cg
 from scipy.special import ndtri
 
 from deltasweep.data.columns.base import TrainingRows
-from deltasweep.portable.columns.text import Index, Lexicon, Links, Terms
+from deltasweep.portable.columns.text import Index, Lexicon, Links, Tokens
 
 _MOST_TERMS = 15_000  # of words, of pairs and of pieces
 _MOST_SCORES = 40  # classes that get a score of their own
@@ -30,7 +30,7 @@ class Learnt(NamedTuple):
 
 
 def learn_lexicon(texts: pd.Series, rows: TrainingRows, min_count: int) -> Learnt:
-    terms = Terms(texts.astype(object).fillna("").tolist())
+    terms = Tokens(texts.astype(object).fillna("").tolist())
     lexicon = _common_terms(terms, min_count)
     weights = np.sqrt(lexicon.vectors[0])
     if not len(weights):
@@ -50,7 +50,7 @@ def holdings(links: Links, holders: int, held: int) -> sparse.csr_array:
     return sparse.csr_array((ones, (links.holders[known], links.held[known])), (holders, held))
 
 
-def _common_terms(terms: Terms, min_count: int) -> Lexicon:
+def _common_terms(terms: Tokens, min_count: int) -> Lexicon:
     """Those of at least `min_count` rows. The rarer a term, the more it weighs."""
     word_rows = np.bincount(terms.word_links.held, minlength=len(terms.words))
     words = _commonest(word_rows, min_count)
@@ -70,7 +70,7 @@ def _common_terms(terms: Terms, min_count: int) -> Lexicon:
     return Lexicon(terms.words[words], keys, terms.pieces[pieces], squares)
 
 
-def _rows_with_each_piece(terms: Terms) -> Index:
+def _rows_with_each_piece(terms: Tokens) -> Index:
     """Some rows at a time, since a text has ten times as many pieces as words."""
     words = holdings(terms.word_links, len(terms.lengths), len(terms.words))
     pieces = holdings(terms.piece_links, len(terms.words), len(terms.pieces))
@@ -85,7 +85,7 @@ def _commonest(rows: Index, min_count: int) -> Index:
     return order[rows[order] >= min_count]
 
 
-def _tf_idf(terms: Terms, lexicon: Lexicon) -> LinearOperator:
+def _tf_idf(terms: Tokens, lexicon: Lexicon) -> LinearOperator:
     """Shape (row, term), as a product that is never multiplied out: rows hold words, and words hold pieces."""
     words, pairs, pieces = lexicon.places(terms)
     rows, size = len(terms.lengths), lexicon.vectors.shape[1]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.census import MANY, Census
+from deltasweep.data.columns.profile import MANY, ColumnProfile
 from deltasweep.data.reading.files import skipped_lines
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
@@ -78,9 +78,9 @@ def stray_notices(name: str, distinct: Distinct, settings: DataSettings) -> list
     ]
 
 
-def no_quantity_notices(name: str, census: Census) -> list[str]:
+def no_quantity_notices(name: str, profile: ColumnProfile) -> list[str]:
     """Where a feature's numbers may be codes or dates."""
-    numbers, distinct = census.numbers, census.distinct
+    numbers, distinct = profile.numbers, profile.distinct
     if not len(numbers):
         return []
     as_codes = f"If they are codes, add {override('data.categorical', [name])}."
@@ -90,7 +90,7 @@ def no_quantity_notices(name: str, census: Census) -> list[str]:
         if twins := sorted(text for text in texts if text.endswith(".1") and f"{text}0" in texts):
             return [f"Read {twins[0]!r} and '{twins[0]}0' in {name!r} as one number. Write months as in 2024-01."]
         return []
-    if code := census.padded_code():
+    if code := profile.padded_code():
         return [f"Read {name!r} as numbers, though {code!r} has a zero in front. {as_codes}"]
     if _POSTAL_NAME.search(name) and numbers[-1] >= 1000:
         return [f"Read {name!r} as numbers, though its name is that of postal codes. {as_codes}"]

@@ -11,8 +11,8 @@ from scipy.special import betaincinv, ndtri
 
 from deltasweep.data.columns import misreadings
 from deltasweep.data.columns.base import MISSING, Contrast, Kind, TrainingRows
-from deltasweep.data.columns.census import RawColumn, as_numbers
 from deltasweep.data.columns.histograms import Halves, Histogram, Ranges
+from deltasweep.data.columns.profile import RawColumn, as_numbers
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
@@ -30,25 +30,25 @@ class Number(Kind[NumberCoding]):
 
     @staticmethod
     def recognises(raw: RawColumn) -> bool:
-        if raw.is_named_in("categorical") or raw.census.is_boolean():
+        if raw.is_named_in("categorical") or raw.profile.is_boolean():
             return False
-        return raw.census.holds_durations() or (raw.census.is_numeric() and not raw.census.is_short_scale())
+        return raw.profile.holds_durations() or (raw.profile.is_numeric() and not raw.profile.is_short_scale())
 
     @staticmethod
     def learn(raw: RawColumn) -> tuple[Column, list[str]]:
-        if raw.census.holds_durations():  # programs may predict without those that look like times
+        if raw.profile.holds_durations():  # programs may predict without those that look like times
             column = replace(as_numbers(raw.name, raw.table, raw.settings), durations=True)
-            return replace(column, optional=raw.census.holds_dates()), [f"Read the durations in {raw.name!r} as days."]
-        distinct = raw.census.distinct
+            return replace(column, optional=raw.profile.holds_dates()), [f"Read the durations in {raw.name!r} as days."]
+        distinct = raw.profile.distinct
         notices = misreadings.number_notices(raw.name, distinct, raw.notation)
-        notices += misreadings.no_quantity_notices(raw.name, raw.census)
+        notices += misreadings.no_quantity_notices(raw.name, raw.profile)
         notices += misreadings.stray_notices(raw.name, distinct, raw.settings)
         column = as_numbers(raw.name, raw.table, raw.settings)
         units = list(distinct.units)  # if there are several, reading the column refuses it
         return replace(column, unit=units[0]) if len(units) == 1 else column, notices
 
     def parsed(self, raw: RawColumn) -> pd.Series:
-        distinct = raw.census.distinct
+        distinct = raw.profile.distinct
         if distinct.amounts or not (np.abs(distinct.numbers) < LARGEST).all():  # a message may have to quote them
             return raw.cells
         return pd.Series(distinct.values(), raw.cells.index)

@@ -12,10 +12,10 @@ from scipy import sparse
 from scipy.special import bdtrc
 
 from deltasweep.data.columns.base import Aspect, Contrast, Kind, TrainingRows, Variation
-from deltasweep.data.columns.census import ID_NAME, MANY, RawColumn, as_categories
 from deltasweep.data.columns.lexicon import Learnt, holdings, learn_lexicon
+from deltasweep.data.columns.profile import ID_NAME, MANY, RawColumn, as_categories
 from deltasweep.portable.cells import plain_text, written
-from deltasweep.portable.columns.text import UNSPACED, Terms, TextCoding, too_long, words_of
+from deltasweep.portable.columns.text import UNSPACED, TextCoding, Tokens, too_long, words_of
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
 from deltasweep.support.wording import count, such_as
@@ -34,23 +34,23 @@ class Text(Kind[TextCoding]):
 
     @staticmethod
     def recognises(raw: RawColumn) -> bool:
-        census = raw.census
-        if census.levels <= MANY or ID_NAME.search(raw.name):
+        profile = raw.profile
+        if profile.levels <= MANY or ID_NAME.search(raw.name):
             return False
-        if census.is_numeric() or census.holds_dates() or census.holds_durations():
+        if profile.is_numeric() or profile.holds_dates() or profile.holds_durations():
             return False
-        sample = [written(cell) for cell in census.distinct.cells[:: 1 + census.levels // _SAMPLE].tolist()]
-        if census.levels > 0.95 * census.filled:
+        sample = [written(cell) for cell in profile.distinct.cells[:: 1 + profile.levels // _SAMPLE].tolist()]
+        if profile.levels > 0.95 * profile.filled:
             return not _are_identifiers(sample)
         are_sentences = np.mean([len(words_of(cell).split()) for cell in sample]) >= _SENTENCE
-        return bool(are_sentences or census.levels > min(_MOST_CATEGORIES, census.filled / 2))
+        return bool(are_sentences or profile.levels > min(_MOST_CATEGORIES, profile.filled / 2))
 
     @staticmethod
     def learn(raw: RawColumn) -> tuple[Column, list[str]]:
         column = replace(as_categories(raw.name, raw.table, raw.settings), kind="text")
         if "none" not in map(plain_text, column.not_missing):  # pandas, and so MLflow's server, reads it as a gap
             column = replace(column, markers=(*column.markers, "None"))
-        distinct = raw.census.distinct
+        distinct = raw.profile.distinct
         is_number = ~np.isnan(distinct.numbers)
         numbers = zip(distinct.cells[is_number].tolist(), distinct.numbers[is_number].tolist(), strict=True)
         changed = sum(written(cell).removesuffix(".0") != written(number) for cell, number in numbers)  # as 007 is
@@ -98,9 +98,9 @@ class Text(Kind[TextCoding]):
 
     def without_words(self, coding: TextCoding, known: pd.Series, least: int) -> Iterator[Variation]:
         """The words with the largest scores, where a common one counts for more."""
-        terms = Terms(known.tolist())
+        terms = Tokens(known.tolist())
         rows = np.bincount(terms.word_links.held, minlength=len(terms.words))
-        alone = Terms(terms.words.tolist())
+        alone = Tokens(terms.words.tolist())
         scores = np.abs(coding.lexicon.sums(alone)[:, : coding.scores] / coding.scales[: coding.scores])
         sway = scores.max(1, initial=0) * np.sqrt(rows) * (rows >= least) * terms.words.isin(coding.lexicon.words)
         for place in np.argsort(-sway, kind="stable")[: min(_MOST_WORDS_SHOWN, np.count_nonzero(sway))]:
@@ -111,7 +111,7 @@ class Text(Kind[TextCoding]):
     def clues(self, values: pd.Series, classes: NDArray[np.int64]) -> Iterator[tuple[str, pd.Series]]:
         """For each row, the class that one of a few telling words points to."""
         yield from super().clues(values, classes)
-        terms = Terms(values.astype(object).fillna("").tolist())
+        terms = Tokens(values.astype(object).fillna("").tolist())
         holds = holdings(terms.word_links, len(values), len(terms.words))
         pointed_to, found = np.full(len(values), -1), []
         for label in np.unique(classes):

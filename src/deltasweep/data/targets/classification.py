@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.census import as_categories, as_numbers
+from deltasweep.data.columns.profile import as_categories, as_numbers
 from deltasweep.data.reading.table import Table
 from deltasweep.data.spellings import cell_levels, count_spellings, spelling_notices
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.census import MANY, Census, as_numbers, is_among
 from deltasweep.data.columns.misreadings import number_notices, stray_notices
 from deltasweep.data.columns.number import Weights, is_constant, mean_and_std, read_numbers
+from deltasweep.data.columns.profile import MANY, ColumnProfile, as_numbers, is_among
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
@@ -26,16 +26,16 @@ class Numbers(TargetKind):
     @staticmethod
     def find(table: Table, settings: DataSettings, notation: Notation) -> Found | None:
         column = as_numbers(table.find(settings.target, "data.target"), table, settings)
-        census = Census(column.distinct(table.cells[column.name], notation), notation)
-        is_quantity = _is_continuous(census) or (census.holds_durations() and census.levels > MANY)
+        profile = ColumnProfile(column.distinct(table.cells[column.name], notation), notation)
+        is_quantity = _is_continuous(profile) or (profile.holds_durations() and profile.levels > MANY)
         if settings.task != "regression" and not (_is_open(column, settings) and is_quantity):
             return None
         target = NumberTarget(column.name, [], {}, list(column.markers))
         _check_numbers(table, target, read_numbers(table, Numbers(target).columns[0], notation, settings), settings)
-        if census.holds_durations():
+        if profile.holds_durations():
             return target, [f"Read the durations in {column.name!r} as days."]
-        notices = number_notices(column.name, census.distinct, notation)
-        return target, notices + stray_notices(column.name, census.distinct, settings)
+        notices = number_notices(column.name, profile.distinct, notation)
+        return target, notices + stray_notices(column.name, profile.distinct, settings)
 
     @property
     def columns(self) -> list[Column]:
@@ -115,9 +115,9 @@ def fit_poisson_coding(values: NDArray[np.floating], weights: Weights) -> Target
 def may_be_a_quantity(table: Table, settings: DataSettings, notation: Notation) -> bool:
     """Of a target that is read as classes."""
     column = as_numbers(table.find(settings.target, "data.target"), table, settings)
-    census = Census(column.distinct(table.cells[column.name], notation), notation)
-    has_fractions = bool((census.numbers != census.numbers.round()).any())
-    return _is_open(column, settings) and census.is_numeric() and census.levels >= (3 if has_fractions else _SCALE)
+    profile = ColumnProfile(column.distinct(table.cells[column.name], notation), notation)
+    has_fractions = bool((profile.numbers != profile.numbers.round()).any())
+    return _is_open(column, settings) and profile.is_numeric() and profile.levels >= (3 if has_fractions else _SCALE)
 
 
 def _is_open(column: Column, settings: DataSettings) -> bool:
@@ -125,14 +125,14 @@ def _is_open(column: Column, settings: DataSettings) -> bool:
     return settings.task == "auto" and not settings.positive and not is_among(column.name, settings.categorical)
 
 
-def _is_continuous(census: Census) -> bool:
-    if census.words:  # read as numbers, its stray word or its decimal mark gets a message
-        return census.levels > limits.CLASSES and census.is_numeric()
-    if census.levels <= MANY:
+def _is_continuous(profile: ColumnProfile) -> bool:
+    if profile.words:  # read as numbers, its stray word or its decimal mark gets a message
+        return profile.levels > limits.CLASSES and profile.is_numeric()
+    if profile.levels <= MANY:
         return False
-    has_fractions = (census.numbers != census.numbers.round()).any()
-    has_rare_values = census.distinct.counts.min() < 3
-    return bool(has_fractions or has_rare_values or census.levels > limits.CLASSES)
+    has_fractions = (profile.numbers != profile.numbers.round()).any()
+    has_rare_values = profile.distinct.counts.min() < 3
+    return bool(has_fractions or has_rare_values or profile.levels > limits.CLASSES)
 
 
 def _check_numbers(table: Table, target: Target, values: NDArray[np.float64], settings: DataSettings) -> None:

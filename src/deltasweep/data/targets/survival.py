@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.census import MANY
+from deltasweep.data.columns.profile import MANY
 from deltasweep.data.kaplan_meier import median_time
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask

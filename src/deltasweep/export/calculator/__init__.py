@@ -8,9 +8,9 @@ from pathlib import Path
 
 import jinja2
 
-from deltasweep.evaluation.metrics import METRICS
 from deltasweep.export.calculator.description import describe
 from deltasweep.export.columns import KINDS
+from deltasweep.metrics.definitions import METRICS
 from deltasweep.portable.model import Model
 from deltasweep.support.wording import figures
 from deltasweep.tasks import task_of

@@ -73,7 +73,7 @@ class Links(NamedTuple):
         return np.array([np.bincount(self.holders, each[self.held], holders) for each in vectors], dtype=np.float64)
 
 
-class Terms:
+class Tokens:
     """Those of some texts. A word or a pair counts once in a text."""
 
     def __init__(self, texts: Sequence[str]) -> None:
@@ -107,7 +107,7 @@ def _once(holders: Index, held: Index, size: int) -> Links:
     return Links(*(each.astype(np.int32) for each in np.divmod(links, max(size, 1))))
 
 
-_recent_terms = lru_cache(maxsize=8)(Terms)  # the parts of a bag or a blend all ask about the same texts
+_recent_terms = lru_cache(maxsize=8)(Tokens)  # the parts of a bag or a blend all ask about the same texts
 
 
 def too_long(name: str, cells: pd.Series) -> Iterator[Doubt]:
@@ -118,7 +118,7 @@ def too_long(name: str, cells: pd.Series) -> Iterator[Doubt]:
         yield Doubt(long, f"text cut short: {name}", warning)
 
 
-def _terms_of(column: pd.Series | pd.Categorical) -> tuple[Index, Terms]:
+def _terms_of(column: pd.Series | pd.Categorical) -> tuple[Index, Tokens]:
     """Each row's place among the distinct texts, and their terms."""
     rows, texts = pd.factorize(column)
     return rows, _recent_terms((*texts.tolist(), ""))  # the last stands for a gap
@@ -133,7 +133,7 @@ class Lexicon:
     pieces: pd.Index
     vectors: NDArray[np.float32]  # (component, term). The first component is the square of the term's weight.
 
-    def places(self, terms: Terms) -> tuple[Index, Index, Index]:
+    def places(self, terms: Tokens) -> tuple[Index, Index, Index]:
         """Of the distinct words, pairs and pieces among the known ones, or -1."""
         words = self.words.get_indexer(terms.words)
         firsts, seconds = words[terms.firsts], words[terms.seconds]
@@ -143,7 +143,7 @@ class Lexicon:
         pieces[pieces >= 0] += len(self.words) + len(self.pairs)
         return words, pairs, pieces
 
-    def totals(self, terms: Terms) -> NDArray[np.float64]:
+    def totals(self, terms: Tokens) -> NDArray[np.float64]:
         """Shape (component, text): the sum of the vectors. The first is 0 for a text with no known term."""
         if self.digest not in terms.totals:
             vectors = np.pad(self.vectors, ((0, 0), (0, 1)))  # the last is for what is not known
@@ -154,7 +154,7 @@ class Lexicon:
             terms.totals[self.digest] = total
         return terms.totals[self.digest]
 
-    def sums(self, terms: Terms) -> NDArray[np.float64]:
+    def sums(self, terms: Tokens) -> NDArray[np.float64]:
         """Shape (text, component): the sum of the vectors, over the root of the sum of the squared weights."""
         total = self.totals(terms)
         sums: NDArray[np.float64] = (total[1:] / np.sqrt(np.maximum(total[0], 1))).T

@@ -1,0 +1,1 @@
+"""The simpler models that a network has to beat."""

@@ -1,0 +1,55 @@
+"""What a check is, and how a finding becomes words."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from string import Formatter
+from typing import Any, Literal, TypeVar
+
+from deltasweep.findings import Finding, Keys
+from deltasweep.support.wording import count, figure, joined, listing, override
+
+Stage = Literal["table", "split", "result"]
+Check = TypeVar("Check", bound=Callable[..., Iterable[Finding]])
+Sentence = str | Callable[[Finding], str]  # a template for `fill`, or a function where the words vary too much
+Sentences = dict[str, Sentence]  # by code
+
+CHECKS: dict[Stage, list[Callable[..., Iterable[Finding]]]] = defaultdict(list)
+
+
+def check(stage: Stage) -> Callable[[Check], Check]:
+    """Marks a function that is given each table, split or result, and yields what it finds there."""
+
+    def add(function: Check) -> Check:
+        CHECKS[stage].append(function)
+        return function
+
+    return add
+
+
+def fill(template: str, finding: Finding) -> str:
+    """A template names the finding's values, and may also use {column}, {columns}, {fix} and {undo}."""
+    names = [repr(name) for name in finding.columns]
+    fields = {"column": listing(names[:1]), "columns": listing(names, 5)}
+    fields |= {"fix": typed(finding.fix), "undo": typed(finding.undo)}
+    return _Styles().vformat(template, (), fields | dict(finding.values))
+
+
+def typed(settings: Keys) -> str:
+    """As on the command line."""
+    return " ".join(override(key, value) for key, value in settings.items())
+
+
+class _Styles(Formatter):
+    """Besides Python's own: {rows:count row} is `3 rows`, and {score:figure}, {words:quoted} and {names:joined}."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        match format_spec.split(maxsplit=1):
+            case ["count", noun]:
+                return count(value, noun)
+            case ["figure"]:
+                return figure(value)
+            case ["quoted"]:
+                return listing(map(repr, value), 5)
+            case ["joined"]:
+                return joined(value)
+        return format(value, format_spec)

@@ -1,0 +1,1 @@
+"""Which of two models is better on the same rows, and what differs between them."""

@@ -1,0 +1,203 @@
+"""Two models' predictions for the same rows, on which neither was trained: from a table, or as their runs kept them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.compare.models import ComparedModel
+from deltasweep.data import new_rows
+from deltasweep.data.dataset import Dataset
+from deltasweep.data.leaks import matches_are_copies
+from deltasweep.data.targets import target_kind
+from deltasweep.metrics.definitions import FEWEST_GROUPS
+from deltasweep.metrics.intervals import too_few_groups
+from deltasweep.metrics.predictions import Predictions
+from deltasweep.portable.model import Model
+from deltasweep.support.wording import count, joined, listing
+from deltasweep.tasks import Task, task_of
+
+_SHARED_TEST = 0.5  # of the smaller test set; with less in common, the out-of-fold rows are used too
+_WITHIN_GROUPS = f"The rows come from fewer than {FEWEST_GROUPS} groups, so a new group may give another answer."
+
+
+class NoPairedRows(Exception):
+    """Its text is a clause to follow "because", and may go on with what would help."""
+
+
+@dataclass(frozen=True)
+class PairedRows:
+    name: str  # such as "test rows"
+    task: Task
+    a: Predictions
+    b: Predictions
+    cautions: list[str] = field(default_factory=list)
+    alarms: list[str] = field(default_factory=list)
+
+
+def read_for(
+    compared: ComparedModel, source: str | Path | pd.DataFrame, keys: Mapping[str, Any], group: str | None
+) -> Dataset:
+    """`keys` are those of `data`."""
+    model = _model_of(compared)
+    settings = new_rows.settings_for(model, keys)
+    return new_rows.labelled_table(model, new_rows.read_new_table(source, model, settings), settings, group)
+
+
+def in_table(a: ComparedModel, b: ComparedModel, ours: Dataset, theirs: Dataset) -> PairedRows:
+    """Each dataset is the same table, as that model reads it. The first one's groups and weights count."""
+    _, *places = np.intersect1d(ours.rows, theirs.rows, return_indices=True)
+    sides = list(zip((a, b), (ours, theirs), places, strict=True))
+    _require_one_target(a, b, ours.labels[places[0]], theirs.labels[places[1]])
+
+    is_fair = np.ones(len(places[0]), bool) if ours.weights is None else ours.weights[places[0]] > 0
+    is_known, are_copies = np.zeros_like(is_fair), False
+    for compared, dataset, rows in sides:
+        if (known := compared.training_rows) is not None:
+            _require_its_columns(compared, dataset)
+            is_known |= np.isin(dataset.fingerprints()[rows], known)
+            are_copies |= matches_are_copies(dataset.features, dataset.labels, dataset.fingerprints, known)
+    unknown = [(compared, dataset) for compared, dataset, _ in sides if compared.training_rows is None]
+    for compared, dataset in unknown:
+        if are_copies or _may_be_its_table(compared, dataset):
+            raise NoPairedRows(f"{compared.name} does not come with its training rows, and these may be among them")
+    is_fair &= ~is_known
+    if not is_fair.any():
+        raise NoPairedRows(
+            f"every row {_known_as(are_copies)}" if is_known.any() else "no row has a label and a weight"
+        )
+
+    scored = [ScoredRows.of("rows", dataset, rows[is_fair], _model_of(each)) for each, dataset, rows in sides]
+    first = scored[0].card.predictions
+    second = replace(scored[1].predictions, groups=first.groups, weights=first.weights)
+    found = _on_one_scale("rows that neither was trained on", _model_of(a), _model_of(b), first, second)
+    if is_known.any():
+        found.cautions.append(f"Left out {count(int(is_known.sum()), 'row')}, each of which {_known_as(are_copies)}.")
+    if first is not scored[0].predictions:
+        found.cautions.append(_WITHIN_GROUPS)
+    if unknown:
+        names = joined([compared.name for compared, _ in unknown])
+        found.alarms.append(f"The training rows of {names} are not known. This is fair only if the table has none.")
+    return replace(found, name="rows") if unknown else found
+
+
+def _require_its_columns(compared: ComparedModel, dataset: Dataset) -> None:
+    if absent := listing(map(repr, dataset.absent_columns)):
+        raise NoPairedRows(
+            f"the table lacks {absent}, so the rows that {compared.name} trained on cannot be recognised"
+        )
+
+
+def _known_as(are_copies: bool) -> str:
+    if are_copies:
+        return "is a training row of one of them"
+    return "equals a training row, if perhaps only by chance, with so few, coarse columns"
+
+
+def _may_be_its_table(compared: ComparedModel, dataset: Dataset) -> bool:
+    path = compared.settings.get("data.path", "").strip("'")
+    return compared.tags.get("data_hash") == dataset.digest or Path(path).name == Path(dataset.name).name
+
+
+def as_stored(a: ComparedModel, b: ComparedModel) -> PairedRows:
+    """Their common test rows. Without enough of those, every row that both held out, in a fold or for the test."""
+    ours, theirs = _held_out(a), _held_out(b)
+    both = ours.index.intersection(theirs.index)
+    if both.empty:
+        raise NoPairedRows("no row was held out by both. Give a table of new rows")
+    tests = [int((each["split"] == "test").sum()) for each in (ours, theirs)]
+    ours, theirs = ours.loc[both], theirs.loc[both]
+    cautions = _about_their_tables(a, b, ours, theirs)
+
+    name, is_test = "test rows", (ours["split"] == "test") & (theirs["split"] == "test")
+    if is_test.sum() >= max(1, _SHARED_TEST * min(tests)):
+        ours, theirs = ours[is_test], theirs[is_test]
+        cautions += _about_refits(a, b)
+    else:
+        name = "held-out rows"
+        cautions.append(
+            "Too few of their stored test predictions can be paired, so out-of-fold ones are used. Those come from "
+            "the folds' networks, and flatter a sweep's winner, which was picked on them. A table of new rows is a "
+            "better judge."
+        )
+
+    groups = min((pd.factorize(each["group"])[0] for each in (ours, theirs)), key=np.max)  # the coarser
+    weights = (
+        ours["weight"].to_numpy(float) if "weight" in ours and ours["weight"].equals(theirs.get("weight")) else None
+    )
+    first, second = (
+        replace(_predictions(_model_of(each), table), groups=groups, weights=weights)
+        for each, table in ((a, ours), (b, theirs))
+    )
+    _require_one_target(a, b, first.truth, second.truth)
+    if too_few_groups(first, FEWEST_GROUPS) and groups.max() + 1 < len(groups):
+        first, second = replace(first, groups=None), replace(second, groups=None)
+        cautions.append(_WITHIN_GROUPS)
+    return replace(_on_one_scale(name, _model_of(a), _model_of(b), first, second), cautions=cautions)
+
+
+def _held_out(compared: ComparedModel) -> pd.DataFrame:
+    """By file and row: what predictions.csv says of it, and the model's outputs in the columns 0, 1 and so on."""
+    model, stored = _model_of(compared), compared.held_out
+    if not stored:
+        raise NoPairedRows(f"{compared.name} comes with no held-out predictions. Give a table of new rows")
+    table, parts = stored.table, []
+    test = table[table["split"] == "test"]
+    if stored.is_its_own and (outputs := task_of(model.target).outputs_in(test)) is not None:
+        parts.append(test.join(pd.DataFrame(outputs, test.index)))
+    folds = table[table["fold"] != ""].astype({"fold": int, "row": int}).sort_values(["fold", "row"])
+    if stored.out_of_fold is not None and len(stored.out_of_fold) == len(folds):
+        parts.append(folds.join(pd.DataFrame(model.rule.adjust(stored.out_of_fold), folds.index)))
+    rows = pd.concat(parts or [table[:0]]).astype({"row": int})
+    rows = rows.set_index([rows.get("file", pd.Series("data.path", rows.index)), "row"])
+    return rows[~rows.index.duplicated()]  # with split.repeats, a row's first prediction
+
+
+def _predictions(model: Model, table: pd.DataFrame) -> Predictions:
+    task, outputs = task_of(model.target), table[list(range(model.target.width))].to_numpy(float)
+    return task.under(model.rule, task.predictions(target_kind(model.target).from_written(table), outputs))
+
+
+def _about_their_tables(a: ComparedModel, b: ComparedModel, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[str]:
+    """The hash also covers the choice of columns, the groups and the weights, so the same rows may have two."""
+    if a.tags.get("data_hash") == b.tags.get("data_hash"):
+        return []
+    models = _model_of(a), _model_of(b)
+    if models[0].target.column != models[1].target.column:
+        raise NoPairedRows("they predict different things")
+    same_columns = len({tuple((column.name, column.kind) for column in each.schema.columns) for each in models}) == 1
+    known = [each.training_rows for each in (a, b) if each.training_rows is not None]
+    share_no_row = same_columns and len(known) == 2 and not np.isin(known[0], known[1]).any()
+    if share_no_row or not ours["label"].equals(theirs["label"]):
+        raise NoPairedRows("they were trained on different rows or labels. Give a table of new rows")
+    return ["Their data differ, but every row number has the same label in both, so those are taken for the same rows."]
+
+
+def _about_refits(*contenders: ComparedModel) -> list[str]:
+    names = [each.name for each in contenders if each.settings.get("train.refit") == "all"]
+    return [f"The scores of {joined(names)} are from before the refit on all rows."] if names else []
+
+
+def _model_of(compared: ComparedModel) -> Model:
+    if not compared.model:
+        raise NoPairedRows(f"{compared.name} has no one model: it failed, or is a sweep with several winners")
+    return compared.model
+
+
+def _require_one_target(a: ComparedModel, b: ComparedModel, our_labels: np.ndarray, their_labels: np.ndarray) -> None:
+    targets = [_model_of(each).target for each in (a, b)]
+    if len({(each.kind, len(each.classes)) for each in targets}) > 1 or not np.array_equal(our_labels, their_labels):
+        raise NoPairedRows("they predict different things")
+
+
+def _on_one_scale(name: str, a: Model, b: Model, ours: Predictions, theirs: Predictions) -> PairedRows:
+    """Both are scored by one task, which matters where its scores depend on the model, as on its horizons."""
+    for task in (task_of(a.target), task_of(b.target)):
+        first, second = task.adopt(ours), task.adopt(theirs)
+        if first is not None and second is not None:
+            return PairedRows(name, task, first, second)
+    raise NoPairedRows("they predict different things")

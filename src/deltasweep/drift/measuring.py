@@ -1,0 +1,157 @@
+"""How far a table without labels has moved from a model's training rows, and what that does to its predictions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deltasweep.data.columns import kind_of
+from deltasweep.data.columns.base import Aspect
+from deltasweep.data.columns.histograms import Histogram, histogram_from
+from deltasweep.data.columns.number import mean_and_std
+from deltasweep.data.summaries import class_of, main_outputs
+from deltasweep.drift import shifts
+from deltasweep.drift.shifts import Change, Shift
+from deltasweep.metrics.predictions import Array
+from deltasweep.portable.columns.base import Doubt
+from deltasweep.portable.model import Model
+from deltasweep.portable.schema import Column
+from deltasweep.support.wording import listing
+
+ASSUMED_ROWS = 100  # of a model that does not say how many it was trained on
+FEWEST_FOR_PREDICT = 20  # rows; fewer show little, and should be predicted quickly
+_MULTIPLICATIONS = 5e8  # for one column's effect; a large model is tried on fewer rows
+
+
+class Watched(NamedTuple):
+    """One aspect of a column, in the new rows and in training."""
+
+    column: Column
+    aspect: Aspect
+    histogram: Histogram
+    shift: Shift
+
+
+class Effect(NamedTuple):
+    """What the predictions would change by, if some columns were spread as in training."""
+
+    size: float  # the mean over the rows of the largest change in any output
+    by_output: dict[str, float]  # how much higher its mean is now
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """New rows beside what a model remembers. Each part is worked out when it is first read."""
+
+    model: Model
+    features: pd.DataFrame
+    predictions: pd.DataFrame
+    doubts: list[Doubt]
+    training_rows: NDArray[np.uint64] | None = None  # their fingerprints; an older model has no other count
+
+    @cached_property
+    def watched(self) -> dict[str, list[Watched]]:
+        """By column, without those of which the model remembers nothing."""
+        found = {column.name: list(self._watch(n, column)) for n, column in enumerate(self.model.schema.columns)}
+        return {name: aspects for name, aspects in found.items() if aspects}
+
+    @cached_property
+    def changes(self) -> dict[str, list[tuple[Watched, Change]]]:
+        """Those that are real and large, by column."""
+        level = shifts.LEVEL_OF_COLUMNS / max(1, sum(map(len, self.watched.values())))
+        found = {}
+        for name, aspects in self.watched.items():
+            changes = [(each, change) for each in aspects for change in each.shift.alarms(level)]
+            found[name] = [(each, change) for each, change in changes if not self._is_only_later(each, change)]
+        return {name: changes for name, changes in found.items() if changes}
+
+    @cached_property
+    def outputs(self) -> pd.DataFrame:
+        """The mean of each main output, in training and now. For a class, also the share of rows given it."""
+        stored, rows = self.model.summaries.get("predictions", {}), len(self.features)
+        table = []
+        for name, values in main_outputs(self.predictions).items():
+            mean, spread = mean_and_std(values, np.ones(len(values)))
+            row = {"output": name, "before": np.nan, "now": mean, "drifted": False}
+            if then := stored.get(name):
+                before = then["mean"], then["spread"], sum(then["histogram"]["counts"]) / then["crowding"]
+                level = shifts.LEVEL_OF_PREDICTIONS / len(stored)
+                row["before"] = then["mean"]
+                row["drifted"] = shifts.mean_has_moved(before, (mean, spread, rows / then["crowding"]), level)
+            if label := class_of(name):
+                row["chosen_before"] = then["chosen"] if then else np.nan
+                row["chosen_now"] = (self.predictions["prediction"].astype(str) == label).mean()
+            table.append(row)
+        return pd.DataFrame(table)
+
+    def effect_of(self, names: list[str]) -> Effect:
+        rows, outputs = self._sample
+        for each in (each for name in names for each in self.watched[name] if any(each.histogram.counts)):
+            assert each.aspect.put
+            some = each.aspect.values.iloc[rows.index].set_axis(rows.index)
+            rows = each.aspect.put(rows, each.histogram.restored(some, each.aspect.values))
+        restored = main_outputs(self.model.predict_features(rows))
+        changes = {name: outputs[name] - restored[name] for name in outputs}
+        size = np.abs(list(changes.values())).max(0).mean()
+        return Effect(float(size), {name: float(change.mean()) for name, change in changes.items()})
+
+    @cached_property
+    def _sample(self) -> tuple[pd.DataFrame, dict[str, Array]]:
+        """Some rows, under their places in the table, and their outputs."""
+        weights = sum(W.size for part in self.model.parts for W, _ in part.networks.layers)
+        affordable = int(np.clip(_MULTIPLICATIONS / weights, 200, 5000))
+        places = np.random.default_rng(0).permutation(len(self.features))[:affordable]
+        return self.features.iloc[places].set_axis(places), main_outputs(self.predictions.iloc[places])
+
+    def _watch(self, place: int, column: Column) -> Iterator[Watched]:
+        stored = self.model.summaries.get("columns")
+        unlike = sum(int(doubt.rows.sum()) for doubt in self.doubts if doubt.unlike == column.name)
+        aspects = [aspect for aspect in kind_of(column).aspects(self.model.schema, self.features) if aspect.put]
+        for aspect in aspects:
+            histogram = histogram_from(stored[aspect.name]) if stored else self._older_histogram(place, column)
+            if not histogram:
+                continue
+            counts, gaps = histogram.count(aspect.values), int(aspect.values.isna().sum())
+            new = unlike if aspect is aspects[0] else None
+            yield Watched(column, aspect, histogram, shifts.shift_of(histogram, counts, gaps, new, aspect.text))
+
+    def _older_histogram(self, place: int, column: Column) -> Histogram | None:
+        rows = ASSUMED_ROWS if self.training_rows is None else len(self.training_rows)
+        part = self.model.parts[0]
+        filled = round(rows * (1 - column.gap_share))
+        histogram = kind_of(column).older_histogram(part.encoder.codings[place], filled)
+        if not histogram or self.model.schema.notation.format_1:
+            return histogram
+        return replace(histogram, gaps=rows - filled)
+
+    def _is_only_later(self, each: Watched, change: Change) -> bool:
+        """New rows are expected to be later than the training rows. That alone is drift only if it has an effect."""
+        if not (each.aspect.moves_on and change is each.shift.values):
+            return False
+        if each.aspect.values.median() < (each.column.median or 0):
+            return False
+        spread = max(output["spread"] for output in self.model.summaries["predictions"].values())
+        return bool(self.effect_of([each.column.name]).size < shifts.LARGE_IN_PREDICTIONS * spread)
+
+
+def drift_notice(
+    model: Model,
+    training_rows: NDArray[np.uint64] | None,
+    features: pd.DataFrame,
+    predictions: pd.DataFrame,
+    doubts: list[Doubt],
+) -> list[str]:
+    """The line that `predict` adds, if there is drift."""
+    if len(features) < FEWEST_FOR_PREDICT:
+        return []
+    rows = NewRows(model, features, predictions, doubts, training_rows)
+    moved = [repr(name) for name in rows.changes]
+    if rows.outputs["drifted"].any():
+        moved.append("the predictions")
+    if not moved:
+        return []
+    return [f"These rows have drifted from the training rows: {listing(moved, 6)}. See deltasweep drift."]

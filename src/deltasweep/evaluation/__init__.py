@@ -1,1 +1,0 @@
-"""What predictions are worth: metrics, their intervals, baselines and reasons."""

@@ -1,0 +1,1 @@
+"""What a model does with its columns: permutation importance, partial dependence and Shapley values."""

@@ -1,0 +1,140 @@
+"""The first two stages alone: what a study would read, and how it would split it. This needs no PyTorch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from deltasweep.data.columns import kind_of
+from deltasweep.data.columns.profile import is_among
+from deltasweep.data.dataset import Dataset
+from deltasweep.data.splits.rows import Index, Split
+from deltasweep.data.two_files import TwoFiles
+from deltasweep.portable.schema import Column
+from deltasweep.settings import Settings
+from deltasweep.settings.jobs import Jobs
+from deltasweep.study.loading import Tables, dataset_key, load
+from deltasweep.support.wording import as_text, count
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection:
+    """Printed, it is what `deltasweep inspect` shows."""
+
+    dataset: Dataset
+    settings: Settings
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        """A row for each feature: its kind, its number of gaps, and what it holds."""
+        rows = [
+            (column.name, column.kind, gaps, kind_of(column).describe(known) if len(known) else "nothing")
+            for column, known, gaps in self._features()
+        ]
+        return pd.DataFrame(rows, columns=["column", "kind", "gaps", "holds"])
+
+    @cached_property
+    def left_out(self) -> dict[str, str]:
+        """The table's other columns, apart from the target, with the reason why each is no feature."""
+        dataset = self._first_file
+        used = {column.name for column in (*dataset.schema.columns, *dataset.target_kind.columns)}
+        return {name: self._why_left_out(name) for name in dataset.table.cells if name not in used}
+
+    @property
+    def target(self) -> dict[str, Any]:
+        dataset = self._first_file
+        summary = dataset.target_kind.summary(dataset.labels)
+        return {"column": dataset.target.column, "task": dataset.target.kind, **summary}
+
+    @property
+    def split(self) -> dict[str, Any]:
+        """The number of rows in each part."""
+        parts = self._parts
+        sizes = zip(parts.training[1:].sum(1).tolist(), parts.held_out[1:].sum(1).tolist(), strict=True)
+        return {
+            "train": {"rows": len(parts.train), **self._labels_of(parts.train)},
+            "test": {"rows": len(parts.test), **self._labels_of(parts.test)},
+            "folds": [{"training": training, "held_out": held_out} for training, held_out in sizes],
+        }
+
+    @property
+    def notices(self) -> list[str]:
+        return self.dataset.notices + self._parts.notices
+
+    def to_dict(self) -> dict[str, Any]:
+        """What --json prints: a run's data.json, with more about the columns and with the split."""
+        columns = []
+        for column, known, gaps in self._features():
+            holds = kind_of(column).summary(known) if len(known) else {}
+            columns.append({"name": column.name, "kind": column.kind, "gaps": gaps, **holds})
+        more = {"columns": columns, "left_out": self.left_out, "split": self.split, "notices": self.notices}
+        return self.dataset.summary() | more
+
+    def about_the_table(self) -> list[str]:
+        rows = [[name, kind, f"{gaps:,}"] for name, kind, gaps, _ in self.columns.itertuples(index=False)]
+        starts = as_text([["column", "kind", "gaps"], *rows], left=2).split("\n")
+        lines = [*self.dataset.describe(), ""]
+        lines += [f"{start}  {holds}" for start, holds in zip(starts, ["holds", *self.columns.holds], strict=True)]
+        if self.left_out:
+            lines += ["", as_text([["left out", "because"], *self.left_out.items()], left=2)]
+        shown = tuple(map(_left_out, self.left_out))
+        others = [notice for notice in self.dataset.notices if not notice.startswith(shown)]
+        return [*lines, *([""] if others else []), *(f"- {notice}" for notice in others)]
+
+    def about_the_split(self) -> list[str]:
+        parts = self._parts
+        line = f"Split: {count(len(parts.train), 'training row')} and {count(len(parts.test), 'test row')}"
+        if parts.folds:
+            training, held_out = _span(parts.training[1:].sum(1)), _span(parts.held_out[1:].sum(1))
+            line += f"; {count(parts.folds, 'fold')}, each trained on {training} rows and scored on {held_out}"
+        return ["", line, *(f"- {notice}" for notice in parts.notices)]
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.about_the_table(), *self.about_the_split()])
+
+    @cached_property
+    def _parts(self) -> Split:
+        return self.dataset.split(self.settings.split, self.settings.split_seed)
+
+    @property
+    def _first_file(self) -> Dataset:
+        """Without the rows of `split.test_path`, from which nothing is learnt."""
+        return self.dataset.first if isinstance(self.dataset, TwoFiles) else self.dataset
+
+    def _features(self) -> Iterator[tuple[Column, pd.Series, int]]:
+        """Each with its values that are no gaps, and the number of those that are."""
+        features = self._first_file.features
+        for column in self.dataset.schema.columns:
+            known = features[column.name].dropna()
+            yield column, known, len(features) - len(known)
+
+    def _labels_of(self, rows: Index) -> dict[str, Any]:
+        labels = self.dataset.labels[rows]
+        return self.dataset.target_kind.summary(labels) if len(labels) else {}
+
+    def _why_left_out(self, name: str) -> str:
+        data, split = self.settings.data, self.settings.split
+        single = {"data.weight": data.weight, "split.group": split.group, "split.time": split.time}
+        for key, named in [*single.items(), *(("data.drop", dropped) for dropped in data.drop)]:
+            if named and is_among(name, (named,)):
+                return f"{key} names it"
+        notice = next(notice for notice in self.dataset.notices if notice.startswith(_left_out(name)))
+        return notice.removeprefix(_left_out(name)).lstrip(":. ")
+
+
+def _left_out(name: str) -> str:
+    """How the notice about such a column begins."""
+    return f"Left out {name!r}"
+
+
+def _span(sizes: Index) -> str:
+    return " to ".join(f"{size:,}" for size in dict.fromkeys([sizes.min(), sizes.max()]))
+
+
+def inspections(tables: Tables, jobs: Jobs) -> list[Inspection]:
+    """One for each different table and split among the jobs."""
+    datasets = load(tables, jobs, ())
+    distinct = {(job.settings.data, job.settings.split, job.settings.split_seed): job.settings for job in jobs.listed}
+    return [Inspection(datasets[dataset_key(settings)], settings) for settings in distinct.values()]

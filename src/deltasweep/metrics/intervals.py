@@ -1,0 +1,143 @@
+"""How far a score can be trusted: its 95% interval, or the reason why none would hold."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from deltasweep.metrics import confidence
+from deltasweep.metrics.confidence import HIGH, Estimate, Interval
+from deltasweep.metrics.definitions import METRICS, BuiltInMetric, why_undefined
+from deltasweep.metrics.dependent_rows import Groups, likeness
+from deltasweep.metrics.predictions import Array, Predictions
+from deltasweep.metrics.terms import PaddedFolds, Terms
+
+
+def intervals(predictions: Predictions, names: Iterable[str]) -> dict[str, Interval | str]:
+    """Each score's (low, high), or a clause to follow "no interval, because"."""
+    if not predictions.row_weights().any() or not np.isfinite(predictions.outputs).all():
+        return {name: why_undefined(name, predictions) for name in names}
+    predictions = predictions.take(predictions.row_weights() > 0)
+    padded = PaddedFolds([predictions])
+    found: dict[str, Interval | str] = {}
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for name in names:
+            seen = predictions.seen_by(name)
+            if not len(seen):
+                found[name] = why_undefined(name, predictions)
+            else:
+                its_padded = padded if seen is predictions else PaddedFolds([seen])
+                found[name] = _interval(METRICS[name], seen, its_padded, seen.group_numbers())
+    return found
+
+
+def share_interval(happened: NDArray[Any], predictions: Predictions) -> Interval:
+    """The 95% interval of the share of these predictions' rows for which something happened, wholly or in part."""
+    weights = predictions.row_weights()
+    groups = predictions.group_numbers()
+    value = float(np.average(happened, weights=weights))
+    influences = weights * (happened - value) / weights.sum()
+    return confidence.share(_estimate(value, influences, [weights], groups))
+
+
+def score_cells(value: float, interval: Interval | str) -> dict[str, float | str]:
+    """A score as the cells of a table. The note says why the value or its interval is missing."""
+    if isinstance(interval, str):
+        return {"value": value, "low": np.nan, "high": np.nan, "note": interval}
+    return {"value": value, "low": interval[0], "high": interval[1], "note": ""}
+
+
+def effective_count(weights: Array, groups: Groups) -> float:
+    """How many groups there are, where unequal ones count for fewer (Kish)."""
+    totals = np.bincount(groups, weights)
+    return float(totals.sum() ** 2 / (totals @ totals))
+
+
+def too_few_groups(predictions: Predictions, needed: int) -> str | None:
+    count = np.count_nonzero(np.bincount(predictions.group_numbers(), predictions.row_weights()))
+    if count >= needed:
+        return None
+    if count == 1 and len(predictions) > 1:
+        return "all rows are of one group"
+    units = "rows" if count == len(predictions) else "independent groups of rows"
+    return f"it takes {needed} {units}, not {count}"
+
+
+def _interval(metric: BuiltInMetric, predictions: Predictions, padded: PaddedFolds, groups: Groups) -> Interval | str:
+    terms = metric.terms(padded)
+    mean = float(terms.mean()[0])
+    if not np.isfinite(mean):
+        return why_undefined(metric.name, predictions)
+    if groups.max() + 1 < metric.fewest_groups:
+        return str(too_few_groups(predictions, metric.fewest_groups))
+    if metric.fewest_of_a_class and _rarest_class(padded, groups) < metric.fewest_of_a_class:
+        return f"it takes {metric.fewest_of_a_class} independent rows of each class"
+    class_means = terms.class_means()[0]
+    if np.isnan(class_means).any():
+        return "a class is missing from the rows or from the predictions"
+
+    # A group's rows move the score together, so repeats add no certainty.
+    influences = influences_of(terms, padded)
+    by_group = np.array([np.bincount(groups, row) for row in influences])
+    covariance = by_group @ by_group.T
+    sides = [terms.weights[0], *([] if terms.against is None else [terms.against[0]])]
+    estimates = [
+        _estimate(float(mean), influences[n], [side[n] for side in sides], groups) for n, mean in enumerate(class_means)
+    ]
+    class_limits = np.array([metric.ends(estimate, predictions) for estimate in estimates])
+    low = mean - _joint_margin(class_means - class_limits[:, 0], covariance)
+    high = mean + _joint_margin(class_limits[:, 1] - class_means, covariance)
+    ends = [metric.from_mean(max(low, 0)), metric.from_mean(high)]
+    return float(min(ends)), float(max(ends))
+
+
+def _estimate(value: float, influences: Array, sides: list[Array], groups: Groups) -> Estimate:
+    """`sides` are the weights of the rows that the value rests on, such as the positive ones and the negative ones.
+
+    Its count lies between that of the groups and that of the rows, by how alike a group's rows are. The variance is
+    known only as well as the groups tell it, so it grows as Student's t does (Korn and Graubard).
+    """
+    by_group = np.bincount(groups, influences)
+    variance = float(by_group @ by_group)
+    of_groups = min(effective_count(weights, groups) for weights in sides)
+    if len(by_group) == len(influences) or of_groups < 2:
+        return Estimate(value, variance, of_groups)
+    alike = likeness(influences, np.abs(influences), groups)
+    of_rows = min(effective_count(weights, np.arange(len(groups))) for weights in sides)
+    count = 1 / (alike / of_groups + (1 - alike) / of_rows)
+    return Estimate(value, variance * float(stdtrit(of_groups - 1, HIGH) / stdtrit(count - 1, HIGH)) ** 2, count)
+
+
+def _rarest_class(padded: PaddedFolds, groups: Groups) -> int:
+    return min(int(np.count_nonzero(np.bincount(groups[rows]))) for rows in padded.is_class[0])
+
+
+def counts_of(terms: Terms, groups: Groups) -> list[float]:
+    """For each class, the number of groups that its mean rests on."""
+    counts = [effective_count(weights, groups) for weights in terms.weights[0]]
+    if terms.against is None:
+        return counts
+    others = [effective_count(weights, groups) for weights in terms.against[0]]
+    return list(map(min, counts, others))
+
+
+def influences_of(terms: Terms, padded: PaddedFolds) -> Array:
+    """How far each row moves each class's mean, as (class, row). This is the delta method."""
+    pulls = terms.weights * (terms.values - terms.class_means()[..., None])
+    if terms.side_effects:
+        pulls += padded.weights * terms.side_effects()
+    influences: Array = pulls[0] / terms.weights[0].sum(-1, keepdims=True)
+    return influences
+
+
+def _joint_margin(margins: Array, covariance: Array) -> float:
+    """The margin of a mean over classes. Their margins add up as standard errors do (Zou and Donner's MOVER)."""
+    if len(margins) == 1:
+        return max(float(margins[0]), 0)
+    errors = np.sqrt(covariance.diagonal()) + 1e-12  # a class that does not vary is correlated with none
+    correlation = covariance / np.outer(errors, errors)
+    np.fill_diagonal(correlation, 1)
+    margins = np.maximum(margins, 0)
+    return float(np.sqrt(margins @ correlation @ margins)) / len(margins)
