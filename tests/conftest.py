@@ -14,7 +14,7 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 PROGRAM_FIXTURES = {"browser", "postgresql_programs"}
-STUDY_FOLDERS = {"api", "candidates", "report", "study", "tasks"}
+STUDY_FOLDERS = {"api", "checks", "compare", "drift", "inspection", "report", "study", "tasks"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects

@@ -16,6 +16,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
+import deltasweep
 from deltasweep import cli
 from deltasweep.data.loading import load, read_training_table
 from deltasweep.executors.threads import ThreadExecutor
@@ -195,6 +196,14 @@ def patients(rows=120, seed=0):
     )
     risk = (table.age - 55) / 8 + (table.ward == "north") + random.logistic(size=rows)
     return table.assign(target=np.where(risk > 0, "yes", "no"))
+
+
+def train(frame=None, settings=(), *, target=None, preset=None, sweep=None, track=False, config_dir=None, **keys):
+    """`deltasweep.train`, untracked. A keyword such as `train__lr` sets that key, unless `settings` or `sweep` do."""
+    dotted = {key.replace("__", "."): value for key, value in keys.items()}
+    settings = {key: value for key, value in dotted.items() if key not in (sweep or {})} | dict(settings)
+    options = {"preset": preset, "sweep": sweep, "track": track, "config_dir": config_dir}
+    return deltasweep.train(frame, target, settings=settings, **options)
 
 
 def dataset_of(path=None, group=None, **data):

@@ -3,10 +3,12 @@
 import os
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+import support
 import torch
 from example_tables import awkward
 from hydra import compose, initialize_config_dir
@@ -23,8 +25,7 @@ SHORT = {"train.epochs": 30}
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 
 
-def train(frame=None, settings=(), **options):
-    return deltasweep.train(frame, settings=SHORT | dict(settings), **{"track": False} | options)
+train = partial(support.train, **SHORT)
 
 
 @pytest.mark.parametrize("repeats", [1, 2])

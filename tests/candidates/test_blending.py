@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import log_loss
-from support import patients, study_of
+from support import patients, study_of, train
 
-import deltasweep
 from deltasweep.config.library import jobs_of
 from deltasweep.data.reading.table import table_of
 from deltasweep.report.tables import leaderboard
@@ -16,12 +15,12 @@ from deltasweep.settings.jobs import Job
 from deltasweep.study.loading import load
 from deltasweep.study.splitting import split
 
-pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
+pytestmark = [pytest.mark.studies, pytest.mark.filterwarnings("ignore::deltasweep.Notice")]
 
 
 def test_a_bag_is_the_mean_of_the_folds_networks_each_with_its_own_encoding():
     table = patients(200)
-    result = deltasweep.train(table, settings={"train.bag": True, "train.epochs": 40}, track=False)
+    result = train(table, {"train.bag": True, "train.epochs": 40})
     model, rows = result.model, result.predictions.query("split == 'train'")
     centers = [part.encoder.codings[0].center for part in model.parts]
     assert centers == pytest.approx([table.age[rows.index[rows.fold != fold]].mean() for fold in range(1, 6)])
@@ -34,7 +33,7 @@ def test_a_bag_is_the_mean_of_the_folds_networks_each_with_its_own_encoding():
 
 def test_a_prior_gives_every_configuration_a_share():
     settings = {"evaluate.blend": True, "evaluate.blend_prior": 242, "train.epochs": 20}
-    result = deltasweep.train(settings=settings, sweep={"train.lr": [1e-6, 1]}, track=False)
+    result = train(settings=settings, sweep={"train.lr": [1e-6, 1]})
     (blend,) = result.winners[0].ranking.blends
     assert list(blend.ingredients.values()) == pytest.approx([0.75, 0.25])  # the table has 242 training rows
 
@@ -51,7 +50,7 @@ def test_a_prior_gives_every_configuration_a_share():
 def test_with_a_prior_a_blend_need_only_beat_what_the_other_folds_pick(metric, seed, prior, beats_the_fair_score, wins):
     settings = {"evaluate.blend": True, "evaluate.blend_prior": prior, "evaluate.metric": f"cv_{metric}"}
     sweep = {"seed": [1, 2, 3], "train.lr": [1, 2]}
-    result = deltasweep.train(patients(80, seed), settings=settings | {"train.epochs": 20}, sweep=sweep, track=False)
+    result = train(patients(80, seed), settings | {"train.epochs": 20}, sweep=sweep)
     ranking, sign = result.winners[0].ranking, 1 if metric == "log_loss" else -1
     losses = sign * pd.DataFrame([trial.outcome.fold_scores[metric] for trial in ranking.trials])
     fair = np.mean([losses[fold][losses.drop(columns=fold).mean(axis=1).idxmin()] for fold in losses])
@@ -65,8 +64,7 @@ def test_with_a_prior_a_blend_need_only_beat_what_the_other_folds_pick(metric, s
 def test_pruned_configurations_are_marked_and_cannot_win():
     sweep = {"train.lr": [0.001, 0.002, 0.005, 0.01, 0.2, 0.3, 0.5, 1]}
     full, pruned = (
-        deltasweep.train(settings={"search.prune": prune, "train.epochs": 100}, sweep=sweep, track=False)
-        for prune in (False, True)
+        train(settings={"search.prune": prune, "train.epochs": 100}, sweep=sweep) for prune in (False, True)
     )
     board = pruned.leaderboard
     assert (
@@ -120,7 +118,7 @@ def test_a_blend_of_the_tuned_preset_learns_a_rule_that_is_no_line():
     table = pd.DataFrame(random.uniform(size=(1300, 4)), columns=list("abcd"))
     table["target"] = (table.a > 0.3) ^ (table.b > 0.6)
     settings = {"split.folds": 2, "split.test_size": 0.7, "train.epochs": 20, "evaluate.baselines": []}
-    result = deltasweep.train(table, preset="tuned", settings=settings, track=False)
+    result = train(table, settings, preset="tuned")
     assert result.leaderboard.failure.isna().all() and len(result.leaderboard) == 10
     assert result.metrics["test_accuracy"] > 0.9
 

@@ -7,9 +7,8 @@ from pathlib import Path
 import openpyxl
 import pytest
 import yaml
-from support import free_port, patients
+from support import free_port, patients, train
 
-import deltasweep
 from deltasweep.errors import UserError, redact
 
 pytestmark = pytest.mark.slow
@@ -87,7 +86,7 @@ def test_training_leaves_a_users_file_in_the_folder_that_they_chose(project, nam
 
 
 def test_a_result_saves_its_report_over_nothing_else(project):
-    result = deltasweep.train(patients(60), settings={"train.epochs": 3, "split.folds": 2}, track=False)
+    result = train(patients(60), {"train.epochs": 3, "split.folds": 2})
     (page := project.folder / "index.html").write_text("mine")
     with pytest.raises(UserError, match="overwrite"):
         result.save_report(page)

@@ -7,9 +7,7 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, patients
-
-import deltasweep
+from support import ROOT, patients, train
 
 pytestmark = pytest.mark.soak
 
@@ -128,6 +126,6 @@ def test_a_launcher_and_a_resumed_sweep_refit_alike(project, no_report):
     assert "2 of 2 configurations are already trained" in second.stderr
     assert json.loads(second.stdout)["verdict"] == first["verdict"]
     settings = {"train.lr": 1, "train.epochs": int(first["metrics"]["epoch"]), "split.test_size": 0}
-    expected = deltasweep.train(patients(200), settings=settings, track=False).model.predict(patients(9))
+    expected = train(patients(200), settings).model.predict(patients(9))
     served = project.pyfunc(first["model_uri"]).predict(patients(9))
     pd.testing.assert_frame_equal(served[list(expected)], expected, atol=1e-5)

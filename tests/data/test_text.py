@@ -10,7 +10,7 @@ import pytest
 from random_models import dataset_from, model_of, part_of, save
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Ridge
-from support import reviews
+from support import reviews, train
 
 import deltasweep
 from deltasweep.data.columns import kind_of, lexicon
@@ -27,7 +27,7 @@ QUICK = {"data.text": "auto", "train.epochs": 40, "split.folds": 3}
 
 @pytest.fixture(scope="module")
 def result():
-    return deltasweep.train(TABLE, settings=QUICK, track=False)
+    return train(TABLE, QUICK)
 
 
 def training_rows(dataset):
@@ -108,7 +108,7 @@ def test_random_words_and_unique_ids_gain_nothing():
     table = pd.DataFrame({"noise": noise, "id": [f"id-{n}" for n in random.permutation(500)]})
     table["target"] = random.integers(0, 2, 500)
     settings = QUICK | {"data.text": ["noise", "id"], "split.test_size": 0}
-    result = deltasweep.train(table, settings=settings, track=False)
+    result = train(table, settings)
     assert abs(result.metrics["cv_roc_auc"] - 0.5) < 0.08  # three standard errors
     assert np.log(2) - 0.01 < result.metrics["cv_log_loss"] < np.log(2) + 0.06
     assert not [notice for notice in result.winners[0].data.notices if "leak" in notice]

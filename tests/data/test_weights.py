@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from random_models import dataset_from
-from support import patients
+from support import patients, train
 
-import deltasweep
 from deltasweep.data.weights import class_weights
 from deltasweep.errors import UserError
 
@@ -25,7 +24,7 @@ def test_rows_of_weight_0_change_nothing():
 def test_the_encoding_is_that_of_the_repeated_rows():
     table = TABLE.assign(age=TABLE.age.mask(TABLE.index % 7 == 0), ward=TABLE.ward.mask(TABLE.index % 11 == 0))
     settings = {"data.weight": "w", "split.test_size": 0, "split.folds": 0, "train.epochs": 1, "encode.bins": 2}
-    (part,) = deltasweep.train(table, settings=settings, track=False).model.parts
+    (part,) = train(table, settings).model.parts
     age, _, ward = part.encoder.codings
     repeated = table.loc[table.index.repeat(table.w)]
     filled = repeated.age.fillna(repeated.age.median())

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import BIN, ROOT, background, wait_until
+from support import BIN, ROOT, background, train, wait_until
 
 import deltasweep
 from deltasweep.candidates.encoding import encode
@@ -99,7 +99,7 @@ def scenario():
     def sweep(**where):
         settings = {"split.folds": 2, "train.epochs": 200, "memory_mb": 1} | where  # so each is a block of its own
         rates = {"train.lr": [0.1, 0.2, 0.4, 0.8], "train.l2_lambda": [0, 1]}
-        return deltasweep.train(project / "t.csv", settings=settings, sweep=rates, track=False)
+        return train(project / "t.csv", settings, sweep=rates)
 
     for line in ("link set lo up", "link add hub type bridge", "address add 10.0.0.1/24 dev hub", "link set hub up"):
         ip(line)

@@ -10,9 +10,8 @@ import pytest
 from example_tables import stays
 from exported import assert_page_predicts, assert_same, onnx_predictions, opened
 from random_models import dataset_from, model_of, save
-from support import ROOT, patients
+from support import ROOT, patients, train
 
-import deltasweep
 from deltasweep.export.calculator import to_calculator
 from deltasweep.export.columns.number import Number
 from deltasweep.export.onnx_model import to_onnx
@@ -91,7 +90,7 @@ def test_a_blend_gives_the_same_answers_everywhere(project, browser, no_report, 
 def test_limits_and_skewed_intervals_are_the_same_everywhere(tmp_path, browser, settings):
     table = stays(200).drop(columns="ward")
     quick = {"model.hidden": [], "model.ensemble": 2, "train.epochs": 30, "split.folds": 2}
-    model = Model.load(save(deltasweep.train(table, settings=quick | settings, track=False).model, tmp_path))
+    model = Model.load(save(train(table, quick | settings).model, tmp_path))
     rows = pd.DataFrame({"age": [-9999, 20, 55, 79, 95, 9999], "weight": 70.0})
     expected = model.predict(rows)
     assert (expected >= 0).all(axis=None) and np.isfinite(expected).all(axis=None)

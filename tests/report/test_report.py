@@ -2,12 +2,14 @@ import html
 import io
 import shlex
 import shutil
+from functools import partial
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+import support
 from hypothesis import given
 from hypothesis import strategies as st
 from random_models import save
@@ -60,9 +62,7 @@ def drawn(monkeypatch):
     return figures
 
 
-def train(table, target="target", sweep=None, **settings):
-    settings = {key.replace("__", "."): value for key, value in settings.items()}
-    return deltasweep.train(table, target, settings=QUICK | settings, sweep=sweep, track=False)
+train = partial(support.train, target="target", **QUICK)
 
 
 def table_in(files, name):
@@ -117,7 +117,7 @@ def test_users_text_stays_text_in_the_page_the_pictures_and_the_tables(drawn, mo
     labels = {"north": "<script>a</script>", "south": r"$\nosuch{$", "east": "=1+1\x07"}
     table = patients().replace(labels).rename(columns={"age": "<u>age</u>", "weight": "$x$"})
     monkeypatch.setattr(page, "inline", inline)
-    files = make_report(train(table, "ward", evaluate__by=["<u>age</u>"]), vector=True)
+    files = make_report(train(table, target="ward", evaluate__by=["<u>age</u>"]), vector=True)
     report = Page(files["report.html"])
     assert not {"script", "u", "link", "img"} & report.tags
     assert all(text in report.text for text in [*labels.values(), "<u>age</u>", "$x$"])
@@ -279,9 +279,9 @@ def test_captions_reach_the_report_and_the_stored_model(drawn, tmp_path):
 
 def test_only_the_bundled_table_gets_its_captions(tmp_path):
     quick = {"train.epochs": 1, "split.folds": 0}
-    assert deltasweep.train(None, settings=quick, track=False).model.captions.meaning("1") == "heart disease"
+    assert support.train(None, quick).model.captions.meaning("1") == "heart disease"
     namesake = shutil.copy(HEART, tmp_path)  # such as Kaggle's, in which 1 means healthy
-    assert deltasweep.train(namesake, settings=quick, track=False).model.captions == Captions(table="heart.csv")
+    assert support.train(namesake, quick).model.captions == Captions(table="heart.csv")
 
 
 def test_columns_that_were_left_out_bury_no_warning():

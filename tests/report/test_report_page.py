@@ -2,9 +2,7 @@
 
 import numpy as np
 import pytest
-from support import patients
-
-import deltasweep
+from support import patients, train
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 LONG = "a_column_whose_name_goes_on_and_on_without_any_space_in_it"
@@ -42,7 +40,7 @@ def a_large_number(table):
 @pytest.mark.parametrize("case", [six_classes, one_neuron_by_ward, a_large_number])
 def test_the_page_reads_on_a_phone_a_desk_and_paper(browser, tmp_path, case):
     table, settings, sweep = case(patients(300).rename(columns={"age": LONG}))
-    result = deltasweep.train(table, "target", settings=settings, sweep=sweep, track=False)
+    result = train(table, target="target", settings=settings, sweep=sweep)
     address = result.save_report(tmp_path / "report.html").as_uri()
     page = browser.new_page(viewport=DESKTOP)
     requests, errors = [], []

@@ -1,8 +1,11 @@
 """What a model learns from dates, and that it says the same everywhere."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
+import support
 from exported import assert_page_predicts, assert_same, onnx_predictions, opened
 from random_models import save
 
@@ -31,9 +34,8 @@ def stays(rows, seed, weekly=2.0):
     )
 
 
-def trained(table, **settings):
-    quick = {"train.optimizer": "adam", "train.lr": 0.03, "train.epochs": 120, "model.hidden": [8], "split.folds": 0}
-    return deltasweep.train(table, settings={"data.dates": "auto", **quick, **settings}, track=False)
+QUICK = {"train.optimizer": "adam", "train.lr": 0.03, "train.epochs": 120, "model.hidden": [8], "split.folds": 0}
+trained = partial(support.train, data__dates="auto", **QUICK)
 
 
 @pytest.fixture(scope="module")
@@ -159,7 +161,7 @@ def test_training_rows_never_pass_for_new_ones_in_a_table_that_lacks_a_date(tmp_
 
     start = str(save(first.model, tmp_path))
     with pytest.raises(deltasweep.UserError, match="It reads 'discharged', which the table lacks"):
-        deltasweep.train(lacking, settings={"model.start": start}, track=False)
+        support.train(lacking, {"model.start": start})
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 """Subgroups, groups left out in turn, a second file, the refit and the learning curve."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
+import support
 from sklearn import metrics as sk
 from support import patients
 
@@ -16,10 +19,7 @@ SITES = np.repeat(["Aden", "Bern", "Cork", "Doha"], [80, 60, 54, 6])
 TABLE = patients(200).assign(site=SITES)
 
 
-def train(table=TABLE, settings=(), sweep=None, target=None):
-    quick = {"train.epochs": 25, "train.lr": 1, "model.hidden": [3]}
-    quick = {key: value for key, value in quick.items() if key not in (sweep or {})}
-    return deltasweep.train(table, target, settings=quick | dict(settings), sweep=sweep, track=False)
+train = partial(support.train, train__epochs=25, train__lr=1, model__hidden=[3])
 
 
 def auc(rows):
@@ -27,7 +27,7 @@ def auc(rows):
 
 
 def test_each_group_is_left_out_in_turn_and_scored_with_an_interval():
-    result = train(settings={"split.leave_out": "site"})
+    result = train(TABLE, {"split.leave_out": "site"})
     rows = result.predictions
     assert rows.groupby("fold").group.unique().map(list).tolist() == [["Aden"], ["Bern"], ["Cork"], ["Doha"]]
     found = result.tables["by_group"].query("metric == 'roc_auc'").set_index("level")
@@ -53,7 +53,7 @@ def test_a_row_that_two_groups_share_is_scored_in_neither():
 
 
 def test_a_held_out_group_gets_intervals_and_a_number_gets_its_band():
-    result = train(settings={"split.group": "site", "split.test_groups": ["Aden"]}, target="age")
+    result = train(TABLE, {"split.group": "site", "split.test_groups": ["Aden"]}, target="age")
     assert result.metrics["test_rmse_low"] < result.metrics["test_rmse"] < result.metrics["test_rmse_high"]
     assert 0.75 < result.metrics["test_coverage"] <= 1
     assert "about more rows from the same groups" in result.verdict
@@ -68,7 +68,7 @@ def test_subgroups_need_not_be_features_and_count_each_row_once():
     assert found.rows.to_dict() == {"Left": 100, "right": 50, "(missing)": 50, **quartiles}
     assert found.value["right"] == pytest.approx(auc(result.predictions.loc[table.note == "right"]))
 
-    again = deltasweep.evaluate(result.model, table, settings={"evaluate.by": "ward"})
+    again = deltasweep.evaluate(result.model, table, {"evaluate.by": "ward"})
     north = again.tables["subgroups"].query("metric == 'roc_auc' and level == 'north'")
     assert north.value.item() == pytest.approx(auc(again.predictions[table.ward == "north"]))
     assert "ward: north" in again.verdict
@@ -111,16 +111,16 @@ def test_what_cannot_work_is_refused(settings, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     TABLE.drop(columns="age").to_csv("short.csv", index=False)
     with pytest.raises(UserError, match=message):
-        train(settings=settings)
+        train(TABLE, settings)
 
 
 def test_the_refit_is_the_model_of_all_rows_with_the_chosen_epoch_and_the_same_rule():
     settings = {"train.patience": 3, "train.lr": 9, "evaluate.threshold": "f1", "evaluate.calibrate": True}
-    scored, refit = train(settings=settings), train(settings=settings | {"train.refit": "all"})
+    scored, refit = train(TABLE, settings), train(TABLE, settings=settings | {"train.refit": "all"})
     assert refit.metrics == scored.metrics and refit.metrics["epoch"] < 25
     assert refit.model.rule == scored.model.rule
     everything = {"train.lr": 9, "train.epochs": scored.metrics["epoch"], "split.test_size": 0, "split.folds": 0}
-    for ours, theirs in zip(refit.model.networks.layers, train(settings=everything).model.networks.layers, strict=True):
+    for ours, theirs in zip(refit.model.networks.layers, train(TABLE, everything).model.networks.layers, strict=True):
         assert ours[0] == pytest.approx(theirs[0])
     assert deltasweep.evaluate(refit.model, TABLE).metrics["overlap_rows"] == 200
     assert "trained on 160 rows" in refit.verdict and "on all 200" in refit.verdict
@@ -128,14 +128,14 @@ def test_the_refit_is_the_model_of_all_rows_with_the_chosen_epoch_and_the_same_r
 
 def test_the_refit_of_a_blend_of_bags_keeps_the_weights():
     bag = {"train.bag": True, "split.folds": 3}
-    result = train(settings=bag | {"evaluate.blend": True, "evaluate.blend_prior": 99}, sweep={"train.lr": [1, 2]})
+    result = train(TABLE, bag | {"evaluate.blend": True, "evaluate.blend_prior": 99}, sweep={"train.lr": [1, 2]})
     (winner,) = result.winners
     (blend,) = winner.ranking.blends
     winner.ranked.sort(key=lambda candidate: candidate is not blend)  # as if the blend had won
     parts = with_refit(winner, ThreadExecutor()).model.parts
     assert [part.weight for part in parts] == [part.weight for part in blend.outcome.model.parts]
 
-    alone = train(settings=bag | {"split.test_size": 0, **blend.lead.swept})
+    alone = train(TABLE, bag | {"split.test_size": 0, **blend.lead.swept})
     for ours, theirs in zip(parts[:3], alone.model.parts, strict=True):
         assert ours.networks.layers[0][0] == pytest.approx(theirs.networks.layers[0][0], abs=1e-5)
 

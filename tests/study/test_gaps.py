@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from exported import assert_page_predicts, assert_same, onnx_predictions, opened
 from scipy.stats import chi2, zscore
+from support import train
 
 import deltasweep
 from deltasweep.export.onnx_model import to_onnx
@@ -24,7 +25,7 @@ def customers(rows, seed):
 @pytest.fixture(scope="module")
 def model():
     settings = {"model.hidden": [], "train.epochs": 80, "split.folds": 3}
-    return deltasweep.train(customers(800, 0), settings=settings, track=False).model
+    return train(customers(800, 0), settings).model
 
 
 @pytest.mark.parametrize("empty", [["smoker"], ["age"], ["age", "smoker"], ["idle"]])
@@ -87,7 +88,7 @@ def unseen_coverage(levels, spread, columns=1, log=False, tables=1):
     for its_spreads in zip(*(random.permutation(spreads) for _ in names), strict=True):
         effects = [each * zscore(random.normal(size=levels), ddof=1) for each in its_spreads]
         table = branches(1500, effects, random, "old", log)
-        model = deltasweep.train(table, settings=settings, track=False).model
+        model = train(table, settings).model
         new_effects = random.normal(0, spread * np.sqrt(1 + 1 / levels), (columns, 3000))  # from the known ones' mean
         new = branches(3000, new_effects, random, "new", log)
         said = model.predict(new)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import log_loss
-from support import patients
+from support import patients, train
 
 import deltasweep
 from deltasweep import UserError
@@ -31,7 +31,7 @@ def loss_on(rows, model):
 def test_by_uri_by_folder_and_in_a_chain_of_starts(project, new_project, no_report):
     with project.entered():
         sweep = {"train.lr": [0.1, 0.3]}
-        first = deltasweep.train(TABLE, settings=QUICK, sweep=sweep)
+        first = train(TABLE, QUICK, sweep=sweep, track=True)
     tested = TABLE[first.predictions.split == "test"]
     elsewhere = new_project()
     sent = elsewhere.folder / "sent"
@@ -51,10 +51,10 @@ def test_by_uri_by_folder_and_in_a_chain_of_starts(project, new_project, no_repo
 
     more = patients(100, seed=1).assign(smoker="no", job="cook")
     with elsewhere.entered():
-        second = deltasweep.train(more, settings=QUICK | {"model.start": "sent"})
+        second = train(more, QUICK | {"model.start": "sent"}, track=True)
         elsewhere.run("export", "output=second/")
         both = pd.concat([TABLE, more], ignore_index=True)
-        third = deltasweep.train(both, settings=QUICK | {"model.start": "second", "split.seed": 3}, track=False)
+        third = train(both, QUICK | {"model.start": "second", "split.seed": 3})
     never_trained_on = [*tested.index, *(100 + more.index[second.predictions.split == "test"])]
     assert third.winners[0].test.rows.tolist() == never_trained_on and "cv_log_loss" not in third.metrics
 
@@ -74,7 +74,7 @@ def test_by_uri_by_folder_and_in_a_chain_of_starts(project, new_project, no_repo
 @pytest.mark.parametrize("refit", [None, "all"])
 def test_a_blend_of_bags_knows_the_rows_of_all_its_parts(refit):
     settings = QUICK | {"train.bag": True, "evaluate.blend": True, "train.refit": refit}
-    result = deltasweep.train(TABLE, settings=settings, sweep={"seed": [0, 1], "split.seed": [0]}, track=False)
+    result = train(TABLE, settings, sweep={"seed": [0, 1], "split.seed": [0]})
     found = deltasweep.evaluate(result.model, TABLE)
     if refit:
         assert not scored(found.metrics) and found.metrics["overlap_rows"] == 100
@@ -86,7 +86,7 @@ def test_a_blend_of_bags_knows_the_rows_of_all_its_parts(refit):
 def test_a_table_of_few_distinct_rows_is_told_from_a_new_one_by_their_numbers():
     cells = np.random.default_rng(0).integers(2, size=(1000, 6))
     table = pd.DataFrame(cells).add_prefix("x").rename(columns={"x5": "target"})
-    model = deltasweep.train(table[:500], settings=QUICK, track=False).model
+    model = train(table[:500], QUICK).model
     assert not scored(deltasweep.evaluate(model, table[:500].iloc[::-1]).metrics)
     new = deltasweep.evaluate(model, table[500:])
     assert "test_log_loss" in new.metrics and "On 500 rows" in new.verdict

@@ -1,10 +1,12 @@
 """Whole studies of the time to an event."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+import support
 from cohorts import cohort
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,9 +23,7 @@ COHORT = cohort()
 QUICK = {"data.event": "died", "train.epochs": 30, "split.folds": 3}
 
 
-def train(frame=COHORT, sweep=None, **keys):
-    settings = QUICK | {key.replace("__", "."): value for key, value in keys.items()}
-    return deltasweep.train(frame, target="days", settings=settings, sweep=sweep, track=False)
+train = partial(support.train, target="days", **QUICK)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def blended():
     settings = {"train__bag": True, "model__ensemble": 2, "model__scales": True, "train__lr": 1, "train__refit": "all"}
     evaluate = {"evaluate__blend": True, "evaluate__blend_prior": 100, "evaluate__by": ["smoker"]}
     keys = {"data__weight": "weight", "split__group": "family", "evaluate__horizons": [365, 180.5]}
-    return train(frame, {"encode.periods": [3, 12]}, **settings, **evaluate, **keys)
+    return train(frame, sweep={"encode.periods": [3, 12]}, **settings, **evaluate, **keys)
 
 
 @pytest.mark.slow  # for its imports
@@ -67,7 +67,7 @@ def test_the_gradient_check_passes_and_catches_a_delta_without_its_exposure(blen
     assert blended.metrics["gradient_error"] < 1e-7
     wrong = costs.Cost(costs.exp_hazard, lambda z, e_and_y: z.exp() - e_and_y.chunk(2, -2)[1])
     monkeypatch.setitem(costs.COSTS, ("exp", "hazard"), wrong)
-    assert "gradient check failed" in train(split__folds=0, train__epochs=1, train__lr=0.001).verdict
+    assert "gradient check failed" in train(COHORT, split__folds=0, train__epochs=1, train__lr=0.001).verdict
 
 
 def test_the_model_returns_rising_risks_and_is_stored_whole(blended, tmp_path):
@@ -102,7 +102,7 @@ def test_evaluate_reads_other_names_and_labels(blended):
 
 
 def test_baselines_learn_folds_share_the_events_and_the_unit_of_time_changes_no_score():
-    days = train(evaluate__horizons=[365], evaluate__baselines=["boosting"])
+    days = train(COHORT, evaluate__horizons=[365], evaluate__baselines=["boosting"])
     years = train(COHORT.assign(days=COHORT.days / 365), evaluate__horizons=[1])
     for name in ("cv_log_loss", "test_log_loss", "test_brier", "test_c_index"):
         assert years.metrics[name] == pytest.approx(days.metrics[name], abs=1e-5)
@@ -124,9 +124,9 @@ def test_with_whole_years_and_times_of_0_the_mean_risk_is_kaplan_meiers(periods)
 
 def test_a_horizon_too_far_is_refused_with_one_that_works():
     with pytest.raises(UserError, match="The longest horizon") as refusal:
-        train(evaluate__horizons=[100, 5000])
+        train(COHORT, evaluate__horizons=[100, 5000])
     longest = str(refusal.value).split()[-1].rstrip(".")
-    assert f"risk_{longest}" in train(evaluate__horizons=[float(longest)], train__epochs=1).predictions
+    assert f"risk_{longest}" in train(COHORT, evaluate__horizons=[float(longest)], train__epochs=1).predictions
 
 
 @pytest.mark.parametrize(
@@ -140,12 +140,12 @@ def test_a_horizon_too_far_is_refused_with_one_that_works():
 )
 def test_keys_that_make_no_sense_are_refused(key, value, message):
     with pytest.raises(UserError, match=message):
-        train(**{key: value})
+        train(COHORT, **{key: value})
 
 
 def test_a_second_file_with_short_follow_up_is_scored_only_as_far_as_it_goes(tmp_path):
     cohort(seed=1).query("days < 200").rename(columns=str.upper).to_csv(tmp_path / "new.csv", index=False)
-    result = train(split__test_path=str(tmp_path / "new.csv"), split__folds=0, evaluate__horizons=[100, 365])
+    result = train(COHORT, split__test_path=str(tmp_path / "new.csv"), split__folds=0, evaluate__horizons=[100, 365])
     assert "test_brier_100" in result.metrics and "test_brier_365" not in result.metrics
     assert "follow-up ends before the horizon" in result.verdict
 

@@ -1,16 +1,16 @@
 """When a new model takes an alias."""
 
 import json
-import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+import support
 from scipy import stats
 from sklearn.metrics import log_loss
 from support import patients
 
-import deltasweep
 from deltasweep import Notice, UserError
 from deltasweep.metrics.comparison import StoredScore, unpaired_p_value
 from deltasweep.tracking.calls import Holder, StoredModel
@@ -72,16 +72,13 @@ def test_by_default_a_weaker_model_or_another_target_takes_no_alias_unless_force
 def test_from_python_an_alias_that_stays_gives_a_notice(project):
     settings = {"tracking.register": "ward@prod", "split.folds": 2, "train.epochs": 10, "tracking.only_if": None}
     with project.entered():
-        assert deltasweep.train(patients(), settings=settings).promotion.moved
+        assert support.train(patients(), settings, track=True).promotion.moved
         with pytest.warns(Notice, match="(?s)predicts 'target' .* set tracking.only_if=always"):
-            result = deltasweep.train(patients(), "ward", settings=settings)
+            result = support.train(patients(), target="ward", settings=settings, track=True)
     assert not result.promotion.moved and project.client.get_registered_model("ward").aliases == {"prod": 1}
 
 
-def trained(table=None, target=None, sweep=None, **settings):
-    dotted = {key.replace("__", "."): value for key, value in settings.items()}
-    with warnings.catch_warnings(action="ignore", category=Notice):
-        return deltasweep.train(table, target, settings={"train.epochs": 40} | dotted, sweep=sweep, track=False)
+trained = partial(support.train, train__epochs=40)
 
 
 def decided(new, old, only_if="not_worse"):
@@ -127,7 +124,7 @@ def test_another_task_or_other_classes_never_move_an_alias():
         "the label 'north'": [("ward", {"data__positive": [each]}) for each in ("north", "south")],
     }
     for reason, pair in pairs.items():
-        old, new = (trained(table, target, **quick, **settings) for target, settings in pair)
+        old, new = (trained(table, target=target, **quick, **settings) for target, settings in pair)
         found = decided(new, old)
         assert not found.moved and reason in found.reason
 
@@ -140,4 +137,4 @@ def test_the_test_of_stored_scores_is_students():
 
 def test_only_if_needs_an_alias():
     with pytest.raises(UserError, match="register=NAME@alias"):
-        deltasweep.train(settings={"tracking.register": "ward", "tracking.only_if": "better"})
+        support.train(settings={"tracking.register": "ward", "tracking.only_if": "better"}, track=True)

@@ -1,10 +1,12 @@
 """The API, blends and regression on a real store."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+import support
 from example_tables import awkward, stays, two_halves
 from sklearn import metrics as sk
 from support import patients
@@ -16,8 +18,7 @@ from deltasweep.data.reading.table import HEART
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::deltasweep.Notice")]
 
 
-def train(frame, settings=(), track=False, **options):
-    return deltasweep.train(frame, settings={"train.epochs": 30} | dict(settings), track=track, **options)
+train = partial(support.train, train__epochs=30)
 
 
 def test_a_frame_gives_the_commands_numbers_and_stays_as_it_was(project, no_report):
@@ -103,7 +104,7 @@ def test_a_search_is_resumed_registered_predicted_and_evaluated(project, no_repo
 def test_evaluate_reports_the_rows_that_were_trained_on_and_the_score_without_them(project, no_report):
     heart = pd.read_csv(HEART)
     with project.entered():
-        result = deltasweep.train(heart[:200], settings={"train.epochs": 30, "split.folds": 2})
+        result = support.train(heart[:200], {"train.epochs": 30, "split.folds": 2}, track=True)
         loaded = deltasweep.load()
     unseen = heart.drop(index=result.predictions.query("split == 'train'").index)
     for model in (result.model, loaded):

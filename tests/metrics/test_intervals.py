@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
+from simulations import claims, designs
+from simulations import predictions as simulated
 
-from benchmarks import claims, coverage
 from deltasweep.metrics.definitions import CLASS_METRICS, METRICS, NUMBER_METRICS, scores
 from deltasweep.metrics.intervals import intervals
 from deltasweep.metrics.predictions import Predictions
 
 
 def sample(rows=61, share=0.45, signal=1.8, seed=0):
-    return coverage.two(share, signal)(np.random.default_rng(seed), rows)
+    return simulated.two(share, signal)(np.random.default_rng(seed), rows)
 
 
 @pytest.mark.parametrize("signal", [0.5, 2, 9])
@@ -35,9 +36,9 @@ def test_shares_of_independent_rows_get_clopper_and_pearsons_interval(signal):
 def test_on_many_rows_an_interval_is_as_wide_as_finite_differences_say(name):
     random = np.random.default_rng(0)
     if name in CLASS_METRICS:
-        predictions = coverage.classes(random, 60, [0.4, 0.3, 0.3], 1.5)
+        predictions = simulated.classes(random, 60, [0.4, 0.3, 0.3], 1.5)
     else:
-        predictions = coverage.numbers(random, 60, "normal", 1)
+        predictions = simulated.numbers(random, 60, "normal", 1)
     # The same 60 rows 500 times over have the same influences, which a small change of weight measures.
     value = scores(predictions, [name])[name]
     nudged = [replace(predictions, weights=1 + 1e-6 * row) for row in np.eye(60)]
@@ -50,7 +51,7 @@ def test_on_many_rows_an_interval_is_as_wide_as_finite_differences_say(name):
 @pytest.mark.parametrize("design", ["60 rows", "rare, skewed", "repeats"])
 def test_intervals_hold_the_true_score_95_times_in_100(design, monkeypatch):
     monkeypatch.setattr(claims, "POPULATION", 30_000)
-    found = claims.simulate(claims.score_intervals, claims.DESIGNS[design], 40)
+    found = designs.simulate(claims.score_intervals, designs.DESIGNS[design], 40)
     assert min(found.values()) >= 0.8 and np.mean(list(found.values())) >= 0.94
 
 
@@ -75,7 +76,7 @@ def test_an_ordinary_test_set_gets_every_interval_and_none_is_useless():
 
 def test_the_interval_of_the_rmse_is_little_wider_than_the_exact_one_for_normal_errors():
     random = np.random.default_rng(0)
-    widths = [np.ptp(intervals(coverage.numbers(random, 200, "normal", 1), ["rmse"])["rmse"]) for _ in range(30)]
+    widths = [np.ptp(intervals(simulated.numbers(random, 200, "normal", 1), ["rmse"])["rmse"]) for _ in range(30)]
     exact = np.ptp(np.sqrt(200 / stats.chi2.ppf([0.025, 0.975], 200)))
     assert exact < np.median(widths) < 1.4 * exact
 

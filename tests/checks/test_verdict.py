@@ -5,16 +5,11 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from support import patients
+from support import patients, train
 
 import deltasweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
-
-
-def train(frame=None, sweep=None, **settings):
-    dotted = {key.replace("__", "."): value for key, value in settings.items()}
-    return deltasweep.train(frame, settings=dotted, sweep=sweep, track=False)
 
 
 def sentences(result):
@@ -77,7 +72,7 @@ def test_noise_is_said_first_and_a_blend_of_it_does_not_beat_the_guess():
     gaps = []
     for seed in range(4):
         table = normal(200, 50, seed).assign(target=np.arange(200) % 2)
-        result = train(table, sweep, train__bag=True, evaluate__blend=True, train__epochs=60, split__test_size=0)
+        result = train(table, sweep=sweep, train__bag=True, evaluate__blend=True, train__epochs=60, split__test_size=0)
         assert sentences(result)[0].startswith("No signal was found")
         assert result.metrics["baseline_logistic_cv_log_loss"] < 0.72
         blend = result.leaderboard.set_index("name").cv_log_loss["blend"]

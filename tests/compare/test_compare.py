@@ -2,10 +2,12 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+import support
 from old_stores import unpack_store_of_format_2
 from scipy import stats
 from sklearn import metrics as sk
@@ -22,19 +24,17 @@ TABLE, NEW = ROWS[:300], ROWS[300:]
 QUICK = {"model.hidden": [], "train.epochs": 40, "train.lr": 1, "split.folds": 2}
 
 
-def train(table=TABLE, target=None, **settings):
-    dotted = {key.replace("__", "."): value for key, value in settings.items()}
-    return deltasweep.train(table, target, settings=QUICK | dotted, track=False)
+train = partial(support.train, **QUICK)
 
 
 @pytest.fixture(scope="module")
 def good():
-    return train()
+    return train(TABLE)
 
 
 @pytest.fixture(scope="module")
 def blind():
-    return train(data__drop=["age"], **{"+note": "no age"})
+    return train(TABLE, data__drop=["age"], **{"+note": "no age"})
 
 
 def losses(rows):
@@ -59,7 +59,7 @@ def test_on_a_table_the_better_model_wins_and_what_differs_is_named(good, blind)
 
 
 def test_no_row_that_either_was_trained_on_is_scored(good):
-    other = train(split__seed=1)
+    other = train(TABLE, split__seed=1)
     held_out = (good.predictions.split == "test") & (other.predictions.split == "test")
     found = deltasweep.compare(good.model, other.model, pd.concat([TABLE, NEW[:30]]))
     assert found.rows == held_out.sum() + 30 and f"Left out {(~held_out).sum()} rows" in found.verdict
@@ -73,7 +73,7 @@ def test_without_a_table_the_test_rows_are_paired_or_else_all_held_out_rows(good
     found = deltasweep.compare(good, blind)
     assert found.rows == 60 and found.metrics["b_log_loss"] == pytest.approx(blind.metrics["test_log_loss"])
 
-    other = train(split__seed=1, split__repeats=2)
+    other = train(TABLE, split__seed=1, split__repeats=2)
     found = deltasweep.compare(good, other)
     assert found.rows == 300 and "out-of-fold ones are used" in found.verdict
     assert found.metrics["a_log_loss"] == pytest.approx(losses(good.predictions).mean())
@@ -81,7 +81,7 @@ def test_without_a_table_the_test_rows_are_paired_or_else_all_held_out_rows(good
 
 
 def test_other_rows_or_another_target_leave_only_the_differences(good):
-    for other, table in [(train(NEW), None), (number := train(target="weight"), None), (number, NEW)]:
+    for other, table in [(train(NEW), None), (number := train(TABLE, target="weight"), None), (number, NEW)]:
         found = deltasweep.compare(good, other, table)
         assert found.rows == 0 and found.winner is None and len(found.tables["differences"])
     assert "they predict different things" in found.verdict
@@ -142,7 +142,7 @@ def test_the_command_compares_old_and_new_runs_sweeps_and_folders(tmp_path, no_r
 def test_a_model_of_the_time_to_an_event_faces_the_holder_on_a_test_file(tmp_path):
     rows = ROWS.assign(days=np.random.default_rng(0).exponential(100, len(ROWS)))
     rows[300:].to_csv(tmp_path / "new.csv", index=False)
-    result = train(rows[:300], "days", data__event="target", split__test_path=str(tmp_path / "new.csv"))
+    result = train(rows[:300], target="days", data__event="target", split__test_path=str(tmp_path / "new.csv"))
     (winner,) = result.winners
     found = _on_the_test_rows(winner, winner.test, ComparedModel("holder", result.model, winner.training_rows))
     assert found.rows == 200

@@ -2,8 +2,7 @@
 
 import pytest
 from arrays import shapes_unchecked
-
-from benchmarks.diagnosis import HEALTHY, PLANTED, Study, table
+from simulations.poor_fits import HEALTHY, PLANTED, Study, table
 
 
 @pytest.fixture(scope="module")

@@ -1,17 +1,19 @@
 """Targets that cannot be negative or are skewed, and the Poisson cost."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+import support
 import torch
+from simulations.skew import LOG, POISSON, draw, simulate, strays_named
 from sklearn.linear_model import PoissonRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import deltasweep
-from benchmarks.skew import LOG, POISSON, draw, simulate, strays_named
 from deltasweep import Network, NetworkRegressor, UserError
 from deltasweep.candidates.outcome import summarise_folds
 from deltasweep.data.columns.misreadings import stray_values
@@ -23,9 +25,7 @@ def table_of(kind, rows=200):
     return draw(kind, np.random.default_rng(0), rows)
 
 
-def train(table, settings=(), **options):
-    quick = {"data.task": "regression", "train.epochs": 60, "split.folds": 3}
-    return deltasweep.train(table, settings=quick | dict(settings), track=False, **options)
+train = partial(support.train, data__task="regression", train__epochs=60, split__folds=3)
 
 
 @pytest.mark.parametrize(("kind", "l2_lambda"), [("counts", 40), ("log-normal", 20_000)])

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from support import Project, environment, patients
+from support import Project, environment, patients, train
 
 import deltasweep
 
@@ -38,7 +38,7 @@ def test_it_shows_each_column_and_the_split_that_training_uses():
     assert found.target["classes"] == TABLE.target.value_counts().to_dict()
     assert repr(found).count("it is an identifier") == 1
 
-    rows = deltasweep.train(TABLE, settings=KEYS | {"train.epochs": 1}, track=False).predictions
+    rows = train(TABLE, KEYS | {"train.epochs": 1}).predictions
     assert found.split["test"]["classes"] == rows[rows.split == "test"].label.value_counts().to_dict()
     assert [fold["held_out"] for fold in found.split["folds"]] == rows[rows.split == "train"].groupby(
         "fold"

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import expit
+from simulations import claims, designs
+from simulations import predictions as simulated
 
-from benchmarks import claims, coverage
 from deltasweep.metrics.calibration import calibration_scores
 from deltasweep.metrics.comparison import paired_differences
 from deltasweep.metrics.disparities import disparities, p_of_equal_scores
@@ -24,7 +25,7 @@ def errors(values):
 
 
 def test_accuracies_are_compared_by_pearsons_test():
-    levels = [coverage.two(0.4, signal)(np.random.default_rng(n), n) for signal, n in [(1, 12), (2, 80), (1, 200)]]
+    levels = [simulated.two(0.4, signal)(np.random.default_rng(n), n) for signal, n in [(1, 12), (2, 80), (1, 200)]]
     right = [(level.outputs.argmax(1) == level.truth).sum() for level in levels]
     counts = [[hits, len(level) - hits] for hits, level in zip(right, levels, strict=True)]
     assert p_of_equal_scores(levels, "accuracy") == pytest.approx(stats.chi2_contingency(counts).pvalue)
@@ -41,7 +42,7 @@ def test_errors_are_compared_by_fligners_test_and_a_small_level_is_tested_too():
 
 @pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
 def test_copies_add_no_certainty_to_a_difference_between_levels(metric):
-    levels = [coverage.two(0.4, signal)(np.random.default_rng(1), 60) for signal in (1, 2)]
+    levels = [simulated.two(0.4, signal)(np.random.default_rng(1), 60) for signal in (1, 2)]
     rows = np.arange(60).repeat(3)
     copies = [replace(level.take(rows), groups=rows + 100 * n) for n, level in enumerate(levels)]
     assert p_of_equal_scores(copies, metric) == pytest.approx(p_of_equal_scores(levels, metric))
@@ -106,6 +107,6 @@ def test_a_paired_interval_is_the_paired_t_tests_or_the_bootstraps():
 @pytest.mark.parametrize("check", claims.CHECKS[1:], ids=lambda check: check.__name__)
 def test_each_simulated_claim_is_mostly_right(check, monkeypatch):
     monkeypatch.setattr(claims, "POPULATION", 30_000)
-    for statement, shares in claims.simulate(check, claims.DESIGNS["75 groups"], 6).items():
+    for statement, shares in designs.simulate(check, designs.DESIGNS["75 groups"], 6).items():
         false_alarms, right = shares if np.ndim(shares) else (0, shares)
         assert false_alarms < 0.5 < right, statement

@@ -1,4 +1,4 @@
-"""The check in `benchmarks.claims` of the intervals and tests for the time to an event."""
+"""The checks of the intervals and tests for the time to an event."""
 
 from functools import cache
 
@@ -12,6 +12,8 @@ from deltasweep.portable.classification import ClassTarget
 from deltasweep.portable.survival import TimeTarget
 from deltasweep.tasks import task_of
 from deltasweep.tasks.timeline import fit_periods
+
+from .designs import POPULATION, Design, Table, holds
 
 TIMES = (0.25, 0.5, 0.75, 1.0, 1.5)
 EVENT = ClassTarget("event", ["0", "1"], {}, [])
@@ -34,8 +36,6 @@ def said(table, truth, z):
 @cache
 def true_values(offset):
     """Those at a horizon come from rows that are never censored."""
-    from benchmarks.claims import POPULATION, Design, Table
-
     table = Table(Design(POPULATION, offset), np.random.default_rng(1))
     z = table.normal()
     whole = said(table, follow_up(table, z, censored=False), z)
@@ -44,8 +44,6 @@ def true_values(offset):
 
 
 def time_to_event(table):
-    from benchmarks.claims import holds
-
     z, truths = table.normal(), true_values(table.design.offset)
     truth = follow_up(table, z)
     model = said(table, truth, z)
@@ -74,8 +72,6 @@ def time_to_event(table):
 
 
 def hazard_ratios(table):
-    from benchmarks.claims import holds
-
     z = table.normal()
     truth = follow_up(table, z)
     model = said(table, truth, z)

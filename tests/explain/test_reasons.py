@@ -6,9 +6,8 @@ import pytest
 import statsmodels.formula.api as smf
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.inspection import partial_dependence
-from support import patients
+from support import patients, train
 
-import deltasweep
 from deltasweep.errors import UserError
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
@@ -16,10 +15,6 @@ TABLE = patients(300)
 WARD = TABLE.ward.mode()[0]
 TERMS = f"age + weight + C(ward, Treatment('{WARD}'))"
 NEURON = {"model.hidden": [], "train.l2_lambda": 0, "split.test_size": 0, "split.folds": 0, "train.epochs": 250}
-
-
-def train(table, settings):
-    return deltasweep.train(table, settings=settings, track=False)
 
 
 def effects_of(table, settings):
@@ -108,7 +103,7 @@ def test_contributions_add_up_and_do_not_depend_on_the_batch(result):
 
 
 def test_of_more_classes_the_predicted_one_is_explained():
-    model = deltasweep.train(TABLE, "ward", settings={"train.epochs": 20, "split.folds": 0}, track=False).model
+    model = train(TABLE, target="ward", settings={"train.epochs": 20, "split.folds": 0}).model
     explained = model.explain(TABLE[:20], 9)
     total = explained.average_prediction + explained.filter(like="contribution").sum(axis=1)
     assert total.tolist() == pytest.approx(explained.filter(like="probability_").max(axis=1).tolist())

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from simulations import predictions as simulated
 from sklearn import metrics as sk
 
-from benchmarks import coverage
 from deltasweep.metrics.decisions import decision_curve, threshold_table
 from deltasweep.metrics.subgroups import levels_of
 
-PREDICTIONS = coverage.two(0.3, 1.5)(np.random.default_rng(0), 120)
+PREDICTIONS = simulated.two(0.3, 1.5)(np.random.default_rng(0), 120)
 TRUTH, POSITIVE = PREDICTIONS.truth, PREDICTIONS.outputs[:, 1]
 
 

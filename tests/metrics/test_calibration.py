@@ -8,14 +8,14 @@ import statsmodels.api as sm
 from patsy import cr
 from scipy import stats
 from scipy.special import expit, logit, softmax
+from simulations import predictions as simulated
 
-from benchmarks import coverage
 from deltasweep.metrics.calibration import calibration_curve, calibration_scores, fit_calibration
 from deltasweep.metrics.predictions import Predictions
 
 
 def overconfident(rows=300, seed=0):
-    return coverage.two(0.3, 1.3, boldness=2)(np.random.default_rng(seed), rows)
+    return simulated.two(0.3, 1.3, boldness=2)(np.random.default_rng(seed), rows)
 
 
 def corrected(predictions):
@@ -89,7 +89,7 @@ def test_the_correction_of_two_classes_is_a_logistic_regression():
 
 
 def test_the_correction_undoes_boldness_and_class_weights_for_several_classes():
-    true = coverage.classes(np.random.default_rng(0), 20_000, [0.6, 0.25, 0.1, 0.05], 1.5)
+    true = simulated.classes(np.random.default_rng(0), 20_000, [0.6, 0.25, 0.1, 0.05], 1.5)
     distorted = softmax(2.5 * np.log(true.outputs) + [0, 1, 3, 5], axis=1)
     np.testing.assert_allclose(corrected(replace(true, outputs=distorted)), true.outputs, atol=0.04)
 

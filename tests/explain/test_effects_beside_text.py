@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from support import train
 
-import deltasweep
+pytestmark = pytest.mark.studies
 
 
 @pytest.mark.parametrize("seed", [3, 6])
@@ -16,7 +17,7 @@ def test_random_words_leave_the_interval_of_a_slope_as_it_is(seed):
     cost = 2 * age + random.normal(0, 15, 200)
     settings = {"data.text": ["note"], "model.hidden": [], "split.folds": 0, "split.test_size": 0}
     table = pd.DataFrame({"note": notes, "age": age, "cost": cost})
-    effects = deltasweep.train(table, "cost", settings=settings, track=False).tables["effects"].set_index("column")
+    effects = train(table, target="cost", settings=settings).tables["effects"].set_index("column")
 
     expected = stats.linregress(age, cost)
     limits = [expected.slope + side * 1.97 * expected.stderr for side in (-1, 1)]

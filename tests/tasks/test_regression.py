@@ -1,8 +1,11 @@
 """Predicting a number, through the whole product."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
+import support
 import torch
 from example_tables import stays
 from sklearn import metrics as sk
@@ -12,14 +15,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import patients
 
-import deltasweep
 from deltasweep import Network, TableRegressor, UserError
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 
 
-def train(frame, settings=(), **options):
-    return deltasweep.train(frame, settings={"train.epochs": 100} | dict(settings), track=False, **options)
+train = partial(support.train, train__epochs=100)
 
 
 def test_the_defaults_work_at_any_scale_and_scores_are_in_the_targets_units():
@@ -42,9 +43,7 @@ def test_the_defaults_work_at_any_scale_and_scores_are_in_the_targets_units():
 
 def test_one_converged_neuron_is_ridge_regression():
     table = stays().drop(columns="ward")
-    result = deltasweep.train(
-        table, preset="single_neuron", settings={"train.l2_lambda": 30, "split.test_size": 0}, track=False
-    )
+    result = support.train(table, {"train.l2_lambda": 30, "split.test_size": 0}, preset="single_neuron")
     X = table.drop(columns="target")
     ridge = make_pipeline(StandardScaler(), Ridge(alpha=30)).fit(X, table.target)
     np.testing.assert_allclose(result.model.predict(X).prediction, ridge.predict(X), atol=1e-3 * table.target.std())

@@ -1,8 +1,11 @@
 """What the verdict says is true of the table at hand, and its advice fits the cause."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
+import support
 from support import patients
 
 import deltasweep
@@ -11,9 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 TABLE = patients(200)
 
 
-def train(table=TABLE, **settings):
-    dotted = {key.replace("__", "."): value for key, value in settings.items()}
-    return deltasweep.train(table, settings={"split.folds": 2, "train.epochs": 30} | dotted, track=False)
+train = partial(support.train, split__folds=2, train__epochs=30)
 
 
 def test_odds_ratios_are_the_calibrated_models_in_a_readable_unit():

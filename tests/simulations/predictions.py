@@ -1,4 +1,4 @@
-"""Simulated predictions whose truth is known, for the benchmarks and the tests."""
+"""Simulated predictions whose truth is known."""
 
 from functools import partial
 

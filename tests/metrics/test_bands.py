@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import stats
+from simulations import predictions as simulated
 
-from benchmarks import coverage
 from deltasweep.metrics.bands import fit_band, observed_coverage
 from deltasweep.metrics.predictions import Predictions
 
@@ -32,7 +32,7 @@ def test_too_few_rows_get_no_band_however_often_they_are_copied():
 
 @pytest.mark.parametrize("errors", ["normal", "growing", "log-normal"])
 def test_a_band_covers_new_rows_at_both_ends_of_the_range(errors):
-    overall, bottom, top = coverage.simulate_band(errors, size=400, repeats=25)
+    overall, bottom, top = simulated.simulate_band(errors, size=400, repeats=25)
     assert 0.89 < overall < 0.92
     assert [bottom, top] == pytest.approx([0.9, 0.9], abs=0.025)
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import shap
+from support import train
 
-import deltasweep
 from deltasweep.explain.contributions import Explainer
 
 pytestmark = pytest.mark.slow
@@ -16,7 +16,7 @@ def test_contributions_are_near_exact_shapley_values():
     table = pd.DataFrame(random.normal(size=(300, 4)), columns=list("abcd")).assign(e=random.integers(0, 3, 300))
     table["target"] = (table.a * table.b + table.c + (table.e == 1) + random.logistic(size=300) / 3 > 0) * 1
     settings = {"model.activation": "tanh", "data.categorical": ["e"], "split.folds": 0}
-    model = deltasweep.train(table, settings=settings, track=False).model
+    model = train(table, settings).model
     columns, rows = list("abcde"), table[:10]
 
     def predict(cells):

@@ -14,6 +14,8 @@ from deltasweep.executors.threads import ThreadExecutor
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.pipeline import run_study
 
+pytestmark = pytest.mark.studies
+
 OLD, NEW = patients(100), patients(100, seed=1)
 BOTH = pd.concat([OLD, NEW], ignore_index=True)
 

@@ -3,10 +3,12 @@
 import json
 import warnings
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+import support
 from old_stores import unpack_store_of_format_2
 from scipy.stats import chi2_contingency
 from support import ROOT, Project, patients
@@ -15,17 +17,17 @@ import deltasweep
 from deltasweep.data.columns.histograms import histogram_of
 from deltasweep.drift.shifts import chance_of_shares
 
+pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
+
 QUICK = {"train.epochs": 60, "train.optimizer": "adam", "train.lr": 0.05, "model.hidden": [], "split.folds": 0}
 
 
-def trained(table, target="target", **settings):
-    with warnings.catch_warnings(action="ignore"):
-        return deltasweep.train(table, target, settings=QUICK | settings, track=False).model
+trained = partial(support.train, target="target", **QUICK)
 
 
 @pytest.fixture(scope="module")
 def model():
-    return trained(patients(600))
+    return trained(patients(600)).model
 
 
 def shifted(rows=400):
@@ -65,7 +67,7 @@ def test_a_text_drifts_by_its_words_and_names_no_rare_one():
         return pd.DataFrame({"review": texts, "target": ["bad" in text for text in texts]})
 
     usual = ["good", "bad", "room", "bed", "staff", "view", "quiet", "clean"]
-    model = trained(reviews(0, usual), **{"data.text": ["review"]})
+    model = trained(reviews(0, usual), **{"data.text": ["review"]}).model
     assert "guest" not in json.dumps(model.summaries)
     assert not deltasweep.drift(model, reviews(1, usual)).drifted
     found = deltasweep.drift(model, reviews(1, usual + ["bad"] * 5))
@@ -78,7 +80,9 @@ def test_fresh_rows_and_shifts_too_small_to_matter_raise_no_alarm(model):
     alarms = [deltasweep.drift(model, patients(30, seed)) for seed in range(1, 21)]
     assert sum(bool(each.drifted or each.metrics["drift_predictions"]) for each in alarms) <= 1
     many = patients(30_000, seed=3)
-    found = deltasweep.drift(trained(patients(20_000), **{"train.epochs": 20}), many.assign(weight=many.weight + 1.2))
+    found = deltasweep.drift(
+        trained(patients(20_000), **{"train.epochs": 20}).model, many.assign(weight=many.weight + 1.2)
+    )
     assert not found.drifted and found.tables["columns"].values_moved.max() > 0.03  # which is far beyond chance
 
 
@@ -96,7 +100,7 @@ def test_the_summaries_hold_no_row_and_no_rare_category():
     table = patients(600)
     table.loc[:3, "ward"] = "Room of Ms Rare"
     table["weight"] += np.random.default_rng(0).random(600) / 100
-    stored = json.loads(trained(table).files()["model.json"])["summaries"]
+    stored = json.loads(trained(table).model.files()["model.json"])["summaries"]
     assert "rare" not in json.dumps(stored).lower() and len(json.dumps(stored)) < 5000
     weight = stored["columns"]["weight"]
     assert sum(weight["counts"]) == 480 and not table.weight.isin(weight["edges"] + weight["typical"]).any()
@@ -115,7 +119,7 @@ def test_the_predictions_of_every_task_are_watched(target, settings, output):
             {"age": age, target: ward if target == "ward" else table.weight * 50 / age, "died": table.index % 4 > 0}
         )
 
-    found = deltasweep.drift(trained(rows(0), target, **settings), rows(1, older=20))
+    found = deltasweep.drift(trained(rows(0), target=target, **settings).model, rows(1, older=20))
     moved = found.tables["predictions"].query("drifted")
     assert found.drifted == ["age"] and len(moved) and moved.output.str.startswith(output).all()
 
@@ -135,7 +139,7 @@ def test_dates_may_move_on_but_not_their_spans():
             }
         )
 
-    model = trained(rows(0), **{"data.dates": "auto"})
+    model = trained(rows(0), **{"data.dates": "auto"}).model
     next_months = deltasweep.drift(model, rows(1, later=700))
     assert not next_months.drifted and "'admitted' has moved on in time" in next_months.verdict
     longer = deltasweep.drift(model, rows(1, stay=10))
@@ -153,7 +157,7 @@ def test_rows_of_one_group_count_as_less_than_independent_rows():
             .assign(visit=np.arange(1000) / 999)
         )
 
-    model = trained(visits(0), **{"split.group": "patient", "data.drop": ["visit"]})
+    model = trained(visits(0), **{"split.group": "patient", "data.drop": ["visit"]}).model
     assert not any(deltasweep.drift(model, visits(seed)).drifted for seed in range(1, 4))
     as_if_independent = {name: each | {"crowding": 1} for name, each in model.summaries["columns"].items()}
     assert deltasweep.drift(
