@@ -4,39 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from deltasweep.api.comparing import compare
-    from deltasweep.api.inspecting import inspect
-    from deltasweep.api.model import Notice
-    from deltasweep.api.network_estimators import NetworkClassifier, NetworkRegressor
-    from deltasweep.api.result import Result
-    from deltasweep.api.table_estimators import TableClassifier, TableRegressor
-    from deltasweep.api.training import train
-    from deltasweep.api.using import drift, evaluate, load
-    from deltasweep.errors import UserError
-    from deltasweep.metrics.own import Metric
-    from deltasweep.network.activations import Activation
-    from deltasweep.network.costs import Cost
-    from deltasweep.network.module import Network
-
-__all__ = [
-    "Activation",
-    "Cost",
-    "Metric",
-    "Network",
-    "NetworkClassifier",
-    "NetworkRegressor",
-    "Notice",
-    "Result",
-    "TableClassifier",
-    "TableRegressor",
-    "UserError",
-    "compare",
-    "drift",
-    "evaluate",
-    "inspect",
-    "load",
-    "train",
-]
+    from deltasweep.api.comparing import compare as compare
+    from deltasweep.api.inspecting import inspect as inspect
+    from deltasweep.api.model import Notice as Notice
+    from deltasweep.api.network_estimators import NetworkClassifier as NetworkClassifier
+    from deltasweep.api.network_estimators import NetworkRegressor as NetworkRegressor
+    from deltasweep.api.result import Result as Result
+    from deltasweep.api.table_estimators import TableClassifier as TableClassifier
+    from deltasweep.api.table_estimators import TableRegressor as TableRegressor
+    from deltasweep.api.training import train as train
+    from deltasweep.api.using import drift as drift
+    from deltasweep.api.using import evaluate as evaluate
+    from deltasweep.api.using import load as load
+    from deltasweep.errors import UserError as UserError
+    from deltasweep.metrics.own import Metric as Metric
+    from deltasweep.network.activations import Activation as Activation
+    from deltasweep.network.costs import Cost as Cost
+    from deltasweep.network.module import Network as Network
 
 _HOMES = {
     "Activation": "network.activations",
@@ -57,6 +41,12 @@ _HOMES = {
     "load": "api.using",
     "train": "api.training",
 }
+__all__ = list(_HOMES)
+
+# Python binds a package's name here when it is first imported, which would hide the function of that name.
+for _name in ("compare", "drift"):
+    import_module(f"{__name__}.{_name}")
+    del globals()[_name]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,3 +9,10 @@ pytestmark = pytest.mark.slow
 def test_importing_an_estimator_starts_neither_hydra_nor_mlflow():
     code = "import sys; from deltasweep import NetworkClassifier; print({'hydra', 'mlflow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_packages_compare_and_drift_do_not_hide_the_functions_of_those_names():
+    import deltasweep.compare.comparison
+    import deltasweep.drift.summary
+
+    assert callable(deltasweep.compare) and callable(deltasweep.drift)
