@@ -1,7 +1,7 @@
 """The scikit-learn faces of the engine."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,17 +28,34 @@ _FOLDS = 5  # that choose the epoch under `patience`
 _PRECISIONS = (np.float32, np.float64)  # X keeps either; anything else becomes the first
 
 
+@dataclass(repr=False, eq=False)
 class _NetworkEstimator(BaseEstimator):
-    """What the classifier and the regressor share."""
+    """What the classifier and the regressor share. The fields are the constructor's arguments."""
 
-    random_state: int | np.random.RandomState | None
-    device: str
-
-    def _store(self, arguments: Mapping[str, Any]) -> None:
-        """scikit-learn wants each argument of the constructor as an attribute, untouched."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
+    hidden: Sequence[int] = (16,)
+    _: KW_ONLY
+    activation: str = "sigmoid"
+    ensemble: int = 1
+    init: str = "random"
+    scales: bool = False
+    lr: float = 0.3
+    l2_lambda: float = 1
+    epochs: int = 300
+    batch_size: int | None = None
+    max_steps: int | None = None
+    steps_per_epoch: int | None = None
+    optimizer: str = "gd"
+    momentum: float = 0.9
+    beta2: float = 0.999
+    schedule: str = "constant"
+    warmup_steps: int = 0
+    dropout: float = 0
+    weight_decay: float = 0
+    scale_l1: float = 0
+    scale_lr_factor: float = 10
+    patience: int | None = None
+    random_state: int | np.random.RandomState | None = 0
+    device: str = "auto"
 
     def _settings(self) -> Settings:
         seed = self.random_state
@@ -96,6 +113,7 @@ class _NetworkEstimator(BaseEstimator):
         return self.networks_.outputs(validate_data(self, X, reset=False))
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class NetworkClassifier(ClassifierMixin, _NetworkEstimator):
     """A network trained by hand-written backpropagation. The arguments are the `model.` and `train.` keys.
 
@@ -104,38 +122,10 @@ class NetworkClassifier(ClassifierMixin, _NetworkEstimator):
     `fit`, `train_cost_` and `val_cost_` hold the curves and `epoch_` the epoch of the weights.
     """
 
-    def __init__(
-        self,
-        hidden: Sequence[int] = (16,),
-        *,
-        activation: str = "sigmoid",
-        output: str = "sigmoid",
-        cost: str = "cross_entropy",
-        ensemble: int = 1,
-        init: str = "random",
-        scales: bool = False,
-        lr: float = 0.3,
-        l2_lambda: float = 1,
-        epochs: int = 300,
-        batch_size: int | None = None,
-        max_steps: int | None = None,
-        steps_per_epoch: int | None = None,
-        optimizer: str = "gd",
-        momentum: float = 0.9,
-        beta2: float = 0.999,
-        schedule: str = "constant",
-        warmup_steps: int = 0,
-        dropout: float = 0,
-        weight_decay: float = 0,
-        scale_l1: float = 0,
-        scale_lr_factor: float = 10,
-        target_accuracy: float | None = None,
-        patience: int | None = None,
-        class_weight: str | Mapping[Any, float] | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        device: str = "auto",
-    ) -> None:
-        self._store(locals())
+    output: str = "sigmoid"
+    cost: str = "cross_entropy"
+    target_accuracy: float | None = None
+    class_weight: str | Mapping[Any, float] | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         settings = self._settings()
@@ -161,42 +151,15 @@ class NetworkClassifier(ClassifierMixin, _NetworkEstimator):
         return predictions
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class NetworkRegressor(RegressorMixin, _NetworkEstimator):
     """`NetworkClassifier` for a target that is a number.
 
     It standardises y itself, so the curves and `huber_c` are in standard deviations of y. Predictions are in y's units.
     """
 
-    def __init__(
-        self,
-        hidden: Sequence[int] = (16,),
-        *,
-        activation: str = "sigmoid",
-        cost: str = "squared_error",
-        huber_c: float = 1,
-        ensemble: int = 1,
-        init: str = "random",
-        scales: bool = False,
-        lr: float = 0.3,
-        l2_lambda: float = 1,
-        epochs: int = 300,
-        batch_size: int | None = None,
-        max_steps: int | None = None,
-        steps_per_epoch: int | None = None,
-        optimizer: str = "gd",
-        momentum: float = 0.9,
-        beta2: float = 0.999,
-        schedule: str = "constant",
-        warmup_steps: int = 0,
-        dropout: float = 0,
-        weight_decay: float = 0,
-        scale_l1: float = 0,
-        scale_lr_factor: float = 10,
-        patience: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        device: str = "auto",
-    ) -> None:
-        self._store(locals())
+    cost: str = "squared_error"
+    huber_c: float = 1
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         settings = self._settings()
