@@ -7,7 +7,7 @@ import numpy as np
 
 from deltasweep.network.last_layer import ClassLayer, NumberLayer
 from deltasweep.settings import ModelSettings, Settings, TrainSettings
-from deltasweep.training.arrays import FoldArrays
+from deltasweep.training.rows import FoldArrays
 
 
 @contextmanager

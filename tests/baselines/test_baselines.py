@@ -6,8 +6,8 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, r2_score
 
+from deltasweep.baselines.base import BaselineFold
 from deltasweep.baselines.linear import Logistic
-from deltasweep.baselines.sampling import BaselineFold
 from deltasweep.portable.classification import ClassTarget
 from deltasweep.portable.regression import NumberTarget
 from deltasweep.tasks import task_of

@@ -11,9 +11,9 @@ from simulations import predictions as simulated
 
 from deltasweep.metrics.calibration import calibration_scores
 from deltasweep.metrics.comparison import paired_differences
-from deltasweep.metrics.disparities import disparities, p_of_equal_scores
 from deltasweep.metrics.predictions import Predictions
 from deltasweep.metrics.regression_intervals import BINOMIAL
+from deltasweep.metrics.subgroups import disparities, p_of_equal_scores
 
 
 def two(truth, p):

@@ -15,7 +15,7 @@ from support import patients
 from torch.nn import functional
 
 from deltasweep import Activation, Network, NetworkClassifier, UserError
-from deltasweep.network.tabulated import table_for
+from deltasweep.network.own import table_for
 from deltasweep.portable.model import Model
 from deltasweep.settings import ModelSettings
 from deltasweep.training.check import check_gradients

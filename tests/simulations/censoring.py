@@ -7,7 +7,7 @@ import numpy as np
 from deltasweep.baselines.hazards import hazard_ratio_intervals
 from deltasweep.metrics.comparison import SIGNIFICANT, paired_differences
 from deltasweep.metrics.definitions import scores
-from deltasweep.metrics.disparities import disparities
+from deltasweep.metrics.subgroups import disparities
 from deltasweep.portable.classification import ClassTarget
 from deltasweep.portable.survival import TimeTarget
 from deltasweep.tasks import task_of

@@ -10,15 +10,14 @@ from scipy.special import softmax, stdtrit
 
 from deltasweep.baselines.linear import Logistic
 from deltasweep.data.leaks import matches_are_copies
-from deltasweep.metrics.bands import fit_band, observed_coverage
+from deltasweep.metrics.bands import fit_band, gap_factor, observed_coverage
 from deltasweep.metrics.calibration import calibration_curve, calibration_scores
 from deltasweep.metrics.comparison import SIGNIFICANT, has_signal, paired_differences, paired_p_value
 from deltasweep.metrics.decisions import decision_curve
 from deltasweep.metrics.definitions import CLASS_METRICS, NUMBER_METRICS, fold_scores, scores
-from deltasweep.metrics.disparities import disparities
 from deltasweep.metrics.intervals import intervals
 from deltasweep.metrics.regression_intervals import BINOMIAL, NORMAL, POISSON, effect_intervals
-from deltasweep.metrics.widening import gap_factor
+from deltasweep.metrics.subgroups import disparities
 from deltasweep.portable.regression import Band
 
 from .censoring import hazard_ratios, time_to_event

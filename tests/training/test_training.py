@@ -21,13 +21,11 @@ from deltasweep.errors import UserError
 from deltasweep.network.deltas import random_start
 from deltasweep.settings import ModelSettings, TrainSettings
 from deltasweep.settings.size import size_of
-from deltasweep.training import members
-from deltasweep.training.arrays import SparseRows
 from deltasweep.training.loop import train
 from deltasweep.training.optimizers import descend
 from deltasweep.training.packing import stack_key, threads_within
-from deltasweep.training.rows import DeviceRows
-from deltasweep.training.stack import Stack
+from deltasweep.training.rows import DeviceRows, SparseRows
+from deltasweep.training.stack import new_stack
 
 
 def fit(rows, **keys):
@@ -153,7 +151,7 @@ def test_the_whole_recipe_equals_adamw_with_autograd():
     steps = {"batch_size": 8, "epochs": 3, "steps_per_epoch": 4, "warmup_steps": 2, "schedule": "cosine_by_step"}
     settings = configuration(scales=True, scale_l1=0.3, scale_lr_factor=5, dropout=0.25, **adam, **steps)
     (ours,) = train(rows, [settings])
-    stack = Stack(members.start(DeviceRows(rows, [settings], "cpu"), [settings]), rows, [settings])
+    stack = new_stack(DeviceRows(rows, [settings], "cpu"), [settings])
     x, y = torch.tensor(rows.x[0]), torch.tensor(rows.targets[0]).double()
     for fold in rows.folds:
         (W1, b1), (W2, b2) = start_of([5, 4, 1], fold)
@@ -181,7 +179,7 @@ def test_the_whole_recipe_equals_adamw_with_autograd():
 
 def test_dropout_drops_its_share_anew_in_each_step_and_keeps_the_mean():
     rows, settings = random_rows(), [configuration(hidden=(50,), dropout=0.25)]
-    stack = Stack(members.start(DeviceRows(rows, settings, "cpu"), settings), rows, settings)
+    stack = new_stack(DeviceRows(rows, settings, "cpu"), settings)
     masks = torch.cat([stack.forward(torch.tensor(rows.x).mT, step).masks[0] for step in range(20)])
     assert masks.unique().tolist() == pytest.approx([0, 4 / 3])
     assert masks.mean().item() == pytest.approx(1, abs=0.02)

@@ -18,11 +18,11 @@ from deltasweep.network.last_layer import ClassLayer, LastLayer, NumberLayer
 from deltasweep.settings import ModelSettings, Settings, SplitSettings, TrainSettings
 from deltasweep.settings.section import Section
 from deltasweep.settings.size import size_of
-from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.check import check_own_functions
 from deltasweep.training.fit import networks_of
 from deltasweep.training.loop import train
 from deltasweep.training.packing import choose_device, cores, pack, threads_within
+from deltasweep.training.rows import FoldArrays
 
 _FOLDS = 5  # that choose the epoch under `patience`
 _PRECISIONS = (np.float32, np.float64)  # X keeps either; anything else becomes the first

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
-from deltasweep.baselines.sampling import BaselineFold, Index, deal
+from deltasweep.baselines.base import BaselineFold, Index, deal
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]

@@ -12,14 +12,12 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import stdtrit
 
-from deltasweep.baselines.base import number_trees
+from deltasweep.baselines.base import BaselineFold, Index, number_trees
 from deltasweep.baselines.linear import PENALTIES, inner_folds, lowest
-from deltasweep.baselines.sampling import BaselineFold, Index
 from deltasweep.data.kaplan_meier import KaplanMeier
 from deltasweep.metrics.confidence import HIGH
 from deltasweep.metrics.definitions import FEWEST_GROUPS
-from deltasweep.metrics.dependent_rows import likeness, sums_by_group
-from deltasweep.metrics.intervals import effective_count
+from deltasweep.metrics.intervals import effective_count, likeness, sums_by_group
 from deltasweep.metrics.predictions import Array
 from deltasweep.metrics.regression_intervals import TANGLED, independent_inputs
 from deltasweep.portable.networks import LARGEST_Z

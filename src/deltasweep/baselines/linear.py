@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 from sklearn.linear_model import Ridge
 
-from deltasweep.baselines.sampling import BaselineFold, Index, deal, subsample
+from deltasweep.baselines.base import BaselineFold, Index, deal, subsample
 from deltasweep.metrics.predictions import Array
 
 PENALTIES = 4.0 ** np.arange(7, -4, -1)  # from 16,384, which leaves little but the bias, down to 1/64

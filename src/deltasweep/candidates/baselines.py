@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deltasweep.baselines.base import Baseline
-from deltasweep.baselines.sampling import BaselineFold
+from deltasweep.baselines.base import Baseline, BaselineFold
 from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.outcome import summarise_folds
 from deltasweep.candidates.split_dataset import SplitDataset
@@ -16,8 +15,8 @@ from deltasweep.metrics.predictions import Predictions
 from deltasweep.settings import EncodeSettings, Settings, limits
 from deltasweep.settings.size import baseline_bytes
 from deltasweep.support.process import filters_restored
-from deltasweep.training.arrays import row_weights
 from deltasweep.training.packing import cores
+from deltasweep.training.rows import row_weights
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from deltasweep.portable.encoder import Encoder
 from deltasweep.portable.rules import AnyTargetCoding
 from deltasweep.settings import Settings
 from deltasweep.settings.size import CELLS_AT_ONCE
-from deltasweep.training.arrays import FoldArrays, SparseRows
+from deltasweep.training.rows import FoldArrays, SparseRows
 
 _SPARSE_BELOW = 1 / 8  # the share of values that are not 0; with more, dense products are faster
 _SAMPLE = 500  # rows on which that share is found

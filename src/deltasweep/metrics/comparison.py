@@ -8,8 +8,7 @@ from scipy.special import stdtr, stdtrit
 
 from deltasweep.metrics.confidence import HIGH, share
 from deltasweep.metrics.definitions import FEWEST_GROUPS, METRICS, BuiltInMetric, why_undefined
-from deltasweep.metrics.dependent_rows import Groups, covariance_of_sums, likeness
-from deltasweep.metrics.intervals import counts_of, influences_of, too_few_groups
+from deltasweep.metrics.intervals import Groups, counts_of, covariance_of_sums, influences_of, likeness, too_few_groups
 from deltasweep.metrics.predictions import Array, Predictions, pooled
 from deltasweep.metrics.terms import PaddedFolds
 

@@ -14,8 +14,7 @@ from scipy.special import expit, stdtrit
 
 from deltasweep.metrics.confidence import HIGH
 from deltasweep.metrics.definitions import FEWEST_GROUPS
-from deltasweep.metrics.dependent_rows import Groups, likeness, sums_by_group
-from deltasweep.metrics.intervals import effective_count
+from deltasweep.metrics.intervals import Groups, effective_count, likeness, sums_by_group
 from deltasweep.metrics.predictions import Array
 
 MOST_WORK = 5e9  # rows x inputs²; beyond this, the fit would take minutes

@@ -14,8 +14,7 @@ from deltasweep.network import autograd, deltas
 from deltasweep.network.activations import ACTIVATIONS, Activation
 from deltasweep.network.costs import Cost
 from deltasweep.network.last_layer import OUTPUTS, ClassLayer, LastLayer, NumberLayer
-from deltasweep.network.own import activation_of, check_activation, check_cost
-from deltasweep.network.tabulated import as_activation
+from deltasweep.network.own import activation_of, as_activation, check_activation, check_cost
 from deltasweep.portable.model import Model
 from deltasweep.settings import ModelSettings
 

@@ -1,8 +1,11 @@
-"""A user's own activation or cost: made safe for the deltas to call, and checked against numerical derivatives."""
+"""A user's own activation or cost: made safe for the deltas to call, and checked against numerical derivatives.
+
+An activation is also turned into a table of its values, so that a stored model needs none of its code.
+"""
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from torch import Tensor
 from deltasweep.errors import UserError
 from deltasweep.network.activations import ACTIVATIONS, Activation
 from deltasweep.network.costs import Cost
+from deltasweep.portable.networks import WRITTEN_OUT, ActivationTable
 from deltasweep.settings.own import Own
 from deltasweep.support.wording import as_text
 
@@ -20,6 +24,11 @@ _TOLERANCE = 1e-4
 _SHOWN = 5  # places where a derivative differs
 
 Function = Callable[..., Tensor]
+
+_ERROR = 1e-7  # of the straight lines between the knots, near z = 0
+_NEAR = 20  # beyond this z the error may grow, or a wave would need knots without end
+_HALVINGS = 24
+_MOST_KNOTS = 100_000
 
 
 @cache
@@ -148,3 +157,39 @@ def _compare(what: str, places: dict[str, Tensor], given: Tensor, from_below: Te
         f"{int(wrong.sum()):,} of {wrong.numel():,} points, with z from {columns['z'].min():.3g} to "
         f"{columns['z'].max():.3g}. The worst of them is among these:\n{as_text([list(columns), *lines], left=0)}"
     )
+
+
+@cache
+def table_for(name: str) -> ActivationTable | None:
+    """By the value of `model.activation`. None for those that a stored model knows by name."""
+    return None if name in WRITTEN_OUT else tabulated(activation_of(name).g)
+
+
+@torch.no_grad()
+def tabulated(g: Callable[[Tensor], Tensor]) -> ActivationTable:
+    """Halves each span until a straight line fits it, so knots crowd where g bends and close in on a kink."""
+    far = 2 ** torch.arange(4.25, 40, 0.25, dtype=torch.float64)
+    z = torch.cat([-far.flip(0), torch.arange(-16 * 8, 16 * 8 + 1, dtype=torch.float64) / 8, far])
+    z = z[g(z).isfinite()]
+    for _ in range(_HALVINGS):
+        a, middle = g(z), (z[:-1] + z[1:]) / 2
+        exact = g(middle)
+        allowed = _ERROR * (1 + exact.abs()) * (1 + (middle / _NEAR) ** 4)
+        bent = ((a[:-1] + a[1:]) / 2 - exact).abs() > allowed
+        if not bent.any() or len(z) + bent.sum() > _MOST_KNOTS:
+            break
+        z = torch.cat([z, middle[bent]]).sort().values
+    return ActivationTable(z.numpy(), g(z).numpy())
+
+
+def as_activation(table: ActivationTable) -> Activation:
+    return Activation(partial(_looked_up, table), partial(_slope_of_the_span, table))
+
+
+def _looked_up(table: ActivationTable, z: Tensor) -> Tensor:
+    return torch.as_tensor(table(z.double().numpy(force=True))).to(z)
+
+
+def _slope_of_the_span(table: ActivationTable, z: Tensor) -> Tensor:
+    span = np.searchsorted(table.z[1:-1], z.double().numpy(force=True))
+    return torch.as_tensor((np.diff(table.a) / np.diff(table.z))[span]).to(z)

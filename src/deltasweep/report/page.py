@@ -1,17 +1,13 @@
 """The report: one HTML page that needs no script and no other file, and its figures and tables as files."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
-from deltasweep.compare.comparison import Comparison
 from deltasweep.data.writing import to_csv
-from deltasweep.drift.summary import Drift
-from deltasweep.report import compare, drift, overview, sections
+from deltasweep.report import answers, overview, sections
 from deltasweep.report.charts import Exhibit, Figure, PageSection, Paragraph
 from deltasweep.report.pictures import inline, picture
 from deltasweep.study.answer import Answer
@@ -22,9 +18,6 @@ from deltasweep.version import code_version
 
 # Drawing a file is slow, so the other figures are on the page alone, unless `report.vector` asks for them.
 _ON_REQUEST = ("comparison", "importance", "dependence", "words", "decision_curve", "lambda_curve")
-
-# What follows the sentences of each kind of answer.
-ANSWERS: dict[type[Answer], Callable[[Any], list[PageSection]]] = {Comparison: compare.sections, Drift: drift.sections}
 
 
 @dataclass(frozen=True)
@@ -52,7 +45,7 @@ def make_report(
         vector = vector or any(job.settings.report.vector for job in jobs.listed)
         parts = [Chapter(overview.of_winner(each), sections.of_winner(each, jobs, run_id)) for each in result.winners]
     elif isinstance(result, Answer):
-        parts = [Chapter(result, of(result)) for kind, of in ANSWERS.items() if isinstance(result, kind)]
+        parts = [Chapter(result, answers.sections(result))]
     else:
         parts = [Chapter(overview.of_evaluation(result), sections.of_evaluation(result))]
 

@@ -17,11 +17,10 @@ from deltasweep.metrics.definitions import scores
 from deltasweep.metrics.predictions import Array
 from deltasweep.study.advice import about_the_time_limit, is_still_falling
 from deltasweep.support.wording import count, override
-from deltasweep.training import members
 from deltasweep.training.diagnostics import measure, sample_of
 from deltasweep.training.packing import threads_within
 from deltasweep.training.rows import DeviceRows
-from deltasweep.training.stack import Stack
+from deltasweep.training.stack import new_stack
 
 _USUAL_LR = {"gd": 0.3, "momentum": 0.03, "adam": 0.003}
 _USUAL_STEPS = 300
@@ -141,9 +140,7 @@ class _Fit:
         configurations = [settings]
         with torch.inference_mode(), threads_within(1):
             rows = DeviceRows(arrays, configurations, "cpu")
-            measured = measure(
-                Stack(members.start(rows, configurations), arrays, configurations), sample_of(rows, configurations)
-            )
+            measured = measure(new_stack(rows, configurations), sample_of(rows, configurations))
         return {name: values.mean(0).double().numpy() for name, values in measured.items()}
 
 

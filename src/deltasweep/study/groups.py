@@ -9,7 +9,7 @@ from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.data.people import group_labels
 from deltasweep.metrics.definitions import METRICS
-from deltasweep.metrics.disparities import Disparity, disparities
+from deltasweep.metrics.subgroups import Disparity, disparities
 from deltasweep.support.wording import as_text, figure, listing
 
 _SHOWN_METRICS = 3

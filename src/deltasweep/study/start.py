@@ -13,7 +13,7 @@ from deltasweep.data.dataset import Dataset
 from deltasweep.data.people import people_in
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError, redact
-from deltasweep.network.tabulated import table_for
+from deltasweep.network.own import table_for
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.settings.network import ACTIVATIONS

@@ -13,13 +13,12 @@ from deltasweep.baselines.base import Baseline, mean, number_trees, on_a_standar
 from deltasweep.baselines.linear import ridge
 from deltasweep.data.targets.regression import fit_poisson_coding, fit_target_coding
 from deltasweep.errors import UserError
-from deltasweep.metrics.bands import fit_band, observed_coverage
+from deltasweep.metrics.bands import fit_band, observed_coverage, widened
 from deltasweep.metrics.comparison import ranks
 from deltasweep.metrics.definitions import NUMBER_METRICS
 from deltasweep.metrics.predictions import SQUARED_ERROR, Array, Predictions, apart_from, pooled
 from deltasweep.metrics.regression_intervals import NORMAL, POISSON
 from deltasweep.metrics.scorecard import Scorecard
-from deltasweep.metrics.widening import widened
 from deltasweep.network.last_layer import NumberLayer
 from deltasweep.portable.model import Band, Model, Part, Rule, TargetCoding
 from deltasweep.settings import Settings

@@ -11,11 +11,9 @@ from torch import Tensor
 from deltasweep.network.last_layer import LastLayer
 from deltasweep.network.own import check_activation, check_cost
 from deltasweep.settings import ModelSettings, Settings, TrainSettings
-from deltasweep.training import members
-from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.packing import threads_within
-from deltasweep.training.rows import TRAINING, Batch, DeviceRows
-from deltasweep.training.stack import Stack
+from deltasweep.training.rows import TRAINING, Batch, DeviceRows, FoldArrays
+from deltasweep.training.stack import Stack, layer_sizes, new_stack, unpack
 
 TOLERANCE = 1e-5
 _STEP = 1e-6
@@ -91,7 +89,7 @@ def _small_stack(
     train = replace(train, batch_size=None, patience=None, l2_lambda=train.l2_lambda or 1, scale_l1=train.scale_l1 or 1)
     configurations = [Settings(model=model, train=train, seed=seed)]
     rows = DeviceRows(few, configurations, "cpu")
-    stack = Stack(members.start(rows, configurations), few, configurations)
+    stack = new_stack(rows, configurations)
     for _, b in stack.layers:
         b += torch.from_numpy(random.normal(0, 0.5, b.shape))
     stack.scales *= torch.from_numpy(random.normal(0.5, 1, stack.scales.shape))
@@ -118,7 +116,7 @@ def _slope(stack: Stack, batch: Batch, entry: int) -> float:
 def _entries_by_layer(stack: Stack) -> list[list[np.ndarray]]:
     """Where each tensor lies in the flat parameters. The scales count with the first layer."""
     places = torch.arange(stack.members.parameters.numel())
-    layers, scales = members.unpack(places, members.layer_sizes(stack.arrays, stack.configurations[0].model))
+    layers, scales = unpack(places, layer_sizes(stack.arrays, stack.configurations[0].model))
     entries = [[tensor.flatten().numpy() for tensor in layer] for layer in layers]
     entries[0].append(scales.flatten().numpy())
     return entries

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.network.last_layer import LastLayer
+from deltasweep.network.own import table_for
 from deltasweep.network.products import Inputs
-from deltasweep.network.tabulated import table_for
 from deltasweep.portable.networks import Networks
 from deltasweep.settings import ModelSettings
-from deltasweep.training.arrays import Layers
-from deltasweep.training.rows import HELD_OUT, TRAINING, DeviceRows
+from deltasweep.training.rows import HELD_OUT, TRAINING, DeviceRows, Layers
 from deltasweep.training.stack import Stack
 
 SAMPLE = 256  # training rows of each fold, where scoring them all would cost more than the training

@@ -9,15 +9,13 @@ from torch import Tensor
 
 from deltasweep.network.deltas import Pass
 from deltasweep.settings import Settings
-from deltasweep.training import members
-from deltasweep.training.arrays import FoldArrays
 from deltasweep.training.batches import Batches, Steps
 from deltasweep.training.fit import Curves, TrainedWeights
 from deltasweep.training.monitor import Monitor
 from deltasweep.training.optimizers import Schedules
 from deltasweep.training.packing import Team, keep_freed_memory, stack_key
-from deltasweep.training.rows import DeviceRows
-from deltasweep.training.stack import Stack
+from deltasweep.training.rows import DeviceRows, FoldArrays
+from deltasweep.training.stack import Stack, new_stack
 
 __all__ = ["TrainedWeights", "train"]
 
@@ -70,7 +68,7 @@ def _train(
     prune: bool,
     team: Team,
 ) -> dict[int, TrainedWeights]:
-    stack = Stack(members.start(rows, configurations), rows.arrays, configurations)
+    stack = new_stack(rows, configurations)
     batches = Batches(rows, configurations)
     schedules = Schedules(rows, configurations)
     watch = Monitor(stack, rows, batches.whole is not None, prune)
