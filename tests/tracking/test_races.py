@@ -7,7 +7,8 @@ import pytest
 import sqlalchemy
 from support import calling
 
-from deltasweep.tracking.calls import Outline, Record, Writer
+from deltasweep.tracking.background import Writer
+from deltasweep.tracking.calls import Outline, Record
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store import connection
 

@@ -17,7 +17,8 @@ from urllib3 import Retry
 
 from deltasweep.data.reading.table import HEART
 from deltasweep.errors import UserError
-from deltasweep.tracking.calls import Outline, Record, Writer
+from deltasweep.tracking.background import Writer
+from deltasweep.tracking.calls import Outline, Record
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store.faults import explained
 

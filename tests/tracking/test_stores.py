@@ -22,7 +22,8 @@ from support import calling, free_port, patients
 from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking import location
-from deltasweep.tracking.calls import KEY, KIND, Outline, Reader, Record, Writer
+from deltasweep.tracking.background import Reader, Writer
+from deltasweep.tracking.calls import KEY, KIND, Outline, Record
 from deltasweep.tracking.store import bulk, entities
 from deltasweep.tracking.store.connection import Store
 from deltasweep.tracking.ui import on_a_free_port

@@ -12,8 +12,8 @@ from deltasweep.errors import UserError, cause_of
 from deltasweep.export.folder import check_folder, files_in, write_folder
 from deltasweep.settings import ReportSettings, TrackingSettings
 from deltasweep.support.wording import listing, override
-from deltasweep.tracking.background import BackgroundStore, find_model
-from deltasweep.tracking.calls import Reader, StoredModel
+from deltasweep.tracking.background import BackgroundStore, Reader, find_model
+from deltasweep.tracking.calls import StoredModel
 
 
 def export(config: Mapping[str, Any], terminal: Terminal) -> None:

@@ -8,8 +8,8 @@ from deltasweep.cli.terminal import Terminal
 from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
 from deltasweep.support.wording import as_text, hydra_value
-from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.calls import Reader, RunSummary
+from deltasweep.tracking.background import BackgroundStore, Reader
+from deltasweep.tracking.calls import RunSummary
 from deltasweep.tracking.location import Location, page_of_runs
 from deltasweep.tracking.ui import on_a_free_port, serving
 

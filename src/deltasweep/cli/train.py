@@ -14,8 +14,8 @@ from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import UserError
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.support.wording import as_text
-from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.calls import REPORT, Reader
+from deltasweep.tracking.background import BackgroundStore, Reader
+from deltasweep.tracking.calls import REPORT
 
 
 def train(config: Mapping[str, Any], terminal: Terminal) -> float | None:

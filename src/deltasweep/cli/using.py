@@ -11,8 +11,8 @@ from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import UserError
 from deltasweep.settings import EvaluateSettings, ReportSettings, SplitSettings, TrackingSettings
 from deltasweep.support.wording import count
-from deltasweep.tracking.background import BackgroundStore, find_model, find_runs
-from deltasweep.tracking.calls import Begun, Reader, StoredModel
+from deltasweep.tracking.background import BackgroundStore, Reader, find_model, find_runs
+from deltasweep.tracking.calls import Begun, StoredModel
 from deltasweep.tracking.location import Location, page_of_run
 
 if TYPE_CHECKING:

@@ -16,16 +16,33 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from threading import Lock
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from deltasweep.errors import UserError, cause_of
 from deltasweep.settings import TrackingSettings
-from deltasweep.tracking.calls import Call, PastRun, Reader, RunFacts, StoredModel, Writer, training_rows_in
+from deltasweep.tracking.calls import Call, PastRun, RunFacts, StoredModel, training_rows_in
 from deltasweep.tracking.location import MODEL_FORMS, Location
+
+
+class _Methods:
+    """Stands for a class of store/, which this process must not import: `Writer.begin` is the text "Writer.begin"."""
+
+    def __init__(self, side: str) -> None:
+        self._side = side
+
+    def __getattr__(self, name: str) -> str:
+        return f"{self._side}.{name}"
+
+
+if TYPE_CHECKING:  # so that mypy checks each call against the method that answers it
+    from deltasweep.tracking.store.reader import Reader as Reader
+    from deltasweep.tracking.store.writer import Writer as Writer
+else:
+    Reader, Writer = _Methods("Reader"), _Methods("Writer")
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
-Side = TypeVar("Side", Reader, Writer)
+Side = TypeVar("Side")
 
 _BEHIND = 16  # calls
 _MOST_WAITING = 64  # calls; training pauses when the store is this far behind
@@ -87,7 +104,7 @@ class BackgroundStore:
         *arguments: Arguments.args,
         **named: Arguments.kwargs,
     ) -> Future[Answer]:
-        """Queue a call, as in `send(Writer.amend_child, key, record)`. Any thread may."""
+        """Queue a call, as in `send(Writer.amend, record)`. Any thread may."""
         self.check()
         with self._sending:
             while self._waiting and (self._waiting[0].done() or len(self._waiting) > _MOST_WAITING):
@@ -97,7 +114,7 @@ class BackgroundStore:
 
     def send_or_none(self, method: Callable[[Reader, str], Answer], argument: str) -> Answer | None:
         """A question that the command can do without, so its failure stops no later call."""
-        call = Call(self.location, self.settings, method, (argument,), {})
+        call = Call(self.location, self.settings, str(method), (argument,), {})
         answer: Any = self._line.submit(self._pipe.ask, call).result()
         return None if isinstance(answer, Exception) else answer
 
@@ -111,9 +128,9 @@ class BackgroundStore:
             raise self._failure
 
     def _call(self, method: Callable[..., Any], arguments: tuple[object, ...], named: dict[str, object]) -> Any:
-        if method is not Writer.close:
+        if method != Writer.close:
             self.check()
-        answer = self._pipe.ask(Call(self.location, self.settings, method, arguments, named))
+        answer = self._pipe.ask(Call(self.location, self.settings, str(method), arguments, named))
         if isinstance(answer, Exception):
             self._failure = answer
             raise answer

@@ -1,14 +1,10 @@
-"""The calls that the store's process takes, and the plain values that pass to and from it.
-
-store/ implements the calls, and `BackgroundStore.send` carries them.
-"""
+"""The plain values that pass to and from the store's process, and the names of our tags and files."""
 
 import io
 import json
 import time
-from abc import ABC, abstractmethod
 from ast import literal_eval
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -29,6 +25,7 @@ SEARCH = "deltasweep.search"  # the fingerprint of a search's space; "none" for 
 FROM_FRAME = "deltasweep.from_frame"  # the table was a DataFrame, so no data.path leads to it
 COHORT = "deltasweep.cohort"  # which of a sweep's splits a child was trained on
 BLEND = "deltasweep.blend"  # the child is a blend of its siblings
+HOME = "deltasweep.home"  # an experiment's tag: the folder that held the SQLite file when it was last used
 PRESET = "preset"
 RANKED_BY = "deltasweep.ranked_by"  # the logged name of evaluate.metric, which may name a file of the user's
 CHANGED = "deltasweep.changed"  # the keys that were set to other values than the defaults, or than the preset's
@@ -187,85 +184,6 @@ def now() -> int:
 class Call(NamedTuple):
     location: Location
     settings: TrackingSettings
-    method: Callable[..., Any]  # of Writer or Reader
+    method: str  # such as "Writer.begin"
     arguments: tuple[object, ...]
     named: dict[str, object]
-
-
-class Writer(ABC):
-    """One command's runs: the top one and, for a sweep, its children, which are known by their keys."""
-
-    @abstractmethod
-    def begin(self, record: Record, datasets: Sequence[DataSummary], outline: Outline) -> Begun:
-        """Start the top run, or reopen the sweep to resume."""
-
-    @abstractmethod
-    def write_children(self, records: Sequence[Record]) -> None:
-        """Start the run of each record's key, or go on with it if it is open."""
-
-    @abstractmethod
-    def children(self) -> dict[str, str]:
-        """Run ids by key."""
-
-    @abstractmethod
-    def read_child(self, key: str) -> StoredChild: ...
-
-    @abstractmethod
-    def amend_child(self, key: str, record: Record) -> None: ...
-
-    @abstractmethod
-    def amend_top(self, record: Record) -> None: ...
-
-    @abstractmethod
-    def deliver(self, record: Record) -> str:
-        """Add the record to the top run, and list and register its model. Returns the model's URI."""
-
-    @abstractmethod
-    def holder(self, *, load: bool) -> Holder | None:
-        """Of the alias in `tracking.register`."""
-
-    @abstractmethod
-    def move_alias(self, away_from: str | None) -> bool:
-        """To the delivered model, unless another command has moved it since that holder was read."""
-
-    @abstractmethod
-    def save_comparison(self, metric: str, ascending: bool, swept: Sequence[str]) -> None:
-        """Save a view of the children, the best first, under the top run's id."""
-
-    @abstractmethod
-    def end(self, status: str) -> None: ...
-
-    @abstractmethod
-    def log_evaluation(self, record: Record, model_uri: str, dataset: DataSummary) -> Begun:
-        """A whole run, which points to the model. Its description gets a link to its report."""
-
-    @abstractmethod
-    def close(self, status: str, cause: str) -> None:
-        """End the runs that are still open."""
-
-
-class Reader(ABC):
-    """It creates no store."""
-
-    @abstractmethod
-    def model(self, uri: str | None) -> StoredModel:
-        """With no URI, that of the latest run or sweep."""
-
-    @abstractmethod
-    def latest_models(self) -> list[StoredModel]:
-        """The latest for each set of columns and target, the newest first. A sweep's winners share its `run_id`."""
-
-    @abstractmethod
-    def past_run(self, name: str) -> PastRun:
-        """By a run's id or a model's URI."""
-
-    @abstractmethod
-    def model_files(self, uri: str) -> dict[str, bytes]:
-        """All that is stored of the model, by its path in the model's folder."""
-
-    @abstractmethod
-    def runs(self, most: int) -> list[RunSummary]:
-        """Runs and sweeps, the newest first."""
-
-    @abstractmethod
-    def configs(self, run_id: str) -> StoredConfigs: ...

@@ -16,19 +16,8 @@ from deltasweep.study.listener import Listener
 from deltasweep.study.result import StudyResult
 from deltasweep.study.winner import Winner
 from deltasweep.tracking import contents, naming
-from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.calls import (
-    DESCRIPTION,
-    FROM_FRAME,
-    KIND,
-    PREDICTIONS,
-    REPORT,
-    Begun,
-    Outline,
-    Record,
-    Writer,
-    now,
-)
+from deltasweep.tracking.background import BackgroundStore, Writer
+from deltasweep.tracking.calls import DESCRIPTION, FROM_FRAME, KIND, PREDICTIONS, REPORT, Begun, Outline, Record, now
 from deltasweep.tracking.location import as_links, page_of_run
 from deltasweep.training.fit import Curves
 from deltasweep.training.loop import CURVE_SECONDS
@@ -111,7 +100,7 @@ class MlflowListener(Listener):
             self._write(records)
 
     def failed(self, leaderboard: Leaderboard, cause: str, metrics: dict[str, float]) -> None:
-        self._store.send(Writer.amend_top, Record(tags={"failure": cause}, metrics=metrics))
+        self._store.send(Writer.amend, Record(tags={"failure": cause}, metrics=metrics))
         self._store.send(Writer.end, "FAILED").result()
 
     def evaluated(self, result: StudyResult) -> None:
@@ -119,7 +108,7 @@ class MlflowListener(Listener):
         record.files[PREDICTIONS] = to_csv(result.predictions)
         self._description = [as_links(self._pages(result)), *self._about_the_study(result)]
         if not result.has_one_winner:
-            self._store.send(Writer.amend_top, record)
+            self._store.send(Writer.amend, record)
             return
         (winner,) = result.winners
         record.tags["verdict"] = winner.sentences.all()[0]
@@ -133,7 +122,7 @@ class MlflowListener(Listener):
         """`news` stands in the description right after the links."""
         links, *paragraphs = self._description
         record.tags[DESCRIPTION] = "\n\n".join(filter(None, [links, naming.as_markdown(news), *paragraphs]))
-        self._store.send(Writer.amend_top, record)
+        self._store.send(Writer.amend, record)
         self._store.send(Writer.end, "FINISHED").result()
 
     def links(self) -> dict[str, str]:
@@ -159,7 +148,7 @@ class MlflowListener(Listener):
 
     def _write(self, records: Mapping[Trial, Record]) -> None:
         for record in records.values():
-            self._store.send(Writer.amend_top, record)
+            self._store.send(Writer.amend, record)
 
     @property
     def _report(self) -> str:

@@ -17,8 +17,8 @@ from deltasweep.settings import SplitSettings
 from deltasweep.study.winner import Winner
 from deltasweep.support.wording import figures, listing, p_value
 from deltasweep.tasks import Task
-from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.calls import Holder, Record, StoredModel, Writer
+from deltasweep.tracking.background import BackgroundStore, Writer
+from deltasweep.tracking.calls import Holder, Record, StoredModel
 
 _ENOUGH_ROWS = 200  # with fewer, a clearly worse model often passes for an equal one
 _BEHIND = 1.05  # times the holder's loss

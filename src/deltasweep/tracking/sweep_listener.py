@@ -13,7 +13,8 @@ from deltasweep.data.writing import to_csv
 from deltasweep.study.result import StudyResult
 from deltasweep.study.winner import Winner
 from deltasweep.tracking import contents, naming
-from deltasweep.tracking.calls import BLEND, COHORT, DESCRIPTION, KEY, KIND, SEARCH, Outline, Record, Writer
+from deltasweep.tracking.background import Writer
+from deltasweep.tracking.calls import BLEND, COHORT, DESCRIPTION, KEY, KIND, SEARCH, Outline, Record
 from deltasweep.tracking.listener import PER_CALL, MlflowListener, hashes_among
 from deltasweep.tracking.location import as_links, page_of_failed_children, page_of_run, page_of_view
 
@@ -46,7 +47,7 @@ class SweepListener(MlflowListener):
         self._has_failed = True
         record = Record(files=self._leaderboard_file(leaderboard))
         record.tags[DESCRIPTION] = "\n\n".join(naming.failures(_trials_of(leaderboard)))
-        self._store.send(Writer.amend_top, record)
+        self._store.send(Writer.amend, record)
         super().failed(leaderboard, cause, metrics)
 
     def evaluated(self, result: StudyResult) -> None:
@@ -102,7 +103,7 @@ class SweepListener(MlflowListener):
         links = {"Report": self._report, "The sweep": page_of_run(self.begun.experiment_id, self.begun.run_id)}
         description = "\n\n".join([as_links(links), *self._model_card(winner, run_id)])
         record = Record(tags={"winner": "true", DESCRIPTION: description}, metrics=added)
-        self._store.send(Writer.amend_child, winner.candidate.key, record)
+        self._store.send(Writer.amend, record, winner.candidate.key)
 
     def _closing_record(self, result: StudyResult) -> Record:
         record = super()._closing_record(result)

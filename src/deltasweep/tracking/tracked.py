@@ -17,8 +17,8 @@ from deltasweep.study.loading import Tables
 from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.pipeline import run_study
 from deltasweep.study.result import StudyResult
-from deltasweep.tracking.background import BackgroundStore, find_model
-from deltasweep.tracking.calls import DESCRIPTION, KIND, Begun, Record, Writer
+from deltasweep.tracking.background import BackgroundStore, Writer, find_model
+from deltasweep.tracking.calls import DESCRIPTION, KIND, Begun, Record
 from deltasweep.tracking.listener import Caller, MlflowListener
 from deltasweep.tracking.naming import as_markdown
 from deltasweep.tracking.promotion import Promotion, promote

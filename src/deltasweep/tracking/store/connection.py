@@ -6,10 +6,11 @@ Each run names the process that writes it, so opening the store also closes the 
 import hashlib
 import os
 import re
+import shlex
 import socket
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -19,20 +20,22 @@ import psutil
 import sqlalchemy
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Run
+from mlflow.entities import Experiment, Run, ViewType
 from mlflow.exceptions import MlflowException
 
 from deltasweep.errors import UserError
-from deltasweep.tracking.calls import BLEND, KEY
+from deltasweep.tracking.calls import BLEND, HOME, KEY
 from deltasweep.tracking.location import Location
-from deltasweep.tracking.store import experiments, schema
+from deltasweep.tracking.store import entities, schema
 from deltasweep.tracking.store.entities import every
-from deltasweep.tracking.store.faults import explained
+from deltasweep.tracking.store.faults import despite_races, explained
 
 HOST, _PROCESS = "deltasweep.host", "deltasweep.process"
 # MLflow would try a silent server for a quarter of an hour. The user's own values of these come first.
 _PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20", "PGCONNECT_TIMEOUT": "5"}
 _ONE_SHORT_TRY = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "5"}
+# A run's folder is its experiment's, then /RUN_ID/artifacts, in a column of 200 characters. SQLite ignores widths.
+_LONGEST_FOLDER = 200 - len(f"/{'0' * 32}/artifacts")
 
 
 class Store:
@@ -41,8 +44,8 @@ class Store:
         self._create = create
         with explained(location):
             self.client = connect(location, create=create)
-            found = experiments.all_of(self.client)
-            if homes := experiments.old_homes(location, found):
+            found = list(every(self.client.search_experiments, ViewType.ALL))
+            if homes := _old_homes(location, found):
                 raise UserError(
                     f"The store {location} was moved or copied from {homes[0]}, where its runs still point. "
                     "Run: deltasweep relocate"
@@ -59,8 +62,16 @@ class Store:
 
     def experiment_id(self, name: str) -> str:
         """Creates the experiment if it is new."""
-        with explained(self.location):
-            return experiments.id_of(self.client, self.location, name)
+        client, location = self.client, self.location
+        with explained(location):
+            experiment = client.get_experiment_by_name(name) or _create_experiment(client, location, name)
+            if experiment.lifecycle_stage != "active":
+                raise UserError(f"The experiment {name!r} is deleted. Restore it, or set another tracking.experiment.")
+            if location.database and HOME not in experiment.tags:
+                home = str(location.database.parent)
+                despite_races(lambda: client.set_experiment_tag(experiment.experiment_id, HOME, home))
+        _require_room(location, experiment.artifact_location, "Set another tracking.experiment.")
+        return str(experiment.experiment_id)
 
     def find_run(self, run_id: str) -> Run | None:
         try:
@@ -188,5 +199,37 @@ def relocate(location: Location) -> Path | None:
     if (database := location.database) is None:
         raise UserError(f"Only a SQLite store can be relocated, and {location} is not one.")
     with explained(location):
-        homes = experiments.old_homes(location, experiments.all_of(connect(location, create=False)))
+        homes = _old_homes(location, every(connect(location, create=False).search_experiments, ViewType.ALL))
         return schema.move_paths(database, homes) if homes else None
+
+
+def _old_homes(location: Location, experiments: Iterable[Experiment]) -> list[str]:
+    homes = {experiment.tags[HOME] for experiment in experiments if HOME in experiment.tags}
+    return sorted(homes - {str(location.database.parent)}) if location.database else []
+
+
+def _create_experiment(client: MlflowClient, location: Location, name: str) -> Experiment:
+    entities.require_short("tracking.experiment", name)
+    folder = None if location.is_server else location.artifacts_uri
+    advice = (
+        "Work in a folder with a shorter path. Or, with MLFLOW_TRACKING_URI set to the store, choose a short one: "
+        f"mlflow experiments create -n {shlex.quote(name)} -l FOLDER"
+    )
+    _require_room(location, folder or "", advice)
+    tags = {"mlflow.experimentKind": "custom_model_development"}  # the UI then opens on runs, not on traces
+    if location.database:
+        tags[HOME] = str(location.database.parent)
+    try:
+        return client.get_experiment(client.create_experiment(name, folder, tags))
+    except MlflowException:
+        if experiment := client.get_experiment_by_name(name):  # another command was first
+            return experiment
+        raise
+
+
+def _require_room(location: Location, folder: str, advice: str) -> None:
+    if len(folder) > _LONGEST_FOLDER and not (location.database or location.is_server):
+        raise UserError(
+            f"The experiment's files go to {folder}. That has {len(folder)} characters, "
+            f"and the store {location} has room for {_LONGEST_FOLDER}. {advice}"
+        )

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric
 from mlflow.store.entities import PagedList
 
 from deltasweep.errors import UserError
@@ -29,14 +29,6 @@ _LONGEST_KEY = 250
 _MOST_COLUMNS = 200  # in a dataset's schema
 _LONGEST_MODEL_NAME = 500
 _LONGEST_GIVEN_NAME = 255
-
-
-def params(record: Record) -> list[Param]:
-    return [Param(key, value) for key, value in fitted_pairs(record.params).items()]
-
-
-def tags(record: Record) -> list[RunTag]:
-    return [RunTag(key, value) for key, value in fitted_pairs(record.tags).items()]
 
 
 def metrics(record: Record, model_id: str | None = None, data: DataSummary | None = None) -> list[Metric]:

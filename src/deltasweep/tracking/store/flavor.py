@@ -16,8 +16,8 @@ from deltasweep.version import PACKAGE, source_digest
 
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "safetensors")
 WHY_NO_INPUTS = (
-    "The model checks those columns itself. Its schema lists no inputs, because MLflow would then refuse gaps, "
-    "whole numbers or CSV."
+    "The model checks those columns itself. Its schema lists no inputs, because MLflow would then refuse missing "
+    "values, whole numbers or CSV."
 )
 _FOLDER = "model/"
 _EXAMPLE, _SERVING_EXAMPLE = "input_example.json", "serving_input_example.json"
@@ -43,7 +43,7 @@ def _description(output_types: tuple[tuple[str, str], ...], has_example: bool) -
     """The MLmodel file without its ids, which is the same for all the children of a sweep.
 
     The signature has no inputs, because each of MLflow's column types refuses something that users send: `double`
-    whole numbers, `long` gaps, `string` an empty column, and `any` a CSV body. The model checks its own input.
+    whole numbers, `long` missing values, `string` an empty column, and `any` a CSV body.
     """
     model = Model(model_uuid=None)
     if output_types:

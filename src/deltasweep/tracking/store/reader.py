@@ -1,5 +1,6 @@
-"""Finds past runs, their configs and their models. `calls.Reader` says what each call means."""
+"""Finds past runs, their configs and their models."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from heapq import merge
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import Any
 from mlflow.entities import Run
 
 from deltasweep.errors import UserError
+from deltasweep.portable.model import Model
 from deltasweep.settings import Settings, TrackingSettings
 from deltasweep.tracking.calls import (
     BLEND,
@@ -22,43 +24,74 @@ from deltasweep.tracking.calls import (
     RANKED_BY,
     TRAINING_ROWS,
     PastRun,
-    Reader,
     RunFacts,
     RunSummary,
     StoredConfigs,
     StoredModel,
     npy,
+    only_winner,
     value_of,
 )
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store import models
 from deltasweep.tracking.store.connection import Store
-from deltasweep.tracking.store.latest import latest_model_uri, latest_models
 
 # The list has the table and the metric in columns of their own.
 _NOT_LISTED = ("data.path", "evaluate.metric", "blend.members", "tracking.")
+_OF_THE_TARGET = ("data.target", "data.event", "data.task", "evaluate.metric")
 
 
-class MlflowReader(Reader):
+class Reader:
+    """It creates no store."""
+
     def __init__(self, location: Location, settings: TrackingSettings) -> None:
         self._store = Store(location, create=False)
         self._experiment = settings.experiment
 
     def model(self, uri: str | None) -> StoredModel:
-        return models.stored(self._store, uri or latest_model_uri(self._store, self._experiment))
+        """With no URI, that of the latest run or sweep."""
+        return models.stored(self._store, uri or only_winner(_model_uris(self._finished()[0])))
 
     def latest_models(self) -> list[StoredModel]:
-        return list(latest_models(self._store, self._experiment))
+        """The latest for each set of columns and target, the newest first. A sweep's winners share its `run_id`."""
+        seen, found = set(), []
+        for place, run in enumerate(self._finished()):
+            uris = _model_uris(run)
+            schemas = [each.dataset.schema for each in run.inputs.dataset_inputs] if run.inputs else []
+            key = (*schemas, *map(run.data.params.get, _OF_THE_TARGET))
+            if key in seen and len(uris) == 1:  # so that few are loaded
+                continue
+            seen.add(key)
+            for uri in uris:
+                try:
+                    with models.downloaded(self._store, uri) as folder:
+                        found.append(StoredModel(uri, Model.load(folder), run_id=run.info.run_id))
+                except UserError:
+                    if not place:  # an older model that is lost or damaged stands in nobody's way
+                        raise
+        return found
+
+    def _finished(self) -> list[Run]:
+        """The last to finish comes first."""
+        runs = list(self._top_runs(" and attributes.status = 'FINISHED'"))
+        if not runs:
+            name = self._experiment
+            raise UserError(f"The experiment {name!r} has no finished run. Train a model, or set model=URI.")
+        return sorted(runs, key=lambda run: -run.info.end_time)
+
+    def _top_runs(self, condition: str = "") -> Iterator[Run]:
+        """Runs and sweeps, the last to start first. MLflow's queries have no `or`."""
+        if experiment := self._store.client.get_experiment_by_name(self._experiment):
+            queries = [f"tags.`{KIND}` = '{kind}'{condition}" for kind in ("run", "sweep")]
+            kinds = [self._store.runs(experiment.experiment_id, query) for query in queries]
+            yield from merge(*kinds, key=lambda run: -run.info.start_time)
 
     def runs(self, most: int) -> list[RunSummary]:
-        experiment = self._store.client.get_experiment_by_name(self._experiment)
-        if not experiment:
-            return []
-        kinds = [self._store.runs(experiment.experiment_id, f"tags.`{KIND}` = '{kind}'") for kind in ("run", "sweep")]
-        newest_first = merge(*kinds, key=lambda run: -run.info.start_time)
-        return [_summary(run, models.winner_of(self._store, run)) for run in islice(newest_first, most)]
+        """Runs and sweeps, the newest first."""
+        return [_summary(run, models.winner_of(self._store, run)) for run in islice(self._top_runs(), most)]
 
     def past_run(self, name: str) -> PastRun:
+        """By a run's id or a model's URI."""
         run = None if ":/" in name else self._training_run(name)
         stored = None
         if not run or self._has(run, "model"):
@@ -86,6 +119,7 @@ class MlflowReader(Reader):
         return run
 
     def model_files(self, uri: str) -> dict[str, bytes]:
+        """All that is stored of the model, by its path in the model's folder."""
         with models.downloaded(self._store, uri) as folder:
             paths = [path for path in folder.rglob("*") if path.is_file()]
             files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
@@ -144,3 +178,9 @@ def _changed_settings(run: Run, winner: Run) -> dict[str, Any]:
         defaults["model.cost"] = "squared_error" if "train_rmse" in winner.data.metrics else "cross_entropy"
     changed = {key: values[key] for key in defaults if key in values and values[key] != defaults[key]}
     return ({"experiment": tags[PRESET]} if PRESET in tags else {}) | changed | own
+
+
+def _model_uris(run: Run) -> list[str]:
+    """A sweep over several tables or splits has a winner for each, and no model of its own."""
+    winners = [] if "winner_run_id" in run.data.tags else run.data.tags.get("winner_run_ids", "").split()
+    return [f"runs:/{run_id}/model" for run_id in winners or [run.info.run_id]]

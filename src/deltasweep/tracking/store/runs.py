@@ -13,7 +13,7 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from mlflow.entities import LoggedModelInput, LoggedModelOutput
+from mlflow.entities import LoggedModelInput, LoggedModelOutput, Param, RunTag
 
 from deltasweep.tracking.calls import DataSummary, Record, now
 from deltasweep.tracking.store import bulk, entities, flavor
@@ -102,7 +102,9 @@ class Runs:
         elif record.replaces_metrics:
             record = replace(record, curves={name: self._rest(run_id, name, record) for name in record.curves})
         metrics = entities.metrics(record, model_id, data)
-        self._client.log_batch(run_id, metrics, entities.params(record), entities.tags(record))
+        params = [Param(*pair) for pair in entities.fitted_pairs(record.params).items()]
+        tags = [RunTag(*pair) for pair in entities.fitted_pairs(record.tags).items()]
+        self._client.log_batch(run_id, metrics, params, tags)
 
     def _rest(self, run_id: str, name: str, record: Record) -> dict[int, float]:
         """The points to log of a curve, in a store that cannot forget. No step is given a second value."""

@@ -15,8 +15,8 @@ from alembic.script import ScriptDirectory
 from filelock import FileLock
 from mlflow import MlflowClient
 
+from deltasweep.tracking.calls import HOME
 from deltasweep.tracking.location import Location
-from deltasweep.tracking.store.experiments import HOME
 
 _PATHS = [
     ("experiments", "artifact_location"),

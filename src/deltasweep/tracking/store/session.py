@@ -2,20 +2,21 @@
 
 import traceback
 from contextlib import suppress
+from typing import Any
 
 from deltasweep.errors import UserError, cause_of
-from deltasweep.tracking.calls import Call, Reader, Writer
+from deltasweep.tracking.calls import Call
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store import schema
 from deltasweep.tracking.store.connection import checkpoint, connect
 from deltasweep.tracking.store.faults import explained
-from deltasweep.tracking.store.reader import MlflowReader
-from deltasweep.tracking.store.writer import MlflowWriter
+from deltasweep.tracking.store.reader import Reader
+from deltasweep.tracking.store.writer import Writer
 
 
 class Session:
     def __init__(self) -> None:
-        self._writer: MlflowWriter | None = None
+        self._writer: Writer | None = None
 
     def prepare(self, location: Location) -> None:
         """Use the time before the first call. Nothing is created yet, and a fault is left for that call to meet."""
@@ -29,12 +30,11 @@ class Session:
 
     def ask(self, call: Call) -> object:
         """A failure comes back as an exception that can be pickled."""
-        if call.method is Writer.close and not self._writer:
+        if call.method == "Writer.close" and not self._writer:
             return None
         try:
             with explained(call.location):
-                method = getattr(self._side_for(call), call.method.__name__)
-                return method(*call.arguments, **call.named)
+                return self._method_for(call)(*call.arguments, **call.named)
         except UserError as error:
             return UserError(str(error))
         except Exception as error:
@@ -47,8 +47,9 @@ class Session:
             self._writer.close("KILLED", "Its process was killed.")
             checkpoint(self._writer.location)
 
-    def _side_for(self, call: Call) -> Reader | Writer:
-        if call.method in vars(Reader).values():
-            return MlflowReader(call.location, call.settings)
-        self._writer = self._writer or MlflowWriter(call.location, call.settings)
-        return self._writer
+    def _method_for(self, call: Call) -> Any:
+        side, name = call.method.split(".")
+        if side == "Reader":
+            return getattr(Reader(call.location, call.settings), name)
+        self._writer = self._writer or Writer(call.location, call.settings)
+        return getattr(self._writer, name)

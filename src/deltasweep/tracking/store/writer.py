@@ -1,11 +1,15 @@
-"""Writes one command's runs. `calls.Writer` says what each call means."""
+"""Writes one command's runs. To resume a sweep, it keeps the children that are whole and clears away the rest."""
 
+import json
 from collections.abc import Sequence
+
+from mlflow.entities import Run
 
 from deltasweep.errors import UserError
 from deltasweep.portable.model import Model
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking.calls import (
+    BLEND,
     CURVES,
     DESCRIPTION,
     KEY,
@@ -13,22 +17,28 @@ from deltasweep.tracking.calls import (
     OUT_OF_FOLD,
     REPORT,
     RESULT,
+    SEARCH,
     Begun,
     DataSummary,
     Holder,
     Outline,
     Record,
     StoredChild,
-    Writer,
 )
 from deltasweep.tracking.location import Location, as_links, page_of_run
-from deltasweep.tracking.store import entities, experiments, flavor, models, resume
-from deltasweep.tracking.store.connection import Store, machine_lock
+from deltasweep.tracking.store import entities, flavor, models
+from deltasweep.tracking.store.connection import HOST, Store, machine_lock
 from deltasweep.tracking.store.faults import despite_races
 from deltasweep.tracking.store.runs import Runs
 
+_MOST_KEYS = 50  # in a saved view, whose tag has room for 20,000 characters
+_IN_WORDS = {SEARCH: "the search", "split_hash": "the split"}
+_OF_AN_ENDING = ("failure", "diverged", "winner_run_id", "promotion")  # how those tags begin
 
-class MlflowWriter(Writer):
+
+class Writer:
+    """One command's runs: the top one and, for a sweep, its children, which are known by their keys."""
+
     def __init__(self, location: Location, settings: TrackingSettings) -> None:
         self.location = location
         self._settings = settings
@@ -44,6 +54,7 @@ class MlflowWriter(Writer):
         self._children: dict[str, str] = {}
 
     def begin(self, record: Record, datasets: Sequence[DataSummary], outline: Outline) -> Begun:
+        """Start the top run, or reopen the sweep to resume."""
         runs, notice = self._runs, None
         if self._settings.resume:
             with machine_lock(self.location):  # of two commands that resume one sweep, the second is refused
@@ -58,26 +69,28 @@ class MlflowWriter(Writer):
 
     def _reopen(self, which: str, record: Record, outline: Outline) -> str | None:
         """Returns why it cannot."""
-        parent = resume.find_parent(self._store, self._runs.experiment_id, which)
+        parent = _find_parent(self._store, self._runs.experiment_id, which)
         if not parent:
             return "there is no sweep to resume"
         children = self._store.children_of(parent)
-        if obstacle := resume.obstacle(parent, children, outline):
+        if obstacle := _obstacle(parent, children, outline):
             return obstacle
         self._top = parent.info.run_id
         self._runs.reopen(self._top)
-        self._children = resume.take_up(self._store, parent, children)
+        self._children = _take_up(self._store, parent, children)
         if parent.data.params:  # MLflow lets no param change
             record.params = {}
         return None
 
     def write_children(self, records: Sequence[Record]) -> None:
+        """Start the run of each record's key, or go on with it if it is open."""
         keys = [record.tags[KEY] for record in records]
         tags = {KIND: "configuration", "mlflow.parentRunId": self._top}
         run_ids = self._runs.write(records, [self._children.get(key) for key in keys], tags)
         self._children.update(zip(keys, run_ids, strict=True))
 
     def children(self) -> dict[str, str]:
+        """Run ids by key."""
         return self._children
 
     def read_child(self, key: str) -> StoredChild:
@@ -87,13 +100,12 @@ class MlflowWriter(Writer):
             model = Model.load(folder / "model") if (folder / "model").exists() else None
             return StoredChild(files, model)
 
-    def amend_child(self, key: str, record: Record) -> None:
-        self._runs.log(self._children[key], record)
-
-    def amend_top(self, record: Record) -> None:
-        self._runs.log(self._top, record)
+    def amend(self, record: Record, child: str | None = None) -> None:
+        """Add the record to the top run, or to the child of that key."""
+        self._runs.log(self._children[child] if child else self._top, record)
 
     def deliver(self, record: Record) -> str:
+        """Add the record to the top run, and list and register its model. Returns the model's URI."""
         model_id = self._runs.list_model(self._top, record, self._params_of_model(record))
         data = self._datasets[0] if len(self._datasets) == 1 else None
         self._runs.log(self._top, record, model_id, data)
@@ -109,6 +121,7 @@ class MlflowWriter(Writer):
         return self._version_uri
 
     def holder(self, *, load: bool) -> Holder | None:
+        """Of the alias in `tracking.register`."""
         uri = models.holder_of(self._store, self._name, self._alias)
         if uri is None:
             return None
@@ -118,6 +131,8 @@ class MlflowWriter(Writer):
             return Holder(uri, fault=str(error))
 
     def move_alias(self, away_from: str | None) -> bool:
+        """To the delivered model, unless another command has moved it since that holder was read."""
+
         def move() -> bool:
             if models.holder_of(self._store, self._name, self._alias) != away_from:
                 return False
@@ -134,13 +149,27 @@ class MlflowWriter(Writer):
         return dict(top.params | (winner.data.params if winner else {}) | entities.fitted_pairs(record.params))
 
     def save_comparison(self, metric: str, ascending: bool, swept: Sequence[str]) -> None:
-        experiment_id = self._runs.experiment_id
-        experiments.save_comparison(self._store.client, experiment_id, self._top, metric, ascending, swept)
+        """Save a view of the children, the best first, under the top run's id, as the UI's Share button does.
+
+        A link cannot choose the table's columns, but it can name such a view. It leaves out the failed runs, because
+        the UI charts only the metrics that all the chosen runs have.
+        """
+        score = f"metrics.`{entities.key_name(metric)}`"
+        params = [f"params.`{entities.key_name(key)}`" for key in swept[:_MOST_KEYS]]
+        view = {
+            "searchFilter": f"tags.mlflow.parentRunId='{self._top}' and attributes.status!='FAILED'",
+            "orderByKey": score,
+            "orderByAsc": ascending,
+            "selectedColumns": [score, *params, "tags.`winner`"],
+        }
+        name = f"mlflow.sharedViewState.{self._top}"
+        self._store.client.set_experiment_tag(self._runs.experiment_id, name, json.dumps(view))
 
     def end(self, status: str) -> None:
         self._runs.end(self._top, status)
 
     def log_evaluation(self, record: Record, model_uri: str, dataset: DataSummary) -> Begun:
+        """A whole run, which points to the model. Its description gets a link to its report."""
         source = models.origin(self._store, model_uri)
         run_id = self._runs.start(record, {"model_run_id": source.run_id or ""})
         self._runs.log_dataset(run_id, dataset, "evaluation", source.model_id)
@@ -153,4 +182,61 @@ class MlflowWriter(Writer):
         return Begun(self._runs.experiment_id, run_id)
 
     def close(self, status: str, cause: str) -> None:
+        """End the runs that are still open."""
         self._runs.close(status, cause)
+
+
+def _find_parent(store: Store, experiment_id: str, which: str) -> Run | None:
+    """None if `last` finds no sweep, as after a kill before the sweep had begun."""
+    if which == "last":
+        parent = next(store.runs(experiment_id, f"tags.`{KIND}` = 'sweep'"), None)
+    else:
+        parent = store.find_run(which)
+        if not parent or parent.data.tags.get(KIND) != "sweep" or parent.info.lifecycle_stage != "active":
+            raise UserError(f"{store.location} has no sweep {which}. Set tracking.resume to last or a parent run's id.")
+        if parent.info.experiment_id != experiment_id:
+            name = store.client.get_experiment(parent.info.experiment_id).name
+            raise UserError(f"The sweep {which} is in the experiment {name!r}. Set tracking.experiment to that.")
+    if parent and parent.info.status == "RUNNING":
+        raise UserError(
+            f"The sweep {parent.info.run_id} is still running, on {parent.data.tags[HOST]}. Wait for "
+            "it or stop it. If it died on that machine, run any deltasweep command there to close it."
+        )
+    return parent
+
+
+def _obstacle(parent: Run, children: list[Run], outline: Outline) -> str | None:
+    """Why the parent, with its params, children and model, would not be true of the outlined sweep."""
+    before = {**parent.data.params, **parent.data.tags}
+    for key, values in outline.values.items():
+        stored = before.get(entities.key_name(key))
+        if stored is not None and stored not in {entities.fitted(value) for value in values}:
+            return f"{_IN_WORDS.get(key, key)} has changed"
+    if outline.keys is not None:
+        for child in filter(_is_reusable, children):
+            if child.data.tags[KEY] not in outline.keys:
+                return f"the earlier one has a configuration that this one lacks ({child.info.run_name})"
+    if outline.cohorts > 1 and "model_id" in before:
+        return "the earlier one has one winner, and this one has several tables or splits"
+    return None
+
+
+def _take_up(store: Store, parent: Run, children: list[Run]) -> dict[str, str]:
+    """Clear away the earlier ending, the blends and the broken children. Returns the others' run ids by key."""
+    for stale in [tag for tag in parent.data.tags if tag.startswith(_OF_AN_ENDING)]:
+        store.client.delete_tag(parent.info.run_id, stale)
+    for child in children:
+        if not _is_reusable(child):
+            store.client.delete_run(child.info.run_id)
+        elif "winner" in child.data.tags:
+            for stale in child.data.tags.keys() & {"winner", DESCRIPTION}:
+                store.client.delete_tag(child.info.run_id, stale)
+    return {child.data.tags[KEY]: child.info.run_id for child in filter(_is_reusable, children)}
+
+
+def _is_reusable(child: Run) -> bool:
+    """A child that diverged would only diverge again. A blend is made anew, from the siblings that it then has."""
+    if BLEND in child.data.tags:
+        return False
+    diverged = child.info.status == "FAILED" and child.data.tags.get("diverged") == "true"
+    return bool(child.info.status == "FINISHED" or diverged)
