@@ -16,7 +16,7 @@ from deltasweep.data.splits import split
 from deltasweep.data.targets.classification import ByClass
 from deltasweep.network.last_layer import ClassLayer, LastLayer, NumberLayer
 from deltasweep.settings import ModelSettings, Settings, SplitSettings, TrainSettings
-from deltasweep.settings.section import Section
+from deltasweep.settings.rules import Section
 from deltasweep.settings.size import size_of
 from deltasweep.training.check import check_own_functions
 from deltasweep.training.fit import networks_of

@@ -1,35 +1,243 @@
-"""Frozen, validated settings. conf/train.yaml explains each key."""
+"""Frozen, validated settings, with a class for each group of keys. conf/train.yaml explains each key."""
 
+import math
+import re
 from dataclasses import dataclass
 
 from deltasweep.errors import UserError
-from deltasweep.settings.data import DataSettings
-from deltasweep.settings.network import EncodeSettings, ModelSettings, TrainSettings
-from deltasweep.settings.own import Own
-from deltasweep.settings.rules import flag, one_of, optional, whole
-from deltasweep.settings.section import SEED, Section, setting
-from deltasweep.settings.split import SplitSettings
-from deltasweep.settings.study import (
-    ClusterSettings,
-    EvaluateSettings,
-    ReportSettings,
-    SearchSettings,
-    TrackingSettings,
-)
+from deltasweep.settings import limits, rules
+from deltasweep.settings.own import Own, or_own
+from deltasweep.settings.rules import SEED, Section, by_member, each, flag, one_of, optional, setting, text, whole
 
-__all__ = [
-    "ClusterSettings",
-    "DataSettings",
-    "EncodeSettings",
-    "EvaluateSettings",
-    "ModelSettings",
-    "ReportSettings",
-    "SearchSettings",
-    "Settings",
-    "SplitSettings",
-    "TrackingSettings",
-    "TrainSettings",
-]
+
+@dataclass(frozen=True)
+class DataSettings(Section):
+    path: str | None = setting(None, optional(rules.text))
+    target: str = setting("target", rules.text)
+    positive: tuple[str, ...] = setting((), each(rules.text))
+    drop: tuple[str, ...] = setting((), each(rules.text))
+    keep: tuple[str, ...] = setting((), each(rules.text))
+    categorical: tuple[str, ...] = setting((), each(rules.text))
+    missing: tuple[str, ...] = setting((), rules.markers)
+    columns: tuple[str, ...] = setting((), each(rules.text))
+    separator: str | None = setting(None, optional(rules.separator))
+    decimal: str = setting(".", one_of(".", ","))
+    thousands: str | None = setting(None, optional(one_of(",", ".", "none")))
+    encoding: str = setting("utf-8", rules.text)
+    skip_rows: int | tuple[int, ...] = setting(0, rules.lines)
+    sheet: str | None = setting(None, optional(rules.text))
+    task: str = setting("auto", one_of("auto", "classification", "regression"))
+    transform: str | None = setting(None, optional(one_of("log")))
+    weight: str | None = setting(None, optional(rules.text))
+    not_missing: tuple[str, ...] = setting((), rules.markers)
+    dates: str | tuple[str, ...] = setting((), rules.auto_or_columns)
+    date_order: str | None = setting(None, optional(one_of("dmy", "mdy", "ymd")))
+    text: str | tuple[str, ...] = setting((), rules.auto_or_columns)
+    event: str | None = setting(None, optional(rules.text))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.thousands == self.decimal:
+            raise UserError(f"data.thousands and data.decimal are both {self.decimal!r}. Change one of them.")
+        if self.event and (self.task != "auto" or self.transform):
+            other = "data.transform" if self.transform else f"data.task={self.task}"
+            raise UserError(f"data.event makes the target a time to an event, so {other} does not apply. Leave it out.")
+        if self.positive and (self.task == "regression" or self.transform):
+            other = "data.transform" if self.transform else "data.task=regression"
+            raise UserError(f"data.positive makes two classes, but {other} is for predicting a number. Leave one out.")
+        if self.transform and self.task == "classification":
+            raise UserError("data.transform is for predicting a number, but data.task=classification. Leave one out.")
+
+
+_TEST_SIZE = 0.2
+_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class SplitSettings(Section):
+    test_size: float = setting(_TEST_SIZE, rules.below_one)
+    folds: int = setting(_FOLDS, whole(0, limits.FOLDS))
+    repeats: int = setting(1, whole(1, limits.FOLDS))
+    group: str | None = setting(None, optional(text))
+    seed: int | None = setting(None, optional(SEED))
+    test_groups: tuple[str, ...] = setting((), each(text))
+    test_path: str | None = setting(None, optional(text))
+    time: str | None = setting(None, optional(text))
+    leave_out: str | None = setting(None, optional(text))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.folds == 1:
+            raise UserError("split.folds must be 2 or more, or 0 to turn cross-validation off.")
+        if self.folds * self.repeats > limits.FOLDS:
+            raise UserError(f"split.folds times split.repeats is over the limit of {limits.FOLDS:,}.")
+        if self.leave_out:
+            self._complete_leave_out()
+        self._refuse_conflicts()
+
+    def _complete_leave_out(self) -> None:
+        """Its column is the group, and no test set is drawn."""
+        conflicts = {
+            "group": self.group not in (None, self.leave_out),
+            "test_size": self.test_size not in (0, _TEST_SIZE),
+            "folds": self.folds != _FOLDS,
+            "repeats": self.repeats > 1,
+            "time": bool(self.time),
+        }
+        for key, is_set in conflicts.items():
+            if is_set:
+                raise UserError(
+                    f"split.leave_out makes a fold of each group, so split.{key} does not apply. Remove it."
+                )
+        object.__setattr__(self, "group", self.leave_out)
+        object.__setattr__(self, "test_size", 0)
+
+    def _refuse_conflicts(self) -> None:
+        chosen = [f"split.{key}" for key in ("test_groups", "test_path", "time") if getattr(self, key)]
+        if len(chosen) > 1:
+            raise UserError(f"{' and '.join(chosen)} each choose the test set. Keep one of them.")
+        if (self.test_groups or self.test_path) and self.test_size not in (0, _TEST_SIZE):
+            raise UserError(f"{chosen[0]} chooses the test set, so split.test_size has no effect. Remove one of them.")
+        if self.test_groups and not self.group:
+            raise UserError("split.test_groups needs split.group, the column that holds those names.")
+        if self.time and self.repeats > 1:
+            raise UserError("With split.time every repeat would have the same folds. Set split.repeats=1.")
+
+
+ACTIVATIONS = ("sigmoid", "tanh", "relu", "leaky_relu", "silu", "gelu", "sin")
+COSTS = ("cross_entropy", "squared_error", "huber", "poisson", "hazard")
+
+
+@dataclass(frozen=True)
+class EncodeSettings(Section):
+    scaling: str = setting("standard", one_of("standard", "robust"))
+    clip: float | None = setting(None, optional(rules.positive))
+    bins: int = setting(0, whole(0, 256))
+    flag_gaps: bool = setting(False, flag)
+    min_count: int = setting(5, whole(1, 10**9))
+    periods: int = setting(12, whole(1, 100))
+
+
+@dataclass(frozen=True)
+class ModelSettings(Section):
+    hidden: tuple[int, ...] = setting((16,), each(whole(1, limits.WEIGHTS)))
+    activation: str = setting("sigmoid", or_own(one_of(*ACTIVATIONS), "Activation"))
+    output: str = setting("sigmoid", one_of("sigmoid", "softmax"))
+    cost: str | None = setting(None, optional(or_own(one_of(*COSTS), "Cost")))
+    ensemble: int = setting(1, whole(1, limits.ENSEMBLE))
+    huber_c: float = setting(1, rules.positive)
+    init: str = by_member("random", one_of("random", "zeros", "prior"))
+    scales: bool = setting(False, flag)
+    start: str | None = setting(None, optional(text))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.hidden) > limits.LAYERS:
+            raise UserError(f"model.hidden has {len(self.hidden)} layers; the limit is {limits.LAYERS}.")
+
+
+@dataclass(frozen=True)
+class TrainSettings(Section):
+    lr: float = by_member(0.3, rules.positive)
+    l2_lambda: float = by_member(1, rules.non_negative)
+    epochs: int = by_member(300, whole(1, limits.EPOCHS))
+    batch_size: int | None = setting(None, optional(whole(1, 10**9)))
+    max_steps: int | None = by_member(None, optional(whole(1, 10**9)))
+    optimizer: str = setting("gd", one_of("gd", "momentum", "adam"))
+    momentum: float = by_member(0.9, rules.below_one)
+    schedule: str = by_member("constant", one_of("constant", "cosine", "cosine_by_step"))
+    target_accuracy: float | None = setting(
+        None, optional(rules.number("a share above 0 and at most 1, such as 0.9", lambda n: 0 < n <= 1))
+    )
+    patience: int | None = by_member(None, optional(whole(1, limits.EPOCHS)))
+    class_weight: str | tuple[tuple[str, float], ...] | None = by_member(None, optional(rules.class_weight))
+    steps_per_epoch: int | None = setting(None, optional(whole(1, 10**6)))
+    warmup_steps: int = by_member(0, whole(0, 10**9))
+    beta2: float = setting(0.999, rules.below_one)
+    dropout: float = by_member(0, rules.below_one)
+    weight_decay: float = by_member(0, rules.non_negative)
+    scale_l1: float = by_member(0, rules.non_negative)
+    scale_lr_factor: float = by_member(10, rules.positive)
+    bag: bool = setting(False, flag)
+    time_limit: float | None = setting(None, optional(rules.positive))
+    refit: str | None = by_member(None, optional(one_of("all")))
+    diagnostics: bool = setting(False, flag)
+
+    def steps_on(self, rows: int) -> int:
+        """The steps in one epoch."""
+        return self.steps_per_epoch or math.ceil(rows / (self.batch_size or rows))
+
+    def epochs_on(self, rows: int) -> int:
+        """`epochs`, or as many whole ones as fit into `max_steps`, but at least one."""
+        if not self.max_steps:
+            return self.epochs
+        return max(1, min(self.epochs, self.max_steps // self.steps_on(rows)))
+
+
+@dataclass(frozen=True)
+class EvaluateSettings(Section):
+    metric: str | None = setting(None, optional(or_own(rules.metric, "Metric")))
+    threshold: float | str = setting(0.5, rules.threshold)
+    test: str = setting("winner", one_of("winner", "all"))
+    calibrate: bool = setting(False, flag)
+    coverage: float = setting(0.9, rules.number("a share between 0 and 1, such as 0.9", lambda n: 0 < n < 1))
+    blend: bool = setting(False, flag)
+    blend_prior: float = setting(0, rules.non_negative)
+    baselines: tuple[str, ...] = setting(
+        (), each(one_of("boosting", "logistic", "majority", "ridge", "mean", "proportional_hazards", "kaplan_meier"))
+    )
+    by: tuple[str, ...] = setting((), each(text))
+    learning_curve: bool = setting(False, flag)
+    horizons: tuple[float, ...] = setting((), each(rules.positive))
+
+
+@dataclass(frozen=True)
+class SearchSettings(Section):
+    trials: int = setting(32, whole(1, limits.JOBS))
+    round_size: int = setting(8, whole(1, limits.JOBS))
+    prune: bool = setting(False, flag)
+
+
+@dataclass(frozen=True)
+class TrackingSettings(Section):
+    uri: str | None = setting(None, optional(text))
+    experiment: str = setting("deltasweep", text)
+    resume: str | None = setting(None, optional(text))
+    register: str | None = setting(None, optional(text))
+    only_if: str | None = setting("not_worse", optional(one_of("not_worse", "better", "always")))
+    curve_points: int = setting(100, whole(2, limits.EPOCHS + 1))
+    port: int = setting(5000, whole(1, 65535))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # MLflow keeps the aliases latest and v1, v2, ... for itself.
+        if self.register and not re.fullmatch(r"[^/:@]+(@(?!(?i:latest|v\d+)$)[A-Za-z0-9_-]+)?", self.register):
+            raise UserError(
+                f"tracking.register must be NAME or NAME@alias, not {self.register!r}. A name has no / or :, "
+                "and an alias is letters, digits, _ and -, other than latest or v1, v2, ..."
+            )
+        if self.only_if is None:  # as in the stored configs of earlier releases
+            object.__setattr__(self, "only_if", "not_worse")
+        if self.only_if != "not_worse" and not self.alias:
+            raise UserError("tracking.only_if says when an alias moves. Name one with tracking.register=NAME@alias.")
+
+    @property
+    def alias(self) -> str:
+        return (self.register or "").partition("@")[2]
+
+
+@dataclass(frozen=True)
+class ClusterSettings(Section):
+    address: str | None = setting(None, optional(text))
+
+
+@dataclass(frozen=True)
+class ReportSettings(Section):
+    vector: bool = setting(False, flag)
+    title: str | None = setting(None, optional(text))
+    labels: tuple[tuple[str, str], ...] = setting((), rules.texts_by_name)
+    units: tuple[tuple[str, str], ...] = setting((), rules.texts_by_name)
+    classes: tuple[tuple[str, str], ...] = setting((), rules.texts_by_name)
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,8 @@ from deltasweep.data.people import people_in
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError, redact
 from deltasweep.network.own import table_for
-from deltasweep.settings import Settings
+from deltasweep.settings import ACTIVATIONS, Settings
 from deltasweep.settings.jobs import Job, Jobs
-from deltasweep.settings.network import ACTIVATIONS
 from deltasweep.study.loading import DatasetKey
 from deltasweep.support.wording import hydra_value, listing, override
 from deltasweep.tasks import task_of

@@ -14,7 +14,7 @@ import torch
 
 from deltasweep.errors import UserError, cause_of
 from deltasweep.settings import Settings
-from deltasweep.settings.network import shared_values
+from deltasweep.settings.rules import shared_values
 from deltasweep.settings.size import Size
 
 # Activations in one step of one block. Fewer leave the time to Python, and many more fall out of cache.
