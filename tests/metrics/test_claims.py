@@ -106,7 +106,7 @@ def test_a_paired_interval_is_the_paired_t_tests_or_the_bootstraps():
 @pytest.mark.slow
 @pytest.mark.parametrize("check", claims.CHECKS[1:], ids=lambda check: check.__name__)
 def test_each_simulated_claim_is_mostly_right(check, monkeypatch):
-    monkeypatch.setattr(claims, "POPULATION", 30_000)
+    monkeypatch.setattr(designs, "POPULATION", 30_000)
     for statement, shares in designs.simulate(check, designs.DESIGNS["75 groups"], 6).items():
         false_alarms, right = shares if np.ndim(shares) else (0, shares)
         assert false_alarms < 0.5 < right, statement

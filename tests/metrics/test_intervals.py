@@ -50,7 +50,7 @@ def test_on_many_rows_an_interval_is_as_wide_as_finite_differences_say(name):
 
 @pytest.mark.parametrize("design", ["60 rows", "rare, skewed", "repeats"])
 def test_intervals_hold_the_true_score_95_times_in_100(design, monkeypatch):
-    monkeypatch.setattr(claims, "POPULATION", 30_000)
+    monkeypatch.setattr(designs, "POPULATION", 30_000)
     found = designs.simulate(claims.score_intervals, designs.DESIGNS[design], 40)
     assert min(found.values()) >= 0.8 and np.mean(list(found.values())) >= 0.94
 

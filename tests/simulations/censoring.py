@@ -13,7 +13,7 @@ from deltasweep.portable.survival import TimeTarget
 from deltasweep.tasks import task_of
 from deltasweep.tasks.timeline import fit_periods
 
-from .designs import POPULATION, Design, Table, holds
+from .designs import everyone, holds
 
 TIMES = (0.25, 0.5, 0.75, 1.0, 1.5)
 EVENT = ClassTarget("event", ["0", "1"], {}, [])
@@ -36,7 +36,7 @@ def said(table, truth, z):
 @cache
 def true_values(offset):
     """Those at a horizon come from rows that are never censored."""
-    table = Table(Design(POPULATION, offset), np.random.default_rng(1))
+    table = everyone(offset)
     z = table.normal()
     whole = said(table, follow_up(table, z, censored=False), z)
     censored = scores(said(table, follow_up(table, z), z), SCORES[:2])

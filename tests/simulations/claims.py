@@ -21,7 +21,7 @@ from deltasweep.metrics.subgroups import disparities
 from deltasweep.portable.regression import Band
 
 from .censoring import hazard_ratios, time_to_event
-from .designs import POPULATION, Design, Table, holds
+from .designs import Table, everyone, holds
 
 PAIRED = ("log_loss", "accuracy", "roc_auc", "precision", "recall", "f1")
 
@@ -50,13 +50,13 @@ def models(table):
 
 @cache
 def population(offset, skewed):
-    return models(Table(Design(POPULATION, offset, skewed), np.random.default_rng(1)))
+    return models(everyone(offset, skewed))
 
 
 @cache
 def true_scores(offset, skewed, model):
-    everyone = population(offset, skewed)[model]
-    return scores(everyone, CLASS_METRICS if everyone.outputs.shape[1] > 1 else NUMBER_METRICS)
+    said = population(offset, skewed)[model]
+    return scores(said, CLASS_METRICS if said.outputs.shape[1] > 1 else NUMBER_METRICS)
 
 
 @cache

@@ -69,6 +69,11 @@ class Table:
         return self.scored(truth, np.column_stack([1 - p, p]))
 
 
+def everyone(offset, skewed=False):
+    """So many rows that their scores stand for the true ones."""
+    return Table(Design(POPULATION, offset, skewed), np.random.default_rng(1))
+
+
 def holds(interval, truth):
     return np.nan if isinstance(interval, str) or np.isnan(interval[0]) else float(interval[0] <= truth <= interval[1])
 

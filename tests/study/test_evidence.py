@@ -68,7 +68,7 @@ def test_subgroups_need_not_be_features_and_count_each_row_once():
     assert found.rows.to_dict() == {"Left": 100, "right": 50, "(missing)": 50, **quartiles}
     assert found.value["right"] == pytest.approx(auc(result.predictions.loc[table.note == "right"]))
 
-    again = deltasweep.evaluate(result.model, table, {"evaluate.by": "ward"})
+    again = deltasweep.evaluate(result.model, table, settings={"evaluate.by": "ward"})
     north = again.tables["subgroups"].query("metric == 'roc_auc' and level == 'north'")
     assert north.value.item() == pytest.approx(auc(again.predictions[table.ward == "north"]))
     assert "ward: north" in again.verdict
