@@ -20,6 +20,7 @@ from deltasweep.config import CONF
 from deltasweep.config.library import own_folder, primary_config
 from deltasweep.config.sweeps import refuse_huge_ranges
 from deltasweep.hydra_patches import patch_hydra
+from deltasweep.settings.jobs import Job, Jobs
 
 
 class Work(NamedTuple):
@@ -30,11 +31,18 @@ class Work(NamedTuple):
     overrides: tuple[str, ...] = ()
 
 
-_NO_FOLDER = ("hydra.run.dir=.", "hydra.output_subdir=null")
+def _on_jobs(look: Callable[[Jobs, Terminal], None]) -> Work:
+    """A command that takes the jobs of `train`, and writes no folder."""
+    return Work(
+        lambda config, terminal: look(Jobs([Job.of(config)]), terminal),
+        lambda multirun, terminal: look(multirun.jobs(), terminal),
+        ("hydra.run.dir=.", "hydra.output_subdir=null"),
+    )
+
 
 WORK = {
     "train": Work(train.train, train.sweep),
-    "inspect": Work(train.inspect_one, train.inspect_sweep, _NO_FOLDER),
+    "inspect": _on_jobs(train.inspect),
     "predict": Work(using.predict),
     "evaluate": Work(using.evaluate),
     "compare": Work(using.compare),
@@ -42,7 +50,7 @@ WORK = {
     "export": Work(export.export),
     "runs": Work(store.runs),
     "ui": Work(store.ui),
-    "check-gradients": Work(train.check_one, train.check_sweep, _NO_FOLDER),
+    "check-gradients": _on_jobs(train.check_gradients),
     "relocate": Work(store.relocate),
 }
 

@@ -7,8 +7,7 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 
 from deltasweep.cli.terminal import Terminal, new_output_folder
-from deltasweep.config.library import jobs_of
-from deltasweep.config.stored import jobs_again, resolved_from_yaml
+from deltasweep.config.library import jobs_again, jobs_of, resolved_from_yaml
 from deltasweep.config.sweeps import Multirun, key_of
 from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import UserError
@@ -77,15 +76,7 @@ def rerun(terminal: Terminal) -> None:
             study(jobs, executor, store, new_output_folder(), terminal, [changes])
 
 
-def inspect_one(config: Mapping[str, Any], terminal: Terminal) -> None:
-    _inspect(Jobs([Job.of(config)]), terminal)
-
-
-def inspect_sweep(multirun: Multirun, terminal: Terminal) -> None:
-    _inspect(multirun.jobs(), terminal)
-
-
-def _inspect(jobs: Jobs, terminal: Terminal) -> None:
+def inspect(jobs: Jobs, terminal: Terminal) -> None:
     terminal.status.begin("Reading the table")
     from deltasweep.data.loading import read_training_table
     from deltasweep.inspection import inspections
@@ -98,15 +89,7 @@ def _inspect(jobs: Jobs, terminal: Terminal) -> None:
         terminal.give(inspection.to_dict())
 
 
-def check_one(config: Mapping[str, Any], terminal: Terminal) -> None:
-    _check(Jobs([Job.of(config)]), terminal)
-
-
-def check_sweep(multirun: Multirun, terminal: Terminal) -> None:
-    _check(multirun.jobs(), terminal)
-
-
-def _check(jobs: Jobs, terminal: Terminal) -> None:
+def check_gradients(jobs: Jobs, terminal: Terminal) -> None:
     """Prints each layer's gradient error for the configured models and table."""
     terminal.status.begin("Checking")
     from deltasweep.data.loading import read_training_table

@@ -117,11 +117,8 @@ class _Base:
         hydra["overrides"]["task"] = lines
         job.update(id=str(number), num=number, override_dirname=get_overrides_dirname(overrides, **naming))
         with read_write(cfg.hydra):
-            cfg.hydra.job.id, cfg.hydra.job.num, cfg.hydra.job.override_dirname = (
-                job["id"],
-                number,
-                job["override_dirname"],
-            )
+            for key in ("id", "num", "override_dirname"):
+                cfg.hydra.job[key] = job[key]
             output_dir = str(Path(cfg.hydra.sweep.dir, str(cfg.hydra.sweep.subdir)).absolute())
             hydra["runtime"]["output_dir"] = cfg.hydra.runtime.output_dir = output_dir
 

@@ -28,11 +28,8 @@ class Executor(ABC):
         begun by then may be left out.
         """
 
-    def close(self) -> None:  # noqa: B027 (most have nothing to close)
-        pass
-
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, *_: object) -> None:  # noqa: B027 (most have nothing to close)
+        pass

@@ -38,7 +38,7 @@ class DaskExecutor(Executor):
             raise UserError(f"No Dask scheduler answers at {address} ({cause}). Check cluster.address.") from None
         self._shared: dict[object, Any] = {}
 
-    def close(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self._client.close()
 
     def train(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs
 from deltasweep.candidates.trial import Trial
-from deltasweep.config.stored import resolved_to_yaml
+from deltasweep.config.library import resolved_to_yaml
 from deltasweep.data.columns import kind_of
 from deltasweep.errors import redact
 from deltasweep.portable.model import Model

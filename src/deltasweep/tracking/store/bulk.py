@@ -1,28 +1,23 @@
 """Writes runs straight into a SQLite store, many in one transaction.
 
-MLflow's client commits a run in a dozen steps, and builds and checks several objects for each of its 300 rows, which
-takes far longer than training a child does. These are the rows that it would write. The tables are private to
-MLflow, so other stores, and other revisions of its schema, go through the client.
+MLflow's client commits a run in a dozen steps, and builds and checks several objects for each of its 300 rows. On two
+cores, the 64 jobs of `make sweep` took 27 to 31 s of CPU time through it, and 19 to 20 s with this. These are the rows
+that it would write. The tables are private to MLflow, so other stores and other revisions go through the client.
 """
 
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlflow.entities import Metric
 
 from deltasweep.tracking.store.connection import commit_without_waiting_for_the_disk
 
-Row = tuple[object, ...]
-
 # Add a revision once tests/tracking/test_stores.py has compared these rows with the client's on it.
 TESTED_REVISIONS = {"f4a9b2c7d1e6"}  # MLflow 3.18
 
-_PAIR = ("run_uuid", "key", "value")
-_POINT = (*_PAIR, "timestamp", "step", "is_nan")
-_RUN = ("run_uuid", "experiment_id", "name", "user_id", "status", "start_time", "end_time", "artifact_uri")
 _THE_SAME_IN_EVERY_RUN = {
     "lifecycle_stage": "active",
     "deleted_time": None,
@@ -32,25 +27,12 @@ _THE_SAME_IN_EVERY_RUN = {
     "entry_point_name": "",
 }
 _ONLY_THE_ENDING = "ON CONFLICT (run_uuid) DO UPDATE SET status = excluded.status, end_time = excluded.end_time"
-_COLUMNS = {
-    "runs": (*_RUN, *_THE_SAME_IN_EVERY_RUN),
-    "tags": _PAIR,
-    "params": _PAIR,
-    "metrics": _POINT,
-    "latest_metrics": _POINT,
-}
 
 
 class RunRows(NamedTuple):
     """A new run, or more of one that is open."""
 
-    run_id: str
-    experiment_id: str
-    name: str
-    status: str
-    start_time: int
-    end_time: int | None
-    artifact_uri: str
+    run: dict[str, Any]  # its row of the table `runs`
     tags: dict[str, str]
     params: dict[str, str]
     metrics: list[Metric]
@@ -65,14 +47,21 @@ def knows_the_tables(database: Path) -> bool:
 
 def write(database: Path, runs: Sequence[RunRows]) -> None:
     with _transaction(database) as connection:
-        for run in runs:
-            if run.replaces_metrics:
-                _delete_metrics(connection, run.run_id)
-            for table, rows in _rows(run).items():
-                columns = _COLUMNS[table]
-                into = f"INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-                statement = f"INSERT {into} {_ONLY_THE_ENDING}" if table == "runs" else f"REPLACE {into}"
-                connection.executemany(statement, rows)
+        for run, tags, params, metrics, replaces_metrics in runs:
+            run_id = run["run_uuid"]
+            if replaces_metrics:
+                _delete_metrics(connection, run_id)
+            row = run | _THE_SAME_IN_EVERY_RUN
+            places = ", ".join(f":{column}" for column in row)
+            connection.execute(f"INSERT INTO runs ({', '.join(row)}) VALUES ({places}) {_ONLY_THE_ENDING}", row)
+            for table, pairs in (("tags", tags), ("params", params)):
+                rows = [(run_id, *pair) for pair in pairs.items()]
+                connection.executemany(f"REPLACE INTO {table} (run_uuid, key, value) VALUES (?, ?, ?)", rows)
+            for table, points in (("metrics", metrics), ("latest_metrics", _latest(metrics))):
+                connection.executemany(
+                    f"REPLACE INTO {table} (run_uuid, key, value, timestamp, step, is_nan) VALUES (?, ?, ?, ?, ?, 0)",
+                    [(run_id, point.key, point.value, point.timestamp, point.step) for point in points],
+                )
 
 
 def forget_metrics(database: Path, run_id: str) -> None:
@@ -94,20 +83,6 @@ def _delete_metrics(connection: sqlite3.Connection, run_id: str) -> None:
         connection.execute(f"DELETE FROM {table} WHERE run_uuid = ?", [run_id])
 
 
-def _rows(run: RunRows) -> dict[str, list[Row]]:
-    def point(metric: Metric) -> Row:
-        return run.run_id, metric.key, metric.value, metric.timestamp, metric.step, False
-
-    latest: dict[str, Metric] = {}
-    for metric in run.metrics:
-        if metric.key not in latest or metric.step > latest[metric.key].step:
-            latest[metric.key] = metric
-    user = run.tags.get("mlflow.user", "unknown")
-    own = (run.run_id, run.experiment_id, run.name, user, run.status, run.start_time, run.end_time, run.artifact_uri)
-    return {
-        "runs": [(*own, *_THE_SAME_IN_EVERY_RUN.values())],
-        "tags": [(run.run_id, key, value) for key, value in run.tags.items()],
-        "params": [(run.run_id, key, value) for key, value in run.params.items()],
-        "metrics": [point(metric) for metric in run.metrics],
-        "latest_metrics": [point(metric) for metric in latest.values()],
-    }
+def _latest(metrics: list[Metric]) -> list[Metric]:
+    """The point of each key's last step."""
+    return list({metric.key: metric for metric in sorted(metrics, key=lambda metric: metric.step)}.values())

@@ -28,7 +28,6 @@ class Runs:
         self._client = store.client
         self._tags = _common_tags()
         self._open: dict[str, None] = {}  # the ids, in order
-        self._artifact_uris: dict[str, str] = {}
         self._starts: Counter[int] = Counter()
         self._experiment_uri: str = self._client.get_experiment(self.experiment_id).artifact_location.rstrip("/")
         database = store.location.database
@@ -39,7 +38,6 @@ class Runs:
         run = self._client.create_run(self.experiment_id, self._start_time(record), self._all_tags(record, tags), name)
         run_id: str = run.info.run_id
         self._open[run_id] = None
-        self._artifact_uris[run_id] = run.info.artifact_uri
         return run_id
 
     def reopen(self, run_id: str) -> None:
@@ -55,12 +53,13 @@ class Runs:
             return [self._write_by_client(record, run_id, tags) for record, run_id in pairs]
         runs = [self._with_files_written(record, run_id, tags, folder) for record, run_id in pairs]
         bulk.write(self._bulk_database, runs)
-        for run in runs:
-            if run.status == "RUNNING":
-                self._open[run.run_id] = None
+        written = [rows.run["run_uuid"] for rows in runs]
+        for record, run_id in zip(records, written, strict=True):
+            if record.status == "RUNNING":
+                self._open[run_id] = None
             else:
-                self._open.pop(run.run_id, None)
-        return [run.run_id for run in runs]
+                self._open.pop(run_id, None)
+        return written
 
     def _write_by_client(self, record: Record, run_id: str | None, tags: Mapping[str, str]) -> str:
         if run_id is None:
@@ -77,24 +76,24 @@ class Runs:
         _write_files(flavor.files_of_run(record, run_id), folder / run_id / "artifacts")
         name = entities.fitted(record.name or run_id[:8], entities.LONGEST_RUN_NAME)
         start_time = self._start_time(record)
-        return bulk.RunRows(
-            run_id=run_id,
-            experiment_id=self.experiment_id,
-            name=name,
-            status=record.status,
-            start_time=start_time,
-            end_time=None if record.status == "RUNNING" else max(start_time, now()),
-            artifact_uri=f"{self._experiment_uri}/{run_id}/artifacts",
-            tags=self._all_tags(record, tags) | ({} if open_id else {"mlflow.runName": name}),
-            params=entities.fitted_pairs(record.params),
-            metrics=entities.metrics(record),
-            replaces_metrics=record.replaces_metrics,
-        )
+        all_tags = self._all_tags(record, tags) | ({} if open_id else {"mlflow.runName": name})
+        run = {
+            "run_uuid": run_id,
+            "experiment_id": self.experiment_id,
+            "name": name,
+            "user_id": all_tags.get("mlflow.user", "unknown"),
+            "status": record.status,
+            "start_time": start_time,
+            "end_time": None if record.status == "RUNNING" else max(start_time, now()),
+            "artifact_uri": f"{self._experiment_uri}/{run_id}/artifacts",
+        }
+        params, metrics = entities.fitted_pairs(record.params), entities.metrics(record)
+        return bulk.RunRows(run, all_tags, params, metrics, record.replaces_metrics)
 
     def log(self, run_id: str, record: Record, model_id: str | None = None, data: DataSummary | None = None) -> None:
         """With `model_id` the metrics also count for that model and, with `data`, for that table."""
         if record.files:
-            uri = self._artifact_uris.get(run_id) or self._client.get_run(run_id).info.artifact_uri
+            uri = self._client.get_run(run_id).info.artifact_uri
             files = flavor.files_of_run(record, run_id, model_id)
             _store_files(files, uri, partial(self._client.log_artifacts, run_id))
         if record.replaces_metrics and self._bulk_database:
