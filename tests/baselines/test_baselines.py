@@ -19,18 +19,18 @@ def predict(name, x, y, x_new, classes=2, weights=None, groups=None):
     groups = np.arange(len(y)) if groups is None else groups
     weights = np.ones(len(y)) if weights is None else weights
     target = (ClassTarget if classes else NumberTarget)("y", list("abcd"[:classes]), {}, [])
-    lesson = BaselineFold(x.astype(np.float32), y, weights, groups, x_new.astype(np.float32), 0)
-    return task_of(target).all_baselines[name].predict(lesson)
+    fold = BaselineFold(x.astype(np.float32), y, weights, groups, x_new.astype(np.float32), 0)
+    return task_of(target).all_baselines[name].predict(fold)
 
 
 @pytest.mark.parametrize(("form", "inputs"), [(np.asarray, 5), (np.asarray, 160), (sparse.csr_array, 160)])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_both_solvers_find_scikit_learns_weights(classes, form, inputs):
+def test_logistic_finds_scikit_learns_weights(classes, form, inputs):
     random = np.random.default_rng(0)
     x, weights = random.normal(size=(200, inputs)), random.uniform(0.5, 2, 200)
     y = np.digitize(x[:, 0] + random.normal(size=200), [0, 1][: classes - 1])
     targets = np.eye(3)[y] if classes == 3 else y[:, None]
-    ours = Logistic(form(x), targets, weights).fit(4.0, np.zeros((targets.shape[1], inputs + 1)))
+    ours = Logistic(form(x), targets, weights).fit(4.0, np.zeros((targets.shape[1], inputs + 1)), 1e-4)
     theirs = LogisticRegression(C=1 / 4, tol=1e-8, max_iter=500).fit(x, y, weights)
     np.testing.assert_allclose(ours[:, :-1], theirs.coef_, atol=5e-3)
 

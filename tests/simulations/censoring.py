@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from deltasweep.baselines.hazards import hazard_ratio_intervals
 from deltasweep.metrics.comparison import SIGNIFICANT, paired_differences
 from deltasweep.metrics.definitions import scores
+from deltasweep.metrics.regression_intervals import hazard_ratio_intervals
 from deltasweep.metrics.subgroups import disparities
 from deltasweep.portable.classification import ClassTarget
 from deltasweep.portable.survival import TimeTarget

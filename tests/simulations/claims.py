@@ -16,7 +16,7 @@ from deltasweep.metrics.comparison import SIGNIFICANT, has_signal, paired_differ
 from deltasweep.metrics.decisions import decision_curve
 from deltasweep.metrics.definitions import CLASS_METRICS, NUMBER_METRICS, fold_scores, scores
 from deltasweep.metrics.intervals import intervals
-from deltasweep.metrics.regression_intervals import BINOMIAL, NORMAL, POISSON, effect_intervals
+from deltasweep.metrics.regression_intervals import BINOMIAL, NORMAL, POISSON
 from deltasweep.metrics.subgroups import disparities
 from deltasweep.portable.regression import Band
 
@@ -136,7 +136,7 @@ def effects(table):
         "Ratio of counts": (stats.poisson.ppf(table.uniform(), np.exp(z)), POISSON),
     }
     for name, (y, family) in targets.items():
-        number, rare = effect_intervals(x, y, weights, table.groups, changes, family)
+        number, rare = family.intervals(x, y, weights, table.groups, changes)
         yield f"{name} of a number", holds(number, 0.7)
         yield f"{name} of a rare level", holds(rare, 0)
 

@@ -16,6 +16,8 @@ Learner = Callable[["BaselineFold"], Array]  # gives the outputs for the held-ou
 
 @dataclass(frozen=True)
 class BaselineFold:
+    """What a baseline learns from in one fold."""
+
     x: NDArray[Any]
     y: NDArray[Any]
     weights: NDArray[np.float64]
@@ -38,60 +40,51 @@ def deal(y: NDArray[Any], groups: Index, parts: int, random: np.random.Generator
     return part_of_row
 
 
-def subsample(strata: NDArray[Any], most: int, random: np.random.Generator) -> Index:
-    """At most this many rows. The commonest strata are thinned first, so that a rare one keeps its rows."""
-    place_in_stratum = np.zeros(len(strata), dtype=np.int64)
-    for stratum in np.unique(strata):
-        rows = strata == stratum
-        place_in_stratum[rows] = random.permutation(rows.sum())
-    return np.sort(np.argsort(place_in_stratum, kind="stable")[:most])
-
-
 @dataclass(frozen=True)
 class Baseline:
     label: str  # as it stands in a sentence
     learner: Learner
     heading: str = ""  # in a table, where that differs
 
-    def predict(self, lesson: BaselineFold) -> Array:
+    def predict(self, fold: BaselineFold) -> Array:
         """The learner sees weights that are positive and average 1."""
-        if not lesson.weights.all():
-            lesson = lesson.at(lesson.weights > 0)
-        return self.learner(replace(lesson, weights=lesson.weights / lesson.weights.mean()))
+        if not fold.weights.all():
+            fold = fold.at(fold.weights > 0)
+        return self.learner(replace(fold, weights=fold.weights / fold.weights.mean()))
 
 
-def on_present_classes(learner: Learner, classes: int, lesson: BaselineFold) -> Array:
+def on_present_classes(learner: Learner, classes: int, fold: BaselineFold) -> Array:
     """A class that these rows lack counts as half a row, so that its log loss is finite."""
-    present, labels = np.unique(lesson.y, return_inverse=True)
-    probabilities = np.full((len(lesson.x_new), classes), 0.5 / len(labels))
-    probabilities[:, present] = learner(replace(lesson, y=labels)) if len(present) > 1 else 1
+    present, labels = np.unique(fold.y, return_inverse=True)
+    probabilities = np.full((len(fold.x_new), classes), 0.5 / len(labels))
+    probabilities[:, present] = learner(replace(fold, y=labels)) if len(present) > 1 else 1
     probabilities /= probabilities.sum(1, keepdims=True)
     return probabilities
 
 
-def on_a_standard_scale(learner: Learner, lesson: BaselineFold) -> Array:
-    y = lesson.y
+def on_a_standard_scale(learner: Learner, fold: BaselineFold) -> Array:
+    y = fold.y
     if not np.ptp(y):
-        return np.full((len(lesson.x_new), 1), float(y[0]))
+        return np.full((len(fold.x_new), 1), float(y[0]))
     centre, spread = y.mean(dtype=np.float64), y.std(dtype=np.float64)
-    return np.asarray(centre + spread * learner(replace(lesson, y=(y - centre) / spread)))
+    return np.asarray(centre + spread * learner(replace(fold, y=(y - centre) / spread)))
 
 
-def class_trees(lesson: BaselineFold) -> Array:
+def class_trees(fold: BaselineFold) -> Array:
     from deltasweep.baselines.boosting import boosted_classes  # most runs do not need this slow import
 
-    return boosted_classes(lesson)
+    return boosted_classes(fold)
 
 
-def number_trees(lesson: BaselineFold, loss: str = "squared_error") -> Array:
+def number_trees(fold: BaselineFold, loss: str = "squared_error") -> Array:
     from deltasweep.baselines.boosting import boosted_numbers
 
-    return boosted_numbers(lesson, loss)
+    return boosted_numbers(fold, loss)
 
 
-def class_shares(lesson: BaselineFold) -> Array:
-    return np.tile(np.bincount(lesson.y, lesson.weights) / lesson.weights.sum(), (len(lesson.x_new), 1))
+def class_shares(fold: BaselineFold) -> Array:
+    return np.tile(np.bincount(fold.y, fold.weights) / fold.weights.sum(), (len(fold.x_new), 1))
 
 
-def mean(lesson: BaselineFold) -> Array:
-    return np.full((len(lesson.x_new), 1), np.average(lesson.y, weights=lesson.weights))
+def mean(fold: BaselineFold) -> Array:
+    return np.full((len(fold.x_new), 1), np.average(fold.y, weights=fold.weights))

@@ -1,4 +1,4 @@
-"""scikit-learn's boosted trees, bagged. Each member stops early on training rows that it was not fitted to."""
+"""scikit-learn's boosted trees, bagged. Each member has its own holdout for early stopping."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,50 +11,50 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from threadpoolctl import ThreadpoolController
 
 from deltasweep.baselines.base import BaselineFold, Index, deal
+from deltasweep.metrics.predictions import Array
 
-Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-_PARTS = 6  # a member stops on one of them
+_PARTS = 6  # a member's holdout is one of them
 _CELLS = 5_000_000  # scikit-learn copies its input as float64
 _FEWEST_COLUMNS = 200
 _LARGE = 20_000  # rows; on fewer, a tree's time goes into its nodes, so the trees are few and small
 _OPENMP = ThreadpoolController().select(user_api="openmp")
 
 
-def boosted_classes(lesson: BaselineFold) -> Array:
-    def member(lesson: BaselineFold, stopping: Mask) -> Array:
-        stopping &= np.isin(lesson.y, lesson.y[~stopping])  # a class that only this part has must be trained on
-        trees, best = _fit(HistGradientBoostingClassifier, lesson, stopping)
-        return np.asarray(next(islice(trees.staged_predict_proba(lesson.x_new), best, None)))
+def boosted_classes(fold: BaselineFold) -> Array:
+    def member(fold: BaselineFold, holdout: Mask) -> Array:
+        holdout &= np.isin(fold.y, fold.y[~holdout])  # a class that only this part has must be trained on
+        trees, best = _fit(HistGradientBoostingClassifier, fold, holdout)
+        return np.asarray(next(islice(trees.staged_predict_proba(fold.x_new), best, None)))
 
-    return _bagged(member, lesson)
-
-
-def boosted_numbers(lesson: BaselineFold, loss: str = "squared_error") -> Array:
-    def member(lesson: BaselineFold, stopping: Mask) -> Array:
-        trees, best = _fit(HistGradientBoostingRegressor, lesson, stopping, loss=loss)
-        return np.reshape(next(islice(trees.staged_predict(lesson.x_new), best, None)), (-1, 1))
-
-    return _bagged(member, lesson)
+    return _bagged(member, fold)
 
 
-def _bagged(member: Callable[[BaselineFold, Mask], Array], lesson: BaselineFold) -> Array:
-    random = np.random.default_rng(lesson.seed)
-    columns = _fullest_columns(lesson.x)
-    lesson = replace(lesson, x=lesson.x[:, columns], x_new=lesson.x_new[:, columns])
-    part_of_row = deal(lesson.y, lesson.groups, _PARTS, random)
-    parts = np.unique(part_of_row)[: 3 if len(lesson.y) > _LARGE else 2]
+def boosted_numbers(fold: BaselineFold, loss: str = "squared_error") -> Array:
+    def member(fold: BaselineFold, holdout: Mask) -> Array:
+        trees, best = _fit(HistGradientBoostingRegressor, fold, holdout, loss=loss)
+        return np.reshape(next(islice(trees.staged_predict(fold.x_new), best, None)), (-1, 1))
+
+    return _bagged(member, fold)
+
+
+def _bagged(member: Callable[[BaselineFold, Mask], Array], fold: BaselineFold) -> Array:
+    random = np.random.default_rng(fold.seed)
+    columns = _fullest_columns(fold.x)
+    fold = replace(fold, x=fold.x[:, columns], x_new=fold.x_new[:, columns])
+    part_of_row = deal(fold.y, fold.groups, _PARTS, random)
+    parts = np.unique(part_of_row)[: 3 if len(fold.y) > _LARGE else 2]
     # OpenMP's limit belongs to the calling thread. Beside other work, more threads are many times slower.
     with _OPENMP.limit(limits=1):
-        outputs = [member(replace(lesson, seed=int(random.integers(2**31))), part_of_row == part) for part in parts]
+        outputs = [member(replace(fold, seed=int(random.integers(2**31))), part_of_row == part) for part in parts]
     return np.asarray(np.mean(outputs, axis=0))
 
 
-def _fit(estimator: type[Any], lesson: BaselineFold, stopping: Mask, **options: str) -> tuple[Any, int]:
+def _fit(estimator: type[Any], fold: BaselineFold, holdout: Mask, **options: str) -> tuple[Any, int]:
     """The trees and their best round, since scikit-learn keeps the rounds that came after it."""
-    x, y, weights = lesson.x, lesson.y, lesson.weights
-    can_stop = bool(stopping.any())
+    x, y, weights = fold.x, fold.y, fold.weights
+    can_stop = bool(holdout.any())
     large = len(y) > _LARGE
     trees = estimator(
         learning_rate=0.1 if large else 0.2,
@@ -66,15 +66,15 @@ def _fit(estimator: type[Any], lesson: BaselineFold, stopping: Mask, **options: 
         early_stopping=can_stop,
         n_iter_no_change=10 if large else 5,
         tol=1e-4,
-        random_state=lesson.seed,
+        random_state=fold.seed,
         **options,
     )
-    arguments = {"X_val": x[stopping], "y_val": y[stopping]} if can_stop else {}
+    arguments = {"X_val": x[holdout], "y_val": y[holdout]} if can_stop else {}
     if np.ptp(weights):  # with weights, even equal ones, scikit-learn is slower
-        arguments["sample_weight"] = weights[~stopping]
+        arguments["sample_weight"] = weights[~holdout]
         if can_stop:
-            arguments["sample_weight_val"] = weights[stopping]
-    trees.fit(x[~stopping], y[~stopping], **arguments)
+            arguments["sample_weight_val"] = weights[holdout]
+    trees.fit(x[~holdout], y[~holdout], **arguments)
     return trees, int(np.argmax(trees.validation_score_[1:])) if can_stop else trees.n_iter_ - 1
 
 

@@ -10,11 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.baselines.base import Baseline
-from deltasweep.baselines.hazards import hazard_ratio_intervals, hazard_trees, kaplan_meier, proportional_hazards
+from deltasweep.baselines.hazards import hazard_trees, kaplan_meier, proportional_hazards
 from deltasweep.metrics.calibration import calibration_curve, calibration_scores
 from deltasweep.metrics.decisions import decision_curve
 from deltasweep.metrics.intervals import share_interval
 from deltasweep.metrics.predictions import LOG_LOSS, Array, Loss, Predictions
+from deltasweep.metrics.regression_intervals import hazard_ratio_intervals
 from deltasweep.metrics.scorecard import Scorecard
 from deltasweep.metrics.survival import RiskPredictions, chance_of_truth, curves_by_risk, excess_events
 from deltasweep.network.last_layer import HazardLayer
