@@ -1,21 +1,19 @@
-"""What every kind of column answers for the calculator and for ONNX. The calculator works without the onnx package."""
+"""What every kind of column answers for the calculator and for ONNX."""
 
 import base64
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self
+from typing import Any, ClassVar, Generic, NamedTuple, Self
 
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.base import ItsCoding
+from deltasweep.export.graph import Graph
 from deltasweep.portable.cells import GAPS, Notation, marked_numbers, plain_text
 from deltasweep.portable.columns.base import Coding
 from deltasweep.portable.schema import Column
-
-if TYPE_CHECKING:
-    from deltasweep.export.onnx_model.graph import Graph
 
 Json = dict[str, Any]
 
@@ -49,21 +47,21 @@ class Kind(ABC, Generic[ItsCoding]):
 
     @classmethod
     @abstractmethod
-    def onnx_read(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str]) -> str:
+    def onnx_read(cls, graph: Graph, columns: Sequence[Self], inputs: list[str]) -> str:
         """The values of all columns of the kind, of shape (row, column). So a wide table adds few nodes."""
 
     @classmethod
     @abstractmethod
-    def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
+    def onnx_encode(cls, graph: Graph, columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
         """Their inputs under one encoder. Each column's come in the order in which the network takes them."""
 
     @classmethod
     @abstractmethod
-    def onnx_doubts(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
+    def onnx_doubts(cls, graph: Graph, columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
         """The coding's `doubts`, as flags of shape (row, any number)."""
 
     @classmethod
-    def onnx_gaps(cls, graph: "Graph", columns: Sequence[Self], values: str) -> str:
+    def onnx_gaps(cls, graph: Graph, columns: Sequence[Self], values: str) -> str:
         """Which cells are empty, of shape (row, column)."""
         return graph.op("IsNaN", values)
 
@@ -84,12 +82,12 @@ def packed(numbers: NDArray[Any], precision: str = "<f4") -> str:
     return base64.b64encode(numbers.astype(precision).tobytes()).decode()
 
 
-def outside(graph: "Graph", values: str, ranges: Sequence[tuple[float, float]]) -> str:
+def outside(graph: Graph, values: str, ranges: Sequence[tuple[float, float]]) -> str:
     lows, highs = map(graph.floats, zip(*ranges, strict=True))
     return graph.op("Or", graph.op("Less", values, lows), graph.op("Greater", values, highs))
 
 
-def gap_flags(graph: "Graph", codings: Sequence[Coding], gaps: str) -> Iterator[InputGroup]:
+def gap_flags(graph: Graph, codings: Sequence[Coding], gaps: str) -> Iterator[InputGroup]:
     flagged = [n for n, coding in enumerate(codings) if coding.flag_gaps]
     if flagged:
         yield InputGroup(graph.double(graph.pick(gaps, flagged)), [codings[n].column for n in flagged])

@@ -10,20 +10,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags
+from deltasweep.export.graph import Graph
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.category import CategoryCoding
 from deltasweep.portable.levels import PANDAS_GAPS, TRUTH
 from deltasweep.portable.notation import USUAL_WIDTH
 from deltasweep.portable.schema import Column
-
-if TYPE_CHECKING:
-    from deltasweep.export.onnx_model.graph import Graph
 
 OTHER, GAP, FIRST_LEVEL = 0, 1, 2
 _LONGEST_PATTERN = 6000  # characters; with many more, RE2 runs out of memory and takes a slow way
@@ -37,7 +35,7 @@ Patterns = dict[str, int]  # the code that each pattern stands for
 
 class Category(Kind[CategoryCoding]):
     onnx_type = np.object_
-    onnx_help = "A category, or ? for a gap."
+    onnx_help = "A category, or ? for a missing value."
 
     @cached_property
     def levels(self) -> list[str]:
@@ -54,11 +52,11 @@ class Category(Kind[CategoryCoding]):
         return {"places": places, "inputs": inputs, "shares": coding.shares, "flag_gaps": coding.flag_gaps}
 
     @classmethod
-    def onnx_read(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str]) -> str:
+    def onnx_read(cls, graph: Graph, columns: Sequence[Self], inputs: list[str]) -> str:
         return graph.side_by_side([column._code(graph, texts) for column, texts in zip(columns, inputs, strict=True)])
 
     @classmethod
-    def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
+    def onnx_encode(cls, graph: Graph, columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
         codings = [column.codings[encoder] for column in columns]
         # The columns' tables lie end to end, so that one look-up serves them all.
         tables = [column._places_by_code(column.codings[encoder]) for column in columns]
@@ -76,7 +74,7 @@ class Category(Kind[CategoryCoding]):
         yield from gap_flags(graph, codings, graph.op("Equal", values, GAP))
 
     @classmethod
-    def onnx_doubts(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
+    def onnx_doubts(cls, graph: Graph, columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
         yield graph.op("Equal", values, OTHER)
         for each, texts in zip(columns, inputs, strict=True):
             if each.column.blank_level is not None:
@@ -84,7 +82,7 @@ class Category(Kind[CategoryCoding]):
                 yield graph.op("Equal", graph.side_by_side([_matched(graph, texts, blanks, flags="")]), 1)
 
     @classmethod
-    def onnx_gaps(cls, graph: "Graph", columns: Sequence[Self], values: str) -> str:
+    def onnx_gaps(cls, graph: Graph, columns: Sequence[Self], values: str) -> str:
         return graph.op("Equal", values, GAP)
 
     def _places_by_code(self, coding: CategoryCoding) -> list[int]:
@@ -93,7 +91,7 @@ class Category(Kind[CategoryCoding]):
         place_of = {level: place for place, level in enumerate(coding.levels)}
         return [pool, -1, *(place_of.get(level, pool) for level in self.levels)]
 
-    def _code(self, graph: "Graph", texts: str) -> str:
+    def _code(self, graph: Graph, texts: str) -> str:
         loose = _matched(graph, texts, self._loose_patterns(), flags="(?i)")
         patterns = self._exact_patterns()
         if not patterns:
@@ -132,7 +130,7 @@ class Category(Kind[CategoryCoding]):
         return texts
 
     def _codes(self, column: Column, texts: list[str]) -> dict[str, int]:
-        """The code of each text that is a gap or one of the levels."""
+        """The code of each text that is a missing value or one of the levels."""
         code_of = {level: code for code, level in enumerate(self.levels, FIRST_LEVEL)}
         codes = {}
         for text, level in zip(texts, column.read(pd.Series(texts, dtype=object), self.notation), strict=True):
@@ -147,10 +145,11 @@ def _input_places(coding: CategoryCoding) -> list[int]:
     return [1] if len(coding.shares) == 2 else list(range(len(coding.shares)))
 
 
-def _matched(graph: "Graph", texts: str, patterns: Patterns, flags: str) -> str:
+def _matched(graph: Graph, texts: str, patterns: Patterns, flags: str) -> str:
     """The code of the pattern that each text matches, or else 0.
 
-    Each match finds one binary digit of the code, so a hundred categories need seven matches.
+    One match asks whether the text fits any pattern whose code has the bit 1, the next does so for 2, and so on.
+    The bits add up to the code, so a hundred categories need only seven matches.
     """
     code = graph.op("Expand", OTHER, graph.op("Shape", texts))
     for power in range(max(patterns.values(), default=0).bit_length()):

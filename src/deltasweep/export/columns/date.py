@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags, outside
 from deltasweep.export.columns.number import Number
+from deltasweep.export.graph import Graph
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.date import CYCLES, ELAPSED, Curve, DateCoding, Span, clock_text, plausible_dates
 from deltasweep.portable.columns.number import NumberCoding
 from deltasweep.portable.schema import Column
 from deltasweep.portable.times import DAY, HOUR, date_text
-
-if TYPE_CHECKING:
-    from deltasweep.export.onnx_model.graph import Graph
 
 _SINCE_YEAR_0 = 719468  # days from 1 March of that year to the start of 1970
 
@@ -26,11 +24,11 @@ class Date(Kind[DateCoding]):
     @property
     def onnx_help(self) -> str:
         if self.column.time_of_day:
-            return "A time of day, as seconds since midnight, or NaN for a gap."
+            return "A time of day, as seconds since midnight, or NaN for a missing value."
         clock = "with the date and time taken as written, in no time zone"
         if self.column.zone is not None:
             clock = f"in UTC. A date that names no zone is taken to be in {_zone_name(self.column.zone)}"
-        return f"A date, as seconds since 1970-01-01 00:00, {clock}. NaN is a gap."
+        return f"A date, as seconds since 1970-01-01 00:00, {clock}. NaN is a missing value."
 
     def field(self) -> Json:
         first, last = (clock_text(self.column, end or 0)[:16] for end in (self.column.minimum, self.column.maximum))
@@ -52,11 +50,11 @@ class Date(Kind[DateCoding]):
         return asdict(coding) | {"cycles": [(cycle, *CYCLES[cycle]) for cycle in coding.cycles]}
 
     @classmethod
-    def onnx_read(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str]) -> str:
+    def onnx_read(cls, graph: Graph, columns: Sequence[Self], inputs: list[str]) -> str:
         return Number.onnx_read(graph, [_number(each.column.name, []) for each in columns], inputs)
 
     @classmethod
-    def onnx_doubts(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
+    def onnx_doubts(cls, graph: Graph, columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
         yield outside(graph, values, [plausible_dates(each.column) for each in columns])
         place = {each.column.name: n for n, each in enumerate(columns)}
         for span in (span for each in columns for span in each.codings[0].spans_to_it):
@@ -64,7 +62,7 @@ class Date(Kind[DateCoding]):
             yield outside(graph, graph.op("Div", graph.op("Sub", end, start), float(DAY)), [_plausible_days(span)])
 
     @classmethod
-    def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
+    def onnx_encode(cls, graph: Graph, columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
         codings = [column.codings[encoder] for column in columns]
         seconds = {coding.column: graph.pick(values, [n]) for n, coding in enumerate(codings)}
         for coding in codings:
@@ -85,7 +83,7 @@ def _zone_name(zone: float) -> str:
     return f"UTC{'-' if zone < 0 else '+'}{date_text(abs(zone) + 1)[11:16]}" if zone else "UTC"
 
 
-def _inputs(graph: "Graph", coding: DateCoding, seconds: dict[str, str]) -> Iterator[InputGroup]:
+def _inputs(graph: Graph, coding: DateCoding, seconds: dict[str, str]) -> Iterator[InputGroup]:
     for span in coding.spans:
         elapsed = seconds[span.end] if span.start is None else graph.op("Sub", seconds[span.end], seconds[span.start])
         days = graph.op("Clip", graph.op("Div", elapsed, float(DAY)), span.shortest, span.longest)
@@ -105,7 +103,7 @@ def _inputs(graph: "Graph", coding: DateCoding, seconds: dict[str, str]) -> Iter
         yield InputGroup(graph.op("Where", gaps, 0.0, heights), [curve.scale])
 
 
-def _along(graph: "Graph", curve: Curve, places: str) -> str:
+def _along(graph: Graph, curve: Curve, places: str) -> str:
     heights = graph.floats([*curve.heights, curve.heights[-1]])
     steps = graph.op("Div", graph.op("Sub", places, float(curve.start)), float(curve.step))
     steps = graph.op("Clip", steps, 0.0, len(curve.heights) - 1.0)
@@ -115,8 +113,12 @@ def _along(graph: "Graph", curve: Curve, places: str) -> str:
     return graph.op("Add", graph.op("Gather", heights, knots), rise)
 
 
-def _place_in(graph: "Graph", scale: str, clock: str) -> str:
-    """ONNX has no calendar. This is the usual arithmetic, in years that begin on 1 March."""
+def _place_in(graph: Graph, scale: str, clock: str) -> str:
+    """`portable.columns.date.place_in` by arithmetic, since ONNX has no calendar.
+
+    In years that begin on 1 March, a leap day comes last. Then four centuries always have 146,097 days, four years
+    have 1,461, and five months 153, and each remainder gives the day within the next shorter period.
+    """
 
     def floor(value: str, times: float, plus: float, over: float) -> str:
         """(value * times + plus) // over"""
@@ -134,8 +136,8 @@ def _place_in(graph: "Graph", scale: str, clock: str) -> str:
     days = floor(clock, 1, 0, DAY)
     if scale == "weekday":
         return rest(days, 3, 7)
-    of_century = floor(rest(floor(days, 4, 4 * _SINCE_YEAR_0 + 3, 1), 0, 146097), 1, 0, 4)  # 400 years' days
-    of_year = floor(rest(floor(of_century, 4, 3, 1), 0, 1461), 1, 0, 4)  # 4 years' days
+    of_century = floor(rest(floor(days, 4, 4 * _SINCE_YEAR_0 + 3, 1), 0, 146097), 1, 0, 4)
+    of_year = floor(rest(floor(of_century, 4, 3, 1), 0, 1461), 1, 0, 4)
     if scale == "time of year":
         return of_year
-    return floor(rest(floor(of_year, 5, 2, 1), 0, 153), 1, 0, 5)  # 5 months' days
+    return floor(rest(floor(of_year, 5, 2, 1), 0, 153), 1, 0, 5)

@@ -4,16 +4,14 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags, outside
+from deltasweep.export.graph import Graph
 from deltasweep.portable.columns.number import FARTHEST, LARGEST, NumberCoding, is_short_and_whole, is_yes_or_no
 from deltasweep.portable.levels import TRUTH
-
-if TYPE_CHECKING:
-    from deltasweep.export.onnx_model.graph import Graph
 
 
 class Number(Kind[NumberCoding]):
@@ -21,7 +19,7 @@ class Number(Kind[NumberCoding]):
 
     @property
     def onnx_help(self) -> str:
-        return f"{'1 for yes, 0 for no' if is_yes_or_no(self.column) else 'A number'}, or NaN for a gap."
+        return f"{'1 for yes, 0 for no' if is_yes_or_no(self.column) else 'A number'}, or NaN for a missing value."
 
     def field(self) -> Json:
         low, high, coding = self.column.minimum, self.column.maximum, self.codings[0]
@@ -46,7 +44,7 @@ class Number(Kind[NumberCoding]):
         }
 
     def _as_typed(self, value: float, digits: int = 6) -> str:
-        """A reader to whom 1.234 is a thousand can type it too. Where the range would not settle that, it is 1.2340."""
+        """Some readers take 1.234 for 1234. Where that would be in range too, it is written as 1.2340."""
         text = f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
         low, high = self.column.minimum, self.column.maximum
         is_open = low is None or high is None or low <= 1000 * value <= high
@@ -64,7 +62,7 @@ class Number(Kind[NumberCoding]):
         return "warn" if is_short_and_whole(replace(column, whole=seems_whole)) else "accept"
 
     @classmethod
-    def onnx_read(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str]) -> str:
+    def onnx_read(cls, graph: Graph, columns: Sequence[Self], inputs: list[str]) -> str:
         numbers = []
         for column, values in zip(columns, inputs, strict=True):
             for marker in column.gap_numbers:
@@ -72,16 +70,16 @@ class Number(Kind[NumberCoding]):
             numbers.append(values)
         values = graph.side_by_side(numbers)
         is_infinite = graph.op("GreaterOrEqual", graph.op("Abs", values), LARGEST)
-        return graph.op("Add", values, graph.refusing(is_infinite, "A number is infinite. Give NaN for a gap."))
+        return graph.op("Add", values, graph.refusing(is_infinite, "A number is infinite. Give NaN if it is missing."))
 
     @classmethod
-    def onnx_doubts(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
+    def onnx_doubts(cls, graph: Graph, columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
         yield outside(graph, values, [each.codings[0].plausible(each.column) for each in columns])
         has_fraction = graph.op("Less", graph.op("Floor", values), values)
         yield graph.op("And", has_fraction, [is_short_and_whole(each.column) for each in columns])
 
     @classmethod
-    def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
+    def onnx_encode(cls, graph: Graph, columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
         codings = [column.codings[encoder] for column in columns]
         gaps = graph.op("IsNaN", values)
         filled = graph.op("Where", gaps, graph.floats(coding.fill for coding in codings), values)
@@ -91,7 +89,7 @@ class Number(Kind[NumberCoding]):
         yield from gap_flags(graph, codings, gaps)
 
 
-def _scaled(graph: "Graph", codings: list[NumberCoding], values: str) -> InputGroup:
+def _scaled(graph: Graph, codings: list[NumberCoding], values: str) -> InputGroup:
     z = graph.op("Sub", values, graph.floats(coding.center for coding in codings))
     z = graph.op("Div", z, graph.floats(coding.scale for coding in codings))
     z = graph.op("Clip", z, -FARTHEST, FARTHEST)
@@ -102,7 +100,7 @@ def _scaled(graph: "Graph", codings: list[NumberCoding], values: str) -> InputGr
     return InputGroup(z, [coding.column for coding in codings])
 
 
-def _pieces(graph: "Graph", codings: list[NumberCoding], values: str) -> InputGroup:
+def _pieces(graph: Graph, codings: list[NumberCoding], values: str) -> InputGroup:
     owners = [n for n, coding in enumerate(codings) for _ in coding.knot_means]
     starts = [knot for coding in codings for knot in coding.knots[:-1]]
     ends = [knot for coding in codings for knot in coding.knots[1:]]

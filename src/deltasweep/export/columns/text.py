@@ -3,17 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags, packed
+from deltasweep.export.graph import Graph
 from deltasweep.portable.columns.text import FARTHEST, LETTERS, LONGEST, UNSPACED, Lexicon, TextCoding
 
-if TYPE_CHECKING:
-    from deltasweep.export.onnx_model.graph import Graph
-
-_LONG = math.log1p(5)  # words
+_LONG = math.log1p(5)  # a text of more than five words gets a taller box
 _NOT_WORDS = rf"(?s).*(\p{{Lu}}|[^\P{{P}}!?{UNSPACED}]).*"  # a capital, or punctuation that `words` drops
 _RECIPE = f"""The text's words in lower case, with spaces between them. In Python:
 import re, unicodedata
@@ -35,7 +33,7 @@ class Text(Kind[TextCoding]):
     @property
     def onnx_help(self) -> str:
         gaps = [word for word in self.gap_words if word] + [f"{number:g}" for number in self.gap_numbers]
-        return f"{_RECIPE}# Give an empty text for a gap, and for these cells in any case: {', '.join(gaps)}"
+        return f"{_RECIPE}# Give an empty text for a missing value, and for these cells in any case: {', '.join(gaps)}"
 
     @cached_property
     def lexicons(self) -> dict[str, Lexicon]:
@@ -57,11 +55,15 @@ class Text(Kind[TextCoding]):
         return super().coding(coding) | {"lexicon": coding.lexicon.digest, "farthest": FARTHEST}
 
     @classmethod
-    def onnx_read(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str]) -> str:
-        """Of each column, the logarithm of its number of words; then the weight of its known terms; then its sums."""
+    def onnx_read(cls, graph: Graph, columns: Sequence[Self], inputs: list[str]) -> str:
+        """Three runs of values side by side, where the other kinds have one.
+
+        First comes each column's log(1 + words), then the weight of each column's known terms, and then the
+        `Lexicon.sums` of each lexicon of each column.
+        """
         lengths, weights, sums = [], [], []
         for column, texts in zip(columns, inputs, strict=True):
-            terms = _Terms(graph, texts, list(column.lexicons.values()))
+            terms = _GraphTokens(graph, texts, list(column.lexicons.values()))
             totals = [(terms.totals(lexicon), len(lexicon.vectors)) for lexicon in column.lexicons.values()]
             lengths.append(terms.log_lengths)
             weights.append(graph.op("Sum", *(graph.pick(total, [0]) for total, _ in totals)))
@@ -69,18 +71,18 @@ class Text(Kind[TextCoding]):
         return graph.op("Concat", *lengths, *weights, *sums, axis=1)
 
     @classmethod
-    def onnx_gaps(cls, graph: "Graph", columns: Sequence[Self], values: str) -> str:
+    def onnx_gaps(cls, graph: Graph, columns: Sequence[Self], values: str) -> str:
         return graph.op("Equal", graph.pick(values, list(range(len(columns)))), 0.0)
 
     @classmethod
-    def onnx_doubts(cls, graph: "Graph", columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
+    def onnx_doubts(cls, graph: Graph, columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
         for n, column in enumerate(columns):
             if any(len(lexicon.pieces) for lexicon in column.lexicons.values()):
                 has_words = graph.op("Greater", graph.pick(values, [n]), 0.0)
                 yield graph.op("And", has_words, graph.op("Equal", graph.pick(values, [len(columns) + n]), 0.0))
 
     @classmethod
-    def onnx_encode(cls, graph: "Graph", columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
+    def onnx_encode(cls, graph: Graph, columns: Sequence[Self], encoder: int, values: str) -> Iterator[InputGroup]:
         start = 2 * len(columns)
         for length, column in enumerate(columns):
             coding = column.codings[encoder]
@@ -96,7 +98,7 @@ class Text(Kind[TextCoding]):
             yield from gap_flags(graph, [coding], is_gap)
 
 
-def _sums(graph: "Graph", total: str, components: int) -> str:
+def _sums(graph: Graph, total: str, components: int) -> str:
     size = graph.op("Sqrt", graph.op("Max", graph.pick(total, [0]), 1.0))
     return graph.op("Div", graph.pick(total, list(range(1, components))), size)
 
@@ -106,10 +108,10 @@ def _described(lexicon: Lexicon) -> Json:
     return terms | {"components": len(lexicon.vectors), "vectors": packed(lexicon.vectors.T)}
 
 
-class _Terms:
-    """`portable.columns.text` as operators."""
+class _GraphTokens:
+    """The `Tokens` of `portable.columns.text`, as operators. A place is an index into an array of distinct terms."""
 
-    def __init__(self, graph: "Graph", texts: str, lexicons: list[Lexicon]) -> None:
+    def __init__(self, graph: Graph, texts: str, lexicons: list[Lexicon]) -> None:
         self._graph, op = graph, graph.op
         padded = op("StringConcat", op("StringConcat", _text("_ "), texts), _text(" _"))  # so that every row has a pair
         words, counts = graph.ops("StringSplit", 2, padded)
@@ -126,6 +128,7 @@ class _Terms:
         self._pieces = self._piece_keys()
 
     def totals(self, lexicon: Lexicon) -> str:
+        """`Lexicon.totals`, of shape (row, component). An unknown term gets a last vector, which is all zeros."""
         graph, op = self._graph, self._graph.op
         components, unknown = lexicon.vectors.shape
         vectors = graph.double(np.pad(lexicon.vectors.T, ((0, 1), (0, 0))))
@@ -137,8 +140,9 @@ class _Terms:
         of_pieces = op("ReduceSum", op("Gather", vectors, pieces), [1], keepdims=0)
         of_words = op("Add", op("Gather", vectors, words), of_pieces)
 
+        # A pair's key is its first word's place times the number of words, plus the second's, as in `Lexicon.pairs`.
         known = op("Gather", words, self._places)
-        known = op("Where", op("Equal", known, unknown), -(unknown**2) - 1, known)  # so its pairs get keys below 0
+        known = op("Where", op("Equal", known, unknown), -(unknown**2) - 1, known)  # no pair has a key below 0
         firsts, seconds = op("Slice", known, [0], [-1], [1]), op("Slice", known, [1], [2**62], [1])
         pair_keys = op("Add", op("Mul", firsts, max(len(lexicon.words), 1)), seconds)
         places = [*range(len(lexicon.words), first_piece), unknown]
@@ -149,44 +153,54 @@ class _Terms:
         return self._add_once(total, pairs, vectors)
 
     def _add_once(self, total: str, places: str, vectors: str) -> str:
-        """Adds to each row the vectors at its distinct places."""
+        """Adds to each row the vectors at its places. A place that comes twice in a row counts once."""
         op = self._graph.op
         size = op("Gather", op("Shape", vectors), 0)
         rows = op("Unsqueeze", op("Range", 0, self._rows, 1), [1])
+        # row * size + place holds both in one number, so that `Unique` drops the repeats within each row.
         links = op("Unique", op("Reshape", op("Add", op("Mul", rows, size), places), [-1]))
-        holders = op("Unsqueeze", op("Div", links, size), [1])
-        return op("ScatterND", total, holders, op("Gather", vectors, op("Mod", links, size)), reduction="add")
+        rows, places = op("Div", links, size), op("Mod", links, size)
+        return op("ScatterND", total, op("Unsqueeze", rows, [1]), op("Gather", vectors, places), reduction="add")
 
     def _key(self, piece: str) -> int:
-        """Its letters as the digits of a number, after a 1."""
+        """ONNX cannot cut a piece out of a word. So a piece is known by a number, whose digits are its letters' codes.
+
+        With the alphabet a=1 to i=9, the base is 10 and "bad" is 1214. The leading 1 shows the piece's length.
+        """
         key = 1
         for letter in piece:
             key = key * self._base + self._alphabet[letter]
         return key
 
     def _piece_keys(self) -> str:
-        """Shape (distinct word, piece)."""
+        """`_key` of each run of three or four letters in each word, of shape (distinct word, piece)."""
         op = self._graph.op
         spaced = op("StringConcat", op("StringConcat", _text(" "), self._words), _text(" "))
-        letters = self._graph.side_by_side([self._letter(spaced, place) for place in range(LETTERS)])
+        codes = self._graph.side_by_side([self._letter_codes(spaced, position) for position in range(LETTERS)])
         keys = []
-        for size in (3, 4):
+        for length in (3, 4):
+            pieces = LETTERS - length + 1
             key: Any = 1
-            for start in range(size):
-                digit = op("Slice", letters, [start], [LETTERS - size + 1 + start], [1])
-                key = op("Add", op("Mul", key, self._base), digit)
+            for n in range(length):
+                nth_letters = op("Slice", codes, [n], [n + pieces], [1])  # of all the pieces at once
+                key = op("Add", op("Mul", key, self._base), nth_letters)
             keys.append(key)
         return op("Concat", *keys, axis=1)
 
-    def _letter(self, words: str, place: int) -> str:
-        """Its code, or 0. ONNX cannot cut a word up, but each match of a pattern finds one binary digit."""
+    def _letter_codes(self, words: str, position: int) -> str:
+        """The code of each word's letter at this position, or 0 if it has none of the alphabet there.
+
+        ONNX can only say whether a word matches a pattern. So we ask whether the letter is one of those whose
+        code has the bit 1, then the bit 2, then 4, and add up the bits.
+        """
         op = self._graph.op
-        code = op("Expand", 0, op("Shape", words))
+        codes = op("Expand", 0, op("Shape", words))
         for power in range(len(self._alphabet).bit_length()):
-            having_it = "".join(f"\\x{{{ord(letter):x}}}" for letter, n in self._alphabet.items() if n & 2**power)
-            matches = op("RegexFullMatch", words, pattern=f"(?s).{{{place}}}[{having_it}].*")
-            code = op("Where", matches, op("Add", code, 2**power), code)
-        return code
+            bit = 2**power
+            letters = "".join(f"\\x{{{ord(letter):x}}}" for letter, code in self._alphabet.items() if code & bit)
+            has_bit = op("RegexFullMatch", words, pattern=f"(?s).{{{position}}}[{letters}].*")
+            codes = op("Where", has_bit, op("Add", codes, bit), codes)
+        return codes
 
 
 def _text(text: str) -> Any:

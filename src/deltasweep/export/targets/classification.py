@@ -1,18 +1,13 @@
 """`portable.classification` as operators."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
-from onnx import TensorProto
 
+from deltasweep.export.graph import Graph
 from deltasweep.portable.classification import Decision, typed
 from deltasweep.portable.schema import Target
 
-if TYPE_CHECKING:
-    from deltasweep.export.onnx_model.graph import Graph
 
-
-def columns(graph: "Graph", rule: Decision, target: Target, probabilities: str, _: object) -> list[str]:
+def columns(graph: Graph, rule: Decision, target: Target, probabilities: str, _: object) -> list[str]:
     classes = target.classes
     if rule.calibration is not None:
         slope, intercepts = rule.calibration
@@ -21,8 +16,7 @@ def columns(graph: "Graph", rule: Decision, target: Target, probabilities: str, 
         probabilities = graph.op("Softmax", z, axis=-1)
     by_class = [graph.pick(probabilities, n) for n in range(len(classes))]
     if len(classes) == 2:
-        is_positive = graph.op("Greater", by_class[1], float(rule.threshold))
-        decided = graph.op("Cast", is_positive, to=TensorProto.INT64)
+        decided = graph.cast(graph.op("Greater", by_class[1], float(rule.threshold)), np.int64)
     else:
         decided = graph.op("ArgMax", probabilities, axis=1, keepdims=0)
     return [graph.op("Gather", typed(classes), decided), *by_class]

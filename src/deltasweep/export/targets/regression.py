@@ -1,25 +1,21 @@
 """`portable.regression` as operators."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from deltasweep.export.columns import GraphColumns
+from deltasweep.export.graph import Graph
 from deltasweep.portable.regression import LARGEST_LOG, Band, TargetCoding
 from deltasweep.portable.schema import Target
 
-if TYPE_CHECKING:
-    from deltasweep.export.onnx_model.columns import Columns
-    from deltasweep.export.onnx_model.graph import Graph
 
-
-def decoded(graph: "Graph", outputs: str, coding: TargetCoding) -> str:
+def decoded(graph: Graph, outputs: str, coding: TargetCoding) -> str:
     values = graph.op("Add", graph.op("Mul", outputs, float(coding.scale)), float(coding.center))
     if coding.log:
         values = _exp(graph, values)
     return graph.op("Clip", values, *map(float, coding.limits))
 
 
-def columns(graph: "Graph", rule: Band, target: Target, values: str, read: "Columns") -> list[str]:
+def columns(graph: Graph, rule: Band, target: Target, values: str, read: GraphColumns) -> list[str]:
     prediction = graph.pick(values, 0)
     if not len(rule.knots):
         unknown = graph.op("Add", prediction, np.nan)
@@ -46,5 +42,5 @@ def columns(graph: "Graph", rule: Band, target: Target, values: str, read: "Colu
     return [prediction, *bounds]
 
 
-def _exp(graph: "Graph", values: str) -> str:
+def _exp(graph: Graph, values: str) -> str:
     return graph.op("Exp", graph.op("Min", values, LARGEST_LOG))

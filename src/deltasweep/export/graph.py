@@ -1,12 +1,14 @@
-"""Builds an ONNX graph one operator at a time. A value in the graph is known by its name."""
+"""Builds an ONNX graph one operator at a time. A value in the graph is known by its name.
+
+The graph is plain data until `onnx_model.py` writes it, so the calculator works without the onnx package.
+"""
 
 from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
+from numpy.typing import NDArray
 
 ML = "ai.onnx.ml"  # the standard's second set of operators
 
@@ -16,18 +18,8 @@ class Graph:
         """`reserved` are the names of the inputs and outputs, which may be any text."""
         taken = set(reserved)
         self._names = (f"v{n}" for n in count() if f"v{n}" not in taken)
-        self._nodes: list[onnx.NodeProto] = []
-        self._inputs: list[onnx.ValueInfoProto] = []
-        self._outputs: list[onnx.ValueInfoProto] = []
-        self._constants: dict[bytes, onnx.TensorProto] = {}  # by content, so that each is stored once
-
-    def input(self, name: str, dtype: type, description: str) -> None:
-        element_type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        self._inputs.append(helper.make_tensor_value_info(name, element_type, ["row"], description))
-
-    def output(self, name: str, element_type: int, value: str) -> None:
-        self._nodes.append(helper.make_node("Identity", [value], [name]))
-        self._outputs.append(helper.make_tensor_value_info(name, element_type, ["row"]))
+        self.nodes: list[tuple[str, list[str], list[str], dict[str, Any]]] = []  # kind, inputs, results, attributes
+        self.constants: dict[object, tuple[str, NDArray[Any]]] = {}  # by content, so that each is stored once
 
     def op(self, kind: str, *operands: Any, **attributes: Any) -> str:
         """An operand is the name of a value, or else a number, list or array, which becomes a constant."""
@@ -37,7 +29,7 @@ class Graph:
         """An operator that gives several values."""
         inputs = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
         names = [next(self._names) for _ in range(results)]
-        self._nodes.append(helper.make_node(kind, inputs, names, **attributes))
+        self.nodes.append((kind, inputs, names, attributes))
         return names
 
     def look_up(self, value: str, keys: Sequence[str] | Sequence[int], found: Iterable[int], default: int) -> str:
@@ -50,7 +42,7 @@ class Graph:
         return self.op("Gather", [0.0], self.cast(is_wrong, np.int64), name=name)
 
     def cast(self, value: Any, dtype: type) -> str:
-        return self.op("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+        return self.op("Cast", value, to=np.dtype(dtype))
 
     def double(self, value: Any) -> str:
         return self.cast(value, np.float64)
@@ -73,14 +65,9 @@ class Graph:
     def side_by_side(self, vectors: Sequence[str]) -> str:
         return self.op("Concat", *(self.op("Unsqueeze", vector, [1]) for vector in vectors), axis=1)
 
-    def finished(self) -> onnx.GraphProto:
-        constants = list(self._constants.values())
-        return helper.make_graph(self._nodes, "deltasweep", self._inputs, self._outputs, constants)
-
     def _constant(self, value: Any) -> str:
-        tensor = numpy_helper.from_array(np.asarray(value))
-        content = tensor.SerializeToString()
-        if content not in self._constants:
-            tensor.name = next(self._names)
-            self._constants[content] = tensor
-        return str(self._constants[content].name)
+        array = np.asarray(value)
+        content = array.dtype, array.shape, tuple(array.flat) if array.dtype == object else array.tobytes()
+        if content not in self.constants:
+            self.constants[content] = next(self._names), array
+        return self.constants[content][0]

@@ -1,0 +1,130 @@
+"""A model as one ONNX graph: raw columns in, the served model's columns out. It computes in float64, as NumPy does."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from deltasweep.export.columns import GraphColumns
+from deltasweep.export.graph import ML, Graph
+from deltasweep.export.targets import TARGETS
+from deltasweep.portable.model import Model
+from deltasweep.portable.networks import LARGEST_Z, ActivationTable, Networks
+from deltasweep.portable.parts import distinct_encoders
+
+_ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "sin": "Sin"}
+_OPSET = 20  # the first with RegexFullMatch
+
+
+def to_onnx(model: Model) -> bytes:
+    names = input_names(model)
+    graph = Graph(reserved=[*names, *model.output_types])
+    encoders, places = distinct_encoders(model.parts)
+    columns = GraphColumns(graph, model, names)
+    encoded = [columns.encoded(n) for n in range(len(encoders))]
+    total_weight = sum(part.weight for part in model.parts)
+    target, mean = TARGETS[model.target.kind], None
+    for part, place in zip(model.parts, places, strict=True):
+        outputs = _mean_outputs(graph, part.networks, encoded[place])
+        if part.target_coding:
+            outputs = target.decoded(graph, outputs, part.target_coding)
+        weighted = graph.op("Mul", outputs, part.weight / total_weight)
+        mean = weighted if mean is None else graph.op("Add", mean, weighted)
+
+    values = [*target.columns(graph, model.rule, model.target, mean, columns), columns.doubtful()]
+    types = model.output_types | {"warning": np.dtype(bool)}
+    graph.nodes += [("Identity", [value], [name], {}) for name, value in zip(types, values, strict=True)]
+    inputs = [_by_row(name, column.onnx_type, column.onnx_help) for name, column in columns.by_input.items()]
+    return _written(graph, inputs, [_by_row(*each) for each in types.items()], f"Predicts {model.target.column}.")
+
+
+def _by_row(name: str, dtype: Any, description: str = "") -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), ["row"], description)
+
+
+def _written(graph: Graph, inputs: list[onnx.ValueInfoProto], outputs: list[onnx.ValueInfoProto], about: str) -> bytes:
+    nodes = []
+    for kind, operands, results, attributes in graph.nodes:
+        if kind == "Cast":
+            attributes = {"to": helper.np_dtype_to_tensor_dtype(attributes["to"])}
+        nodes.append(helper.make_node(kind, operands, results, **attributes))
+    constants = [numpy_helper.from_array(array, name) for name, array in graph.constants.values()]
+    opsets = [helper.make_opsetid("", _OPSET)]
+    if any(node.domain == ML for node in nodes):
+        opsets.append(helper.make_opsetid(ML, 2))
+    whole: onnx.ModelProto = helper.make_model(
+        helper.make_graph(nodes, "deltasweep", inputs, outputs, constants),
+        opset_imports=opsets,
+        ir_version=helper.find_min_ir_version_for(opsets),
+        producer_name="deltasweep",
+        doc_string=about,
+    )
+    helper.set_model_props(whole, {f"input {each.name}": each.doc_string for each in inputs})
+    return bytes(whole.SerializeToString())
+
+
+def input_names(model: Model) -> list[str]:
+    """The columns' names. ONNX lets no input share an output's name, so such a one gets `input_` in front."""
+    outputs = model.output_types
+    taken = {*outputs, *(column.name for column in model.schema.columns)}
+    names = []
+    for column in model.schema.columns:
+        name = column.name
+        if name in outputs:
+            while name in taken:
+                name = f"input_{name}"
+            taken.add(name)
+        names.append(name)
+    return names
+
+
+def _mean_outputs(graph: Graph, networks: Networks, x: str) -> str:
+    """`portable.networks` as operators. From (member, row, unit) in each layer to (row, output)."""
+    a = x
+    for W, b in networks.layers[:-1]:
+        z = _layer(graph, a, W, b)
+        a = _looked_up(graph, z, networks.table) if networks.table else graph.op(_ACTIVATIONS[networks.activation], z)
+    W, b = networks.layers[-1]
+    z = _layer(graph, a, W, b)
+    by_member = _output(graph, z, networks.output, units=W.shape[1])
+    return graph.op("ReduceMean", by_member, [0], keepdims=0)
+
+
+def _looked_up(graph: Graph, z: str, table: ActivationTable) -> str:
+    """`numpy.interp`. ONNX has no search, so each halving of a binary one is written out."""
+    z = graph.op("Min", graph.op("Max", z, table.z[0]), table.z[-1])
+    last_span = len(table.z) - 2
+    span: Any = 0
+    for power in reversed(range(last_span.bit_length())):
+        further = graph.op("Min", graph.op("Add", span, 2**power), last_span)
+        span = graph.op("Where", graph.op("GreaterOrEqual", z, graph.op("Gather", table.z, further)), further, span)
+    slopes = np.diff(table.a) / np.diff(table.z)
+    start, value, slope = (graph.op("Gather", each, span) for each in (table.z, table.a, slopes))
+    return graph.op("Add", value, graph.op("Mul", slope, graph.op("Sub", z, start)))
+
+
+def _layer(graph: Graph, a: str, W: NDArray[np.float32], b: NDArray[np.float32]) -> str:
+    """The file holds float32, which the runtime widens once, when it loads."""
+    weights = graph.double(W.transpose(0, 2, 1))
+    biases = graph.double(b[:, None, :])
+    return graph.op("Add", graph.op("MatMul", a, weights), biases)
+
+
+def _output(graph: Graph, z: str, output: str, units: int) -> str:
+    if output == "linear":
+        return z
+    if output == "exp":
+        return graph.op("Exp", graph.op("Min", z, LARGEST_Z))
+    if units == 1:
+        z = graph.op("Mul", z, [0.0, 1.0])  # the softmax of (0, z) is (1 - sigmoid z, sigmoid z)
+    elif output == "sigmoid":
+        z = _log_sigmoid(graph, z)  # so that the softmax divides the sigmoids by their sum
+    return graph.op("Softmax", z, axis=-1)
+
+
+def _log_sigmoid(graph: Graph, z: str) -> str:
+    """min(z, 0) - log(1 + exp(-|z|)), which cannot overflow."""
+    small = graph.op("Exp", graph.op("Neg", graph.op("Abs", z)))
+    return graph.op("Sub", graph.op("Min", z, 0.0), graph.op("Log", graph.op("Add", small, 1.0)))
