@@ -1,4 +1,18 @@
-"""Cells as dates and as durations, whether they arrive typed or in one of the usual spellings."""
+"""Cells as dates and as durations, whether they arrive typed or in one of the usual spellings.
+
+The patterns here are those for which pandas 3.1 gives a wrong value without an error:
+
+    cell                  asked for   pandas gives
+    02/13/2024            day first   13 February, so a column in two orders would pass
+    2024/01/02            day first   1 February
+    17/05/60                          2060: its century moves with today's date
+    14:30                             that time today
+    14:30 GMT+2                       the zone -02:00
+    may, 3-4, 31 Jan                  a day in the year 1
+    PT1.5H, P1.5D, P1M    a duration  5 hours, 5 days, 1 minute
+
+Where no one format is given, it also takes seven times as long: 110 microseconds for 01/31/2024 02:30 PM.
+"""
 
 import re
 from collections.abc import Sequence
@@ -31,9 +45,9 @@ _CLOCK = re.compile(
 _DECORATION = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(?:st|nd|rd|th)\b(?: of)?")
 _ONLY_FIELDS = re.compile(r"[0-9a-z]+(?:(?:[-/.,年月] ?| )[0-9a-z]+){0,2}[.月日]?")
 _FIELD = re.compile(r"[0-9]+|[a-z]+")
-_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:t(\d\d)(\d\d)(\d\d))?(?=z?$)")
+_ISO = re.compile(r"\d{4}-\d\d-.*|(19|20)\d{6}(T\d{6}Z?)?")  # other numbers of eight digits are no dates
 _YEAR_AFTER_CLOCK = re.compile(r"(\d\d:\d\d:\d\d(?: utc| gmt| [+-]\d{4})?) (\d{4})$")  # as C and Unix write it
-_QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])")
+_QUARTER = re.compile(r"(18|19|20)\d\d[- ]?[Qq][1-4]")
 _RANGE_OF_TIMES = re.compile(r"\d\d?:\d\d ?-\d\d?(:\d\d)?")  # such as 09:00-12:00, which names no zone
 _WESTMOST, _EASTMOST = -12 * HOUR, 14 * HOUR  # of the zones
 
@@ -57,9 +71,11 @@ class DateSpelling:
         return found if found and _WESTMOST <= (found.zone or 0) <= _EASTMOST else None
 
     def _read(self, text: str) -> Moment | None:
-        if text[4:5] == text[7:8] == "-":  # ISO 8601 is the commonest, and this is quick
-            with suppress(ValueError):
-                return _of_datetime(datetime.fromisoformat(text))
+        with suppress(ValueError):
+            if _ISO.fullmatch(text.upper()):
+                return _of_datetime(datetime.fromisoformat(text.upper()))
+            if _QUARTER.fullmatch(text):
+                return _of_datetime(pd.Timestamp(text.replace(" ", "")))
         day, clock = day_and_clock(text)
         midnight = _midnight(day, self.order, self.last_year) if day else 0.0
         if midnight is None or not text:
@@ -68,8 +84,7 @@ class DateSpelling:
 
 
 def day_and_clock(text: str) -> tuple[str, re.Match[str] | None]:
-    text = _COMPACT.sub(_with_separators, text.lower())
-    text = _YEAR_AFTER_CLOCK.sub(r"\2 \1", text)
+    text = _YEAR_AFTER_CLOCK.sub(r"\2 \1", text.lower())
     clock = _CLOCK.search(text)
     return text[: clock.start()] if clock else text, clock
 
@@ -83,10 +98,6 @@ def _of_datetime(typed: datetime) -> Moment:
     ahead = typed.utcoffset()
     clock = (typed.replace(tzinfo=None) - EPOCH).total_seconds()
     return Moment(clock, None if ahead is None else ahead.total_seconds())
-
-
-def _with_separators(compact: re.Match[str]) -> str:
-    return compact.expand(r"\1-\2-\3 \4:\5:\6" if compact[4] else r"\1-\2-\3")
 
 
 def _at(clock: re.Match[str], midnight: float) -> Moment | None:
@@ -106,8 +117,6 @@ def _at(clock: re.Match[str], midnight: float) -> Moment | None:
 @lru_cache(maxsize=2**16)  # many time stamps share a day
 def _midnight(day: str, order: str | None, last_year: int) -> float | None:
     day = _DECORATION.sub("", day)
-    if quarter := _QUARTER.fullmatch(day):
-        day = f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}"
     fields = _FIELD.findall(day) if _ONLY_FIELDS.fullmatch(day) else []
     places = _order_of(fields, day, order)
     if not places:
