@@ -21,7 +21,7 @@ data:
   dates: []  # columns to learn from as dates or times; auto finds them
   date_order: null  # dmy, mdy or ymd, for dates such as 01/02/2024; null finds it where a column shows it
   text: []  # columns to learn from by their words: free text, names or codes; auto finds them
-  missing: null  # more markers of a gap: [-9,unknown] for all columns, or {chol:0} for one
+  missing: null  # more markers of a missing value: [-9,unknown] for all columns, or {chol:0} for one
   not_missing: null  # words such as NA that are categories: [NA] for all columns, or {region:NA} for one
   columns: []  # the names, for a file with no header
   separator: null  # one character, tab or space; null finds it
@@ -46,13 +46,13 @@ encode:
   scaling: standard  # standard (mean, standard deviation) or robust (median, quartiles)
   clip: null  # bend scaled numbers smoothly, so that none passes this size
   bins: 0  # also code each number as this many linear pieces between its quantiles
-  flag_gaps: false  # add an input that marks the gaps, in columns with at least min_count of them
+  flag_gaps: false  # add an input that marks the missing values, in columns with at least min_count of them
   min_count: 5  # categories and words with fewer training rows count as unseen, and are not stored
   periods: 12  # for data.event: time is cut into this many periods, each with its own hazard
 
 # conf/model has the other keys of the model.
 model:
-  start: null  # a model's URI or folder, to go on from its weights and encoding
+  start: null  # a model's URI or folder, for a warm start from its weights and encoding
 
 train:
   lr: 0.3  # the learning rate
@@ -71,7 +71,7 @@ train:
   scale_l1: 0  # for model.scales: the penalty, this over m times the sum of their absolute values
   scale_lr_factor: 10  # for model.scales: their rate, as a multiple of lr
   target_accuracy: null  # stop a network once its training accuracy reaches this share
-  patience: null  # keep the epoch of lowest validation cost; stop after this many epochs without a lower one
+  patience: null  # early stopping: keep the epoch of lowest validation cost; stop after this many epochs without a lower one
   class_weight: null  # balanced, or weights by label such as {0:1,1:3} or [['>50K',3]]
   bag: false  # deliver the mean of the folds' networks, each from its best epoch, in place of a final fit
   time_limit: null  # seconds of training, after which the best model so far is delivered

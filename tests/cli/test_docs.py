@@ -52,6 +52,17 @@ def test_the_python_examples_run(project):
     assert all(parameter.grad.any() for parameter in names["network"].parameters())
 
 
+@pytest.mark.soak
+def test_the_first_page_leads_from_a_file_to_a_model(project):
+    patients().rename(columns={"target": "outcome"}).to_csv(project.folder / "patients.csv", index=False)
+    new = patients(seed=1)
+    new.drop(columns="target").to_csv(project.folder / "new_patients.csv", index=False)
+    for command in re.findall(r"(?m)^deltasweep (.*)$", (ROOT / "docs/start.md").read_text()):
+        project.run(*shlex.split(command))
+    assert (pd.read_csv(project.folder / "predictions.csv").prediction == new.target).mean() > 0.7
+    assert b"<script" in (project.folder / "calculator.html").read_bytes()
+
+
 def test_the_readmes_make_targets_exist():
     for target in re.findall(r"(?m)^make (\w+)", README):
         assert ".venv/bin/" in subprocess.check_output(["make", "--dry-run", target], cwd=ROOT, text=True)
