@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.held_out import Table, geometric_mean, loss_cells, means, ours, runs_of
 from benchmarks.measure import DELTASWEEP, print_table, run
 from benchmarks.peers.trees import BEHIND_SKRUB
+from deltasweep.checks.leaks import giveaways
 from deltasweep.data.loading import load
 from deltasweep.data.reading.table import table_of
 from deltasweep.settings import DataSettings
@@ -72,7 +73,7 @@ def give_away_words(tables=100):
 
     def is_named(texts, labels):
         dataset = load(table_of(pd.DataFrame({"review": texts, "target": labels}), settings), settings)
-        return any("by its words" in notice for notice in dataset.notices)
+        return any("words" in finding.values for finding in giveaways(dataset))
 
     rows = []
     for size, positives in [(40, 20), (300, 150), (300, 8)]:

@@ -5,7 +5,6 @@ import pandas as pd
 
 from deltasweep.data.columns import fit_encoder
 from deltasweep.data.columns.base import TrainingRows
-from deltasweep.data.loading import load
 from deltasweep.data.reading.table import table_of
 from deltasweep.data.targets.regression import fit_target_coding
 from deltasweep.portable.cells import Notation
@@ -13,12 +12,13 @@ from deltasweep.portable.model import Band, Decision, Model, Part
 from deltasweep.portable.networks import Networks
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import DataSettings, EncodeSettings
+from deltasweep.study.loading import DatasetKey, checked_dataset
 from deltasweep.tasks import task_of
 
 
 def dataset_from(frame, group=None, time=None, **data):
     settings = DataSettings(**data)
-    return load(table_of(frame, settings), settings, group, time)
+    return checked_dataset(table_of(frame, settings), DatasetKey(settings, group, time, None))
 
 
 def as_text(frame):

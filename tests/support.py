@@ -18,7 +18,8 @@ import pandas as pd
 
 import deltasweep
 from deltasweep import cli
-from deltasweep.data.loading import load, read_training_table
+from deltasweep.checks import sentences
+from deltasweep.data.loading import read_training_table
 from deltasweep.executors.threads import ThreadExecutor
 from deltasweep.settings import DataSettings, TrackingSettings
 from deltasweep.settings.jobs import Job, Jobs
@@ -208,7 +209,12 @@ def train(frame=None, settings=(), *, target=None, preset=None, sweep=None, trac
 
 def dataset_of(path=None, group=None, **data):
     settings = DataSettings(path=path and str(path), **data)
-    return load(read_training_table(settings), settings, group)
+    return loading.checked_dataset(read_training_table(settings), loading.DatasetKey(settings, group, None, None))
+
+
+def notices_of(found):
+    """As the terminal shows them."""
+    return sentences(found.findings, cells=True)
 
 
 def study_of(jobs, *listeners):

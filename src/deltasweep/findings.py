@@ -1,9 +1,12 @@
 """What the product notices about a table, a split or a result, as a value. checks/ has each code's sentence."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from deltasweep.portable.columns.base import Doubt
 
 Keys = Mapping[str, Any]  # settings by their keys, such as {"data.drop": ["refund"]}
 
@@ -35,3 +38,13 @@ def acted(code: str, *columns: str, fix: Keys | None = None, undo: Keys | None =
 
 def warning(code: str, *columns: str, fix: Keys | None = None, **values: Any) -> Finding:
     return Finding(code, Severity.WARNING, columns, values, fix or {})
+
+
+def from_doubts(doubts: Iterable["Doubt"]) -> list[Finding]:
+    """The code that ships inside a model marks rows, and knows nothing of findings."""
+    return [warning(doubt.code, *doubt.columns, rows=int(doubt.rows.sum()), **doubt.values) for doubt in doubts]
+
+
+def in_file(name: str, findings: Iterable[Finding]) -> list[Finding]:
+    """Of a second file, such as that of `split.test_path`."""
+    return [replace(finding, values={**finding.values, "in_file": name}) for finding in findings]

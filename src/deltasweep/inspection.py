@@ -7,11 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from deltasweep.checks import as_json, bullets, sentences, table_summary
+from deltasweep.checks.cells import why_left_out
 from deltasweep.data.columns import kind_of
 from deltasweep.data.columns.profile import is_among
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.splits.rows import Index, Split
 from deltasweep.data.two_files import TwoFiles
+from deltasweep.findings import Finding
 from deltasweep.portable.schema import Column
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Jobs
@@ -60,8 +63,13 @@ class Inspection:
         }
 
     @property
+    def findings(self) -> list[Finding]:
+        return self.dataset.findings + self._parts.findings
+
+    @property
     def notices(self) -> list[str]:
-        return self.dataset.notices + self._parts.notices
+        """The findings in words."""
+        return sentences(self.findings, cells=True)
 
     def to_dict(self) -> dict[str, Any]:
         """What --json prints: a run's data.json, with more about the columns and with the split."""
@@ -70,7 +78,7 @@ class Inspection:
             holds = kind_of(column).summary(known) if len(known) else {}
             columns.append({"name": column.name, "kind": column.kind, "gaps": gaps, **holds})
         more = {"columns": columns, "left_out": self.left_out, "split": self.split, "notices": self.notices}
-        return self.dataset.summary() | more
+        return table_summary(self.dataset) | more | {"findings": as_json(self.findings)}
 
     def about_the_table(self) -> list[str]:
         rows = [[name, kind, f"{gaps:,}"] for name, kind, gaps, _ in self.columns.itertuples(index=False)]
@@ -79,9 +87,8 @@ class Inspection:
         lines += [f"{start}  {holds}" for start, holds in zip(starts, ["holds", *self.columns.holds], strict=True)]
         if self.left_out:
             lines += ["", as_text([["left out", "because"], *self.left_out.items()], left=2)]
-        shown = tuple(map(_left_out, self.left_out))
-        others = [notice for notice in self.dataset.notices if not notice.startswith(shown)]
-        return [*lines, *([""] if others else []), *(f"- {notice}" for notice in others)]
+        others = [finding for finding in self.dataset.findings if finding.code != "column_left_out"]
+        return [*lines, *([""] if others else []), *bullets(others)]
 
     def about_the_split(self) -> list[str]:
         parts = self._parts
@@ -89,7 +96,7 @@ class Inspection:
         if parts.folds:
             training, held_out = _span(parts.training[1:].sum(1)), _span(parts.held_out[1:].sum(1))
             line += f"; {count(parts.folds, 'fold')}, each trained on {training} rows and scored on {held_out}"
-        return ["", line, *(f"- {notice}" for notice in parts.notices)]
+        return ["", line, *bullets(parts.findings)]
 
     def __repr__(self) -> str:
         return "\n".join([*self.about_the_table(), *self.about_the_split()])
@@ -120,13 +127,8 @@ class Inspection:
         for key, named in [*single.items(), *(("data.drop", dropped) for dropped in data.drop)]:
             if named and is_among(name, (named,)):
                 return f"{key} names it"
-        notice = next(notice for notice in self.dataset.notices if notice.startswith(_left_out(name)))
-        return notice.removeprefix(_left_out(name)).lstrip(":. ")
-
-
-def _left_out(name: str) -> str:
-    """How the notice about such a column begins."""
-    return f"Left out {name!r}"
+        left_out = (finding for finding in self.dataset.findings if finding.code == "column_left_out")
+        return next(why_left_out(finding) for finding in left_out if finding.columns == (name,))
 
 
 def _span(sizes: Index) -> str:

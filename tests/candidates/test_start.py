@@ -5,7 +5,7 @@ import own_functions
 import pandas as pd
 import pytest
 from arrays import shapes_unchecked
-from support import patients
+from support import notices_of, patients
 
 from deltasweep import UserError
 from deltasweep.candidates.start import Start
@@ -64,7 +64,7 @@ def test_a_model_that_does_not_say_what_it_trained_on_gives_no_scores_and_nor_do
     unknown = Start("folder", first.model, None)
     heir = winner(BOTH, unknown)
     assert not [name for name in heir.metrics if name.startswith(("cv_", "test_"))]
-    assert "does not say which rows it trained on, so none is scored" in heir.data.notices[-1]
+    assert "does not say which rows it trained on, so none is scored" in notices_of(heir.data)[-1]
     assert heir.training_rows is None
     with pytest.raises(UserError, match="does not say which rows it trained on"):
         winner(BOTH, unknown, train={"patience": 3})

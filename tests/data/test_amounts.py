@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from random_models import dataset_from, model_of, save
-from support import patients
+from support import notices_of, patients
 
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
@@ -54,8 +54,8 @@ def test_a_dash_that_is_no_minus_sign():
 
 def test_a_ledger_is_read_without_a_notice_and_bare_brackets_with_one():
     dataset = dataset_from(with_x(["($1,072.35)", "$5.10", "$ -", "USD 7.25"]))
-    assert (dataset.features.x[:4].tolist(), dataset.notices) == ([-1072.35, 5.1, 0, 7.25], [])
-    assert "'(1)' in 'x' as a negative number" in dataset_from(with_x(["(1)", "(2)", "(3)"])).notices[0]
+    assert (dataset.features.x[:4].tolist(), notices_of(dataset)) == ([-1072.35, 5.1, 0, 7.25], [])
+    assert "'(1)' in 'x' as a negative number" in notices_of(dataset_from(with_x(["(1)", "(2)", "(3)"])))[0]
     assert dataset_from(with_x(["(1)", "-1", "CAD 1", "CHF 1", *"abcdef"])).features.x.nunique() == 10
 
 
@@ -88,7 +88,7 @@ def test_a_model_refuses_another_currency_than_its_own(tmp_path):
 @pytest.mark.parametrize("odd", ["98102-2920", "K1A 0B1"])
 def test_postal_codes_are_categories(odd):
     dataset = dataset_from(with_x(["98115", "02139", "98101", "10001"] * 14 + [odd]))
-    assert dataset.features.x.cat.categories.size == 5 and "'x' as categories" in dataset.notices[0]
+    assert dataset.features.x.cat.categories.size == 5 and "'x' as categories" in notices_of(dataset)[0]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ def test_postal_codes_are_categories(odd):
     ],
 )
 def test_numbers_that_may_be_codes_or_dates_get_a_notice(name, cells, notice):
-    assert notice in dataset_from(with_x(cells).rename(columns={"x": name})).notices[0]
+    assert notice in notices_of(dataset_from(with_x(cells).rename(columns={"x": name})))[0]
 
 
 @pytest.mark.parametrize(
@@ -127,11 +127,11 @@ def test_advice_never_begins_by_erasing_a_value(cell, begins):
     "levels", ["a-300 b-200 c-1", "1st 2nd 4th 5th", "18-25 26-35 65+", "Q1 Q2", "4WD FWD 2WD RWD"]
 )
 def test_an_ordinary_category_draws_no_notice(levels):
-    assert dataset_from(with_x(levels.split())).notices == []
+    assert notices_of(dataset_from(with_x(levels.split()))) == []
 
 
 def test_levels_that_differ_only_in_punctuation_get_a_notice():
-    (notice,) = dataset_from(with_x(["male", "women's", "male.", "women\u2019s"])).notices
+    (notice,) = notices_of(dataset_from(with_x(["male", "women's", "male.", "women\u2019s"])))
     assert "'male' / 'male.'" in notice and "women\u2019s" in notice
 
 
@@ -139,7 +139,7 @@ def test_a_row_of_totals_is_left_out_and_one_of_units_is_named():
     prices = TABLE.assign(target=TABLE.index * 977 % 10007)
     totals = pd.concat([prices, prices.sum().to_frame().T.assign(ward="Total")])
     assert dataset_from(totals).digest == dataset_from(prices).digest
-    assert dataset_from(totals).notices == ["Left out row 121, which holds the totals."]
+    assert notices_of(dataset_from(totals)) == ["Left out row 121, which holds the totals."]
     assert len(dataset_from(pd.concat([prices, prices[:1].assign(ward="Total")])).labels) == 121
     with pytest.raises(UserError, match=r"row of units .*skip_rows=\[1\]"):
         dataset_from(pd.concat([pd.DataFrame([["years", "kg", "", "-"]], columns=prices.columns), prices]))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from random_models import dataset_from, model_of
-from support import dataset_of, patients
+from support import dataset_of, notices_of, patients
 
 from deltasweep.data.new_rows import labelled_table, read_new_table, settings_for
 from deltasweep.errors import UserError
@@ -30,8 +30,8 @@ def test_a_target_is_read_like_any_number_column():
 def test_a_short_scale_is_classified_with_a_hint_unless_the_task_is_given():
     table = TABLE.assign(target=TABLE.index % 7)
     assert dataset_from(table).target.classes == list("0123456")
-    assert "data.task=regression" in dataset_from(table).notices[0]
-    assert not dataset_from(table, task="classification").notices
+    assert "data.task=regression" in notices_of(dataset_from(table))[0]
+    assert not notices_of(dataset_from(table, task="classification"))
     assert dataset_from(table, task="regression").labels.tolist() == table.target.tolist()
     assert len(dataset_from(TABLE, target="age", task="classification").target.classes) == TABLE.age.nunique()
 
@@ -65,7 +65,7 @@ def test_an_ambiguous_target_is_asked_about(write):
 
 def test_the_leak_guards_watch_a_number_too():
     table = PRICES.assign(tax=np.sqrt(PRICES.target), hint=PRICES.target + np.random.default_rng(0).normal(0, 900, 120))
-    repeats, leak = dataset_from(pd.concat([table, table[:5]])).notices
+    leak, repeats = notices_of(dataset_from(pd.concat([table, table[:5]])))
     assert "5 repeated rows" in repeats
     assert "Possible leak: 'tax'" in leak
 
@@ -73,7 +73,7 @@ def test_the_leak_guards_watch_a_number_too():
 def test_weights_and_time_are_no_features():
     table = TABLE.assign(w=1 + TABLE.index % 3, day=pd.date_range("2024-01-01", periods=120))
     dataset = dataset_from(table, time="DAY", weight="w")
-    assert (list(dataset.features), dataset.notices) == (["age", "weight", "ward"], [])
+    assert (list(dataset.features), notices_of(dataset)) == (["age", "weight", "ward"], [])
     assert dataset.weights.tolist() == table.w.tolist()
     assert dataset.column("day", "split.time")[:2].tolist() == ["2024-01-01", "2024-01-02"]
     assert dataset.digest != dataset_from(table, drop=["w"]).digest == dataset_from(TABLE).digest

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import dataset_of
+from support import dataset_of, notices_of
 
 from deltasweep.data.loading import load
 from deltasweep.data.reading.table import table_of
@@ -113,7 +113,7 @@ def test_a_doubtful_column_is_refused_if_it_was_named_and_else_left_out(cells, m
     with pytest.raises(UserError, match=message) as refusal:
         loaded(cells)
     found = loaded(cells, "auto")
-    assert list(found.features) == ["size"] and f"Left out 'when'. {refusal.value}" in found.notices
+    assert list(found.features) == ["size"] and f"Left out 'when'. {refusal.value}" in notices_of(found)
 
 
 def test_the_order_of_day_and_month_stays_with_the_model():
@@ -134,7 +134,7 @@ def test_years_of_two_digits_fall_into_one_run():
     births = [datetime(year, 5, 17) for year in range(1935, 2006, 2)]
     dataset = loaded(written(births, "%d/%m/%y"))
     assert dataset.features.when.tolist() == seconds(births)
-    assert "Read the two-digit years of 'when' as 1935 to 2005." in dataset.notices
+    assert "Read the two-digit years of 'when' as 1935 to 2005." in notices_of(dataset)
 
 
 @pytest.mark.parametrize("cell", ["120/80", "1990-1999", "1.2.3.4", "2024.1", "12", "A-10-2020", "25:00", "may", "3-4"])
@@ -153,7 +153,7 @@ def test_the_place_in_each_cycle_is_the_calendars(time):
 
 
 def test_dates_are_left_out_unless_they_are_asked_for():
-    assert "To learn from it, add 'data.dates=[when]'." in loaded(DAYS, ()).notices[0]
+    assert "To learn from it, add 'data.dates=[when]'." in notices_of(loaded(DAYS, ()))[0]
     assert list(loaded(DAYS, (), time="when").features) == ["size"]
     for dates in ("auto", ("when",)):
         assert list(loaded(DAYS, dates, time="when").features) == ["when", "size"]

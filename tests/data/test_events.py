@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from cohorts import cohort
 from random_models import dataset_from
+from support import notices_of
 
 from deltasweep.errors import UserError
 
@@ -45,7 +46,7 @@ def test_several_kinds_can_be_one_event_and_no_row_need_be_censored():
 
 def test_a_row_without_a_time_or_an_event_is_left_out():
     gaps = COHORT.assign(days=COHORT.days.mask(COHORT.index == 0), died=COHORT.died.mask(COHORT.index == 1))
-    assert "Left out 2 rows with no label." in read(gaps).notices
+    assert "Left out 2 rows with no label." in notices_of(read(gaps))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_a_fault_is_named(changes, data, message):
 
 
 def notices(frame, target):
-    return [notice for notice in dataset_from(frame, target=target).notices if "follow-up" in notice]
+    return [notice for notice in notices_of(dataset_from(frame, target=target)) if "follow-up" in notice]
 
 
 @pytest.mark.parametrize(

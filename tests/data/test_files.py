@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
 import pytest
-from support import dataset_of, patients
+from support import dataset_of, notices_of, patients
 
 from deltasweep.data.reading import text, workbooks
 from deltasweep.data.reading.table import read_table
@@ -119,7 +119,7 @@ def test_value_labels_stand_for_their_codes_where_most_values_have_one(tmp_path,
     table = table_in(saved(frame))
     assert table.cells.age.tolist() == frame.age.tolist()
     assert table.cells.smokes.dropna().tolist() == ["yes", 7, "yes", "no"]
-    assert "'89 or older' for 89" in table.notices[0] and "'yes') are read as one" in table.notices[1]
+    assert "'89 or older' for 89" in notices_of(table)[0] and "'yes') are read as one" in notices_of(table)[1]
 
     few_rows = saved(pd.DataFrame({"age": [89, 89, 89], "smokes": [3, 7, 8]}))
     as_trained = read_table(few_rows, DataSettings(), [], levels={"Age": [], "smokes": ["no", "yes"]})
@@ -140,7 +140,7 @@ def test_the_parts_of_a_folder_keep_all_their_columns(tmp_path):
     pq.write_table(pa.table({"c": [2**60 + 1], "a": [2.5], "b": ["x"]}), tmp_path / "1.parquet")
     table = table_in(tmp_path)
     assert table.cells.to_csv(index=False).split() == ["a,b,c", "1.0,,", f"2.5,x,{2**60 + 1}"]
-    assert "lack 'c'" in table.notices[0]
+    assert "lack 'c'" in notices_of(table)[0]
     pq.write_table(pa.table({"other": [1]}), tmp_path / "2.parquet")
     with pytest.raises(UserError, match="share no column"):
         table_in(tmp_path)
@@ -201,7 +201,7 @@ def test_a_hidden_sheet_is_read_only_when_it_is_named(tmp_path):
         TABLE[:9].to_excel(book, sheet_name="new", index=False)
         book.sheets["old"].sheet_state = "hidden"
     assert (len(table_in(path).cells), len(table_in(path, sheet="old").cells)) == (9, 5)
-    assert "'new'" in table_in(path).notices[0]
+    assert "'new'" in notices_of(table_in(path))[0]
 
 
 def test_formulas_give_their_stored_values_and_errors_come_as_written(write):
@@ -210,8 +210,8 @@ def test_formulas_give_their_stored_values_and_errors_come_as_written(write):
     stored = {2: b'<c r="A2"><f>1+1</f><v>2</v></c>', "": b'<c r="A2" t="str"><f>""</f><v /></c>'}
     for value, xml in stored.items():
         table = table_in(write(with_xml(bare, formula, xml), "a.xlsx"))
-        assert (rows_of(table)[1], table.notices) == ([value, "#DIV/0!", 1], [])
-    assert "never computed" in table_in(write(with_xml(bare, b"<v />", b"<v>0</v>"), "a.xlsx")).notices[0]
+        assert (rows_of(table)[1], notices_of(table)) == ([value, "#DIV/0!", 1], [])
+    assert "never computed" in notices_of(table_in(write(with_xml(bare, b"<v />", b"<v>0</v>"), "a.xlsx")))[0]
     assert len(table_in(write(bare, "a.xlsx"), drop=("a",)).cells) == 1
 
 
@@ -242,8 +242,8 @@ def test_a_merged_header_is_joined(write, merged):
 def test_a_merged_title_is_no_header(write):
     path = write(workbook([["Survey"], ["a", "b", "target"], [5, 6, "yes"]], ["A1:C1"]), "a.xlsx")
     assert rows_of(table_in(path)) == [["a", "b", "target"], [5, 6, "yes"]]
-    assert table_in(path).notices == ["Skipped the title of a.xlsx: its header is on row 2."]
-    assert table_in(path, skip_rows=1).notices == []
+    assert notices_of(table_in(path)) == ["Skipped the title of a.xlsx: its header is on row 2."]
+    assert notices_of(table_in(path, skip_rows=1)) == []
 
 
 def test_a_header_of_numbers_is_known_by_the_model(write):
@@ -258,7 +258,7 @@ def test_empty_rows_keep_their_places(write, comma):
     path = write("a,b\n,\n1,2\n\n,\n3,4\n,\n\n".replace(",", comma))
     kept = table_in(path, keep_empty_rows=True)
     assert kept.cells.a.to_dict() == {2: "", 3: "1", 5: "", 6: "3", 7: ""}
-    assert "1 blank line" in kept.notices[0]
+    assert "1 blank line" in notices_of(kept)[0]
     assert table_in(path).positions.tolist() == [2, 4]
 
 

@@ -10,7 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import dataset_of, outcomes_of, patients, splits_of
+from support import dataset_of, notices_of, outcomes_of, patients, splits_of
 
 from deltasweep.data.reading.table import HEART
 from deltasweep.data.splits import split
@@ -54,13 +54,13 @@ def test_a_table_of_copies_scores_like_its_patients(write):
     (outcome,) = outcomes_of({"data": {"path": str(path)}, **large})
     assert outcome.metrics["train_accuracy"] > 0.99
     assert outcome.metrics["cv_accuracy"] < 0.87
-    assert f"{copies.duplicated().sum()} repeated rows" in dataset_of(path).notices[0]
+    assert f"{copies.duplicated().sum()} repeated rows" in notices_of(dataset_of(path))[0]
 
 
 def test_natural_repeats_are_split_normally(write):
     table = patients(300).assign(age=lambda table: table.age > 55).drop(columns="weight")
     dataset = dataset_of(write(table.to_csv(index=False)))
-    assert "natural" in dataset.notices[0]
+    assert "natural" in notices_of(dataset)[0]
     assert len(split_of(dataset).test) == 60
 
 
@@ -69,7 +69,7 @@ def test_a_group_column_is_no_feature_and_few_groups_make_few_folds(write):
     dataset = dataset_of(write(table.to_csv(index=False)), group="Hospital")
     parts = split_of(dataset, group="Hospital")
     assert "hospital" not in dataset.features
-    assert parts.folds == 3 and "only 3 groups" in parts.notices[0]
+    assert parts.folds == 3 and "only 3 groups" in notices_of(parts)[0]
     assert table.hospital[parts.test].str.strip().str.upper().nunique() == 1
 
 
@@ -78,7 +78,9 @@ def test_a_column_that_gives_the_target_away_is_flagged(write, kind):
     table = patients()
     ill = table.target == "yes"
     leak = {"category": ill.map({True: "treated", False: "sent home"}), "number": table.weight + 500 * ill}
-    notices = dataset_of(write(table.assign(after=leak.get(kind, table.weight.where(ill))).to_csv(index=False))).notices
+    notices = notices_of(
+        dataset_of(write(table.assign(after=leak.get(kind, table.weight.where(ill))).to_csv(index=False)))
+    )
     assert len(notices) == 1 and "'after' alone gives the target away" in notices[0]
 
 

@@ -1,17 +1,17 @@
 """Columns that point to people, and rare categories, as the table is read and the model made."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from random_models import dataset_from, model_of, part_of, save
-from support import patients
+from support import notices_of, patients
 
+from deltasweep.checks import as_json, sentence
 from deltasweep.data.columns import without_rare_values
 from deltasweep.data.new_rows import labelled_table
+from deltasweep.findings import warning
 from deltasweep.portable.doubts import find_doubts
 from deltasweep.portable.model import Model
 from deltasweep.settings import DataSettings
-from deltasweep.support.wording import such_as, without_cells
 
 LETTERS = "abcdefghijkl"
 
@@ -44,7 +44,7 @@ def test_people_are_left_out_however_often_they_repeat(name, values, held):
     for keys in ({}, {"text": "auto", "dates": "auto"}, {"categorical": [name]}):
         dataset = dataset_from(table_with(name, values), **keys)
         assert list(dataset.features) == ["age", "weight", "ward"]
-        assert any(f"{name!r}: it is an identifier, since it holds {held}." in each for each in dataset.notices)
+        assert any(f"{name!r}: it is an identifier, since it holds {held}." in each for each in notices_of(dataset))
     for key in ("keep", "text"):
         assert name in dataset_from(table_with(name, values), **{key: [name]}).features
 
@@ -71,7 +71,7 @@ def test_people_are_left_out_however_often_they_repeat(name, values, held):
     ],
 )
 def test_things_are_not_taken_for_people(name, values):
-    assert not any("since it holds" in notice for notice in dataset_from(table_with(name, values)).notices)
+    assert not any("since it holds" in notice for notice in notices_of(dataset_from(table_with(name, values))))
 
 
 @pytest.mark.parametrize("rare", [["7.0", "Zq"], ["250.10", "Zq"]])
@@ -91,5 +91,7 @@ def test_a_rare_category_is_unseen_to_the_model_and_its_row_is_still_known(tmp_p
 
 
 def test_stored_sentences_lose_their_cells_and_nothing_else():
-    cells = pd.Series(["a) b", "it's", "\"both'", "back\\", "(such as 'x')", "more"]).map(repr)
-    assert without_cells(f"In 'a (b)'{such_as(cells, 5)}, see (c).") == "In 'a (b)', see (c)."
+    found = warning("numbers_with_text", "a (such as 'b')", cells=["Ann Lee"])
+    words = """Read "a (such as 'b')" as categories: it mixes numbers with text"""
+    assert (sentence(found), sentence(found, cells=True)) == (f"{words}.", f"{words} (such as 'Ann Lee').")
+    assert "Ann" not in str(as_json([found]))

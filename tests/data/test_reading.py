@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import dataset_of, patients
+from support import dataset_of, notices_of, patients
 
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
@@ -40,7 +40,7 @@ def assert_clean(dataset):
 def test_the_bundled_table():
     heart = dataset_of()
     assert heart.features.shape == (303, 13)
-    assert (heart.labels.sum(), heart.features.isna().sum().sum(), heart.notices) == (139, 6, [])
+    assert (heart.labels.sum(), heart.features.isna().sum().sum(), notices_of(heart)) == (139, 6, [])
 
 
 SAME = {
@@ -86,7 +86,7 @@ def test_a_title_is_skipped_with_a_notice(write, name):
     notice = f"its header is on line {TITLES[name].count(chr(10)) + 1}."
     for settings in ({}, {"columns": list(TABLE)}):
         assert_clean(dataset := dataset_of(write(TITLES[name] + CLEAN), **settings))
-        assert len(dataset.notices) == 1 and dataset.notices[0].endswith(notice)
+        assert len(notices_of(dataset)) == 1 and notices_of(dataset)[0].endswith(notice)
 
 
 def test_rows_of_data_are_never_skipped_as_a_title(write):
@@ -177,7 +177,7 @@ def test_booleans_read_alike_in_every_format(write, tmp_path):
 def test_numbers_mixed_with_text_become_categories_only_with_a_notice(write, cells):
     dataset = dataset_of(write(csv(TABLE.assign(dose=np.resize(cells, 120)))))
     assert len(dataset.features.dose.cat.categories) == len(cells)
-    assert "'dose' as categories" in dataset.notices[0]
+    assert "'dose' as categories" in notices_of(dataset)[0]
 
 
 def test_a_quantity_called_an_index_is_kept(write):
@@ -264,7 +264,7 @@ def test_positive_labels_make_a_target_binary(write):
 
 def test_rows_without_a_label_are_counted_and_left_out(write):
     dataset = dataset_of(write(with_cell("target", "?")))
-    assert (len(dataset.labels), dataset.notices) == (119, ["Left out 1 row with no label."])
+    assert (len(dataset.labels), notices_of(dataset)) == (119, ["Left out 1 row with no label."])
 
 
 @pytest.mark.parametrize(
@@ -285,7 +285,7 @@ def test_a_column_is_left_out_with_a_way_to_keep_it(write, name, cells, reason):
     path = write(csv(TABLE.assign(**{name: cells})))
     assert_clean(dataset := dataset_of(path))
     key = "dates" if reason == "dates" else "keep"
-    assert reason in dataset.notices[0] and f"data.{key}=[{name}]" in dataset.notices[0]
+    assert reason in notices_of(dataset)[0] and f"data.{key}=[{name}]" in notices_of(dataset)[0]
     assert name in dataset_of(path, keep=[name]).features
 
 

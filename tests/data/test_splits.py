@@ -6,6 +6,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
+from support import notices_of
 
 from deltasweep.data import splits
 from deltasweep.data.splits.forward import time_ranks
@@ -61,7 +62,7 @@ def test_a_repeated_row_leaves_the_test_set_stratified():
 def test_the_test_set_is_a_share_of_the_rows_and_is_named(seed):
     parts = by_site(seed)
     assert set(SITES[parts.test]) == {"Long Beach"}
-    assert parts.notices[0] == "The test set has 75 rows (20%), from 1 group (such as 'Long Beach')."
+    assert notices_of(parts)[0] == "The test set has 75 rows (20%), from 1 group (such as 'Long Beach')."
 
 
 @given(st.integers(0, 1000), st.sampled_from([4, 12, 150]), st.booleans())
@@ -81,7 +82,7 @@ def test_uneven_groups_stay_whole_and_no_part_is_empty(seed, count, regression):
 
 def test_repeats_of_the_same_folds_are_dropped():
     parts = by_site(test_size=0, repeats=10)
-    assert parts.folds == 4 and "Using 1 of the 10 split.repeats" in parts.notices[-1]
+    assert parts.folds == 4 and "Using 1 of the 10 split.repeats" in notices_of(parts)[-1]
     assert by_site(sites=np.arange(7).repeat(20), test_size=0, repeats=10).folds == 5
     assert by_site(sites=np.arange(60).repeat(4), test_size=0, repeats=3).folds == 15
 
@@ -123,7 +124,7 @@ def test_a_second_file_is_tested_on_without_its_copies_of_training_rows():
     labels, second, how = np.arange(60) % 2, np.arange(60) >= 50, SplitSettings(test_path="new.csv")
     parts = split(labels, np.arange(60) % 58, CLASSES, how, 0, given_test=second)
     assert parts.train.tolist() == list(range(50)) and parts.test.tolist() == list(range(50, 58))
-    assert "Left out 2 test rows" in parts.notices[0]
+    assert "Left out 2 test rows" in notices_of(parts)[0]
     with pytest.raises(UserError, match="would not be independent"):
         split(labels, np.arange(60) % 50, CLASSES, how, 0, given_test=second)
 

@@ -10,7 +10,7 @@ import pytest
 from random_models import dataset_from, model_of, part_of, save
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Ridge
-from support import reviews, train
+from support import notices_of, reviews, train
 
 import deltasweep
 from deltasweep.data.columns import kind_of, lexicon
@@ -72,7 +72,7 @@ def test_auto_takes_text_names_and_codes_and_leaves_identifiers_out():
     }
     plain = dataset_from(table)
     assert list(plain.features) == ["diagnosis", "town"]
-    advised = [notice.split("'")[1] for notice in plain.notices if "data.text=" in notice]
+    advised = [notice.split("'")[1] for notice in notices_of(plain) if "data.text=" in notice]
     assert advised == ["review", "chinese", "name"]
 
 
@@ -111,7 +111,7 @@ def test_random_words_and_unique_ids_gain_nothing():
     result = train(table, settings)
     assert abs(result.metrics["cv_roc_auc"] - 0.5) < 0.08  # three standard errors
     assert np.log(2) - 0.01 < result.metrics["cv_log_loss"] < np.log(2) + 0.06
-    assert not [notice for notice in result.winners[0].data.notices if "leak" in notice]
+    assert not [notice for notice in notices_of(result.winners[0].data) if "leak" in notice]
 
 
 def test_a_training_row_is_scored_as_by_a_ridge_fit_that_never_saw_it(monkeypatch):
@@ -146,10 +146,10 @@ def test_a_training_row_is_scored_as_by_a_ridge_fit_that_never_saw_it(monkeypatc
 
 
 def test_a_word_that_gives_the_target_away_is_named():
-    assert not [notice for notice in dataset_from(TABLE, text="auto").notices if "leak" in notice]
+    assert not [notice for notice in notices_of(dataset_from(TABLE, text="auto")) if "leak" in notice]
     outcome = np.where(TABLE.target == "yes", np.where(TABLE.index % 2, " refunded", " repaid"), "")
     leaky = dataset_from(TABLE.assign(review=TABLE.review.fillna("the") + outcome), text="auto")
-    (notice,) = [notice for notice in leaky.notices if "leak" in notice]
+    (notice,) = [notice for notice in notices_of(leaky) if "leak" in notice]
     assert all(word in notice for word in ("'refunded'", "'repaid'", "data.drop=[review]"))
 
 
@@ -169,7 +169,7 @@ def test_a_column_that_auto_brought_in_may_be_absent(result, tmp_path):
 
 def test_long_cells_and_unknown_words_are_marked(result):
     long = "so " * LONGEST
-    assert "first 5,000 characters" in dataset_from(TABLE.replace({TABLE.review[1]: long}), text="auto").notices[0]
+    assert "first 5,000 characters" in notices_of(dataset_from(TABLE.replace({TABLE.review[1]: long}), text="auto"))[0]
     with pytest.warns(deltasweep.Notice) as warned:
         said = result.model.predict(pd.DataFrame({"review": [long + "awful", long + "superb", "щщщ"], "price": 20}))
     assert said.probability_yes[0] == said.probability_yes[1]

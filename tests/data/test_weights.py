@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from random_models import dataset_from
-from support import patients, train
+from support import notices_of, patients, train
 
 from deltasweep.data.weights import class_weights
 from deltasweep.errors import UserError
@@ -18,7 +18,7 @@ def test_rows_of_weight_0_change_nothing():
     dataset = dataset_from(pd.concat([junk, TABLE]), weight="w")
     clean = dataset_from(TABLE, weight="w")
     assert (dataset.digest, dataset.schema) == (clean.digest, clean.schema)
-    assert dataset.notices == ["Left out 2 rows of weight 0."] and dataset.rows[0] == 2
+    assert notices_of(dataset) == ["Left out 2 rows of weight 0."] and dataset.rows[0] == 2
 
 
 def test_the_encoding_is_that_of_the_repeated_rows():

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from random_models import as_text, dataset_from, model_of, save
-from support import patients
+from support import notices_of, patients
 
+from deltasweep.checks import sentences
 from deltasweep.data.new_rows import labelled_table, predict_table, read_new_table, settings_for
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Distinct, Notation
@@ -50,7 +51,7 @@ def test_plain_numbers_are_read_as_python_reads_them(values, mark):
 
 
 def test_percentages_beside_bare_numbers_get_a_notice():
-    assert "'45%', read as 0.45, and '50'" in dataset_from(with_column(["45%", "50", "61%"])).notices[0]
+    assert "'45%', read as 0.45, and '50'" in notices_of(dataset_from(with_column(["45%", "50", "61%"])))[0]
 
 
 @pytest.mark.parametrize("codes", [["250.1", "250.10", "008.8", "8.8"], ["AA", "Aa", "aa"], ["7", "07", "+7"]])
@@ -63,11 +64,11 @@ def test_declared_categories_are_taken_as_written_and_other_merges_announced(cod
 
     table = with_column([*codes, "b", "c", "d", "e", "f", "g"])
     for dataset in (dataset_from(table), dataset_from(table, target="x"), dataset_from(table, "x")):
-        assert any("read as the same" in notice and "data.categorical=[x]" in notice for notice in dataset.notices)
+        assert any("read as the same" in notice and "data.categorical=[x]" in notice for notice in notices_of(dataset))
 
 
 def test_a_constant_that_is_written_in_several_ways_says_so():
-    assert "data.categorical=[x]" in dataset_from(with_column(["AA", "aa"])).notices[0]
+    assert "data.categorical=[x]" in notices_of(dataset_from(with_column(["AA", "aa"])))[0]
 
 
 def test_a_typed_number_finds_its_declared_level():
@@ -84,11 +85,11 @@ def test_a_declared_column_hashes_alike_in_any_type():
 
 def test_na_can_be_a_category():
     table = with_column(["EU", "NA", "AS"]).assign(weight=TABLE.weight.astype(str).mask(TABLE.index == 0, "NA"))
-    assert "data.not_missing=[NA]" in dataset_from(table).notices[0]
+    assert "data.not_missing=[NA]" in notices_of(dataset_from(table))[0]
     for setting in (["NA"], {"x": "NA"}):
         dataset = dataset_from(table, not_missing=setting)
         assert dataset.features.isna().sum().to_dict() == {"age": 0, "weight": 1, "ward": 0, "x": 0}
-        assert not dataset.notices
+        assert not notices_of(dataset)
     assert dataset_from(table, target="x", not_missing=["NA"]).target.classes == ["AS", "EU", "NA"]
 
 
@@ -174,14 +175,15 @@ def test_long_integers_and_bytes_keep_what_they_say():
 def test_gaps_among_groups_get_a_notice_or_an_error():
     dataset = dataset_from(with_column(["A", "A", "B", ""]), "x")
     assert dataset.group_names[:4].tolist() == ["A", "A", "B", None]
-    assert "'x' is empty in 30 rows" in dataset.notices[1]
+    assert "'x' is empty in 30 rows" in notices_of(dataset)[1]
     with pytest.raises(UserError, match="merged cells"):
         dataset_from(TABLE.assign(x=["" if n % 3 else f"U{n}" for n in TABLE.index]), "x")
 
 
 def predicted(model, rows, **keys):
     settings = settings_for(model, keys)
-    return predict_table(model, read_new_table(rows, model, settings), settings)
+    output, findings = predict_table(model, read_new_table(rows, model, settings), settings)
+    return output, sentences(findings, cells=True)
 
 
 def test_doubtful_rows_are_marked(write):

@@ -20,13 +20,13 @@ def inspect(
 ) -> Inspection:
     """Read and split a table as `train` would with these arguments, and train nothing.
 
-    The result prints as `deltasweep inspect` does. It has `columns`, `left_out`, `target`, `split`, `notices` and
-    `to_dict()`.
+    The result prints as `deltasweep inspect` does. It has `columns`, `left_out`, `target`, `split`, `findings`,
+    `notices` and `to_dict()`.
     """
     request = Request.of(frame, target, preset, settings, None, config_dir)
     found, *others = inspections(request.tables, request.jobs)
     if others:
         raise UserError("This preset reads or splits the table in several ways. Give one value for each such key.")
-    found = replace(found, dataset=replace(found.dataset, notices=request.notices() + found.dataset.notices))
+    found = replace(found, dataset=replace(found.dataset, findings=request.findings() + found.dataset.findings))
     found.about_the_split()  # so that a table that cannot be split is refused here
     return found

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.checks import sentence
 from deltasweep.data import new_rows
 from deltasweep.data.columns.number import read_features
 from deltasweep.data.reading.grid import as_pandas
 from deltasweep.drift.measuring import drift_notice
 from deltasweep.errors import UserError
 from deltasweep.explain.contributions import explanations
+from deltasweep.findings import Finding, from_doubts
 from deltasweep.portable.columns.base import Doubt
 from deltasweep.portable.doubts import find_doubts
 from deltasweep.portable.model import Model
@@ -27,9 +29,9 @@ class Notice(UserWarning):
     """Something to know about a table or a run, such as a column that was left out."""
 
 
-def warn_of(notices: Iterable[str]) -> None:
+def warn_of(notices: Iterable[Finding | str]) -> None:
     """To be called by a function of the API itself, so that the warning points at the user's line."""
-    for text in dict.fromkeys(notices):
+    for text in dict.fromkeys(each if isinstance(each, str) else sentence(each, cells=True) for each in notices):
         warnings.warn(text, Notice, stacklevel=3)
 
 
@@ -52,7 +54,7 @@ class TrainedModel(Model):
             return super().predict(frame)
         features, doubts = self._read(frame)
         predictions = self.predict_features(features)
-        warn_of(doubt.warning for doubt in doubts)
+        warn_of(from_doubts(doubts))
         warn_of(drift_notice(self, self.training_rows, features, predictions, doubts))
         return predictions.set_axis(frame.index)
 
@@ -60,7 +62,7 @@ class TrainedModel(Model):
         """The predictions, with each row's largest contributions by column, as `deltasweep predict explain=3`."""
         frame = _as_frame(rows)
         features, doubts = self._read(frame) if len(frame) else (self.schema.features(frame), [])
-        warn_of(doubt.warning for doubt in doubts)
+        warn_of(from_doubts(doubts))
         columns = [self.predict_features(features), explanations(self, features, top)]
         return pd.concat(columns, axis=1).set_axis(frame.index)
 

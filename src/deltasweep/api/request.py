@@ -15,6 +15,7 @@ from deltasweep.data.loading import read_training_table
 from deltasweep.data.reading.grid import as_pandas, plain_name
 from deltasweep.data.reading.table import table_of
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, warning
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study.loading import Tables
 
@@ -58,14 +59,14 @@ class Request:
     def index(self) -> pd.Index | None:
         return None if self.frame is None else self.frame.index
 
-    def notices(self) -> list[str]:
+    def findings(self) -> list[Finding]:
         """A frame is read as its saved file would be, and a file does not say that a column of codes is categorical."""
         if self.frame is None:
             return []
         data = self.jobs.listed[0].settings.data
         names = [plain_name(name) for name, dtype in self.frame.dtypes.items() if _has_numbered_categories(dtype)]
         return [
-            f"Read the categories of {name!r} as numbers. If they are codes, name the column in data.categorical."
+            warning("numbered_categories", name, fix={"data.categorical": [*data.categorical, name]})
             for name in names
             if not is_among(name, (data.target, *data.categorical, *data.drop))
         ]

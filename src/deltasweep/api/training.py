@@ -10,6 +10,7 @@ from deltasweep.api.request import Request
 from deltasweep.api.result import Result
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
+from deltasweep.checks import sentences
 from deltasweep.errors import UserError, redact
 from deltasweep.executors import executor_for
 from deltasweep.study.listener import Listener
@@ -42,7 +43,7 @@ def train(
     """
     request = Request.of(frame, target, preset, settings, sweep, config_dir)
     jobs, tables = request.jobs, request.tables
-    notices = _Notices(request.notices())
+    notices = _Notices(sentences(request.findings()))
     if track:
         command = redact(shlex.join(["deltasweep", "train", *(["-m"] if sweep else []), *request.arguments]))
         resume_with = 'Resume with the setting "tracking.resume": "{}"'.format
@@ -71,4 +72,4 @@ class _Notices(Listener):
 
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
         for data in splits:
-            self.texts += data.notices
+            self.texts += sentences(data.findings, cells=True)

@@ -43,7 +43,7 @@ def evaluate(
     dataset = new_rows.labelled_table(model, table, data, SplitSettings.of(sections["split"]).group)
     by = read_subgroups(dataset, EvaluateSettings.of(sections["evaluate"]).by, data)
     found = evaluate_on(dataset, model, model.training_rows if isinstance(model, TrainedModel) else None, by)
-    warn_of([*dataset.notices, *found.sentences.alarms])
+    warn_of([*dataset.findings, *found.sentences.alarms])
     return Evaluation(**vars(found), index=frame.index if isinstance(frame, pd.DataFrame) else None)
 
 

@@ -18,6 +18,7 @@ from deltasweep.data.splits import Split
 from deltasweep.data.subgroup_columns import read_subgroups
 from deltasweep.data.summaries import column_summaries, prediction_summaries
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding
 from deltasweep.metrics.predictions import Predictions
 from deltasweep.portable.encoder import Encoder
 from deltasweep.portable.schema import Schema
@@ -43,8 +44,8 @@ class SplitDataset:
         return task_of(self.dataset.target)
 
     @property
-    def notices(self) -> list[str]:
-        return self.dataset.notices + self.split.notices
+    def findings(self) -> list[Finding]:
+        return self.dataset.findings + self.split.findings
 
     @cached_property
     def features(self) -> pd.DataFrame:

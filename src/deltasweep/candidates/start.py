@@ -11,9 +11,10 @@ from deltasweep.data import splits
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.splits import Split
 from deltasweep.errors import UserError, redact
+from deltasweep.findings import Finding, note
 from deltasweep.portable.model import Model, Part
 from deltasweep.settings import SplitSettings
-from deltasweep.support.wording import count, listing
+from deltasweep.support.wording import listing
 
 Mask = NDArray[np.bool_]
 _FEWEST_IN_A_FOLD = 5
@@ -60,10 +61,8 @@ class Start:
             found = _scoring_only_new_rows(dataset.split(settings, seed), known)
         else:
             found = _drawn_from_new_rows(dataset, known, settings, seed)
-        notice = _about_known_rows(found, known)
-        if self.training_rows is None:
-            notice = f"The first model does not say which rows it trained on, so none is scored. {HOW_TO_KNOW}"
-        return replace(found, notices=[*found.notices, notice])
+        about = note("warm_start_unknown_rows") if self.training_rows is None else _about_known_rows(found, known)
+        return replace(found, findings=[*found.findings, about])
 
     def rows_after(self, fingerprints: NDArray[np.uint64]) -> NDArray[np.uint64] | None:
         """The training rows of a model that goes on from this one, on those."""
@@ -85,7 +84,7 @@ def _drawn_from_new_rows(dataset: Dataset, known: Mask, settings: SplitSettings,
     train = np.setdiff1d(np.arange(len(known)), new[drawn.test])
     held_out = np.zeros((len(drawn.held_out), len(train)), bool)
     held_out[:, ~known[train]] = drawn.held_out
-    return Split(train, new[drawn.test], ~held_out, held_out, drawn.notices)
+    return Split(train, new[drawn.test], ~held_out, held_out, drawn.findings)
 
 
 def _scoring_only_new_rows(split: Split, known: Mask) -> Split:
@@ -98,10 +97,12 @@ def _scoring_only_new_rows(split: Split, known: Mask) -> Split:
     return replace(split, test=test, training=split.training[[0, *folds]], held_out=held_out[[0, *folds]])
 
 
-def _about_known_rows(split: Split, known: Mask) -> str:
-    held_out = int(split.held_out.any(0).sum())
-    folds = f"{split.folds} folds hold out {held_out:,}" if split.folds else "there are no folds"
-    return (
-        f"The first model trained on {int(known.sum()):,} of these {len(known):,} rows or on their groups, so those "
-        f"are never scored. The test set has {count(len(split.test), 'other row')}, and {folds}."
+def _about_known_rows(split: Split, known: Mask) -> Finding:
+    return note(
+        "warm_start_known_rows",
+        known=int(known.sum()),
+        rows=len(known),
+        test=len(split.test),
+        folds=split.folds,
+        held_out=int(split.held_out.any(0).sum()),
     )

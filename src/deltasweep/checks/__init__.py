@@ -4,14 +4,16 @@
 """
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from deltasweep.checks import cells, fit
+from deltasweep.checks import cells, fit, follow_up, leaks, new_rows, splits
 from deltasweep.checks.base import CHECKS, Sentences, Stage, fill
+from deltasweep.data.dataset import Dataset
+from deltasweep.data.two_files import TwoFiles
 from deltasweep.findings import Finding
 
-_SUBJECTS = (cells, fit)
+_SUBJECTS = (cells, leaks, follow_up, splits, new_rows, fit)
 SENTENCES: Sentences = {code: words for subject in _SUBJECTS for code, words in subject.SENTENCES.items()}
 
 
@@ -19,16 +21,41 @@ def run_checks(stage: Stage, *subject: Any) -> list[Finding]:
     return [finding for check in CHECKS[stage] for finding in check(*subject)]
 
 
-def sentence(finding: Finding) -> str:
-    """The terminal, the report, MLflow and Python's warnings all get their words here."""
+def checked(dataset: Dataset) -> Dataset:
+    """With what the checks find in a training table, ahead of how it was read."""
+    return replace(dataset, findings=run_checks("table", dataset) + dataset.findings)
+
+
+def sentence(finding: Finding, *, cells: bool = False) -> str:
+    """The terminal, the report, MLflow and Python's warnings all get their words here.
+
+    A cell of the table may point to a person, so only the user's own screen asks for the `cells`.
+    """
+    finding = finding if cells else _without_cells(finding)
     words = SENTENCES[finding.code]
-    return fill(words, finding) if isinstance(words, str) else words(finding)
+    text = fill(words, finding) if isinstance(words, str) else words(finding)
+    return f"In {finding.values['in_file']}: {text}" if "in_file" in finding.values else text
 
 
-def sentences(findings: Iterable[Finding]) -> list[str]:
+def sentences(findings: Iterable[Finding], *, cells: bool = False) -> list[str]:
     """Each once."""
-    return list(dict.fromkeys(map(sentence, findings)))
+    return list(dict.fromkeys(sentence(finding, cells=cells) for finding in findings))
+
+
+def bullets(findings: Iterable[Finding]) -> list[str]:
+    """As the terminal lists them."""
+    return [f"- {text}" for text in sentences(findings, cells=True)]
 
 
 def as_json(findings: Iterable[Finding]) -> list[dict[str, Any]]:
-    return [asdict(finding) | {"text": sentence(finding)} for finding in findings]
+    return [asdict(finding) | {"text": sentence(finding)} for finding in map(_without_cells, findings)]
+
+
+def table_summary(dataset: Dataset) -> dict[str, Any]:
+    """A run's data.json."""
+    summary = dataset.summary() | {"notices": sentences(dataset.findings), "findings": as_json(dataset.findings)}
+    return summary | {"test": table_summary(dataset.second)} if isinstance(dataset, TwoFiles) else summary
+
+
+def _without_cells(finding: Finding) -> Finding:
+    return replace(finding, values={key: value for key, value in finding.values.items() if key != "cells"})

@@ -31,7 +31,7 @@ def fill(template: str, finding: Finding) -> str:
     names = [repr(name) for name in finding.columns]
     fields = {"column": listing(names[:1]), "columns": listing(names, 5)}
     fields |= {"fix": typed(finding.fix), "undo": typed(finding.undo)}
-    return _Styles().vformat(template, (), fields | dict(finding.values))
+    return _Styles().vformat(template, (), {**fields, "cells": [], **finding.values})
 
 
 def typed(settings: Keys) -> str:
@@ -40,7 +40,10 @@ def typed(settings: Keys) -> str:
 
 
 class _Styles(Formatter):
-    """Besides Python's own: {rows:count row} is `3 rows`, and {score:figure}, {words:quoted} and {names:joined}."""
+    """Besides Python's own: {rows:count row} is `3 rows`, and {score:figure}, {words:quoted} and {names:joined}.
+
+    {cells:examples 3} is ` (such as 'a', 'b', 'c')`, or nothing where the sentence is to be stored.
+    """
 
     def format_field(self, value: Any, format_spec: str) -> str:
         match format_spec.split(maxsplit=1):
@@ -52,4 +55,13 @@ class _Styles(Formatter):
                 return listing(map(repr, value), 5)
             case ["joined"]:
                 return joined(value)
+            case ["listing", most]:
+                return listing(value, int(most))
+            case ["examples", most]:
+                return f" (such as {listing(map(_quoted, value), int(most))})" if value else ""
         return format(value, format_spec)
+
+
+def _quoted(cell: str | list[str]) -> str:
+    """A list holds the spellings of one word."""
+    return repr(cell) if isinstance(cell, str) else " / ".join(map(repr, cell[:4]))

@@ -8,6 +8,7 @@ from typing import Any
 
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
+from deltasweep.checks import bullets, sentences, table_summary
 from deltasweep.cli.terminal import Terminal, as_records
 from deltasweep.data.loading import read_training_table
 from deltasweep.executors.base import Executor
@@ -74,7 +75,7 @@ def _document(result: StudyResult, run_id: str, links: dict[str, str]) -> dict[s
             "name": each.candidate.name,
             "metrics": each.metrics,
             "verdict": each.sentences.all(),
-            "data": each.data.dataset.summary() | {"notices": each.data.notices},
+            "data": table_summary(each.data.dataset) | {"notices": sentences(each.data.findings, cells=True)},
             "tables": {name: as_records(table) for name, table in each.brief_tables.items()},
         }
         for each in result.winners
@@ -104,7 +105,7 @@ class TerminalListener(Listener):
         self._say(text)
 
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
-        accounts = [(*data.dataset.describe(), *(f"- {notice}" for notice in data.notices)) for data in splits]
+        accounts = [(*data.dataset.describe(), *bullets(data.findings)) for data in splits]
         for lines in dict.fromkeys(accounts):
             self._say(*lines)
         if len(splits) > 1:

@@ -31,6 +31,7 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
         BackgroundStore(TrackingSettings.of(config["tracking"])) if config["model"] is None else nullcontext() as store
     ):
         stored = _model_for(config, terminal, store)
+    from deltasweep.checks import sentences
     from deltasweep.data import new_rows, writing
     from deltasweep.data.columns import kind_of
     from deltasweep.drift.measuring import drift_notice
@@ -54,9 +55,10 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
         return explanations(stored.model, features, top, progress)
 
     watch = partial(drift_notice, stored.model, stored.training_rows)
-    predicted, warnings = new_rows.predict_table(
+    predicted, findings = new_rows.predict_table(
         stored.model, table, settings, progress, explain if top else None, watch
     )
+    warnings = sentences(findings, cells=True)
 
     status.begin("Writing")
     schema = stored.model.schema
@@ -78,6 +80,7 @@ def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
     vector = ReportSettings.of(config["report"]).vector
     with BackgroundStore(tracking) as store:
         terminal.status.begin("Loading the model")
+        from deltasweep.checks import bullets, table_summary
         from deltasweep.data import new_rows
         from deltasweep.data.subgroup_columns import read_subgroups
         from deltasweep.report.extra import report_or_notice
@@ -89,7 +92,7 @@ def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
         settings = new_rows.settings_for(stored.model, config["data"])
         table = new_rows.read_new_table(source, stored.model, settings)
         dataset = new_rows.labelled_table(stored.model, table, settings, group)
-        terminal.say(*dataset.describe(), *(f"- {notice}" for notice in dataset.notices))
+        terminal.say(*dataset.describe(), *bullets(dataset.findings))
 
         terminal.status.begin("Scoring")
         evaluation = evaluate_on(dataset, stored.model, stored.training_rows, read_subgroups(dataset, by, settings))
@@ -102,7 +105,7 @@ def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
     document = {
         "metrics": evaluation.metrics,
         "verdict": evaluation.sentences.all(),
-        "data": dataset.summary(),
+        "data": table_summary(dataset),
         "tables": {"subgroups": as_records(evaluation.shown.subgroups)} if by else {},
     }
     terminal.give(_show_run(terminal, store.location, begun, stored.uri, report) | document)
@@ -133,7 +136,7 @@ def drift(config: Mapping[str, Any], terminal: Terminal) -> None:
     document = {
         "drifted": found.drifted,
         "metrics": found.metrics,
-        "verdict": found.sentences,
+        "verdict": found.with_cells,
         "tables": {name: as_records(table) for name, table in found.tables.items()},
     }
     terminal.give(_show_run(terminal, store.location, begun, stored.uri, report) | document)

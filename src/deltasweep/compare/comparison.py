@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.checks import sentences
 from deltasweep.compare import paired_rows
 from deltasweep.compare.models import ComparedModel, differences
 from deltasweep.compare.paired_rows import NoPairedRows, PairedRows
@@ -75,7 +76,7 @@ def compare(
         if source is None:
             return paired_rows.as_stored(a, b)
         ours, theirs = (paired_rows.read_for(each, source, keys, group) for each in (a, b))
-        notify(list(dict.fromkeys([*ours.notices, *theirs.notices])))
+        notify(sentences(ours.findings + theirs.findings, cells=True))
         return paired_rows.in_table(a, b, ours, theirs)
 
     found = _compared(a, b, find_rows)

@@ -14,10 +14,11 @@ from deltasweep.data.columns import KINDS, kind_of, with_profiles
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels
 from deltasweep.data.targets import TargetKind, target_kind
+from deltasweep.findings import Finding
 from deltasweep.portable.cells import Distinct, Notation, written
 from deltasweep.portable.schema import Schema, Target
 from deltasweep.settings import SplitSettings
-from deltasweep.support.wording import count, without_cells
+from deltasweep.support.wording import count
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Dataset:
     schema: Schema
     target: Target
     header: list[str]
-    notices: list[str]
+    findings: list[Finding]
     table: Table = field(repr=False)  # the same rows as they were written, with all their columns
     group_names: NDArray[np.object_] | None = None  # by row, the cell of `split.group`; None for a gap
     weights: NDArray[np.float64] | None = None
@@ -117,7 +118,6 @@ class Dataset:
             "classes": {},
             "positive_class": None,
             **self.target_kind.summary(self.labels),
-            "notices": list(map(without_cells, self.notices)),
         }
 
     def describe(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""How a table flatters a model: by repeated rows, rows that belong together, or a column that is the answer."""
+"""The rows that stay on one side of every split: those that repeat each other, and those of one group."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,15 +10,14 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import pdtrc
 
-from deltasweep.data.columns import kind_of
 from deltasweep.data.columns.profile import as_categories
 from deltasweep.data.reading.table import Table
-from deltasweep.data.spellings import cell_levels, count_spellings, gap_word_notices, spelling_notices
+from deltasweep.data.spellings import cell_levels, count_spellings, missing_word_findings, spelling_findings
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, acted, note, warning
 from deltasweep.portable.cells import Notation
-from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings
-from deltasweep.support.wording import count, override
+from deltasweep.support.wording import count
 
 Codes = NDArray[np.int64]
 Hashes = NDArray[np.uint64]
@@ -28,10 +27,10 @@ _CONFLICTING = 0.05  # copies of a row share its label; if this share of equal r
 
 def as_codes(features: pd.DataFrame) -> Codes:
     """Shape (column, row): each cell's rank among its column's values, with -1 for a gap."""
-    return np.array([_ranks(column) for _, column in features.items()], dtype=np.int64)
+    return np.array([ranks(column) for _, column in features.items()], dtype=np.int64)
 
 
-def _ranks(column: pd.Series) -> Codes:
+def ranks(column: pd.Series) -> Codes:
     if column.dtype != np.float64:
         return np.asarray(pd.factorize(column, sort=True)[0])
     values = column.to_numpy()  # NumPy sorts numbers faster than pandas hashes them
@@ -49,30 +48,24 @@ def _identical(codes: Codes) -> Codes:
     return numbers
 
 
-def group_repeats(codes: Codes) -> tuple[Codes, str | None]:
+def group_repeats(codes: Codes) -> tuple[Codes, list[Finding]]:
     """A group for each row, which keeps repeated rows together unless the repeats are natural."""
     rows = codes.shape[1]
     groups = _identical(codes)
-    repeats = rows - groups.max() - 1
+    repeats = int(rows - groups.max() - 1)
     if not repeats:
-        return groups, None
+        return groups, []
     # Shuffling each column by itself destroys copies, and leaves the repeats that coarse columns give by chance.
     by_chance = rows - _identical(np.random.default_rng(0).permuted(codes, axis=1)).max() - 1
     if by_chance > rows / 4 and by_chance > repeats / 2:
-        return np.arange(rows), (
-            f"{count(repeats, 'row')} repeat another's features, which is natural with so few, coarse columns. "
-            "They are split normally."
-        )
-    return groups, (
-        f"Found {count(repeats, 'repeated row')} ({rows - repeats:,} distinct). Rows with identical features stay "
-        "on one side of every split."
-    )
+        return np.arange(rows), [note("natural_repeats", rows=repeats)]
+    return groups, [acted("repeated_rows", rows=repeats, distinct=rows - repeats)]
 
 
 class Groups(NamedTuple):
     numbers: NDArray[np.int64]
     names: NDArray[np.object_] | None  # by row; None for a gap
-    notices: list[str]
+    findings: list[Finding]
 
 
 def read_groups(
@@ -88,14 +81,14 @@ def read_groups(
     names = np.array([*usual, None], dtype=object)[named]
 
     numbers = _joined(repeats, named)
-    notices = [f"Rows with the same {name!r} stay together, in {count(numbers.max() + 1, 'group')}."]
-    notices += _gap_notices(name, named)
-    notices += spelling_notices(column, spellings, notation)
-    notices += gap_word_notices([column], table.cells)
-    return Groups(numbers, names, notices)
+    findings = [note("grouped_rows", name, groups=int(numbers.max() + 1))]
+    findings += _rows_without_a_group(name, named)
+    findings += spelling_findings(column, spellings, notation)
+    findings += missing_word_findings([column], table.cells)
+    return Groups(numbers, names, findings)
 
 
-def _gap_notices(name: str, named: NDArray[np.int64]) -> list[str]:
+def _rows_without_a_group(name: str, named: NDArray[np.int64]) -> list[Finding]:
     gaps = int((named < 0).sum())
     if not gaps:
         return []
@@ -104,10 +97,7 @@ def _gap_notices(name: str, named: NDArray[np.int64]) -> list[str]:
             f"split.group names {name!r}, which is empty in {count(gaps, 'row')} and has no value twice, so it keeps "
             "no rows together. If a value stands for the rows below it, as in merged cells, write it in each of them."
         )
-    return [
-        f"{name!r} is empty in {count(gaps, 'row')}, and each is a group of its own. If they belong with other rows, "
-        "the scores are too good: fill them in."
-    ]
+    return [warning("rows_without_a_group", name, rows=gaps)]
 
 
 def _joined(repeats: NDArray[np.int64], named: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -151,39 +141,3 @@ def _equal_by_chance(hashes: Hashes, labels: NDArray[Any]) -> int:
     answers = pd.util.hash_pandas_object(pd.DataFrame(labels), index=False).groupby(hashes)
     repeated = int((answers.transform("size") > 1).sum())
     return repeated if (answers.transform("nunique") > 1).sum() > _CONFLICTING * repeated else 0
-
-
-def giveaways(schema: Schema, features: pd.DataFrame, labels: Codes, groups: Codes) -> list[str]:
-    """A notice for each column whose order alone, or that of a clue in it, sorts the classes apart."""
-    _, one_of_each_group = np.unique(groups, return_index=True)
-    rows = np.random.default_rng(0).permutation(one_of_each_group)  # so that ties come in a random order
-    features, labels = features.iloc[rows], labels[rows]
-    notices = []
-    for column in schema.columns:
-        kind = kind_of(column)
-        clues = kind.clues(features[column.name], labels)
-        findings = [(f"{column.name!r} alone gives the target away{how}", clue) for how, clue in clues]
-        for aspect in kind.aspects(schema, features)[1:]:
-            findings.append((f"{aspect.name!r} gives the target away", aspect.values))
-        for finding, clue in findings:
-            if _sorts_classes_apart(_ranks(clue), labels):
-                drop = override("data.drop", [column.name])
-                notices.append(f"Possible leak: {finding}. If it is not known at the time of a prediction, add {drop}.")
-                break
-    return notices
-
-
-def _sorts_classes_apart(column: Codes, labels: Codes) -> bool:
-    """Sort the rows by the column, and count how often the class changes from one row to the next."""
-    sizes = np.bincount(labels)
-    by_chance = len(labels) - (sizes**2).sum() / len(labels)  # the changes along a random order
-    if by_chance < 8:  # too few rows to tell
-        return False
-    sorted_labels = labels[np.argsort(column, kind="stable")]
-    changes = np.count_nonzero(np.diff(sorted_labels))
-
-    unavoidable = len(sizes) - 1
-    values = column.max() + 1
-    if values <= 50:  # categories can change class at each new value, and still decide it
-        unavoidable = min(values, max(unavoidable, by_chance / 4))
-    return bool(changes - unavoidable < 0.05 * by_chance)

@@ -13,19 +13,26 @@ from deltasweep.data.columns.choice import choose_kind
 from deltasweep.data.columns.number import Parsed, notation_of, read_features
 from deltasweep.data.columns.profile import RawColumn, as_numbers
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.follow_up import follow_up_notices
 from deltasweep.data.leaks import Groups, read_groups
 from deltasweep.data.reading.table import HEART, KnownLevels, Table, read_table
-from deltasweep.data.spellings import gap_word_notices
+from deltasweep.data.spellings import missing_word_findings
 from deltasweep.data.targets import find_target, target_kind
 from deltasweep.data.weights import read_weights, without_weight_0
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, acted
 from deltasweep.portable.cells import Distinct, Notation, plain_text
 from deltasweep.portable.schema import Schema, Target
 from deltasweep.settings import DataSettings, limits
-from deltasweep.support.wording import count
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|totale|合計|合计")
+
+
+class NothingToLearnFrom(UserError):
+    """The findings say why, and the load stage adds their sentences."""
+
+    def __init__(self, name: str, findings: list[Finding]) -> None:
+        super().__init__(f"{name} has no column left to learn from.")
+        self.findings = findings
 
 
 def read_training_table(settings: DataSettings) -> Table:
@@ -40,7 +47,7 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     table = without_weight_0(_without_totals(table, notation), notation, settings)
     if time:
         table = _with_gaps_in(table.find(time, "split.time"), table, settings)
-    target, notices = find_target(table, settings, notation)
+    target, findings = find_target(table, settings, notation)
     if time and settings.event and table.find(time, "split.time") == target.column:
         raise UserError(
             f"split.time names the length of follow-up, {target.column!r}, which is known only afterwards. Name the "
@@ -50,18 +57,20 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
 
     has_label, _ = target_kind(target).read(table, notation, settings)
     labelled = replace(table, cells=table.cells[has_label])
-    schema, column_notices, parsed = _find_schema(labelled, names, settings, notation)
-    notices += column_notices
+    schema, column_findings, parsed = _find_schema(labelled, names, settings, notation)
+    findings += column_findings
     if not schema.columns:
-        raise UserError(" ".join([f"{table.name} has no column left to learn from.", *notices]))
+        raise NothingToLearnFrom(table.name, findings)
     categories = [column for column in (*schema.columns, *target_kind(target).columns) if kind_of(column).holds_words]
     may_hide_a_class = not all(Notation().number(level) is not None for level in target.class_of)
-    notices += gap_word_notices([c for c in categories if may_hide_a_class or c.name != target.column], table.cells)
+    findings += missing_word_findings(
+        [c for c in categories if may_hide_a_class or c.name != target.column], table.cells
+    )
 
     dataset = labelled_rows(table, schema, target, settings, group, parsed)
-    about_rows = dataset.notices[len(table.notices) :]
-    notices = [*follow_up_notices(dataset), *table.notices, *notices, *about_rows, *_giveaways(dataset)]
-    return replace(dataset, schema=with_profiles(schema, dataset.features), notices=notices)
+    about_rows = dataset.findings[len(table.findings) :]
+    findings = [*table.findings, *findings, *about_rows]
+    return replace(dataset, schema=with_profiles(schema, dataset.features), findings=findings)
 
 
 def _without_totals(table: Table, notation: Notation) -> Table:
@@ -73,8 +82,8 @@ def _without_totals(table: Table, notation: Notation) -> Table:
         values = np.nan_to_num(Distinct.of(cells.iloc[:, place], notation).values(), posinf=0, neginf=0)
         above, last = values[:-1], values[-1]
         if last and np.count_nonzero(above) > 1 and math.isclose(last, above.sum(), rel_tol=1e-3):
-            notice = f"Left out {cells.index.name} {cells.index[-1]}, which holds the totals."
-            return replace(table, cells=cells.iloc[:-1], notices=[*table.notices, notice])
+            left_out = acted("totals", unit=cells.index.name, place=int(cells.index[-1]))
+            return replace(table, cells=cells.iloc[:-1], findings=[*table.findings, left_out])
     return table
 
 
@@ -113,22 +122,16 @@ def _is_asked_for(time: RawColumn) -> bool:
 
 def _find_schema(
     table: Table, names: list[str], settings: DataSettings, notation: Notation
-) -> tuple[Schema, list[str], Parsed]:
-    columns, notices, parsed = [], [], {}
+) -> tuple[Schema, list[Finding], Parsed]:
+    columns, findings, parsed = [], [], {}
     for name in names:
         raw = RawColumn(name, table, settings, notation)
         column, about_it = choose_kind(raw)
-        notices += about_it
+        findings += about_it
         if column:
             columns.append(column)
             parsed[name] = kind_of(column).parsed(raw)
-    return Schema(tuple(columns), notation), notices, parsed
-
-
-def _giveaways(dataset: Dataset) -> list[str]:
-    ways = dataset.target_kind.as_classes(dataset.labels)
-    found = [leaks.giveaways(dataset.schema, dataset.features, classes, dataset.groups) for classes in ways]
-    return list(dict.fromkeys(notice for notices in found for notice in notices))
+    return Schema(tuple(columns), notation), findings, parsed
 
 
 def known_levels(schema: Schema, target: Target) -> KnownLevels:
@@ -151,11 +154,11 @@ def labelled_rows(
     has_label, labels = target_kind(target).read(table, notation, settings)
     if not has_label.any():
         raise UserError(f"No row of {table.name} has a label in {target.column!r}.")
-    notices = list(table.notices)
+    findings = list(table.findings)
     if not has_label.all():
-        notices.append(f"Left out {count(int((~has_label).sum()), 'row')} with no label.")
+        findings.append(acted("no_label", target.column, rows=int((~has_label).sum())))
         table = replace(table, cells=table.cells[has_label])
-    notices += target_kind(target).notices(table, notation)
+    findings += target_kind(target).findings(table, notation)
 
     others, weights = target_kind(target).columns, None
     if settings.weight:
@@ -164,11 +167,9 @@ def labelled_rows(
         others.append(column)
     features = read_features(table, schema, settings, others, parsed)
 
-    repeats, notice = leaks.group_repeats(leaks.as_codes(features))
-    if notice:
-        notices.append(notice)
+    repeats, about_repeats = leaks.group_repeats(leaks.as_codes(features))
     groups = read_groups(table, group, repeats, settings, notation) if group else Groups(repeats, None, [])
-    notices += groups.notices
+    findings += about_repeats + groups.findings
     return Dataset(
         table.name,
         features,
@@ -177,7 +178,7 @@ def labelled_rows(
         schema,
         target,
         table.header,
-        notices,
+        findings,
         table,
         groups.names,
         weights,

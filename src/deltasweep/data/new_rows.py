@@ -14,12 +14,12 @@ from deltasweep.data.loading import known_levels, labelled_rows
 from deltasweep.data.reading.table import Table, read_table, table_of
 from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, acted, from_doubts, warning
 from deltasweep.portable.columns.base import Doubt
 from deltasweep.portable.doubts import find_doubts, marks
 from deltasweep.portable.model import Model, Progress
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings
-from deltasweep.support.wording import listing
 
 
 def settings_for(model: Model, keys: Mapping[str, Any]) -> DataSettings:
@@ -55,16 +55,16 @@ def predict_table(
     settings: DataSettings,
     progress: Progress | None = None,
     explain: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
-    watch: Callable[[pd.DataFrame, pd.DataFrame, list[Doubt]], list[str]] | None = None,
-) -> tuple[pd.DataFrame, list[str]]:
-    """The table's cells with the predictions after them, and the warnings.
+    watch: Callable[[pd.DataFrame, pd.DataFrame, list[Doubt]], list[Finding]] | None = None,
+) -> tuple[pd.DataFrame, list[Finding]]:
+    """The table's cells with the predictions after them, and the findings.
 
-    `explain` adds columns. `watch` adds warnings, from the features, the predictions and the doubts.
+    `explain` adds columns. `watch` adds findings, from the features, the predictions and the doubts.
     """
     features, doubts = read_rows(model, table, settings)
     predictions = model.predict_features(features, progress)
-    warnings = [*table.notices, *_warnings(table, settings, doubts)]
-    warnings += watch(features, predictions, doubts) if watch else []
+    findings = [*table.findings, *_about_new_rows(table, settings, doubts)]
+    findings += watch(features, predictions, doubts) if watch else []
     if explain:
         predictions = pd.concat([predictions, explain(features)], axis=1)
     if doubts:
@@ -76,18 +76,18 @@ def predict_table(
         while kept in cells:
             kept = f"input_{kept}"
         cells = cells.rename(columns={name: kept})
-        warnings.append(f"The input's column {name!r} is kept as {kept!r}.")
-    return pd.concat([cells, predictions], axis=1), warnings
+        findings.append(acted("renamed_column", name, kept=kept))
+    return pd.concat([cells, predictions], axis=1), findings
 
 
 def labelled_table(model: Model, table: Table, settings: DataSettings, group: str | None = None) -> Dataset:
-    """The rows that have a label, read as the model reads them. The warnings are among the notices."""
+    """The rows that have a label, read as the model reads them."""
     schema = _schema_in(table, model, settings)
     target, about_labels = target_kind(model.target).in_table(table, settings, schema.notation)
     dataset = labelled_rows(table, schema, target, settings, group)
     doubts = find_doubts(model, dataset.table.cells, dataset.features)
-    notices = [*dataset.notices, *about_labels, *_warnings(table, settings, doubts)]
-    return replace(dataset, notices=notices)
+    findings = [*dataset.findings, *about_labels, *_about_new_rows(table, settings, doubts)]
+    return replace(dataset, findings=findings)
 
 
 def _schema_in(table: Table, model: Model, settings: DataSettings) -> Schema:
@@ -104,8 +104,6 @@ def _schema_in(table: Table, model: Model, settings: DataSettings) -> Schema:
     return Schema(tuple(columns), notation)
 
 
-def _warnings(table: Table, settings: DataSettings, doubts: list[Doubt]) -> list[str]:
-    warnings = [doubt.warning for doubt in doubts]
-    if table.header and not settings.columns:
-        warnings.insert(0, f"The file has no header, so its columns are taken to be {listing(table.header, 30)}.")
-    return warnings
+def _about_new_rows(table: Table, settings: DataSettings, doubts: list[Doubt]) -> list[Finding]:
+    guessed = [warning("no_header", *table.header)] if table.header and not settings.columns else []
+    return guessed + from_doubts(doubts)

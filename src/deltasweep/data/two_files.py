@@ -15,8 +15,8 @@ from deltasweep.data.dataset import Dataset
 from deltasweep.data.loading import known_levels, labelled_rows
 from deltasweep.data.reading.table import Table, read_table
 from deltasweep.errors import UserError
+from deltasweep.findings import in_file, note
 from deltasweep.settings import DataSettings
-from deltasweep.support.wording import without_cells
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +39,7 @@ class TwoFiles(Dataset):
         return hashlib.sha256(f"{self.first.digest} {self.second.digest}".encode()).hexdigest()[:32]
 
     def summary(self) -> dict[str, Any]:
-        notices = list(map(without_cells, self.notices))
-        return self.first.summary() | {"hash": self.digest, "notices": notices, "test": self.second.summary()}
+        return self.first.summary() | {"hash": self.digest}
 
     def describe(self) -> list[str]:
         about_columns, about_target = self.second.describe()
@@ -59,7 +58,7 @@ def with_test_file(first: Dataset, path: str, settings: DataSettings, group: str
         schema=first.schema,
         target=first.target,
         header=first.header,
-        notices=first.notices + [f"In {second.name}: {notice}" for notice in second.notices],
+        findings=first.findings + in_file(second.name, second.findings),
         table=table,
         group_names=_both(first.group_names, second.group_names),
         weights=_both(first.weights, second.weights),
@@ -80,7 +79,7 @@ def _read_like(first: Dataset, path: str, settings: DataSettings, group: str | N
     except UserError as error:
         raise UserError(f"In split.test_path, {file.name}: {error}") from None
     if settings.skip_rows:
-        second.notices.append("data.skip_rows leaves out the same lines here.")
+        second.findings.append(note("same_lines_skipped"))
     return second
 
 

@@ -10,10 +10,11 @@ from deltasweep.data.columns.number import read_numbers
 from deltasweep.data.columns.profile import as_numbers
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
+from deltasweep.findings import acted
 from deltasweep.portable.cells import Notation, key_of
 from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
-from deltasweep.support.wording import count, listing
+from deltasweep.support.wording import listing
 
 
 def without_weight_0(table: Table, notation: Notation, settings: DataSettings) -> Table:
@@ -29,8 +30,8 @@ def without_weight_0(table: Table, notation: Notation, settings: DataSettings) -
         raise UserError(f"data.weight names {column.name!r}, which is 0 in every row. Name another column.")
     if not is_0.any():
         return table
-    notice = f"Left out {count(int(is_0.sum()), 'row')} of weight 0."
-    return replace(table, cells=table.cells[~is_0], notices=[*table.notices, notice])
+    left_out = acted("zero_weight", column.name, rows=int(is_0.sum()))
+    return replace(table, cells=table.cells[~is_0], findings=[*table.findings, left_out])
 
 
 def read_weights(table: Table, column: Column, notation: Notation, settings: DataSettings) -> NDArray[np.float64]:

@@ -16,11 +16,11 @@ from deltasweep.data.columns.number import mean_and_std
 from deltasweep.data.summaries import class_of, main_outputs
 from deltasweep.drift import shifts
 from deltasweep.drift.shifts import Change, Shift
+from deltasweep.findings import Finding, warning
 from deltasweep.metrics.predictions import Array
 from deltasweep.portable.columns.base import Doubt
 from deltasweep.portable.model import Model
 from deltasweep.portable.schema import Column
-from deltasweep.support.wording import listing
 
 ASSUMED_ROWS = 100  # of a model that does not say how many it was trained on
 FEWEST_FOR_PREDICT = 20  # rows; fewer show little, and should be predicted quickly
@@ -144,14 +144,10 @@ def drift_notice(
     features: pd.DataFrame,
     predictions: pd.DataFrame,
     doubts: list[Doubt],
-) -> list[str]:
-    """The line that `predict` adds, if there is drift."""
+) -> list[Finding]:
+    """What `predict` adds, if there is drift."""
     if len(features) < FEWEST_FOR_PREDICT:
         return []
     rows = NewRows(model, features, predictions, doubts, training_rows)
-    moved = [repr(name) for name in rows.changes]
-    if rows.outputs["drifted"].any():
-        moved.append("the predictions")
-    if not moved:
-        return []
-    return [f"These rows have drifted from the training rows: {listing(moved, 6)}. See deltasweep drift."]
+    columns, in_predictions = list(rows.changes), bool(rows.outputs["drifted"].any())
+    return [warning("drift", *columns, predictions=in_predictions)] if columns or in_predictions else []

@@ -7,15 +7,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.checks import sentences
 from deltasweep.data.columns.base import MISSING
 from deltasweep.data.columns.histograms import LESS_COMMON, AsText, Histogram, histogram_from
 from deltasweep.data.new_rows import read_rows
 from deltasweep.data.reading.table import Table
 from deltasweep.data.summaries import class_of, main_outputs
 from deltasweep.drift.measuring import ASSUMED_ROWS, NewRows
+from deltasweep.findings import from_doubts
 from deltasweep.portable.model import Model
 from deltasweep.settings import DataSettings
 from deltasweep.study.answer import Answer
+from deltasweep.study.result import Verdict
 from deltasweep.support.wording import as_text, count, figure, listing
 
 _MOST_EFFECTS = 50  # columns of a wide table; those that have moved furthest
@@ -29,6 +32,11 @@ class Drift(Answer):
     drifted: list[str]  # the columns' names, the largest effect first
     table_name: str
     data_hash: str
+    with_cells: list[str]  # the sentences for the user's own screen, which may quote the table
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict("\n".join([*self.lines(), "", *self.with_cells]).strip("\n"))
 
     def lines(self) -> list[str]:
         table = self.tables["columns"]
@@ -52,12 +60,18 @@ def drift_in(table: Table, model: Model, settings: DataSettings, training_rows: 
         "drift_mean_prediction_before": main["before"],
         "drift_largest_effect": columns["effect"].max(),
     }
-    sentences = [_headline(rows, drifted), _about_predictions(rows, main, drifted)]
-    sentences += [_about_column(rows, column) for column in drifted[:_MOST_SENTENCES]]
+    first = [_headline(rows, drifted), _about_predictions(rows, main, drifted)]
+    last = [*_cautions(rows), *model.schema.absent(table.cells).values()]
+
+    def account(cells: bool) -> list[str]:
+        about_columns = [_about_column(rows, column, cells) for column in drifted[:_MOST_SENTENCES]]
+        return [*first, *about_columns, *last, *sentences(table.findings, cells=cells)]
+
     return Drift(
         title=f"Drift in {table.name}",
         subtitle=f"{count(len(features), 'row')}, beside the training rows of the model of {model.target.column!r}.",
-        sentences=[*sentences, *_cautions(rows), *model.schema.absent(table.cells).values(), *table.notices],
+        sentences=account(cells=False),
+        with_cells=account(cells=True),
         metrics={key: float(value) for key, value in metrics.items() if np.isfinite(value)},
         tables={"columns": columns, "predictions": outputs, "histograms": _histograms(rows, columns, main["output"])},
         drifted=drifted,
@@ -162,7 +176,7 @@ def _about_predictions(rows: NewRows, main: pd.Series, drifted: list[str]) -> st
     return sentence
 
 
-def _about_column(rows: NewRows, name: str) -> str:
+def _about_column(rows: NewRows, name: str, cells: bool) -> str:
     """Its clearest changes. New values are named as `predict` names them."""
     first, changes = rows.watched[name][0], rows.changes[name]
     has_new = any(change is first.shift.new for _, change in changes)
@@ -177,7 +191,8 @@ def _about_column(rows: NewRows, name: str) -> str:
         subject = repr(name) if is_whole else repr(each.aspect.name)
         now, before = percent(change.now), percent(change.before)
         phrases.append(f"{subject} is {change.rows} in {now} of the rows, against {before} before.")
-    return " ".join([*phrases, *(doubt.warning for doubt in rows.doubts if has_new and doubt.unlike == name)])
+    unlike = from_doubts(doubt for doubt in rows.doubts if has_new and doubt.unlike == name)
+    return " ".join([*phrases, *sentences(unlike, cells=cells)])
 
 
 def _cautions(rows: NewRows) -> list[str]:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from .columns.base import Doubt, Values
 from .schema import Column, Schema
-from .wording import count
 
 if TYPE_CHECKING:
     from .model import Model
@@ -28,7 +27,9 @@ def doubts_about(model: "Model", rows: pd.DataFrame, cells: list[pd.Series], val
     absent = model.schema.absent(rows)
     for n, column in enumerate(model.schema.columns):
         if column.name in absent:
-            doubts.append(Doubt(np.ones(len(rows), bool), f"absent column: {column.name}", absent[column.name]))
+            doubts.append(
+                Doubt(np.ones(len(rows), bool), f"absent column: {column.name}", "absent_column", (column.name,))
+            )
             continue
         codings = model.codings[column.name]
         doubts += _unusual_gaps(model, column, gaps[:, n])
@@ -59,21 +60,15 @@ def _nearly_empty(schema: Schema, gaps: NDArray[np.bool_]) -> Iterator[Doubt]:
     filled = (~gaps).sum(1)
     empty = filled == 0
     if empty.any():
-        warning = f"Every column that the model reads is empty in {count(int(empty.sum()), 'row')}."
-        yield Doubt(empty, "empty row", warning)
+        yield Doubt(empty, "empty row", "empty_row")
     sparse = ~empty & (filled < fewest_filled(schema))
     if sparse.any():
-        warning = f"Most columns that the model reads are empty in {count(int(sparse.sum()), 'row')}."
-        yield Doubt(sparse, "nearly empty row", warning)
+        yield Doubt(sparse, "nearly empty row", "nearly_empty_row")
 
 
 def _unusual_gaps(model: "Model", column: Column, gaps: NDArray[np.bool_]) -> Iterator[Doubt]:
     if len(gaps) >= gaps_beyond_chance(column) and gaps.all():
-        warning = f"{column.name!r} is empty in every row, so the model fills in a typical value."
-        yield Doubt(gaps, f"empty column: {column.name}", warning)
+        yield Doubt(gaps, f"empty column: {column.name}", "empty_column", (column.name,))
     if (effect := model.rule.about_a_gap(column)) and gaps.any():
-        how_often = "seldom" if column.gap_share else "never"
-        warning = (
-            f"{column.name!r} is empty in {count(int(gaps.sum()), 'row')}, and {how_often} was in training. {effect}"
-        )
-        yield Doubt(gaps, f"unusual gap: {column.name}", warning)
+        values = {"share_in_training": column.gap_share, "interval": effect}
+        yield Doubt(gaps, f"unusual gap: {column.name}", "unusually_missing", (column.name,), values)

@@ -73,8 +73,8 @@ class Band(BaseRule):
         if not self.knots or column.gap_share >= SELDOM_EMPTY:
             return ""
         if self.gap_factors is None:
-            return "The interval does not allow for that, and may be far too narrow."
-        return "The interval is wider there." if column.name in self.gap_factors else ""
+            return "too_narrow"
+        return "wider" if column.name in self.gap_factors else ""
 
     def adjust(self, values: Array) -> Array:
         return values

@@ -15,6 +15,7 @@ from .columns.number import LARGEST, NotANumber
 from .times import LAST_YEAR
 
 __all__ = ["LARGEST", "Column", "NotANumber", "Schema", "Target", "blanks"]
+ABSENT = "The input has no column {column}, which the model learnt from. It counts as missing values."
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Schema:
     def absent(self, rows: pd.DataFrame) -> dict[str, str]:
         """A warning for each column that the input lacks, by its name."""
         return {
-            column.name: f"The input has no column {column.name!r}, which the model learnt from. It counts as gaps."
+            column.name: ABSENT.format(column=repr(column.name))
             for column, place in zip(self.columns, self.places(rows), strict=True)
             if place is None
         }
@@ -137,5 +138,5 @@ class BaseRule:
         return self
 
     def about_a_gap(self, column: Column) -> str:
-        """What a gap in the column does to the rule's columns, as a sentence; empty if nothing."""
+        """What a missing value in the column makes the interval: "wider", "too_narrow", or empty if nothing."""
         return ""

@@ -1,12 +1,13 @@
 """The first screen: how good the model is, compared with what, and what to watch out for."""
 
 import math
-import re
 from dataclasses import dataclass
 
 import pandas as pd
 
 from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.checks import sentence
+from deltasweep.findings import Finding
 from deltasweep.metrics.definitions import METRICS
 from deltasweep.report.charts import BLUE, GREY, Axis, Figure, Forest, ForestRow, rows_of
 from deltasweep.study.new_table import ScoredTable
@@ -14,7 +15,6 @@ from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, figures, listing
 
 _MOST_NOTICES = 6
-_LEAK, _LEFT_OUT = "Possible leak", re.compile(r"""Left out ('.*?'|".*?")[:.]""")  # how such notices begin
 _NOT_KNOWN = "That is not known, because every row was trained on."
 _ALWAYS = "The scores hold only for rows like these. Check the model on rows from the place where it will be used."
 
@@ -51,7 +51,7 @@ def of_winner(winner: Winner) -> Overview:
         cards=_cards(shown, shown.name) if is_held_out else [],
         comparison=_comparison(winner) if winner.out_of_fold else None,
         compared=sentences.compared,
-        cautions=_cautions(sentences.cautions, winner.data.notices),
+        cautions=_cautions(sentences.cautions, winner.data.findings),
     )
 
 
@@ -67,7 +67,7 @@ def of_evaluation(evaluation: ScoredTable) -> Overview:
         cards=_cards(shown, rows_of(shown)) if sentences.how_good else [],
         comparison=None,
         compared=sentences.compared or ["The report of the run that trained this model compares it with baselines."],
-        cautions=_cautions(sentences.cautions, shown.dataset.notices),
+        cautions=_cautions(sentences.cautions, shown.dataset.findings),
     )
 
 
@@ -106,20 +106,20 @@ def _comparison(winner: Winner) -> Figure:
     return Figure("comparison", [forest], source=pd.DataFrame(known.items(), columns=["model", key]))
 
 
-def split_notices(notices: list[str]) -> tuple[list[str], list[str]]:
+def split_findings(findings: list[Finding]) -> tuple[list[Finding], list[Finding]]:
     """Those for the first screen, with possible leaks first, and the rest. A column that was left out does no harm."""
-    warnings = [notice for notice in notices if not _LEFT_OUT.match(notice)]
-    first = sorted(warnings, key=lambda notice: not notice.startswith(_LEAK))[:_MOST_NOTICES]
-    return first, [notice for notice in notices if notice not in first]
+    others = [finding for finding in findings if finding.code != "column_left_out"]
+    first = sorted(others, key=lambda finding: finding.code != "giveaway")[:_MOST_NOTICES]
+    return first, [finding for finding in findings if finding not in first]
 
 
-def _cautions(about_the_model: list[str], notices: list[str]) -> list[str]:
-    first, rest = split_notices(notices)
-    leaks = [notice for notice in first if notice.startswith(_LEAK)]
-    cautions = [*leaks, *about_the_model, *first[len(leaks) :]]
+def _cautions(about_the_model: list[str], findings: list[Finding]) -> list[str]:
+    first, rest = split_findings(findings)
+    leaks = [finding for finding in first if finding.code == "giveaway"]
+    cautions = [*map(sentence, leaks), *about_the_model, *map(sentence, first[len(leaks) :])]
     if len(cautions) < 2:
         cautions.append(_ALWAYS)
-    left_out = [found[1] for notice in rest if (found := _LEFT_OUT.match(notice))]
+    left_out = [repr(finding.columns[0]) for finding in rest if finding.code == "column_left_out"]
     if others := len(rest) - len(left_out):
         cautions.append(f"See Data for {count(others, 'more notice')} about the table.")
     if left_out:

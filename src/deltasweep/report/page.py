@@ -13,7 +13,6 @@ from deltasweep.report.pictures import inline, picture
 from deltasweep.study.answer import Answer
 from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.result import StudyResult
-from deltasweep.support.wording import without_cells
 from deltasweep.version import code_version
 
 # Drawing a file is slow, so the other figures are on the page alone, unless `report.vector` asks for them.
@@ -62,13 +61,8 @@ def make_report(
 @cache
 def _template() -> jinja2.Template:
     text = Path(__file__).with_name("page.html").read_text("utf-8")
-    options = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, finalize=_stored)
+    options = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     return options.from_string(text)
-
-
-def _stored(value: object) -> object:
-    """Of everything that the page prints. Markup is a subclass of str, and is made of what has passed here."""
-    return without_cells(value) if type(value) is str else value
 
 
 def _files_of(block: Exhibit, folder: str, vector: bool) -> dict[str, bytes]:

@@ -7,11 +7,13 @@ from typing import Any
 
 from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.candidates.trial import Trial
+from deltasweep.checks import sentence
 from deltasweep.data.reading.table import HEART
 from deltasweep.errors import redact
+from deltasweep.findings import Finding
 from deltasweep.report import classification, reason_figures, regression, survival, tables, training_figures
 from deltasweep.report.charts import Exhibit, PageSection, Paragraph, rows_of
-from deltasweep.report.overview import split_notices
+from deltasweep.report.overview import split_findings
 from deltasweep.report.sweep_figures import sweep_figures
 from deltasweep.report.tables import subgroup_blocks
 from deltasweep.settings.jobs import Jobs
@@ -33,7 +35,7 @@ def of_winner(winner: Winner, jobs: Jobs, run_id: str | None) -> list[PageSectio
         *_evidence(winner, winner),
         PageSection("Leaderboard", _sweep(winner, jobs) if len(winner.ranked) > 1 else []),
         PageSection("Training", _training(winner)),
-        PageSection("Data", _data(winner.shown, [about_the_split], winner.data.notices)),
+        PageSection("Data", _data(winner.shown, [about_the_split], winner.data.findings)),
         PageSection("Reproduce", how_to_reproduce(winner, jobs, run_id)),
     ]
     return [section for section in sections if section.blocks]
@@ -41,7 +43,7 @@ def of_winner(winner: Winner, jobs: Jobs, run_id: str | None) -> list[PageSectio
 
 def of_evaluation(evaluation: ScoredTable) -> list[PageSection]:
     dataset = evaluation.shown.dataset
-    sections = [*_evidence(evaluation, None), PageSection("Data", _data(evaluation.shown, [], dataset.notices))]
+    sections = [*_evidence(evaluation, None), PageSection("Data", _data(evaluation.shown, [], dataset.findings))]
     return [section for section in sections if section.blocks]
 
 
@@ -90,10 +92,14 @@ def _training(winner: Winner) -> list[Exhibit]:
     return [*blocks, tables.gradients(winner)]
 
 
-def _data(shown: ScoredRows, about_the_split: list[str], notices: list[str]) -> list[Exhibit]:
-    """The first notices are on the first screen."""
+def _data(shown: ScoredRows, about_the_split: list[str], findings: list[Finding]) -> list[Exhibit]:
+    """The first findings are on the first screen."""
     dataset = shown.dataset
-    lines = [*(f"{line}." for line in dataset.describe()), *about_the_split, *split_notices(notices)[1]]
+    lines = [
+        *(f"{line}." for line in dataset.describe()),
+        *about_the_split,
+        *map(sentence, split_findings(findings)[1]),
+    ]
     return [*(Paragraph(line) for line in lines), tables.columns(dataset, shown.model.captions)]
 
 

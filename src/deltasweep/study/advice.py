@@ -4,7 +4,6 @@ import numpy as np
 
 from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.trial import Trial
-from deltasweep.data.columns.misreadings import FAR_FROM_THE_REST
 from deltasweep.metrics.definitions import METRICS
 from deltasweep.support.wording import count, figure
 
@@ -18,7 +17,7 @@ def advice(winner: Candidate, rival_score: float) -> str:
     train, costs = trial.settings.train, np.array(trial.outcome.train_cost)
     if cut_short := about_the_time_limit(trial):
         return cut_short
-    if not trial.settings.encode.clip and any(FAR_FROM_THE_REST in each for each in trial.data.dataset.notices):
+    if not trial.settings.encode.clip and any(each.code == "stray_value" for each in trial.data.dataset.findings):
         return (
             "The stray value that a notice names is the likely cause. Make it a gap or, if it is a feature's real "
             "value, add encode.scaling=robust encode.clip=3."

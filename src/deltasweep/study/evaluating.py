@@ -10,10 +10,12 @@ from deltasweep.candidates.encoding import encode
 from deltasweep.candidates.leaderboard import Leaderboard, Ranking
 from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.candidates.trial import Trial
+from deltasweep.checks import sentence
 from deltasweep.data.columns.curves import follows_time
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.executors.base import Executor
+from deltasweep.findings import from_doubts, in_file
 from deltasweep.metrics.own import own_metric
 from deltasweep.portable.doubts import find_doubts
 from deltasweep.study import comparing, groups
@@ -134,9 +136,8 @@ def _doubts_about_the_file(test: ScoredRows) -> list[str]:
     if not isinstance(test.dataset, TwoFiles):
         return []
     second = test.dataset.second
-    return [
-        f"In {second.name}: {doubt.warning}" for doubt in find_doubts(test.model, second.table.cells, second.features)
-    ]
+    doubts = find_doubts(test.model, second.table.cells, second.features)
+    return list(map(sentence, in_file(second.name, from_doubts(doubts))))
 
 
 def gradient_errors(trial: Trial, samples: int = 16) -> list[GradientError]:

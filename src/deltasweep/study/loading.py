@@ -5,10 +5,12 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
+from deltasweep.checks import checked, sentences
 from deltasweep.data import loading
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.reading.table import Table
 from deltasweep.data.two_files import with_test_file
+from deltasweep.errors import UserError
 from deltasweep.settings import DataSettings, Settings
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study.listener import Listener, announce
@@ -31,15 +33,18 @@ class DatasetKey(NamedTuple):
 Datasets = dict[DatasetKey, Dataset]
 
 
-def _found_in(table: Table, key: DatasetKey) -> Dataset:
-    return loading.load(table, key.data, key.group, key.time)
+def checked_dataset(table: Table, key: DatasetKey) -> Dataset:
+    try:
+        return checked(loading.load(table, key.data, key.group, key.time))
+    except loading.NothingToLearnFrom as error:
+        raise UserError(" ".join([str(error), *sentences(error.findings, cells=True)])) from None
 
 
 def load(
     tables: Tables,
     jobs: Jobs,
     listeners: Sequence[Listener],
-    dataset_in: Callable[[Table, DatasetKey], Dataset] = _found_in,
+    dataset_in: Callable[[Table, DatasetKey], Dataset] = checked_dataset,
 ) -> Datasets:
     announce(listeners, "Reading the table")
     read = cache(tables)

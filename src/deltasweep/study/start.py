@@ -13,6 +13,7 @@ from deltasweep.data.dataset import Dataset
 from deltasweep.data.people import people_in
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError, redact
+from deltasweep.findings import note
 from deltasweep.network.own import table_for
 from deltasweep.settings import ACTIVATIONS, Settings
 from deltasweep.settings.jobs import Job, Jobs
@@ -87,12 +88,12 @@ def read_as_the_model_does(start: Start, table: Table, key: DatasetKey) -> Datas
         dataset = new_rows.labelled_table(start.model, table, settings, group)
     except UserError as error:
         raise start.refusal(str(error)) from None
-    notices = [f"Going on from {redact(start.uri)}, with its layers, its weights, its columns and their encoding."]
+    findings = [note("warm_start", uri=redact(start.uri))]
     read = {*dataset.features.columns, dataset.target.column, settings.weight, group, key.time}
     read |= {column.name for column in dataset.target_kind.columns}
-    if unread := [repr(name) for name in table.cells.columns if name not in read]:
-        notices.append(f"That model has no inputs for {listing(unread)}.")
-    return replace(dataset, notices=notices + dataset.notices)
+    if unread := [name for name in table.cells.columns if name not in read]:
+        findings.append(note("warm_start_unread_columns", *unread))
+    return replace(dataset, findings=findings + dataset.findings)
 
 
 def check_trial(start: Start, trial: Trial, has_rivals: bool) -> None:

@@ -9,10 +9,8 @@ from collections.abc import Iterable, Sequence
 
 from deltasweep.portable.wording import count as count
 from deltasweep.portable.wording import listing as listing
-from deltasweep.portable.wording import such_as as such_as
 
 _CLOSE = 0.75
-_SUCH_AS = re.compile(r""" \(such as (?=['"])(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^'")])*\)""")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -27,11 +25,6 @@ def _likeness(name: str, other: str) -> float:
     whole = difflib.SequenceMatcher(None, name, other).ratio()
     last = difflib.SequenceMatcher(None, name.rpartition(".")[2], other.rpartition(".")[2]).ratio()
     return last + whole / 100  # the whole name settles a tie
-
-
-def without_cells(sentence: str) -> str:
-    """As it is stored. A cell may point to a person, so only the user's own screen shows it."""
-    return _SUCH_AS.sub("", sentence)
 
 
 def counted(number: int, rows: str) -> str:

@@ -10,6 +10,7 @@ from threading import Lock
 from deltasweep.candidates.leaderboard import Leaderboard
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
+from deltasweep.checks import table_summary
 from deltasweep.data.writing import to_csv
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study.listener import Listener
@@ -66,7 +67,7 @@ class MlflowListener(Listener):
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
         self._splits = list(splits)
         datasets = {data.dataset.digest: data.dataset for data in splits}
-        summaries = [dataset.summary() for dataset in datasets.values()]
+        summaries = [table_summary(dataset) for dataset in datasets.values()]
         record = self._opening_record(trials)
         record.started = self._caller.started
         record.tags |= {"command": self._caller.command} | self._caller.data_tags | naming.tags(trials)

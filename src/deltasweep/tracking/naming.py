@@ -10,7 +10,7 @@ from deltasweep.candidates.trial import Trial
 from deltasweep.config.sweeps import key_of
 from deltasweep.settings.jobs import shown
 from deltasweep.study.winner import Winner
-from deltasweep.support.wording import count, figure, listing, without_cells
+from deltasweep.support.wording import count, figure, listing
 from deltasweep.tracking.calls import CHANGED, PRESET, RANKED_BY
 
 _MOST_SETTINGS = 3
@@ -106,4 +106,4 @@ def _changed(trials: Sequence[Trial]) -> list[str]:
 
 
 def as_markdown(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>&#~|!:@]", lambda match: f"&#{ord(match[0])};", without_cells(text))
+    return re.sub(r"[\\`*_\[\]<>&#~|!:@]", lambda match: f"&#{ord(match[0])};", text)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from deltasweep.candidates.start import Start
+from deltasweep.checks import table_summary
 from deltasweep.data.writing import to_csv
 from deltasweep.drift.summary import Drift
 from deltasweep.errors import UserError, redact
@@ -79,7 +80,7 @@ def log_evaluation(
     started: int,
 ) -> Begun:
     dataset, sentences = evaluation.shown.dataset, evaluation.sentences.all()
-    summary = dataset.summary()
+    summary = table_summary(dataset)
     record = Record(
         name=f"{Path(dataset.name).stem}: evaluation",
         tags={
@@ -87,7 +88,7 @@ def log_evaluation(
             "data_hash": dataset.digest,
             "model_uri": redact(model_uri),
             "verdict": sentences[0],
-            DESCRIPTION: "\n\n".join(map(as_markdown, [*sentences, *dataset.notices])),
+            DESCRIPTION: "\n\n".join(map(as_markdown, [*sentences, *summary["notices"]])),
         },
         params={**params, "model": redact(model_uri)},
         metrics=evaluation.metrics,

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from deltasweep.data.columns.histograms import Histogram
 from deltasweep.data.columns.profile import RawColumn
+from deltasweep.findings import Finding
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.base import Coding
 from deltasweep.portable.schema import Column, Schema
@@ -82,6 +83,11 @@ class Contrast(NamedTuple):
     note: str = ""
 
 
+class TellingWords(NamedTuple):
+    found: list[str]
+    points_to: pd.Series  # by row, the class of its word, or -1
+
+
 class Variation(NamedTuple):
     word: str
     values: pd.Series  # of the rows that have the word, without it
@@ -102,8 +108,8 @@ class Kind(ABC, Generic[ItsCoding]):
 
     @staticmethod
     @abstractmethod
-    def learn(raw: RawColumn) -> tuple[Column | None, list[str]]:
-        """How to read these cells, or None if they are left out after all, and the notices about them."""
+    def learn(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
+        """How to read these cells, or None if they are left out after all, and the findings about them."""
 
     @abstractmethod
     def profiled(self, known: pd.Series) -> Column:
@@ -139,9 +145,9 @@ class Kind(ABC, Generic[ItsCoding]):
         """A coding that learns from the target would flatter its own rows, so they get inputs made out of fold."""
         return None
 
-    def clues(self, values: pd.Series, classes: NDArray[np.int64]) -> Iterator[tuple[str, pd.Series]]:
-        """Whatever of the column may give the target away, each with the words that name it in the notice."""
-        yield "", values
+    def telling_words(self, values: pd.Series, classes: NDArray[np.int64]) -> TellingWords | None:
+        """The few words that occur almost only in one class, if the column has any."""
+        return None
 
     def without_words(self, coding: ItsCoding, known: pd.Series, least: int) -> Iterator[Variation]:
         """The words that may matter most, of those in at least so many rows."""

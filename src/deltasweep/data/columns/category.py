@@ -13,11 +13,12 @@ from deltasweep.data.columns.base import MISSING, Contrast, Kind, TrainingRows
 from deltasweep.data.columns.histograms import OTHER, Histogram, LevelCounts
 from deltasweep.data.columns.profile import RawColumn, as_categories
 from deltasweep.data.spellings import learn_levels
+from deltasweep.findings import Finding, warning
 from deltasweep.portable.cells import Notation, key_of
 from deltasweep.portable.columns.category import CategoryCoding
 from deltasweep.portable.schema import Column
 from deltasweep.settings import EncodeSettings
-from deltasweep.support.wording import count, listing, such_as
+from deltasweep.support.wording import count, listing
 
 _POOLED = ""  # stands for the rare levels; no cell is read as it
 
@@ -30,11 +31,11 @@ class Category(Kind[CategoryCoding]):
         return True
 
     @staticmethod
-    def learn(raw: RawColumn) -> tuple[Column, list[str]]:
-        column, notices = learn_levels(as_categories(raw.name, raw.table, raw.settings), raw.cells, raw.notation)
+    def learn(raw: RawColumn) -> tuple[Column, list[Finding]]:
+        column, findings = learn_levels(as_categories(raw.name, raw.table, raw.settings), raw.cells, raw.notation)
         if not column.as_written and not raw.profile.is_boolean() and (word := raw.profile.word_among_numbers()):
-            notices.insert(0, f"Read {raw.name!r} as categories: it mixes numbers with text{such_as([repr(word)])}.")
-        return column, notices
+            findings.insert(0, warning("numbers_with_text", raw.name, cells=[word]))
+        return column, findings
 
     def profiled(self, known: pd.Series) -> Column:
         return replace(self.column, commonest=None if known.empty else str(known.value_counts(sort=False).idxmax()))

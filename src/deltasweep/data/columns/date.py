@@ -16,6 +16,7 @@ from deltasweep.data.columns.date_spellings import looks_like_a_date, with_spell
 from deltasweep.data.columns.number import Number
 from deltasweep.data.columns.profile import MANY, RawColumn, markers_for
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, acted
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.date import (
     CYCLES,
@@ -63,14 +64,14 @@ class Date(Kind[DateCoding]):
         return bool(np.mean([looks_like_a_date(cell) for cell in sample]) > 0.5)
 
     @staticmethod
-    def learn(raw: RawColumn) -> tuple[Column | None, list[str]]:
+    def learn(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
         column = Column(raw.name, "date", (*markers_for(raw.name, raw.table, raw.settings), "NaT"))
         try:
             return with_spelling(column, raw.cells, raw.notation)
         except UserError as error:
             if raw.is_named_in("dates"):
                 raise
-            return None, [f"Left out {raw.name!r}. {error}"]
+            return None, [acted("column_left_out", raw.name, reason="unreadable_dates", error=str(error))]
 
     def profiled(self, known: pd.Series) -> Column:
         return Number(self.column).profiled(known)

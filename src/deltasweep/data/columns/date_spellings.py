@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, acted
 from deltasweep.portable.cells import Notation, written
 from deltasweep.portable.columns.date import moments_of
 from deltasweep.portable.schema import Column
@@ -20,17 +21,17 @@ def looks_like_a_date(cell: Any) -> bool:
     return any(DateSpelling(order).moment(cell) for order in (None, "dmy", "mdy", "ymd"))
 
 
-def with_spelling(column: Column, written_cells: pd.Series, notation: Notation) -> tuple[Column, list[str]]:
+def with_spelling(column: Column, written_cells: pd.Series, notation: Notation) -> tuple[Column, list[Finding]]:
     """Refuses a column with a cell that is no date, or that can be read in two ways."""
     name, distinct = column.name, column.distinct(written_cells, notation)
     cells = distinct.cells.tolist()
     days = dict.fromkeys(day_and_clock(written(cell))[0] for cell in cells)  # far fewer than there are time stamps
     order = notation.date_order or _order_of(name, list(days))
     moments = moments_of(name, distinct, written_cells.index, DateSpelling(order))
-    last_year, notices = _century(name, cells, moments, order)
+    last_year, findings = _century(name, cells, moments, order)
     time_of_day = all(0 <= moment.clock <= DAY for moment in moments)
     zone = _zone(name, cells, moments)
-    return replace(column, date_order=order, last_year=last_year, zone=zone, time_of_day=time_of_day), notices
+    return replace(column, date_order=order, last_year=last_year, zone=zone, time_of_day=time_of_day), findings
 
 
 def _order_of(name: str, cells: list[Any]) -> str | None:
@@ -84,7 +85,7 @@ def _refuse_swapped(name: str, converted: list[float], left_as_text: list[float]
         )
 
 
-def _century(name: str, cells: list[Any], moments: list[Moment], order: str | None) -> tuple[int, list[str]]:
+def _century(name: str, cells: list[Any], moments: list[Moment], order: str | None) -> tuple[int, list[Finding]]:
     """Years of two digits are put into the hundred years in which they lie closest together."""
     earlier = DateSpelling(order, LAST_YEAR - 100)
     some = range(0, len(cells), 1 + len(cells) // 5000)
@@ -95,7 +96,7 @@ def _century(name: str, cells: list[Any], moments: list[Moment], order: str | No
     unused = np.diff(years, append=years[0] + 100)
     latest, room = int(years[unused.argmax()]), int(unused.max())
     first = latest + room - 100
-    return latest + room // 2, [f"Read the two-digit years of {name!r} as {first} to {latest}."]
+    return latest + room // 2, [acted("two_digit_years", name, first=first, last=latest)]
 
 
 def _zone(name: str, cells: list[Any], moments: list[Moment]) -> float | None:

@@ -1,4 +1,4 @@
-"""How a column of numbers may be misread: notices, and advice on a cell that is no number.
+"""How a column of numbers may be misread: findings, and advice on a cell that is no number.
 
 Advice begins with what keeps the cell's value. Only a cell that can have none is offered as a gap first.
 """
@@ -14,11 +14,12 @@ from deltasweep.data.columns.profile import MANY, ColumnProfile
 from deltasweep.data.reading.files import skipped_lines
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, acted, warning
 from deltasweep.portable.cells import Distinct, Notation, plain_text
 from deltasweep.portable.columns.number import LARGEST, NotANumber
 from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
-from deltasweep.support.wording import count, override
+from deltasweep.support.wording import override
 
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 and 1.234
 _POSTAL_NAME = re.compile(r"(?i)(^|[\W_])(zip|plz|post(al)?[\W_]?code|zipcode)([\W_]|$)")
@@ -27,24 +28,20 @@ _LIKE_A_GAP = re.compile(r"[^\w<>+]+|#.*|-?inf(inity)?|n\W*[ad]\W*|(unk|miss|not
 _SERIAL_DAYS = 36_526, 51_136  # the years 2000 to 2039, as a spreadsheet counts days
 _STRAY = 10  # times the range of a column's other values, by which a stray one lies beyond them
 _FEWEST_OTHERS = 5
-FAR_FROM_THE_REST = "far from its other values"  # by which the notice of a stray value is known
 
 
-def number_notices(name: str, distinct: Distinct, notation: Notation) -> list[str]:
+def number_findings(name: str, distinct: Distinct, notation: Notation) -> list[Finding]:
     """What may have been meant otherwise in the way that a column's numbers are written."""
-    notices = []
+    findings = []
     grouped = [cell for cell in distinct.amounts if "," in cell and "." not in cell]
     if grouped and notation.decimal == "." and notation.grouped:
-        comma = override("data.decimal", ",")
-        notices.append(f"Read the comma in {name!r} ({grouped[0]!r}) as thousands. If it is not, add {comma}.")
+        findings.append(acted("thousands_comma", name, undo={"data.decimal": ","}, example=grouped[0]))
     if percent := distinct.units.get("%"):
         large = distinct.cells[np.abs(distinct.numbers) > 1].tolist()
         if bare := [str(cell) for cell in large if "%" not in plain_text(str(cell))]:
-            notices.append(
-                f"{name!r} has both {percent!r}, read as {distinct.amounts[percent].value:g}, and {bare[0]!r}, read "
-                "as it stands. If all are percentages, write them all one way."
-            )
-    return notices
+            value = distinct.amounts[percent].value
+            findings.append(warning("mixed_percentages", name, percent=percent, read_as=value, bare=bare[0]))
+    return findings
 
 
 def stray_values(numbers: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -63,46 +60,40 @@ def stray_values(numbers: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDA
     return values[:0], values
 
 
-def stray_notices(name: str, distinct: Distinct, settings: DataSettings) -> list[str]:
+def stray_findings(name: str, distinct: Distinct, settings: DataSettings) -> list[Finding]:
     """One such value sets the column's scale, and the model then cannot tell the other values apart."""
     strays, others = stray_values(distinct.numbers)
     if not len(strays):
         return []
     rows = int(distinct.counts[np.isin(distinct.numbers, strays)].sum())
-    written = [f"{value:.15g}" for value in strays]
-    markers = [f"{name}={text.replace('.', settings.decimal)}" for text in written]
-    return [
-        f"{name!r} is {' or '.join(written)} in {count(rows, 'row')}, {FAR_FROM_THE_REST} ({others[0]:g} to "
-        f"{others[-1]:g}), and that can spoil the model. If it stands for a missing value, add "
-        f"{override('data.missing', [*settings.missing, *markers])}."
-    ]
+    markers = [f"{name}=" + f"{value:.15g}".replace(".", settings.decimal) for value in strays]
+    fix = {"data.missing": [*settings.missing, *markers]}
+    low, high = float(others[0]), float(others[-1])
+    return [warning("stray_value", name, fix=fix, strays=strays.tolist(), rows=rows, low=low, high=high)]
 
 
-def no_quantity_notices(name: str, profile: ColumnProfile) -> list[str]:
+def no_quantity_findings(name: str, profile: ColumnProfile) -> list[Finding]:
     """Where a feature's numbers may be codes or dates."""
     numbers, distinct = profile.numbers, profile.distinct
     if not len(numbers):
         return []
-    as_codes = f"If they are codes, add {override('data.categorical', [name])}."
+    as_codes = {"data.categorical": [name]}
     if (numbers != numbers.round()).any():
         may_be_years = numbers[0] > 1900 and numbers[-1] < 2100 and len(numbers) < len(distinct.cells)
         texts = {str(cell).strip() for cell in distinct.cells.tolist()} if may_be_years else set()
         if twins := sorted(text for text in texts if text.endswith(".1") and f"{text}0" in texts):
-            return [f"Read {twins[0]!r} and '{twins[0]}0' in {name!r} as one number. Write months as in 2024-01."]
+            return [warning("months_as_numbers", name, example=twins[0])]
         return []
     if code := profile.padded_code():
-        return [f"Read {name!r} as numbers, though {code!r} has a zero in front. {as_codes}"]
+        return [warning("leading_zero", name, fix=as_codes, example=code)]
     if _POSTAL_NAME.search(name) and numbers[-1] >= 1000:
-        return [f"Read {name!r} as numbers, though its name is that of postal codes. {as_codes}"]
+        return [warning("postal_codes", name, fix=as_codes)]
     negatives = [cell for cell, amount in distinct.amounts.items() if re.search(r"[)-]\s*$", cell) and not amount.unit]
     if negatives:
-        return [f"Read {negatives[0]!r} in {name!r} as a negative number, as ledgers write them. {as_codes}"]
+        return [acted("ledger_negatives", name, undo=as_codes, example=negatives[0])]
     if len(numbers) > MANY and _SERIAL_DAYS[0] <= numbers[0] and numbers[-1] <= _SERIAL_DAYS[1]:
         day = np.datetime64("1899-12-30") + int(numbers[0])
-        return [
-            f"Read {name!r} as numbers. If they are a spreadsheet's dates ({numbers[0]:.0f} is {day}), format them "
-            "as dates there, and save the table again."
-        ]
+        return [warning("spreadsheet_dates", name, number=int(numbers[0]), day=str(day))]
     return []
 
 

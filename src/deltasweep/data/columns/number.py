@@ -15,6 +15,7 @@ from deltasweep.data.columns.histograms import Halves, Histogram, Ranges
 from deltasweep.data.columns.profile import RawColumn, as_numbers
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, note
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.number import LARGEST, NotANumber, NumberCoding, ramps
 from deltasweep.portable.schema import Column, Schema
@@ -35,17 +36,17 @@ class Number(Kind[NumberCoding]):
         return raw.profile.holds_durations() or (raw.profile.is_numeric() and not raw.profile.is_short_scale())
 
     @staticmethod
-    def learn(raw: RawColumn) -> tuple[Column, list[str]]:
+    def learn(raw: RawColumn) -> tuple[Column, list[Finding]]:
         if raw.profile.holds_durations():  # programs may predict without those that look like times
             column = replace(as_numbers(raw.name, raw.table, raw.settings), durations=True)
-            return replace(column, optional=raw.profile.holds_dates()), [f"Read the durations in {raw.name!r} as days."]
+            return replace(column, optional=raw.profile.holds_dates()), [note("durations", raw.name)]
         distinct = raw.profile.distinct
-        notices = misreadings.number_notices(raw.name, distinct, raw.notation)
-        notices += misreadings.no_quantity_notices(raw.name, raw.profile)
-        notices += misreadings.stray_notices(raw.name, distinct, raw.settings)
+        findings = misreadings.number_findings(raw.name, distinct, raw.notation)
+        findings += misreadings.no_quantity_findings(raw.name, raw.profile)
+        findings += misreadings.stray_findings(raw.name, distinct, raw.settings)
         column = as_numbers(raw.name, raw.table, raw.settings)
         units = list(distinct.units)  # if there are several, reading the column refuses it
-        return replace(column, unit=units[0]) if len(units) == 1 else column, notices
+        return replace(column, unit=units[0]) if len(units) == 1 else column, findings
 
     def parsed(self, raw: RawColumn) -> pd.Series:
         distinct = raw.profile.distinct

@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import bdtrc
 
-from deltasweep.data.columns.base import Aspect, Contrast, Kind, TrainingRows, Variation
+from deltasweep.data.columns.base import Aspect, Contrast, Kind, TellingWords, TrainingRows, Variation
 from deltasweep.data.columns.lexicon import Learnt, holdings, learn_lexicon
 from deltasweep.data.columns.profile import ID_NAME, MANY, RawColumn, as_categories
+from deltasweep.findings import Finding, from_doubts
 from deltasweep.portable.cells import plain_text, written
 from deltasweep.portable.columns.text import UNSPACED, TextCoding, Tokens, too_long, words_of
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
-from deltasweep.support.wording import count, such_as
+from deltasweep.support.wording import count
 
 _HAS_NO_SPACES = re.compile(f"[{UNSPACED}]")
 _MOST_CATEGORIES = 300
@@ -46,7 +47,7 @@ class Text(Kind[TextCoding]):
         return bool(are_sentences or profile.levels > min(_MOST_CATEGORIES, profile.filled / 2))
 
     @staticmethod
-    def learn(raw: RawColumn) -> tuple[Column, list[str]]:
+    def learn(raw: RawColumn) -> tuple[Column, list[Finding]]:
         column = replace(as_categories(raw.name, raw.table, raw.settings), kind="text")
         if "none" not in map(plain_text, column.not_missing):  # pandas, and so MLflow's server, reads it as a gap
             column = replace(column, markers=(*column.markers, "None"))
@@ -55,7 +56,7 @@ class Text(Kind[TextCoding]):
         numbers = zip(distinct.cells[is_number].tolist(), distinct.numbers[is_number].tolist(), strict=True)
         changed = sum(written(cell).removesuffix(".0") != written(number) for cell, number in numbers)  # as 007 is
         has_codes = bool(changed and is_number.mean() > 0.5)
-        return replace(column, as_written=has_codes), [doubt.warning for doubt in too_long(raw.name, raw.cells)]
+        return replace(column, as_written=has_codes), from_doubts(too_long(raw.name, raw.cells))
 
     def profiled(self, known: pd.Series) -> Column:
         """A model remembers no cell, since it may name a person."""
@@ -108,18 +109,15 @@ class Text(Kind[TextCoding]):
             rest = [" ".join(other for other in text.split() if other != word) or None for text in having]
             yield Variation(word, pd.Series(rest, index=having.index, dtype=object))
 
-    def clues(self, values: pd.Series, classes: NDArray[np.int64]) -> Iterator[tuple[str, pd.Series]]:
-        """For each row, the class that one of a few telling words points to."""
-        yield from super().clues(values, classes)
+    def telling_words(self, values: pd.Series, classes: NDArray[np.int64]) -> TellingWords | None:
         terms = Tokens(values.astype(object).fillna("").tolist())
         holds = holdings(terms.word_links, len(values), len(terms.words))
         pointed_to, found = np.full(len(values), -1), []
         for label in np.unique(classes):
             for word in _telling_words(holds, classes == label):
                 pointed_to[holds[:, [word]].nonzero()[0]] = label
-                found.append(repr(terms.words[word]))
-        if found:
-            yield f", by its words{such_as(found, 5)}", pd.Series(pointed_to)
+                found.append(str(terms.words[word]))
+        return TellingWords(found, pd.Series(pointed_to)) if found else None
 
     def summary(self, known: pd.Series) -> dict[str, Any]:
         lengths = known.astype(object).map(lambda text: len(words_of(text).split()))

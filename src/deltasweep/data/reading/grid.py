@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding
 from deltasweep.settings import limits
 
 _MAY_HOLD_ANYTHING = ("bytes", "mixed", "mixed-integer", "unknown-array")  # of pandas' `infer_dtype`
@@ -22,7 +23,7 @@ class Grid:
     separator: str | None = None
     other_sheets: tuple[str, ...] = ()
     blank_lines: list[int] = field(default_factory=list)  # of a text file; they are no rows
-    notices: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     value_labels: dict[int, ValueLabels] = field(default_factory=dict)  # by the column's place
 
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from deltasweep.data.reading.grid import Title, check_width
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, acted
 from deltasweep.support.wording import count, override
 
 _BATCH = 200_000  # cells held as Python strings at one time
@@ -25,7 +26,7 @@ class Columns(NamedTuple):
     cells: list[pa.ChunkedArray]
     lines: Integers  # on which each row begins
     blank_lines: Integers
-    notices: list[str]
+    findings: list[Finding]
 
 
 @dataclass(frozen=True)
@@ -72,20 +73,20 @@ def read_irregular(name: str, text: bytes, separator: str, skipped: Sequence[int
     if not shapes.used.any():
         raise UserError(f"{name} has no rows.")
     check_width(name, shapes.usual_width)
-    notices = []
+    findings = []
     width = shapes.usual_width
     fault = _width_fault(name, shapes, skipped)
     if fault and separator == "\t" and shapes.equally_filled:
         cells, shapes = _parse(name, text, separator, drop_blank_cells=True)
         width = shapes.usual_width
-        notices.append(f"Read the runs of tabs in {name} as one separator, which gives every line {width} cells.")
+        findings.append(acted("tab_runs", file=name, width=width))
     elif fault:
         if not (has_header and shapes.header_is_one_short):
             raise fault
         cells, shapes = _parse(name, text, separator, shift_header=True)
         if _width_fault(name, shapes, skipped) or not _has_row_names(cells, shapes, text):
             raise fault
-        notices.append(f"The header of {name} is one name short, so its first column is taken for R's row names.")
+        findings.append(acted("row_names", file=name))
     _check_quotes(name, text, separator, shapes)
 
     # A blank line is no row, except in a table of one column, where it is the only way to write a gap.
@@ -94,7 +95,7 @@ def read_irregular(name: str, text: bytes, separator: str, skipped: Sequence[int
         is_row = shapes.lines <= shapes.lines[is_row][-1]
         is_row &= np.array([line not in skipped for line in shapes.lines.tolist()])
     columns = [_column(cells, shapes, place, is_row) for place in range(width)]
-    return Columns(columns, shapes.lines[is_row], shapes.lines[~is_row], notices)
+    return Columns(columns, shapes.lines[is_row], shapes.lines[~is_row], findings)
 
 
 def _parse(

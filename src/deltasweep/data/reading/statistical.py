@@ -13,10 +13,10 @@ from pandas.io.sas.sas_constants import sas_date_formats, sas_datetime_formats
 from deltasweep.data.formats import format_of
 from deltasweep.data.reading.grid import Grid, ValueLabels, typed_grid
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, acted, warning
 from deltasweep.portable.cells import Notation, key_of, written
 from deltasweep.portable.levels import TRUTH
 from deltasweep.portable.times import DAY
-from deltasweep.support.wording import override, such_as
 
 _YES_OR_NO = TRUTH.keys() - {"1", "0"}
 _TRANSPORT_RECORD = 80  # bytes
@@ -102,8 +102,10 @@ def _as_durations(seconds: pd.Series) -> pd.Series:
     return (1000 * seconds).round().astype("timedelta64[ms]")
 
 
-def with_labels(codes: pd.Series, labels: ValueLabels, known: Collection[str] | None) -> tuple[pd.Series, list[str]]:
-    """The column as its labels or as its codes, and a notice where that was a choice.
+def with_labels(
+    codes: pd.Series, labels: ValueLabels, known: Collection[str] | None
+) -> tuple[pd.Series, list[Finding]]:
+    """The column as its labels or as its codes, and a finding where that was a choice.
 
     `known` has the categories that a model knows in this column. A few new rows are then read as training was.
     """
@@ -120,15 +122,11 @@ def with_labels(codes: pd.Series, labels: ValueLabels, known: Collection[str] | 
         are_numbers = all(Notation().number(label) is not None for label in labels.values())
         return as_labels if is_known or are_numbers else codes, []
 
+    name = str(codes.name)
     most_have_one = len(used) * 2 > codes.nunique() and words.count() * 2 > codes.count()
     if not most_have_one:
-        examples = such_as(f"{label!r} for {written(code)}" for code, label in used.items())
-        gaps = override("data.missing", [f"{codes.name}={written(max(used))}"])
-        return codes, [
-            f"Read {codes.name!r} without its value labels{examples}, since most values have none. "
-            f"If a labelled value marks a gap, name it as in {gaps}."
-        ]
-    shared = [repr(label) for label, times in Counter(used.values()).items() if times > 1]
-    if shared:
-        return as_labels, [f"In {codes.name!r}, codes that share a label{such_as(shared)} are read as one."]
-    return as_labels, []
+        cells = [[label, written(code)] for code, label in used.items()]
+        fix = {"data.missing": [f"{name}={written(max(used))}"]}
+        return codes, [warning("unused_value_labels", name, fix=fix, cells=cells)]
+    shared = [label for label, times in Counter(used.values()).items() if times > 1]
+    return as_labels, [acted("shared_value_label", name, cells=shared)] if shared else []

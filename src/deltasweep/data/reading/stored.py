@@ -12,7 +12,7 @@ import pyarrow as pa
 from deltasweep.data.formats import format_of
 from deltasweep.data.reading.grid import Grid, check_size, check_width, pandas_of, typed_grid
 from deltasweep.errors import UserError, cause_of
-from deltasweep.support.wording import listing
+from deltasweep.findings import Finding, warning
 
 # These keep deleted and replaced rows in their Parquet files. Only the log says which rows are the table.
 _LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
@@ -45,7 +45,7 @@ def read_parquet_folder(folder: Path) -> Grid:
     keys = pd.DataFrame([_partition_keys(Path(path).relative_to(folder.resolve())) for path in paths], dtype="str")
     for key in keys.columns.difference(frame.columns, sort=False):
         frame[key] = keys[key].repeat([len(part) for part in parts]).array
-    return replace(typed_grid(folder.name, frame), notices=_about_uneven_parts(folder.name, parts))
+    return replace(typed_grid(folder.name, frame), findings=_about_uneven_parts(folder.name, parts))
 
 
 def _refuse_logged_table(folder: Path) -> None:
@@ -67,15 +67,13 @@ def _partition_keys(part: Path) -> dict[str, str | None]:
     return {unquote(key): None if value == _NULL_KEY else unquote(value) for key, value in pairs}
 
 
-def _about_uneven_parts(name: str, parts: list[pa.Table]) -> list[str]:
+def _about_uneven_parts(name: str, parts: list[pa.Table]) -> list[Finding]:
     columns = [set(part.column_names) for part in parts]
     shared = set.intersection(*columns)
     if not shared:
         raise UserError(f"The files in {name} share no column, so they are not one table. Give the path of one.")
     uneven = sorted(column for column in set.union(*columns) - shared if not column.startswith("__index_level_"))
-    if not uneven:
-        return []
-    return [f"Some files in {name} lack {listing(map(repr, uneven))}. Their rows have gaps there."]
+    return [warning("uneven_parts", *uneven, folder=name)] if uneven else []
 
 
 def _with_named_index(table: pa.Table) -> pd.DataFrame:

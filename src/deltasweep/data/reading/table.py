@@ -14,6 +14,7 @@ from deltasweep.data.reading.grid import Grid, Title, ValueLabels, as_pandas, em
 from deltasweep.data.reading.header import ROWS_TO_SEE, Header, find_header
 from deltasweep.data.reading.statistical import with_labels
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, acted, note
 from deltasweep.portable.cells import plain_text
 from deltasweep.settings import DataSettings
 from deltasweep.support.wording import count, listing, suggest
@@ -30,7 +31,7 @@ class Table:
     separator: str | None
     header: list[str]  # the names given to a file that had none
     name: str  # for messages
-    notices: list[str]
+    findings: list[Finding]
     all_rows: pd.Index  # the index of every data row of the input, the empty ones too
     other_sheets: tuple[str, ...] = ()
 
@@ -100,19 +101,19 @@ def _below_title(
     has_known_name = set(map(plain_text, expected)).intersection(map(plain_text, table.cells.columns))
     if table.header or not (title.sure or has_known_name):
         raise title from None
-    header = f"{table.all_rows.name} {title.last_line + 1}"
-    return replace(table, notices=[f"Skipped the title of {table.name}: its header is on {header}.", *table.notices])
+    skipped_title = acted("title", file=table.name, unit=table.all_rows.name, place=title.last_line + 1)
+    return replace(table, findings=[skipped_title, *table.findings])
 
 
 def _with_value_labels(table: Table, value_labels: dict[int, ValueLabels], levels: KnownLevels) -> Table:
     known = {plain_text(name): its_levels for name, its_levels in levels.items()}
-    cells, notices = table.cells.copy(deep=False), list(table.notices)
+    cells, findings = table.cells.copy(deep=False), list(table.findings)
     for place, labels in value_labels.items():
         codes = cells.iloc[:, place]
         column, about_labels = with_labels(codes, labels, known.get(plain_text(codes.name)))
         cells.isetitem(place, column)
-        notices += about_labels
-    return replace(table, cells=cells, notices=notices)
+        findings += about_labels
+    return replace(table, cells=cells, findings=findings)
 
 
 def table_of(
@@ -159,9 +160,9 @@ def _table_from(
         raise UserError(f"{name} has a header but no rows.")
     names = [" ".join(text.split()) or f"Unnamed: {place}" for place, text in enumerate(header.names)]
     given = [] if header.in_file else header.names
-    notices = grid.notices + (_blank_line_notices(grid, all_rows, name) if keep_empty_rows else [])
+    findings = grid.findings + (_blank_line_findings(grid, all_rows, name) if keep_empty_rows else [])
     cells = cells.set_axis(pd.Index(names, dtype=object), axis=1)
-    return Table(cells, path, grid.separator, given, name, notices, all_rows, grid.other_sheets)
+    return Table(cells, path, grid.separator, given, name, findings, all_rows, grid.other_sheets)
 
 
 def _without_empty_end(cells: pd.DataFrame, least: int) -> pd.DataFrame:
@@ -172,9 +173,7 @@ def _without_empty_end(cells: pd.DataFrame, least: int) -> pd.DataFrame:
     return cells.iloc[:, :width]
 
 
-def _blank_line_notices(grid: Grid, rows: pd.Index, name: str) -> list[str]:
+def _blank_line_findings(grid: Grid, rows: pd.Index, name: str) -> list[Finding]:
     first, last = rows[0], rows[-1]
     between = [line for line in grid.blank_lines if first < line < last]
-    if not between:
-        return []
-    return [f"Passed over {count(len(between), 'blank line')} between the rows of {name}: {listing(between, 5)}."]
+    return [note("blank_lines", file=name, rows=len(between), lines=between)] if between else []

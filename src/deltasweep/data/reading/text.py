@@ -63,7 +63,7 @@ def read_text(name: str, text: bytes, settings: DataSettings, skipped: Sequence[
     cells = pa.table({str(place): _unescaped(column) for place, column in enumerate(columns.cells)}).to_pandas()
     cells.index = pd.Index(columns.lines, name="line")
     blank_lines = [line for line in columns.blank_lines.tolist() if line not in skipped]
-    return Grid(cells, separator=separator, blank_lines=blank_lines, notices=columns.notices)
+    return Grid(cells, separator=separator, blank_lines=blank_lines, findings=columns.findings)
 
 
 def _without_lines(text: bytes, skipped: Sequence[int]) -> bytes:

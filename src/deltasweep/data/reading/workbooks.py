@@ -17,13 +17,13 @@ from numpy.typing import NDArray
 from deltasweep.data.formats import unescape_from_workbook
 from deltasweep.data.reading.grid import Grid, check_size
 from deltasweep.errors import UserError
+from deltasweep.findings import acted, note, warning
 from deltasweep.portable.cells import Notation, plain_text
 from deltasweep.settings import DataSettings
 from deltasweep.support.wording import count, listing
 
 Cells = NDArray[np.object_]  # an empty cell is ""
 _XLS_SIGNATURES = (b"\xd0\xcf\x11\xe0", b"\x09")  # since Excel 5, and before it
-_RECALCULATE = "Open the workbook in Excel or LibreOffice, recalculate it, and save it."
 Place = tuple[int, int]  # row and column, from 0
 
 
@@ -54,11 +54,11 @@ def read_workbook(name: str, content: io.BytesIO, settings: DataSettings, skippe
         cells = frame.to_numpy(dtype=object, copy=True)
         details = _xls_details(book.book[sheet]) if book.engine == "xlrd" else _xlsx_details(book.book[sheet])
         others = tuple(other for other in book.sheet_names if other != sheet)
-    notices = []
+    findings = []
     if others and settings.sheet is None:
-        notices.append(f"Read the sheet {sheet!r} of {name}. For another ({listing(others)}), set data.sheet.")
+        findings.append(note("other_sheets", file=name, sheet=sheet, others=list(others)))
     if details.results == {"0"}:
-        notices.append(f"Every formula in {name} has the stored value 0, as if it was never computed. {_RECALCULATE}")
+        findings.append(warning("uncomputed_formulas", file=name))
     _refuse_formulas(name, cells, [place for place in details.uncomputed if place[0] + 1 not in skipped], settings)
 
     for place, error in details.errors.items():
@@ -72,11 +72,11 @@ def read_workbook(name: str, content: io.BytesIO, settings: DataSettings, skippe
         if len(header) > 1:
             cells[header[-1]] = [_joined(levels) for levels in cells[header].T]
             rows = rows[rows.index(header[-1]) :]
-            notices.append(f"The header of {name} has {len(header)} rows, which are joined into one name a column.")
+            findings.append(acted("joined_header", file=name, rows=len(header)))
     if spans:
-        notices.append(f"Read the merged cells of {name} as if each of them held the value that they show.")
+        findings.append(acted("merged_cells", file=name))
     index = pd.Index(np.array(rows, dtype=np.int64) + 1, name="row")
-    return Grid(pd.DataFrame(cells[rows], index=index, dtype=object), other_sheets=others, notices=notices)
+    return Grid(pd.DataFrame(cells[rows], index=index, dtype=object), other_sheets=others, findings=findings)
 
 
 def _open(name: str, content: io.BytesIO) -> pd.ExcelFile:
@@ -114,7 +114,7 @@ def _refuse_formulas(name: str, cells: Cells, places: list[Place], settings: Dat
     if addresses:
         raise UserError(
             f"{name} has {count(len(addresses), 'formula')} with no stored value ({listing(addresses, 3)}). "
-            f"{_RECALCULATE}"
+            "Open the workbook in Excel or LibreOffice, recalculate it, and save it."
         )
 
 

@@ -11,9 +11,9 @@ from deltasweep.data.splits.forward import forward_folds, latest_rows, time_rank
 from deltasweep.data.splits.named import GroupNames, group_folds
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, Split, tied_to
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, acted, note
 from deltasweep.portable.cells import Notation
 from deltasweep.settings import SplitSettings
-from deltasweep.support.wording import count
 
 __all__ = ["Split", "split"]
 
@@ -52,16 +52,16 @@ def split(
         parts = _at_random(rows, settings, seed)
 
     if names is not None and len(parts.test):
-        parts.notices.insert(0, names.describe(parts.test))
+        parts.findings.insert(0, names.in_test(parts.test))
     if len(parts.test):
-        parts.notices.extend(rows.at(parts.test).untested())
+        parts.findings.extend(rows.at(parts.test).untested())
     return parts
 
 
 def _at_random(rows: GroupedLabels, settings: SplitSettings, seed: int) -> Split:
     in_test = draw_test(rows, settings, seed)
-    held_out, notices = random_folds(rows.at(~in_test), settings, is_lumpy(rows, settings), seed)
-    return Split(np.flatnonzero(~in_test), np.flatnonzero(in_test), ~held_out, held_out, notices)
+    held_out, findings = random_folds(rows.at(~in_test), settings, is_lumpy(rows, settings), seed)
+    return Split(np.flatnonzero(~in_test), np.flatnonzero(in_test), ~held_out, held_out, findings)
 
 
 def _chosen(rows: GroupedLabels, names: GroupNames | None, given_test: Mask | None, settings: SplitSettings) -> Mask:
@@ -80,19 +80,19 @@ def _by_group(
     in_test: Mask, rows: GroupedLabels, names: GroupNames, ties: list[Index], settings: SplitSettings
 ) -> Split:
     train = np.flatnonzero(~in_test)
-    test, notices = _new_rows(in_test, ties)
-    training, held_out, fold_notices = group_folds(
+    test, findings = _new_rows(in_test, ties)
+    training, held_out, fold_findings = group_folds(
         rows.at(train), names.of_row[train], [tie[train] for tie in ties], str(settings.leave_out)
     )
-    return Split(train, test, training, held_out, notices + fold_notices)
+    return Split(train, test, training, held_out, findings + fold_findings)
 
 
 def _around(in_test: Mask, rows: GroupedLabels, ties: list[Index], settings: SplitSettings, seed: int) -> Split:
     """Random folds beside a test set that the user chose."""
-    test, notices = _new_rows(in_test, ties)
+    test, findings = _new_rows(in_test, ties)
     others = rows.at(~in_test)
-    held_out, fold_notices = random_folds(others, settings, is_lumpy(others, settings), seed)
-    return Split(np.flatnonzero(~in_test), test, ~held_out, held_out, notices + fold_notices)
+    held_out, fold_findings = random_folds(others, settings, is_lumpy(others, settings), seed)
+    return Split(np.flatnonzero(~in_test), test, ~held_out, held_out, findings + fold_findings)
 
 
 def _in_time(
@@ -101,15 +101,15 @@ def _in_time(
     ranks = time_ranks(times, str(settings.time), notation)
     in_test = latest_rows(ranks, settings)
     train = np.flatnonzero(~in_test)
-    test, notices = _new_rows(in_test, ties)
+    test, findings = _new_rows(in_test, ties)
     if len(test):
         first, last = pd.Series(times).iloc[[test[ranks[test].argmin()], test[ranks[test].argmax()]]]
-        notices.insert(0, f"The test set is the latest {count(len(test), 'row')}, from {first} to {last}.")
-    training, held_out, fold_notices = forward_folds(rows.at(train), ranks[train], [t[train] for t in ties], settings)
-    return Split(train, test, training, held_out, notices + fold_notices, forward=True)
+        findings.insert(0, note("test_period", str(settings.time), rows=len(test), first=str(first), last=str(last)))
+    training, held_out, fold_findings = forward_folds(rows.at(train), ranks[train], [t[train] for t in ties], settings)
+    return Split(train, test, training, held_out, findings + fold_findings, forward=True)
 
 
-def _new_rows(in_test: Mask, ties: list[Index]) -> tuple[Index, list[str]]:
+def _new_rows(in_test: Mask, ties: list[Index]) -> tuple[Index, list[Finding]]:
     """The test rows, less those whose group or copy is trained on."""
     known = in_test & tied_to(~in_test, ties)
     test = np.flatnonzero(in_test & ~known)
@@ -121,7 +121,7 @@ def _new_rows(in_test: Mask, ties: list[Index]) -> tuple[Index, list[str]]:
             "Choose other test rows or, if the model is meant for groups that it knows, move the split.group column "
             "to data.drop."
         )
-    return test, [f"Left out {count(int(known.sum()), 'test row')} whose group or copy is among the training rows."]
+    return test, [acted("test_rows_left_out", rows=int(known.sum()))]
 
 
 def _needed(value: Value | None, key: str) -> Value:

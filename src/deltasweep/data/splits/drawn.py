@@ -8,6 +8,7 @@ from sklearn.model_selection import GroupShuffleSplit, StratifiedGroupKFold, Str
 from deltasweep.data.splits.balance import balanced
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, Severity, acted
 from deltasweep.settings import SplitSettings
 from deltasweep.support.wording import count
 
@@ -113,31 +114,27 @@ def _draw_large_groups(strata: _Strata, folds: int, random: np.random.RandomStat
     return fold_of_group
 
 
-def random_folds(rows: GroupedLabels, settings: SplitSettings, lumpy: bool, seed: int) -> tuple[Mask, list[str]]:
-    """The (fold, row) mask of held-out rows, and notices. There are as many folds as the groups allow."""
+def random_folds(rows: GroupedLabels, settings: SplitSettings, lumpy: bool, seed: int) -> tuple[Mask, list[Finding]]:
+    """The (fold, row) mask of held-out rows, and findings. There are as many folds as the groups allow."""
     folds = min(settings.folds, rows.group_count)
     rows.require(max(folds, 1), settings.folds)
     if folds == 1:
         raise UserError("Only one group is left to train on. Set split.test_size=0 or split.folds=0.")
 
-    notices = []
+    findings, unit = [], "group" if settings.group else "row"
     if folds < settings.folds:
-        units = "groups" if settings.group else "distinct rows"
-        notices.append(f"There are only {folds} {units} to train on, so each is one fold.")
+        findings.append(acted("fewer_folds", folds=folds, unit=unit))
     held_out = [np.zeros(len(rows), dtype=bool)]
     if folds:
         repeats = _new_repeats(_draw_folds(rows, folds, settings.repeats, lumpy, seed), folds, rows, settings)
         held_out += [fold_of_row == fold for fold_of_row in repeats for fold in range(folds)]
         if len(repeats) < settings.repeats:
-            notices.append(
-                f"Using {len(repeats)} of the {settings.repeats} split.repeats: with "
-                f"{count(rows.group_count, 'group' if settings.group else 'distinct row')} in {folds} folds, more "
-                "would be identical or nearly so, which is no new evidence."
-            )
+            sizes = {"repeats": len(repeats), "asked": settings.repeats, "groups": rows.group_count, "folds": folds}
+            findings.append(Finding("fewer_repeats", Severity.ACTED, values={**sizes, "unit": unit}))
 
     if not all(rows.at(~held).can_be_learnt for held in held_out):
         raise UserError(f"Keeping groups together leaves a fold with {rows.lack} to train on. Change split.group.")
-    return np.array(held_out), notices
+    return np.array(held_out), findings
 
 
 def _new_repeats(drawn: list[Index], folds: int, rows: GroupedLabels, settings: SplitSettings) -> list[Index]:

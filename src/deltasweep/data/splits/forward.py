@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from deltasweep.data.columns.date_spellings import with_spelling
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, tied_to
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, acted, note
 from deltasweep.portable.cells import Distinct, Notation
 from deltasweep.portable.schema import Column
 from deltasweep.portable.times import fitting_orders
@@ -30,8 +31,8 @@ def latest_rows(ranks: Index, settings: SplitSettings) -> Mask:
 
 def forward_folds(
     rows: GroupedLabels, ranks: Index, ties: list[Index], settings: SplitSettings
-) -> tuple[Mask, Mask, list[str]]:
-    """The masks of training and held-out rows, and notices. Each period but the first is held out once."""
+) -> tuple[Mask, Mask, list[Finding]]:
+    """The masks of training and held-out rows, and findings. Each period but the first is held out once."""
     rows.require(1, settings.folds)
     training = [np.ones(len(rows), dtype=bool)]
     held_out = [np.zeros(len(rows), dtype=bool)]
@@ -52,17 +53,18 @@ def forward_folds(
             held_out.append(new)
 
     folds = len(held_out) - 1
-    needs = "Each fold needs a time of its own and rows from new groups"
-    if rows.needs:
-        needs += f", and {rows.needs} among the earlier rows"
     if not folds:
-        raise UserError(f"split.time leaves no fold. {needs}. Change split.time or split.group, or set split.folds=0.")
-    notices = []
+        among_earlier = f", and {rows.needs} among the earlier rows" if rows.needs else ""
+        raise UserError(
+            f"split.time leaves no fold. Each fold needs a time of its own and rows from new groups{among_earlier}. "
+            "Change split.time or split.group, or set split.folds=0."
+        )
+    findings = []
     if folds < settings.folds:
-        notices.append(f"split.time allows only {count(folds, 'fold')}. {needs}.")
+        findings.append(acted("fewer_periods", folds=folds, needs=rows.needs))
     if unscored:
-        notices.append(f"The folds do not score {count(unscored, 'row')} whose group or copy is in an earlier period.")
-    return np.array(training), np.array(held_out), notices
+        findings.append(note("unscored_later_rows", rows=unscored))
+    return np.array(training), np.array(held_out), findings
 
 
 def _cuts(ranks: Index, shares: list[float], settings: SplitSettings) -> list[int]:

@@ -6,9 +6,10 @@ from numpy.typing import ArrayLike
 
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, tied_to
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, note
 from deltasweep.portable.cells import Notation, key_of, written
 from deltasweep.settings import limits
-from deltasweep.support.wording import count, joined, listing, such_as, suggest
+from deltasweep.support.wording import listing, suggest
 
 
 class GroupNames:
@@ -35,18 +36,15 @@ class GroupNames:
             f"The groups are {listing(self._spellings)}."
         )
 
-    def describe(self, test: Index) -> str:
+    def in_test(self, test: Index) -> Finding:
         numbers = self.of_row[test]
-        names = [repr(self._spellings[number]) for number in np.unique(numbers[numbers >= 0])]
-        sources = [f"{count(len(names), 'group')}{such_as(names, 12)}"] if names else []
-        if (numbers < 0).any():
-            sources.append(f"{count(int((numbers < 0).sum()), 'row')} with no group")
-        share = len(test) / len(self.of_row)
-        return f"The test set has {count(len(test), 'row')} ({share:.0%}), from {joined(sources)}."
+        names = [self._spellings[number] for number in np.unique(numbers[numbers >= 0])]
+        share, ungrouped = len(test) / len(self.of_row), int((numbers < 0).sum())
+        return note("test_groups", rows=len(test), share=share, groups=len(names), ungrouped=ungrouped, cells=names)
 
 
-def group_folds(rows: GroupedLabels, names: Index, ties: list[Index], column: str) -> tuple[Mask, Mask, list[str]]:
-    """The masks of training and held-out rows, and notices. `names` numbers each row's group, with -1 for a gap."""
+def group_folds(rows: GroupedLabels, names: Index, ties: list[Index], column: str) -> tuple[Mask, Mask, list[Finding]]:
+    """The masks of training and held-out rows, and findings. `names` numbers each row's group, with -1 for a gap."""
     groups = np.unique(names[names >= 0])
     if not 2 <= len(groups) <= limits.FOLDS:
         raise UserError(
@@ -68,8 +66,8 @@ def group_folds(rows: GroupedLabels, names: Index, ties: list[Index], column: st
     if len(held_out) < 3:
         raise UserError(f"The groups of {column!r} repeat each other's rows, so they cannot test each other.")
 
-    notices = [f"Each of the {len(groups):,} groups of {column!r} is left out in turn."]
+    findings = [note("leave_one_group_out", column, groups=len(groups))]
     unscored = int((~np.any(held_out, axis=0)).sum())
     if unscored:
-        notices.append(f"The folds do not score {count(unscored, 'row')} with no group, or with a copy in another.")
-    return np.array(training), np.array(held_out), notices
+        findings.append(note("unscored_rows", rows=unscored))
+    return np.array(training), np.array(held_out), findings

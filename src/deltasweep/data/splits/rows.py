@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from deltasweep.findings import Finding
+
 Index = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
@@ -19,7 +21,7 @@ class Split:
     test: Index
     training: Mask  # fold, training row
     held_out: Mask  # fold, training row
-    notices: list[str]
+    findings: list[Finding]
     forward: bool = False  # whether the model is meant for later rows
 
     @property
@@ -59,8 +61,8 @@ class GroupedLabels(ABC):
     def require(self, needed: int, folds: int) -> None:  # noqa: B027
         """Refuses a stratum with fewer rows than this."""
 
-    def untested(self) -> list[str]:
-        """Notices about what these rows lack as a test set."""
+    def untested(self) -> list[Finding]:
+        """What these rows lack as a test set."""
         return []
 
 

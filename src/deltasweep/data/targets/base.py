@@ -12,12 +12,13 @@ from deltasweep.data.columns.profile import markers_for
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.schema import Column, Target
 from deltasweep.settings import DataSettings
 
 Labels = NDArray[Any]  # by row, what is to be predicted
-Found = tuple[Target, list[str]]  # with the notices about it
+Found = tuple[Target, list[Finding]]  # with the findings about it
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class TargetKind(ABC):
     def read(self, table: Table, notation: Notation, settings: DataSettings) -> tuple[Mask, Labels]:
         """Which rows have a label, and the labels of those."""
 
-    def notices(self, table: Table, notation: Notation) -> list[str]:
+    def findings(self, table: Table, notation: Notation) -> list[Finding]:
         """About the cells of the labelled rows."""
         return []
 

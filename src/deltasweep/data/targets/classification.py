@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from deltasweep.data.columns.profile import as_categories, as_numbers
 from deltasweep.data.reading.table import Table
-from deltasweep.data.spellings import cell_levels, count_spellings, spelling_notices
+from deltasweep.data.spellings import cell_levels, count_spellings, spelling_findings
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.data.targets.regression import may_be_a_quantity
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, note, warning
 from deltasweep.portable.cells import Distinct, Notation, plain_text
 from deltasweep.portable.classification import ClassTarget, typed
 from deltasweep.portable.levels import Levels
@@ -36,7 +37,7 @@ class Classes(TargetKind):
                 "data.task=regression."
             )
         target = find_classes(table, settings, notation)
-        hint = f"{name!r} is read as {len(target.classes)} classes. If it is a quantity, add data.task=regression."
+        hint = note("classes_or_quantity", name, fix={"data.task": "regression"}, classes=len(target.classes))
         return target, [hint] if may_be_a_quantity(table, settings, notation) else []
 
     @property
@@ -61,10 +62,10 @@ class Classes(TargetKind):
         labels = distinct.by_row(classes, -1).astype(np.int64)
         return labels >= 0, labels[labels >= 0]
 
-    def notices(self, table: Table, notation: Notation) -> list[str]:
+    def findings(self, table: Table, notation: Notation) -> list[Finding]:
         (column,) = self.columns
         distinct = column.distinct(table.cells[column.name], notation)
-        return spelling_notices(column, count_spellings(distinct, column.as_written, notation), notation)
+        return spelling_findings(column, count_spellings(distinct, column.as_written, notation), notation)
 
     def in_table(self, table: Table, settings: DataSettings, notation: Notation) -> Found:
         self.refuse_another_task(settings)
@@ -79,11 +80,8 @@ class Classes(TargetKind):
         given, trained = find_classes(table, as_in_training, notation).class_of, target.class_of
         known = Levels(trained, target.as_written, Notation())
         swapped = [level for level, n in given.items() if n > trained.get(known.find(level), n)]
-        notice = (
-            f"By data.positive, this file's {listing(swapped)} is scored as the model's positive class, "
-            f"{target.classes[1]}. In training it was negative."
-        )
-        return replace(target, class_of=given), [notice] if swapped else []
+        finding = warning("swapped_positive", target.column, labels=swapped, positive=target.classes[1])
+        return replace(target, class_of=given), [finding] if swapped else []
 
     def grouped(self, labels: Labels, groups: Index) -> GroupedLabels:
         return ByClass(labels, groups, self.target.classes)
@@ -147,9 +145,9 @@ class ByClass(GroupedLabels):
             "its label in data.missing or its line in data.skip_rows."
         )
 
-    def untested(self) -> list[str]:
-        absent = [repr(label) for n, label in enumerate(self.classes) if n not in self.labels]
-        return [f"The test set has no row of {listing(absent)}, so it cannot score every class."] if absent else []
+    def untested(self) -> list[Finding]:
+        absent = [label for n, label in enumerate(self.classes) if n not in self.labels]
+        return [warning("class_not_tested", classes=absent)] if absent else []
 
 
 def find_labels(
@@ -168,8 +166,12 @@ def find_classes(table: Table, settings: DataSettings, notation: Notation) -> Ta
     name = table.find(settings.target, "data.target")
     target, labels = find_labels(table, name, settings, notation)
     if len(labels) < 2:
-        if merged := Classes(target).notices(table, notation):
-            raise UserError(f"The target {name!r} has only one class. {merged[0]}")
+        if merged := Classes(target).findings(table, notation):
+            spellings = " / ".join(map(repr, merged[0].values["cells"][0][:4]))
+            raise UserError(
+                f"The target {name!r} has only one class, since {spellings} "
+                f"are read as the same. If they differ, add {override('data.categorical', [name])}."
+            )
         found = f"only the class {next(iter(labels.values()))!r}" if labels else "no labels"
         raise UserError(f"The target {name!r} has {found}. Set data.target to a column with two or more classes.")
 

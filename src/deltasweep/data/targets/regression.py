@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.misreadings import number_notices, stray_notices
+from deltasweep.data.columns.misreadings import number_findings, stray_findings
 from deltasweep.data.columns.number import Weights, is_constant, mean_and_std, read_numbers
 from deltasweep.data.columns.profile import MANY, ColumnProfile, as_numbers, is_among
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.errors import UserError
+from deltasweep.findings import note
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.regression import NumberTarget, TargetCoding
 from deltasweep.portable.schema import Column, Target
@@ -33,9 +34,9 @@ class Numbers(TargetKind):
         target = NumberTarget(column.name, [], {}, list(column.markers))
         _check_numbers(table, target, read_numbers(table, Numbers(target).columns[0], notation, settings), settings)
         if profile.holds_durations():
-            return target, [f"Read the durations in {column.name!r} as days."]
-        notices = number_notices(column.name, profile.distinct, notation)
-        return target, notices + stray_notices(column.name, profile.distinct, settings)
+            return target, [note("durations", column.name)]
+        findings = number_findings(column.name, profile.distinct, notation)
+        return target, findings + stray_findings(column.name, profile.distinct, settings)
 
     @property
     def columns(self) -> list[Column]:

@@ -16,6 +16,7 @@ from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.data.targets.classification import NEGATIVE, Classes, find_labels
 from deltasweep.data.targets.regression import Numbers
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, warning
 from deltasweep.portable.cells import Notation, plain_text
 from deltasweep.portable.classification import ClassTarget
 from deltasweep.portable.levels import TRUTH, Levels
@@ -51,7 +52,7 @@ class Times(TargetKind):
         as_a_number = replace(settings, event=None, positive=(), task="regression")
         found = Numbers.find(table, as_a_number, notation)
         assert found
-        time, notices = found
+        time, findings = found
         name = table.find(settings.event, "data.event")
         if name == time.column:
             raise UserError(f"data.target and data.event both name {name!r}. data.target is the time.")
@@ -59,11 +60,9 @@ class Times(TargetKind):
         target = TimeTarget(**vars(time), event=event)
         _check(target, Times(target).read(table, notation, settings)[1])
         if NO_EVENT.search(name_in_words(event.column)) and not settings.positive:
-            notices.append(
-                f"{event.column!r} is read as the event where it is {event.classes[1]}. If that marks the rows without "
-                f"the event, add {override('data.positive', [event.classes[0]])}."
-            )
-        return target, notices
+            fix = {"data.positive": [event.classes[0]]}
+            findings.append(warning("event_may_be_censoring", event.column, fix=fix, label=event.classes[1]))
+        return target, findings
 
     @property
     def columns(self) -> list[Column]:
@@ -84,8 +83,8 @@ class Times(TargetKind):
         labelled = ~np.isnan(labels).any(1)
         return labelled, labels[labelled]
 
-    def notices(self, table: Table, notation: Notation) -> list[str]:
-        return Classes(self.target.event).notices(table, notation)
+    def findings(self, table: Table, notation: Notation) -> list[Finding]:
+        return Classes(self.target.event).findings(table, notation)
 
     def as_named_in(self, table: Table) -> TimeTarget:
         event = replace(self.target.event, column=table.find(self.target.event.column, "data.event"))
@@ -155,8 +154,8 @@ class ByEvent(GroupedLabels):
             advice = f"Set split.folds={events}" if events > 1 else "Choose another split"
             raise UserError(f"The training rows have {count(events, 'event')}: too few for {folds} folds. {advice}.")
 
-    def untested(self) -> list[str]:
-        return [] if self.labels.any() else ["The test set has no event, so it cannot tell how well rows are ranked."]
+    def untested(self) -> list[Finding]:
+        return [] if self.labels.any() else [warning("no_event_tested")]
 
 
 def _find_event(table: Table, name: str, settings: DataSettings, notation: Notation) -> ClassTarget:

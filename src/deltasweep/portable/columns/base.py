@@ -19,9 +19,13 @@ Values = Mapping[str, Any]  # by column, the array that `Coding.read` gives
 
 
 class Doubt(NamedTuple):
+    """Rows whose predictions deserve less trust. deltasweep has a sentence for each code."""
+
     rows: NDArray[np.bool_]
     mark: str  # for each of those rows
-    warning: str  # for all of them
+    code: str
+    columns: tuple[str, ...] = ()
+    values: Mapping[str, Any] = {}  # for the sentence
     unlike: str = ""  # the column, if their values in it are unlike any in training
 
 

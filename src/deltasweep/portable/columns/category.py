@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from .. import UserError
 from ..cells import Notation, key_of, written
 from ..levels import PANDAS_GAPS, Levels
-from ..wording import count, such_as
 from .base import Coding, Doubt, Values
 
 if TYPE_CHECKING:
@@ -38,12 +37,8 @@ class CategoryCoding(Coding):
     def doubts(cls, column: "Column", codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
         name, has_pool = column.name, codings[0].has_pool
         if (rows := unseen(codings, values[name])).any():
-            warning = (
-                f"{name!r} has {'rare or ' * has_pool}unseen categories in {count(int(rows.sum()), 'row')}"
-                f"{such_as(map(repr, values[name][rows].unique()), 5)}. "
-                f"They are treated as {'rare' if has_pool else 'missing'}."
-            )
-            yield Doubt(rows, f"unseen category: {name}", warning, name)
+            found = {"cells": list(map(str, values[name][rows].unique())), "pooled": has_pool}
+            yield Doubt(rows, f"unseen category: {name}", "unseen_category", (name,), found, name)
         if column.blank_level is not None:
             yield from _blank_as_level(column, column.spellings[column.blank_level], cells)
 
@@ -109,11 +104,7 @@ def _blank_as_level(column: "Column", word: str, cells: pd.Series) -> Iterator[D
     blank = blanks(cells)
     blank[blank] = [pd.isna(cell) or written(cell) not in column.lost_words for cell in cells.to_numpy()[blank]]
     if blank.any():
-        warning = (
-            f"{column.name!r} is blank in {count(int(blank.sum()), 'row')}. That is read as its category {word!r}, "
-            "which pandas turns into a blank. Write a true gap as '?'."
-        )
-        yield Doubt(blank, f"blank read as {word}: {column.name}", warning)
+        yield Doubt(blank, f"blank read as {word}: {column.name}", "blank_as_category", (column.name,), {"word": word})
 
 
 def _read(column: "Column", cells: pd.Series, notation: Notation) -> pd.Categorical:

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from .. import UserError
 from ..cells import Distinct, Notation, written
 from ..times import DAY, HOUR, DateSpelling, Moment, date_text, fitting_orders
-from ..wording import count
 from .base import Coding, Doubt, Saved, Tensors, Values
 from .number import NumberCoding, Numbers
 
@@ -160,14 +159,10 @@ class DateCoding(Coding):
         far = (seconds < low) | (seconds > high)
         if far.any():
             first, last = (clock_text(column, end or 0) for end in (column.minimum, column.maximum))
-            warning = (
-                f"{name!r} is far from its training dates, which run from {first} to {last}, in "
-                f"{count(int(far.sum()), 'row')} (such as {clock_text(column, seconds[far][0])}). The model carries "
-                "no trend beyond them."
-            )
-            yield Doubt(far, f"outside the training range: {name}", warning, name)
+            dates = {"first": first, "last": last, "example": clock_text(column, seconds[far][0])}
+            yield Doubt(far, f"outside the training range: {name}", "date_out_of_range", (name,), dates, name)
         for span in codings[0].spans_to_it:  # such as a discharge before the admission
-            yield from span.coding.doubts_about(span.as_column(), days_between(span.start, name, values), "both dates")
+            yield from span.coding.doubts_about(span.as_column(), days_between(span.start, name, values), is_span=True)
 
     @property
     def spans_to_it(self) -> list[Span]:

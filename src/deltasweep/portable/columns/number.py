@@ -12,7 +12,6 @@ from .. import UserError
 from ..cells import Distinct, Notation, plain_text
 from ..levels import TRUTH
 from ..times import duration
-from ..wording import count
 from .base import Coding, Doubt, Values
 
 if TYPE_CHECKING:
@@ -55,25 +54,19 @@ class NumberCoding(Coding):
 
     @classmethod
     def doubts(cls, column: "Column", codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
-        return codings[0].doubts_about(column, values[column.name], "its unit and decimal mark")
+        return codings[0].doubts_about(column, values[column.name], is_span=False)
 
-    def doubts_about(self, column: "Column", numbers: NDArray[np.float64], to_check: str) -> Iterator[Doubt]:
+    def doubts_about(self, column: "Column", numbers: NDArray[np.float64], is_span: bool) -> Iterator[Doubt]:
+        name = column.name
         low, high = self.plausible(column)
         far = (numbers < low) | (numbers > high)
         if far.any():
-            has_range = column.minimum is not None
-            where = f"from {column.minimum:g} to {column.maximum:g}" if has_range else f"around {self.center:.3g}"
-            warning = (
-                f"{column.name!r} is far from its training values, which lie {where}, in "
-                f"{count(int(far.sum()), 'row')} (such as {numbers[far][0]:g}). Check {to_check}."
-            )
-            yield Doubt(far, f"outside the training range: {column.name}", warning, column.name)
+            trained = {"minimum": column.minimum, "maximum": column.maximum, "center": self.center}
+            values = {**trained, "example": float(numbers[far][0]), "between_dates": is_span}
+            yield Doubt(far, f"outside the training range: {name}", "number_out_of_range", (name,), values, name)
         if is_short_and_whole(column) and (between := (numbers % 1 > 0) & ~far).any():
-            warning = (
-                f"{column.name!r} had only whole numbers in training, but has a fraction in "
-                f"{count(int(between.sum()), 'row')} (such as {numbers[between][0]:g})."
-            )
-            yield Doubt(between, f"not a whole number: {column.name}", warning)
+            values = {"example": float(numbers[between][0])}
+            yield Doubt(between, f"not a whole number: {name}", "not_whole", (name,), values)
 
     def plausible(self, column: "Column") -> tuple[float, float]:
         """The training range with a margin, since new rows often pass it by a little. A long tail gets a wide one."""

@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 
 from .. import UserError
 from ..cells import Notation, written
-from ..wording import count, such_as
 from .base import Coding, Doubt, Saved, Tensors, Values
 
 if TYPE_CHECKING:
@@ -113,9 +112,7 @@ _recent_terms = lru_cache(maxsize=8)(Tokens)  # the parts of a bag or a blend al
 def too_long(name: str, cells: pd.Series) -> Iterator[Doubt]:
     long = np.array([len(str(cell)) > LONGEST and len(written(cell)) > LONGEST for cell in cells.tolist()], bool)
     if long.any():
-        cut = count(int(long.sum()), "cell")
-        warning = f"Only the first {LONGEST:,} characters of {name!r} are read, which cuts {cut} short."
-        yield Doubt(long, f"text cut short: {name}", warning)
+        yield Doubt(long, f"text cut short: {name}", "long_text", (name,), {"longest": LONGEST})
 
 
 def _terms_of(column: pd.Series | pd.Categorical) -> tuple[Index, Tokens]:
@@ -204,11 +201,8 @@ class TextCoding(Coding):
         known = sum((coding.lexicon.totals(terms)[0] for coding in codings), np.zeros(1))
         strange = (known[rows] == 0) & (rows >= 0)
         if strange.any() and any(len(coding.lexicon.pieces) for coding in codings):
-            warning = (
-                f"{name!r} has no word, nor part of one, that the model knows in {count(int(strange.sum()), 'row')}"
-                f"{such_as([repr(str(cells[strange].iloc[0])[:40])])}."
-            )
-            yield Doubt(strange, f"unknown words: {name}", warning, name)
+            example = str(cells[strange].iloc[0])[:40]
+            yield Doubt(strange, f"unknown words: {name}", "unknown_words", (name,), {"cells": [example]}, name)
 
     @property
     def width(self) -> int:

@@ -1,13 +1,15 @@
-"""The notice for a table of follow-up that is trained without `data.event`."""
+"""A table of follow-up, and how it ended. Trained without `data.event`, it gives a wrong result."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from deltasweep.checks.base import Sentences, check, fill, typed
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.targets.survival import EVENT, NO_EVENT, name_in_words
-from deltasweep.support.wording import override
+from deltasweep.findings import Finding, warning
 
 _CLOCK = r"(times?|days?|weeks?|months?|mos|years?|yrs?|duration)"
 _FOLLOWING = r"(follow ?up|follow|fup?|surv(ival)?|obs(erved|ervation)?|os|pfs|dfs|rfs|efs|tte|event|death|relapse)"
@@ -23,30 +25,21 @@ _MOST_ENDINGS = 4  # with a gap, or a competing risk
 _CLEAR = 4  # standard errors
 
 
-def follow_up_notices(dataset: Dataset) -> list[str]:
+@check("table")
+def follow_up(dataset: Dataset) -> Iterator[Finding]:
     if len(dataset.target_kind.columns) > 1:  # the time has its event
-        return []
-    target = pd.Series(dataset.labels, dataset.features.index, name=dataset.target.column)
+        return
+    target = dataset.target.column
+    labels = pd.Series(dataset.labels, dataset.features.index, name=target)
     for name, column in dataset.features.items():
-        if _is_a_time(column) and _ends(target, column):
-            return [
-                f"{name!r} looks like the length of follow-up. It is known only afterwards, and it is cut short by "
-                "the event itself, so using it to predict flatters every score. To predict the time to the event, "
-                f"use {_keys(name, target.name)}. To keep a yes or no, add {override('data.drop', [name])}."
-            ]
-    if _is_a_time(target):
+        if _is_a_time(column) and _ends(labels, column):
+            yield warning("follow_up_as_feature", name, fix={"data.target": name, "data.event": target})
+            return
+    if _is_a_time(labels):
         for name, cells in dataset.table.cells.items():  # leaving the ending out mends nothing
-            if name != target.name and _is_named_an_ending(name) and 2 <= cells.nunique() <= _MOST_ENDINGS:
-                return [
-                    f"{target.name!r} looks like the length of follow-up, and {name!r} like how it ended. A row "
-                    "without the event would have lasted longer than its time, so the predictions run short and the "
-                    f"scores do not show it. To allow for that, use {_keys(target.name, name)}."
-                ]
-    return []
-
-
-def _keys(time: str, event: str) -> str:
-    return f"{override('data.target', time)} {override('data.event', event)}"
+            if name != target and _is_named_an_ending(name) and 2 <= cells.nunique() <= _MOST_ENDINGS:
+                yield warning("ignored_censoring", target, fix={"data.target": target, "data.event": name}, event=name)
+                return
 
 
 def _is_a_time(column: pd.Series) -> bool:
@@ -69,3 +62,21 @@ def _ends(target: pd.Series, time: pd.Series) -> bool:
     if _is_named_an_ending(str(target.name)) or _FOLLOW_UP_NAME.fullmatch(name_in_words(str(time.name))):
         return True
     return bool(time.rank().corr(target) * np.sqrt(time.count()) < -_CLEAR)
+
+
+def _as_feature(finding: Finding) -> str:
+    words = (
+        "{column} looks like the length of follow-up. It is known only afterwards, and it is cut short by the event "
+        "itself, so using it to predict flatters every score. To predict the time to the event, use {fix}."
+    )
+    return f"{fill(words, finding)} To keep a yes or no, add {typed({'data.drop': finding.columns})}."
+
+
+SENTENCES: Sentences = {
+    "follow_up_as_feature": _as_feature,
+    "ignored_censoring": "{column} looks like the length of follow-up, and {event!r} like how it ended. A row without "
+    "the event would have lasted longer than its time, so the predictions run short and the scores do not show it. "
+    "To allow for that, use {fix}.",
+    "event_may_be_censoring": "{column} is read as the event where it is {label}. If that marks the rows without the "
+    "event, add {fix}.",
+}
