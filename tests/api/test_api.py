@@ -61,13 +61,13 @@ def test_two_threads_get_their_own_results_and_leave_no_trace(tmp_path, monkeypa
 def test_it_works_inside_the_users_own_hydra(tmp_path):
     (tmp_path / "app.yaml").write_text("mine: 1")
     with initialize_config_dir(str(tmp_path), version_base="1.3"):
-        assert train(preset="single_neuron").model.networks.layers[0][0].shape == (1, 1, 22)
+        assert train(preset="single_neuron").model.parts[0].networks.layers[0][0].shape == (1, 1, 22)
         assert compose("app") == {"mine": 1}
 
 
 def test_a_folders_defaults_leave_no_trace_in_hydra(tmp_path):
     (tmp_path / "train.yaml").write_text("model: {hidden: [3]}")
-    assert train(config_dir=tmp_path).model.networks.layers[0][0].shape == (1, 3, 22)
+    assert train(config_dir=tmp_path).model.parts[0].networks.layers[0][0].shape == (1, 3, 22)
     assert "model" not in ConfigStore.instance().list("")
 
 

@@ -12,7 +12,7 @@ from support import notices_of, patients
 
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
-from deltasweep.portable.model import ServedModel
+from deltasweep.portable.pyfunc import ServedModel
 
 TABLE = patients()
 AMOUNTS = [f"{value:.2f}" for value in TABLE.weight]

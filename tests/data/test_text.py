@@ -17,7 +17,8 @@ from deltasweep.data.columns import kind_of, lexicon
 from deltasweep.data.columns.base import TrainingRows
 from deltasweep.errors import UserError
 from deltasweep.portable.columns.text import LONGEST, words_of
-from deltasweep.portable.model import Model, ServedModel
+from deltasweep.portable.model import Model
+from deltasweep.portable.pyfunc import ServedModel
 from deltasweep.settings import EncodeSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")

@@ -9,7 +9,8 @@ from random_models import as_text, dataset_from, model_of, part_of, save
 from deltasweep.data.new_rows import predict_table, read_new_table, settings_for
 from deltasweep.export.calculator import to_calculator
 from deltasweep.export.onnx_model import to_onnx
-from deltasweep.portable.model import Band, ServedModel
+from deltasweep.portable.pyfunc import ServedModel
+from deltasweep.portable.regression import Band
 
 ROWS = 120
 DAYS = pd.Series(pd.date_range("2023-01-01", periods=ROWS))

@@ -10,7 +10,9 @@ from random_models import as_text, dataset_from, model_of, part_of
 from support import ROOT
 
 from deltasweep.export.onnx_model import to_onnx
-from deltasweep.portable.model import Band, Decision, Model
+from deltasweep.portable.classification import Decision
+from deltasweep.portable.model import Model
+from deltasweep.portable.regression import Band
 
 ROWS = 90
 
@@ -92,9 +94,9 @@ def one_column(cells, name="x", **data):
 def with_gaps_flagged(model):
     """So that a gap and an unseen category predict differently."""
     encoder = replace(model.encoder, codings=(replace(model.encoder.codings[0], flag_gaps=True),))
-    (W, b), last = model.networks.layers
+    (W, b), last = model.parts[0].networks.layers
     wider = np.concatenate([W, np.ones_like(W[:, :, :1])], axis=2)
-    networks = replace(model.networks, layers=[(wider, b), last])
+    networks = replace(model.parts[0].networks, layers=[(wider, b), last])
     return replace(model, parts=(replace(model.parts[0], encoder=encoder, networks=networks),))
 
 

@@ -16,7 +16,7 @@ from deltasweep.data.new_rows import labelled_table, predict_table, read_new_tab
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Distinct, Notation
 from deltasweep.portable.levels import PANDAS_GAPS
-from deltasweep.portable.model import ServedModel
+from deltasweep.portable.pyfunc import ServedModel
 
 TABLE = patients()
 

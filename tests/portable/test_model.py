@@ -16,7 +16,9 @@ from support import patients
 
 from deltasweep.data.targets.regression import fit_target_coding
 from deltasweep.errors import UserError
-from deltasweep.portable.model import Band, Decision, Model
+from deltasweep.portable.classification import Decision
+from deltasweep.portable.model import Model
+from deltasweep.portable.regression import Band
 from deltasweep.settings import EncodeSettings
 
 TESTS = Path(__file__).parents[1]
@@ -42,14 +44,14 @@ def test_a_stored_model_predicts_what_it_did(version, tmp_path):
         pd.testing.assert_frame_equal(loaded.predict(expected), expected.iloc[:, -3:], rtol=1e-12)
 
 
-def test_format_1_keeps_its_percent_and_its_attributes():
+def test_format_1_keeps_its_percent_and_its_threshold():
     model = Model.load(TESTS / "model_format_1")
     row = {"weight": 70, "ward": "north", "smoker": "no"}
     features = model.schema.features(pd.DataFrame([row | {"age": "45%"}]))
     assert features.age[0] == 45
-    by_hand = model.networks.probabilities(model.encoder.encode(features))
-    assert by_hand.tolist() == model.probabilities(features).tolist()
-    assert model.threshold == json.loads((TESTS / "model_format_1/model.json").read_text())["threshold"]
+    by_hand = model.parts[0].networks.outputs(model.encoder.encode(features))
+    assert by_hand.tolist() == model.outputs(features).tolist()
+    assert model.rule.threshold == json.loads((TESTS / "model_format_1/model.json").read_text())["threshold"]
 
 
 def test_parts_are_averaged_by_weight_and_then_calibrated(tmp_path):

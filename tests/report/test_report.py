@@ -19,8 +19,7 @@ from support import patients, study_of
 import deltasweep
 from deltasweep.api.arguments import jobs_from
 from deltasweep.data.reading.table import HEART
-from deltasweep.portable.captions import Captions
-from deltasweep.portable.model import Model
+from deltasweep.portable.model import Captions, Model
 from deltasweep.report import classification, overview, page, regression, sweep_figures, training_figures
 from deltasweep.report.charts import Axis, Chart, Figure, Mark
 from deltasweep.report.page import make_report

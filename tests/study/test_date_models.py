@@ -14,7 +14,8 @@ from deltasweep.data.columns.curves import fit_curves
 from deltasweep.export.calculator import to_calculator
 from deltasweep.export.onnx_model import to_onnx
 from deltasweep.portable.columns.date import ELAPSED
-from deltasweep.portable.model import Model, ServedModel
+from deltasweep.portable.model import Model
+from deltasweep.portable.pyfunc import ServedModel
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 START, NOISE = pd.Timestamp("2021-01-01", tz="Etc/GMT-2"), 0.5

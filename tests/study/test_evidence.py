@@ -120,7 +120,9 @@ def test_the_refit_is_the_model_of_all_rows_with_the_chosen_epoch_and_the_same_r
     assert refit.metrics == scored.metrics and refit.metrics["epoch"] < 25
     assert refit.model.rule == scored.model.rule
     everything = {"train.lr": 9, "train.epochs": scored.metrics["epoch"], "split.test_size": 0, "split.folds": 0}
-    for ours, theirs in zip(refit.model.networks.layers, train(TABLE, everything).model.networks.layers, strict=True):
+    for ours, theirs in zip(
+        refit.model.parts[0].networks.layers, train(TABLE, everything).model.parts[0].networks.layers, strict=True
+    ):
         assert ours[0] == pytest.approx(theirs[0])
     assert deltasweep.evaluate(refit.model, TABLE).metrics["overlap_rows"] == 200
     assert "trained on 160 rows" in refit.verdict and "on all 200" in refit.verdict

@@ -49,7 +49,9 @@ def test_a_configuration_gives_one_result_wherever_it_trains(train):
     one_to_a_block = [each | {"memory_mb": 1} for each in sweep]
     for other in (outcomes_of(*sweep)[1], outcomes_of(*sweep[::-1])[3], outcomes_of(*one_to_a_block)[1]):
         assert other.metrics == pytest.approx(alone.metrics, abs=1e-5)
-        np.testing.assert_allclose(other.model.networks.layers[0][0], alone.model.networks.layers[0][0], atol=1e-4)
+        np.testing.assert_allclose(
+            other.model.parts[0].networks.layers[0][0], alone.model.parts[0].networks.layers[0][0], atol=1e-4
+        )
 
 
 def test_jobs_share_stacks_tables_and_encodings(monkeypatch):
@@ -128,9 +130,9 @@ def test_one_threshold_serves_metrics_and_predictions():
     (found,) = findings_of([Job.of({"evaluate": {"threshold": "recall:0.97"}})])
     heart, test = found.data.dataset, found.data.split.test
     predicted = found.model.predict_features(heart.features.iloc[test])
-    assert found.model.threshold == found.metrics["threshold"] < 0.3
+    assert found.model.rule.threshold == found.metrics["threshold"] < 0.3
     assert found.metrics["cv_recall"] >= 0.96
-    assert predicted.prediction.tolist() == (predicted.probability_1 > found.model.threshold).tolist()
+    assert predicted.prediction.tolist() == (predicted.probability_1 > found.model.rule.threshold).tolist()
     assert found.metrics["test_recall"] == recall_score(heart.labels[test], predicted.prediction)
 
 

@@ -20,8 +20,7 @@ from deltasweep.explain.contributions import explanations
 from deltasweep.findings import Finding, from_doubts
 from deltasweep.portable.columns.base import Doubt
 from deltasweep.portable.doubts import find_doubts
-from deltasweep.portable.model import Model
-from deltasweep.portable.serving import frame_of
+from deltasweep.portable.model import Model, frame_of
 from deltasweep.tracking.calls import RunFacts
 
 

@@ -12,7 +12,7 @@ from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs, outcome_o
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
 from deltasweep.errors import cause_of
-from deltasweep.portable.model import Part
+from deltasweep.portable.parts import Part
 from deltasweep.settings import Settings
 from deltasweep.settings.size import Size
 from deltasweep.training.fit import Curves, networks_of

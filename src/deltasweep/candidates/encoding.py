@@ -12,8 +12,7 @@ from scipy import sparse
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.data.columns import kind_of
 from deltasweep.network.sparse import Matrix
-from deltasweep.portable.encoder import Encoder
-from deltasweep.portable.rules import AnyTargetCoding
+from deltasweep.portable.parts import AnyTargetCoding, Encoder
 from deltasweep.settings import Settings
 from deltasweep.settings.size import CELLS_AT_ONCE
 from deltasweep.training.rows import FoldArrays, SparseRows

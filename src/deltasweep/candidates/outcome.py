@@ -12,7 +12,8 @@ from deltasweep.data.captions import captions_of
 from deltasweep.data.columns import without_rare_values
 from deltasweep.metrics.definitions import defined, fold_scores, scores
 from deltasweep.metrics.own import own_scores
-from deltasweep.portable.model import Model, Part
+from deltasweep.portable.model import Model
+from deltasweep.portable.parts import Part
 from deltasweep.settings import Settings
 
 

@@ -20,7 +20,7 @@ from deltasweep.data.summaries import column_summaries, prediction_summaries
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding
 from deltasweep.metrics.predictions import Predictions
-from deltasweep.portable.encoder import Encoder
+from deltasweep.portable.parts import Encoder
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import EncodeSettings, Settings
 from deltasweep.settings.size import Size, size_of

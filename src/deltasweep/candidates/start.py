@@ -12,7 +12,8 @@ from deltasweep.data.dataset import Dataset
 from deltasweep.data.splits import Split
 from deltasweep.errors import UserError, redact
 from deltasweep.findings import Finding, note
-from deltasweep.portable.model import Model, Part
+from deltasweep.portable.model import Model
+from deltasweep.portable.parts import Part
 from deltasweep.settings import SplitSettings
 from deltasweep.support.wording import listing
 

@@ -7,9 +7,8 @@ from deltasweep.data.dataset import Dataset
 from deltasweep.data.reading.table import HEART
 from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
-from deltasweep.portable.captions import Captions
 from deltasweep.portable.cells import plain_text
-from deltasweep.portable.model import Model
+from deltasweep.portable.model import Captions, Model
 from deltasweep.portable.schema import Target
 from deltasweep.settings import ReportSettings, Settings
 from deltasweep.support.wording import listing, suggest

@@ -19,7 +19,8 @@ from deltasweep.metrics.intervals import effective_count, share_interval, too_fe
 from deltasweep.metrics.predictions import Array, Predictions
 from deltasweep.portable.columns.category import unseen
 from deltasweep.portable.levels import TRUTH
-from deltasweep.portable.model import Model, Part
+from deltasweep.portable.model import Model
+from deltasweep.portable.parts import Part
 from deltasweep.portable.regression import SELDOM_EMPTY, Band
 
 _ROWS_PER_BIN = 40

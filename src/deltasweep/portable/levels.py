@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from .notation import EXACT_INTEGERS, Notation, key_of, plain_text, usual_width, written
+from .cells import EXACT_INTEGERS, Notation, key_of, plain_text, usual_width, written
 
 YES_AND_NO = (("true", "false"), ("yes", "no"), ("y", "n"), ("1", "0"))
 TRUTH = {key: number for pair in YES_AND_NO for key, number in zip(pair, "10", strict=True)}
-_WHOLE = re.compile(r"-?(0|[1-9][0-9]*)(\.0)?")  # pandas writes 3 as 3.0 in a column with a gap
+_WHOLE = re.compile(r"-?(0|[1-9][0-9]*)(\.0)?")  # pandas writes 3 as 3.0 beside a missing value
 
-# What `pandas.read_csv` turns into a gap, and so MLflow's server too, before a model sees it.
+# What `pandas.read_csv` turns into a missing value, and so MLflow's server too, before a model sees it.
 PANDAS_GAPS = frozenset(
     {"", "NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "<NA>", "NULL", "null", "None", "NaN", "nan", "-NaN", "-nan"}
     | {"1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}

@@ -1,32 +1,63 @@
-"""A trained model: how to read rows, one or more fits, and the rule that turns their outputs into predictions."""
+"""A trained model, and its two files. It reads rows, averages its parts, and lets its rule make the predictions."""
 
+import json
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import safetensors.numpy
+from safetensors import SafetensorError
 
-from . import storage
-from .captions import Captions
+from . import UserError
+from .cells import Notation
+from .classification import ClassTarget, Decision
+from .columns import KINDS
+from .columns.base import Saved, Tensors
 from .columns.category import unseen
-from .doubts import doubts_about, marks
-from .encoder import Encoder
-from .networks import Array, Networks
-from .parts import Part, WeightedMean, distinct_encoders
-from .regression import TargetCoding
-from .rules import Band, Decision, Rule, typed
-from .schema import Schema, Target
-from .serving import frame_of, refuse_lost_words
-from .storage import FORMAT_VERSION
+from .networks import WRITTEN_OUT, ActivationTable, Array, Networks
+from .parts import AnyTargetCoding, Encoder, Part, WeightedMean, distinct_encoders
+from .regression import Band, NumberTarget, TargetCoding
+from .schema import Column, Schema, Target
+from .survival import Periods, Risks, TimeTarget
 
-__all__ = ["FORMAT_VERSION", "Band", "Decision", "Model", "Part", "Progress", "Rule", "Target", "TargetCoding", "typed"]
-
+FORMAT_VERSION = 4
 Progress = Callable[[int, int], None]  # is told the rows done, and the rows in all
 _NUMBERS_AT_ONCE = 2**20  # in one layer
+
+Rule = Decision | Band | Risks  # how a model's outputs become the columns that it returns
+
+# A stored model names its rule, and that says what its other parts are.
+RULES: dict[str, tuple[type[Target], type[Rule], type[AnyTargetCoding] | None]] = {
+    "decision": (ClassTarget, Decision, None),
+    "band": (NumberTarget, Band, TargetCoding),
+    "risks": (TimeTarget, Risks, Periods),
+}
+
+
+@dataclass(frozen=True)
+class Captions:
+    """What a page calls a model, its columns and its classes. No prediction depends on them."""
+
+    title: str | None = None
+    table: str | None = None  # the name of the one that the model was trained on
+    labels: dict[str, str] = field(default_factory=dict)  # by column, the target too
+    units: dict[str, str] = field(default_factory=dict)
+    classes: dict[str, str] = field(default_factory=dict)  # what each class means
+
+    def label(self, column: str) -> str:
+        return self.labels.get(column, column)
+
+    def with_unit(self, column: str) -> str:
+        """`Serum cholesterol (mg/dl)`"""
+        return f"{self.label(column)} ({self.units[column]})" if column in self.units else self.label(column)
+
+    def meaning(self, of_class: str) -> str:
+        return self.classes.get(of_class, of_class)
 
 
 @dataclass(frozen=True)
@@ -86,56 +117,147 @@ class Model:
         columns = self.rule.columns(np.ones((1, self.target.width)), self.target)
         return {name: values.dtype for name, values in columns.items()} | {"warning": np.dtype(object)}
 
-    def probabilities(self, features: pd.DataFrame) -> Array:
-        """`outputs`, under the name that suits classes."""
-        return self.outputs(features)
-
-    @property
-    def threshold(self) -> float:
-        if not isinstance(self.rule, Decision):
-            raise AttributeError("Only a model of classes has a threshold.")
-        return self.rule.threshold
-
     @property
     def encoder(self) -> Encoder:
-        return self._only_part.encoder
-
-    @property
-    def networks(self) -> Networks:
-        return self._only_part.networks
-
-    @property
-    def _only_part(self) -> Part:
         if len(self.parts) > 1:
             raise AttributeError(f"This model has {len(self.parts)} parts, each with its own. Look in model.parts.")
-        return self.parts[0]
+        return self.parts[0].encoder
 
     def files(self) -> dict[str, bytes]:
-        contents = self.schema, self.target, self.header, self.parts, self.rule, self.captions, self.summaries
-        return storage.to_files(contents)
+        """docs/models.md describes each format."""
+        encoders, places = distinct_encoders(self.parts)
+        tensors: Tensors = {}
+        description = {
+            "format_version": FORMAT_VERSION,
+            "columns": self.schema.columns,
+            "notation": self.schema.notation,
+            "target": self.target,
+            "header": self.header,
+            "encoders": [[coding.saved(tensors) for coding in encoder.codings] for encoder in encoders],
+            "parts": [_describe_part(part, place) for part, place in zip(self.parts, places, strict=True)],
+            "rule": {"kind": type(self.rule).__name__.lower(), **vars(self.rule)},
+            "captions": self.captions,
+            "summaries": self.summaries,
+        }
+        for p, part in enumerate(self.parts):
+            if table := part.networks.table:
+                tensors[f"activations.{part.networks.activation}"] = np.stack([table.z, table.a])
+            for n, (W, b) in enumerate(part.networks.layers):
+                # safetensors writes an array's memory as it lies, whatever its strides.
+                tensors[f"parts.{p}.layers.{n}.W"] = np.ascontiguousarray(W)
+                tensors[f"parts.{p}.layers.{n}.b"] = np.ascontiguousarray(b)
+        return {
+            "model.json": json.dumps(description, default=_plain).encode(),
+            "weights.safetensors": safetensors.numpy.save(tensors),
+        }
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Model":
-        return cls(*storage.from_folder(folder))
+    def load(cls, folder: str | Path) -> Self:
+        try:
+            saved = json.loads(Path(folder, "model.json").read_bytes())
+            if saved["format_version"] > FORMAT_VERSION:
+                raise UserError(
+                    f"This model has format {saved['format_version']}, and this release reads formats up to "
+                    f"{FORMAT_VERSION}. Upgrade to a newer deltasweep."
+                )
+            tensors = safetensors.numpy.load(Path(folder, "weights.safetensors").read_bytes())
+            if saved["format_version"] == 1:
+                saved, tensors = _from_format_1(saved, tensors)
+            return cls._restored(saved, tensors)
+        except UserError:
+            raise
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, SafetensorError) as error:
+            raise UserError(
+                f"The model is truncated, damaged or not a deltasweep model ({error}). Restore its model.json "
+                "and weights.safetensors from a copy, or train it again."
+            ) from None
+
+    @classmethod
+    def _restored(cls, saved: Saved, tensors: Tensors) -> Self:
+        columns = tuple(_column(column) for column in saved["columns"])
+        encoders = [_encoder(columns, codings, tensors) for codings in saved["encoders"]]
+        target, rule, coding = RULES[saved["rule"].pop("kind")]
+        parts = tuple(_part(part, f"parts.{p}", encoders, coding, tensors) for p, part in enumerate(saved["parts"]))
+        schema = Schema(columns, Notation(**saved["notation"]))
+        captions = Captions(**saved.get("captions", {}))
+        summaries = saved.get("summaries", {})
+        return cls(
+            schema, target(**saved["target"]), saved["header"], parts, rule(**saved["rule"]), captions, summaries
+        )
 
 
-class ServedModel(Model):
-    """The model behind MLflow, whose rows may have been through a CSV parser that it cannot set.
-
-    A caller sees nothing but the answer, so that marks the doubtful rows.
-    """
-
-    def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
-        frame = frame_of(rows)
-        refuse_lost_words(self.schema, frame)
-        cells = self.schema.cells(frame)
-        values = self.schema.values(cells)
-        features = pd.DataFrame(values, index=frame.index)
-        columns = self.rule_for(features).columns(self.outputs(features), self.target)
-        columns["warning"] = marks(doubts_about(self, frame, cells, values), len(frame))
-        return pd.DataFrame(columns, index=features.index)
+def _describe_part(part: Part, encoder: int) -> Saved:
+    return {
+        "weight": part.weight,
+        "encoder": encoder,
+        "layers": len(part.networks.layers),
+        "activation": part.networks.activation,
+        "output": part.networks.output,
+        "target_coding": part.target_coding,
+    }
 
 
-def _load_pyfunc(folder: str) -> Model:
-    """The entry point that MLflow looks for in a model's `loader_module`."""
-    return ServedModel.load(folder)
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else vars(value)
+
+
+def _from_format_1(saved: Saved, tensors: Tensors) -> tuple[Saved, Tensors]:
+    """Format 1 is one part with a decision."""
+    part = {
+        "weight": 1.0,
+        "encoder": 0,
+        "layers": len(tensors) // 2,
+        "activation": saved["activation"],
+        "output": saved["output"],
+        "target_coding": None,
+    }
+    changed = {
+        "notation": saved["notation"] | {"format_1": True},
+        "encoders": [saved["codings"]],
+        "parts": [part],
+        "rule": {"kind": "decision", "threshold": saved["threshold"], "calibration": None},
+    }
+    return saved | changed, {f"parts.0.{name}": tensor for name, tensor in tensors.items()}
+
+
+def _column(saved: Saved) -> Column:
+    values: Saved = {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
+    return Column(**values)
+
+
+def _encoder(columns: tuple[Column, ...], saved: list[Saved], tensors: Tensors) -> Encoder:
+    kinds = [KINDS[column.kind] for column in columns]
+    return Encoder(tuple(kind.restored(coding, tensors) for kind, coding in zip(kinds, saved, strict=True)))
+
+
+def _part(saved: Saved, prefix: str, encoders: list[Encoder], coding: Any, tensors: Tensors) -> Part:
+    layers = [(tensors[f"{prefix}.layers.{n}.W"], tensors[f"{prefix}.layers.{n}.b"]) for n in range(saved["layers"])]
+    activation = saved["activation"]
+    table = None if activation in WRITTEN_OUT else ActivationTable(*tensors[f"activations.{activation}"])
+    networks = Networks(layers, activation, saved["output"], table)
+    target_coding = coding(**saved["target_coding"]) if saved["target_coding"] else None
+    return Part(saved["weight"], encoders[saved["encoder"]], networks, target_coding)
+
+
+def frame_of(rows: Any) -> pd.DataFrame:
+    """Rows as a program or MLflow's server hands them over, with no further loss to their cells."""
+    if isinstance(rows, pd.DataFrame) and np.dtype(object) not in set(rows.dtypes):
+        return rows
+    if hasattr(rows, "to_pandas"):  # Polars or Arrow, of which pandas itself would lose the names
+        rows = rows.to_pandas(integer_object_nulls=True)
+    if isinstance(rows, dict):
+        rows = {name: np.atleast_1d(cells) for name, cells in rows.items()}
+    # As a float, which pandas would make of it beside a null, a long integer loses digits.
+    frame = pd.DataFrame(rows, dtype=object if isinstance(rows, list) else None).copy(deep=False)
+    for place, dtype in enumerate(frame.dtypes):
+        if pd.api.types.is_object_dtype(dtype):
+            cells = [_unwrapped(cell) for cell in frame.iloc[:, place]]
+            frame.isetitem(place, pd.Series(cells, index=frame.index, dtype=object))
+    return frame
+
+
+def _unwrapped(cell: Any) -> Any:
+    """For "instances" and "inputs", MLflow's server wraps each cell in an array, and only at times unwraps it."""
+    if not isinstance(cell, np.ndarray):
+        return cell
+    return cell.item() if cell.size == 1 else str(cell)  # a list in a cell is text, as in training

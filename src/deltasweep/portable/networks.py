@@ -46,10 +46,6 @@ class Networks:
             total += self._member(member, x)
         return total / members
 
-    def probabilities(self, x: NDArray[np.floating]) -> Array:
-        """`outputs`, under the name that suits classes."""
-        return self.outputs(x)
-
     @cached_property
     def _in_float64(self) -> list[list[tuple[Array, Array]]]:
         """Each member's layers. For one row, converting them would take longer than the products."""

@@ -1,18 +1,50 @@
-"""The fits that a model is made of, and their weighted mean."""
+"""The fits that a model is made of, each an encoder with networks, and their weighted mean."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .columns.base import Coding
-from .encoder import Encoder
+from .columns.base import Coder, Coding
 from .networks import Array, Networks
-from .rules import AnyTargetCoding
+from .regression import TargetCoding
+from .survival import Periods
+
+AnyTargetCoding = TargetCoding | Periods  # how one fold's network sees the target
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """One fit's preprocessing of the columns. `deltasweep.data` fits it."""
+
+    codings: tuple[Coding, ...]
+
+    @cached_property
+    def width(self) -> int:
+        return sum(coding.width for coding in self.codings)
+
+    @property
+    def input_columns(self) -> NDArray[np.intp]:
+        """For each input, the place in `codings` of the column that it comes from."""
+        return np.repeat(np.arange(len(self.codings)), [coding.width for coding in self.codings])
+
+    def encode(self, features: pd.DataFrame) -> NDArray[np.float32]:
+        x = np.empty((len(features), self.width), np.float32)
+        start = 0
+        for coder in self._coders:
+            x[:, start : start + coder.width] = coder.inputs(features)
+            start += coder.width
+        return x
+
+    @cached_property
+    def _coders(self) -> list[Coder]:
+        runs = [list(neighbours) for _, neighbours in groupby(self.codings, type)]
+        return [coder for run in runs for coder in run[0].together(run)]
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,55 @@ import traceback
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from . import model
+from . import UserError
+from .doubts import doubts_about, marks
+from .model import Model, frame_of
+from .schema import Column, Schema
 
 # Parts of `mlflow.models.evaluate`. They take whatever `predict` returns for one column, and ignore `predictions=`.
 # MLflow gives a model no way to know its caller but the stack. The names are private, so a test holds them.
 _WANT_ONE_COLUMN = ("mlflow.models.evaluation.evaluators.classifier", "mlflow.models.evaluation.evaluators.shap")
 
 
+class ServedModel(Model):
+    """The model behind MLflow, whose rows may have been through a CSV parser that it cannot set.
+
+    A caller sees nothing but the answer, so that marks the doubtful rows.
+    """
+
+    def predict(self, rows: Any, params: None = None) -> pd.DataFrame:
+        frame = frame_of(rows)
+        _refuse_lost_words(self.schema, frame)
+        cells = self.schema.cells(frame)
+        values = self.schema.values(cells)
+        features = pd.DataFrame(values, index=frame.index)
+        columns = self.rule_for(features).columns(self.outputs(features), self.target)
+        columns["warning"] = marks(doubts_about(self, frame, cells, values), len(frame))
+        return pd.DataFrame(columns, index=features.index)
+
+
+def _refuse_lost_words(schema: Schema, frame: pd.DataFrame) -> None:
+    """The server reads a CSV body with pandas, which makes NaN of a category such as None, as of a blank."""
+    for n, column in enumerate(schema.columns):
+        if column.lost_words and column.blank_level is None and _may_have_lost_words(column, schema.cells(frame)[n]):
+            word = column.lost_words[0]
+            raise UserError(
+                f"Column {column.name!r} has a NaN, which may be a missing value or the category {word!r}: pandas "
+                f"reads both so from CSV. Write a missing value as '?', and in CSV put a space before {word}."
+            )
+
+
+def _may_have_lost_words(column: Column, cells: pd.Series) -> bool:
+    if cells.isin(column.lost_words).any():  # they came through
+        return False
+    return any(isinstance(cell, float) for cell in cells[cells.isna()])  # None is JSON's null: truly missing
+
+
 class PyfuncModel:
     def __init__(self, folder: str) -> None:
-        self._model = model._load_pyfunc(folder)
+        self._model = ServedModel.load(folder)
 
     def predict(self, rows: Any, params: None = None) -> Any:
         predictions = self._model.predict(rows)

@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .notation import plain_text, written
+from .cells import plain_text, written
 
 MINUTE, HOUR, DAY = 60, 3600, 86400  # in seconds
 EPOCH = datetime(1970, 1, 1)

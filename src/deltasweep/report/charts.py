@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from deltasweep.candidates.scored_rows import ScoredRows
-from deltasweep.portable.captions import Captions
+from deltasweep.portable.model import Captions
 
 BLUE, ORANGE, GREY, RED = "#1f6fb2", "#d9730d", "#8793a1", "#c0392b"
 _PALETTE = (BLUE, ORANGE, "#2e9e6b", "#b8447a", "#7a5cc0", "#7d6b48", "#17a2b8", "#333333", "#a3a514", RED)

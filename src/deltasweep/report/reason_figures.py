@@ -8,7 +8,7 @@ import pandas as pd
 from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.data.columns import kind_of
 from deltasweep.metrics.definitions import METRICS
-from deltasweep.portable.captions import Captions
+from deltasweep.portable.model import Captions
 from deltasweep.report.charts import (
     BLUE,
     GREY,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.metrics.bands import observed_coverage
-from deltasweep.portable.model import Band
+from deltasweep.portable.regression import Band
 from deltasweep.report.charts import GREY, Axis, Chart, Figure, Forest, ForestRow, Mark, rows_of, short, spread_over
 from deltasweep.support.wording import figures
 

@@ -10,7 +10,7 @@ from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.data.dataset import Dataset
 from deltasweep.metrics.definitions import METRICS, label_of
-from deltasweep.portable.captions import Captions
+from deltasweep.portable.model import Captions
 from deltasweep.report.charts import Axis, Exhibit, Figure, Forest, ForestRow, PageTable, rows_of, short
 from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, figures, joined

@@ -13,9 +13,8 @@ from deltasweep.errors import UserError
 from deltasweep.metrics.predictions import Array, Loss, Predictions, pooled
 from deltasweep.metrics.scorecard import Scorecard
 from deltasweep.network.last_layer import LastLayer
-from deltasweep.portable.model import Model
-from deltasweep.portable.parts import Part
-from deltasweep.portable.rules import AnyTargetCoding, Rule
+from deltasweep.portable.model import Model, Rule
+from deltasweep.portable.parts import AnyTargetCoding, Part
 from deltasweep.portable.schema import Target
 from deltasweep.settings import Settings
 from deltasweep.settings.own import Own

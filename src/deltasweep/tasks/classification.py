@@ -20,7 +20,8 @@ from deltasweep.metrics.predictions import LOG_LOSS, Array, Predictions, apart_f
 from deltasweep.metrics.regression_intervals import BINOMIAL
 from deltasweep.metrics.scorecard import Scorecard
 from deltasweep.network.last_layer import ClassLayer
-from deltasweep.portable.model import Decision, Rule
+from deltasweep.portable.classification import Decision
+from deltasweep.portable.model import Rule
 from deltasweep.portable.networks import decide
 from deltasweep.portable.parts import Part
 from deltasweep.settings import Settings

@@ -20,7 +20,9 @@ from deltasweep.metrics.predictions import SQUARED_ERROR, Array, Predictions, ap
 from deltasweep.metrics.regression_intervals import NORMAL, POISSON
 from deltasweep.metrics.scorecard import Scorecard
 from deltasweep.network.last_layer import NumberLayer
-from deltasweep.portable.model import Band, Model, Part, Rule, TargetCoding
+from deltasweep.portable.model import Model, Rule
+from deltasweep.portable.parts import Part
+from deltasweep.portable.regression import Band, TargetCoding
 from deltasweep.settings import Settings
 from deltasweep.support.wording import counted
 from deltasweep.tasks.base import EffectKind, Task

@@ -19,8 +19,8 @@ from deltasweep.metrics.regression_intervals import hazard_ratio_intervals
 from deltasweep.metrics.scorecard import Scorecard
 from deltasweep.metrics.survival import RiskPredictions, chance_of_truth, curves_by_risk, excess_events
 from deltasweep.network.last_layer import HazardLayer
+from deltasweep.portable.model import Rule
 from deltasweep.portable.parts import Part
-from deltasweep.portable.rules import Rule
 from deltasweep.portable.survival import Periods, Risks, TimeTarget, time_text
 from deltasweep.settings import Settings
 from deltasweep.support.wording import count, counted, joined

@@ -11,8 +11,8 @@ from deltasweep.data.columns.category import Category
 from deltasweep.data.columns.date import Date
 from deltasweep.data.columns.number import Number
 from deltasweep.data.columns.text import Text
-from deltasweep.portable.encoder import Encoder
 from deltasweep.portable.model import Model
+from deltasweep.portable.parts import Encoder
 from deltasweep.portable.schema import Column, Schema
 from deltasweep.settings import EncodeSettings
 

@@ -12,9 +12,8 @@ import jinja2
 from deltasweep.export.columns import KINDS, columns_of
 from deltasweep.export.columns.base import Json, Kind, packed
 from deltasweep.metrics.definitions import METRICS
-from deltasweep.portable.captions import Captions
-from deltasweep.portable.model import Model, Part
-from deltasweep.portable.parts import distinct_encoders
+from deltasweep.portable.model import Captions, Model
+from deltasweep.portable.parts import Part, distinct_encoders
 from deltasweep.support.wording import figures
 from deltasweep.tasks import task_of
 

@@ -17,10 +17,9 @@ import pandas as pd
 
 from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags
 from deltasweep.export.graph import Graph
-from deltasweep.portable.cells import Notation
+from deltasweep.portable.cells import USUAL_WIDTH, Notation
 from deltasweep.portable.columns.category import CategoryCoding
 from deltasweep.portable.levels import PANDAS_GAPS, TRUTH
-from deltasweep.portable.notation import USUAL_WIDTH
 from deltasweep.portable.schema import Column
 
 OTHER, GAP, FIRST_LEVEL = 0, 1, 2

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..notation import Notation
+from ..cells import Notation
 
 if TYPE_CHECKING:
     from ..schema import Column

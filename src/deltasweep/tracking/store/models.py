@@ -20,8 +20,7 @@ from numpy.typing import NDArray
 from requests import HTTPError
 
 from deltasweep.errors import cause_of
-from deltasweep.portable.captions import Captions
-from deltasweep.portable.model import Model
+from deltasweep.portable.model import Captions, Model
 from deltasweep.tracking.calls import COHORT, TRAINING_ROWS, RunFacts, StoredModel, training_rows_in
 from deltasweep.tracking.location import MODEL_FORMS
 from deltasweep.tracking.store.connection import Store
