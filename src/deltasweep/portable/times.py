@@ -75,7 +75,7 @@ class DateSpelling:
             if _ISO.fullmatch(text.upper()):
                 return _of_datetime(datetime.fromisoformat(text.upper()))
             if _QUARTER.fullmatch(text):
-                return _of_datetime(pd.Timestamp(text.replace(" ", "")))
+                return _of_datetime(pd.Period(text.replace(" ", "")).to_timestamp())
         day, clock = day_and_clock(text)
         midnight = _midnight(day, self.order, self.last_year) if day else 0.0
         if midnight is None or not text:
