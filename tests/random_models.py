@@ -9,11 +9,12 @@ from deltasweep.data.reading.table import table_of
 from deltasweep.data.targets.regression import fit_target_coding
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.classification import Decision
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.model import Model
 from deltasweep.portable.networks import Networks
 from deltasweep.portable.parts import Part
 from deltasweep.portable.regression import Band
-from deltasweep.portable.schema import Column, Schema
+from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings, EncodeSettings
 from deltasweep.study.loading import DatasetKey, checked_dataset
 from deltasweep.tasks import task_of

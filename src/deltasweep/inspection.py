@@ -15,7 +15,7 @@ from deltasweep.data.dataset import Dataset
 from deltasweep.data.splits.rows import Index, Split
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.findings import Finding
-from deltasweep.portable.schema import Column
+from deltasweep.portable.columns.base import Column
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study.loading import Tables, dataset_key, load

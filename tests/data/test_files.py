@@ -15,7 +15,7 @@ import pyreadstat
 import pytest
 from support import dataset_of, notices_of, patients
 
-from deltasweep.data.reading import text, workbooks
+from deltasweep.data.reading import text
 from deltasweep.data.reading.table import read_table
 from deltasweep.errors import UserError
 from deltasweep.settings import DataSettings, limits
@@ -290,9 +290,13 @@ def test_the_quick_reader_and_the_careful_one_agree(monkeypatch):
     assert quick == list(map(outcome, contents))
 
 
-def test_an_openpyxl_that_hides_its_formulas_is_refused_by_name():
-    with pytest.raises(UserError, match=r"openpyxl<3\.2"):
-        workbooks._xlsx_details(openpyxl.Workbook().active)  # only a sheet that streams has the private method
+def test_a_sheets_details_are_found_wherever_the_archive_keeps_it(write):
+    archive = zipfile.ZipFile(io.BytesIO(workbook([["a", "target"], ["#DIV/0!", 1]])))
+    parts = {name.replace("sheet1", "mine"): archive.read(name) for name in archive.namelist()}
+    links = "xl/_rels/workbook.xml.rels"
+    assert b'"/xl/worksheets/sheet1' in parts[links]
+    parts[links] = parts[links].replace(b'"/xl/worksheets/sheet1', b'"worksheets/mine')  # relative, as Excel has it
+    assert rows_of(table_in(write(zipped(parts), "a.xlsx")))[1] == ["#DIV/0!", 1]
 
 
 def seconds_since(*start):

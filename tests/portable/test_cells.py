@@ -117,7 +117,7 @@ def test_serving_a_csv_agrees_with_training(tmp_path, cells, settings):
     [
         (["250.1", "250.10"], "may have been '250.1' or '250.10'"),
         (["1266331974720585693", "5", ""], "may have been '1266331974720585693'"),
-        (["None", "Mild", ""], "a gap or the category 'None'"),
+        (["None", "Mild", ""], "a missing value or the category 'None'"),
     ],
 )
 def test_serving_refuses_what_its_parser_has_blurred_and_names_a_way(tmp_path, cells, message):

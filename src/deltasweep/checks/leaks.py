@@ -11,7 +11,8 @@ from deltasweep.data.columns import kind_of
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.leaks import Codes, ranks
 from deltasweep.findings import Finding, warning
-from deltasweep.portable.schema import Column, Schema
+from deltasweep.portable.columns.base import Column
+from deltasweep.portable.schema import Schema
 
 
 @check("table")

@@ -8,8 +8,9 @@ import pandas as pd
 
 from deltasweep.findings import Finding, acted, note, warning
 from deltasweep.portable.cells import GAPS, Distinct, Notation, key_of, plain_text, usual_width, written
+from deltasweep.portable.columns.base import Column
+from deltasweep.portable.columns.category import blanks
 from deltasweep.portable.levels import PANDAS_GAPS, TRUTH, YES_AND_NO
-from deltasweep.portable.schema import Column, blanks
 
 Spellings = dict[str, Counter[str]]  # for each level, the rows of each way in which it is written
 _TYPED_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")  # for curly quotes and long dashes

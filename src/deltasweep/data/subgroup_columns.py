@@ -13,6 +13,7 @@ from deltasweep.data.spellings import learn_levels
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import plain_text
+from deltasweep.portable.columns import read_column
 from deltasweep.settings import DataSettings
 
 _MOST_LEVELS = 100
@@ -47,5 +48,5 @@ def _read(dataset: Dataset, name: str, settings: DataSettings) -> pd.Series:
     if not (are_people or column.as_written or np.isnan(distinct.numbers).any()):
         return pd.Series(distinct.values())
     column, _ = learn_levels(column, cells, notation)
-    values = kind_of(column).shown(pd.Series(column.read(cells, notation)))
+    values = kind_of(column).shown(pd.Series(read_column(column, cells, notation)))
     return numbered(values, "person") if are_people else values

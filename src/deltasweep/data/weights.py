@@ -12,7 +12,7 @@ from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
 from deltasweep.findings import acted
 from deltasweep.portable.cells import Notation, key_of
-from deltasweep.portable.schema import Column
+from deltasweep.portable.columns.base import Column
 from deltasweep.settings import DataSettings
 from deltasweep.support.wording import listing
 

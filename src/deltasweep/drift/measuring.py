@@ -18,9 +18,8 @@ from deltasweep.drift import shifts
 from deltasweep.drift.shifts import Change, Shift
 from deltasweep.findings import Finding, warning
 from deltasweep.metrics.predictions import Array
-from deltasweep.portable.columns.base import Doubt
+from deltasweep.portable.columns.base import Column, Doubt
 from deltasweep.portable.model import Model
-from deltasweep.portable.schema import Column
 
 ASSUMED_ROWS = 100  # of a model that does not say how many it was trained on
 FEWEST_FOR_PREDICT = 20  # rows; fewer show little, and should be predicted quickly

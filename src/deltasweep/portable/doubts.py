@@ -1,26 +1,23 @@
 """The new rows whose predictions deserve less trust. Each kind of column has its own reasons, and the rest are here."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .columns.base import Doubt, Values
-from .schema import Column, Schema
-
-if TYPE_CHECKING:
-    from .model import Model
+from .columns.base import Column, Doubt, Values
+from .model import Model
+from .schema import Schema
 
 
-def find_doubts(model: "Model", rows: pd.DataFrame, features: pd.DataFrame) -> list[Doubt]:
+def find_doubts(model: Model, rows: pd.DataFrame, features: pd.DataFrame) -> list[Doubt]:
     """`features` are what the model has read from the raw `rows`."""
     values = {name: column.values for name, column in features.items()}
     return doubts_about(model, rows, model.schema.cells(rows), values)
 
 
-def doubts_about(model: "Model", rows: pd.DataFrame, cells: list[pd.Series], values: Values) -> list[Doubt]:
+def doubts_about(model: Model, rows: pd.DataFrame, cells: list[pd.Series], values: Values) -> list[Doubt]:
     """For a caller that has the columns at hand. To take them out of a frame is most of the work for one row."""
     gaps = np.array([pd.isna(its) for its in values.values()]).T
     doubts = list(_nearly_empty(model.schema, gaps))
@@ -66,7 +63,7 @@ def _nearly_empty(schema: Schema, gaps: NDArray[np.bool_]) -> Iterator[Doubt]:
         yield Doubt(sparse, "nearly empty row", "nearly_empty_row")
 
 
-def _unusual_gaps(model: "Model", column: Column, gaps: NDArray[np.bool_]) -> Iterator[Doubt]:
+def _unusual_gaps(model: Model, column: Column, gaps: NDArray[np.bool_]) -> Iterator[Doubt]:
     if len(gaps) >= gaps_beyond_chance(column) and gaps.all():
         yield Doubt(gaps, f"empty column: {column.name}", "empty_column", (column.name,))
     if (effect := model.rule.about_a_gap(column)) and gaps.any():

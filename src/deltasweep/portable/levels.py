@@ -41,7 +41,7 @@ class Levels:
             fitting = [level for level in fitting if own == usual_width(level) or self._is_retyped(own, level)]
         return fitting[0] if len(fitting) == 1 else own
 
-    def rivals(self, cell: float) -> list[str]:
+    def origins(self, cell: float) -> list[str]:
         """All the levels that turn into this typed cell when a parser takes them for numbers or booleans."""
         if isinstance(cell, float) and abs(cell) >= EXACT_INTEGERS:
             return [level for level in sorted(self.known) if _rounds_to(level, cell)]

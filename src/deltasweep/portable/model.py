@@ -17,12 +17,12 @@ from . import UserError
 from .cells import Notation
 from .classification import ClassTarget, Decision
 from .columns import KINDS
-from .columns.base import Saved, Tensors
+from .columns.base import Column, Saved, Tensors
 from .columns.category import unseen
 from .networks import WRITTEN_OUT, ActivationTable, Array, Networks
 from .parts import AnyTargetCoding, Encoder, Part, WeightedMean, distinct_encoders
 from .regression import Band, NumberTarget, TargetCoding
-from .schema import Column, Schema, Target
+from .schema import Schema, Target
 from .survival import Periods, Risks, TimeTarget
 
 FORMAT_VERSION = 4

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from . import UserError
+from .columns.base import Column
 from .doubts import doubts_about, marks
 from .model import Model, frame_of
-from .schema import Column, Schema
+from .schema import Schema
 
 # Parts of `mlflow.models.evaluate`. They take whatever `predict` returns for one column, and ignore `predictions=`.
 # MLflow gives a model no way to know its caller but the stack. The names are private, so a test holds them.

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .columns.base import Column
 from .networks import Array
-from .schema import BaseRule, Column, Target
+from .schema import BaseRule, Target
 
 LARGEST_LOG = 700.0  # keeps any prediction finite
-SELDOM_EMPTY = 0.1  # of a column's training rows; with more gaps, the band was fitted to such rows too
+SELDOM_EMPTY = 0.1  # of a column's training rows; with more missing values, the band was fitted to such rows too
 
 
 class NumberTarget(Target):
@@ -62,7 +63,7 @@ class Band(BaseRule):
     stretch: Any = 1.0  # on the half width; `for_rows` makes it one for each row
 
     def for_rows(self, features: pd.DataFrame, is_unseen: Callable[[str], NDArray[np.bool_]]) -> Self:
-        """The errors that several gaps and unseen categories bring add up as variances do."""
+        """The errors that several missing values and unseen categories bring add up as variances do."""
         added = [
             features[name].isna().to_numpy() * (factor**2 - 1) for name, factor in (self.gap_factors or {}).items()
         ]

@@ -8,53 +8,11 @@ from typing import Any, ClassVar, Self
 import pandas as pd
 
 from . import UserError
-from .cells import Distinct, Notation, plain_text
-from .columns import KINDS
-from .columns.category import blanks
-from .columns.number import LARGEST, NotANumber
-from .times import LAST_YEAR
+from .cells import Notation, plain_text
+from .columns import read_column
+from .columns.base import Column
 
-__all__ = ["LARGEST", "Column", "NotANumber", "Schema", "Target", "blanks"]
 ABSENT = "The input has no column {column}, which the model learnt from. It counts as missing values."
-
-
-@dataclass(frozen=True)
-class Column:
-    """How to read a column, and what it held in training. A model of format 1 has only the first three."""
-
-    name: str
-    kind: str  # a key of KINDS
-    markers: tuple[str, ...] = ()  # what else means "missing" in this column
-    gap_share: float = 0.0
-
-    minimum: float | None = None
-    maximum: float | None = None
-    median: float | None = None
-    unit: str = ""  # the currency or the percent sign that its numbers were written with
-    whole: bool | None = None  # whether all its numbers were whole; None where the model does not say
-
-    not_missing: tuple[str, ...] = ()  # words such as NA that are categories here
-    as_written: bool = False  # whether 250.1 and 250.10, or AA and aa, are two categories
-    has_lookalikes: bool = False  # whether training had two such categories, however rare
-    spellings: dict[str, str] = field(default_factory=dict, hash=False)  # for each level, as it was mostly written
-    commonest: str | None = None  # a level
-    lost_words: tuple[str, ...] = ()  # categories, such as None, that pandas reads as gaps
-    blank_level: str | None = None  # what a blank stands for: the one lost word, if training had no other blanks
-    optional: bool = False  # whether new rows may come without it
-
-    durations: bool = False  # whether a number may be written as one, which is then read in days
-    date_order: str | None = None  # dmy, mdy or ymd, if the training dates needed one
-    last_year: int = LAST_YEAR  # that a year of two digits may stand for
-    zone: float | None = None  # seconds ahead of UTC, if the training dates named a zone
-    time_of_day: bool = False  # whether they were all times without a date
-
-    def distinct(self, cells: pd.Series, notation: Notation) -> Distinct:
-        return Distinct.of(cells, notation, self.markers, self.not_missing)
-
-    def read(self, cells: pd.Series, notation: Notation) -> Any:
-        return KINDS[self.kind].read(self, cells, notation)
-
-    numbers = categories = read
 
 
 @dataclass(frozen=True)
@@ -80,7 +38,7 @@ class Schema:
         return [places[0] if places else None for places in found.values()]
 
     def cells(self, rows: pd.DataFrame) -> list[pd.Series]:
-        """Each column's, under the input's name for it. An absent column is all gaps."""
+        """Each column's, under the input's name for it. An absent column has only missing values."""
         given = [cells for _, cells in rows.items()]
         return [
             pd.Series(None, rows.index, object, column.name) if place is None else given[place]
@@ -100,7 +58,8 @@ class Schema:
         return pd.DataFrame(self.values(self.cells(rows)), index=rows.index)  # a copy, whose numbers lie in one array
 
     def values(self, cells: list[pd.Series]) -> dict[str, Any]:
-        return {column.name: column.read(its, self.notation) for column, its in zip(self.columns, cells, strict=True)}
+        by_column = zip(self.columns, cells, strict=True)
+        return {column.name: read_column(column, its, self.notation) for column, its in by_column}
 
 
 @dataclass(frozen=True)

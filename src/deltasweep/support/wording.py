@@ -7,9 +7,6 @@ import shlex
 import statistics
 from collections.abc import Iterable, Sequence
 
-from deltasweep.portable.wording import count as count
-from deltasweep.portable.wording import listing as listing
-
 _CLOSE = 0.75
 
 
@@ -25,6 +22,15 @@ def _likeness(name: str, other: str) -> float:
     whole = difflib.SequenceMatcher(None, name, other).ratio()
     last = difflib.SequenceMatcher(None, name.rpartition(".")[2], other.rpartition(".")[2]).ratio()
     return last + whole / 100  # the whole name settles a tie
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    names = [str(item) for item in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def counted(number: int, rows: str) -> str:

@@ -11,9 +11,10 @@ from deltasweep.data.columns.category import Category
 from deltasweep.data.columns.date import Date
 from deltasweep.data.columns.number import Number
 from deltasweep.data.columns.text import Text
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.model import Model
 from deltasweep.portable.parts import Encoder
-from deltasweep.portable.schema import Column, Schema
+from deltasweep.portable.schema import Schema
 from deltasweep.settings import EncodeSettings
 
 # A column is of the first kind that recognises it, and those that come on request are asked first.

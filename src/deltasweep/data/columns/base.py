@@ -14,8 +14,8 @@ from deltasweep.data.columns.histograms import Histogram
 from deltasweep.data.columns.profile import RawColumn
 from deltasweep.findings import Finding
 from deltasweep.portable.cells import Notation
-from deltasweep.portable.columns.base import Coding
-from deltasweep.portable.schema import Column, Schema
+from deltasweep.portable.columns.base import Coding, Column
+from deltasweep.portable.schema import Schema
 from deltasweep.settings import EncodeSettings
 
 MISSING = "(missing)"  # how tables and figures name the gaps

@@ -15,8 +15,8 @@ from deltasweep.data.columns.profile import RawColumn, as_categories
 from deltasweep.data.spellings import learn_levels
 from deltasweep.findings import Finding, warning
 from deltasweep.portable.cells import Notation, key_of
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.category import CategoryCoding
-from deltasweep.portable.schema import Column
 from deltasweep.settings import EncodeSettings
 from deltasweep.support.wording import count, listing
 

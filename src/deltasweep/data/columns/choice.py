@@ -12,7 +12,7 @@ from deltasweep.data.people import personal_data
 from deltasweep.data.reading.table import UNNAMED
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted
-from deltasweep.portable.schema import Column
+from deltasweep.portable.columns.base import Column
 from deltasweep.support.wording import listing, override
 
 _COUNTER_NAME = re.compile(r"(?i)(id|no\.?|nr\.?|number|num|key|code|#)$")

@@ -18,6 +18,7 @@ from deltasweep.data.columns.profile import MANY, RawColumn, markers_for
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted
 from deltasweep.portable.cells import Notation
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.date import (
     CYCLES,
     ELAPSED,
@@ -31,7 +32,7 @@ from deltasweep.portable.columns.date import (
     place_in,
     span_name,
 )
-from deltasweep.portable.schema import Column, Schema
+from deltasweep.portable.schema import Schema
 from deltasweep.portable.times import DAY, HOUR
 from deltasweep.settings import EncodeSettings
 

@@ -10,8 +10,8 @@ import pandas as pd
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted
 from deltasweep.portable.cells import Notation, written
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.date import moments_of
-from deltasweep.portable.schema import Column
 from deltasweep.portable.times import DAY, HOUR, LAST_YEAR, DateSpelling, Moment, day_and_clock, fitting_orders
 
 _TO_TELL = 8  # cells, from which a pattern in them is no chance

@@ -16,8 +16,8 @@ from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted, warning
 from deltasweep.portable.cells import Distinct, Notation, plain_text
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.number import LARGEST, NotANumber
-from deltasweep.portable.schema import Column
 from deltasweep.settings import DataSettings
 from deltasweep.support.wording import override
 

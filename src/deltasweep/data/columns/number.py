@@ -17,8 +17,9 @@ from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, note
 from deltasweep.portable.cells import Notation
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.number import LARGEST, NotANumber, NumberCoding, ramps
-from deltasweep.portable.schema import Column, Schema
+from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings, EncodeSettings
 
 Weights = NDArray[np.float64]

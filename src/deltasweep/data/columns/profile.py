@@ -10,8 +10,8 @@ import pandas as pd
 
 from deltasweep.data.reading.table import Table
 from deltasweep.portable.cells import Distinct, Notation, key_of, plain_text
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.levels import TRUTH
-from deltasweep.portable.schema import Column
 from deltasweep.portable.times import DateSpelling, duration
 from deltasweep.settings import DataSettings
 

@@ -16,8 +16,9 @@ from deltasweep.data.columns.lexicon import Learnt, holdings, learn_lexicon
 from deltasweep.data.columns.profile import ID_NAME, MANY, RawColumn, as_categories
 from deltasweep.findings import Finding, from_doubts
 from deltasweep.portable.cells import plain_text, written
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.text import UNSPACED, TextCoding, Tokens, too_long, words_of
-from deltasweep.portable.schema import Column, Schema
+from deltasweep.portable.schema import Schema
 from deltasweep.settings import EncodeSettings
 from deltasweep.support.wording import count
 

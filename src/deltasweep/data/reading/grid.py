@@ -103,7 +103,7 @@ def _plain_column(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = _plain_column(column.cat.categories.to_series())
         if levels.dtype.kind in "iu" and column.hasnans:
-            levels = levels.astype(object)  # beside a gap they would become floats, and lose digits
+            levels = levels.astype(object)  # beside a missing value they would become floats, and lose digits
         return pd.Series(levels.array.take(column.cat.codes.to_numpy(), allow_fill=True), index=column.index)
     if column.dtype.kind == "f" and column.dtype.itemsize < 8:
         return column.astype(str).astype("float64")  # a float32's 0.1 is 0.1, not 0.10000000149

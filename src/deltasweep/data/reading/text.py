@@ -1,26 +1,41 @@
-"""A text file as a grid: its encoding, its separator, and the quick way through a regular file."""
+"""A text file as a grid: its encoding, its separator, and its records, whether they are regular or not."""
 
 import codecs
 import csv
 import io
 import re
+from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from deltasweep.data.formats import change_cells, unescape_formula
-from deltasweep.data.reading.grid import Grid, check_width
-from deltasweep.data.reading.records import Columns, read_irregular
+from deltasweep.data.reading.grid import Grid, Title, check_width
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, acted
 from deltasweep.settings import DataSettings
+from deltasweep.support.wording import count, override
 
 _SEPARATOR_LINE = re.compile(rb'"?sep=([,;\t|])"?\n')  # a first line by which Excel is told the separator
+_BATCH = 200_000  # cells held as Python strings at one time
+Integers = NDArray[np.int64]
+
+
+class Columns(NamedTuple):
+    cells: list[pa.ChunkedArray]
+    lines: Integers  # on which each row begins
+    blank_lines: Integers
+    findings: list[Finding]
 
 
 def decode(name: str, content: bytes, encoding: str) -> bytes:
@@ -59,7 +74,7 @@ def read_text(name: str, text: bytes, settings: DataSettings, skipped: Sequence[
 
     columns = _read_regular(text, separator, sample[0])
     if columns is None:
-        columns = read_irregular(name, text, separator, skipped, has_header=not settings.columns)
+        columns = _read_irregular(name, text, separator, skipped, has_header=not settings.columns)
     cells = pa.table({str(place): _unescaped(column) for place, column in enumerate(columns.cells)}).to_pandas()
     cells.index = pd.Index(columns.lines, name="line")
     blank_lines = [line for line in columns.blank_lines.tolist() if line not in skipped]
@@ -101,7 +116,7 @@ def _rough_width(line: str, separator: str) -> int:
 
 
 def _read_regular(text: bytes, separator: str, first_line: str) -> Columns | None:
-    """A file with one row to a line and as many cells in each. None for any other."""
+    """A file with one row to a line and as many cells in each, which Arrow reads four times as fast. Else None."""
     names = [str(place) for place in range(_rough_width(first_line, separator))]
     if len(names) == 1 or separator == " " or not separator.isascii():
         return None
@@ -129,3 +144,164 @@ def _read_regular(text: bytes, separator: str, first_line: str) -> Columns | Non
 def _unescaped(column: pa.ChunkedArray) -> pa.ChunkedArray:
     chunks = [change_cells(chunk, pc.starts_with(chunk, "'"), unescape_formula) for chunk in column.chunks]
     return pa.chunked_array(chunks, column.type)
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """One entry in each array for each record."""
+
+    lines: Integers  # on which it begins
+    next_lines: Integers  # on which the next one begins
+    offsets: Integers  # of its first cell, among all cells
+    widths: Integers  # its number of cells
+    used: Integers  # the same, without the blank cells at its end
+    filled: Integers  # the same, without any blank cell
+
+    @classmethod
+    def of(cls, cells: pa.Array, starts: Integers, widths: Integers) -> "Shapes":
+        ends = np.cumsum(widths)
+        offsets = ends - widths
+        blank = pc.or_(pc.equal(cells, ""), pc.utf8_is_space(cells)).to_numpy(zero_copy_only=False)
+        places = np.flatnonzero(~blank)
+        filled_before_end = np.searchsorted(places, ends)
+        filled = np.diff(filled_before_end, prepend=0)
+        used = np.zeros_like(widths)
+        has_cells = filled > 0
+        used[has_cells] = places[filled_before_end[has_cells] - 1] + 1 - offsets[has_cells]
+        return cls(starts[:-1], starts[1:], offsets, widths, used, filled)
+
+    @cached_property
+    def usual_width(self) -> int:
+        """The commonest width of the records that are not empty; at a tie, the widest."""
+        frequency = np.bincount(self.widths[self.used > 0])
+        return int(np.flatnonzero(frequency == frequency.max())[-1])
+
+    @property
+    def equally_filled(self) -> bool:
+        return len(np.unique(self.filled[self.filled > 0])) == 1
+
+    @property
+    def header_is_one_short(self) -> bool:
+        return bool(self.widths[self.used > 0][0] == self.usual_width - 1)
+
+
+def _read_irregular(name: str, text: bytes, separator: str, skipped: Sequence[int], has_header: bool) -> Columns:
+    """Record by record, so that a fault can be named with its line."""
+    cells, shapes = _parse(name, text, separator)
+    if not shapes.used.any():
+        raise UserError(f"{name} has no rows.")
+    check_width(name, shapes.usual_width)
+    findings = []
+    width = shapes.usual_width
+    fault = _width_fault(name, shapes, skipped)
+    if fault and separator == "\t" and shapes.equally_filled:
+        cells, shapes = _parse(name, text, separator, drop_blank_cells=True)
+        width = shapes.usual_width
+        findings.append(acted("tab_runs", file=name, width=width))
+    elif fault:
+        if not (has_header and shapes.header_is_one_short):
+            raise fault
+        cells, shapes = _parse(name, text, separator, shift_header=True)
+        if _width_fault(name, shapes, skipped) or not _has_row_names(cells, shapes, text):
+            raise fault
+        findings.append(acted("row_names", file=name))
+    _check_quotes(name, text, separator, shapes)
+
+    # A blank line is no row, except in a table of one column, where it stands for a missing value.
+    is_row = (shapes.widths > 1) | (shapes.used > 0)
+    if width == 1:
+        is_row = shapes.lines <= shapes.lines[is_row][-1]
+        is_row &= np.array([line not in skipped for line in shapes.lines.tolist()])
+    columns = [_column(cells, shapes, place, is_row) for place in range(width)]
+    return Columns(columns, shapes.lines[is_row], shapes.lines[~is_row], findings)
+
+
+def _parse(
+    name: str, text: bytes, separator: str, *, drop_blank_cells: bool = False, shift_header: bool = False
+) -> tuple[pa.Array, Shapes]:
+    """All cells in one array, and the shapes of the records that they make up."""
+    lines: Iterable[str] = map(bytes.decode, io.BytesIO(text + b"\n"))  # only an open quote can swallow this last line
+    if separator == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    starts, widths = array("q", [1]), array("q")
+    batch: list[str] = []
+    batches = []
+    try:
+        for record in reader:
+            if drop_blank_cells:
+                record = [cell for cell in record if cell.strip()]
+            if shift_header and any(record):
+                record, shift_header = ["", *record], False
+            starts.append(reader.line_num + 1)
+            widths.append(len(record))
+            batch += record
+            if len(batch) > _BATCH:
+                batches.append(pa.array(batch, pa.large_string()))
+                batch = []
+    except csv.Error:
+        raise UserError(
+            f"Line {starts[-1]} of {name} opens a quote that is never closed, or has a cell of over "
+            f"{csv.field_size_limit():,} characters."
+        ) from None
+    if widths[-1]:
+        raise UserError(f"{name} cannot be read as a table: line {starts[-2]} opens a quote that is never closed.")
+    cells = pa.concat_arrays([*batches, pa.array([*batch, ""], pa.large_string())])  # the "" pads short records
+    return cells, Shapes.of(cells, np.array(starts[:-1]), np.array(widths[:-1]))
+
+
+def _column(cells: pa.Array, shapes: Shapes, place: int, rows: NDArray[np.bool_]) -> pa.ChunkedArray:
+    padding = len(cells) - 1
+    places = np.where(place < shapes.widths, shapes.offsets + place, padding)
+    return pa.chunked_array([cells.take(places[rows])])
+
+
+def _has_row_names(cells: pa.Array, shapes: Shapes, text: bytes) -> bool:
+    """R's `write.table` starts each row with a name of its own: in quotes, or else the row's number."""
+    rows = shapes.used > 0
+    rows[rows.argmax()] = False
+    names = _column(cells, shapes, 0, rows)
+    if len(names.unique()) < len(names):
+        return False
+    first_row = text.split(b"\n", shapes.lines[rows][0])[-2]
+    return first_row.startswith(b'"') or bool(pc.all(pc.ascii_is_decimal(names)).as_py())
+
+
+def _width_fault(name: str, shapes: Shapes, skipped: Sequence[int]) -> UserError | None:
+    """About the first line with too few or too many cells."""
+    has_cells = shapes.used > 0
+    lines, widths, used = shapes.lines[has_cells], shapes.widths[has_cells], shapes.used[has_cells]
+    usual = shapes.usual_width
+    needed = used[widths == usual].max()  # without the empty columns at the end
+    odd = np.flatnonzero((widths < needed) | (used > usual))
+    if not len(odd):
+        return None
+    first = odd[0]
+    fault = f"Line {lines[first]} of {name} has {count(widths[first], 'cell')}, but most lines have {usual}."
+    advice = "Quote cells that contain the separator, or set data.separator or data.skip_rows."
+    if first > 0 and len(odd) <= 8:
+        advice = f"Mend it, or leave it out with {override('data.skip_rows', [*skipped, *lines[odd].tolist()])}."
+    at_the_top = odd[odd < np.argmax(used == needed)]  # above the first full line
+    if not len(at_the_top):
+        return UserError(f"{fault} {advice}")
+    title_ends = int(lines[at_the_top[-1] + 1]) - 1
+    is_narrow = bool(widths[0] * 2 <= needed)
+    if is_narrow:
+        advice = f"If it is a title above the header, add data.skip_rows={title_ends}."
+    return Title(f"{fault} {advice}", title_ends, sure=is_narrow)
+
+
+def _check_quotes(name: str, text: bytes, separator: str, shapes: Shapes) -> None:
+    """Two stray quotes make one cell of the rows between them. Text that really has several lines is irregular."""
+    spans = np.column_stack([shapes.lines, shapes.next_lines - 1])
+    spans = spans[spans[:, 1] > spans[:, 0]]
+    if not len(spans) or shapes.usual_width <= 2:
+        return
+    lines = text.split(b"\n")
+    inside = (line for first, last in spans for line in lines[first - 1 : last] if line.strip())
+    if all(line.count(separator.encode()) + 1 >= shapes.usual_width for line in inside):
+        first, last = spans[0]
+        raise UserError(
+            f"Line {first} of {name} opens a quote that takes in the rows down to line {last}. "
+            "Close or remove that quote."
+        )

@@ -1,6 +1,7 @@
 """A sheet of an Excel workbook as a grid, with the cells that a person sees in it."""
 
 import io
+import posixpath
 import re
 import zipfile
 from collections import Counter
@@ -52,7 +53,8 @@ def read_workbook(name: str, content: io.BytesIO, settings: DataSettings, skippe
         sheet = _choose_sheet(name, book, settings.sheet)
         frame = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
         cells = frame.to_numpy(dtype=object, copy=True)
-        details = _xls_details(book.book[sheet]) if book.engine == "xlrd" else _xlsx_details(book.book[sheet])
+        opened = book.book[sheet]
+        details = _xls_details(opened) if book.engine == "xlrd" else _xlsx_details(opened, content)
         others = tuple(other for other in book.sheet_names if other != sheet)
     findings = []
     if others and settings.sheet is None:
@@ -192,13 +194,13 @@ def _xls_details(sheet: Any) -> Details:
     return details
 
 
-def _xlsx_details(sheet: Any) -> Details:
-    """From the sheet's XML: openpyxl shows a formula or its value, never both, and no merges as it streams."""
+def _xlsx_details(sheet: Any, content: io.BytesIO) -> Details:
+    """From the sheet's XML. openpyxl shows a formula or its value, never both, and no merges as it streams.
+
+    To load the workbook again through it takes four times as long: 0.57 s against 0.15 s for 40,000 cells.
+    """
     from openpyxl.cell.read_only import ReadOnlyCell
     from openpyxl.utils.cell import range_boundaries
-
-    if not hasattr(sheet, "_get_source"):  # private, and there in every openpyxl 3.0 and 3.1
-        raise UserError("This openpyxl does not show a sheet's formulas. Run: pip install 'openpyxl<3.2'")
 
     @cache
     def currency_of(style: str) -> str:
@@ -206,7 +208,7 @@ def _xlsx_details(sheet: Any) -> Details:
 
     details = Details()
     row = 0
-    with sheet._get_source() as source:
+    with zipfile.ZipFile(content) as archive, archive.open(_path_of(sheet.title, archive)) as source:
         for _, element in ElementTree.iterparse(source):
             if element.tag.endswith("}row"):
                 row = int(element.get("r", row + 1))
@@ -216,6 +218,21 @@ def _xlsx_details(sheet: Any) -> Details:
                 left, top, right, bottom = range_boundaries(element.attrib["ref"])
                 details.merged.append(Merged(top - 1, bottom, left - 1, right))
     return details
+
+
+def _path_of(sheet: str, archive: zipfile.ZipFile) -> str:
+    """The archive links to its workbook, and that to its sheets (ECMA-376, part 2)."""
+
+    def linked(source: str, key: str, wanted: str) -> str:
+        folder, name = posixpath.split(source)
+        links = ElementTree.fromstring(archive.read(posixpath.join(folder, "_rels", f"{name}.rels")))
+        target = next(link.attrib["Target"] for link in links if link.attrib[key].split("/")[-1] == wanted)
+        return posixpath.normpath(posixpath.join(folder, target)).lstrip("/")
+
+    book = linked("", "Type", "officeDocument")
+    sheets = ElementTree.fromstring(archive.read(book)).iterfind("{*}sheets/{*}sheet")
+    attributes = next(each.attrib for each in sheets if each.get("name") == sheet)
+    return linked(book, "Id", next(value for key, value in attributes.items() if key.endswith("}id")))
 
 
 def _note_row(cells: ElementTree.Element, row: int, details: Details, currency_of: Callable[[str], str]) -> None:

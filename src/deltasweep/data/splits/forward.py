@@ -11,7 +11,8 @@ from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, tied_to
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted, note
 from deltasweep.portable.cells import Distinct, Notation
-from deltasweep.portable.schema import Column
+from deltasweep.portable.columns import read_column
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.times import fitting_orders
 from deltasweep.settings import SplitSettings
 from deltasweep.support.wording import count
@@ -126,7 +127,7 @@ def _date_ranks(name: str, cells: pd.Series, notation: Notation) -> Index:
     def ranks_in(order: str | None) -> Index:
         ordered = replace(notation, date_order=order)
         column, _ = with_spelling(Column(name, "date"), cells, ordered)
-        return _ranks(column.read(cells, ordered))
+        return _ranks(read_column(column, cells, ordered))
 
     try:
         return ranks_in(notation.date_order)

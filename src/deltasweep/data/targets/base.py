@@ -14,7 +14,8 @@ from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding
 from deltasweep.portable.cells import Notation
-from deltasweep.portable.schema import Column, Target
+from deltasweep.portable.columns.base import Column
+from deltasweep.portable.schema import Target
 from deltasweep.settings import DataSettings
 
 Labels = NDArray[Any]  # by row, what is to be predicted

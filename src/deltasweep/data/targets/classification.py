@@ -19,8 +19,9 @@ from deltasweep.errors import UserError
 from deltasweep.findings import Finding, note, warning
 from deltasweep.portable.cells import Distinct, Notation, plain_text
 from deltasweep.portable.classification import ClassTarget, typed
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.levels import Levels
-from deltasweep.portable.schema import Column, Target
+from deltasweep.portable.schema import Target
 from deltasweep.settings import DataSettings, limits
 from deltasweep.support.wording import count, listing, override
 

@@ -14,8 +14,9 @@ from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.errors import UserError
 from deltasweep.findings import note
 from deltasweep.portable.cells import Notation
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.regression import NumberTarget, TargetCoding
-from deltasweep.portable.schema import Column, Target
+from deltasweep.portable.schema import Target
 from deltasweep.settings import DataSettings, limits
 
 _SCALE = 6  # different numbers, from which on a target may well be a quantity

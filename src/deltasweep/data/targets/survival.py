@@ -19,8 +19,8 @@ from deltasweep.errors import UserError
 from deltasweep.findings import Finding, warning
 from deltasweep.portable.cells import Notation, plain_text
 from deltasweep.portable.classification import ClassTarget
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.levels import TRUTH, Levels
-from deltasweep.portable.schema import Column
 from deltasweep.portable.survival import TimeTarget
 from deltasweep.settings import DataSettings
 from deltasweep.support.wording import count, listing, override

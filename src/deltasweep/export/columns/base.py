@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from deltasweep.data.columns.base import ItsCoding
 from deltasweep.export.graph import Graph
 from deltasweep.portable.cells import GAPS, Notation, marked_numbers, plain_text
-from deltasweep.portable.columns.base import Coding
-from deltasweep.portable.schema import Column
+from deltasweep.portable.columns.base import Coding, Column
 
 Json = dict[str, Any]
 

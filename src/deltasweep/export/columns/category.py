@@ -18,9 +18,9 @@ import pandas as pd
 from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags
 from deltasweep.export.graph import Graph
 from deltasweep.portable.cells import USUAL_WIDTH, Notation
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.category import CategoryCoding
 from deltasweep.portable.levels import PANDAS_GAPS, TRUTH
-from deltasweep.portable.schema import Column
 
 OTHER, GAP, FIRST_LEVEL = 0, 1, 2
 _LONGEST_PATTERN = 6000  # characters; with many more, RE2 runs out of memory and takes a slow way
@@ -132,7 +132,8 @@ class Category(Kind[CategoryCoding]):
         """The code of each text that is a missing value or one of the levels."""
         code_of = {level: code for code, level in enumerate(self.levels, FIRST_LEVEL)}
         codes = {}
-        for text, level in zip(texts, column.read(pd.Series(texts, dtype=object), self.notation), strict=True):
+        levels = CategoryCoding.read(column, pd.Series(texts, dtype=object), self.notation)
+        for text, level in zip(texts, levels, strict=True):
             code = GAP if pd.isna(level) else code_of.get(level, OTHER)
             if code != OTHER:
                 codes[text] = code

@@ -10,9 +10,9 @@ from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags, ou
 from deltasweep.export.columns.number import Number
 from deltasweep.export.graph import Graph
 from deltasweep.portable.cells import Notation
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.date import CYCLES, ELAPSED, Curve, DateCoding, Span, clock_text, plausible_dates
 from deltasweep.portable.columns.number import NumberCoding
-from deltasweep.portable.schema import Column
 from deltasweep.portable.times import DAY, HOUR, date_text
 
 _SINCE_YEAR_0 = 719468  # days from 1 March of that year to the start of 1970

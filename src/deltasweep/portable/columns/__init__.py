@@ -1,6 +1,11 @@
 """The kinds of column. Each is a subclass of `Coding`, which reads cells and turns them into a network's inputs."""
 
-from .base import Coding
+from typing import Any
+
+import pandas as pd
+
+from ..cells import Notation
+from .base import Coding, Column
 from .category import CategoryCoding
 from .date import DateCoding
 from .number import NumberCoding
@@ -12,3 +17,7 @@ KINDS: dict[str, type[Coding]] = {
     "date": DateCoding,
     "text": TextCoding,
 }
+
+
+def read_column(column: Column, cells: pd.Series, notation: Notation) -> Any:
+    return KINDS[column.kind].read(column, cells, notation)

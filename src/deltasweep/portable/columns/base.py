@@ -1,21 +1,54 @@
-"""What every kind of column can do inside a model."""
+"""What a model knows of a column, and what every kind of column can do inside a model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..cells import Notation
-
-if TYPE_CHECKING:
-    from ..schema import Column
+from ..cells import Distinct, Notation
+from ..times import LAST_YEAR
 
 Saved = dict[str, Any]  # JSON
 Tensors = dict[str, NDArray[Any]]
 Values = Mapping[str, Any]  # by column, the array that `Coding.read` gives
+
+
+@dataclass(frozen=True)
+class Column:
+    """How to read a column, and what it held in training. A model of format 1 has only the first three."""
+
+    name: str
+    kind: str  # a key of KINDS
+    markers: tuple[str, ...] = ()  # what else means "missing" in this column
+    gap_share: float = 0.0
+
+    minimum: float | None = None
+    maximum: float | None = None
+    median: float | None = None
+    unit: str = ""  # the currency or the percent sign that its numbers were written with
+    whole: bool | None = None  # whether all its numbers were whole; None where the model does not say
+
+    not_missing: tuple[str, ...] = ()  # words such as NA that are categories here
+    as_written: bool = False  # whether 250.1 and 250.10, or AA and aa, are two categories
+    has_lookalikes: bool = False  # whether training had two such categories, however rare
+    spellings: dict[str, str] = field(default_factory=dict, hash=False)  # for each level, as it was mostly written
+    commonest: str | None = None  # a level
+    lost_words: tuple[str, ...] = ()  # categories, such as None, that pandas reads as missing values
+    blank_level: str | None = None  # what a blank stands for: the one lost word, if training had no other blanks
+    optional: bool = False  # whether new rows may come without it
+
+    durations: bool = False  # whether a number may be written as one, which is then read in days
+    date_order: str | None = None  # dmy, mdy or ymd, if the training dates needed one
+    last_year: int = LAST_YEAR  # that a year of two digits may stand for
+    zone: float | None = None  # seconds ahead of UTC, if the training dates named a zone
+    time_of_day: bool = False  # whether they were all times without a date
+
+    def distinct(self, cells: pd.Series, notation: Notation) -> Distinct:
+        return Distinct.of(cells, notation, self.markers, self.not_missing)
 
 
 class Doubt(NamedTuple):
@@ -42,16 +75,16 @@ class Coding(ABC):
     """How one fit turns a column into inputs. Each is a frozen dataclass, whose fields the model stores."""
 
     column: str
-    flag_gaps: bool  # whether the last input is 1 for a gap
+    flag_gaps: bool  # whether the last input is 1 for a missing value
 
     @staticmethod
     @abstractmethod
-    def read(column: "Column", cells: pd.Series, notation: Notation) -> Any:
+    def read(column: Column, cells: pd.Series, notation: Notation) -> Any:
         """Raw cells as the column's values, which are the same for every fit."""
 
     @classmethod
     @abstractmethod
-    def doubts(cls, column: "Column", codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
+    def doubts(cls, column: Column, codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
         """The new rows that are unlike those on which the column's codings were fitted."""
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,7 @@ from numpy.typing import NDArray
 from .. import UserError
 from ..cells import Notation, key_of, written
 from ..levels import PANDAS_GAPS, Levels
-from .base import Coding, Doubt, Values
-
-if TYPE_CHECKING:
-    from ..schema import Column
+from .base import Coding, Column, Doubt, Values
 
 
 @dataclass(frozen=True)
@@ -24,17 +21,18 @@ class CategoryCoding(Coding):
     column: str
     levels: list[str]
     rare: list[str]  # only formats 1 to 3 name them
-    shares: list[float]  # of each level, then of the pool of rare ones, which unseen ones join. They stand in for a gap
+    # Of each level, then of the pool of rare ones, which unseen ones join. They stand in for a missing value.
+    shares: list[float]
     flag_gaps: bool
 
     @staticmethod
-    def read(column: "Column", cells: pd.Series, notation: Notation) -> pd.Categorical:
+    def read(column: Column, cells: pd.Series, notation: Notation) -> pd.Categorical:
         if len(cells) == 1 and isinstance(word := cells.array[0], str):
             return _read_word(column, word, notation).copy()
         return _read(column, cells, notation)
 
     @classmethod
-    def doubts(cls, column: "Column", codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
+    def doubts(cls, column: Column, codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
         name, has_pool = column.name, codings[0].has_pool
         if (rows := unseen(codings, values[name])).any():
             found = {"cells": list(map(str, values[name][rows].unique())), "pooled": has_pool}
@@ -54,7 +52,7 @@ class CategoryCoding(Coding):
         return Categories([self]).encode(column)
 
     def of_levels(self, names: list[str]) -> NDArray[np.float32]:
-        """A row of inputs for each name, and a last one for a gap."""
+        """A row of inputs for each name, and a last one for a missing value."""
         size = len(self.shares)
         place = {level: n for n, level in enumerate(self.levels)}
         encoded = np.zeros((len(names) + 1, size + self.flag_gaps), np.float32)
@@ -100,14 +98,14 @@ def unseen(codings: Sequence[CategoryCoding], column: pd.Categorical) -> NDArray
     return by_row
 
 
-def _blank_as_level(column: "Column", word: str, cells: pd.Series) -> Iterator[Doubt]:
+def _blank_as_level(column: Column, word: str, cells: pd.Series) -> Iterator[Doubt]:
     blank = blanks(cells)
     blank[blank] = [pd.isna(cell) or written(cell) not in column.lost_words for cell in cells.to_numpy()[blank]]
     if blank.any():
         yield Doubt(blank, f"blank read as {word}: {column.name}", "blank_as_category", (column.name,), {"word": word})
 
 
-def _read(column: "Column", cells: pd.Series, notation: Notation) -> pd.Categorical:
+def _read(column: Column, cells: pd.Series, notation: Notation) -> pd.Categorical:
     if column.blank_level is not None:
         cells = cells.astype(object).mask(blanks(cells), column.spellings[column.blank_level])
     distinct = column.distinct(cells, notation)
@@ -125,24 +123,24 @@ def _read(column: "Column", cells: pd.Series, notation: Notation) -> pd.Categori
 
 
 @lru_cache(4096)
-def _read_word(column: "Column", word: str, notation: Notation) -> pd.Categorical:
+def _read_word(column: Column, word: str, notation: Notation) -> pd.Categorical:
     """A server gets one row at a time, and the same few words again and again."""
     return _read(column, pd.Series([word], dtype=object), notation)
 
 
 def _refuse_lost_spellings(name: str, typed_cells: list[Any], levels: Levels) -> None:
     for cell in typed_cells:
-        rivals = levels.rivals(cell)
-        if len(rivals) > 1 or (rivals and levels.find(cell) not in rivals):
+        origins = levels.origins(cell)
+        if len(origins) > 1 or (origins and levels.find(cell) not in origins):
             raise UserError(
                 f"Column {name!r} holds codes, but they arrived as numbers, and {written(cell)} may have been "
-                f"{' or '.join(map(repr, rivals[:5]))}. Give them as text: read the file with dtype=str, or "
+                f"{' or '.join(map(repr, origins[:5]))}. Give them as text: read the file with dtype=str, or "
                 "send a server JSON with the codes in quotes."
             )
 
 
 def blanks(cells: pd.Series) -> NDArray[np.bool_]:
-    """The rows that are gaps once pandas has read them from a CSV file."""
+    """The rows that are missing once pandas has read them from a CSV file."""
     codes, distinct = pd.factorize(cells)
     blank = [written(cell) in PANDAS_GAPS for cell in distinct.tolist()]
     by_row: NDArray[np.bool_] = np.array([*blank, True])[codes]

@@ -5,7 +5,7 @@ A date's value is its seconds from the start of 1970, in UTC where the column ha
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,8 @@ from numpy.typing import NDArray
 from .. import UserError
 from ..cells import Distinct, Notation, written
 from ..times import DAY, HOUR, DateSpelling, Moment, date_text, fitting_orders
-from .base import Coding, Doubt, Saved, Tensors, Values
+from .base import Coding, Column, Doubt, Saved, Tensors, Values
 from .number import NumberCoding, Numbers
-
-if TYPE_CHECKING:
-    from ..schema import Column
 
 Array = NDArray[np.float64]
 ELAPSED = "elapsed time"
@@ -88,9 +85,7 @@ class Span:
         days = days_between(self.start, self.end, features).clip(self.shortest, self.longest)
         return Numbers([self.coding]).encode(days[:, None])
 
-    def as_column(self) -> "Column":
-        from ..schema import Column  # which imports the kinds
-
+    def as_column(self) -> Column:
         return Column(self.coding.column, "number", (), 0, self.shortest, self.longest, self.coding.fill)
 
 
@@ -99,7 +94,7 @@ def days_between(start: str | None, end: str, features: pd.DataFrame | Values) -
     return seconds / DAY
 
 
-def plausible_dates(column: "Column") -> tuple[float, float]:
+def plausible_dates(column: Column) -> tuple[float, float]:
     """The training range with a margin, since new rows are usually later."""
     low, high = column.minimum, column.maximum
     if low is None or high is None:
@@ -112,7 +107,7 @@ def hour_text(hours: float) -> str:
     return date_text(round(hours * 60) * 60 % DAY + 1)[11:16]
 
 
-def clock_text(column: "Column", seconds: float) -> str:
+def clock_text(column: Column, seconds: float) -> str:
     """As the column's own clock shows it."""
     clock = seconds + (column.zone or 0.0)
     return hour_text(clock / HOUR) if column.time_of_day else date_text(clock)
@@ -142,7 +137,7 @@ class DateCoding(Coding):
         return cls(**saved | nested)
 
     @staticmethod
-    def read(column: "Column", cells: pd.Series, notation: Notation) -> Array:
+    def read(column: Column, cells: pd.Series, notation: Notation) -> Array:
         """A cell without a zone is in the column's. If the column has none, a cell's clock is taken as written."""
         distinct = column.distinct(cells, notation)
         order = notation.date_order or column.date_order or _order_shown_by(distinct.cells.tolist())
@@ -153,7 +148,7 @@ class DateCoding(Coding):
         return distinct.by_row(seconds, np.nan)
 
     @classmethod
-    def doubts(cls, column: "Column", codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
+    def doubts(cls, column: Column, codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
         name, seconds = column.name, values[column.name]
         low, high = plausible_dates(column)
         far = (seconds < low) | (seconds > high)
@@ -181,7 +176,7 @@ class DateCoding(Coding):
         return aspects + [aspect_name(self.column, scale) for scale in scales]
 
     def encode(self, column: pd.Series) -> Array:
-        """As if the table's other dates were gaps."""
+        """As if the table's other dates were missing."""
         others = {name: np.nan for span in self.spans for name in (span.start, span.end) if name is not None}
         return self.inputs(pd.DataFrame(others | {self.column: column}))
 
@@ -223,5 +218,5 @@ def _not_a_date(column: str, place: str, cell: Any, order: str | None) -> UserEr
         advice = "A bare number could count days, seconds or milliseconds. Write it as in 2024-01-31 14:30."
         advice += " A column of years or counts is a number, and needs no place in data.dates."
     else:
-        advice = "Write it as in 2024-01-31 14:30, or add it to data.missing if it marks a gap."
+        advice = "Write it as in 2024-01-31 14:30, or add it to data.missing if it marks a missing value."
     return UserError(f"Column {column!r} holds dates, but {place} has {written(cell)!r}. {advice}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,7 @@ from .. import UserError
 from ..cells import Distinct, Notation, plain_text
 from ..levels import TRUTH
 from ..times import duration
-from .base import Coding, Doubt, Values
-
-if TYPE_CHECKING:
-    from ..schema import Column
+from .base import Coding, Column, Doubt, Values
 
 LARGEST = 1e307  # beyond this a number counts as infinite: the distance between two could overflow
 FARTHEST = 1e6  # standard deviations; keeps any input finite in float32
@@ -26,7 +23,7 @@ _SHORT_RANGE = 12  # whole numbers that span no more than this are codes or coun
 @dataclass(frozen=True)
 class NumberCoding(Coding):
     column: str
-    fill: float  # stands in for a gap
+    fill: float  # stands in for a missing value
     center: float
     scale: float
     clip: float | None
@@ -35,7 +32,7 @@ class NumberCoding(Coding):
     flag_gaps: bool
 
     @staticmethod
-    def read(column: "Column", cells: pd.Series, notation: Notation) -> NDArray[np.float64]:
+    def read(column: Column, cells: pd.Series, notation: Notation) -> NDArray[np.float64]:
         if cells.dtype in (np.float64, np.int64) and not column.markers:  # there is nothing to interpret
             values: NDArray[np.float64] = cells.to_numpy(np.float64, copy=True)
             if not (np.abs(values) >= LARGEST).any():
@@ -53,10 +50,10 @@ class NumberCoding(Coding):
         return distinct.values()
 
     @classmethod
-    def doubts(cls, column: "Column", codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
+    def doubts(cls, column: Column, codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
         return codings[0].doubts_about(column, values[column.name], is_span=False)
 
-    def doubts_about(self, column: "Column", numbers: NDArray[np.float64], is_span: bool) -> Iterator[Doubt]:
+    def doubts_about(self, column: Column, numbers: NDArray[np.float64], is_span: bool) -> Iterator[Doubt]:
         name = column.name
         low, high = self.plausible(column)
         far = (numbers < low) | (numbers > high)
@@ -68,7 +65,7 @@ class NumberCoding(Coding):
             values = {"example": float(numbers[between][0])}
             yield Doubt(between, f"not a whole number: {name}", "not_whole", (name,), values)
 
-    def plausible(self, column: "Column") -> tuple[float, float]:
+    def plausible(self, column: Column) -> tuple[float, float]:
         """The training range with a margin, since new rows often pass it by a little. A long tail gets a wide one."""
         minimum, median, maximum = column.minimum, column.median, column.maximum
         if minimum is None or median is None or maximum is None:
@@ -153,7 +150,7 @@ def _rising(values: NDArray[np.float64], starts: NDArray[np.float64], ends: NDAr
     return rising.clip(0, 1, out=rising)
 
 
-def _refuse_other_units(column: "Column", units: dict[str, str]) -> None:
+def _refuse_other_units(column: Column, units: dict[str, str]) -> None:
     """A bare number is in the column's unit. Two units are never one scale."""
     others = sorted(units.keys() - {column.unit})
     if others and column.unit:
@@ -169,11 +166,11 @@ def _refuse_other_units(column: "Column", units: dict[str, str]) -> None:
         )
 
 
-def is_short_and_whole(column: "Column") -> bool:
+def is_short_and_whole(column: Column) -> bool:
     return bool(column.whole) and (column.maximum or 0) - (column.minimum or 0) <= _SHORT_RANGE
 
 
-def is_yes_or_no(column: "Column") -> bool:
+def is_yes_or_no(column: Column) -> bool:
     """It held 0 and 1, and nothing between them as far as the model says."""
     return (column.minimum, column.maximum) == (0, 1) and column.whole is not False
 

@@ -11,7 +11,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,7 @@ from numpy.typing import NDArray
 
 from .. import UserError
 from ..cells import Notation, written
-from .base import Coding, Doubt, Saved, Tensors, Values
-
-if TYPE_CHECKING:
-    from ..schema import Column
+from .base import Coding, Column, Doubt, Saved, Tensors, Values
 
 LONGEST = 5000  # characters of a cell; the rest is not read
 LETTERS = 20  # of a word, with a space on each side, from which pieces are taken
@@ -118,7 +115,7 @@ def too_long(name: str, cells: pd.Series) -> Iterator[Doubt]:
 def _terms_of(column: pd.Series | pd.Categorical) -> tuple[Index, Tokens]:
     """Each row's place among the distinct texts, and their terms."""
     rows, texts = pd.factorize(column)
-    return rows, _recent_terms((*texts.tolist(), ""))  # the last stands for a gap
+    return rows, _recent_terms((*texts.tolist(), ""))  # the last stands for a missing value
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,8 +179,8 @@ class TextCoding(Coding):
     flag_gaps: bool
 
     @staticmethod
-    def read(column: "Column", cells: pd.Series, notation: Notation) -> pd.Categorical:
-        """Each cell's words. A cell without any is a gap."""
+    def read(column: Column, cells: pd.Series, notation: Notation) -> pd.Categorical:
+        """Each cell's words. A cell without any is a missing value."""
         distinct = column.distinct(cells, notation)
         if column.as_written and cells.dtype.kind in "iuf" and len(distinct.cells):
             raise UserError(
@@ -194,7 +191,7 @@ class TextCoding(Coding):
         return pd.Categorical(pd.array(texts, dtype="str")).take(distinct.codes, allow_fill=True)
 
     @classmethod
-    def doubts(cls, column: "Column", codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
+    def doubts(cls, column: Column, codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
         name = column.name
         yield from too_long(name, cells)
         rows, terms = _terms_of(values[name])
@@ -216,7 +213,7 @@ class TextCoding(Coding):
     def standardised(self, sums: NDArray[np.floating], lengths: Index) -> NDArray[np.float64]:
         values = np.column_stack([sums, np.log1p(lengths)])
         inputs: NDArray[np.float64] = ((values - self.centers) / self.scales).clip(-FARTHEST, FARTHEST)
-        inputs[lengths == 0] = 0  # a gap is the mean training text
+        inputs[lengths == 0] = 0  # a missing value is the mean training text
         return np.column_stack([inputs, lengths == 0]) if self.flag_gaps else inputs
 
     def saved(self, tensors: Tensors) -> Saved:
