@@ -15,8 +15,8 @@ from deltasweep.errors import cause_of
 from deltasweep.portable.parts import Part
 from deltasweep.settings import Settings
 from deltasweep.settings.size import Size
-from deltasweep.training.fit import Curves, networks_of
-from deltasweep.training.loop import OnCurves, TrainedWeights, train
+from deltasweep.training.fit import Curves, TrainedWeights, networks_of
+from deltasweep.training.loop import OnCurves, train
 from deltasweep.training.packing import choose_device, pack, stack_key
 
 

@@ -30,7 +30,7 @@ def permutation_importance(
     rows = np.tile(np.arange(len(some)), shuffles)
     donors = np.concatenate([random.permutation(len(some)) for _ in range(shuffles)])
 
-    # The last of these has no column shuffled.
+    # Each row takes one column's inputs from its donor. The last of these outputs has no column shuffled.
     outputs = np.zeros((len(columns) + 1, len(rows), predictions.outputs.shape[1]))
     total_weight = sum(part.weight for part in model.parts)
     for part in model.parts:
@@ -56,7 +56,7 @@ def partial_dependence(model: Model, features: pd.DataFrame, weights: Array, nam
     labels = model.target.explained
 
     table = []
-    by_name = {column.name: column for column in without_rare_values(model).schema.columns}  # older ones have them
+    by_name = {column.name: column for column in without_rare_values(model).schema.columns}  # old models store them
     for column in (by_name[name] for name in names):
         grid = kind_of(column).grid(features[column.name].dropna(), _POINTS).rename(column.name)
         if grid.empty:

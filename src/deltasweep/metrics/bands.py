@@ -109,7 +109,7 @@ def widened(model: Model, features: pd.DataFrame, held_out: Predictions) -> Band
 
     filled = [column.name for column in model.schema.columns if column.gap_share < SELDOM_EMPTY]
     some, moves = _moves(model, features, held_out, filled, features[:1].mask(np.ones(features[:1].shape, bool)))
-    for_gaps = {name: gap_factor(band, held_out.take(some), moves[name]) for name in filled}
+    for_missing = {name: gap_factor(band, held_out.take(some), moves[name]) for name in filled}
 
     categories = [column.name for column in model.schema.columns if column.kind == "category"]
     new_row = features[:1].assign(**{name: pd.Categorical([""]) for name in categories})  # no level is empty
@@ -124,7 +124,7 @@ def widened(model: Model, features: pd.DataFrame, held_out: Predictions) -> Band
             rows = held_out.take(some)
             errors = band.scaled(rows.truth) - band.scaled(rows.outputs[:, 0]) - moves[name]
             for_unseen[name] = gap_factor(band, rows, moves[name], _new_effects(levels, errors))
-    return replace(band, gap_factors=_that_matter(for_gaps), unseen_factors=_that_matter(for_unseen))
+    return replace(band, gap_factors=_that_matter(for_missing), unseen_factors=_that_matter(for_unseen))
 
 
 def gap_factor(band: Band, held_out: Predictions, moves: Array, shifts: Array | float = 0.0) -> float:
@@ -155,7 +155,7 @@ def _new_effects(levels: pd.Series, errors: Array) -> Array | float:
         return 0.0
     shares = (np.random.default_rng(0).permutation(len(errors)) + 0.5) / len(errors)
     drawn = means.mean() + means.std() * np.sqrt(1 + 1 / len(means)) * stdtrit(len(means) - 1, shares)
-    return np.asarray((drawn - by_level.transform("mean")).fillna(0))  # a gap or a rare level stays as it is
+    return np.asarray((drawn - by_level.transform("mean")).fillna(0))  # a missing value or a rare level stays as it is
 
 
 def _moves(

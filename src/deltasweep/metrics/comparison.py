@@ -8,7 +8,14 @@ from scipy.special import stdtr, stdtrit
 
 from deltasweep.metrics.confidence import HIGH, share
 from deltasweep.metrics.definitions import FEWEST_GROUPS, METRICS, BuiltInMetric, why_undefined
-from deltasweep.metrics.intervals import Groups, counts_of, covariance_of_sums, influences_of, likeness, too_few_groups
+from deltasweep.metrics.intervals import (
+    Groups,
+    covariance_of_sums,
+    influences_of,
+    likeness,
+    smallest_count,
+    too_few_groups,
+)
 from deltasweep.metrics.predictions import Array, Predictions, pooled
 from deltasweep.metrics.terms import PaddedFolds
 
@@ -109,11 +116,13 @@ class _Score(NamedTuple):
         terms = metric.terms(padded)
         mean, known = float(terms.mean()[0]), ~np.isnan(terms.class_means()[0])
         value = float(metric.from_mean(mean))
-        step = 1e-6 * mean or 1e-6
+        step = 1e-6 * mean or 1e-6  # for the slope of the score against the mean term, by finite differences
         slope = (metric.from_mean(mean + step) - value) / step
         pulls = slope * np.bincount(groups, influences_of(terms, padded)[known].sum(0)) / known.sum()
-        counts = (np.array(counts_of(terms, units))[known].sum() for units in (groups, np.arange(len(groups))))
-        return cls(value, pulls, *counts)
+        by_class = terms.sides.swapaxes(0, 1)[known]
+        of_groups = sum(smallest_count(sides, groups) for sides in by_class)
+        of_rows = sum(smallest_count(sides, np.arange(len(groups))) for sides in by_class)
+        return cls(value, pulls, of_groups, of_rows)
 
 
 def has_signal(folds: Sequence[Predictions], ideal_outputs: Callable[[Predictions], np.ndarray]) -> bool:

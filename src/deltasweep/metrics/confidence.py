@@ -27,9 +27,9 @@ class Estimate:
 
     def with_unseen(self, term: float) -> tuple[float, float]:
         """The mean and variance once a row with this term takes a random share, Beta(1, count), of the weight."""
-        count, gap = self.count, term - self.value
-        mean = self.value + gap / (count + 1)
-        variance = self.variance * count / (count + 1) + (gap / (count + 1)) ** 2
+        count, difference = self.count, term - self.value
+        mean = self.value + difference / (count + 1)
+        variance = self.variance * count / (count + 1) + (difference / (count + 1)) ** 2
         return mean, variance * count / (count + 2)
 
     def beta_limit(self, unseen: float, level: float, top: float = 1) -> float:

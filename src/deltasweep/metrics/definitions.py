@@ -26,6 +26,7 @@ class BuiltInMetric:
     undefined_if: str = "there are no rows"
     fewest_groups: int = FEWEST_GROUPS  # that its interval needs
     fewest_of_a_class: int = 0
+    tested_by_ranks: bool = False  # between subgroups, since one wild row could decide it
 
     def loss(self, value: float) -> float:
         """The value with the sign that makes lower better."""
@@ -76,6 +77,7 @@ _FOR_NUMBERS = [
         higher_is_better=False,
         from_mean=np.sqrt,
         fewest_groups=50,
+        tested_by_ranks=True,
     ),
     BuiltInMetric(
         "mae",

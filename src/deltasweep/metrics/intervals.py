@@ -31,7 +31,7 @@ def intervals(predictions: Predictions, names: Iterable[str]) -> dict[str, Inter
                 found[name] = why_undefined(name, predictions)
             else:
                 its_padded = padded if seen is predictions else PaddedFolds([seen])
-                found[name] = _interval(METRICS[name], seen, its_padded, seen.group_numbers())
+                found[name] = _interval(METRICS[name], seen, its_padded)
     return found
 
 
@@ -41,7 +41,7 @@ def share_interval(happened: NDArray[Any], predictions: Predictions) -> Interval
     groups = predictions.group_numbers()
     value = float(np.average(happened, weights=weights))
     influences = weights * (happened - value) / weights.sum()
-    return confidence.share(_estimate(value, influences, [weights], groups))
+    return confidence.share(_estimate(value, influences, weights[None], groups))
 
 
 def score_cells(value: float, interval: Interval | str) -> dict[str, float | str]:
@@ -57,6 +57,11 @@ def effective_count(weights: Array, groups: Groups) -> float:
     return float(totals.sum() ** 2 / (totals @ totals))
 
 
+def smallest_count(sides: Array, groups: Groups) -> float:
+    """The effective count of the smallest of some sets of rows, such as the positive ones and the negative ones."""
+    return min(effective_count(weights, groups) for weights in sides)
+
+
 def too_few_groups(predictions: Predictions, needed: int) -> str | None:
     count = np.count_nonzero(np.bincount(predictions.group_numbers(), predictions.row_weights()))
     if count >= needed:
@@ -67,15 +72,16 @@ def too_few_groups(predictions: Predictions, needed: int) -> str | None:
     return f"it takes {needed} {units}, not {count}"
 
 
-def _interval(metric: BuiltInMetric, predictions: Predictions, padded: PaddedFolds, groups: Groups) -> Interval | str:
-    terms = metric.terms(padded)
+def _interval(metric: BuiltInMetric, predictions: Predictions, padded: PaddedFolds) -> Interval | str:
+    terms, groups = metric.terms(padded), predictions.group_numbers()
     mean = float(terms.mean()[0])
     if not np.isfinite(mean):
         return why_undefined(metric.name, predictions)
     if groups.max() + 1 < metric.fewest_groups:
         return str(too_few_groups(predictions, metric.fewest_groups))
-    if metric.fewest_of_a_class and _rarest_class(padded, groups) < metric.fewest_of_a_class:
-        return f"it takes {metric.fewest_of_a_class} independent rows of each class"
+    fewest = metric.fewest_of_a_class
+    if fewest and any(len(np.unique(groups[rows])) < fewest for rows in padded.is_class[0]):
+        return f"it takes {fewest} independent rows of each class"
     class_means = terms.class_means()[0]
     if np.isnan(class_means).any():
         return "a class is missing from the rows or from the predictions"
@@ -84,10 +90,7 @@ def _interval(metric: BuiltInMetric, predictions: Predictions, padded: PaddedFol
     influences = influences_of(terms, padded)
     by_group = np.array([np.bincount(groups, row) for row in influences])
     covariance = by_group @ by_group.T
-    sides = [terms.weights[0], *([] if terms.against is None else [terms.against[0]])]
-    estimates = [
-        _estimate(float(mean), influences[n], [side[n] for side in sides], groups) for n, mean in enumerate(class_means)
-    ]
+    estimates = [_estimate(float(mean), influences[n], terms.sides[:, n], groups) for n, mean in enumerate(class_means)]
     class_limits = np.array([metric.ends(estimate, predictions) for estimate in estimates])
     low = mean - _joint_margin(class_means - class_limits[:, 0], covariance)
     high = mean + _joint_margin(class_limits[:, 1] - class_means, covariance)
@@ -95,34 +98,21 @@ def _interval(metric: BuiltInMetric, predictions: Predictions, padded: PaddedFol
     return float(min(ends)), float(max(ends))
 
 
-def _estimate(value: float, influences: Array, sides: list[Array], groups: Groups) -> Estimate:
-    """`sides` are the weights of the rows that the value rests on, such as the positive ones and the negative ones.
+def _estimate(value: float, influences: Array, sides: Array, groups: Groups) -> Estimate:
+    """`sides` are the weights of the rows that the value rests on.
 
     Its count lies between that of the groups and that of the rows, by how alike a group's rows are. The variance is
     known only as well as the groups tell it, so it grows as Student's t does (Korn and Graubard).
     """
     by_group = np.bincount(groups, influences)
     variance = float(by_group @ by_group)
-    of_groups = min(effective_count(weights, groups) for weights in sides)
+    of_groups = smallest_count(sides, groups)
     if len(by_group) == len(influences) or of_groups < 2:
         return Estimate(value, variance, of_groups)
     alike = likeness(influences, np.abs(influences), groups)
-    of_rows = min(effective_count(weights, np.arange(len(groups))) for weights in sides)
+    of_rows = smallest_count(sides, np.arange(len(groups)))
     count = 1 / (alike / of_groups + (1 - alike) / of_rows)
     return Estimate(value, variance * float(stdtrit(of_groups - 1, HIGH) / stdtrit(count - 1, HIGH)) ** 2, count)
-
-
-def _rarest_class(padded: PaddedFolds, groups: Groups) -> int:
-    return min(int(np.count_nonzero(np.bincount(groups[rows]))) for rows in padded.is_class[0])
-
-
-def counts_of(terms: Terms, groups: Groups) -> list[float]:
-    """For each class, the number of groups that its mean rests on."""
-    counts = [effective_count(weights, groups) for weights in terms.weights[0]]
-    if terms.against is None:
-        return counts
-    others = [effective_count(weights, groups) for weights in terms.against[0]]
-    return list(map(min, counts, others))
 
 
 def influences_of(terms: Terms, padded: PaddedFolds) -> Array:

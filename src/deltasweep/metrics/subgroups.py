@@ -117,7 +117,7 @@ def p_of_equal_scores(levels: Sequence[Predictions], metric: str) -> float:
     """
     if len(levels) < 2:
         return 1.0
-    if metric == "rmse":
+    if METRICS[metric].tested_by_ranks:
         levels, metric = _with_ranked_errors(levels), "mae"
     parts, sizes = [_parts_of(level, metric) for level in levels], [len(level) for level in levels]
     means = np.array([part.mean for part in parts])
@@ -155,8 +155,7 @@ def _parts_of(level: Predictions, metric: str) -> _Parts:
     padded = PaddedFolds([level])
     with np.errstate(invalid="ignore", divide="ignore"):  # 0 / 0 marks an undefined score
         terms = METRICS[metric].terms(padded)
-        sides = [terms.weights[0, 0], *([] if terms.against is None else [terms.against[0, 0]])]
-        shares = np.sum([weights / weights.sum() for weights in sides], axis=0)
+        shares = np.sum([weights / weights.sum() for weights in terms.sides[:, 0]], axis=0)
         mean = float(terms.mean()[0])
         deviations = np.where(shares > 0, influences_of(terms, padded)[0] / shares, 0)
     return _Parts(mean, shares, mean + deviations, (terms.weights[0, 0] > 0).astype(int))

@@ -110,6 +110,11 @@ class Terms:
     against: Array | None = None  # the weights of the rows that the terms are measured against
     counts_as_zero: NDArray[Any] | bool = False  # (fold, class): classes that stay in the mean though they have no rows
 
+    @property
+    def sides(self) -> Array:
+        """Of the first fold, the weights of each set of rows that a mean rests on, as (side, class, row)."""
+        return np.array([weights[0] for weights in (self.weights, self.against) if weights is not None])
+
     def class_means(self) -> Array:
         means: Array = (self.values * self.weights).sum(-1) / self.weights.sum(-1)
         return means

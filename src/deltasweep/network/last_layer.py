@@ -78,6 +78,10 @@ class LastLayer(ABC):
             return Cost(*(partial(function, c=float(model.huber_c)) for function in cost))
         return cost
 
+    def cost_name(self, model: ModelSettings) -> str:
+        """With all that makes its values differ."""
+        return f"huber, c = {model.huber_c:g}" if model.cost == "huber" else str(model.cost).replace("_", " ")
+
     def targets(self, labels: Tensor) -> Tensor:
         """From (..., row) to the y that the cost takes, as (..., row, unit)."""
         return labels[..., None]
@@ -126,6 +130,9 @@ class ClassLayer(LastLayer):
 
     def output(self, model: ModelSettings) -> str:
         return "sigmoid" if self.units == 1 else model.output
+
+    def cost_name(self, model: ModelSettings) -> str:
+        return super().cost_name(model) + (f", {model.output}" if self.units > 1 else "")
 
     def targets(self, labels: Tensor) -> Tensor:
         return one_hot(labels.long(), len(self.classes))[..., -self.units :].contiguous()

@@ -18,8 +18,6 @@ from deltasweep.network.own import activation_of, as_activation, check_activatio
 from deltasweep.portable.model import Model
 from deltasweep.settings import ModelSettings
 
-_KINDS = ("classification", "regression")  # of target
-
 
 class Network(nn.Module):
     """A classifier with `hidden` layers; with none it is one neuron. Calling it gives the logits.
@@ -101,7 +99,7 @@ class Network(nn.Module):
             raise UserError(f"The model's members are numbered from 0 to {len(members) - 1}, so there is no {member}.")
         networks, n = members[member]
         layers = [(W[n], b[n]) for W, b in networks.layers]
-        if model.target.kind not in _KINDS:
+        if model.target.width > max(len(model.target.classes), 1):
             raise UserError("A Network predicts a class or a number. This model's weights are in its parts' networks.")
         activation: str | Activation = networks.activation
         if networks.table and activation not in ACTIVATIONS:  # a name from a store must not lead to any code

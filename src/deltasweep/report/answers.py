@@ -128,8 +128,8 @@ def _panel(title: str, bins: pd.DataFrame, colour: str) -> Panel:
     filled = bins[bins["bin"] != MISSING]
     if (filled["end"] != "").sum() < _MOST_BINS:
         return _shares(title, bins, colour)
-    for gaps in bins[bins["bin"] == MISSING].itertuples():
-        title = f"{short(title, 24)} (gaps: {percent(gaps.before)} to {percent(gaps.now)})"
+    for missing in bins[bins["bin"] == MISSING].itertuples():
+        title = f"{short(title, 24)} (missing: {percent(missing.before)} to {percent(missing.now)})"
     steps = np.arange(len(filled) + 1).repeat(2)[1:-1]
     before, now = (100 * filled[name].to_numpy().repeat(2) for name in ("before", "now"))
     edges = filled["end"].tolist()[:-1]

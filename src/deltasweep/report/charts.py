@@ -1,6 +1,6 @@
 """What the report is made of, as plain data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
@@ -19,6 +19,8 @@ _MOST_IN_A_LEGEND = len(_PALETTE) + 1
 _MARGIN = 0.03  # of an axis's range, at each end
 _THOUSANDS = (1e9, "bn"), (1e6, "M"), (1e3, "k")
 _MOST_LETTERS = 36  # of all the ticks along a chart
+
+Tables = Mapping[str, pd.DataFrame]  # of a result, by name
 
 
 @dataclass(frozen=True)

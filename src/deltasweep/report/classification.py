@@ -1,6 +1,6 @@
 """Figures of predicted classes. Two classes are drawn for the positive one; more, each against the rest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from deltasweep.report.charts import (
     Figure,
     Heatmap,
     Mark,
+    Tables,
     class_name,
     colour,
     rows_of,
@@ -24,7 +25,6 @@ from deltasweep.report.charts import (
     spread_over,
 )
 
-Tables = Mapping[str, pd.DataFrame]
 _MOST_POINTS = 400  # of a curve
 _NEARBY, _FEWEST_NEARBY = 0.07, 3  # a calibration curve needs so many rows within this share of its length
 ONLY_AT_ROWS = "A curve is drawn only where some rows got such a prediction."

@@ -1,6 +1,5 @@
 """Figures of predicted numbers."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,21 @@ import pandas as pd
 from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.metrics.bands import observed_coverage
 from deltasweep.portable.regression import Band
-from deltasweep.report.charts import GREY, Axis, Chart, Figure, Forest, ForestRow, Mark, rows_of, short, spread_over
+from deltasweep.report.charts import (
+    GREY,
+    Axis,
+    Chart,
+    Figure,
+    Forest,
+    ForestRow,
+    Mark,
+    Tables,
+    rows_of,
+    short,
+    spread_over,
+)
 from deltasweep.support.wording import figures
 
-Tables = Mapping[str, pd.DataFrame]
 _MOST_POINTS = 1000
 _ROWS_PER_RANGE = 20
 _MOST_RANGES = 5

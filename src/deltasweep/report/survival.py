@@ -1,6 +1,5 @@
 """Figures of predicted risks over time."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +17,7 @@ from deltasweep.report.charts import (
     Figure,
     Mark,
     PageTable,
+    Tables,
     colour,
     rows_of,
     short,
@@ -26,7 +26,6 @@ from deltasweep.report.charts import (
 from deltasweep.report.tables import as_cell
 from deltasweep.support.wording import figures
 
-Tables = Mapping[str, pd.DataFrame]
 _MOST_STEPS = 300  # of a curve
 _MOST_CURVES = 4  # of calibration, for the last horizons
 _GROUPS = {  # by their number: each one's name and colour

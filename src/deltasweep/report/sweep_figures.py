@@ -80,7 +80,7 @@ def lambda_curve(singles: list[Trial]) -> Figure:
             marks += [Mark("line", across, source[name], ink)] if len(line) > 1 else []
 
     y = Axis.over(f"{METRICS[loss].label}, without the penalty", *(mark.y for mark in marks))
-    caption = "A wide gap on the left is overfitting. Where both are high on the right, the penalty is too strong."
+    caption = "Curves far apart on the left mean overfitting. Both high on the right, the penalty is too strong."
     if others and len(line) > 1:
         caption += " The other keys are those of the best configuration."
     return Figure("lambda_curve", [Chart("Cost against lambda", x, y, marks)], caption, source)

@@ -90,12 +90,8 @@ def _layer_name(layer: int, layers: int) -> str:
 
 
 def _cost_function(trial: Trial) -> str:
-    model, weights = trial.settings.model, trial.settings.flat()["train.class_weight"]
-    name = str(model.cost).replace("_", " ")
-    if model.cost == "huber":
-        name += f", c = {model.huber_c:g}"
-    if len(trial.data.dataset.target.classes) > 2:
-        name += f", {model.output}"
+    name = trial.data.task.last_layer(trial.settings).cost_name(trial.settings.model)
+    weights = trial.settings.flat()["train.class_weight"]
     return f"{name}, weights {weights}" if weights else name
 
 

@@ -17,8 +17,6 @@ from deltasweep.training.packing import Team, keep_freed_memory, stack_key
 from deltasweep.training.rows import DeviceRows, FoldArrays
 from deltasweep.training.stack import Stack, new_stack
 
-__all__ = ["TrainedWeights", "train"]
-
 OnEpoch = Callable[[float], object]
 OnCurves = Callable[[dict[int, Curves]], None]  # by configuration
 
@@ -47,53 +45,37 @@ def train(
     for each in configurations:
         arrays.last_layer.check(each.model, each.train)
     keep_freed_memory()
-    # Neighbours with one seed share their batches.
-    order = sorted(range(len(configurations)), key=lambda n: configurations[n].seed)
-    ordered = [configurations[n] for n in order]
+    order = sorted(range(len(configurations)), key=lambda n: configurations[n].seed)  # equal seeds share batches
+    configurations = [configurations[n] for n in order]
 
-    def show(by_place: dict[int, Curves]) -> None:
-        on_curves({order[place]: curves for place, curves in by_place.items()})
-
-    with Team(threads) as team:
-        fits = _train(DeviceRows(arrays, ordered, device), ordered, on_progress, show, prune, team)
-    by_configuration = {n: fits[place] for place, n in enumerate(order)}
-    return [by_configuration[n] for n in range(len(configurations))]
-
-
-def _train(
-    rows: DeviceRows,
-    configurations: Sequence[Settings],
-    on_progress: OnEpoch,
-    on_curves: OnCurves,
-    prune: bool,
-    team: Team,
-) -> dict[int, TrainedWeights]:
+    rows = DeviceRows(arrays, configurations, device)
     stack = new_stack(rows, configurations)
     batches = Batches(rows, configurations)
     schedules = Schedules(rows, configurations)
-    watch = Monitor(stack, rows, batches.whole is not None, prune)
-    epochs = watch.epochs
+    monitor = Monitor(stack, rows, batches.whole is not None, prune)
+    epochs = monitor.epochs
     out_of_time = False
     last_shown = time.monotonic()
 
-    for epoch in range(epochs + 1):
-        # In batch descent without dropout, the pass that measures the costs also serves the step.
-        forward = stack.forward(batches.whole.x, 0) if batches.whole and not stack.members.masks else None
-        if not watch.review(epoch, forward.z if forward else None, out_of_time):
-            break
-        if watch.stack is not stack:  # some configurations have left
-            stack, forward = watch.stack, None
-            batches.serve(stack.configurations)
-            schedules = Schedules(rows, stack.configurations)
-        if time.monotonic() - last_shown > CURVE_SECONDS:
-            on_curves(watch.curves(epoch))
-            last_shown = time.monotonic()
+    with Team(threads) as team:
+        for epoch in range(epochs + 1):
+            # In batch descent without dropout, the pass that measures the costs also serves the step.
+            forward = stack.forward(batches.whole.x, 0) if batches.whole and not stack.members.masks else None
+            if not monitor.review(epoch, forward.z if forward else None, out_of_time):
+                break
+            if monitor.stack is not stack:  # some configurations have left
+                stack, forward = monitor.stack, None
+                batches.serve(stack.configurations)
+                schedules = Schedules(rows, stack.configurations)
+            if time.monotonic() - last_shown > CURVE_SECONDS:
+                on_curves({order[place]: curves for place, curves in monitor.curves(epoch).items()})
+                last_shown = time.monotonic()
 
-        descend = partial(_descend, stack, schedules.factors(epoch), epoch * batches.steps, forward)
-        team.run(descend, batches.epoch(team.size))
-        out_of_time = bool(on_progress((epoch + 1) / epochs))
+            descend = partial(_descend, stack, schedules.factors(epoch), epoch * batches.steps, forward)
+            team.run(descend, batches.epoch(team.size))
+            out_of_time = bool(on_progress((epoch + 1) / epochs))
 
-    return watch.fits
+    return [monitor.fits[place] for place in sorted(monitor.fits, key=order.__getitem__)]
 
 
 @torch.inference_mode()

@@ -182,12 +182,9 @@ class Scorer:
         stack = self._stack
         if not self._validates:
             return self._rows.like.new_zeros(stack.shape[:2])
-        z = stack.logits(self._held_out.x) if z is None else self._held_out_part(z)
+        z = stack.logits(self._held_out.x) if z is None else z.gather(4, self._held_out_index.expand(*z.shape[:4], -1))
         mean_z = z if stack.shape[2] == 1 else stack.output.ensemble_logits(z).unsqueeze(2)
         return stack.mean_cost(mean_z, self._held_out).squeeze(2)
-
-    def _held_out_part(self, z: Tensor) -> Tensor:
-        return z.gather(4, self._held_out_index.expand(*z.shape[:4], -1))
 
 
 class EarlyStopping:
@@ -199,16 +196,16 @@ class EarlyStopping:
         self.epochs = [train.epochs_on(rows.count) for train in trains]
         self._on_cpu = rows.like.is_cpu
         self._target = TargetAccuracy(stack, rows, accuracy) if accuracy else None
-        self.delivered: Best | None = None  # the weights for the model, unless those are the latest
-        self.scored: Best | None = None  # the weights for the held-out rows; its patience ends the training
+        self.delivered: BestWeights | None = None  # the weights for the model, unless those are the latest
+        self.scored: BestWeights | None = None  # the weights for the held-out rows; its patience ends the training
         own_fold = np.eye(len(held_out), dtype=bool)
         patience = [train.patience or math.inf for train in trains]
         if trains[0].bag:  # one fold's cost is too noisy to stop by, so it only chooses among the epochs that are run
             endless = [math.inf] * len(trains)
-            self.delivered = Best(stack, rows, own_fold, endless)
-            self.scored = Best(stack, rows, other_folds(held_out), patience)
+            self.delivered = BestWeights(stack, rows, own_fold, endless)
+            self.scored = BestWeights(stack, rows, other_folds(held_out), patience)
         elif any(train.patience for train in trains):
-            self.delivered = self.scored = Best(stack, rows, np.ones_like(own_fold), patience)
+            self.delivered = self.scored = BestWeights(stack, rows, np.ones_like(own_fold), patience)
         self._best = {best for best in (self.delivered, self.scored) if best}
         self._stops_early = bool(self._target or self._best)
         self._running = rows.like.new_ones(len(trains), dtype=torch.bool)
@@ -260,7 +257,7 @@ class EarlyStopping:
             self._target.keep(places)
 
 
-class Best:
+class BestWeights:
     """Each fold's weights from the epoch at which its judges' summed validation cost was lowest.
 
     `judges` has the shape (fold, fold): row n marks the folds that judge fold n. One without judges keeps the
