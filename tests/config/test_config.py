@@ -17,6 +17,7 @@ from support import Project
 
 from deltasweep.config import CONF
 from deltasweep.config.composer import Composer
+from deltasweep.config.library import jobs_again
 from deltasweep.config.messages import explain
 from deltasweep.errors import UserError, redact
 from deltasweep.settings import Settings
@@ -167,3 +168,13 @@ with pytest.raises(ValueError, match="To add to them"):
     labels("report.labels={{sex:Sex}}", {str(tmp_path)!r})
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("stored", "kept"), [(["logistic", "boosting"], ("boosting",)), ("boosting", ("boosting",)), (["mean"], ())]
+)
+def test_a_stored_config_may_name_the_baselines_that_every_study_has(stored, kept):
+    (job,) = jobs_again([{"evaluate": {"baselines": stored}}], [], is_sweep=False).listed
+    assert job.settings.evaluate.baselines == kept
+    with pytest.raises(UserError, match=r"evaluate.baselines must be .* boosting"):
+        jobs_again([{}], ["evaluate.baselines=[logistic]"], is_sweep=False)

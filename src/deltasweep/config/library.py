@@ -135,6 +135,7 @@ def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *
             raise UserError(f"rerun changes single values, not {argument}. Start a new sweep or preset with train.")
 
     given = list(map(key_of, arguments))
+    configs = [_upgraded(config) for config in configs]
     stored = [_repeated(Job.of(_without(config, _MAY_BE_OWN & {*given})), given) for config in configs]
     varied = [key for key in stored[0] if any(other.get(key) != stored[0][key] for other in stored)]
     defaults = Settings().flat()
@@ -158,6 +159,13 @@ def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *
 def _values_of(key: str, configs: Sequence[Mapping[str, Any]]) -> list[str]:
     section, name = key.split(".")
     return list(dict.fromkeys(hydra_value(config.get(section, {}).get(name)) for config in configs))
+
+
+def _upgraded(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Up to format 3, `evaluate.baselines` could also name those that every study has."""
+    evaluate = config.get("evaluate", {})
+    baselines = ["boosting"] if "boosting" in (evaluate.get("baselines") or ()) else []
+    return {**config, "evaluate": {**evaluate, "baselines": baselines}}
 
 
 def _without(config: Mapping[str, Any], keys: set[str]) -> dict[str, Any]:

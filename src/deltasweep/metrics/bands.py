@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from deltasweep.data.columns import kind_of
 from deltasweep.metrics.confidence import Interval
 from deltasweep.metrics.definitions import FEWEST_GROUPS
 from deltasweep.metrics.intervals import effective_count, share_interval, too_few_groups
@@ -111,7 +112,7 @@ def widened(model: Model, features: pd.DataFrame, held_out: Predictions) -> Band
     some, moves = _moves(model, features, held_out, filled, features[:1].mask(np.ones(features[:1].shape, bool)))
     for_missing = {name: gap_factor(band, held_out.take(some), moves[name]) for name in filled}
 
-    categories = [column.name for column in model.schema.columns if column.kind == "category"]
+    categories = [column.name for column in model.schema.columns if kind_of(column).has_levels]
     new_row = features[:1].assign(**{name: pd.Categorical([""]) for name in categories})  # no level is empty
     some, moves = _moves(model, features, held_out, categories, new_row)
     for_unseen = {}

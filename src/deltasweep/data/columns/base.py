@@ -100,6 +100,7 @@ class Kind(ABC, Generic[ItsCoding]):
     column: Column
     key: ClassVar[str | None] = None  # the key of `data` that asks for this kind, if it comes only on request
     holds_words: ClassVar[bool]  # they have no order, and stay text in a workbook
+    has_levels: ClassVar[bool] = False  # whether a new row may bring a level that the training rows lacked
 
     @staticmethod
     @abstractmethod

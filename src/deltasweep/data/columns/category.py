@@ -25,6 +25,7 @@ _POOLED = ""  # stands for the rare levels; no cell is read as it
 
 class Category(Kind[CategoryCoding]):
     holds_words = True
+    has_levels = True
 
     @staticmethod
     def recognises(raw: RawColumn) -> bool:
