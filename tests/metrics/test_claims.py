@@ -105,8 +105,19 @@ def test_a_paired_interval_is_the_paired_t_tests_or_the_bootstraps():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("check", claims.CHECKS[1:], ids=lambda check: check.__name__)
-def test_each_simulated_claim_is_mostly_right(check, monkeypatch):
+def test_among_dependent_rows_a_claim_is_wrong_at_most_one_time_in_twenty(check, monkeypatch):
     monkeypatch.setattr(designs, "POPULATION", 30_000)
-    for statement, shares in designs.simulate(check, designs.DESIGNS["75 groups"], 6).items():
-        false_alarms, right = shares if np.ndim(shares) else (0, shares)
-        assert false_alarms < 0.5 < right, statement
+    tables = 30 if check in (claims.subgroups, claims.time_to_event) else 80
+    most_misses = stats.binom.ppf(0.999, tables, 0.05)
+    found = designs.simulate(check, designs.Design(rows=400, group_size=10), tables)
+    assert list(found) == [
+        statement for statement, _ in check(designs.Table(designs.Design(), np.random.default_rng(0)))
+    ]
+    for statement, shares in found.items():
+        if np.ndim(shares):
+            false_alarms, finds = shares
+            assert round(tables * false_alarms) <= most_misses and finds > 0.5, statement
+        elif statement.startswith(("Prediction interval", "The same")):  # the share of new rows in a 90% band
+            assert 0.88 < shares < 0.95, statement
+        else:
+            assert round(tables * (1 - shares)) <= most_misses, statement

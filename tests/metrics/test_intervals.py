@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from simulations import claims, designs
@@ -48,11 +49,13 @@ def test_on_many_rows_an_interval_is_as_wide_as_finite_differences_say(name):
     assert high - low == pytest.approx(2 * 1.96 * error, rel=0.03)
 
 
-@pytest.mark.parametrize("design", ["60 rows", "rare, skewed", "repeats"])
-def test_intervals_hold_the_true_score_95_times_in_100(design, monkeypatch):
+def test_intervals_hold_the_true_score_95_times_in_100_and_not_always(monkeypatch):
     monkeypatch.setattr(designs, "POPULATION", 30_000)
-    found = designs.simulate(claims.score_intervals, designs.DESIGNS[design], 40)
-    assert min(found.values()) >= 0.8 and np.mean(list(found.values())) >= 0.94
+    names = ["60 rows", "rare, skewed", "repeats", "weights"]
+    found = pd.DataFrame({name: designs.simulate(claims.score_intervals, designs.DESIGNS[name], 30) for name in names})
+    assert found.notna().all(axis=None)
+    assert found.mean().between(0.95, 0.995).all(), found.mean()
+    assert found.mean(axis=1).min() >= 0.9, found.mean(axis=1)  # of 120 tables: 2.5 standard errors below 0.95
 
 
 def test_a_cluster_of_large_errors_gives_about_the_bootstraps_interval():
