@@ -31,7 +31,7 @@ class Inspection:
 
     @cached_property
     def columns(self) -> pd.DataFrame:
-        """A row for each feature: its kind, its number of gaps, and what it holds."""
+        """A row for each feature: its kind, its number of missing values, and what it holds."""
         rows = [
             (column.name, column.kind, gaps, kind_of(column).describe(known) if len(known) else "nothing")
             for column, known, gaps in self._features()
@@ -111,7 +111,7 @@ class Inspection:
         return self.dataset.first if isinstance(self.dataset, TwoFiles) else self.dataset
 
     def _features(self) -> Iterator[tuple[Column, pd.Series, int]]:
-        """Each with its values that are no gaps, and the number of those that are."""
+        """Each with its values that are not missing, and the number of those that are."""
         features = self._first_file.features
         for column in self.dataset.schema.columns:
             known = features[column.name].dropna()

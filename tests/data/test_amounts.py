@@ -112,8 +112,8 @@ def test_numbers_that_may_be_codes_or_dates_get_a_notice(name, cells, notice):
         ("72.35 CR", "Ledgers differ"),
         ("V45.1", "If the column holds codes"),
         ("trace", "Write it as a number"),
-        ("unknown", "If it marks a gap"),
-        ("#DIV/0!", "If it marks a gap"),
+        ("unknown", "If it marks a missing value"),
+        ("#DIV/0!", "If it marks a missing value"),
     ],
 )
 def test_advice_never_begins_by_erasing_a_value(cell, begins):

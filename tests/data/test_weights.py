@@ -6,7 +6,7 @@ import pytest
 from random_models import dataset_from
 from support import notices_of, patients, train
 
-from deltasweep.data.weights import class_weights
+from deltasweep.data.targets.classification import class_weights
 from deltasweep.errors import UserError
 
 TABLE = patients().assign(target=lambda rows: rows.age * 2.5 + rows.weight, w=np.resize([1, 2, 7], 120))

@@ -21,7 +21,7 @@ _STATUS_NAME = re.compile(
     r"((vital|patient|os|pfs|dfs|rfs|fu|survival) )?(status|outcome)|fu?stat|delta|os|pfs|dfs|rfs"
 )
 _FEWEST_TIMES = 10  # different ones
-_MOST_ENDINGS = 4  # with a gap, or a competing risk
+_MOST_ENDINGS = 4  # with a missing value, or a competing risk
 _CLEAR = 4  # standard errors
 
 

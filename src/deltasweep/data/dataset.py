@@ -23,17 +23,23 @@ from deltasweep.support.wording import count
 
 @dataclass(frozen=True)
 class Dataset:
-    name: str
     features: pd.DataFrame
     labels: NDArray[Any]  # by row, as its kind of target reads it
     groups: NDArray[np.int64]  # rows of one group never cross a split
     schema: Schema
     target: Target
-    header: list[str]
     findings: list[Finding]
     table: Table = field(repr=False)  # the same rows as they were written, with all their columns
-    group_names: NDArray[np.object_] | None = None  # by row, the cell of `split.group`; None for a gap
+    group_names: NDArray[np.object_] | None = None  # by row, the cell of `split.group`; None for a missing value
     weights: NDArray[np.float64] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    @property
+    def header(self) -> list[str]:
+        return self.table.header
 
     @property
     def rows(self) -> NDArray[np.intp]:
@@ -73,7 +79,7 @@ class Dataset:
         )
 
     def column(self, name: str, key: str) -> NDArray[np.object_]:
-        """Any column of the table as text, with None for a gap. `key` is the setting that names it."""
+        """Any column of the table as text, with None for a missing value. `key` is the setting that names it."""
         name = self.table.find(name, key)
         known = {column.name: column for column in self.schema.columns}
         cells = self.table.cells[name]

@@ -26,7 +26,7 @@ _CONFLICTING = 0.05  # copies of a row share its label; if this share of equal r
 
 
 def as_codes(features: pd.DataFrame) -> Codes:
-    """Shape (column, row): each cell's rank among its column's values, with -1 for a gap."""
+    """Shape (column, row): each cell's rank among its column's values, with -1 for a missing value."""
     return np.array([ranks(column) for _, column in features.items()], dtype=np.int64)
 
 
@@ -64,7 +64,7 @@ def group_repeats(codes: Codes) -> tuple[Codes, list[Finding]]:
 
 class Groups(NamedTuple):
     numbers: NDArray[np.int64]
-    names: NDArray[np.object_] | None  # by row; None for a gap
+    names: NDArray[np.object_] | None  # by row; None for a missing value
     findings: list[Finding]
 
 

@@ -6,21 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deltasweep.data import leaks
 from deltasweep.data.columns import KINDS, kind_of, with_profiles
 from deltasweep.data.columns.choice import choose_kind
-from deltasweep.data.columns.number import Parsed, notation_of, read_features
+from deltasweep.data.columns.number import Parsed, notation_of, read_features, read_numbers
 from deltasweep.data.columns.profile import RawColumn, as_numbers
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.leaks import Groups, read_groups
 from deltasweep.data.reading.table import HEART, KnownLevels, Table, read_table
 from deltasweep.data.spellings import missing_word_findings
 from deltasweep.data.targets import find_target, target_kind
-from deltasweep.data.weights import read_weights, without_weight_0
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted
 from deltasweep.portable.cells import Distinct, Notation, plain_text
+from deltasweep.portable.columns.base import Column
 from deltasweep.portable.schema import Schema, Target
 from deltasweep.settings import DataSettings, limits
 
@@ -44,9 +45,9 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     notation = notation_of(settings)
     for doubled in table.cells.columns[table.cells.columns.map(plain_text).duplicated()]:
         table.find(doubled, "The header")
-    table = without_weight_0(_without_totals(table, notation), notation, settings)
+    table = _without_weight_0(_without_totals(table, notation), notation, settings)
     if time:
-        table = _with_gaps_in(table.find(time, "split.time"), table, settings)
+        table = _with_missing_in(table.find(time, "split.time"), table, settings)
     target, findings = find_target(table, settings, notation)
     if time and settings.event and table.find(time, "split.time") == target.column:
         raise UserError(
@@ -87,10 +88,10 @@ def _without_totals(table: Table, notation: Notation) -> Table:
     return table
 
 
-def _with_gaps_in(name: str, table: Table, settings: DataSettings) -> Table:
+def _with_missing_in(name: str, table: Table, settings: DataSettings) -> Table:
     """Empties the cells that `data.missing` marks, in a column that is read apart from the features."""
-    is_gap = as_numbers(name, table, settings).distinct(table.cells[name], notation_of(settings)).codes < 0
-    return replace(table, cells=table.cells.assign(**{name: table.cells[name].mask(is_gap)}))
+    is_missing = as_numbers(name, table, settings).distinct(table.cells[name], notation_of(settings)).codes < 0
+    return replace(table, cells=table.cells.assign(**{name: table.cells[name].mask(is_missing)}))
 
 
 def _feature_names(
@@ -115,9 +116,10 @@ def _feature_names(
 
 def _is_asked_for(time: RawColumn) -> bool:
     """As a date, or with `data.keep` as a number such as a year."""
-    if time.is_named_in("dates") or (time.is_named_in("keep") and not time.profile.words):
+    ordered = {kind.key: kind for kind in KINDS.values() if kind.key and not kind.holds_words}
+    if time.is_named_in("keep") and not time.profile.words:
         return True
-    return time.settings.dates == "auto" and KINDS["date"].recognises(time)
+    return any(time.is_named_in(key) or (time.is_auto(key) and kind.recognises(time)) for key, kind in ordered.items())
 
 
 def _find_schema(
@@ -150,7 +152,7 @@ def labelled_rows(
 ) -> Dataset:
     """Read the rows that have a label by a schema that is already known."""
     notation = schema.notation
-    table = without_weight_0(_without_totals(table, notation), notation, settings)
+    table = _without_weight_0(_without_totals(table, notation), notation, settings)
     has_label, labels = target_kind(target).read(table, notation, settings)
     if not has_label.any():
         raise UserError(f"No row of {table.name} has a label in {target.column!r}.")
@@ -163,23 +165,41 @@ def labelled_rows(
     others, weights = target_kind(target).columns, None
     if settings.weight:
         column = as_numbers(table.find(settings.weight, "data.weight"), table, settings)
-        weights = read_weights(table, column, notation, settings)
+        weights = _read_weights(table, column, notation, settings)
         others.append(column)
     features = read_features(table, schema, settings, others, parsed)
 
     repeats, about_repeats = leaks.group_repeats(leaks.as_codes(features))
     groups = read_groups(table, group, repeats, settings, notation) if group else Groups(repeats, None, [])
     findings += about_repeats + groups.findings
-    return Dataset(
-        table.name,
-        features,
-        labels,
-        groups.numbers,
-        schema,
-        target,
-        table.header,
-        findings,
-        table,
-        groups.names,
-        weights,
-    )
+    return Dataset(features, labels, groups.numbers, schema, target, findings, table, groups.names, weights)
+
+
+def _without_weight_0(table: Table, notation: Notation, settings: DataSettings) -> Table:
+    """Such rows go before any other cell is read, so that they can have no effect."""
+    if not settings.weight:
+        return table
+    column = as_numbers(table.find(settings.weight, "data.weight"), table, settings)
+    for key, name in {"data.target": settings.target, "data.event": settings.event}.items():
+        if name and column.name == table.find(name, key):
+            raise UserError(f"data.weight and {key} both name {column.name!r}. Name another column.")
+    is_0 = column.distinct(table.cells[column.name], notation).values() == 0
+    if is_0.all():
+        raise UserError(f"data.weight names {column.name!r}, which is 0 in every row. Name another column.")
+    if not is_0.any():
+        return table
+    left_out = acted("zero_weight", column.name, rows=int(is_0.sum()))
+    return replace(table, cells=table.cells[~is_0], findings=[*table.findings, left_out])
+
+
+def _read_weights(table: Table, column: Column, notation: Notation, settings: DataSettings) -> NDArray[np.float64]:
+    weights = read_numbers(table, column, notation, settings)
+    unfit = np.isnan(weights) | (weights < 0)
+    if unfit.any():
+        row = int(unfit.argmax())
+        found = "is empty" if np.isnan(weights[row]) else f"has {weights[row]:g}"
+        raise UserError(
+            f"data.weight names {column.name!r}, but {table.cells.index.name} {table.cells.index[row]} {found} "
+            "there. Give every labelled row a weight of 0 or more."
+        )
+    return weights

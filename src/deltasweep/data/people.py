@@ -115,7 +115,7 @@ def people_in(model: Model) -> list[str]:
 
 
 def numbered(values: pd.Series, noun: str) -> pd.Series:
-    """Such as `(person 3)`, in the order in which the values first occur. A gap stays one."""
+    """Such as `(person 3)`, in the order in which the values first occur. A missing one stays so."""
     codes, distinct = pd.factorize(values)
     labels = np.array([*(f"({noun} {n + 1})" for n in range(len(distinct))), None], object)
     return pd.Series(labels[codes], values.index, object, values.name)

@@ -51,13 +51,11 @@ def with_test_file(first: Dataset, path: str, settings: DataSettings, group: str
     columns = {name: _joined(cells, second.features[name]) for name, cells in first.features.items()}
     table = _one_table(first, second)
     return TwoFiles(
-        name=first.name,
         features=pd.DataFrame(columns, index=table.cells.index),
         labels=np.concatenate([first.labels, second.labels]),
         groups=np.concatenate([first.groups, first.groups.max() + 1 + second.groups]),
         schema=first.schema,
         target=first.target,
-        header=first.header,
         findings=first.findings + in_file(second.name, second.findings),
         table=table,
         group_names=_both(first.group_names, second.group_names),

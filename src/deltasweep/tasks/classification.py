@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from deltasweep.baselines.base import Baseline, Learner, class_shares, class_trees, on_present_classes
 from deltasweep.baselines.linear import logistic
-from deltasweep.data.weights import class_weights
+from deltasweep.data.targets.classification import class_weights
 from deltasweep.errors import UserError
 from deltasweep.metrics.calibration import calibration_curve, calibration_scores, fit_calibration
 from deltasweep.metrics.decisions import choose_threshold, decision_curve, threshold_table

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from deltasweep.data.weights import class_weights
+from deltasweep.data.targets.classification import class_weights
 from deltasweep.network.last_layer import LastLayer
 from deltasweep.network.products import Inputs
 from deltasweep.network.sparse import Matrix, SparseInputs

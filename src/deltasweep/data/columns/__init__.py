@@ -26,11 +26,11 @@ def kind_of(column: Column) -> Kind[Any]:
 
 
 def with_profiles(schema: Schema, features: pd.DataFrame) -> Schema:
-    """The schema with what a model remembers of these rows: their ranges, levels and gaps."""
+    """The schema with what a model remembers of these rows: their ranges, levels and missing values."""
     columns = []
-    has_gaps = features.isna().any().to_dict()
+    has_missings = features.isna().any().to_dict()
     for column in schema.columns:
-        known = features[column.name].dropna() if has_gaps[column.name] else features[column.name]
+        known = features[column.name].dropna() if has_missings[column.name] else features[column.name]
         columns.append(replace(kind_of(column).profiled(known), gap_share=1 - len(known) / len(features)))
     return replace(schema, columns=tuple(columns))
 
@@ -59,7 +59,7 @@ def typical_rows(schema: Schema, encoder: Encoder, count: int) -> pd.DataFrame:
     columns: dict[str, pd.Series] = {}
     for column, coding in zip(schema.columns, encoder.codings, strict=True):
         values = kind_of(column).typical_beside(coding, (random.permutation(count) + 0.5) / count, columns)
-        if coding.flag_gaps:  # otherwise a gap is only another way to write a typical value
+        if coding.flag_gaps:  # otherwise a missing value is read as a typical one
             values = values.mask((random.permutation(count) + 0.5) / count < column.gap_share)
         columns[column.name] = values
     return pd.DataFrame(columns)

@@ -32,9 +32,9 @@ def choose_kind(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
     if not named_in and not raw.is_named_in("keep"):
         reason = _why_left_out(raw.name, raw.profile)
         key = None
-        if reason or any(getattr(raw.settings, key) == "auto" for key in on_request):  # asking the kinds is slow
+        if reason or any(map(raw.is_auto, on_request)):  # asking the kinds is slow
             key = next((key for key, kind in on_request.items() if kind.recognises(raw)), None)
-        if key and getattr(raw.settings, key) == "auto":
+        if key and raw.is_auto(key):
             column, findings = on_request[key].learn(raw)
             if column or reason:  # programs may predict without a column that is otherwise left out
                 return replace(column, optional=bool(reason)) if column else None, findings
@@ -44,7 +44,8 @@ def choose_kind(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
 
 
 def _left_out_as_people(raw: RawColumn, held: str) -> Finding:
-    undo = {"data.text" if KINDS["text"].recognises(raw) else "data.keep": [raw.name]}
+    keys = (kind.key for kind in KINDS.values() if kind.key and kind.holds_words and kind.recognises(raw))
+    undo = {f"data.{next(keys, 'keep')}": [raw.name]}
     return acted("column_left_out", raw.name, undo=undo, reason="people", holds=held, repeats=_repeats(raw.profile))
 
 

@@ -43,7 +43,7 @@ def cycles_shown_by(clock: Array) -> list[str]:
 
 
 def curves_of(clock: Array, spans: Array, rows: TrainingRows, time_of_day: bool) -> list[FittedCurve]:
-    """Of one column, whose `spans` are coded as plain numbers. Rows where it has a gap take no part."""
+    """Of one column, whose `spans` are coded as plain numbers. Rows where it is missing take no part."""
     known = ~np.isnan(clock)
     clock, weights, targets = clock[known], rows.weights[known], rows.targets[known].T
     if len(np.unique(clock)) <= MANY:

@@ -63,7 +63,7 @@ class Histogram(ABC):
         random, counts = np.random.default_rng(0), self.count(batch)
         before = self.beside(counts) / sum(self.counts)
         known = values.notna().to_numpy()
-        bins = np.full(len(values), -1)  # which is a gap
+        bins = np.full(len(values), -1)  # for a missing value
         bins[known] = self.bins_of(values[known])
         goals = bins.copy()
         goals[known] = self.destinations(bins[known], counts / max(counts.sum(), 1), before, random)
@@ -78,7 +78,7 @@ class Histogram(ABC):
         return values.astype(object).where(goals == bins, typical).astype(values.dtype.name)
 
     def in_groups(self, values: pd.Series, groups: NDArray[np.integer]) -> Self:
-        """With the factor by which the groups raise the variance of the mean bin, or of the share of gaps."""
+        """With the factor by which the groups raise the variance of the mean bin, or of the missing share."""
         if not _are_crowded(groups):
             return self
         known = values.notna().to_numpy()

@@ -1,6 +1,6 @@
 """How a column of numbers may be misread: findings, and advice on a cell that is no number.
 
-Advice begins with what keeps the cell's value. Only a cell that can have none is offered as a gap first.
+Advice begins with what keeps the cell's value. Only a cell that can have none is offered as missing first.
 """
 
 import re
@@ -24,7 +24,7 @@ from deltasweep.support.wording import override
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 and 1.234
 _POSTAL_NAME = re.compile(r"(?i)(^|[\W_])(zip|plz|post(al)?[\W_]?code|zipcode)([\W_]|$)")
 _LIKE_A_CODE = re.compile(r"\d{3}[- /]\d|[a-z]-?\d")
-_LIKE_A_GAP = re.compile(r"[^\w<>+]+|#.*|-?inf(inity)?|n\W*[ad]\W*|(unk|miss|not |no data|err).*")
+_LIKE_MISSING = re.compile(r"[^\w<>+]+|#.*|-?inf(inity)?|n\W*[ad]\W*|(unk|miss|not |no data|err).*")
 _SERIAL_DAYS = 36_526, 51_136  # the years 2000 to 2039, as a spreadsheet counts days
 _STRAY = 10  # times the range of a column's other values, by which a stray one lies beyond them
 _FEWEST_OTHERS = 5
@@ -124,14 +124,14 @@ def _about_the_row(fault: NotANumber, table: Table, notation: Notation, settings
 
 def _about_the_cell(fault: NotANumber, settings: DataSettings) -> str:
     text = plain_text(fault.cell)
-    as_gap = f"If it marks a gap, add {override('data.missing', [*settings.missing, fault.cell])}."
-    if _LIKE_A_GAP.fullmatch(text) and not re.search(r"[1-9]", text):
-        return as_gap if text != "-" else f"If it stands for zero, write 0. {as_gap}"
+    as_missing = f"If it marks a missing value, add {override('data.missing', [*settings.missing, fault.cell])}."
+    if _LIKE_MISSING.fullmatch(text) and not re.search(r"[1-9]", text):
+        return as_missing if text != "-" else f"If it stands for zero, write 0. {as_missing}"
     if re.search(r"\d ?(cr|dr)\.?$", text):
         return "Ledgers differ on whether CR or DR is negative. Write the amounts with a minus sign instead."
     if re.search(r"\d", text):
         return "Write it as a plain number, in the unit of the other cells."
-    return f"Write it as a number. {as_gap}"
+    return f"Write it as a number. {as_missing}"
 
 
 def _about_notation(fault: NotANumber, notation: Notation) -> str | None:

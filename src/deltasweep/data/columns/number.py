@@ -97,7 +97,7 @@ class Number(Kind[NumberCoding]):
         mean, median, step = coding.center, coding.fill, 0.8 * coding.scale  # the mean distance, in a normal column
         if median in (0, 1) and abs(coding.scale**2 - mean * (1 - mean)) < 1e-9:  # only zeros and ones have that spread
             gaps = self.column.gap_share
-            ones = (mean - gaps * median) / (1 - gaps)  # the mean is of the column with its gaps filled
+            ones = (mean - gaps * median) / (1 - gaps)  # the mean is of the column once it is filled
             return Ranges(counts=[rows * (1 - ones), rows * ones], typical=[0, 1], gaps=None, unique=2, edges=[0.5])
         edges, typical = [float(np.nextafter(median, -np.inf)), median], [median - step, median, median + step]
         return Halves(counts=[rows / 2, 0, rows / 2], typical=typical, gaps=None, unique=2, edges=edges)
@@ -220,7 +220,7 @@ def read_features(
 
 
 def read_numbers(table: Table, column: Column, notation: Notation, settings: DataSettings) -> NDArray[np.float64]:
-    """One number column that is no feature, with NaN for a gap."""
+    """One number column that is no feature, with NaN for a missing value."""
     try:
         return NumberCoding.read(column, table.cells[column.name], notation)
     except NotANumber as fault:

@@ -132,15 +132,17 @@ class RawColumn:
 
     def is_named_in(self, key: str) -> bool:
         """Whether that key of `data` lists the column."""
-        names = getattr(self.settings, key)
-        return names != "auto" and is_among(self.name, names)
+        return not self.is_auto(key) and is_among(self.name, getattr(self.settings, key))
+
+    def is_auto(self, key: str) -> bool:
+        return bool(getattr(self.settings, key) == "auto")
 
     @cached_property
     def profile(self) -> ColumnProfile:
         numbers = as_numbers(self.name, self.table, self.settings)
         words = as_categories(self.name, self.table, self.settings)
         profile = ColumnProfile(numbers.distinct(self.cells, self.notation), self.notation)
-        if words.not_missing and not (len(profile.numbers) and profile.is_numeric()):  # among numbers, NA is a gap
+        if words.not_missing and not (len(profile.numbers) and profile.is_numeric()):  # among numbers, NA is missing
             return ColumnProfile(words.distinct(self.cells, self.notation), self.notation)
         return profile
 

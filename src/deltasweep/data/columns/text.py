@@ -50,7 +50,7 @@ class Text(Kind[TextCoding]):
     @staticmethod
     def learn(raw: RawColumn) -> tuple[Column, list[Finding]]:
         column = replace(as_categories(raw.name, raw.table, raw.settings), kind="text")
-        if "none" not in map(plain_text, column.not_missing):  # pandas, and so MLflow's server, reads it as a gap
+        if "none" not in map(plain_text, column.not_missing):  # pandas, and so MLflow's server, reads it as missing
             column = replace(column, markers=(*column.markers, "None"))
         distinct = raw.profile.distinct
         is_number = ~np.isnan(distinct.numbers)

@@ -42,26 +42,33 @@ def split(
     ties = [rows.groups if copies is None else copies]
     if names is not None:
         ties.append(names.of_row)
+    has_test_file = settings.test_path or given_test is not None
+    is_drawn = not (settings.time or settings.leave_out or settings.test_groups or has_test_file)
     if settings.time:
-        parts = _in_time(rows, _needed(times, "time"), ties, settings, notation)
-    elif settings.leave_out:
-        parts = _by_group(_chosen(rows, names, given_test, settings), rows, _needed(names, "leave_out"), ties, settings)
-    elif settings.test_groups or settings.test_path or given_test is not None:
-        parts = _around(_chosen(rows, names, given_test, settings), rows, ties, settings, seed)
+        ranks = time_ranks(_needed(times, "time"), settings.time, notation)
+        in_test = latest_rows(ranks, settings)
+    elif is_drawn:
+        in_test = draw_test(rows, settings, seed)
     else:
-        parts = _at_random(rows, settings, seed)
+        in_test = _chosen(rows, names, given_test, settings)
+    train = np.flatnonzero(~in_test)
+    test, findings = _new_rows(in_test, ties)
 
-    if names is not None and len(parts.test):
-        parts.findings.insert(0, names.in_test(parts.test))
-    if len(parts.test):
-        parts.findings.extend(rows.at(parts.test).untested())
-    return parts
+    others, their_ties = rows.at(train), [tie[train] for tie in ties]
+    if settings.time:
+        findings = _period(pd.Series(times).iloc[test], ranks[test], settings.time) + findings
+        training, held_out, about_folds = forward_folds(others, ranks[train], their_ties, settings)
+    elif settings.leave_out:
+        groups = _needed(names, "leave_out").of_row[train]
+        training, held_out, about_folds = group_folds(others, groups, their_ties, settings.leave_out)
+    else:
+        held_out, about_folds = random_folds(others, settings, is_lumpy(rows if is_drawn else others, settings), seed)
+        training = ~held_out
 
-
-def _at_random(rows: GroupedLabels, settings: SplitSettings, seed: int) -> Split:
-    in_test = draw_test(rows, settings, seed)
-    held_out, findings = random_folds(rows.at(~in_test), settings, is_lumpy(rows, settings), seed)
-    return Split(np.flatnonzero(~in_test), np.flatnonzero(in_test), ~held_out, held_out, findings)
+    findings += about_folds
+    if len(test):
+        findings = [*([names.in_test(test)] if names else []), *findings, *rows.at(test).untested()]
+    return Split(train, test, training, held_out, findings, forward=bool(settings.time))
 
 
 def _chosen(rows: GroupedLabels, names: GroupNames | None, given_test: Mask | None, settings: SplitSettings) -> Mask:
@@ -76,37 +83,12 @@ def _chosen(rows: GroupedLabels, names: GroupNames | None, given_test: Mask | No
     return in_test
 
 
-def _by_group(
-    in_test: Mask, rows: GroupedLabels, names: GroupNames, ties: list[Index], settings: SplitSettings
-) -> Split:
-    train = np.flatnonzero(~in_test)
-    test, findings = _new_rows(in_test, ties)
-    training, held_out, fold_findings = group_folds(
-        rows.at(train), names.of_row[train], [tie[train] for tie in ties], str(settings.leave_out)
-    )
-    return Split(train, test, training, held_out, findings + fold_findings)
-
-
-def _around(in_test: Mask, rows: GroupedLabels, ties: list[Index], settings: SplitSettings, seed: int) -> Split:
-    """Random folds beside a test set that the user chose."""
-    test, findings = _new_rows(in_test, ties)
-    others = rows.at(~in_test)
-    held_out, fold_findings = random_folds(others, settings, is_lumpy(others, settings), seed)
-    return Split(np.flatnonzero(~in_test), test, ~held_out, held_out, findings + fold_findings)
-
-
-def _in_time(
-    rows: GroupedLabels, times: ArrayLike, ties: list[Index], settings: SplitSettings, notation: Notation
-) -> Split:
-    ranks = time_ranks(times, str(settings.time), notation)
-    in_test = latest_rows(ranks, settings)
-    train = np.flatnonzero(~in_test)
-    test, findings = _new_rows(in_test, ties)
-    if len(test):
-        first, last = pd.Series(times).iloc[[test[ranks[test].argmin()], test[ranks[test].argmax()]]]
-        findings.insert(0, note("test_period", str(settings.time), rows=len(test), first=str(first), last=str(last)))
-    training, held_out, fold_findings = forward_folds(rows.at(train), ranks[train], [t[train] for t in ties], settings)
-    return Split(train, test, training, held_out, findings + fold_findings, forward=True)
+def _period(times: pd.Series, ranks: Index, column: str) -> list[Finding]:
+    """Of the test rows, if there are any."""
+    if times.empty:
+        return []
+    first, last = times.iloc[[ranks.argmin(), ranks.argmax()]]
+    return [note("test_period", column, rows=len(times), first=str(first), last=str(last))]
 
 
 def _new_rows(in_test: Mask, ties: list[Index]) -> tuple[Index, list[Finding]]:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.model_selection import GroupShuffleSplit, StratifiedGroupKFold, StratifiedKFold, train_test_split
 
-from deltasweep.data.splits.balance import balanced
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, Severity, acted
@@ -16,6 +16,10 @@ _FEW_GROUPS = 100
 _TEST_TOLERANCE = 0.1  # how far a stratum's rows may be from their aim, as a share of it
 _FOLD_TOLERANCE = 0.25
 _NEARLY_THE_SAME = 0.8  # the rows that are in both of two folds, over those that are in either
+Amounts = NDArray[np.float64]
+_CANDIDATES = 200  # groups tried on each side of a swap
+_MOST_CHANGES = 500
+_NO_GROUP = -1
 
 
 @dataclass(frozen=True)
@@ -88,29 +92,26 @@ def _draw_folds(rows: GroupedLabels, folds: int, repeats: int, lumpy: bool, seed
     """For each repeat, the fold that holds out each row."""
     strata = _Strata.of(rows, rows.group_count // (2 * folds), seed)
     random = np.random.RandomState(seed)
-    draw = _draw_large_groups if lumpy or strata.fewest_groups < folds else _draw_like_rows
     drawn = []
     for _ in range(repeats):
-        fold_of_group = draw(strata, folds, random)
+        fold_of_group = _draw_groups(strata, folds, lumpy or strata.fewest_groups < folds, random)
         if strata.grouped:
             fold_of_group = balanced(strata.counts, fold_of_group, [1 / folds] * folds, _FOLD_TOLERANCE, seed)
         drawn.append(fold_of_group[strata.group_of_row])
     return drawn
 
 
-def _draw_like_rows(strata: _Strata, folds: int, random: np.random.RandomState) -> Index:
+def _draw_groups(strata: _Strata, folds: int, are_large: bool, random: np.random.RandomState) -> Index:
+    """Each group's fold. Small groups are drawn like rows."""
     fold_of_group = np.zeros(len(strata.counts), dtype=np.int64)
-    splitter = StratifiedKFold(folds, shuffle=True, random_state=random)
-    for fold, (_, groups) in enumerate(splitter.split(fold_of_group, strata.of_group)):
-        fold_of_group[groups] = fold
-    return fold_of_group
-
-
-def _draw_large_groups(strata: _Strata, folds: int, random: np.random.RandomState) -> Index:
-    fold_of_group = np.zeros(len(strata.counts), dtype=np.int64)
-    splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=random)
-    for fold, (_, rows) in enumerate(splitter.split(strata.of_row, strata.of_row, strata.group_of_row)):
-        fold_of_group[strata.group_of_row[rows]] = fold
+    if are_large:
+        splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=random)
+        for fold, (_, rows) in enumerate(splitter.split(strata.of_row, strata.of_row, strata.group_of_row)):
+            fold_of_group[strata.group_of_row[rows]] = fold
+    else:
+        splitter = StratifiedKFold(folds, shuffle=True, random_state=random)
+        for fold, (_, groups) in enumerate(splitter.split(fold_of_group, strata.of_group)):
+            fold_of_group[groups] = fold
     return fold_of_group
 
 
@@ -155,3 +156,65 @@ def _likeness(one: Index, other: Index, folds: int) -> float:
     in_both = np.bincount(one * folds + other, minlength=folds * folds).reshape(folds, folds)
     in_either = in_both.sum(1, keepdims=True) + in_both.sum(0) - in_both
     return float((in_both / in_either).max())
+
+
+def balanced(counts: Index, part_of: Index, shares: list[float], tolerance: float, seed: int) -> Index:
+    """Each group's part. `counts` has its rows by stratum, and `part_of` the part that it was drawn for.
+
+    scikit-learn draws groups, whatever their size. A draw that is near enough stays as it is. Otherwise groups are
+    moved or swapped between the parts, the most helpful change first, until each part has its share of each stratum.
+    """
+    random = np.random.default_rng(seed)
+    part_of = part_of.copy()
+    wanted = np.outer(shares, counts.sum(0))
+    for _ in range(_MOST_CHANGES):
+        held = np.zeros_like(wanted)
+        np.add.at(held, part_of, counts)
+        too_far = np.abs(held - wanted) >= np.maximum(1, tolerance * wanted)
+        uneven = np.flatnonzero(too_far.any(1) | (held.sum(1) == 0)).tolist()
+        if not any(_improve(part, counts, part_of, held, wanted, random) for part in uneven):
+            break
+    return part_of
+
+
+def _improve(
+    part: int, counts: Index, part_of: Index, held: Amounts, wanted: Amounts, random: np.random.Generator
+) -> bool:
+    """Make the best move or swap between this part and another, in `part_of`. False if none helps."""
+    groups = _one_of_each_kind(counts, part_of, random)
+    leaving = np.append(groups[part_of[groups] == part][:_CANDIDATES], _NO_GROUP)
+    arriving = groups[part_of[groups] != part][:_CANDIDATES]
+    # A swap with no group is a move, and any other part can take the group that leaves.
+    other_parts = np.delete(np.arange(len(held)), part)
+    other = np.append(part_of[arriving], other_parts)
+    arriving = np.append(arriving, np.full(len(other_parts), _NO_GROUP))
+
+    rows_of = np.vstack([counts, np.zeros_like(counts[0])])  # the last line is that of no group
+    gained = rows_of[arriving] - rows_of[leaving, None]  # leaving, arriving, stratum
+    before = _misfit(held[part], wanted[part]) + _misfit(held[other], wanted[other])
+    after = _misfit(held[part] + gained, wanted[part]) + _misfit(held[other] - gained, wanted[other])
+    benefit = before - after
+    if benefit.max() < 1e-3:
+        return False
+    best_leaving, best_arriving = np.unravel_index(benefit.argmax(), benefit.shape)
+    if leaving[best_leaving] != _NO_GROUP:
+        part_of[leaving[best_leaving]] = other[best_arriving]
+    if arriving[best_arriving] != _NO_GROUP:
+        part_of[arriving[best_arriving]] = part
+    return True
+
+
+def _one_of_each_kind(counts: Index, part_of: Index, random: np.random.Generator) -> Index:
+    """Groups in a random order. Of those in one part that have the same counts, one stands for all."""
+    order = random.permutation(len(counts))
+    kinds = np.column_stack([part_of, counts])[order]
+    first = np.unique(kinds, axis=0, return_index=True)[1]
+    return order[np.sort(first)]
+
+
+def _misfit(held: Amounts, wanted: Amounts) -> Amounts:
+    """Chi-squared over the strata. A stratum with no row is worse than any imbalance, and an empty part is worst."""
+    chi_squared = ((held - wanted) ** 2 / np.maximum(wanted, 1e-9)).sum(-1)
+    lacking = held == 0
+    misfit: Amounts = chi_squared + 1e7 * lacking.sum(-1) + 1e10 * lacking.all(-1)
+    return misfit

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from deltasweep.data.columns.date_spellings import with_spelling
+from deltasweep.data.columns.date import with_spelling
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask, tied_to
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted, note

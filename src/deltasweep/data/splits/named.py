@@ -17,7 +17,7 @@ class GroupNames:
         self._notation = notation
         codes, names = pd.factorize(pd.Series(cells, dtype=object))  # each group comes in one spelling
         self._spellings = [written(name) for name in names]
-        self.of_row: Index = codes.astype(np.int64)  # -1 for a gap
+        self.of_row: Index = codes.astype(np.int64)  # -1 for a missing value
 
     def rows_of(self, names: tuple[str, ...]) -> Mask:
         return np.isin(self.of_row, [self._find(name) for name in names])
@@ -44,7 +44,7 @@ class GroupNames:
 
 
 def group_folds(rows: GroupedLabels, names: Index, ties: list[Index], column: str) -> tuple[Mask, Mask, list[Finding]]:
-    """The masks of training and held-out rows, and findings. `names` numbers each row's group, with -1 for a gap."""
+    """The masks of training and held-out rows, and findings. `names` numbers each row's group, or is -1."""
     groups = np.unique(names[names >= 0])
     if not 2 <= len(groups) <= limits.FOLDS:
         raise UserError(

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.data.targets.regression import may_be_a_quantity
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, note, warning
-from deltasweep.portable.cells import Distinct, Notation, plain_text
+from deltasweep.portable.cells import Distinct, Notation, key_of, plain_text
 from deltasweep.portable.classification import ClassTarget, typed
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.levels import Levels
@@ -157,7 +158,7 @@ def find_labels(
     """A target that has no classes yet, and the label of each of the column's levels, in order."""
     column = as_categories(name, table, settings)
     if not np.isnan(as_numbers(name, table, settings).distinct(table.cells[name], notation).numbers).any():
-        column = replace(column, not_missing=())  # among numbers, NA is a gap
+        column = replace(column, not_missing=())  # among numbers, NA is missing
     labels = _labels_by_level(column.distinct(table.cells[name], notation), column.as_written, notation)
     target = ClassTarget(name, [], {}, list(column.markers), list(column.not_missing), column.as_written)
     return target, {level: labels[level] for level in _in_order(list(labels))}
@@ -227,3 +228,27 @@ def _positive_levels(target: Target, labels: dict[str, str], settings: DataSetti
     if positive >= labels.keys():
         raise UserError(f"data.positive names every label of {target.column!r}, which leaves one class. Take one out.")
     return positive
+
+
+def class_weights(setting: str | Sequence[tuple[str, float]], classes: Sequence[str]) -> list[float] | None:
+    """The weight that the user gave to each class, or None for balanced."""
+    if isinstance(setting, str):
+        return None
+    weights: dict[str, float] = {}
+    for label, weight in setting:
+        name = _class_named(label, classes)
+        if name in weights:
+            raise UserError(
+                f"train.class_weight names the class {name!r} twice. If its spellings are different classes, name "
+                "the target in data.categorical."
+            )
+        weights[name] = weight
+    return [weights.get(name, 1.0) for name in classes]
+
+
+def _class_named(label: str, classes: Sequence[str]) -> str:
+    """The class that is spelt so, or else the only one that is spelt alike."""
+    alike = [label] if label in classes else [name for name in classes if key_of(name) == key_of(label)]
+    if len(alike) != 1:
+        raise UserError(f"train.class_weight names {label!r}, but the classes are {listing(classes)}.")
+    return alike[0]

@@ -24,7 +24,7 @@ _QUANTILES = 10
 _MARGIN = 10  # times the training targets' extremes, beyond which an exponential prediction is cut off
 
 
-class Numbers(TargetKind):
+class Quantities(TargetKind):
     @staticmethod
     def find(table: Table, settings: DataSettings, notation: Notation) -> Found | None:
         column = as_numbers(table.find(settings.target, "data.target"), table, settings)
@@ -33,7 +33,7 @@ class Numbers(TargetKind):
         if settings.task != "regression" and not (_is_open(column, settings) and is_quantity):
             return None
         target = NumberTarget(column.name, [], {}, list(column.markers))
-        _check_numbers(table, target, read_numbers(table, Numbers(target).columns[0], notation, settings), settings)
+        _check_numbers(table, target, read_numbers(table, Quantities(target).columns[0], notation, settings), settings)
         if profile.holds_durations():
             return target, [note("durations", column.name)]
         findings = number_findings(column.name, profile.distinct, notation)

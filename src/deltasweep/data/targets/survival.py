@@ -14,7 +14,7 @@ from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.data.targets.classification import NEGATIVE, Classes, find_labels
-from deltasweep.data.targets.regression import Numbers
+from deltasweep.data.targets.regression import Quantities
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, warning
 from deltasweep.portable.cells import Notation, plain_text
@@ -50,7 +50,7 @@ class Times(TargetKind):
         if not settings.event:
             return None
         as_a_number = replace(settings, event=None, positive=(), task="regression")
-        found = Numbers.find(table, as_a_number, notation)
+        found = Quantities.find(table, as_a_number, notation)
         assert found
         time, findings = found
         name = table.find(settings.event, "data.event")
@@ -66,11 +66,11 @@ class Times(TargetKind):
 
     @property
     def columns(self) -> list[Column]:
-        return Numbers(self.target).columns + Classes(self.target.event).columns
+        return Quantities(self.target).columns + Classes(self.target.event).columns
 
     def read(self, table: Table, notation: Notation, settings: DataSettings) -> tuple[Mask, Labels]:
         labels = np.full((len(table.cells), 2), np.nan)
-        for place, kind in enumerate([Numbers(self.target), Classes(self.target.event)]):
+        for place, kind in enumerate([Quantities(self.target), Classes(self.target.event)]):
             known, values = kind.read(table, notation, settings)
             labels[known, place] = values
         if (labels[:, 0] < 0).any():
@@ -107,7 +107,7 @@ class Times(TargetKind):
         return ByEvent(labels[:, 1].astype(np.int64), groups)
 
     def as_classes(self, labels: Labels) -> list[Index]:
-        return [labels[:, 1].astype(np.int64), *Numbers(self.target).as_classes(labels[:, 0])]
+        return [labels[:, 1].astype(np.int64), *Quantities(self.target).as_classes(labels[:, 0])]
 
     def as_written(self, labels: Labels) -> dict[str, NDArray[Any]]:
         return {"label": labels[:, 0], "event": labels[:, 1].astype(np.int64)}
@@ -117,7 +117,7 @@ class Times(TargetKind):
 
     def summary(self, labels: Labels) -> dict[str, Any]:
         events = int(labels[:, 1].sum())
-        return Numbers(self.target).summary(labels[:, 0]) | {
+        return Quantities(self.target).summary(labels[:, 0]) | {
             "event": self.target.event.column,
             "positive_class": self.target.event.classes[1],
             "events": events,
