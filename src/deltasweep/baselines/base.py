@@ -70,18 +70,6 @@ def on_a_standard_scale(learner: Learner, fold: BaselineFold) -> Array:
     return np.asarray(centre + spread * learner(replace(fold, y=(y - centre) / spread)))
 
 
-def class_trees(fold: BaselineFold) -> Array:
-    from deltasweep.baselines.boosting import boosted_classes  # most runs do not need this slow import
-
-    return boosted_classes(fold)
-
-
-def number_trees(fold: BaselineFold, loss: str = "squared_error") -> Array:
-    from deltasweep.baselines.boosting import boosted_numbers
-
-    return boosted_numbers(fold, loss)
-
-
 def class_shares(fold: BaselineFold) -> Array:
     return np.tile(np.bincount(fold.y, fold.weights) / fold.weights.sum(), (len(fold.x_new), 1))
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from deltasweep.baselines.base import BaselineFold, number_trees
+from deltasweep.baselines import number_trees
+from deltasweep.baselines.base import BaselineFold
 from deltasweep.baselines.linear import best_penalty, inner_folds
 from deltasweep.data.kaplan_meier import KaplanMeier
 from deltasweep.metrics.predictions import Array

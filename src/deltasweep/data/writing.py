@@ -30,9 +30,9 @@ _CELL_CHARACTERS = 32_767
 _CELL_DIGITS = 15
 
 
-def to_csv(table: pd.DataFrame, separator: str = ",") -> bytes:
+def to_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers stay as they are."""
-    return b"".join(_csv_pieces(table, separator))
+    return b"".join(_csv_pieces(table, ","))
 
 
 def check_output(path: Path) -> None:

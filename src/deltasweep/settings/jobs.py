@@ -8,22 +8,15 @@ from typing import Any
 from deltasweep.errors import UserError, redact
 from deltasweep.settings import Settings
 
-_WHOLE_SWEEP = {
-    "Each tracking key": attrgetter("tracking"),
-    "Each cluster key": attrgetter("cluster"),
-    "Each search key": attrgetter("search"),
-    **{
-        key: attrgetter(key)
-        for key in (
-            "model.start",
-            "evaluate.metric",
-            "evaluate.blend",
-            "evaluate.blend_prior",
-            "evaluate.horizons",
-            "train.time_limit",
-        )
-    },
-}
+_SHARED_GROUPS = ("tracking", "cluster", "search")  # these and the next have one value in a whole sweep
+_SHARED_KEYS = (
+    "model.start",
+    "evaluate.metric",
+    "evaluate.blend",
+    "evaluate.blend_prior",
+    "evaluate.horizons",
+    "train.time_limit",
+)
 _NO_PART_OF_THE_RESULT = (
     "tracking.",
     "cluster.",
@@ -103,10 +96,11 @@ class Jobs:
         self.time_limit = shared.train.time_limit
         self.is_sweep = is_sweep or len(self.listed) > 1 or bool(self.tracking.resume)
 
-        for job in self.listed:
-            for name, value_of in _WHOLE_SWEEP.items():
-                if value_of(job.settings) != value_of(shared):
-                    raise UserError(f"{name} belongs to a whole sweep. Give it one value.")
+        for key in (*_SHARED_GROUPS, *_SHARED_KEYS):
+            value_of = attrgetter(key)
+            if any(value_of(job.settings) != value_of(shared) for job in self.listed):
+                name = f"Each {key} key" if key in _SHARED_GROUPS else key
+                raise UserError(f"{name} belongs to a whole sweep. Give it one value.")
 
     def __len__(self) -> int:
         return self.budget.trials if self.search else len(self.listed)

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.baselines.base import Baseline, Learner, class_shares, class_trees, on_present_classes
+from deltasweep.baselines import class_trees
+from deltasweep.baselines.base import Baseline, Learner, class_shares, on_present_classes
 from deltasweep.baselines.linear import logistic
 from deltasweep.data.targets.classification import class_weights
 from deltasweep.errors import UserError

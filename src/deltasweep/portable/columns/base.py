@@ -93,12 +93,8 @@ class Coding(ABC):
         """The number of inputs."""
 
     @abstractmethod
-    def encode(self, column: pd.Series) -> NDArray[Any]:
-        """Values as inputs, of shape (row, input)."""
-
     def inputs(self, features: pd.DataFrame) -> NDArray[Any]:
-        """A kind that relates its column to others takes them from here."""
-        return self.encode(features[self.column])
+        """Of shape (row, input). It gets all columns, since a kind may relate its own to others."""
 
     @classmethod
     def together(cls, codings: Sequence[Self]) -> Sequence[Coder]:

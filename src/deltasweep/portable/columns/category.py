@@ -48,6 +48,9 @@ class CategoryCoding(Coding):
     def width(self) -> int:
         return (1 if len(self.shares) == 2 else len(self.shares)) + self.flag_gaps
 
+    def inputs(self, features: pd.DataFrame) -> NDArray[np.float32]:
+        return self.encode(features[self.column])
+
     def encode(self, column: pd.Series) -> NDArray[np.float32]:
         return Categories([self]).encode(column)
 

@@ -175,11 +175,6 @@ class DateCoding(Coding):
         scales += [curve.scale for curve in self.curves] + ["gaps"] * self.flag_gaps
         return aspects + [aspect_name(self.column, scale) for scale in scales]
 
-    def encode(self, column: pd.Series) -> Array:
-        """As if the table's other dates were missing."""
-        others = {name: np.nan for span in self.spans for name in (span.start, span.end) if name is not None}
-        return self.inputs(pd.DataFrame(others | {self.column: column}))
-
     def inputs(self, features: pd.DataFrame) -> Array:
         seconds = features[self.column].to_numpy()
         gaps = np.isnan(seconds)[:, None]

@@ -83,6 +83,9 @@ class NumberCoding(Coding):
     def width(self) -> int:
         return 1 + len(self.knot_means) + self.flag_gaps
 
+    def inputs(self, features: pd.DataFrame) -> NDArray[np.float64]:
+        return self.encode(features[self.column])
+
     def encode(self, column: pd.Series) -> NDArray[np.float64]:
         return Numbers([self]).encode(column.to_numpy()[:, None])
 

@@ -205,8 +205,8 @@ class TextCoding(Coding):
     def width(self) -> int:
         return len(self.centers) + self.flag_gaps
 
-    def encode(self, column: pd.Series) -> NDArray[np.float64]:
-        rows, terms = _terms_of(column)
+    def inputs(self, features: pd.DataFrame) -> NDArray[np.float64]:
+        rows, terms = _terms_of(features[self.column])
         by_row: NDArray[np.float64] = self.standardised(self.lexicon.sums(terms), terms.lengths)[rows]
         return by_row
 
