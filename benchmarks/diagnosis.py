@@ -26,7 +26,7 @@ def diagnosis(seeds=4):
             loss, found = study.of(keys)
             planted[name].update(runs=1, diverged=loss == np.inf)
             if found:
-                planted[name].update(named=1, right=found.cause in causes, helped=study.of(keys | found.mend)[0] < loss)
+                planted[name].update(named=1, right=found.code in causes, helped=study.of(keys | found.fix)[0] < loss)
     columns = {
         "runs": "Runs",
         "diverged": "Diverged",

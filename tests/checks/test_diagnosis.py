@@ -13,21 +13,21 @@ def study():
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("ReLU, Adam at lr 1", "dead units"),
-        ("sigmoid, Adam at lr 5", "saturated units"),
-        ("one neuron at lr 40", "an exploding gradient"),
-        ("4 sigmoid layers", "a vanishing gradient"),
-        ("5 epochs", "too few steps"),
-        ("lambda 300", "a heavy penalty"),
-        ("tanh from zeros", "its start"),
+        ("ReLU, Adam at lr 1", "dead_units"),
+        ("sigmoid, Adam at lr 5", "saturated_units"),
+        ("one neuron at lr 40", "exploding_gradient"),
+        ("4 sigmoid layers", "vanishing_gradient"),
+        ("5 epochs", "too_few_steps"),
+        ("lambda 300", "heavy_penalty"),
+        ("tanh from zeros", "equal_units"),
     ],
 )
 def test_a_planted_fault_is_named_and_its_advice_helps(study, fault, cause):
     keys = {"train.epochs": 100} | PLANTED[fault][0]
     with shapes_unchecked():
         loss, found = study.of(keys)
-        mended_loss, _ = study.of(keys | found.mend)
-    assert found.cause == cause and mended_loss < 0.9 * loss
+        mended_loss, _ = study.of(keys | found.fix)
+    assert found.code == cause and mended_loss < 0.9 * loss
 
 
 @pytest.mark.parametrize("kind", ["a number", "noise"])

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from deltasweep.checks.survival import miscalibrated_risks
 from deltasweep.metrics.comparison import SIGNIFICANT, paired_differences
 from deltasweep.metrics.definitions import scores
 from deltasweep.metrics.regression_intervals import hazard_ratio_intervals
@@ -57,7 +58,7 @@ def time_to_event(table):
 
     yield (
         "The risks are too high or low",
-        [bool(TASK.about_the_level(each)) for each in (model, said(table, truth, z + 1))],
+        [any(miscalibrated_risks(TASK.by_horizon(each))) for each in (model, said(table, truth, z + 1))],
     )
     blurred, again = (said(table, truth, z + table.normal()) for _ in range(2))
     pairs = [paired_differences(each, blurred, ["log_loss"])["log_loss"] for each in (again, model)]

@@ -5,31 +5,33 @@ import pandas as pd
 from scipy.special import softmax
 
 from deltasweep.candidates.baselines import baselines_on
+from deltasweep.candidates.fit import Fit
+from deltasweep.candidates.leaderboard import Ranking
+from deltasweep.checks.fit import diagnose, is_poor
 from deltasweep.data.reading.table import table_of
 from deltasweep.executors.threads import ThreadExecutor
 from deltasweep.settings.jobs import Job, Jobs
-from deltasweep.study.diagnosis import diagnose
 from deltasweep.study.loading import load
 from deltasweep.study.splitting import split
 from deltasweep.study.training import train
 
 ADAM = {"train.optimizer": "adam", "train.epochs": 100}
 RELU = {"model.activation": "relu", "model.hidden": [32, 16]}
-TOO_FAST = ("dead units", "saturated units", "an exploding gradient")  # one fault, which shows in several ways
+TOO_FAST = ("dead_units", "saturated_units", "exploding_gradient")  # one fault, which shows in several ways
 PLANTED = {
     "ReLU, Adam at lr 1": (RELU | ADAM | {"train.lr": 1}, TOO_FAST),
     "SiLU, Adam at lr 2": (RELU | ADAM | {"train.lr": 2, "model.activation": "silu"}, TOO_FAST),
     "sigmoid, Adam at lr 5": (ADAM | {"train.lr": 5, "model.hidden": [16, 16]}, TOO_FAST),
     "tanh at lr 8": ({"train.lr": 8, "model.activation": "tanh", "train.epochs": 100}, TOO_FAST),
     "one neuron at lr 40": ({"train.lr": 40, "model.hidden": [], "train.epochs": 100}, TOO_FAST),
-    "8 sigmoid layers": ({"model.hidden": [8] * 8}, ("a vanishing gradient",)),
-    "4 sigmoid layers": ({"model.hidden": [16] * 4}, ("a vanishing gradient",)),
-    "lr 0.001": ({"train.lr": 0.001}, ("too few steps",)),
-    "2 sigmoid layers at lr 0.003": ({"model.hidden": [32, 32], "train.lr": 0.003}, ("too few steps",)),
-    "5 epochs": ({"train.epochs": 5}, ("too few steps",)),
-    "Adam at lr 0.00001": (RELU | ADAM | {"train.lr": 1e-5}, ("too few steps",)),
-    "lambda 300": ({"train.l2_lambda": 300}, ("a heavy penalty",)),
-    "tanh from zeros": ({"model.init": "zeros", "model.activation": "tanh"}, ("its start",)),
+    "8 sigmoid layers": ({"model.hidden": [8] * 8}, ("vanishing_gradient",)),
+    "4 sigmoid layers": ({"model.hidden": [16] * 4}, ("vanishing_gradient",)),
+    "lr 0.001": ({"train.lr": 0.001}, ("too_few_steps",)),
+    "2 sigmoid layers at lr 0.003": ({"model.hidden": [32, 32], "train.lr": 0.003}, ("too_few_steps",)),
+    "5 epochs": ({"train.epochs": 5}, ("too_few_steps",)),
+    "Adam at lr 0.00001": (RELU | ADAM | {"train.lr": 1e-5}, ("too_few_steps",)),
+    "lambda 300": ({"train.l2_lambda": 300}, ("heavy_penalty",)),
+    "tanh from zeros": ({"model.init": "zeros", "model.activation": "tanh"}, ("equal_units",)),
 }
 HEALTHY = {
     "the defaults": {},
@@ -76,4 +78,5 @@ class Study:
         if trial.outcome.failure:
             return np.inf, None
         self._baselines = self._baselines or baselines_on(trial.data, trial.settings)
-        return trial.outcome.metrics[f"test_{trial.data.task.loss}"], diagnose(trial, self._baselines)
+        fit = Fit(Ranking([trial], []), self._baselines, jobs)
+        return trial.outcome.metrics[f"test_{trial.data.task.loss}"], diagnose(fit) if is_poor(fit) else None

@@ -12,7 +12,7 @@ from support import patients
 import deltasweep
 from deltasweep.errors import UserError
 from deltasweep.executors.threads import ThreadExecutor
-from deltasweep.study.retraining import with_refit
+from deltasweep.study.retraining import refit as train_on_all_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 SITES = np.repeat(["Aden", "Bern", "Cork", "Doha"], [80, 60, 54, 6])
@@ -133,8 +133,9 @@ def test_the_refit_of_a_blend_of_bags_keeps_the_weights():
     result = train(TABLE, bag | {"evaluate.blend": True, "evaluate.blend_prior": 99}, sweep={"train.lr": [1, 2]})
     (winner,) = result.winners
     (blend,) = winner.ranking.blends
-    winner.ranked.sort(key=lambda candidate: candidate is not blend)  # as if the blend had won
-    parts = with_refit(winner, ThreadExecutor()).model.parts
+    winner.candidate = blend  # as if the blend had won
+    assert train_on_all_rows(winner, ThreadExecutor()).code == "refitted"
+    parts = winner.model.parts
     assert [part.weight for part in parts] == [part.weight for part in blend.outcome.model.parts]
 
     alone = train(TABLE, bag | {"split.test_size": 0, **blend.lead.swept})

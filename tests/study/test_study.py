@@ -17,7 +17,6 @@ from deltasweep.executors import threads
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Job
 from deltasweep.settings.size import size_of
-from deltasweep.study.summary import edge_hints
 from deltasweep.training.packing import pack
 
 
@@ -123,7 +122,8 @@ def test_the_metric_picks_the_winner_and_all_can_be_tested():
 
 def test_the_hint_names_the_edge_but_not_a_lambda_of_zero():
     (found,) = findings_of(grid(rates=(0.03, 0.3), lambdas=(0, 100)))
-    assert edge_hints(found.ranked) == ["The winner lies on the grid's edge, at train.lr=0.3. Try larger values too."]
+    (hint,) = found.sentences.about_the_sweep
+    assert hint == "The winner lies on the grid's edge, at train.lr=0.3. Try larger values too."
 
 
 def test_one_threshold_serves_metrics_and_predictions():

@@ -33,17 +33,18 @@ class ScoredBaseline:
 def baselines_on(data: SplitDataset, settings: Settings) -> dict[str, ScoredBaseline]:
     """They get the default encoding. All but the plain guess also get the winner's class weights and rule."""
     task = data.task
-    baselines = task.baselines(settings)
+    left_out = {"boosting"} - set(settings.evaluate.baselines)  # every verdict needs the other two
+    baselines = {name: baseline for name, baseline in task.all_baselines.items() if name not in left_out}
     plain = replace(settings, encode=_plain_encoding(data, settings))
     by_fold = _predict_folds(data, plain, baselines)
-    rivals = {}
+    scored = {}
     for name, baseline in baselines.items():
         folds = data.by_fold(np.concatenate([outputs[name] for outputs in by_fold]))
         if name != task.guess:
             _, folds = task.rule(folds, settings)
         scores = fold_scores(folds, task.metrics) | own_scores(folds, settings.evaluate.metric)
-        rivals[name] = ScoredBaseline(baseline.label, folds, scores)
-    return rivals
+        scored[name] = ScoredBaseline(baseline.label, folds, scores)
+    return scored
 
 
 def _plain_encoding(data: SplitDataset, settings: Settings) -> EncodeSettings:
@@ -82,7 +83,7 @@ def _predict_fold(
 
     outputs = {}
     for name, baseline in baselines.items():
-        if name == data.task.guess:
+        if name == data.task.guess:  # it learns the labels as they are, and the others as the networks do
             truth, weights = data.dataset.labels[data.split.train], arrays.weights[0]
         else:
             truth, weights = arrays.targets[0], row_weights(arrays, settings.train)[0, 0]

@@ -8,12 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs, outcome_of
 from deltasweep.candidates.selection import cross_fitted, greedy_weights, picked_by_other_folds
 from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
-from deltasweep.candidates.trial import Trial
-from deltasweep.support.wording import listing
+from deltasweep.candidates.trial import Candidate, Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +22,7 @@ class Blend(Candidate):
     weights: dict[Trial, float]
     chosen_from: Sequence[Trial]
 
-    name = noun = "blend"
-    of_lead = " of the blend's heaviest configuration"
+    name = kind = "blend"
     flattered_by_winning = False  # each fold is scored with weights that were chosen on the others
 
     @property
@@ -56,15 +53,6 @@ class Blend(Candidate):
         scores = np.array([trial.outcome.fold_scores[self.metric.name] for trial in self.chosen_from if trial.can_win])
         picked = picked_by_other_folds(np.vectorize(self.metric.loss)(scores))
         return float(scores[picked, np.arange(len(picked))].mean()) if np.isfinite(scores).all() else math.nan
-
-    def place(self, rank: int) -> str:
-        return f"{rank} blend"
-
-    def title(self) -> str:
-        return "blend of " + listing([f"{weight:.2f} {trial.name}" for trial, weight in self.weights.items()], 6)
-
-    def in_words(self, tried: int) -> str:
-        return f"a blend of {len(self.weights)} of the {tried} configurations tried"
 
 
 def blend_of(ranked: Sequence[Trial]) -> Blend | None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import pandas as pd
 
 from deltasweep.candidates.blend import Blend
-from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.split_dataset import SplitDataset
-from deltasweep.candidates.trial import Trial
+from deltasweep.candidates.trial import Candidate, Trial
+from deltasweep.findings import Finding
 from deltasweep.settings.jobs import Jobs
 
 
@@ -23,6 +24,11 @@ class Ranking:
     def candidates(self) -> list[Candidate]:
         return sorted([*self.trials, *self.blends], key=_order)
 
+    @property
+    def numeric_grid(self) -> dict[str, list[float]]:
+        """The values that were tried, of each key that was varied over numbers."""
+        return {key: values for key in varied(self.trials) if (values := numbers_of(self.trials, key))}
+
 
 class Leaderboard:
     """It keeps every trial's model and out-of-fold predictions, until they outgrow `memory_mb`.
@@ -35,6 +41,7 @@ class Leaderboard:
         self.jobs = jobs
         self._trials: dict[str, Trial] = {}
         self.blends: list[Blend] = []
+        self.findings: list[Finding] = []  # about the training as a whole
         self._bytes = 0
 
     def __contains__(self, key: str) -> bool:
@@ -83,6 +90,18 @@ class Leaderboard:
             for trial in ranking.trials[1:]:
                 trial.outcome.model = trial.outcome.outputs = None
         self._bytes = 0
+
+
+def varied(trials: Sequence[Trial]) -> list[str]:
+    """The swept keys that take more than one value among these trials."""
+    return [key for key in trials[0].swept if len({str(trial.swept[key]) for trial in trials}) > 1]
+
+
+def numbers_of(trials: Sequence[Trial], key: str) -> list[float] | None:
+    """The key's distinct values in order, if all are numbers."""
+    values = [trial.swept[key] for trial in trials]
+    numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
+    return sorted(set(values)) if numeric else None
 
 
 def _order(candidate: Candidate) -> tuple[bool, bool, float, float, str]:

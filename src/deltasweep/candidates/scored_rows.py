@@ -1,6 +1,7 @@
 """A model's predictions for labelled rows, with their scores: the test set, or a table given to `evaluate`."""
 
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
@@ -15,16 +16,24 @@ from deltasweep.metrics.definitions import FEWEST_GROUPS
 from deltasweep.metrics.intervals import score_cells, too_few_groups
 from deltasweep.metrics.predictions import Predictions
 from deltasweep.metrics.scorecard import Scorecard
-from deltasweep.metrics.subgroups import FEWEST_ROWS, levels_of, with_rare_pooled
+from deltasweep.metrics.subgroups import FEWEST_ROWS, Disparity, disparities, levels_of, with_rare_pooled
 from deltasweep.portable.model import Model
 from deltasweep.tasks import Task, task_of
 
 _DEPENDENCE_COLUMNS = 4
 
 
+class RowSet(StrEnum):
+    TEST = "test rows"
+    OUT_OF_FOLD = "out-of-fold rows, pooled"
+    TRAINING = "training rows"
+    NEW = "new rows"
+    ALL = "rows"
+
+
 @dataclass(frozen=True)
 class ScoredRows:
-    name: str  # what the rows are, such as "test rows"
+    name: RowSet
     dataset: Dataset
     rows: NDArray[np.intp]  # of the dataset
     model: Model
@@ -33,7 +42,7 @@ class ScoredRows:
 
     @classmethod
     def of(
-        cls, name: str, dataset: Dataset, rows: NDArray[np.intp], model: Model, by: pd.DataFrame | None = None
+        cls, name: RowSet, dataset: Dataset, rows: NDArray[np.intp], model: Model, by: pd.DataFrame | None = None
     ) -> "ScoredRows":
         features = dataset.features.iloc[rows]
         predictions = predictions_of(dataset, rows, model.outputs(features))
@@ -49,7 +58,7 @@ class ScoredRows:
 
     @cached_property
     def card(self) -> Scorecard:
-        predictions = self._within_groups if self._has_few_groups(self.predictions) else self.predictions
+        predictions = self._within_groups if self.has_few_groups(self.predictions) else self.predictions
         return self.task.scorecard(predictions)
 
     @cached_property
@@ -96,7 +105,12 @@ class ScoredRows:
                 table.append({"column": column.name, "level": level, "rows": size, "metric": metric, **cells})
         return pd.DataFrame(table)
 
-    def levels(self, column: pd.Series) -> dict[str, Predictions]:
+    def disparities(self, columns: list[pd.Series]) -> list[Disparity]:
+        """How the levels of each column differ, by the first of the task's subgroup metrics."""
+        metrics = self.task.subgroup_metrics
+        return disparities([self._levels(column) for column in columns], metrics[0], "calibration_intercept" in metrics)
+
+    def _levels(self, column: pd.Series) -> dict[str, Predictions]:
         """The rows that have some weight, of each level that is large enough to score."""
         places = {
             level: its[self.predictions.row_weights()[its] > 0]
@@ -108,36 +122,24 @@ class ScoredRows:
             predictions = self._within_groups  # the levels are about the groups themselves, such as hospitals
         return {level: predictions.take(its) for level, its in places.items() if len(its)}
 
-    def how_good(self) -> str:
-        return self.task.how_good(self.card, self.name)
-
-    def cautions(self) -> list[str]:
-        cautions = self.task.cautions(self.card, self.model.rule) + self.card.omissions()
-        if self._has_few_groups(self.predictions) and self.card.intervals:
-            cautions.append(
-                f"These rows come from fewer than {FEWEST_GROUPS} groups, so the intervals are about more rows from "
-                "the same groups. A new group may score outside them."
-            )
-        return cautions
-
     def table(self) -> pd.DataFrame:
         """Each row's label and prediction, under its place in the dataset."""
         columns = self.model.rule_for(self.features).columns(self.predictions.outputs, self.model.target)
         return pd.DataFrame(self.dataset.target_kind.as_written(self.predictions.truth) | columns, index=self.rows)
 
     def _scores_at(self, places: NDArray[np.intp], size: int) -> dict[str, dict[str, float | str]]:
-        names = self.task.subgroup_metrics()
+        names = self.task.subgroup_metrics
         if size < FEWEST_ROWS:
             return dict.fromkeys(names, score_cells(np.nan, f"too small to score: it takes {FEWEST_ROWS} rows"))
         part = self.card.predictions.take(places)
-        if self._has_few_groups(part):
+        if self.has_few_groups(part):
             part = self._within_groups.take(places)
         if not part.row_weights().any():
             return dict.fromkeys(names, score_cells(np.nan, "every row has the weight 0"))
         scores = self.task.scorecard(part).table().set_index("metric").drop(columns="label")
         return {name: scores.loc[name].to_dict() for name in names if name in scores.index}
 
-    def _has_few_groups(self, predictions: Predictions) -> bool:
+    def has_few_groups(self, predictions: Predictions) -> bool:
         """As when one hospital is held out."""
         return self.dataset.group_names is not None and bool(too_few_groups(predictions, FEWEST_GROUPS))
 

@@ -1,18 +1,99 @@
-"""A trial is a job on its split table, and what came of it."""
+"""A candidate is anything that can win a study. The plain one is a trial: a job on its split table, and its outcome."""
 
 import hashlib
 import json
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
-from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.metrics.definitions import METRICS, BuiltInMetric
+from deltasweep.metrics.own import OwnMetric, own_metric
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Job
 from deltasweep.settings.size import sized
 from deltasweep.version import code_version
+
+
+class Candidate(ABC):
+    """What the leaderboard, the report and the store may ask of it."""
+
+    data: SplitDataset
+    key: str  # names its run in the store
+    outcome: Outcome  # its out-of-fold predictions, its scores and its model
+
+    kind: ClassVar[str]  # network or blend
+    flattered_by_winning: ClassVar[bool]  # whether it was picked on the very scores that it shows
+
+    @property
+    @abstractmethod
+    def ingredients(self) -> "dict[Trial, float]":
+        """The trials whose networks make up its model, with their weights, the heaviest first."""
+
+    @property
+    def name(self) -> str:
+        """Empty for the only configuration of a run."""
+        return self.lead.job.name
+
+    @property
+    def swept(self) -> Mapping[str, Any]:
+        """Its values of the keys that the sweep varies."""
+        return self.lead.job.swept
+
+    @property
+    def sources(self) -> "Sequence[Trial]":
+        """The trials that must train to get it again."""
+        return list(self.ingredients)
+
+    @property
+    def lead(self) -> "Trial":
+        """It stands for the candidate wherever one network is needed, as in the gradient check."""
+        return next(iter(self.ingredients))
+
+    @property
+    def settings(self) -> Settings:
+        return self.lead.job.settings
+
+    @property
+    def ranked_by(self) -> str:
+        """Such as cv_log_loss."""
+        own = own_metric(self.settings.evaluate.metric)
+        return f"cv_{own.name}" if own else str(self.settings.evaluate.metric)
+
+    @property
+    def metric(self) -> BuiltInMetric | OwnMetric:
+        return self.metrics[self.ranked_by.partition("_")[2]]
+
+    @property
+    def metrics(self) -> Mapping[str, BuiltInMetric | OwnMetric]:
+        """All that it may be scored by."""
+        own = own_metric(self.settings.evaluate.metric)
+        return {**METRICS, own.name: own} if own else METRICS
+
+    @property
+    def loss(self) -> float:
+        """`evaluate.metric` with lower being better; infinite for a candidate that has none."""
+        score = self.outcome.metrics.get(self.ranked_by)
+        return math.inf if score is None else self.metric.loss(score)
+
+    @property
+    def ranking_loss(self) -> float:
+        """What the leaderboard is sorted by."""
+        return self.loss
+
+    @property
+    def mishap(self) -> str:
+        """Why it cannot win, in a word."""
+        if self.outcome.failure:
+            return "diverged" if self.outcome.diverged else "failed"
+        return "stopped" if self.outcome.stopped else ""
+
+    @property
+    def can_win(self) -> bool:
+        return not self.mishap
 
 
 def hashes_of(job: Job, data: SplitDataset) -> dict[str, str]:
@@ -30,8 +111,7 @@ class Trial(Candidate):
     key: str  # equal for two trials only if their settings and their hashes are equal
     outcome: Outcome = field(default_factory=Outcome)
 
-    noun = "network"
-    of_lead = ""
+    kind = "network"
     flattered_by_winning = True
 
     @classmethod
@@ -47,6 +127,18 @@ class Trial(Candidate):
     def hashes(self) -> dict[str, str]:
         return hashes_of(self.job, self.data)
 
+    @property
+    def epochs_planned(self) -> int:
+        return self.settings.train.epochs_on(len(self.data.split.train))
+
+    @property
+    def epochs_done(self) -> int:
+        return len(self.outcome.train_cost) - 1
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.settings.train.steps_on(len(self.data.split.train))
+
     def ending_in(self, outcome: Outcome) -> "Trial":
         return replace(self, outcome=outcome)
 
@@ -56,31 +148,5 @@ class Trial(Candidate):
         return {key: value for key, value in self.job.recipe().items() if value != defaults[key]}
 
     @property
-    def name(self) -> str:
-        return self.job.name
-
-    @property
-    def swept(self) -> Mapping[str, Any]:
-        return self.job.swept
-
-    @property
     def ingredients(self) -> "dict[Trial, float]":
         return {self: 1.0}
-
-    @property
-    def sources(self) -> "Sequence[Trial]":
-        return [self]
-
-    def place(self, rank: int) -> str:
-        return self.mishap or str(rank)
-
-    def title(self) -> str:
-        return self.name or "the only one"
-
-    def in_words(self, tried: int) -> str:
-        model = self.settings.model
-        networks = model.ensemble * (self.data.split.folds if self.settings.train.bag else 1)
-        what = f"the mean of {networks} networks, each" if networks > 1 else "one network"
-        units = f"{' + '.join(map(str, model.hidden))} {model.activation} units" if model.hidden else "no hidden layer"
-        chosen = f": the best of {tried} tried ({self.name})" if tried > 1 else ""
-        return f"{what} with {units}{chosen}"

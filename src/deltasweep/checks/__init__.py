@@ -7,18 +7,32 @@ from collections.abc import Iterable
 from dataclasses import asdict, replace
 from typing import Any
 
-from deltasweep.checks import cells, fit, follow_up, leaks, new_rows, splits
+from deltasweep.checks import (
+    cells,
+    classification,
+    fit,
+    follow_up,
+    leaks,
+    new_rows,
+    regression,
+    scores,
+    splits,
+    survival,
+    training,
+)
 from deltasweep.checks.base import CHECKS, Sentences, Stage, fill
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.findings import Finding
 
-_SUBJECTS = (cells, leaks, follow_up, splits, new_rows, fit)
+TASKS = {"classification": classification, "regression": regression, "survival": survival}
+_SUBJECTS = (cells, leaks, follow_up, splits, new_rows, fit, scores, training, *TASKS.values())
 SENTENCES: Sentences = {code: words for subject in _SUBJECTS for code, words in subject.SENTENCES.items()}
 
 
-def run_checks(stage: Stage, *subject: Any) -> list[Finding]:
-    return [finding for check in CHECKS[stage] for finding in check(*subject)]
+def run_checks(stage: Stage, *subject: Any, task: str | None = None) -> list[Finding]:
+    checks = [*CHECKS[stage, task], *CHECKS[stage, None]] if task else CHECKS[stage, None]
+    return [finding for check in checks for finding in check(*subject)]
 
 
 def checked(dataset: Dataset) -> Dataset:

@@ -8,19 +8,22 @@ from typing import Any, Literal, TypeVar
 from deltasweep.findings import Finding, Keys
 from deltasweep.support.wording import count, figure, joined, listing, override
 
-Stage = Literal["table", "split", "result"]
+Stage = Literal["table", "split", "scores", "result"]
 Check = TypeVar("Check", bound=Callable[..., Iterable[Finding]])
 Sentence = str | Callable[[Finding], str]  # a template for `fill`, or a function where the words vary too much
 Sentences = dict[str, Sentence]  # by code
 
-CHECKS: dict[Stage, list[Callable[..., Iterable[Finding]]]] = defaultdict(list)
+CHECKS: dict[tuple[Stage, str | None], list[Callable[..., Iterable[Finding]]]] = defaultdict(list)
 
 
-def check(stage: Stage) -> Callable[[Check], Check]:
-    """Marks a function that is given each table, split or result, and yields what it finds there."""
+def check(stage: Stage, task: str | None = None) -> Callable[[Check], Check]:
+    """Marks a function that yields what it finds at that stage, for every task or for the one named.
+
+    At `scores` it is given the `ScoredRows` of a winner or of `evaluate`, and at `result` the winner's `Fit`.
+    """
 
     def add(function: Check) -> Check:
-        CHECKS[stage].append(function)
+        CHECKS[stage, task].append(function)
         return function
 
     return add

@@ -92,8 +92,8 @@ def inspect(jobs: Jobs, terminal: Terminal) -> None:
 def check_gradients(jobs: Jobs, terminal: Terminal) -> None:
     """Prints each layer's gradient error for the configured models and table."""
     terminal.status.begin("Checking")
+    from deltasweep.candidates.fit import gradient_errors
     from deltasweep.data.loading import read_training_table
-    from deltasweep.study.evaluating import gradient_errors
     from deltasweep.study.loading import load
     from deltasweep.study.splitting import split
     from deltasweep.training.check import TOLERANCE

@@ -62,14 +62,3 @@ class Scorecard:
                 explained = ""
             phrases.append(phrase)
         return joined(phrases)
-
-    def omissions(self) -> list[str]:
-        """One sentence, if scores or intervals are missing, with the reason for each."""
-        missing: dict[tuple[bool, str], list[str]] = {}
-        for name, reason in self.reasons.items():
-            missing.setdefault((name in self.values, reason), []).append(name)
-        clauses = [
-            f"no {'interval' if has_value else 'score'} for {joined(names)}, because {reason}"
-            for (has_value, reason), names in sorted(missing.items())
-        ]
-        return [f"There is {'; '.join(clauses)}."] if clauses else []

@@ -41,14 +41,13 @@ class Overview:
 def of_winner(winner: Winner) -> Overview:
     dataset, sentences, shown = winner.data.dataset, winner.sentences, winner.shown
     captions, target = shown.model.captions, dataset.target.column
-    about_the_model = f"The model is {winner.candidate.in_words(len(winner.trials))}."
-    is_held_out = winner.test or winner.out_of_fold
+    about_the_model = f"The model is {_the_model(winner)}."
     return Overview(
         title=captions.title or f"Predicting “{captions.label(target)}”",
         subtitle=f"{count(len(dataset.labels), 'row')} of {dataset.name}.{_about_the_classes(shown)} {about_the_model}",
         alarms=sentences.alarms,
         how_good=sentences.how_good or [_NOT_KNOWN],
-        cards=_cards(shown, shown.name) if is_held_out else [],
+        cards=_cards(shown, shown.name) if winner.is_scored else [],
         comparison=_comparison(winner) if winner.out_of_fold else None,
         compared=sentences.compared,
         cautions=_cautions(sentences.cautions, winner.data.findings),
@@ -69,6 +68,17 @@ def of_evaluation(evaluation: ScoredTable) -> Overview:
         compared=sentences.compared or ["The report of the run that trained this model compares it with baselines."],
         cautions=_cautions(sentences.cautions, shown.dataset.findings),
     )
+
+
+def _the_model(winner: Winner) -> str:
+    best, model, tried = winner.candidate, winner.candidate.settings.model, len(winner.trials)
+    if best in winner.ranking.blends:
+        return f"a blend of {len(best.ingredients)} of the {tried} configurations tried"
+    networks = model.ensemble * (winner.data.split.folds if best.settings.train.bag else 1)
+    what = f"the mean of {networks} networks, each" if networks > 1 else "one network"
+    units = f"{' + '.join(map(str, model.hidden))} {model.activation} units" if model.hidden else "no hidden layer"
+    chosen = f": the best of {tried} tried ({best.name})" if tried > 1 else ""
+    return f"{what} with {units}{chosen}"
 
 
 def _about_the_classes(shown: ScoredRows) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.candidates.trial import Trial
 from deltasweep.checks import sentence
+from deltasweep.checks.fit import OF_LEAD
 from deltasweep.data.reading.table import HEART
 from deltasweep.errors import redact
 from deltasweep.findings import Finding
@@ -18,7 +19,6 @@ from deltasweep.report.sweep_figures import sweep_figures
 from deltasweep.report.tables import subgroup_blocks
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study.new_table import ScoredTable
-from deltasweep.study.summary import sweep_notes
 from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, hydra_value, override
 
@@ -33,7 +33,7 @@ def of_winner(winner: Winner, jobs: Jobs, run_id: str | None) -> list[PageSectio
     about_the_split = f"{count(len(split.train), 'row')} for training{folds}, and {test} for the test."
     sections = [
         *_evidence(winner, winner),
-        PageSection("Leaderboard", _sweep(winner, jobs) if len(winner.ranked) > 1 else []),
+        PageSection("Leaderboard", _sweep(winner) if len(winner.ranked) > 1 else []),
         PageSection("Training", _training(winner)),
         PageSection("Data", _data(winner.shown, [about_the_split], winner.data.findings)),
         PageSection("Reproduce", how_to_reproduce(winner, jobs, run_id)),
@@ -74,10 +74,10 @@ def _evidence(scored: Winner | ScoredTable, winner: Winner | None) -> list[PageS
     ]
 
 
-def _sweep(winner: Winner, jobs: Jobs) -> list[Exhibit]:
+def _sweep(winner: Winner) -> list[Exhibit]:
     return [
         tables.leaderboard(winner.ranked),
-        *(Paragraph(note) for note in sweep_notes(winner, jobs)),
+        *map(Paragraph, winner.sentences.about_the_sweep),
         *map(tables.ingredients, winner.ranking.blends),
         *sweep_figures(winner.trials),
     ]
@@ -88,7 +88,7 @@ def _training(winner: Winner) -> list[Exhibit]:
     if "learning_curve" in winner.tables:
         blocks.append(training_figures.learning_curve(winner.tables["learning_curve"], winner.data.task.loss))
     if "diagnostics" in winner.tables:
-        blocks.append(training_figures.diagnostics(winner.tables["diagnostics"], winner.candidate.of_lead))
+        blocks.append(training_figures.diagnostics(winner.tables["diagnostics"], OF_LEAD[winner.candidate.kind]))
     return [*blocks, tables.gradients(winner)]
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from deltasweep.candidates.leaderboard import numbers_of, varied
 from deltasweep.candidates.trial import Trial
 from deltasweep.metrics.definitions import METRICS
 from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Axis, Chart, Figure, Forest, ForestRow, Heatmap, Mark
 from deltasweep.settings.jobs import shown
-from deltasweep.study.summary import numbers_of, varied
 from deltasweep.support import wording
 
 _LAMBDA = "train.l2_lambda"

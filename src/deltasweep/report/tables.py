@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.candidates.blend import Blend
-from deltasweep.candidates.candidate import Candidate
-from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.candidates.scored_rows import RowSet, ScoredRows
+from deltasweep.candidates.trial import Candidate
+from deltasweep.checks.fit import OF_LEAD
 from deltasweep.data.dataset import Dataset
 from deltasweep.metrics.definitions import METRICS, label_of
 from deltasweep.portable.model import Captions
@@ -26,7 +27,7 @@ def scores(table: pd.DataFrame, scored: ScoredRows, metrics: Mapping[str, float]
     beside = {"cv_{}": "cross-validation\nfolds' mean ± sd"}
     for name, baseline in scored.task.all_baselines.items():
         beside[f"baseline_{name}_cv_{{}}"] = f"{baseline.label}\nfolds' mean"
-    if scored.name != "training rows":
+    if scored.name is not RowSet.TRAINING:
         beside["train_{}"] = "training rows"
     beside = {key: title for key, title in beside.items() if any(key.format(name) in metrics for name in METRICS)}
 
@@ -96,7 +97,7 @@ def leaderboard(ranked: list[Candidate]) -> PageTable:
 
     caption = "A cv_ score is the mean of the folds, and ± their standard deviation." if first.data.split.folds else ""
     if any(other.can_win and other.loss < first.loss for other in ranked):
-        caption += f" The {first.noun} is first, because the next score is flattered by being the best of many."
+        caption += f" The {first.kind} is first, because the next score is flattered by being the best of many."
     if len(ranked) > _MOST_RANKED:
         caption += f" These are the best {_MOST_RANKED} of {len(ranked):,}; tables/leaderboard.csv has them all."
     return PageTable("leaderboard", "", pd.DataFrame(records), shown, caption, marked=0, words=(0, 2))
@@ -115,9 +116,9 @@ def gradients(winner: Winner) -> PageTable:
     shown = [["layer", "units", "inputs", "finite differences", "autograd"]]
     for layer, units, inputs, by_differences, by_autograd in records:
         shown.append([str(layer), str(units), str(inputs), f"{by_differences:.1e}", f"{by_autograd:.1e}"])
-    result = "passed" if winner.metrics["gradient_error"] < TOLERANCE else "failed"
+    result = "passed" if winner.has_right_gradients else "failed"
     caption = (
-        f"The relative error of the hand-written gradients{winner.candidate.of_lead}, against two others. "
+        f"The relative error of the hand-written gradients{OF_LEAD[winner.candidate.kind]}, against two others. "
         f"It passes below {TOLERANCE:.0e}."
     )
     return PageTable("gradient_check", f"Gradient check: {result}", source, shown, caption, "half")

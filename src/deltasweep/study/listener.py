@@ -50,8 +50,3 @@ class Listener:
 def announce(listeners: Sequence[Listener], phase: str) -> None:
     for listener in listeners:
         listener.phase(phase)
-
-
-def notify(listeners: Sequence[Listener], text: str) -> None:
-    for listener in listeners:
-        listener.notice(text)

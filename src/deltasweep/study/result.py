@@ -8,9 +8,8 @@ import pandas as pd
 from deltasweep.candidates.leaderboard import Leaderboard
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding
 from deltasweep.portable.model import Model
-from deltasweep.study.groups import named_groups
-from deltasweep.study.summary import summary
 from deltasweep.study.winner import Winner
 
 
@@ -45,6 +44,11 @@ class StudyResult:
         return self._only.tables
 
     @property
+    def findings(self) -> list[Finding]:
+        """What was noticed about the table, the split, the training and the result. Each has a stable `code`."""
+        return [finding for winner in self.winners for finding in winner.findings] + self.ranking.findings
+
+    @property
     def leaderboard(self) -> pd.DataFrame:
         """A row for each configuration, the best first."""
         return self.ranking.table().reset_index(drop=True)
@@ -59,7 +63,7 @@ class StudyResult:
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict("\n\n".join(summary(each, self.ranking.jobs) for each in self.winners))
+        return Verdict("\n\n".join(each.as_text() for each in self.winners))
 
     def __repr__(self) -> str:
         return self.verdict
@@ -86,7 +90,7 @@ def row_predictions(winner: Winner) -> pd.DataFrame:
     about = pd.DataFrame({"row": dataset.rows + 1, "split": "unused"}, index=everything)
     about.loc[split.train, "split"] = "train"
     about.loc[split.test, "split"] = "test"
-    about["group"] = dataset.groups if dataset.group_names is None else named_groups(winner.candidate)
+    about["group"] = dataset.groups if winner.group_names is None else winner.group_names
     if dataset.weights is not None:
         about["weight"] = dataset.weights
     labels = dataset.target_kind.as_written(dataset.labels)
@@ -119,7 +123,7 @@ def _by_file(table: pd.DataFrame, dataset: TwoFiles) -> pd.DataFrame:
 
 
 def _nullable(table: pd.DataFrame) -> pd.DataFrame:
-    """So that a gap does not turn the labels 0 and 1 into 0.0 and 1.0."""
+    """So that a missing value does not turn the labels 0 and 1 into 0.0 and 1.0."""
     kinds = {"i": "Int64", "b": "boolean"}
     return table.astype(
         {name: kinds[column.dtype.kind] for name, column in table.items() if column.dtype.kind in kinds}

@@ -9,43 +9,36 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.candidates.candidate import Candidate
+from deltasweep.candidates.fit import FoldDifference
 from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
-from deltasweep.candidates.trial import Trial
+from deltasweep.candidates.trial import Candidate, Trial
 from deltasweep.data.columns import without_rare_values
 from deltasweep.data.splits.rows import GroupedLabels
 from deltasweep.executors.base import Executor
+from deltasweep.findings import Finding, note, warning
 from deltasweep.metrics.definitions import scores
 from deltasweep.settings import EvaluateSettings, SearchSettings, Settings, SplitSettings
-from deltasweep.study.comparing import FoldDifference
 from deltasweep.study.winner import Winner
-from deltasweep.support.wording import figure
 
 
-def with_refit(winner: Winner, executor: Executor) -> Winner:
-    """The model keeps its rule: the threshold, the calibration or the band. A blend keeps its weights."""
+def refit(winner: Winner, executor: Executor) -> Finding:
+    """Replaces the winner's model, which keeps its rule: the threshold, the calibration or the band. A blend keeps its
+    weights."""
     candidate = winner.candidate
     with_folds = {needed: _all_rows(candidate, needed) for needed in set(map(_needs_folds, candidate.ingredients))}
     trials = [_again(trial, with_folds[_needs_folds(trial)]) for trial in candidate.ingredients]
-    outcomes = train_again(trials, executor)
+    outcomes = _train_again(trials, executor)
 
     parts = []
     for outcome, weight in zip(outcomes, candidate.ingredients.values(), strict=True):
         if not outcome.model:
-            winner.sentences.alarms.append(
-                f"The refit on all rows failed, so the scored model is delivered. The cause: {outcome.failure}"
-            )
-            return winner
+            return warning("refit_failed", cause=outcome.failure)
         parts += [replace(part, weight=weight * part.weight) for part in outcome.model.parts]
 
-    everything = trials[0].data
-    winner.sentences.cautions.append(
-        f"Every score here belongs to the model trained on {len(candidate.data.split.train):,} rows. The delivered one "
-        f"was then trained in the same way on all {len(everything.split.train):,}, so it has no test score of its own."
-    )
-    model = without_rare_values(replace(winner.model, schema=everything.schema, parts=tuple(parts)))
-    return replace(winner, model=model, refit=everything)
+    winner.refit = trials[0].data
+    winner.model = without_rare_values(replace(winner.model, schema=winner.refit.schema, parts=tuple(parts)))
+    return note("refitted", scored=len(winner.data.split.train), rows=len(winner.refit.split.train))
 
 
 def _needs_folds(trial: Trial) -> bool:
@@ -79,20 +72,30 @@ def _ending_at(epoch: int, settings: Settings) -> Settings:
 _SHARES = (0.125, 0.25, 0.5, 0.75)
 _MANY_GROUPS = 50  # from here on, more rows would come as more groups, so whole groups are left out
 _LEVEL = 0.01  # a smaller gain, as a share of the loss, is not worth collecting rows for
-_STEEP = 0.15  # a larger one is never called noise
 
 
-def with_learning_curve(winner: Winner, executor: Executor) -> Winner:
-    whole = winner.candidate.lead
+def learning_curve(winner: Winner, executor: Executor) -> Finding:
+    """Gives the winner its curve, and finds whether more rows would help."""
+    whole = winner.lead
     thinned = {share: _thinned(whole, share) for share in _SHARES}
     trials = {share: Trial(whole.job, data, f"{whole.key}-{share}") for share, data in thinned.items() if data}
-    outcomes = train_again(list(trials.values()), executor) if trials else []
+    outcomes = _train_again(list(trials.values()), executor) if trials else []
     trained = {share: trials[share].ending_in(each) for share, each in zip(trials, outcomes, strict=True) if each.model}
     if 0.5 not in trained:
-        winner.sentences.cautions.append("There is no learning curve, because half of the rows give no model.")
-        return winner
-    winner.sentences.cautions.append(_in_words(trained[0.5], whole, winner.candidate.of_lead))
-    return replace(winner, learning_curve=pd.DataFrame(map(_point, [*trained.values(), whole])))
+        return note("no_learning_curve")
+    winner.learning_curve = pd.DataFrame(map(_point, [*trained.values(), whole]))
+
+    gain = FoldDifference.of(whole, trained[0.5].outcome.fold_scores, winner.loss.name)
+    code = "more_rows_may_help" if gain.is_noise else "more_rows_help"
+    return note(
+        code if gain.is_ahead and gain.size >= _LEVEL else "more_rows_no_help",
+        candidate=winner.candidate.kind,
+        metric=winner.loss.name,
+        half=_rows_in_a_fold(trained[0.5]),
+        rows=_rows_in_a_fold(whole),
+        before=gain.theirs,
+        after=gain.ours,
+    )
 
 
 def _thinned(trial: Trial, share: float) -> SplitDataset | None:
@@ -137,23 +140,8 @@ def _rows_in_a_fold(trial: Trial) -> int:
     return round(float(trial.data.split.training[1:].sum(1).mean()))
 
 
-def _in_words(half: Trial, whole: Trial, whose: str) -> str:
-    loss = whole.data.task.loss
-    gap = FoldDifference.of(whole, half.outcome.fold_scores, loss)
-    if not gap.is_ahead or gap.size < _LEVEL:
-        answer = "More rows are unlikely to help with these settings"
-    elif gap.is_clear or gap.size > _STEEP:
-        answer = "More rows would probably help"
-    else:
-        answer = "More rows may help, though the gain so far is within noise"
-    return (
-        f"{answer}: from {_rows_in_a_fold(half):,} to {_rows_in_a_fold(whole):,} training rows, cv_{loss}{whose} "
-        f"went from {figure(gap.theirs)} to {figure(gap.ours)}."
-    )
-
-
-def train_again(trials: Sequence[Trial], executor: Executor) -> list[Outcome]:
-    """Their outcomes, in order. `train.time_limit` starts anew. No listener hears of them, as they are no rivals."""
+def _train_again(trials: Sequence[Trial], executor: Executor) -> list[Outcome]:
+    """Their outcomes, in order. `train.time_limit` starts anew. No listener hears of them, as they cannot win."""
     deadline = time.time() + (trials[0].settings.train.time_limit or math.inf)
     blocks = executor.train(trials, lambda share: None, deadline)
     outcomes = {trial.key: trial.outcome for block in blocks for trial in block}

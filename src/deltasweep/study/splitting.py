@@ -65,21 +65,21 @@ def split(datasets: Datasets, jobs: Jobs, listeners: Sequence[Listener], start: 
 
 
 def _check(jobs: Jobs, trials: list[Trial]) -> None:
-    rivals = Counter(trial.data for trial in trials)
+    trials_on = Counter(trial.data for trial in trials)
     needs_one_winner = {
         "A search": jobs.search,
         "tracking.register": jobs.tracking.register,
         "train.refit": any(trial.settings.train.refit for trial in trials),
     }
     for need, applies in needs_one_winner.items():
-        if applies and len(rivals) > 1:
+        if applies and len(trials_on) > 1:
             raise UserError(f"{need} needs one winner, so every job must have the same data, split and split.seed.")
     for trial in trials:
         if trial.data.start:
-            check_trial(trial.data.start, trial, has_rivals=rivals[trial.data] > 1)
+            check_trial(trial.data.start, trial, is_ranked=trials_on[trial.data] > 1)
         if trial.settings.evaluate.learning_curve and not trial.data.split.folds:
             raise UserError("evaluate.learning_curve is scored on the folds. Set split.folds to 2 or more.")
-        if rivals[trial.data] > 1 and not trial.data.split.folds and trial.ranked_by.startswith("cv_"):
+        if trials_on[trial.data] > 1 and not trial.data.split.folds and trial.ranked_by.startswith("cv_"):
             raise UserError(
                 "A sweep's winner is chosen on the folds. Set split.folds to 2 or more, or rank on the "
                 f"training rows with evaluate.metric=train_{trial.data.task.loss}."

@@ -96,7 +96,7 @@ def read_as_the_model_does(start: Start, table: Table, key: DatasetKey) -> Datas
     return replace(dataset, findings=findings + dataset.findings)
 
 
-def check_trial(start: Start, trial: Trial, has_rivals: bool) -> None:
+def check_trial(start: Start, trial: Trial, is_ranked: bool) -> None:
     settings = trial.settings
     output = trial.data.task.last_layer(settings).output(settings.model)
     if output != start.part.networks.output:
@@ -106,7 +106,7 @@ def check_trial(start: Start, trial: Trial, has_rivals: bool) -> None:
         )
     if settings.split.folds and not trial.data.split.folds:
         needs = {
-            "A sweep's winner is chosen on the folds": has_rivals and trial.ranked_by.startswith("cv_"),
+            "A sweep's winner is chosen on the folds": is_ranked and trial.ranked_by.startswith("cv_"),
             "evaluate.learning_curve is scored on the folds": settings.evaluate.learning_curve,
         }
         if need := next((need for need, applies in (needs | settings.needs_folds).items() if applies), None):

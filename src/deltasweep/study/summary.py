@@ -1,74 +1,128 @@
-"""A winner's winner as plain text, for the terminal and for `Result.verdict`."""
+"""A result as plain text: the sentences of its verdict, and the tables that stand above them."""
 
-from collections.abc import Mapping, Sequence
-from numbers import Real
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
 
-from deltasweep.candidates.candidate import Candidate
-from deltasweep.candidates.trial import Trial
-from deltasweep.metrics.own import own_metric
-from deltasweep.settings.jobs import Jobs, shown
-from deltasweep.study import groups
-from deltasweep.study.winner import Winner
-from deltasweep.support.wording import as_text, count, figure
+import numpy as np
+import pandas as pd
+
+from deltasweep import checks
+from deltasweep.candidates.fit import Fit, FoldDifference
+from deltasweep.candidates.scored_rows import RowSet, ScoredRows
+from deltasweep.checks import fit as fit_checks
+from deltasweep.checks import scores as score_checks
+from deltasweep.checks import training as training_checks
+from deltasweep.findings import Finding
+from deltasweep.settings.jobs import shown
+from deltasweep.support import wording
+from deltasweep.support.wording import as_text, count, figure, joined, listing
 from deltasweep.tasks import Task
 
 _TOP_ROWS = 5
+_SHOWN_METRICS = 3
+_SHOWN_LEVELS = 12
+_ALARMS = fit_checks.ALARMS | score_checks.ALARMS | training_checks.ALARMS
+_NO_CAUTIONS = _ALARMS | fit_checks.ADVICE | score_checks.ABOUT_GROUPS | training_checks.ABOUT_THE_SWEEP
 
 
-def summary(winner: Winner, jobs: Jobs) -> str:
-    ranking = _ranking(winner, jobs) if jobs.is_sweep else []
-    own = own_metric(winner.candidate.settings.evaluate.metric)
-    scores = as_text(score_table(winner.metrics, winner.data.task, [own.name] if own else []))
-    by_group = groups.as_lines(winner.by_group, "Each group, left out in turn")
-    subgroups = groups.as_lines(winner.shown.subgroups, f"Subgroups of the {winner.shown.name}")
-    return "\n".join([*ranking, scores, *by_group, *subgroups, "", *winner.sentences.all()])
+@dataclass(frozen=True)
+class VerdictParts:
+    """The sentences of a verdict, by the question that each part answers."""
+
+    alarms: list[str]  # why the rest may be beside the point
+    compared: list[str]
+    how_good: list[str]
+    cautions: list[str]
+    about_the_sweep: list[str]  # these stand under the leaderboard
+
+    def all(self) -> list[str]:
+        return [*self.alarms, *self.compared, *self.how_good, *self.cautions]
 
 
-def sweep_notes(winner: Winner, jobs: Jobs) -> list[str]:
-    trials = winner.trials
-    notes = [] if jobs.search or winner.sentences.alarms else edge_hints(trials)
-    failed = [trial for trial in trials if trial.outcome.failure]
-    if failed:
-        notes.append(f"{len(failed):,} failed, such as {failed[0].name}: {failed[0].outcome.failure}")
-    stopped = sum(trial.outcome.stopped for trial in trials)
-    if stopped:
-        notes.append(f"Stopped early for falling behind: {count(stopped, 'configuration')}.")
-    return notes
+def verdict_parts(findings: Sequence[Finding], scored: ScoredRows, fit: Fit | None = None) -> VerdictParts:
+    """A finding's code decides its part. A stored model that is scored on a new table has no `fit`."""
+
+    def said(codes: Container[str]) -> list[str]:
+        return checks.sentences(finding for finding in findings if finding.code in codes)
+
+    alarms, compared = said(_ALARMS), _against_the_baselines(fit) if fit else []
+    if advice := " ".join(said(fit_checks.ADVICE)):
+        (alarms if said({"no_signal", "broken_fit"}) else compared).append(advice)
+    compared += _about_the_blend(fit) if fit else []
+    how_good = [] if scored.name is RowSet.TRAINING else [checks.TASKS[scored.model.target.kind].how_good(scored)]
+    cautions = checks.sentences(finding for finding in findings if finding.code not in _NO_CAUTIONS)
+    about_the_sweep = said(training_checks.ABOUT_THE_SWEEP.keys() - ({"grid_edge"} if alarms else set()))
+    return VerdictParts(alarms, compared, how_good + said(score_checks.ABOUT_GROUPS), cautions, about_the_sweep)
 
 
-def _ranking(winner: Winner, jobs: Jobs) -> list[str]:
-    ranked, candidate = winner.ranked, winner.candidate
-    and_blend = " and their blend" if winner.ranking.blends else ""
-    lines = [
-        f"The best of {count(len(winner.trials), 'configuration')}{and_blend}, by {candidate.ranked_by}:",
-        as_text(leaderboard(ranked[:_TOP_ROWS])),
-    ]
-    return [*lines, *sweep_notes(winner, jobs), "", f"Winner: {candidate.title()}", ""]
+def _against_the_baselines(fit: Fit) -> list[str]:
+    """A sentence for each metric by which it is compared."""
+    by_metric: dict[str, list[str]] = {}
+    for baseline in fit.baselines.values():
+        difference = FoldDifference.of(fit.candidate, baseline.fold_scores)
+        start = f"With cv_{difference.metric.name} {figure(difference.ours)}, the {fit.candidate.kind} is"
+        by_metric.setdefault(start, []).append(_in_words(difference, baseline.label))
+    return [f"{start} {joined(clauses)}." for start, clauses in by_metric.items()]
 
 
-def varied(trials: Sequence[Trial]) -> list[str]:
-    """The swept keys that take more than one value among these trials."""
-    return [key for key in trials[0].swept if len({str(trial.swept[key]) for trial in trials}) > 1]
+def _about_the_blend(fit: Fit) -> list[str]:
+    if not (difference := fit.blend_gain):
+        return []
+    (blend,) = fit.ranking.blends
+    if len(blend.ingredients) == 1:
+        return [f"Blending gained nothing: it chose {blend.lead.name} alone."]
+    sentence = (
+        f"The blend of {len(blend.ingredients)} configurations has cv_{difference.metric.name} "
+        f"{figure(difference.ours)}, {_in_words(difference, 'the best single one')}."
+    )
+    if blend.beats_the_fair_single and not difference.is_ahead:
+        sentence += (
+            " The blend wins all the same, because that score is flattered by being the best of many: with each fold "
+            f"scored by the configuration that is best on the others, it is {figure(blend.fair_single_score)}."
+        )
+    return [sentence]
 
 
-def numbers_of(trials: Sequence[Trial], key: str) -> list[float] | None:
-    """The key's distinct values in order, if all are numbers."""
-    values = [trial.swept[key] for trial in trials]
-    numeric = all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
-    return sorted(set(values)) if numeric else None
+def _in_words(difference: FoldDifference, other: str) -> str:
+    """`3% ahead of logistic regression (0.404; within noise, p = 0.595)`: the size comes first."""
+    is_plain = difference.metric.higher_is_better or not difference.theirs
+    size = figure(abs(difference.ours - difference.theirs)) if is_plain else _percent(difference.size)
+    if difference.is_clear:
+        judgement = "clearly better" if difference.is_ahead else "clearly worse"
+    else:
+        judgement = "within noise" if difference.is_noise else "a large difference, though the folds vary widely"
+    side = "ahead of" if difference.is_ahead else "behind"
+    return f"{size} {side} {other} ({figure(difference.theirs)}; {judgement}, {wording.p_value(difference.p_value)})"
 
 
-def edge_hints(ranked: Sequence[Trial]) -> list[str]:
-    hints = []
-    for key in varied(ranked):
-        values, best = numbers_of(ranked, key), ranked[0].swept[key]
-        fewest = 2 if key.startswith("train.") else 3
-        if key.endswith("seed") or not values or len(values) < fewest or best == 0:
-            continue
-        if best in (values[0], values[-1]):
-            direction = "smaller" if best == values[0] else "larger"
-            hints.append(f"The winner lies on the grid's edge, at {key}={best:g}. Try {direction} values too.")
-    return hints
+def _percent(share: float) -> str:
+    if share < 0.001:
+        return "under 0.1%"
+    return f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
+
+
+def ranking_lines(fit: Fit, notes: list[str]) -> list[str]:
+    best, and_blend = fit.candidate, " and their blend" if fit.ranking.blends else ""
+    title = best.name or "the only one"
+    if best in fit.ranking.blends:
+        title += " of " + listing([f"{weight:.2f} {trial.name}" for trial, weight in best.ingredients.items()], 6)
+    heading = f"The best of {count(len(fit.trials), 'configuration')}{and_blend}, by {best.ranked_by}:"
+    return [heading, as_text(_leaderboard(fit)), *notes, "", f"Winner: {title}", ""]
+
+
+def _leaderboard(fit: Fit) -> list[list[str]]:
+    first, ranked, task = fit.candidate, fit.ranked[:_TOP_ROWS], fit.data.task
+    names = [first.ranked_by, f"{first.ranked_by}_std", f"cv_{task.loss}", *(f"cv_{n}" for n in task.main_metrics[:3])]
+    names = [name for name in dict.fromkeys(names) if name in first.outcome.metrics]
+    keys = list(dict.fromkeys(key for candidate in ranked for key in candidate.swept))
+    rows = [["rank", *keys, *names, "epoch"]]
+    for rank, candidate in enumerate(ranked, 1):
+        metrics = candidate.outcome.metrics
+        values = [shown(candidate.swept.get(key, "")) for key in keys]
+        scores = [figure(metrics[name], 4) if name in metrics else "" for name in names]
+        place = f"{rank} blend" if candidate in fit.ranking.blends else candidate.mishap or str(rank)
+        rows.append([place, *values, *scores, str(metrics.get("epoch", ""))])
+    return rows
 
 
 def score_table(metrics: Mapping[str, float], task: Task, own: Sequence[str] = ()) -> list[list[str]]:
@@ -99,16 +153,25 @@ def _cell(values: list[float | None]) -> str:
     return between.join(figure(value, 4 - len(values)) for value in known)
 
 
-def leaderboard(ranked: Sequence[Candidate]) -> list[list[str]]:
-    first = ranked[0]
-    task = first.data.task
-    names = [first.ranked_by, f"{first.ranked_by}_std", f"cv_{task.loss}", *(f"cv_{n}" for n in task.main_metrics[:3])]
-    names = [name for name in dict.fromkeys(names) if name in first.outcome.metrics]
-    keys = list(dict.fromkeys(key for candidate in ranked for key in candidate.swept))
-    rows = [["rank", *keys, *names, "epoch"]]
-    for rank, candidate in enumerate(ranked, 1):
-        metrics = candidate.outcome.metrics
-        values = [shown(candidate.swept.get(key, "")) for key in keys]
-        scores = [figure(metrics[name], 4) if name in metrics else "" for name in names]
-        rows.append([candidate.place(rank), *values, *scores, str(metrics.get("epoch", ""))])
-    return rows
+def group_lines(scores: pd.DataFrame, title: str) -> list[str]:
+    """The first scores of each column's first groups or subgroups, under one title."""
+    if scores.empty:
+        return []
+    metrics = list(scores["metric"].unique()[:_SHOWN_METRICS])
+    rows = [["", "rows", *metrics]]
+    for column, table in scores.groupby("column", sort=False):
+        levels = list(table.groupby("level", sort=False))
+        for level, its in levels[:_SHOWN_LEVELS]:
+            cells = {score["metric"]: _group_cell(score) for _, score in its.iterrows()}
+            rows.append([f"{column}: {level}", f"{its['rows'].iloc[0]:,}", *(cells.get(name, "") for name in metrics)])
+        if len(levels) > _SHOWN_LEVELS:
+            rows.append([f"{column}: {len(levels) - _SHOWN_LEVELS} more", *[""] * (1 + len(metrics))])
+    return ["", f"{title}, with 95% intervals:", as_text(rows)]
+
+
+def _group_cell(score: pd.Series) -> str:
+    if np.isnan(score["value"]):
+        return "too small" if score["note"].startswith("too small") else "undefined"
+    if np.isnan(score["low"]):
+        return f"{figure(score['value'])} (no interval)"
+    return f"{figure(score['value'])} ({figure(score['low'], 2)} to {figure(score['high'], 2)})"

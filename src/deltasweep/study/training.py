@@ -8,11 +8,12 @@ from contextlib import suppress
 from deltasweep.candidates.blend import blend_of
 from deltasweep.candidates.leaderboard import Leaderboard
 from deltasweep.candidates.trial import Trial
+from deltasweep.checks import sentence
 from deltasweep.executors.base import Executor
+from deltasweep.findings import Finding, note, warning
 from deltasweep.settings.jobs import Job, Jobs
-from deltasweep.study.listener import TRAINING, Listener, announce, notify
+from deltasweep.study.listener import TRAINING, Listener, announce
 from deltasweep.study.splitting import Splits
-from deltasweep.support.wording import count
 from deltasweep.training.fit import Curves
 from deltasweep.training.packing import gpu_fault
 
@@ -30,6 +31,11 @@ def train(
     leaderboard = Leaderboard(splits.all(), jobs)
     deadline = time.time() + (jobs.time_limit or math.inf)
 
+    def notice(finding: Finding) -> None:
+        leaderboard.findings.append(finding)
+        for listener in listeners:
+            listener.notice(sentence(finding))
+
     def progress(trials: float) -> None:
         for listener in listeners:
             listener.progressed(trials)
@@ -42,8 +48,7 @@ def train(
         trials = [splits.trial_of(job) for job in round_jobs]
         new = {trial.key: trial for trial in trials if trial.key not in leaderboard}
         if len(new) < len(trials) and not jobs.search:
-            equal = count(len(trials) - len(new), "job")
-            notify(listeners, f"Left out {equal} with the same data and settings as another.")
+            notice(note("equal_jobs", jobs=len(trials) - len(new)))
 
         for trial in recall(list(new.values())) if recall else ():
             leaderboard.add(trial)
@@ -56,18 +61,21 @@ def train(
             for trial in block:
                 leaderboard.add(trial)
         if time.time() > deadline:
-            notify(listeners, _out_of_time(jobs, leaderboard))
+            begun = sum(len(ranking.trials) for ranking in leaderboard.rankings())
+            notice(warning("time_limit", seconds=jobs.time_limit, begun=begun, jobs=len(jobs)))
             raise _OutOfTime
         return [leaderboard[trial.key].loss for trial in trials]
 
     if any(job.settings.device == "auto" for job in jobs.listed) and (fault := gpu_fault()):
-        notify(listeners, f"PyTorch cannot use this machine's GPU ({fault}), so device=auto is the CPU here.")
+        notice(warning("gpu_unusable", cause=fault))
     announce(listeners, TRAINING)
     with suppress(_OutOfTime):
         jobs.deal_to(train_round)
 
     if jobs.blend:
         _add_blends(leaderboard, listeners)
+        if not leaderboard.blends:
+            notice(note("no_blend"))
     return leaderboard
 
 
@@ -78,11 +86,3 @@ def _add_blends(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> None
             leaderboard.blends.append(blend)
             for listener in listeners:
                 listener.blended(blend)
-    if not leaderboard.blends:
-        notify(listeners, "There is no blend: that takes two trained configurations, and two folds.")
-
-
-def _out_of_time(jobs: Jobs, leaderboard: Leaderboard) -> str:
-    begun = sum(len(ranking.trials) for ranking in leaderboard.rankings())
-    how_many = f" {begun} of {len(jobs)} configurations had begun." if begun < len(jobs) else ""
-    return f"Training stopped at train.time_limit={jobs.time_limit:g}, with the best weights so far.{how_many}"

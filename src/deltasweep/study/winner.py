@@ -1,72 +1,72 @@
 """What is known about the winner on one table and split."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.candidates.candidate import Candidate
+from deltasweep.candidates.baselines import ScoredBaseline
+from deltasweep.candidates.fit import Fit, FoldDifference
 from deltasweep.candidates.leaderboard import Ranking
-from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.candidates.split_dataset import SplitDataset
-from deltasweep.candidates.trial import Trial
-from deltasweep.portable.model import Model
+from deltasweep.findings import Finding
+from deltasweep.metrics.own import own_metric
+from deltasweep.settings.jobs import Jobs
+from deltasweep.study import summary
 from deltasweep.study.effects import effects
-from deltasweep.training.check import GradientError
+from deltasweep.support.wording import as_text
 
 
-@dataclass
-class Sentences:
-    """A verdict, by the question that each part answers."""
+class Winner(Fit):
+    """A fit, with what the checks found in it and what further training has added."""
 
-    alarms: list[str] = field(default_factory=list)  # why the rest may be beside the point
-    compared: list[str] = field(default_factory=list)
-    how_good: list[str] = field(default_factory=list)
-    cautions: list[str] = field(default_factory=list)
-    is_broken: bool = False  # whether an alarm says that the model is worse than guessing
-    is_poor: bool = False  # whether one names a cause of a poor fit, such as dead units
+    def __init__(self, ranking: Ranking, baselines: Mapping[str, ScoredBaseline], jobs: Jobs) -> None:
+        super().__init__(ranking, baselines, jobs)
+        self.result_findings: list[Finding] = []
+        self.learning_curve = pd.DataFrame()
+        self.refit: SplitDataset | None = None  # all the rows, if `model` was trained again on them
 
-    def all(self) -> list[str]:
-        return [*self.alarms, *self.compared, *self.how_good, *self.cautions]
+    @property
+    def findings(self) -> list[Finding]:
+        """About its table, its split and its result."""
+        return self.data.findings + self.result_findings
 
-
-@dataclass(frozen=True)
-class Winner:
-    ranking: Ranking
-    model: Model  # the one to deliver; each ScoredRows holds the one that it scored
-    metrics: dict[str, float]  # the winner's, with test scores, intervals and baselines
-    sentences: Sentences
-    test: ScoredRows | None
-    out_of_fold: ScoredRows | None
-    shown: ScoredRows  # the rows that figures draw: the test set, or else the best that there is
-    gradients: list[GradientError]
-    by_group: pd.DataFrame = field(default_factory=pd.DataFrame)  # where each fold holds out one group
-    learning_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
-    refit: SplitDataset | None = None  # all the rows, if `model` was trained again on them
+    @property
+    def sentences(self) -> summary.VerdictParts:
+        return summary.verdict_parts(self.result_findings, self.shown, self)
 
     @cached_property
-    def ranked(self) -> list[Candidate]:
-        return self.ranking.candidates
+    def metrics(self) -> dict[str, float]:
+        """The candidate's own, with those of the baselines, the blend and the test set."""
+        metrics = self.candidate.outcome.metrics | {"gradient_error": self.gradient_error}
+        if "majority" in self.baselines:  # it may predict no positive row; its precision is then 0 by convention
+            metrics |= {"baseline_majority_cv_precision": 0.0, "baseline_majority_cv_precision_std": 0.0}
+        for name, baseline in self.baselines.items():
+            metrics |= {f"baseline_{name}_{key}": value for key, value in baseline.metrics.items()}
+            metrics[f"baseline_{name}_p_value"] = FoldDifference.of(self.candidate, baseline.fold_scores).p_value
+        if gain := self.blend_gain:
+            metrics["blend_gain"] = gain.metric.loss(gain.theirs) - gain.metric.loss(gain.ours)
+            metrics["blend_p_value"] = gain.p_value
+        if self.out_of_fold and self.other_trials:
+            metrics["ties"] = self.ties
+        return metrics | (self.shown.card.metrics("test_") if self.test else {})
 
-    @property
-    def candidate(self) -> Candidate:
-        return self.ranked[0]
+    def as_text(self) -> str:
+        """For the terminal, and for `Result.verdict`."""
+        sentences, own = self.sentences, own_metric(self.candidate.settings.evaluate.metric)
+        lines = summary.ranking_lines(self, sentences.about_the_sweep) if self.jobs.is_sweep else []
+        lines.append(as_text(summary.score_table(self.metrics, self.data.task, [own.name] if own else [])))
+        lines += summary.group_lines(self.by_group, "Each group, left out in turn")
+        lines += summary.group_lines(self.shown.subgroups, f"Subgroups of the {self.shown.name}")
+        return "\n".join([*lines, "", *sentences.all()])
 
-    @property
-    def is_broken(self) -> bool:
-        """Whether the verdict says that the fit is worse than guessing."""
-        return self.sentences.is_broken
-
-    @property
-    def trials(self) -> list[Trial]:
-        """The best first."""
-        return self.ranking.trials
-
-    @property
-    def data(self) -> SplitDataset:
-        return self.candidate.data
+    @cached_property
+    def by_group(self) -> pd.DataFrame:
+        """The scores of each group, where each fold holds out one."""
+        names = self.groups_left_out
+        return self.out_of_fold.scores_by(names) if self.out_of_fold and names is not None else pd.DataFrame()
 
     @property
     def training_rows(self) -> NDArray[np.uint64] | None:
@@ -76,7 +76,7 @@ class Winner:
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         """The evidence, by name. It is worked out when it is first read."""
-        by_layer = self.candidate.lead.outcome.diagnostics
+        by_layer = self.lead.outcome.diagnostics
         return self.shown.tables | self.brief_tables | ({"diagnostics": pd.DataFrame(by_layer)} if by_layer else {})
 
     @property

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
@@ -31,32 +31,22 @@ class EffectKind(NamedTuple):
     scale: Callable[[Part, Any], float]  # from a part's weights to that model's coefficients, given the rule
 
 
-@dataclass(frozen=True)
 class Task(ABC):
-    target: Target
+    """The arithmetic of a task. Its findings are in checks/TASK.py, and its figures and captions in report/TASK.py."""
 
     loss: ClassVar[str]  # the metric that ranks by default
     guess: ClassVar[str]  # the baseline that ignores the columns
     own_keys: ClassVar[tuple[str, ...]]  # that make no sense for the other tasks
 
-    @property
-    @abstractmethod
-    def metrics(self) -> tuple[str, ...]: ...
+    metrics: tuple[str, ...]
+    main_metrics: tuple[str, ...]  # those that fit in the terminal
+    headline_metrics: tuple[str, ...]  # the three on the report's first screen
+    subgroup_metrics: tuple[str, ...]  # what each subgroup is scored by; groups are compared by the first
+    row_loss: Loss  # which a blend lowers
+    all_baselines: dict[str, Baseline]  # the linear one, the trees and the guess, in that order
 
-    @property
-    @abstractmethod
-    def main_metrics(self) -> tuple[str, ...]:
-        """Those that fit in the terminal."""
-
-    @property
-    @abstractmethod
-    def headline_metrics(self) -> tuple[str, ...]:
-        """The three on the report's first screen."""
-
-    @property
-    @abstractmethod
-    def row_loss(self) -> Loss:
-        """Which a blend lowers."""
+    def __init__(self, target: Target) -> None:
+        self.target = target
 
     def complete(self, settings: Settings) -> Settings:
         """The settings with this task's defaults in place of null. Refuses those that do not fit the target."""
@@ -80,16 +70,6 @@ class Task(ABC):
             model=replace(settings.model, cost=settings.model.cost or last_layer.costs[0]),
             evaluate=replace(settings.evaluate, metric=metric),
         )
-
-    def baselines(self, settings: Settings) -> dict[str, Baseline]:
-        """The two that every verdict needs, and those that `evaluate.baselines` adds."""
-        left_out = {"boosting"} - set(settings.evaluate.baselines)
-        return {name: baseline for name, baseline in self.all_baselines.items() if name not in left_out}
-
-    @property
-    @abstractmethod
-    def all_baselines(self) -> dict[str, Baseline]:
-        """The plain guess learns the labels as they are. The others learn them as the networks do."""
 
     def fitted_target(self, truth: NDArray[Any], settings: Settings) -> Target:
         """With whatever it takes from the training rows, and shares among all configurations."""
@@ -156,29 +136,13 @@ class Task(ABC):
     def scorecard(self, predictions: Predictions) -> Scorecard:
         """Every score of rows that the model has not seen, with its interval."""
 
-    @abstractmethod
     def tables(self, predictions: Predictions) -> dict[str, pd.DataFrame]:
         """The tables of evidence that only this task has."""
-
-    @abstractmethod
-    def subgroup_metrics(self) -> tuple[str, ...]:
-        """What each subgroup is scored by. Groups are compared by the first."""
+        return {}
 
     @abstractmethod
     def effect_kind(self, settings: Settings) -> EffectKind | None:
         """None if one neuron's weights have no plain meaning."""
-
-    @abstractmethod
-    def how_good(self, card: Scorecard, rows: str) -> str:
-        """One sentence that leads with what matters on this table."""
-
-    @abstractmethod
-    def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
-        """What the scores of these rows should make the user watch out for."""
-
-    def advice(self, card: Scorecard, settings: Settings) -> list[str]:
-        """What would help against those cautions, where that depends on how the model was trained."""
-        return []
 
     @abstractmethod
     def prediction_in_words(self) -> tuple[str, str]:
@@ -191,7 +155,3 @@ class Task(ABC):
     @abstractmethod
     def about_costs(self, settings: Settings, validated: bool) -> list[str]:
         """How to read the cost curves."""
-
-    @abstractmethod
-    def about_settings(self, settings: Settings, rule: Rule) -> list[str]:
-        """What the user should know about the way in which the model was made."""

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.baselines import class_trees
-from deltasweep.baselines.base import Baseline, Learner, class_shares, on_present_classes
+from deltasweep.baselines.base import Baseline, class_shares, on_present_classes
 from deltasweep.baselines.linear import logistic
 from deltasweep.data.targets.classification import class_weights
 from deltasweep.errors import UserError
@@ -23,13 +23,10 @@ from deltasweep.metrics.scorecard import Scorecard
 from deltasweep.network.last_layer import ClassLayer
 from deltasweep.portable.classification import Decision
 from deltasweep.portable.model import Rule
-from deltasweep.portable.networks import decide
 from deltasweep.portable.parts import Part
+from deltasweep.portable.schema import Target
 from deltasweep.settings import Settings
-from deltasweep.support.wording import count, counted, listing
 from deltasweep.tasks.base import EffectKind, Task
-
-_UNEVEN = 0.5  # a class is rare if it has less than this part of an even share of the rows
 
 
 class Classification(Task):
@@ -40,6 +37,21 @@ class Classification(Task):
     row_loss = LOG_LOSS
     guess = "majority"
     own_keys = ("train.class_weight", "train.target_accuracy", "evaluate.threshold", "evaluate.calibrate")
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        classes = len(target.classes)
+        self.all_baselines = {
+            "logistic": Baseline("logistic regression", partial(on_present_classes, logistic, classes)),
+            "boosting": Baseline("boosted trees", partial(on_present_classes, class_trees, classes)),
+            "majority": Baseline(
+                "the majority class", partial(on_present_classes, class_shares, classes), "majority class"
+            ),
+        }
+        self.subgroup_metrics = "accuracy", "roc_auc", "log_loss"
+        if classes == 2:
+            calibration = "calibration_slope", "calibration_intercept"
+            self.subgroup_metrics = "roc_auc", *calibration, "recall", "specificity", "accuracy", "log_loss"
 
     def complete(self, settings: Settings) -> Settings:
         classes = self.target.classes
@@ -54,17 +66,6 @@ class Classification(Task):
 
     def last_layer(self, settings: Settings) -> ClassLayer:
         return ClassLayer(tuple(self.target.classes))
-
-    @property
-    def all_baselines(self) -> dict[str, Baseline]:
-        def on(learner: Learner) -> Learner:
-            return partial(on_present_classes, learner, len(self.target.classes))
-
-        return {
-            "logistic": Baseline("logistic regression", on(logistic)),
-            "boosting": Baseline("boosted trees", on(class_trees)),
-            "majority": Baseline("the majority class", on(class_shares), "majority class"),
-        }
 
     def keys_of(self, part: Part) -> dict[str, Any]:
         return {"model.output": part.networks.output} if len(self.target.classes) > 2 else {}
@@ -113,66 +114,12 @@ class Classification(Task):
             tables |= {"thresholds": threshold_table(predictions), "decision_curve": decision_curve(predictions)}
         return tables
 
-    def subgroup_metrics(self) -> tuple[str, ...]:
-        if len(self.target.classes) > 2:
-            return "accuracy", "roc_auc", "log_loss"
-        return "roc_auc", "calibration_slope", "calibration_intercept", "recall", "specificity", "accuracy", "log_loss"
-
     def effect_kind(self, settings: Settings) -> EffectKind | None:
         if len(self.target.classes) > 2:
             return None
         return EffectKind(
             "odds ratio", True, BINOMIAL.intervals, np.asarray, lambda _, rule: (rule.calibration or [1])[0]
         )
-
-    def how_good(self, card: Scorecard, rows: str) -> str:
-        sizes = np.bincount(card.predictions.truth, minlength=len(self.target.classes)) // card.predictions.repeats
-        start = f"On {counted(sizes.sum(), rows)}"
-        if np.count_nonzero(sizes) == 1:
-            return f"{start}, all of one class, {card.phrases('accuracy')}."
-        if sizes.min() >= _UNEVEN * sizes.mean():
-            return f"{start}, {card.phrases('accuracy', 'roc_auc')}."
-        if len(sizes) > 2:
-            return f"{start}, in classes of very unequal size, {card.phrases('roc_auc', 'balanced_accuracy')}."
-        rare, names = (
-            ("positive", ("recall", "precision")) if sizes[1] < sizes[0] else ("negative", ("specificity", "npv"))
-        )
-        return (
-            f"{start}, of which only {sizes.min():,} {'is' if sizes.min() == 1 else 'are'} {rare}, "
-            f"{card.phrases('roc_auc', *names)}."
-        )
-
-    def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
-        predictions, classes = card.predictions, self.target.classes
-        said = decide(predictions.outputs, predictions.threshold)
-        if len(classes) > 2:
-            never = [repr(classes[n]) for n in _never_predicted(predictions)]
-            return [f"The model never predicts {listing(never)} on these rows."] if never else []
-
-        at = f"At the threshold {predictions.threshold:.3g}, the model"
-        lower = "To find more, train with evaluate.threshold=f1, or a required recall such as recall:0.8."
-        if predictions.threshold != 0.5:
-            lower = "A lower evaluate.threshold finds more."
-        positives = count(predictions.count(predictions.truth == 1), "positive row")
-        if predictions.truth.any() and not said.any():
-            return [f"{at} never predicts the positive class, so it misses the {positives}. {lower}"]
-        if card.values.get("recall", 1) < 0.5:
-            return [f"{at} finds only {card.values['recall']:.0%} of the {positives}. {lower}"]
-        if card.values.get("specificity", 1) < 0.5:
-            cleared = card.values["specificity"]
-            return [f"{at} clears only {cleared:.0%} of the negative rows. A higher evaluate.threshold clears more."]
-        return []
-
-    def advice(self, card: Scorecard, settings: Settings) -> list[str]:
-        sizes = np.bincount(card.predictions.truth, minlength=len(self.target.classes))
-        if len(sizes) == 2 or not (sizes[_never_predicted(card.predictions)] < sizes.mean()).any():
-            return []
-        if settings.evaluate.calibrate:
-            both = "Leave it out" if settings.train.class_weight else "Set train.class_weight=balanced without it"
-            return [
-                f"evaluate.calibrate=true keeps a rare class as unlikely as it is. {both} to predict it more often."
-            ]
-        return [] if settings.train.class_weight else ["train.class_weight=balanced gives rare classes more weight."]
 
     def prediction_in_words(self) -> tuple[str, str]:
         classes = self.target.classes
@@ -191,25 +138,6 @@ class Classification(Task):
             f"The validation cost can be about twice cv_log_loss: it adds up the cross-entropy of all {classes} "
             "sigmoid outputs, while the log loss counts the true class alone."
         ]
-
-    def about_settings(self, settings: Settings, rule: Rule) -> list[str]:
-        assert isinstance(rule, Decision)
-        sentences = []
-        if settings.train.class_weight and not settings.evaluate.calibrate:
-            sentences.append(
-                "train.class_weight shifts the probabilities away from the true shares. That worsens the log loss, "
-                "even against the majority class, but not the AUC. evaluate.calibrate=true shifts them back."
-            )
-        if isinstance(settings.evaluate.threshold, str):
-            sentences.append(
-                f"The threshold {rule.threshold:.3f} was chosen for {settings.evaluate.threshold} on out-of-fold "
-                "predictions, so the cv_ scores that depend on it are optimistic."
-            )
-        return sentences
-
-
-def _never_predicted(predictions: Predictions) -> NDArray[np.intp]:
-    return np.setdiff1d(predictions.truth, decide(predictions.outputs, predictions.threshold))
 
 
 def _calibrated_by_the_others(fold: Predictions, folds: Sequence[Predictions]) -> Predictions:

@@ -24,23 +24,22 @@ from deltasweep.network.last_layer import NumberLayer
 from deltasweep.portable.model import Model, Rule
 from deltasweep.portable.parts import Part
 from deltasweep.portable.regression import Band, TargetCoding
+from deltasweep.portable.schema import Target
 from deltasweep.settings import Settings
-from deltasweep.support.wording import counted
 from deltasweep.tasks.base import EffectKind, Task
-
-_SKEWED = 2  # times the median, for the mean
 
 
 class Regression(Task):
     metrics = main_metrics = headline_metrics = NUMBER_METRICS
+    subgroup_metrics = ("rmse", "mae", "r2", "coverage")
     loss = "rmse"
     row_loss = SQUARED_ERROR
     guess = "mean"
     own_keys = ("evaluate.coverage", "model.huber_c")
 
-    @property
-    def all_baselines(self) -> dict[str, Baseline]:
-        return {
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.all_baselines = {
             "ridge": Baseline("ridge regression", partial(on_a_standard_scale, ridge)),
             "boosting": Baseline("boosted trees", partial(on_a_standard_scale, number_trees)),
             "mean": Baseline("the mean", partial(on_a_standard_scale, mean)),
@@ -99,49 +98,12 @@ class Regression(Task):
             card.add("coverage", *observed_coverage(predictions, *predictions.bounds.T))
         return card
 
-    def tables(self, predictions: Predictions) -> dict[str, pd.DataFrame]:
-        return {}
-
-    def subgroup_metrics(self) -> tuple[str, ...]:
-        return "rmse", "mae", "r2", "coverage"
-
     def effect_kind(self, settings: Settings) -> EffectKind:
         if _is_poisson(settings):
             return EffectKind("ratio", True, POISSON.intervals, _as_counts, lambda *_: 1)
         if settings.data.transform == "log":
             return EffectKind("ratio", True, NORMAL.intervals, np.log, _target_scale)
         return EffectKind("slope", False, NORMAL.intervals, np.asarray, _target_scale)
-
-    def how_good(self, card: Scorecard, rows: str) -> str:
-        return f"On {counted(card.predictions.count(), rows)}, {card.phrases('rmse', 'r2')}."
-
-    def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
-        assert isinstance(rule, Band)
-        if not rule.knots:
-            return ["Predictions come with no interval: that takes folds, and more rows or a lower evaluate.coverage."]
-        if "coverage" not in card.values:
-            return ["There are too few rows to check the prediction intervals on rows that did not set them."]
-        sentence = (
-            f"The prediction intervals are meant to hold {rule.coverage * 100:g}% of the true values, and here they "
-            f"hold {card.values['coverage']:.0%}"
-        )
-        if "coverage" not in card.intervals:
-            return [f"{sentence}."]
-        low, high = card.intervals["coverage"]
-        sentence += f" (95% interval: {low:.0%} to {high:.0%})."
-        if high < rule.coverage:
-            sentence += " They are too narrow for these rows."
-        elif low > rule.coverage and np.mean(card.predictions.truth == rule.floor) > 1 - rule.coverage:
-            sentence += " That is more because many values are 0, where most intervals begin."
-        return [sentence]
-
-    def advice(self, card: Scorecard, settings: Settings) -> list[str]:
-        truth = card.predictions.truth
-        is_skewed = truth.min() >= 0 and truth.mean() > _SKEWED * np.median(truth)
-        if not is_skewed or settings.data.transform or _is_poisson(settings):
-            return []
-        or_log = ", or data.transform=log to predict its median" if truth.min() > 0 else ""
-        return [f"The target is very skewed, so a few large values dominate. Try model.cost=poisson{or_log}."]
 
     def prediction_in_words(self) -> tuple[str, str]:
         return self.target.column, "prediction"
@@ -154,11 +116,6 @@ class Regression(Task):
         if _is_poisson(settings):
             return ["The Poisson cost is that of the target over its mean. Guessing costs 1, and it can fall below 0."]
         return ["Costs are those of the standardised target, so they are not in its own units."]
-
-    def about_settings(self, settings: Settings, rule: Rule) -> list[str]:
-        if settings.data.transform != "log":
-            return []
-        return ["With data.transform=log a prediction estimates the median, not the mean, so their sum runs low."]
 
 
 def _is_poisson(settings: Settings) -> bool:

@@ -1,7 +1,7 @@
 """Predicting the time to an event."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from deltasweep.baselines.hazards import hazard_trees, kaplan_meier, proportiona
 from deltasweep.metrics.calibration import calibration_curve, calibration_scores
 from deltasweep.metrics.decisions import decision_curve
 from deltasweep.metrics.intervals import share_interval
-from deltasweep.metrics.predictions import LOG_LOSS, Array, Loss, Predictions
+from deltasweep.metrics.predictions import LOG_LOSS, Array, Predictions
 from deltasweep.metrics.regression_intervals import hazard_ratio_intervals
 from deltasweep.metrics.scorecard import Scorecard
 from deltasweep.metrics.survival import RiskPredictions, chance_of_truth, curves_by_risk, excess_events
@@ -23,17 +23,14 @@ from deltasweep.portable.model import Rule
 from deltasweep.portable.parts import Part
 from deltasweep.portable.survival import Periods, Risks, TimeTarget, time_text
 from deltasweep.settings import Settings
-from deltasweep.support.wording import count, counted, joined
 from deltasweep.tasks.base import EffectKind, Task
 from deltasweep.tasks.timeline import fit_periods, with_times
 
 _ROWS_FOR_THIRDS = 45  # fewer rows are drawn as two halves
-_WELL_FOLLOWED = 10  # rows at a horizon
 _EVENTS_FOR_A_STEP = 50
 _FEWEST_STEPS = 2
 
 
-@dataclass(frozen=True)
 class Survival(Task):
     target: TimeTarget
 
@@ -41,35 +38,28 @@ class Survival(Task):
     guess = "kaplan_meier"
     own_keys = ("evaluate.horizons", "encode.periods")
 
-    @property
-    def metrics(self) -> tuple[str, ...]:
-        return "log_loss", "c_index", "brier", *self._at_each("brier"), *self._at_each("roc_auc")
-
-    @property
-    def main_metrics(self) -> tuple[str, ...]:
-        return "log_loss", "c_index", "brier", *self._at_each("roc_auc")[-3:]
-
-    @property
-    def headline_metrics(self) -> tuple[str, ...]:
-        return "c_index", self._at_each("roc_auc")[-1], "brier"
-
-    @property
-    def row_loss(self) -> Loss:
-        return LOG_LOSS._replace(marks=partial(chance_of_truth, self.target))
-
-    @property
-    def all_baselines(self) -> dict[str, Baseline]:
-        return {
+    def __init__(self, target: TimeTarget) -> None:
+        super().__init__(target)
+        horizons = list(map(time_text, target.horizons))  # none until the target is fitted
+        briers, aucs = ([f"{name}_{horizon}" for horizon in horizons] for name in ("brier", "roc_auc"))
+        self.metrics = "log_loss", "c_index", "brier", *briers, *aucs
+        self.main_metrics = "log_loss", "c_index", "brier", *aucs[-3:]
+        self.headline_metrics = "c_index", *aucs[-1:], "brier"
+        by_horizon = "calibration_intercept", "roc_auc", "calibration_slope"
+        at_the_last = [f"{name}_{horizon}" for horizon in horizons[-1:] for name in by_horizon]
+        self.subgroup_metrics = "c_index", "brier", *at_the_last, "log_loss"
+        self.row_loss = LOG_LOSS._replace(marks=partial(chance_of_truth, target))
+        self.all_baselines = {
             "proportional_hazards": Baseline("proportional hazards", proportional_hazards),
             "boosting": Baseline("boosted trees", hazard_trees),
-            "kaplan_meier": Baseline("Kaplan-Meier", partial(kaplan_meier, self.target)),
+            "kaplan_meier": Baseline("Kaplan-Meier", partial(kaplan_meier, target)),
         }
 
     def fitted_target(self, truth: NDArray[Any], settings: Settings) -> TimeTarget:
         return with_times(self.target, truth, settings.evaluate.horizons)
 
     def most_steps(self, truth: NDArray[Any]) -> int:
-        """What a table can teach lies in its events. With few, a network would be past its best after one epoch."""
+        """A network learns from the events. With few, it would be past its best after one epoch."""
         return max(_FEWEST_STEPS, round(truth[:, 1].sum() / _EVENTS_FOR_A_STEP))
 
     def last_layer(self, settings: Settings) -> HazardLayer:
@@ -140,41 +130,11 @@ class Survival(Task):
             rows.append((horizon, predictions.count(predictions.truth[:, 0] >= horizon), predicted, *observed))
         return pd.DataFrame(rows, columns=["horizon", "followed", "predicted", "observed", "low", "high"])
 
-    def subgroup_metrics(self) -> tuple[str, ...]:
-        at_the_last = (self._at_each(name)[-1] for name in ("calibration_intercept", "roc_auc", "calibration_slope"))
-        return "c_index", "brier", *at_the_last, "log_loss"
-
     def effect_kind(self, settings: Settings) -> EffectKind:
         def in_periods(truth: NDArray[Any]) -> Array:
             return self.target_coding(truth, np.ones(len(truth)), settings).encode(truth)
 
         return EffectKind("hazard ratio", True, hazard_ratio_intervals, in_periods, lambda *_: 1)
-
-    def how_good(self, card: Scorecard, rows: str) -> str:
-        events = count(card.predictions.count(card.predictions.truth[:, 1] == 1), "event")
-        scores = card.phrases("c_index", self._at_each("roc_auc")[-1])
-        return f"On {counted(card.predictions.count(), rows)}, with {events}, {scores}."
-
-    def cautions(self, card: Scorecard, rule: Rule) -> list[str]:
-        table = self.by_horizon(card.predictions).dropna(subset="observed")
-        thin = [time_text(horizon) for horizon in table["horizon"][table["followed"] < _WELL_FOLLOWED]]
-        sentences = self.about_the_level(card.predictions)
-        if thin:
-            sentences.append(
-                f"Fewer than {_WELL_FOLLOWED} of these rows are followed up to {joined(thin)}, so the scores there "
-                "rest on very few."
-            )
-        return sentences
-
-    def about_the_level(self, predictions: Predictions) -> list[str]:
-        """At the last horizon that these rows reach. It is one test, so that chance does not get several tries."""
-        return [
-            f"The risks are too {'high' if last.predicted > last.high else 'low'} for these rows: by "
-            f"{time_text(last.horizon)} they average {last.predicted:.1%}, and Kaplan-Meier gives "
-            f"{last.observed:.1%} (95% interval: {last.low:.1%} to {last.high:.1%})."
-            for last in self.by_horizon(predictions).dropna(subset="observed").tail(1).itertuples()
-            if not last.low <= last.predicted <= last.high
-        ]
 
     def prediction_in_words(self) -> tuple[str, str]:
         risk = f"risk by {time_text(self.target.horizons[-1])}"
@@ -189,12 +149,6 @@ class Survival(Task):
 
     def about_costs(self, settings: Settings, validated: bool) -> list[str]:
         return ["Each network has this cost on its own periods. The log loss is taken on spans that all of them share."]
-
-    def about_settings(self, settings: Settings, rule: Rule) -> list[str]:
-        return []
-
-    def _at_each(self, metric: str) -> list[str]:
-        return [f"{metric}_{time_text(horizon)}" for horizon in self.target.horizons]
 
 
 def _stacked(by_horizon: dict[float, pd.DataFrame]) -> pd.DataFrame:

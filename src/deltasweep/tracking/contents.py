@@ -10,9 +10,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs
-from deltasweep.candidates.trial import Trial
+from deltasweep.candidates.trial import Candidate, Trial
 from deltasweep.config.library import resolved_to_yaml
 from deltasweep.data.columns import kind_of
 from deltasweep.errors import redact

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from deltasweep.candidates.candidate import Candidate
-from deltasweep.candidates.trial import Trial
+from deltasweep.candidates.trial import Candidate, Trial
 from deltasweep.config.sweeps import key_of
 from deltasweep.settings.jobs import shown
 from deltasweep.study.winner import Winner

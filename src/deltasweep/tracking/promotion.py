@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.checks.fit import is_poor
 from deltasweep.compare.comparison import Comparison, pair_on_rows
 from deltasweep.compare.models import ComparedModel
 from deltasweep.data.two_files import TwoFiles
@@ -81,7 +82,7 @@ def _decide(winner: Winner, holder: Holder | None, alias: str, only_if: str | No
     evidence = _weighed(winner, holder.stored)
     if not evidence.is_tested:
         return decided(False, "there are too few fair rows and no stored scores to compare the two by", evidence)
-    if winner.sentences.is_poor and evidence.is_behind:  # its folds may vary so much that any gap passes for noise
+    if is_poor(winner) and evidence.is_behind:  # its folds may vary so much that any gap passes for noise
         return decided(False, "the new fit is poor, and scores worse", evidence)
     if only_if == "better":
         moved = evidence.winner == "a"

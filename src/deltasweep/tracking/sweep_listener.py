@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from deltasweep.candidates.blend import Blend
-from deltasweep.candidates.candidate import Candidate
 from deltasweep.candidates.leaderboard import Leaderboard
-from deltasweep.candidates.trial import Trial
+from deltasweep.candidates.trial import Candidate, Trial
 from deltasweep.data.writing import to_csv
 from deltasweep.study.result import StudyResult
 from deltasweep.study.winner import Winner
