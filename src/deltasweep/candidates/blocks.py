@@ -36,7 +36,7 @@ class Block:
 
 
 def stacks(trials: Iterable[Trial]) -> list[list[Trial]]:
-    """settings/network.py marks the settings in which the trials of one stack may differ."""
+    """`by_member` marks the settings in which the trials of one stack may differ."""
     found: dict[Hashable, list[Trial]] = {}
     for trial in trials:
         found.setdefault((_encoding(trial), stack_key(trial.settings)), []).append(trial)

@@ -52,7 +52,7 @@ class CategoryCoding(Coding):
         return self.encode(features[self.column])
 
     def encode(self, column: pd.Series) -> NDArray[np.float32]:
-        return Categories([self]).encode(column)
+        return JoinedCategories([self]).encode(column)
 
     def of_levels(self, names: list[str]) -> NDArray[np.float32]:
         """A row of inputs for each name, and a last one for a missing value."""
@@ -68,11 +68,11 @@ class CategoryCoding(Coding):
         return encoded[:, 1:] if size == 2 else encoded  # the second of two levels says all there is to say
 
     @classmethod
-    def together(cls, codings: Sequence["CategoryCoding"]) -> list["Categories"]:
-        return [Categories(list(of_one)) for _, of_one in groupby(codings, lambda coding: coding.column)]
+    def together(cls, codings: Sequence["CategoryCoding"]) -> list["JoinedCategories"]:
+        return [JoinedCategories(list(of_one)) for _, of_one in groupby(codings, lambda coding: coding.column)]
 
 
-class Categories:
+class JoinedCategories:
     """Codings of one column side by side, so that its distinct levels are found once."""
 
     def __init__(self, codings: Sequence[CategoryCoding]) -> None:

@@ -15,7 +15,7 @@ from .. import UserError
 from ..cells import Distinct, Notation, written
 from ..times import DAY, HOUR, DateSpelling, Moment, date_text, fitting_orders
 from .base import Coding, Column, Doubt, Saved, Tensors, Values
-from .number import NumberCoding, Numbers
+from .number import JoinedNumbers, NumberCoding
 
 Array = NDArray[np.float64]
 ELAPSED = "elapsed time"
@@ -83,7 +83,7 @@ class Span:
 
     def encode(self, features: pd.DataFrame) -> Array:
         days = days_between(self.start, self.end, features).clip(self.shortest, self.longest)
-        return Numbers([self.coding]).encode(days[:, None])
+        return JoinedNumbers([self.coding]).encode(days[:, None])
 
     def as_column(self) -> Column:
         return Column(self.coding.column, "number", (), 0, self.shortest, self.longest, self.coding.fill)

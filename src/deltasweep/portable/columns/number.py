@@ -87,14 +87,14 @@ class NumberCoding(Coding):
         return self.encode(features[self.column])
 
     def encode(self, column: pd.Series) -> NDArray[np.float64]:
-        return Numbers([self]).encode(column.to_numpy()[:, None])
+        return JoinedNumbers([self]).encode(column.to_numpy()[:, None])
 
     @classmethod
-    def together(cls, codings: Sequence["NumberCoding"]) -> list["Numbers"]:
-        return [Numbers(codings)]
+    def together(cls, codings: Sequence["NumberCoding"]) -> list["JoinedNumbers"]:
+        return [JoinedNumbers(codings)]
 
 
-class Numbers:
+class JoinedNumbers:
     """Number codings side by side, so that each step is one operation for all of them.
 
     Its arrays have the shape (coding, row) or (piece, row).
