@@ -6,7 +6,7 @@ from scipy.special import expit
 from scipy.stats import ttest_1samp
 from sklearn.metrics import log_loss
 
-from deltasweep.candidates import selection as blend
+from deltasweep.candidates import blend
 from deltasweep.metrics.predictions import LOG_LOSS, SQUARED_ERROR, Predictions
 
 

@@ -12,7 +12,7 @@ from deltasweep.metrics.subgroups import disparities
 from deltasweep.portable.classification import ClassTarget
 from deltasweep.portable.survival import TimeTarget
 from deltasweep.tasks import task_of
-from deltasweep.tasks.timeline import fit_periods
+from deltasweep.tasks.survival import fit_periods
 
 from .designs import everyone, holds
 

@@ -16,7 +16,7 @@ import deltasweep
 from deltasweep.errors import UserError
 from deltasweep.network import costs
 from deltasweep.portable.model import Model
-from deltasweep.tasks.timeline import fit_periods
+from deltasweep.tasks.survival import fit_periods
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice", "error::RuntimeWarning:deltasweep")
 COHORT = cohort()
