@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from deltasweep.api.comparing import compare as compare
     from deltasweep.api.inspecting import inspect as inspect
     from deltasweep.api.model import Notice as Notice
     from deltasweep.api.network_estimators import NetworkClassifier as NetworkClassifier
@@ -13,6 +12,7 @@ if TYPE_CHECKING:
     from deltasweep.api.table_estimators import TableClassifier as TableClassifier
     from deltasweep.api.table_estimators import TableRegressor as TableRegressor
     from deltasweep.api.training import train as train
+    from deltasweep.api.using import compare as compare
     from deltasweep.api.using import drift as drift
     from deltasweep.api.using import evaluate as evaluate
     from deltasweep.api.using import load as load
@@ -34,7 +34,7 @@ _HOMES = {
     "TableClassifier": "api.table_estimators",
     "TableRegressor": "api.table_estimators",
     "UserError": "errors",
-    "compare": "api.comparing",
+    "compare": "api.using",
     "drift": "api.using",
     "evaluate": "api.using",
     "inspect": "api.inspecting",

@@ -157,7 +157,7 @@ def test_own_labels_can_be_added_to_and_leave_later_calls_working(tmp_path):
     (tmp_path / "train.yaml").write_text("report: {labels: {age: Age}}")
     script = f"""
 import pytest
-from deltasweep.api.arguments import jobs_from
+from deltasweep.api.request import jobs_from
 
 def labels(argument, folder):
     return dict(jobs_from([argument], is_sweep=False, config_dir=folder).listed[0].settings.report.labels)

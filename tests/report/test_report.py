@@ -17,7 +17,7 @@ from sklearn.metrics import average_precision_score, confusion_matrix, roc_auc_s
 from support import patients, study_of
 
 import deltasweep
-from deltasweep.api.arguments import jobs_from
+from deltasweep.api.request import jobs_from
 from deltasweep.data.reading.table import HEART
 from deltasweep.portable.model import Captions, Model
 from deltasweep.report import classification, overview, page, regression, sweep_figures, training_figures

@@ -11,6 +11,7 @@ from deltasweep.compare import comparison
 from deltasweep.data.outputs import check_replaceable, save
 from deltasweep.drift import summary
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding
 from deltasweep.study import answer, new_table, result
 from deltasweep.study.result import TEST_FILE
 from deltasweep.tracking.compared import facts_of
@@ -53,6 +54,11 @@ class _Shown:
 class Result(_Shown, result.StudyResult):
     run_id: str | None = None  # in MLflow; None with track=False
     promotion: Promotion | None = None  # what became of the alias in `tracking.register`
+    store_findings: list[Finding] = field(default_factory=list)  # about resuming, and the alias
+
+    @property
+    def findings(self) -> list[Finding]:
+        return super().findings + self.store_findings
 
     @property
     def model(self) -> TrainedModel:

@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from deltasweep.api.arguments import plain
+from deltasweep.api.request import plain
 from deltasweep.api.training import train
 from deltasweep.data.reading.grid import as_pandas
 from deltasweep.errors import UserError
@@ -22,7 +22,7 @@ _TARGET, _WEIGHT = "(y)", "(sample_weight)"  # no feature is likely to have thes
 
 
 class _TableEstimator(BaseEstimator):
-    """Text, categories and gaps need no preparation. `preset` and `settings` are those of `deltasweep.train`.
+    """Text, categories and missing values need no preparation. `preset` and `settings` are those of `deltasweep.train`.
 
     Every row is trained on, unless `split.test_size` is set. After `fit`, `model_` is the model, and `metrics_`
     and `verdict_` say how it did in cross-validation.
@@ -80,7 +80,7 @@ class TableClassifier(ClassifierMixin, _TableEstimator):
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         y = np.asarray(column_or_1d(y, warn=True))
         if pd.isna(y).any():
-            raise UserError("y has gaps. Leave out the rows that have no label.")
+            raise UserError("y has missing values. Leave out the rows that have no label.")
         check_classification_targets(y)
         # The study sees each class as its place in `classes_`, whatever the labels are.
         check_consistent_length(y, sample_weight)

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,9 @@ from deltasweep.api.request import Request
 from deltasweep.api.result import Result
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
-from deltasweep.checks import sentences
 from deltasweep.errors import UserError, redact
 from deltasweep.executors import executor_for
+from deltasweep.findings import Finding
 from deltasweep.study.listener import Listener
 from deltasweep.study.pipeline import run_study
 from deltasweep.tracking.background import BackgroundStore
@@ -43,33 +44,43 @@ def train(
     """
     request = Request.of(frame, target, preset, settings, sweep, config_dir)
     jobs, tables = request.jobs, request.tables
-    notices = _Notices(sentences(request.findings()))
+    notices = _Notices([*request.findings()])
     if track:
         command = redact(shlex.join(["deltasweep", "train", *(["-m"] if sweep else []), *request.arguments]))
         resume_with = 'Resume with the setting "tracking.resume": "{}"'.format
         from_frame = request.frame is not None
-        caller = Caller(command, now(), notices.notice, notices.notice, resume_with, from_frame=from_frame)
+        caller = Caller(command, now(), notices.all.append, notices.all.append, resume_with, from_frame=from_frame)
         with BackgroundStore(jobs.tracking) as store, executor_for(jobs) as executor:
-            found, run_id, report, _, promotion = track_study(tables, jobs, executor, [notices], store, caller)
+            found, run_id, report, _, promotion, of_store = track_study(
+                tables, jobs, executor, [notices], store, caller
+            )
         if promotion and not promotion.moved:
-            notices.notice(promotion.reason)
+            notices.all.append(promotion.reason)
     elif jobs.tracking.register or jobs.tracking.resume:
         raise UserError("tracking.register and tracking.resume need MLflow. Set track=True.")
     else:
         with executor_for(jobs) as executor:
             found = run_study(tables, jobs, executor, [notices], start=find_start(jobs))
-        run_id, report, promotion = None, {}, None
-    warn_of(notices.texts)
-    return Result(found.ranking, found.winners, run_id=run_id, promotion=promotion, index=request.index, report=report)
+        run_id, report, promotion, of_store = None, {}, None, []
+    warn_of(notices.all)
+    return Result(
+        found.ranking,
+        found.winners,
+        run_id=run_id,
+        promotion=promotion,
+        index=request.index,
+        report=report,
+        store_findings=of_store,
+    )
 
 
+@dataclass
 class _Notices(Listener):
-    def __init__(self, texts: list[str]) -> None:
-        self.texts = texts
+    all: list[Finding | str]
 
     def notice(self, text: str) -> None:
-        self.texts.append(text)
+        self.all.append(text)
 
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
         for data in splits:
-            self.texts += sentences(data.findings, cells=True)
+            self.all += data.findings

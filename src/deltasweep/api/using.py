@@ -1,21 +1,29 @@
-"""`deltasweep.load`, `deltasweep.evaluate` and `deltasweep.drift`"""
+"""`deltasweep.load`, `evaluate`, `drift` and `compare`: trained models on new tables."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from deltasweep.api.arguments import plain, sections_of
 from deltasweep.api.model import TrainedModel, warn_of
-from deltasweep.api.result import Drift, Evaluation
+from deltasweep.api.request import plain, sections_of
+from deltasweep.api.result import Comparison, Drift, Evaluation, Result
+from deltasweep.compare import comparison
+from deltasweep.compare.models import ComparedModel
 from deltasweep.data import new_rows
 from deltasweep.data.subgroup_columns import read_subgroups
 from deltasweep.drift.summary import drift_in
+from deltasweep.errors import UserError
 from deltasweep.portable.model import Model
 from deltasweep.settings import EvaluateSettings, SplitSettings, TrackingSettings
 from deltasweep.study.new_table import evaluate_on
-from deltasweep.tracking.background import find_model
+from deltasweep.tracking.background import find_model, find_runs
+from deltasweep.tracking.compared import held_out_by, settings_in, stored_for_comparison
+
+Side = Model | Result | str | Path
 
 
 def load(model: str | Path | None = None, *, settings: Mapping[str, Any] | None = None) -> TrainedModel:
@@ -42,7 +50,7 @@ def evaluate(
     table = new_rows.read_new_table(frame, model, data)
     dataset = new_rows.labelled_table(model, table, data, SplitSettings.of(sections["split"]).group)
     by = read_subgroups(dataset, EvaluateSettings.of(sections["evaluate"]).by, data)
-    found = evaluate_on(dataset, model, model.training_rows if isinstance(model, TrainedModel) else None, by)
+    found = evaluate_on(dataset, model, _training_rows(model), by)
     warn_of([*dataset.findings, *found.sentences.alarms])
     return Evaluation(**vars(found), index=frame.index if isinstance(frame, pd.DataFrame) else None)
 
@@ -57,12 +65,51 @@ def drift(
     """
     sections = sections_of(settings, "data", "tracking")
     model = _loaded(model, sections["tracking"])
-    data = new_rows.settings_for(model, sections["data"])
-    table = new_rows.read_new_table(frame, model, data)
-    return Drift(**vars(drift_in(table, model, data, model.training_rows if isinstance(model, TrainedModel) else None)))
+    return Drift(**vars(drift_in(frame, sections["data"], model, _training_rows(model))))
+
+
+def _training_rows(model: Model) -> NDArray[np.uint64] | None:
+    return model.training_rows if isinstance(model, TrainedModel) else None
 
 
 def _loaded(model: Model | str | Path, tracking: Mapping[str, Any]) -> Model:
     if isinstance(model, Model):
         return model
     return load(model, settings={f"tracking.{key}": value for key, value in tracking.items()})
+
+
+def compare(
+    model_a: Side,
+    model_b: Side,
+    frame: pd.DataFrame | str | Path | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+) -> Comparison:
+    """Which of two models is better, and what differs between them, as `deltasweep compare` says.
+
+    model_a, model_b: a model, what `train` returned, a run's id, or what `load` takes.
+    frame: labelled rows, or their path. Without them, the held-out predictions of two results or runs are paired.
+    settings: the keys of that command, such as {"split.group": "patient"}.
+    """
+    sections = sections_of(settings, "data", "split", "tracking")
+    sides = {"model a": model_a, "model b": model_b}
+    names = {name: str(plain(side)) for name, side in sides.items() if isinstance(side, str | Path)}
+    runs = dict(zip(names, find_runs(list(names.values()), TrackingSettings.of(sections["tracking"])), strict=True))
+    a, b = (
+        stored_for_comparison(name, runs[name]) if name in runs else _in_memory(name, sides[name]) for name in sides
+    )
+
+    group = SplitSettings.of(sections["split"]).group
+    found = comparison.compare(a, b, frame, sections["data"], group)
+    warn_of([*found.about_the_table, *found.alarms])
+    return Comparison(**vars(found))
+
+
+def _in_memory(name: str, side: object) -> ComparedModel:
+    model, held_out = (side.model, held_out_by(side.winners[0])) if isinstance(side, Result) else (side, None)
+    if not isinstance(model, Model):
+        raise UserError(f"compare takes models, results, run ids or URIs, and {name} is a {type(side).__name__}.")
+    source = "the first model" if name == "model a" else "the second"
+    if not isinstance(model, TrainedModel):
+        return ComparedModel(name, model, source=source)
+    return ComparedModel(name, model, model.training_rows, source, settings_in(model.facts), model.facts.tags, held_out)

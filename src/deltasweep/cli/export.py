@@ -10,6 +10,7 @@ from deltasweep.cli.using import model_name, required_path
 from deltasweep.data.outputs import check_replaceable, save
 from deltasweep.errors import UserError, cause_of
 from deltasweep.export.folder import check_folder, files_in, write_folder
+from deltasweep.findings import warning
 from deltasweep.settings import ReportSettings, TrackingSettings
 from deltasweep.support.wording import listing, override
 from deltasweep.tracking.background import BackgroundStore, Reader, find_model
@@ -44,7 +45,7 @@ def _export_folder(name: str | None, settings: TrackingSettings, output: Path, t
     _refuse_people(stored)
     write_folder(_without_rare_values(files, stored), output)
     if "MLmodel" not in files:
-        terminal.warn("The model came without an MLmodel file, so deltasweep can load this folder and MLflow cannot.")
+        terminal.tell(warning("no_mlmodel_file"))
     return stored.uri
 
 
@@ -97,7 +98,7 @@ def _onnx(stored: StoredModel, terminal: Terminal) -> bytes:
 
     for column, name in zip(stored.model.schema.columns, input_names(stored.model), strict=True):
         if name != column.name:
-            terminal.warn(f"An output is named {column.name!r}, so the input for that column is named {name!r}.")
+            terminal.tell(warning("renamed_input", column.name, name=name))
     return to_onnx(stored.model)
 
 
@@ -107,5 +108,5 @@ def _calculator(stored: StoredModel, captions: ReportSettings, terminal: Termina
 
     model = recaptioned(stored.model, captions)
     if not any(name.startswith("test_") for name in stored.metrics):
-        terminal.warn("The page shows no test scores. They come only with the URI of a model that was tested.")
+        terminal.tell(warning("no_test_scores"))
     return to_calculator(model, stored.metrics, stored.run_id, stored.date)

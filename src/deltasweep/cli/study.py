@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
-from deltasweep.checks import bullets, sentences, table_summary
+from deltasweep.checks import as_json, bullets, sentences, table_summary
 from deltasweep.cli.terminal import Terminal, as_records
 from deltasweep.data.loading import read_training_table
 from deltasweep.executors.base import Executor
@@ -16,20 +15,13 @@ from deltasweep.settings.jobs import Jobs
 from deltasweep.study import effects
 from deltasweep.study.listener import TRAINING, Listener
 from deltasweep.study.result import StudyResult
-from deltasweep.support.wording import listing
 from deltasweep.tracking.background import BackgroundStore
-from deltasweep.tracking.listener import Caller, hashes_among
+from deltasweep.tracking.listener import Caller
 from deltasweep.tracking.location import DEFAULT_PORT, Location
 from deltasweep.tracking.tracked import track_study
 from deltasweep.training.fit import Curves
 
 ALIAS_STAYED = 3  # the exit code
-
-_CHANGES = {
-    "data_hash": "The data has changed: {tables} does not read as in that run, by its content or your overrides.",
-    "split_hash": "The split has changed: other rows are held out than in that run, by a column or your overrides.",
-    "code_version": "That run was made by another version of deltasweep, so the numbers may differ.",
-}
 
 
 def study(
@@ -38,25 +30,28 @@ def study(
     store: BackgroundStore,
     folder: Path,
     terminal: Terminal,
-    more: Sequence[Listener] = (),
+    earlier: dict[str, set[str]] | None = None,
 ) -> StudyResult:
+    """For a rerun, `earlier` has the tags of the first run."""
+
     def resume_with(run_id: str) -> str:
         return f"Resume with:\n  {terminal.invocation.line(run_id)}"
 
-    caller = Caller(terminal.invocation.line(), terminal.started, terminal.say, terminal.warn, resume_with)
-    listeners = [TerminalListener(terminal, jobs), *more]
-    tracked = track_study(read_training_table, jobs, executor, listeners, store, caller)
+    caller = Caller(
+        terminal.invocation.line(), terminal.started, terminal.tell, terminal.warn, resume_with, earlier=earlier or {}
+    )
+    tracked = track_study(read_training_table, jobs, executor, [TerminalListener(terminal, jobs)], store, caller)
     for winner in tracked.result.winners:  # the effects take a fit of their own, so they are no part of the verdict
         if not winner.effects.empty:
             terminal.say("", *effects.as_lines(winner.effects, winner.candidate.settings))
 
     links = terminal.save_report(tracked.report, folder) | tracked.links
     document = _document(tracked.result, tracked.run_id, links)
+    document["findings"] = as_json(tracked.result.findings + tracked.findings)
     if promotion := tracked.promotion:
-        document["promotion"] = asdict(promotion)
+        document["promotion"] = {name: value for name, value in vars(promotion).items() if name != "finding"}
         terminal.exit_code = 0 if promotion.moved else ALIAS_STAYED
-        if promotion.reason:
-            terminal.say("", promotion.reason)
+        terminal.say("", promotion.reason)
     terminal.give(document)
     if not store.location.is_server:
         links["Run"] += f"  (start the UI with {_ui_command(store.location)})"
@@ -132,18 +127,3 @@ class TerminalListener(Listener):
     def evaluated(self, result: StudyResult) -> None:
         self._say("", result.verdict)
         self._status.begin("Storing the runs and the report")
-
-
-class ChangesListener(Listener):
-    """For a rerun: says what is not as it was, besides the settings."""
-
-    def __init__(self, terminal: Terminal, tags: dict[str, set[str]]) -> None:
-        self._say, self._before = terminal.say, tags
-
-    def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
-        changed = [name for name, now in hashes_among(trials).items() if now - self._before.get(name, now)]
-        tables = listing(dict.fromkeys(data.dataset.name for data in splits))
-        for name in changed:
-            if not (name == "split_hash" and "data_hash" in changed):
-                words = _CHANGES.get(name, "What {key} names has changed since that run.")
-                self._say(words.format(key=name.removesuffix("_hash"), tables=tables))

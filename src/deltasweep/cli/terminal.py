@@ -17,6 +17,7 @@ from tqdm import tqdm
 from deltasweep.cli.usage import Invocation
 from deltasweep.data.outputs import save
 from deltasweep.errors import cause_of, redact
+from deltasweep.findings import Finding, Severity, warning
 from deltasweep.tracking.calls import REPORT, now
 
 _REFRESH_SECONDS = 0.25
@@ -42,6 +43,13 @@ class Terminal:
     def warn(self, text: str) -> None:
         self._write(sys.stderr, (f"Warning: {text}",))
 
+    def tell(self, *findings: Finding) -> None:
+        from deltasweep.checks import sentence
+
+        for finding in findings:
+            write = self.warn if finding.severity is Severity.WARNING else self.say
+            write(sentence(finding, cells=True))
+
     def show_links(self, links: Mapping[str, str]) -> None:
         self.say("", *(f"{name + ':':9}{link}" for name, link in links.items()))
 
@@ -51,12 +59,12 @@ class Terminal:
 
     def save_report(self, report: dict[str, bytes], folder: Path) -> dict[str, str]:
         """Returns the link to show."""
-        if not report:
+        if REPORT not in report:
             return {}
         try:
             save([report[REPORT]], folder / REPORT)
         except OSError as error:
-            self.warn(f"The report is only among the run's artifacts ({cause_of(error)}).")
+            self.tell(warning("report_not_saved", error=cause_of(error)))
             return {}
         return {"Report": str(folder / REPORT)}
 

@@ -63,7 +63,7 @@ def rerun(terminal: Terminal) -> None:
     with BackgroundStore(where) as store:
         terminal.status.begin("Reading the run")
         answer = store.send(Reader.configs, run_ids[0])
-        from deltasweep.cli.study import ChangesListener, study
+        from deltasweep.cli.study import study
         from deltasweep.executors import executor_for
 
         stored = answer.result()
@@ -71,9 +71,8 @@ def rerun(terminal: Terminal) -> None:
             raise UserError("That run trained on a DataFrame. Save it as a file, and add data.path=FILE.")
         jobs = jobs_again([resolved_from_yaml(text) for text in stored.texts], overrides, is_sweep=stored.is_sweep)
         store.settings = jobs.tracking  # so that it goes to the experiment of the first run
-        changes = ChangesListener(terminal, stored.tags)
         with executor_for(jobs) as executor:
-            study(jobs, executor, store, new_output_folder(), terminal, [changes])
+            study(jobs, executor, store, new_output_folder(), terminal, stored.tags)
 
 
 def inspect(jobs: Jobs, terminal: Terminal) -> None:

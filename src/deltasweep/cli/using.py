@@ -1,5 +1,6 @@
 """`deltasweep predict`, `evaluate`, `drift` and `compare`: stored models on a new table."""
 
+import json
 from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
@@ -12,11 +13,13 @@ from deltasweep.errors import UserError
 from deltasweep.settings import EvaluateSettings, ReportSettings, SplitSettings, TrackingSettings
 from deltasweep.support.wording import count
 from deltasweep.tracking.background import BackgroundStore, Reader, find_model, find_runs
-from deltasweep.tracking.calls import Begun, StoredModel
+from deltasweep.tracking.calls import KIND, PREDICTIONS, Begun, Record, StoredModel
 from deltasweep.tracking.location import Location, page_of_run
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from deltasweep.study.answer import Answer
 
 
 def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
@@ -54,11 +57,10 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
         status.begin("Explaining", len(features))
         return explanations(stored.model, features, top, progress)
 
-    watch = partial(drift_notice, stored.model, stored.training_rows)
+    in_drift = partial(drift_notice, stored.model, stored.training_rows)
     predicted, findings = new_rows.predict_table(
-        stored.model, table, settings, progress, explain if top else None, watch
+        stored.model, table, settings, progress, explain if top else None, in_drift
     )
-    warnings = sentences(findings, cells=True)
 
     status.begin("Writing")
     schema = stored.model.schema
@@ -67,7 +69,7 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
     reasons = [name for name in predicted.columns[len(table.cells.columns) :] if name.startswith("reason_")]
     decimal = settings.decimal if table.separator else None  # only a text file's numbers are still text
     writing.write_table(predicted, output, decimal=decimal, as_text=["prediction", *codes, *reasons])
-    for warning in warnings:
+    for warning in sentences(findings, cells=True):
         terminal.warn(warning)
     terminal.say(f"Wrote {count(len(predicted), 'row')} to {output}, predicted by {stored.uri}")
 
@@ -80,12 +82,13 @@ def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
     vector = ReportSettings.of(config["report"]).vector
     with BackgroundStore(tracking) as store:
         terminal.status.begin("Loading the model")
-        from deltasweep.checks import bullets, table_summary
+        from deltasweep.checks import as_json, bullets, table_summary
         from deltasweep.data import new_rows
         from deltasweep.data.subgroup_columns import read_subgroups
+        from deltasweep.data.writing import to_csv
         from deltasweep.report.extra import report_or_notice
         from deltasweep.study.new_table import evaluate_on
-        from deltasweep.tracking.tracked import log_evaluation
+        from deltasweep.tracking.tracked import log_use
 
         stored = _model_for(config, terminal, store, labelled=True)
         terminal.status.begin("Reading the table")
@@ -99,16 +102,20 @@ def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
         terminal.say("", evaluation.verdict)
 
         terminal.status.begin("Storing the run and the report")
-        report = report_or_notice(evaluation, terminal.warn, vector=vector)
-        begun = log_evaluation(store, evaluation, stored.uri, _params_of(config), report, terminal.started)
+        summary, sentences = table_summary(dataset), evaluation.sentences.all()
+        files = report_or_notice(evaluation, terminal.warn, vector=vector)
+        files |= {"data.json": json.dumps(summary, indent=2).encode(), PREDICTIONS: to_csv(evaluation.predictions)}
+        record = _record("evaluation", config, terminal, evaluation.metrics, files)
+        begun = log_use(store, record, stored.uri, summary, sentences, evaluation.findings)
 
     document = {
         "metrics": evaluation.metrics,
-        "verdict": evaluation.sentences.all(),
-        "data": table_summary(dataset),
+        "verdict": sentences,
+        "findings": as_json(evaluation.findings),
+        "data": summary,
         "tables": {"subgroups": as_records(evaluation.shown.subgroups)} if by else {},
     }
-    terminal.give(_show_run(terminal, store.location, begun, stored.uri, report) | document)
+    terminal.give(_show_run(terminal, store.location, begun, stored.uri, files) | document)
 
 
 def drift(config: Mapping[str, Any], terminal: Terminal) -> None:
@@ -116,30 +123,23 @@ def drift(config: Mapping[str, Any], terminal: Terminal) -> None:
     source = required_path(config, "input")
     with BackgroundStore(TrackingSettings.of(config["tracking"])) as store:
         terminal.status.begin("Loading the model")
-        from deltasweep.data import new_rows
+        from deltasweep.data.writing import to_csv
         from deltasweep.drift.summary import drift_in
         from deltasweep.report.extra import report_or_notice
-        from deltasweep.tracking.tracked import log_drift
+        from deltasweep.tracking.tracked import log_use
 
         stored = _model_for(config, terminal, store)
-        terminal.status.begin("Reading the table")
-        settings = new_rows.settings_for(stored.model, config["data"])
-        table = new_rows.read_new_table(source, stored.model, settings)
-        terminal.status.begin("Comparing it with the training rows")
-        found = drift_in(table, stored.model, settings, stored.training_rows)
-        terminal.say(f"{table.name}: {found.subtitle}", "", found.verdict)
+        terminal.status.begin("Comparing the table with the training rows")
+        found = drift_in(source, config["data"], stored.model, stored.training_rows)
+        terminal.say(f"{found.table['file']}: {found.subtitle}", "", found.verdict)
 
         terminal.status.begin("Storing the run and the report")
-        report = report_or_notice(found, terminal.warn)
-        begun = log_drift(store, found, stored.uri, _params_of(config), report, terminal.started)
+        files = report_or_notice(found, terminal.warn) | {"tables/predictions.csv": to_csv(found.tables["predictions"])}
+        record = _record("drift", config, terminal, found.metrics, files)
+        begun = log_use(store, record, stored.uri, found.table, found.sentences, found.findings)
 
-    document = {
-        "drifted": found.drifted,
-        "metrics": found.metrics,
-        "verdict": found.with_cells,
-        "tables": {name: as_records(table) for name, table in found.tables.items()},
-    }
-    terminal.give(_show_run(terminal, store.location, begun, stored.uri, report) | document)
+    links = _show_run(terminal, store.location, begun, stored.uri, files)
+    terminal.give(links | {"drifted": found.drifted} | _document(found))
 
 
 def compare(config: Mapping[str, Any], terminal: Terminal) -> None:
@@ -150,31 +150,30 @@ def compare(config: Mapping[str, Any], terminal: Terminal) -> None:
     group = SplitSettings.of(config["split"]).group
     terminal.status.begin("Loading the models")
     runs = find_runs([str(config[key]) for key in "ab"], TrackingSettings.of(config["tracking"]))
+    from deltasweep.checks import bullets
     from deltasweep.compare import comparison
     from deltasweep.report.extra import report_or_notice
     from deltasweep.tracking.compared import stored_for_comparison
 
-    def notify(notices: list[str]) -> None:
-        for notice in notices:
-            terminal.say(f"- {notice}")
-
     terminal.status.begin("Scoring")
     a, b = map(stored_for_comparison, ("model a", "model b"), runs)
-    found = comparison.compare(a, b, source, config["data"], group, notify)
-    terminal.say(found.verdict)
+    found = comparison.compare(a, b, source, config["data"], group)
+    terminal.say(*bullets(found.about_the_table), found.verdict)
     links = terminal.save_report(report_or_notice(found, terminal.warn), new_output_folder())
     terminal.show_links(links)
-    terminal.give(
-        {
-            "a": a.source,
-            "b": b.source,
-            "winner": found.winner,
-            "report": links.get("Report"),
-            "metrics": found.metrics,
-            "verdict": [*found.alarms, *found.sentences],
-            "tables": {name: as_records(table) for name, table in found.tables.items()},
-        }
-    )
+    about = {"a": a.source, "b": b.source, "winner": found.winner, "report": links.get("Report")}
+    terminal.give(about | _document(found))
+
+
+def _document(answer: "Answer") -> dict[str, Any]:
+    from deltasweep.checks import as_json
+
+    return {
+        "metrics": answer.metrics,
+        "verdict": answer.on_screen(),
+        "findings": as_json(answer.findings),
+        "tables": {name: as_records(table) for name, table in answer.tables.items()},
+    }
 
 
 def required_path(config: Mapping[str, Any], key: str) -> Path:
@@ -195,13 +194,16 @@ def _model_for(
         latest = store.send(Reader.latest_models)
         from deltasweep.tracking.choosing import choose_model  # pandas loads here while MLflow loads there
 
-        name = choose_model(latest.result(), required_path(config, "input"), config["data"], terminal.say, labelled)
+        name = choose_model(latest.result(), required_path(config, "input"), config["data"], terminal.tell, labelled)
     return find_model(name, TrackingSettings.of(config["tracking"]), store)
 
 
-def _params_of(config: Mapping[str, Any]) -> dict[str, str]:
-    given = {f"data.{key}": str(value) for key, value in config["data"].items() if value is not None}
-    return given | {"input": str(config["input"])}
+def _record(
+    kind: str, config: Mapping[str, Any], terminal: Terminal, metrics: dict[str, float], files: dict[str, bytes]
+) -> Record:
+    params = {f"data.{key}": str(value) for key, value in config["data"].items() if value is not None}
+    params["input"] = str(config["input"])
+    return Record(tags={KIND: kind}, params=params, metrics=metrics, files=files, started=terminal.started)
 
 
 def _show_run(

@@ -1,7 +1,7 @@
 """Which of two models is better on the same rows, and what differs between them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -16,6 +16,7 @@ from deltasweep.compare.paired_rows import NoPairedRows, PairedRows
 from deltasweep.data import new_rows
 from deltasweep.data.dataset import Dataset
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding
 from deltasweep.metrics.comparison import SIGNIFICANT, paired_differences
 from deltasweep.metrics.definitions import METRICS, defined, scores
 from deltasweep.study.answer import Answer
@@ -31,6 +32,7 @@ class Comparison(Answer):
 
     rows: int = 0  # that were fair to both
     winner: Literal["a", "b"] | None = None  # by the task's loss, if that differs beyond noise
+    about_the_table: list[Finding] = field(default_factory=list)  # how it was read; these are among the findings
 
     def lines(self) -> list[str]:
         lines = [self.subtitle] if self.subtitle else []
@@ -68,15 +70,15 @@ def compare(
     source: str | Path | pd.DataFrame | None,
     keys: Mapping[str, Any],
     group: str | None,
-    notify: Callable[[list[str]], None],
 ) -> Comparison:
     """On a table, which is read with these keys of `data`; with none, on the predictions that their runs stored."""
+    about_the_table: list[Finding] = []
 
     def find_rows() -> PairedRows:
         if source is None:
             return paired_rows.as_stored(a, b)
         ours, theirs = (paired_rows.read_for(each, source, keys, group) for each in (a, b))
-        notify(sentences(ours.findings + theirs.findings, cells=True))
+        about_the_table.extend(ours.findings + [each for each in theirs.findings if each not in ours.findings])
         return paired_rows.in_table(a, b, ours, theirs)
 
     found = _compared(a, b, find_rows)
@@ -84,7 +86,9 @@ def compare(
     return replace(
         found,
         subtitle=f"a is {a.source}, and b is {b.source}.",
-        sentences=[*found.sentences, _about_differences(a, b, table)],
+        account=[*found.account, _about_differences(a, b, table)],
+        findings=about_the_table + found.findings,
+        about_the_table=about_the_table,
         tables=found.tables | {"differences": table},
     )
 
@@ -95,14 +99,14 @@ def pair_on_rows(a: ComparedModel, b: ComparedModel, dataset: Dataset, rows: NDA
     def find_rows() -> PairedRows:
         assert a.model and b.model
         if b.training_rows is None:
-            raise NoPairedRows(f"{b.name} does not come with its training rows")
+            raise NoPairedRows("no_training_rows", model=b.name)
         own = new_rows.settings_for(a.model, {})
         settings = new_rows.settings_for(b.model, {"decimal": own.decimal, "thousands": own.thousands})
         table = replace(dataset.table, cells=dataset.table.cells.iloc[rows])
         try:
             theirs = new_rows.labelled_table(b.model, table, settings)
         except UserError as error:
-            raise NoPairedRows(f"{b.name} cannot read the rows. {str(error).rstrip('.')}") from None
+            raise NoPairedRows("unreadable", model=b.name, error=str(error).rstrip(".")) from None
         return paired_rows.in_table(a, b, dataset, theirs)
 
     return _compared(a, b, find_rows)
@@ -115,8 +119,8 @@ def _compared(a: ComparedModel, b: ComparedModel, find_rows: Callable[[], Paired
     try:
         rows = find_rows()
     except NoPairedRows as reason:
-        sentence = f"There are no fair rows to score them on, because {reason}."
-        return Comparison(title=title, subtitle="", sentences=[sentence], metrics={"rows": 0}, tables=tables)
+        why = reason.finding
+        return Comparison(title=title, account=[why], findings=[why], metrics={"rows": 0}, tables=tables)
 
     table = _scores(rows)
     deciding = next(table.itertuples())
@@ -125,9 +129,9 @@ def _compared(a: ComparedModel, b: ComparedModel, find_rows: Callable[[], Paired
         winner = "b" if METRICS[deciding.metric].loss(deciding.difference) < 0 else "a"
     return Comparison(
         title=title,
-        subtitle="",
-        sentences=[_answer(a, b, rows, deciding, winner), *_about_the_others(table[1:]), *rows.cautions],
-        alarms=rows.alarms,
+        findings=rows.alarms + rows.cautions,
+        account=[_answer(a, b, rows, deciding, winner), *_about_the_others(table[1:]), *rows.cautions],
+        alarms=sentences(rows.alarms),
         metrics=_metrics(table) | {"rows": len(rows.a)},
         tables=tables | {"scores": table},
         rows=len(rows.a),

@@ -14,19 +14,22 @@ from deltasweep.data import new_rows
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.leaks import matches_are_copies
 from deltasweep.data.targets import target_kind
+from deltasweep.findings import Finding, acted, note, warning
 from deltasweep.metrics.definitions import FEWEST_GROUPS
 from deltasweep.metrics.intervals import too_few_groups
 from deltasweep.metrics.predictions import Predictions
 from deltasweep.portable.model import Model
-from deltasweep.support.wording import count, joined, listing
 from deltasweep.tasks import Task, task_of
 
 _SHARED_TEST = 0.5  # of the smaller test set; with less in common, the out-of-fold rows are used too
-_WITHIN_GROUPS = f"The rows come from fewer than {FEWEST_GROUPS} groups, so a new group may give another answer."
+_WITHIN_GROUPS = warning("compared_within_groups", fewest=FEWEST_GROUPS)
 
 
 class NoPairedRows(Exception):
-    """Its text is a clause to follow "because", and may go on with what would help."""
+    """checks/comparing.py lists the causes."""
+
+    def __init__(self, cause: str, *columns: str, **values: Any) -> None:
+        self.finding = warning("no_paired_rows", *columns, cause=cause, **values)
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,8 @@ class PairedRows:
     task: Task
     a: Predictions
     b: Predictions
-    cautions: list[str] = field(default_factory=list)
-    alarms: list[str] = field(default_factory=list)
+    cautions: list[Finding] = field(default_factory=list)
+    alarms: list[Finding] = field(default_factory=list)  # why the answer may be beside the point
 
 
 def read_for(
@@ -58,44 +61,30 @@ def in_table(a: ComparedModel, b: ComparedModel, ours: Dataset, theirs: Dataset)
     is_known, are_copies = np.zeros_like(is_fair), False
     for compared, dataset, rows in sides:
         if (known := compared.training_rows) is not None:
-            _require_its_columns(compared, dataset)
+            if dataset.absent_columns:
+                raise NoPairedRows("absent_columns", *dataset.absent_columns, model=compared.name)
             is_known |= np.isin(dataset.fingerprints()[rows], known)
             are_copies |= matches_are_copies(dataset.features, dataset.labels, dataset.fingerprints, known)
     unknown = [(compared, dataset) for compared, dataset, _ in sides if compared.training_rows is None]
     for compared, dataset in unknown:
         if are_copies or _may_be_its_table(compared, dataset):
-            raise NoPairedRows(f"{compared.name} does not come with its training rows, and these may be among them")
+            raise NoPairedRows("may_be_its_table", model=compared.name)
     is_fair &= ~is_known
+    known_as = "copies" if are_copies else "matches"
     if not is_fair.any():
-        raise NoPairedRows(
-            f"every row {_known_as(are_copies)}" if is_known.any() else "no row has a label and a weight"
-        )
+        raise NoPairedRows(known_as if is_known.any() else "no_labels")
 
     scored = [ScoredRows.of("rows", dataset, rows[is_fair], _model_of(each)) for each, dataset, rows in sides]
     first = scored[0].card.predictions
     second = replace(scored[1].predictions, groups=first.groups, weights=first.weights)
     found = _on_one_scale("rows that neither was trained on", _model_of(a), _model_of(b), first, second)
     if is_known.any():
-        found.cautions.append(f"Left out {count(int(is_known.sum()), 'row')}, each of which {_known_as(are_copies)}.")
+        found.cautions.append(acted("training_rows_left_out", rows=int(is_known.sum()), cause=known_as))
     if first is not scored[0].predictions:
         found.cautions.append(_WITHIN_GROUPS)
     if unknown:
-        names = joined([compared.name for compared, _ in unknown])
-        found.alarms.append(f"The training rows of {names} are not known. This is fair only if the table has none.")
+        found.alarms.append(warning("compared_blindly", models=[compared.name for compared, _ in unknown]))
     return replace(found, name="rows") if unknown else found
-
-
-def _require_its_columns(compared: ComparedModel, dataset: Dataset) -> None:
-    if absent := listing(map(repr, dataset.absent_columns)):
-        raise NoPairedRows(
-            f"the table lacks {absent}, so the rows that {compared.name} trained on cannot be recognised"
-        )
-
-
-def _known_as(are_copies: bool) -> str:
-    if are_copies:
-        return "is a training row of one of them"
-    return "equals a training row, if perhaps only by chance, with so few, coarse columns"
 
 
 def _may_be_its_table(compared: ComparedModel, dataset: Dataset) -> bool:
@@ -108,7 +97,7 @@ def as_stored(a: ComparedModel, b: ComparedModel) -> PairedRows:
     ours, theirs = _held_out(a), _held_out(b)
     both = ours.index.intersection(theirs.index)
     if both.empty:
-        raise NoPairedRows("no row was held out by both. Give a table of new rows")
+        raise NoPairedRows("none_held_out")
     tests = [int((each["split"] == "test").sum()) for each in (ours, theirs)]
     ours, theirs = ours.loc[both], theirs.loc[both]
     cautions = _about_their_tables(a, b, ours, theirs)
@@ -116,14 +105,11 @@ def as_stored(a: ComparedModel, b: ComparedModel) -> PairedRows:
     name, is_test = "test rows", (ours["split"] == "test") & (theirs["split"] == "test")
     if is_test.sum() >= max(1, _SHARED_TEST * min(tests)):
         ours, theirs = ours[is_test], theirs[is_test]
-        cautions += _about_refits(a, b)
+        if refitted := [each.name for each in (a, b) if each.settings.get("train.refit") == "all"]:
+            cautions.append(note("compared_before_refit", models=refitted))
     else:
         name = "held-out rows"
-        cautions.append(
-            "Too few of their stored test predictions can be paired, so out-of-fold ones are used. Those come from "
-            "the folds' networks, and flatter a sweep's winner, which was picked on them. A table of new rows is a "
-            "better judge."
-        )
+        cautions.append(warning("compared_out_of_fold"))
 
     groups = min((pd.factorize(each["group"])[0] for each in (ours, theirs)), key=np.max)  # the coarser
     weights = (
@@ -144,7 +130,7 @@ def _held_out(compared: ComparedModel) -> pd.DataFrame:
     """By file and row: what predictions.csv says of it, and the model's outputs in the columns 0, 1 and so on."""
     model, stored = _model_of(compared), compared.held_out
     if not stored:
-        raise NoPairedRows(f"{compared.name} comes with no held-out predictions. Give a table of new rows")
+        raise NoPairedRows("no_predictions", model=compared.name)
     table, parts = stored.table, []
     test = table[table["split"] == "test"]
     if stored.is_its_own and (outputs := task_of(model.target).outputs_in(test)) is not None:
@@ -162,36 +148,31 @@ def _predictions(model: Model, table: pd.DataFrame) -> Predictions:
     return task.under(model.rule, task.predictions(target_kind(model.target).from_written(table), outputs))
 
 
-def _about_their_tables(a: ComparedModel, b: ComparedModel, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[str]:
+def _about_their_tables(a: ComparedModel, b: ComparedModel, ours: pd.DataFrame, theirs: pd.DataFrame) -> list[Finding]:
     """The hash also covers the choice of columns, the groups and the weights, so the same rows may have two."""
     if a.tags.get("data_hash") == b.tags.get("data_hash"):
         return []
     models = _model_of(a), _model_of(b)
     if models[0].target.column != models[1].target.column:
-        raise NoPairedRows("they predict different things")
+        raise NoPairedRows("other_target")
     same_columns = len({tuple((column.name, column.kind) for column in each.schema.columns) for each in models}) == 1
     known = [each.training_rows for each in (a, b) if each.training_rows is not None]
     share_no_row = same_columns and len(known) == 2 and not np.isin(known[0], known[1]).any()
     if share_no_row or not ours["label"].equals(theirs["label"]):
-        raise NoPairedRows("they were trained on different rows or labels. Give a table of new rows")
-    return ["Their data differ, but every row number has the same label in both, so those are taken for the same rows."]
-
-
-def _about_refits(*contenders: ComparedModel) -> list[str]:
-    names = [each.name for each in contenders if each.settings.get("train.refit") == "all"]
-    return [f"The scores of {joined(names)} are from before the refit on all rows."] if names else []
+        raise NoPairedRows("other_rows")
+    return [note("paired_by_row_number")]
 
 
 def _model_of(compared: ComparedModel) -> Model:
     if not compared.model:
-        raise NoPairedRows(f"{compared.name} has no one model: it failed, or is a sweep with several winners")
+        raise NoPairedRows("no_model", model=compared.name)
     return compared.model
 
 
 def _require_one_target(a: ComparedModel, b: ComparedModel, our_labels: np.ndarray, their_labels: np.ndarray) -> None:
     targets = [_model_of(each).target for each in (a, b)]
     if len({(each.kind, len(each.classes)) for each in targets}) > 1 or not np.array_equal(our_labels, their_labels):
-        raise NoPairedRows("they predict different things")
+        raise NoPairedRows("other_target")
 
 
 def _on_one_scale(name: str, a: Model, b: Model, ours: Predictions, theirs: Predictions) -> PairedRows:
@@ -200,4 +181,4 @@ def _on_one_scale(name: str, a: Model, b: Model, ours: Predictions, theirs: Pred
         first, second = task.adopt(ours), task.adopt(theirs)
         if first is not None and second is not None:
             return PairedRows(name, task, first, second)
-    raise NoPairedRows("they predict different things")
+    raise NoPairedRows("other_target")

@@ -26,7 +26,7 @@ FEWEST_FOR_PREDICT = 20  # rows; fewer show little, and should be predicted quic
 _MULTIPLICATIONS = 5e8  # for one column's effect; a large model is tried on fewer rows
 
 
-class Watched(NamedTuple):
+class Measured(NamedTuple):
     """One aspect of a column, in the new rows and in training."""
 
     column: Column
@@ -53,17 +53,17 @@ class NewRows:
     training_rows: NDArray[np.uint64] | None = None  # their fingerprints; an older model has no other count
 
     @cached_property
-    def watched(self) -> dict[str, list[Watched]]:
+    def measured(self) -> dict[str, list[Measured]]:
         """By column, without those of which the model remembers nothing."""
-        found = {column.name: list(self._watch(n, column)) for n, column in enumerate(self.model.schema.columns)}
+        found = {column.name: list(self._measure(n, column)) for n, column in enumerate(self.model.schema.columns)}
         return {name: aspects for name, aspects in found.items() if aspects}
 
     @cached_property
-    def changes(self) -> dict[str, list[tuple[Watched, Change]]]:
+    def changes(self) -> dict[str, list[tuple[Measured, Change]]]:
         """Those that are real and large, by column."""
-        level = shifts.LEVEL_OF_COLUMNS / max(1, sum(map(len, self.watched.values())))
+        level = shifts.LEVEL_OF_COLUMNS / max(1, sum(map(len, self.measured.values())))
         found = {}
-        for name, aspects in self.watched.items():
+        for name, aspects in self.measured.items():
             changes = [(each, change) for each in aspects for change in each.shift.alarms(level)]
             found[name] = [(each, change) for each, change in changes if not self._is_only_later(each, change)]
         return {name: changes for name, changes in found.items() if changes}
@@ -89,7 +89,7 @@ class NewRows:
 
     def effect_of(self, names: list[str]) -> Effect:
         rows, outputs = self._sample
-        for each in (each for name in names for each in self.watched[name] if any(each.histogram.counts)):
+        for each in (each for name in names for each in self.measured[name] if any(each.histogram.counts)):
             assert each.aspect.put
             some = each.aspect.values.iloc[rows.index].set_axis(rows.index)
             rows = each.aspect.put(rows, each.histogram.restored(some, each.aspect.values))
@@ -106,7 +106,7 @@ class NewRows:
         places = np.random.default_rng(0).permutation(len(self.features))[:affordable]
         return self.features.iloc[places].set_axis(places), main_outputs(self.predictions.iloc[places])
 
-    def _watch(self, place: int, column: Column) -> Iterator[Watched]:
+    def _measure(self, place: int, column: Column) -> Iterator[Measured]:
         stored = self.model.summaries.get("columns")
         unlike = sum(int(doubt.rows.sum()) for doubt in self.doubts if doubt.unlike == column.name)
         aspects = [aspect for aspect in kind_of(column).aspects(self.model.schema, self.features) if aspect.put]
@@ -114,9 +114,9 @@ class NewRows:
             histogram = histogram_from(stored[aspect.name]) if stored else self._older_histogram(place, column)
             if not histogram:
                 continue
-            counts, gaps = histogram.count(aspect.values), int(aspect.values.isna().sum())
+            counts, missing = histogram.count(aspect.values), int(aspect.values.isna().sum())
             new = unlike if aspect is aspects[0] else None
-            yield Watched(column, aspect, histogram, shifts.shift_of(histogram, counts, gaps, new, aspect.text))
+            yield Measured(column, aspect, histogram, shifts.shift_of(histogram, counts, missing, new, aspect.text))
 
     def _older_histogram(self, place: int, column: Column) -> Histogram | None:
         rows = ASSUMED_ROWS if self.training_rows is None else len(self.training_rows)
@@ -127,7 +127,7 @@ class NewRows:
             return histogram
         return replace(histogram, gaps=rows - filled)
 
-    def _is_only_later(self, each: Watched, change: Change) -> bool:
+    def _is_only_later(self, each: Measured, change: Change) -> bool:
         """New rows are expected to be later than the training rows. That alone is drift only if it has an effect."""
         if not (each.aspect.moves_on and change is each.shift.values):
             return False

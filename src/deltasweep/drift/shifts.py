@@ -15,7 +15,7 @@ from deltasweep.metrics.predictions import Array
 
 LEVEL_OF_COLUMNS, LEVEL_OF_PREDICTIONS = 0.04, 0.01
 LARGE_IN_VALUES = 0.10  # shares of the rows
-LARGE_IN_GAPS_OR_NEW = 0.05
+LARGE_IN_MISSING_OR_NEW = 0.05
 LARGE_IN_PREDICTIONS = 0.2  # standard deviations of the training rows' predictions
 
 
@@ -33,29 +33,29 @@ class Change(NamedTuple):
 class Shift:
     distance: float  # the largest change in share of any range of values, or any set of categories
     values: Change | None  # the clearest one
-    gaps: Change | None
+    missing: Change | None
     new: Change | None
 
     def alarms(self, level: float) -> list[Change]:
-        changes = [change for change in (self.gaps, self.new, self.values) if change]
+        changes = [change for change in (self.missing, self.new, self.values) if change]
         return [change for change in changes if change.is_large and change.chance < level / 3]
 
 
-def shift_of(histogram: Histogram, counts: Array, gaps: int, new: int | None, text: AsText) -> Shift:
-    """The new rows have `counts` in the histogram's bins, and `gaps`. `new` of them are unlike any in training."""
+def shift_of(histogram: Histogram, counts: Array, missing: int, new: int | None, text: AsText) -> Shift:
+    """The new rows have `counts` in the bins, and `missing` values. `new` of them are unlike any in training."""
     before = histogram.beside(counts)
     known_before, known_now = before.sum(), counts.sum()
 
     def change(rows: str, then: float, all_then: float, now: float, all_now: float) -> Change:
         (chance,) = chance_of_shares(np.array([then]), all_then, np.array([now]), all_now, histogram.crowding)
-        large = abs(now / all_now - then / all_then) >= LARGE_IN_GAPS_OR_NEW
+        large = abs(now / all_now - then / all_then) >= LARGE_IN_MISSING_OR_NEW
         return Change(rows, then / all_then, now / all_now, chance, large)
 
-    in_gaps = in_new = in_values = None
+    in_missing = in_new = in_values = None
     if histogram.gaps is not None:
-        in_gaps = change("empty", histogram.gaps, histogram.gaps + known_before, gaps, gaps + known_now)
+        in_missing = change("empty", histogram.gaps, histogram.gaps + known_before, missing, missing + known_now)
     if not known_before or not known_now:
-        return Shift(np.nan, None, in_gaps, None)
+        return Shift(np.nan, None, in_missing, None)
     if new is not None:
         in_new = change("unlike any training value", min(histogram.unique, known_before), known_before, new, known_now)
         in_new = in_new._replace(is_large=in_new.is_large and in_new.now > in_new.before)
@@ -68,7 +68,7 @@ def shift_of(histogram: Histogram, counts: Array, gaps: int, new: int | None, te
         shown = np.argmax(np.abs(rise) + 1e-9 * rise)  # of a set and its opposite, the one that grew
         shares = then[shown] / known_before, now[shown] / known_now
         in_values = Change(list(sets)[shown], *shares, float(chances.min()), distance >= LARGE_IN_VALUES)
-    return Shift(distance, in_values, in_gaps, in_new)
+    return Shift(distance, in_values, in_missing, in_new)
 
 
 def chance_of_shares(then: Array, all_then: float, now: Array, all_now: float, crowding: float) -> Array:

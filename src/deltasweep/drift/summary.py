@@ -1,25 +1,26 @@
 """Drift as tables and in plain words."""
 
 import hashlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.checks import sentences
+from deltasweep.checks.drift import about_output, percent
+from deltasweep.data import new_rows
 from deltasweep.data.columns.base import MISSING
 from deltasweep.data.columns.histograms import LESS_COMMON, AsText, Histogram, histogram_from
-from deltasweep.data.new_rows import read_rows
-from deltasweep.data.reading.table import Table
-from deltasweep.data.summaries import class_of, main_outputs
+from deltasweep.data.summaries import main_outputs
 from deltasweep.drift.measuring import ASSUMED_ROWS, NewRows
-from deltasweep.findings import from_doubts
+from deltasweep.findings import Finding, from_doubts, note, warning
 from deltasweep.portable.model import Model
-from deltasweep.settings import DataSettings
 from deltasweep.study.answer import Answer
-from deltasweep.study.result import Verdict
-from deltasweep.support.wording import as_text, count, figure, listing
+from deltasweep.support.wording import as_text, count, listing
 
 _MOST_EFFECTS = 50  # columns of a wide table; those that have moved furthest
 _MOST_LINES = 15
@@ -30,13 +31,7 @@ _FEW_ROWS = 100
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Drift(Answer):
     drifted: list[str]  # the columns' names, the largest effect first
-    table_name: str
-    data_hash: str
-    with_cells: list[str]  # the sentences for the user's own screen, which may quote the table
-
-    @property
-    def verdict(self) -> Verdict:
-        return Verdict("\n".join([*self.lines(), "", *self.with_cells]).strip("\n"))
+    table: dict[str, Any]  # its file, hash, number of rows and columns, as MLflow describes a dataset
 
     def lines(self) -> list[str]:
         table = self.tables["columns"]
@@ -44,8 +39,13 @@ class Drift(Answer):
         return [as_text(column_cells(table.head(_MOST_LINES)), left=2), *more]
 
 
-def drift_in(table: Table, model: Model, settings: DataSettings, training_rows: NDArray[np.uint64] | None) -> Drift:
-    features, doubts = read_rows(model, table, settings)
+def drift_in(
+    source: str | Path | pd.DataFrame, keys: Mapping[str, Any], model: Model, training_rows: NDArray[np.uint64] | None
+) -> Drift:
+    """The table is read with these keys of `data`."""
+    settings = new_rows.settings_for(model, keys)
+    table = new_rows.read_new_table(source, model, settings)
+    features, doubts = new_rows.read_rows(model, table, settings)
     rows = NewRows(model, features, model.predict_features(features), doubts, training_rows)
     outputs = rows.outputs
     moved = (outputs["now"] - outputs["before"]).abs().fillna(0)
@@ -60,31 +60,30 @@ def drift_in(table: Table, model: Model, settings: DataSettings, training_rows: 
         "drift_mean_prediction_before": main["before"],
         "drift_largest_effect": columns["effect"].max(),
     }
-    first = [_headline(rows, drifted), _about_predictions(rows, main, drifted)]
-    last = [*_cautions(rows), *model.schema.absent(table.cells).values()]
-
-    def account(cells: bool) -> list[str]:
-        about_columns = [_about_column(rows, column, cells) for column in drifted[:_MOST_SENTENCES]]
-        return [*first, *about_columns, *last, *sentences(table.findings, cells=cells)]
-
+    by_column = [_about_column(rows, name) for name in drifted]
+    by_output = [warning("drifted_predictions", **_means(row)) for _, row in outputs[outputs["drifted"]].iterrows()]
+    absent = [warning("absent_column", name) for name in model.schema.absent(table.cells)]
+    cautions = [*_cautions(rows), *absent, *table.findings]
+    account: list[str | Finding] = [_headline(rows, drifted), _about_predictions(rows, main, drifted)]
+    for changed, *new_values in by_column[:_MOST_SENTENCES]:
+        account += [changed, *new_values] if changed.values["changes"] else new_values
+    digest = hashlib.sha256(pd.util.hash_pandas_object(features, index=False).to_numpy().tobytes()).hexdigest()
+    kinds = [{"name": row.column, "kind": row.kind} for row in columns.itertuples()]
     return Drift(
         title=f"Drift in {table.name}",
         subtitle=f"{count(len(features), 'row')}, beside the training rows of the model of {model.target.column!r}.",
-        sentences=account(cells=False),
-        with_cells=account(cells=True),
+        account=[*account, *cautions],
+        findings=[*chain(*by_column), *by_output, *cautions],
         metrics={key: float(value) for key, value in metrics.items() if np.isfinite(value)},
         tables={"columns": columns, "predictions": outputs, "histograms": _histograms(rows, columns, main["output"])},
         drifted=drifted,
-        data_hash=hashlib.sha256(pd.util.hash_pandas_object(features, index=False).to_numpy().tobytes()).hexdigest()[
-            :32
-        ],
-        table_name=table.name,
+        table={"file": table.name, "hash": digest[:32], "rows": len(features), "columns": kinds},
     )
 
 
 def _columns(rows: NewRows, output: str) -> pd.DataFrame:
     records = []
-    for name, aspects in rows.watched.items():
+    for name, aspects in rows.measured.items():
         shift = aspects[0].shift
         records.append(
             {
@@ -92,7 +91,7 @@ def _columns(rows: NewRows, output: str) -> pd.DataFrame:
                 "kind": aspects[0].column.kind,
                 "drifted": name in rows.changes,
                 "values_moved": pd.Series([each.shift.distance for each in aspects]).max(),
-                "gaps_before": shift.gaps.before if shift.gaps else np.nan,
+                "gaps_before": shift.missing.before if shift.missing else np.nan,
                 "gaps_now": rows.features[name].isna().mean(),
                 "new": shift.new.now if shift.new else np.nan,
             }
@@ -116,7 +115,7 @@ def _histograms(rows: NewRows, columns: pd.DataFrame, output: str) -> pd.DataFra
         )
         records += [("", output, *row) for row in _bins(histogram, values, "{:.3g}".format)]
     for name in columns["column"]:
-        for _, aspect, histogram, _ in rows.watched[name]:
+        for _, aspect, histogram, _ in rows.measured[name]:
             records += [(name, aspect.name, *row) for row in _bins(histogram, aspect.values, aspect.text)]
     return pd.DataFrame(records, columns=["column", "aspect", "bin", "end", "before", "now"])
 
@@ -144,14 +143,8 @@ def effect_texts(table: pd.DataFrame) -> list[str]:
     return ["" if np.isnan(effect) else f"{effect:,.{decimals}f}" for effect in table["effect"]]
 
 
-def percent(share: float) -> str:
-    if np.isnan(share):
-        return ""
-    return f"{share:.1%}" if 0.0005 <= min(share, 1 - share) < 0.01 else f"{share:.0%}"
-
-
 def _headline(rows: NewRows, drifted: list[str]) -> str:
-    columns = count(len(rows.watched), "column")
+    columns = count(len(rows.measured), "column")
     if drifted:
         return f"Drift in {len(drifted):,} of {columns}, by their effect: {listing(map(repr, drifted))}."
     if rows.outputs["drifted"].any():
@@ -160,53 +153,40 @@ def _headline(rows: NewRows, drifted: list[str]) -> str:
 
 
 def _about_predictions(rows: NewRows, main: pd.Series, drifted: list[str]) -> str:
-    output, label = main["output"], class_of(main["output"])
-    shown = figure if output == "prediction" else percent
-    subject = f"The mean probability of class {label}" if label else f"The mean {output}"
-    if np.isnan(main["before"]):
-        if not drifted:
-            return f"{subject} is {shown(main['now'])}."
-        restored = main["now"] - rows.effect_of(drifted).by_output[output]
-        return f"{subject} is {shown(main['now'])}. Without the drift, it would be roughly {shown(restored)}."
-    judged = "which is drift" if main["drifted"] else "which is within chance or small"
-    sentence = f"{subject} went from {shown(main['before'])} on the training rows to {shown(main['now'])}, {judged}."
-    if label:
-        before, now = percent(main["chosen_before"]), percent(main["chosen_now"])
-        sentence += f" The rows that are given that class went from {before} to {now}."
-    return sentence
+    means = _means(main)
+    if drifted and "before" not in means:
+        means["restored"] = main["now"] - rows.effect_of(drifted).by_output[main["output"]]
+    return about_output(means)
 
 
-def _about_column(rows: NewRows, name: str, cells: bool) -> str:
-    """Its clearest changes. New values are named as `predict` names them."""
-    first, changes = rows.watched[name][0], rows.changes[name]
+def _means(output: pd.Series) -> dict[str, Any]:
+    return dict(output.dropna().to_dict())
+
+
+def _about_column(rows: NewRows, name: str) -> list[Finding]:
+    """Its clearest changes, and then its new values as `predict` names them."""
+    first, changes = rows.measured[name][0], rows.changes[name]
     has_new = any(change is first.shift.new for _, change in changes)
     told = [(each, change) for each, change in changes if change is not first.shift.new]
     told = [(each, change) for each, change in told if not (has_new and change.rows == LESS_COMMON)]
-    if any(change is first.shift.gaps for _, change in told):  # the other aspects have the same gaps
-        told = [(each, change) for each, change in told if each is first or change is not each.shift.gaps]
+    if any(change is first.shift.missing for _, change in told):  # the other aspects have the same missing values
+        told = [(each, change) for each, change in told if each is first or change is not each.shift.missing]
 
-    phrases = []
+    shares = []
     for each, change in told:
-        is_whole = each is first and (each.aspect.name == name or change is first.shift.gaps)
-        subject = repr(name) if is_whole else repr(each.aspect.name)
-        now, before = percent(change.now), percent(change.before)
-        phrases.append(f"{subject} is {change.rows} in {now} of the rows, against {before} before.")
-    unlike = from_doubts(doubt for doubt in rows.doubts if has_new and doubt.unlike == name)
-    return " ".join([*phrases, *sentences(unlike, cells=cells)])
+        is_whole = each is first and change is first.shift.missing
+        subject = name if is_whole else each.aspect.name
+        shares.append({"of": subject, "rows": change.rows, "before": float(change.before), "now": float(change.now)})
+    new_values = from_doubts(doubt for doubt in rows.doubts if has_new and doubt.unlike == name)
+    return [warning("drifted_column", name, changes=shares), *new_values]
 
 
-def _cautions(rows: NewRows) -> list[str]:
-    cautions = []
-    for name, (first, *_) in rows.watched.items():
+def _cautions(rows: NewRows) -> Iterator[Finding]:
+    for name, (first, *_) in rows.measured.items():
         if first.aspect.moves_on and name not in rows.changes and first.shift.distance > 0.5:
-            cautions.append(f"{name!r} has moved on in time, as is usual for new rows, with little effect.")
+            yield note("later_dates", name)
     if not rows.model.summaries:
-        gaps = " It does not know their gaps either." if rows.model.schema.notation.format_1 else ""
-        size = "" if rows.training_rows is not None else f" Their number is taken to be {ASSUMED_ROWS}."
-        cautions.append(
-            "This older model knows only the medians, ranges and categories of its training rows, and not their "
-            f"predictions.{gaps}{size} Train it again for a finer check."
-        )
+        assumed = ASSUMED_ROWS if rows.training_rows is None else None
+        yield note("older_model", knows_missing=not rows.model.schema.notation.format_1, assumed_rows=assumed)
     if len(rows.features) < _FEW_ROWS and not rows.changes:
-        cautions.append(f"With {count(len(rows.features), 'row')}, only a large shift would show.")
-    return cautions
+        yield note("few_new_rows", rows=len(rows.features))

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from deltasweep.checks.drift import percent
 from deltasweep.compare.comparison import Comparison, written
 from deltasweep.data.columns.base import MISSING
-from deltasweep.drift.summary import Drift, column_cells, effect_texts, percent
+from deltasweep.drift.summary import Drift, column_cells, effect_texts
 from deltasweep.metrics.definitions import METRICS
 from deltasweep.report.charts import (
     BLUE,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking.location import Location
 
@@ -69,7 +70,7 @@ class Begun(NamedTuple):
     experiment_id: str
     run_id: str
     stored: frozenset[str] = frozenset()  # the keys of the children that a resumed sweep already has
-    notice: str | None = None
+    obstacle: Finding | None = None  # why the sweep to resume was not
 
 
 class StoredChild(NamedTuple):

@@ -8,13 +8,18 @@ from typing import Any
 from deltasweep.data import new_rows
 from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, note
 from deltasweep.portable.cells import plain_text
 from deltasweep.support.wording import listing
 from deltasweep.tracking.calls import StoredModel, only_winner
 
 
 def choose_model(
-    latest: Sequence[StoredModel], source: Path, data: Mapping[str, Any], say: Callable[[str], None], labelled: bool
+    latest: Sequence[StoredModel],
+    source: Path,
+    data: Mapping[str, Any],
+    tell: Callable[[Finding], None],
+    labelled: bool,
 ) -> str:
     """The URI of the latest model whose columns the input has. With none, the latest will say what it lacks."""
     fitting = _fitting(latest, source, data, labelled) if len(latest) > 1 else []
@@ -28,7 +33,7 @@ def choose_model(
         raise UserError(f"Models of different targets fit the columns of {source.name}. Choose one: {choices}")
     uri = only_winner([each.uri for each in fitting if each.run_id == fitting[0].run_id])
     if uri != latest[0].uri:
-        say(f"The latest model whose columns {source.name} has is {uri}, for {_target_of(fitting[0])}.")
+        tell(note("earlier_model", file=source.name, uri=uri, target=_target_of(fitting[0])))
     return uri
 
 

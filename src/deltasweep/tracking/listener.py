@@ -1,30 +1,41 @@
-"""Logs a study to MLflow as one run. sweep_listener.py adds a child for each configuration."""
+"""Logs a study to MLflow: as one run or, for a sweep, as a parent with children."""
 
+import hashlib
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Lock
 
+import pandas as pd
+
+from deltasweep.candidates.blend import Blend
 from deltasweep.candidates.leaderboard import Leaderboard
 from deltasweep.candidates.split_dataset import SplitDataset
-from deltasweep.candidates.trial import Trial
+from deltasweep.candidates.trial import Candidate, Trial
 from deltasweep.checks import table_summary
 from deltasweep.data.writing import to_csv
+from deltasweep.findings import Finding, note
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study.listener import Listener
 from deltasweep.study.result import StudyResult
 from deltasweep.study.winner import Winner
-from deltasweep.tracking import contents, naming
+from deltasweep.tracking import calls, contents, naming
 from deltasweep.tracking.background import BackgroundStore, Writer
-from deltasweep.tracking.calls import DESCRIPTION, FROM_FRAME, KIND, PREDICTIONS, REPORT, Begun, Outline, Record, now
-from deltasweep.tracking.location import as_links, page_of_run
+from deltasweep.tracking.calls import (
+    Begun,
+    Outline,
+    Record,
+    now,
+)
+from deltasweep.tracking.location import as_links, page_of_failed_children, page_of_run, page_of_view
 from deltasweep.training.fit import Curves
 from deltasweep.training.loop import CURVE_SECONDS
 
-PER_CALL = 8  # runs; few enough that Ctrl-C is answered promptly
+_PER_CALL = 8  # runs; few enough that Ctrl-C is answered promptly
 _LIVE_POINTS = 20
+_CHANGES = {"data_hash": "data_changed", "split_hash": "split_changed", "code_version": "code_changed"}  # by tag
 
 
 @dataclass(frozen=True)
@@ -33,14 +44,15 @@ class Caller:
 
     command: str
     started: int
-    notify: Callable[[str], None]
+    tell: Callable[[Finding], None]
     warn: Callable[[str], None]
     resume_with: Callable[[str], str]  # says how to resume the sweep of that id
     from_frame: bool = False
+    earlier: Mapping[str, set[str]] = field(default_factory=dict)  # for a rerun, the tags of the first run
 
     @property
     def data_tags(self) -> dict[str, str]:
-        return {FROM_FRAME: "true"} if self.from_frame else {}
+        return {calls.FROM_FRAME: "true"} if self.from_frame else {}
 
 
 class MlflowListener(Listener):
@@ -48,6 +60,7 @@ class MlflowListener(Listener):
 
     def __init__(self, store: BackgroundStore, jobs: Jobs, caller: Caller) -> None:
         self._store, self._jobs, self._caller = store, jobs, caller
+        self.findings: list[Finding] = []
         self._begun: Future[Begun] | None = None
         self._model_uri: Future[str] | None = None
         self._splits: list[SplitDataset] = []
@@ -66,16 +79,17 @@ class MlflowListener(Listener):
 
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
         self._splits = list(splits)
+        self._tell_of_changes(trials)
         datasets = {data.dataset.digest: data.dataset for data in splits}
         summaries = [table_summary(dataset) for dataset in datasets.values()]
-        record = self._opening_record(trials)
+        record, outline = self._opening(trials)
         record.started = self._caller.started
         record.tags |= {"command": self._caller.command} | self._caller.data_tags | naming.tags(trials)
-        record.tags |= {name: min(values) for name, values in hashes_among(trials).items() if len(values) == 1}
+        record.tags |= {name: min(values) for name, values in _hashes_among(trials).items() if len(values) == 1}
         if (start := splits[0].start) and start.run:
             record.tags["start_run_id"] = start.run[1]
         record.files["data.json"] = json.dumps(summaries if summaries[1:] else summaries[0], indent=2).encode()
-        self._begun = self._store.send(Writer.begin, record, summaries, self._outline(trials))
+        self._begun = self._store.send(Writer.begin, record, summaries, outline)
 
     def recall(self, trials: Sequence[Trial]) -> list[Trial]:
         return []  # only a sweep is resumed
@@ -94,8 +108,8 @@ class MlflowListener(Listener):
         with self._live:
             begun = self._last_epochs.keys() & {trial.key for trial in trials}
             self._last_epochs |= {trial.key: math.inf for trial in trials}
-        for start in range(0, len(trials), PER_CALL):
-            records = {trial: contents.record_of(trial) for trial in trials[start : start + PER_CALL]}
+        for start in range(0, len(trials), _PER_CALL):
+            records = {trial: contents.record_of(trial) for trial in trials[start : start + _PER_CALL]}
             for trial, record in records.items():
                 record.replaces_metrics = trial.key in begun
             self._write(records)
@@ -105,9 +119,18 @@ class MlflowListener(Listener):
         self._store.send(Writer.end, "FAILED").result()
 
     def evaluated(self, result: StudyResult) -> None:
-        record = self._closing_record(result)
-        record.files[PREDICTIONS] = to_csv(result.predictions)
-        self._description = [as_links(self._pages(result)), *self._about_the_study(result)]
+        record = Record()
+        if result.has_one_winner:
+            record = contents.described(result.model, result.winners[0].training_rows)
+        pages = {"Report": self._report}
+        if (start := self._splits[0].start) and start.run:
+            pages["Started from"] = page_of_run(*start.run)
+        self._deliver(result, record, pages)
+
+    def _deliver(self, result: StudyResult, record: Record, pages: dict[str, str], about: str = "") -> None:
+        """The description begins with links to the `pages`, and with what there is to say `about` a sweep."""
+        record.files[calls.PREDICTIONS] = to_csv(result.predictions)
+        self._description = [as_links(pages), about]
         if not result.has_one_winner:
             self._store.send(Writer.amend, record)
             return
@@ -122,7 +145,7 @@ class MlflowListener(Listener):
     def finish(self, record: Record, news: str = "") -> None:
         """`news` stands in the description right after the links."""
         links, *paragraphs = self._description
-        record.tags[DESCRIPTION] = "\n\n".join(filter(None, [links, naming.as_markdown(news), *paragraphs]))
+        record.tags[calls.DESCRIPTION] = "\n\n".join(filter(None, [links, naming.as_markdown(news), *paragraphs]))
         self._store.send(Writer.amend, record)
         self._store.send(Writer.end, "FINISHED").result()
 
@@ -132,6 +155,18 @@ class MlflowListener(Listener):
     def resumable_id(self) -> str | None:
         """The run id with which an unfinished study can be taken up again."""
         return None
+
+    def _tell(self, finding: Finding) -> None:
+        self.findings.append(finding)
+        self._caller.tell(finding)
+
+    def _tell_of_changes(self, trials: Sequence[Trial]) -> None:
+        """What is not as in the first run, besides the settings."""
+        changed = [name for name, now in _hashes_among(trials).items() if now - self._caller.earlier.get(name, now)]
+        tables = list(dict.fromkeys(data.dataset.name for data in self._splits))
+        for name in changed:
+            if not (name == "split_hash" and "data_hash" in changed):
+                self._tell(note(_CHANGES.get(name, "file_changed"), key=name.removesuffix("_hash"), tables=tables))
 
     def _growth(self, trial: Trial, curves: Curves) -> Record | None:
         """A few of the epochs that are not logged yet, the newest among them."""
@@ -153,33 +188,127 @@ class MlflowListener(Listener):
 
     @property
     def _report(self) -> str:
-        return page_of_run(self.begun.experiment_id, self.begun.run_id, REPORT)
+        return page_of_run(self.begun.experiment_id, self.begun.run_id, calls.REPORT)
 
     def _model_card(self, winner: Winner, run_id: str) -> list[str]:
         return [*naming.about_the_model(winner), self._store.location.how_to_use(f"runs:/{run_id}/model")]
 
-    def _pages(self, result: StudyResult) -> dict[str, str]:
-        start = self._splits[0].start
-        return {"Report": self._report} | ({"Started from": page_of_run(*start.run)} if start and start.run else {})
-
-    def _about_the_study(self, result: StudyResult) -> list[str]:
-        return []
-
-    def _opening_record(self, trials: Sequence[Trial]) -> Record:
+    def _opening(self, trials: Sequence[Trial]) -> tuple[Record, Outline]:
         (trial,) = trials
         params, files = contents.params_of(trial.job), contents.config_file(trial.job)
-        return Record(naming.run_name(trial), {KIND: "run"}, params, files=files)
-
-    def _closing_record(self, result: StudyResult) -> Record:
-        return contents.described(result.model, result.winners[0].training_rows) if result.has_one_winner else Record()
-
-    def _outline(self, trials: Sequence[Trial]) -> Outline:
-        return Outline({}, None, cohorts=1)
+        return Record(naming.run_name(trial), {calls.KIND: "run"}, params, files=files), Outline({}, None, cohorts=1)
 
 
-def hashes_among(trials: Sequence[Trial]) -> dict[str, set[str]]:
+def _hashes_among(trials: Sequence[Trial]) -> dict[str, set[str]]:
     found: dict[str, set[str]] = {}
     for trial in trials:
         for name, value in trial.hashes.items():
             found.setdefault(name, set()).add(value)
     return found
+
+
+class SweepListener(MlflowListener):
+    """A parent run with a child for each configuration. It recalls those of a resumed sweep."""
+
+    _has_failed = False
+
+    def recall(self, trials: Sequence[Trial]) -> list[Trial]:
+        if not self._jobs.tracking.resume:
+            return []
+        if self.begun.obstacle and self.begun.obstacle not in self.findings:  # a search asks in every round
+            self._tell(self.begun.obstacle)
+        stored = [trial for trial in trials if trial.key in self.begun.stored]
+        if stored:
+            self._tell(note("resumed", stored=len(stored), jobs=len(trials)))
+        children = (self._store.send(Writer.read_child, trial.key).result() for trial in stored)
+        return [trial.ending_in(contents.stored_outcome(child)) for trial, child in zip(stored, children, strict=True)]
+
+    def blended(self, blend: Blend) -> None:
+        run_ids = self._store.send(Writer.children).result()
+        ingredients = [(trial.name, weight, run_ids[trial.key]) for trial, weight in blend.ingredients.items()]
+        record = self._as_child(blend, contents.record_of(blend))
+        record.tags[calls.BLEND] = "true"
+        record.files["blend.csv"] = to_csv(pd.DataFrame(ingredients, columns=["name", "weight", "run_id"]))
+        self._store.send(Writer.write_children, [record])
+
+    def failed(self, leaderboard: Leaderboard, cause: str, metrics: dict[str, float]) -> None:
+        self._has_failed = True
+        record = Record(files=self._leaderboard_file(leaderboard))
+        record.tags[calls.DESCRIPTION] = "\n\n".join(naming.failures(_trials_of(leaderboard)))
+        self._store.send(Writer.amend, record)
+        super().failed(leaderboard, cause, metrics)
+
+    def _deliver(self, result: StudyResult, record: Record, pages: dict[str, str], about: str = "") -> None:
+        run_ids = self._store.send(Writer.children).result()
+        for winner in result.winners:
+            self._mark_the_winner(winner, run_ids[winner.candidate.key])
+        best = result.winners[0].trials[0]
+        self._store.send(Writer.save_comparison, best.ranked_by, not best.metric.higher_is_better, list(best.swept))
+
+        record.files |= self._leaderboard_file(result.ranking)
+        record.tags["winner_run_ids"] = " ".join(run_ids[winner.candidate.key] for winner in result.winners)
+        if result.has_one_winner:
+            candidate = result.winners[0].candidate
+            record.tags |= {"winner_run_id": run_ids[candidate.key], "winner_name": candidate.name}
+            record.files |= contents.config_file(candidate.lead.job)
+            record.curves = contents.curves_of(candidate.lead)
+            record.replaces_metrics = bool(self.begun.stored)
+
+        pages["Compare the configurations"] = page_of_view(self.begun.experiment_id, self.begun.run_id)
+        if failures := naming.failures(_trials_of(result.ranking)):
+            pages["Those without a model"] = page_of_failed_children(self.begun.experiment_id, self.begun.run_id)
+        about = ". ".join([*map(naming.the_winner, result.winners), *failures]) + "."
+        super()._deliver(result, record, pages, about)
+
+    def links(self) -> dict[str, str]:
+        compare = page_of_view(self.begun.experiment_id, self.begun.run_id)
+        return super().links() | {"Compare": self._store.location.link(compare)}
+
+    def resumable_id(self) -> str | None:
+        if self._has_failed or not self._begun or self._begun.cancel() or self._begun.exception():
+            return None
+        return self.begun.run_id
+
+    def _opening(self, trials: Sequence[Trial]) -> tuple[Record, Outline]:
+        name, search = naming.sweep_name(trials, len(self._jobs)), self._search_fingerprint(trials)
+        record = Record(name, {calls.KIND: "sweep", calls.SEARCH: search}, contents.shared_params(trials))
+        params = [contents.params_of(trial.job) for trial in trials]
+        values = {key: {each[key] for each in params} for key in trials[0].job.recipe()}
+        values |= _hashes_among(trials) | {calls.SEARCH: {search}}
+        keys = None if self._jobs.search else {trial.key for trial in trials}
+        return record, Outline(values, keys, cohorts=len({trial.data for trial in trials}))
+
+    def _search_fingerprint(self, corners: Sequence[Trial]) -> str:
+        if not self._jobs.search:
+            return "none"
+        space = sorted({corner.key for corner in corners}), self._jobs.budget.round_size
+        return hashlib.sha256(repr(space).encode()).hexdigest()[:32]
+
+    def _write(self, records: Mapping[Trial, Record]) -> None:
+        children = [self._as_child(trial, record) for trial, record in records.items()]
+        for start in range(0, len(children), _PER_CALL):
+            self._store.send(Writer.write_children, children[start : start + _PER_CALL])
+
+    def _as_child(self, candidate: Candidate, record: Record) -> Record:
+        record.name = candidate.name or None
+        record.started = record.started or candidate.outcome.started
+        record.tags |= {calls.KEY: candidate.key, calls.COHORT: str(self._splits.index(candidate.data) + 1)}
+        record.tags |= candidate.lead.hashes | self._caller.data_tags
+        return record
+
+    def _mark_the_winner(self, winner: Winner, run_id: str) -> None:
+        known = winner.candidate.outcome.metrics
+        added = {name: value for name, value in winner.metrics.items() if name not in known}
+        links = {"Report": self._report, "The sweep": page_of_run(self.begun.experiment_id, self.begun.run_id)}
+        description = "\n\n".join([as_links(links), *self._model_card(winner, run_id)])
+        record = Record(tags={"winner": "true", calls.DESCRIPTION: description}, metrics=added)
+        self._store.send(Writer.amend, record, winner.candidate.key)
+
+    def _leaderboard_file(self, leaderboard: Leaderboard) -> dict[str, bytes]:
+        table = leaderboard.table()
+        table["run_id"] = table.index.map(self._store.send(Writer.children).result())
+        return {"leaderboard.csv": to_csv(table)}
+
+
+def _trials_of(leaderboard: Leaderboard) -> list[Trial]:
+    return [trial for ranking in leaderboard.rankings() for trial in ranking.trials]

@@ -1,29 +1,24 @@
 """A study, an evaluation or a look for drift, with its runs in MLflow. The command line and the API share these."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from deltasweep.candidates.start import Start
-from deltasweep.checks import table_summary
-from deltasweep.data.writing import to_csv
-from deltasweep.drift.summary import Drift
 from deltasweep.errors import UserError, redact
 from deltasweep.executors.base import Executor
+from deltasweep.findings import Finding
 from deltasweep.report.extra import report_or_notice
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study.listener import Listener
 from deltasweep.study.loading import Tables
-from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.pipeline import run_study
 from deltasweep.study.result import StudyResult
 from deltasweep.tracking.background import BackgroundStore, Writer, find_model
-from deltasweep.tracking.calls import DESCRIPTION, KIND, Begun, Record
-from deltasweep.tracking.listener import Caller, MlflowListener
+from deltasweep.tracking.calls import DESCRIPTION, KIND, Begun, DataSummary, Record
+from deltasweep.tracking.listener import Caller, MlflowListener, SweepListener
 from deltasweep.tracking.naming import as_markdown
 from deltasweep.tracking.promotion import Promotion, promote
-from deltasweep.tracking.sweep_listener import SweepListener
 
 
 class Tracked(NamedTuple):
@@ -32,6 +27,7 @@ class Tracked(NamedTuple):
     report: dict[str, bytes]
     links: dict[str, str]
     promotion: Promotion | None  # if `tracking.register` names an alias
+    findings: list[Finding]  # about the store and the alias; the result has its own
 
 
 def track_study(
@@ -48,6 +44,8 @@ def track_study(
         report = report_or_notice(result, caller.warn, run_id=mlflow.begun.run_id)
         promotion = promote(store, result.winners[0]) if jobs.tracking.alias else None
         ending = promotion.record() if promotion else Record()
+        findings = [*mlflow.findings, *([promotion.finding] if promotion else [])]
+        ending.tags["findings"] = _codes(result.findings + findings)
         ending.files |= report
         mlflow.finish(ending, promotion.reason if promotion else "")
     except BaseException as error:
@@ -56,7 +54,7 @@ def track_study(
         raise
     model_uri = f"models:/{jobs.tracking.register}" if promotion and promotion.moved else mlflow.model_uri
     links = ({"Model": model_uri} if model_uri else {}) | mlflow.links()
-    return Tracked(result, mlflow.begun.run_id, report, links, promotion)
+    return Tracked(result, mlflow.begun.run_id, report, links, promotion, findings)
 
 
 def find_start(jobs: Jobs, store: BackgroundStore | None = None) -> Start | None:
@@ -71,64 +69,25 @@ def find_start(jobs: Jobs, store: BackgroundStore | None = None) -> Start | None
     return Start(name, stored.model, stored.training_rows, ids)
 
 
-def log_evaluation(
+def log_use(
     store: BackgroundStore,
-    evaluation: ScoredTable,
+    record: Record,
     model_uri: str,
-    params: Mapping[str, str],
-    report: dict[str, bytes],
-    started: int,
+    table: DataSummary,
+    sentences: list[str],
+    findings: list[Finding],
 ) -> Begun:
-    dataset, sentences = evaluation.shown.dataset, evaluation.sentences.all()
-    summary = table_summary(dataset)
-    record = Record(
-        name=f"{Path(dataset.name).stem}: evaluation",
-        tags={
-            KIND: "evaluation",
-            "data_hash": dataset.digest,
-            "model_uri": redact(model_uri),
-            "verdict": sentences[0],
-            DESCRIPTION: "\n\n".join(map(as_markdown, [*sentences, *summary["notices"]])),
-        },
-        params={**params, "model": redact(model_uri)},
-        metrics=evaluation.metrics,
-        files={
-            **report,
-            "data.json": json.dumps(summary, indent=2).encode(),
-            "predictions.csv": to_csv(evaluation.predictions),
-        },
-        started=started,
-    )
-    return store.send(Writer.log_evaluation, record, model_uri, summary).result()
-
-
-def log_drift(
-    store: BackgroundStore,
-    drift: Drift,
-    model_uri: str,
-    params: Mapping[str, str],
-    report: dict[str, bytes],
-    started: int,
-) -> Begun:
-    record = Record(
-        name=f"{Path(drift.table_name).stem}: drift",
-        tags={
-            KIND: "drift",
-            "data_hash": drift.data_hash,
-            "model_uri": redact(model_uri),
-            "verdict": drift.sentences[0],
-            DESCRIPTION: "\n\n".join(map(as_markdown, drift.sentences)),
-        },
-        params={**params, "model": redact(model_uri)},
-        metrics=drift.metrics,
-        files={**report, "tables/predictions.csv": to_csv(drift.tables["predictions"])},
-        started=started,
-    )
-    columns = [{"name": row.column, "kind": row.kind} for row in drift.tables["columns"].itertuples()]
-    summary = {
-        "file": drift.table_name,
-        "hash": drift.data_hash,
-        "rows": int(drift.metrics["drift_rows"]),
-        "columns": columns,
+    """An evaluation or a look for drift, as a run that points to the model. The record has its kind."""
+    record.name = f"{Path(table['file']).stem}: {record.tags[KIND]}"
+    record.params["model"] = record.tags["model_uri"] = redact(model_uri)
+    record.tags |= {
+        "data_hash": table["hash"],
+        "verdict": sentences[0],
+        "findings": _codes(findings),
     }
-    return store.send(Writer.log_evaluation, record, model_uri, summary).result()
+    record.tags[DESCRIPTION] = "\n\n".join(map(as_markdown, [*sentences, *table.get("notices", [])]))
+    return store.send(Writer.log_evaluation, record, model_uri, table).result()
+
+
+def _codes(findings: list[Finding]) -> str:
+    return " ".join(dict.fromkeys(finding.code for finding in findings))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from mlflow.entities import Run
 
 from deltasweep.errors import UserError
+from deltasweep.findings import Finding, note
 from deltasweep.portable.model import Model
 from deltasweep.settings import TrackingSettings
 from deltasweep.tracking.calls import (
@@ -32,7 +33,7 @@ from deltasweep.tracking.store.faults import despite_races
 from deltasweep.tracking.store.runs import Runs
 
 _MOST_KEYS = 50  # in a saved view, whose tag has room for 20,000 characters
-_IN_WORDS = {SEARCH: "the search", "split_hash": "the split"}
+_CAUSES = {SEARCH: "search", "split_hash": "split"}  # of a new sweep, by the tag that has changed
 _OF_AN_ENDING = ("failure", "diverged", "winner_run_id", "promotion")  # how those tags begin
 
 
@@ -55,23 +56,22 @@ class Writer:
 
     def begin(self, record: Record, datasets: Sequence[DataSummary], outline: Outline) -> Begun:
         """Start the top run, or reopen the sweep to resume."""
-        runs, notice = self._runs, None
+        runs, obstacle = self._runs, None
         if self._settings.resume:
             with machine_lock(self.location):  # of two commands that resume one sweep, the second is refused
                 obstacle = self._reopen(self._settings.resume, record, outline)
-            notice = obstacle and f"Starting a new sweep, because {obstacle}."
         self._top = self._top or runs.start(record, {})
         self._datasets = datasets
         runs.log(self._top, record)
         for summary in datasets:
             runs.log_dataset(self._top, summary, "training")
-        return Begun(runs.experiment_id, self._top, frozenset(self._children), notice)
+        return Begun(runs.experiment_id, self._top, frozenset(self._children), obstacle)
 
-    def _reopen(self, which: str, record: Record, outline: Outline) -> str | None:
+    def _reopen(self, which: str, record: Record, outline: Outline) -> Finding | None:
         """Returns why it cannot."""
         parent = _find_parent(self._store, self._runs.experiment_id, which)
         if not parent:
-            return "there is no sweep to resume"
+            return note("new_sweep", cause="no_sweep")
         children = self._store.children_of(parent)
         if obstacle := _obstacle(parent, children, outline):
             return obstacle
@@ -205,19 +205,19 @@ def _find_parent(store: Store, experiment_id: str, which: str) -> Run | None:
     return parent
 
 
-def _obstacle(parent: Run, children: list[Run], outline: Outline) -> str | None:
+def _obstacle(parent: Run, children: list[Run], outline: Outline) -> Finding | None:
     """Why the parent, with its params, children and model, would not be true of the outlined sweep."""
     before = {**parent.data.params, **parent.data.tags}
     for key, values in outline.values.items():
         stored = before.get(entities.key_name(key))
         if stored is not None and stored not in {entities.fitted(value) for value in values}:
-            return f"{_IN_WORDS.get(key, key)} has changed"
+            return note("new_sweep", cause=_CAUSES.get(key, "setting"), key=key)
     if outline.keys is not None:
         for child in filter(_is_reusable, children):
             if child.data.tags[KEY] not in outline.keys:
-                return f"the earlier one has a configuration that this one lacks ({child.info.run_name})"
+                return note("new_sweep", cause="fewer_jobs", name=child.info.run_name)
     if outline.cohorts > 1 and "model_id" in before:
-        return "the earlier one has one winner, and this one has several tables or splits"
+        return note("new_sweep", cause="several_winners")
     return None
 
 

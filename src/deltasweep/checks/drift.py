@@ -1,0 +1,60 @@
+"""How new rows differ from the training rows. drift/ measures it."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from deltasweep.checks.base import Sentences
+from deltasweep.data.summaries import class_of
+from deltasweep.findings import Finding
+from deltasweep.support.wording import figure
+
+
+def percent(share: float) -> str:
+    if math.isnan(share):
+        return ""
+    return f"{share:.1%}" if 0.0005 <= min(share, 1 - share) < 0.01 else f"{share:.0%}"
+
+
+def about_output(means: Mapping[str, Any]) -> str:
+    """Of a row of the table `predictions`. An older model knows no mean `before`, so one may be `restored`."""
+    output, label = means["output"], class_of(means["output"])
+    shown = figure if output == "prediction" else percent
+    subject = f"The mean probability of class {label}" if label else f"The mean {output}"
+    if "restored" in means:
+        return f"{subject} is {shown(means['now'])}. Without the drift, it would be roughly {shown(means['restored'])}."
+    if "before" not in means:
+        return f"{subject} is {shown(means['now'])}."
+    judged = "which is drift" if means["drifted"] else "which is within chance or small"
+    text = f"{subject} went from {shown(means['before'])} on the training rows to {shown(means['now'])}, {judged}."
+    if label:
+        before, now = percent(means["chosen_before"]), percent(means["chosen_now"])
+        text += f" The rows that are given that class went from {before} to {now}."
+    return text
+
+
+def _drifted_column(finding: Finding) -> str:
+    phrases = [
+        f"{each['of']!r} is {each['rows']} in {percent(each['now'])} of the rows, against {percent(each['before'])} "
+        "before."
+        for each in finding.values["changes"]
+    ]
+    return " ".join(phrases) or f"{finding.columns[0]!r} has values unlike any in training."
+
+
+def _older_model(finding: Finding) -> str:
+    missing = "" if finding.values["knows_missing"] else " It does not know their missing values either."
+    size = f" Their number is taken to be {finding.values['assumed_rows']}." if finding.values["assumed_rows"] else ""
+    return (
+        "This older model knows only the medians, ranges and categories of its training rows, and not their "
+        f"predictions.{missing}{size} Train it again for a finer check."
+    )
+
+
+SENTENCES: Sentences = {
+    "drifted_column": _drifted_column,
+    "drifted_predictions": lambda finding: about_output(finding.values),
+    "later_dates": "{column} has moved on in time, as is usual for new rows, with little effect.",
+    "older_model": _older_model,
+    "few_new_rows": "With {rows:count row}, only a large shift would show.",
+}
