@@ -67,6 +67,7 @@ def test_no_row_that_either_was_trained_on_is_scored(good):
     none = deltasweep.compare(good.model, other.model, TABLE[~held_out])
     assert none.metrics == {"rows": 0} and "scores" not in none.tables
     assert "no fair rows" in none.verdict and "split.seed" in none.verdict
+    assert [(each.code, each.values["cause"]) for each in none.findings] == [("no_paired_rows", "copies")]
 
 
 def test_without_a_table_the_test_rows_are_paired_or_else_all_held_out_rows(good, blind):

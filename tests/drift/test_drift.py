@@ -50,6 +50,9 @@ def test_shifted_columns_are_found_and_ranked_by_their_effect(model):
     assert found.metrics["drift_predictions"] == 1
     assert found.metrics["drift_mean_prediction"] == pytest.approx(now.mean())
     assert "'weight' is empty in 60% of the rows, against 0% before." in found.verdict
+    assert [each.columns for each in found.findings if each.code == "drifted_column"] == [("age",), ("weight",)]
+    (moved,) = (each for each in found.findings if each.code == "drifted_predictions")
+    assert moved.values["now"] == pytest.approx(now.mean())
 
 
 def test_new_categories_and_other_units_are_named(model):
