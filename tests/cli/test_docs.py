@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from support import ROOT, environment, patients
 
+from deltasweep.checks import SENTENCES
+
 pytestmark = pytest.mark.slow
 
 README = (ROOT / "README.md").read_text()
@@ -97,3 +99,20 @@ def test_the_derivation_points_to_real_functions():
     for module, function in named:
         package = "training" if module == "optimizers" else "network"
         assert callable(getattr(import_module(f"deltasweep.{package}.{module}"), function))
+
+
+def test_the_table_of_findings_has_every_code_once_with_its_severity():
+    rows = re.findall(r"(?m)^\| `(\w+)` \| ([a-z, ]+) \|", (ROOT / "docs/findings.md").read_text())
+    assert sorted(code for code, _ in rows) == sorted(SENTENCES)
+    source = "".join(file.read_text() for file in ROOT.glob("src/**/*.py"))
+    made = re.findall(r'(?<![.\w])(note|acted|warning)\(\s*"(\w+)"', source)
+    assert len(made) > len(rows) / 2
+    assert [(code, severity) for severity, code in made if severity not in dict(rows)[code]] == []
+
+
+def test_the_source_files_that_the_docs_name_exist():
+    text = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    named = re.findall(r"`(\w+/[\w/]+\.py)`", text)
+    assert len(named) > 10
+    for path in named:
+        assert (ROOT / "src/deltasweep" / path.replace("KIND", "date").replace("TASK", "survival")).exists(), path
