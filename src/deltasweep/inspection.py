@@ -1,5 +1,6 @@
 """The first two stages alone: what a study would read, and how it would split it. This needs no PyTorch."""
 
+import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +20,7 @@ from deltasweep.portable.columns.base import Column
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study.loading import Tables, dataset_key, load
-from deltasweep.support.wording import as_text, count
+from deltasweep.support.wording import as_text, count, listing
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +34,7 @@ class Inspection:
     def columns(self) -> pd.DataFrame:
         """A row for each feature: its kind, its number of missing values, and what it holds."""
         rows = [
-            (column.name, column.kind, gaps, kind_of(column).describe(known) if len(known) else "nothing")
+            (column.name, column.kind, gaps, _in_words(kind_of(column).summary(known)) if len(known) else "nothing")
             for column, known, gaps in self._features()
         ]
         return pd.DataFrame(rows, columns=["column", "kind", "gaps", "holds"])
@@ -129,6 +130,23 @@ class Inspection:
                 return f"{key} names it"
         left_out = (finding for finding in self.dataset.findings if finding.code == "column_left_out")
         return next(why_left_out(finding) for finding in left_out if finding.columns == (name,))
+
+
+def _in_words(summary: dict[str, Any]) -> str:
+    match summary:
+        case {"minimum": low, "median": median, "maximum": high, "unit": unit}:
+            return f"{_number(low)} to {_number(high)}, median {_number(median)}" + (f", in {unit}" if unit else "")
+        case {"levels": levels}:
+            named = (f"{reprlib.repr(level)} ({rows:,})" for level, rows in levels.items())
+            return f"{count(len(levels), 'level')}: {listing(named, 3)}"
+        case {"distinct": texts, "median_words": words}:
+            return f"{count(texts, 'different text')}, a median of {words:g} words"
+    return " to ".join(map(str, summary.values()))  # a range, as of dates
+
+
+def _number(value: float) -> str:
+    """In six digits, or in as many as it has before the point."""
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
 
 
 def _span(sizes: Index) -> str:

@@ -12,6 +12,7 @@ from support import notices_of, patients
 
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import Notation
+from deltasweep.portable.columns import read_column
 from deltasweep.portable.pyfunc import ServedModel
 
 TABLE = patients()
@@ -158,4 +159,4 @@ def test_a_stored_model_keeps_its_full_width_levels(as_written):
     levels = [full_width("a1"), full_width("12")]
     column = dataset_from(TABLE).schema.columns[-1]
     stored = replace(column, spellings={level: level for level in levels}, as_written=as_written)
-    assert list(stored.read(pd.Series([*levels, "a1", "12"]), Notation())) == levels * 2
+    assert list(read_column(stored, pd.Series([*levels, "a1", "12"]), Notation())) == levels * 2

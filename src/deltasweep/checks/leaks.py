@@ -8,6 +8,7 @@ import pandas as pd
 
 from deltasweep.checks.base import Sentences, check, fill
 from deltasweep.data.columns import kind_of
+from deltasweep.data.columns.text import telling_words
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.leaks import Codes, ranks
 from deltasweep.findings import Finding, warning
@@ -34,11 +35,11 @@ def _clues(
     column: Column, schema: Schema, features: pd.DataFrame, labels: Codes
 ) -> Iterator[tuple[pd.Series, dict[str, Any]]]:
     """Whatever of the column may give the target away, each with the finding's values."""
-    kind, values = kind_of(column), features[column.name]
-    yield values, {}
-    if words := kind.telling_words(values, labels):
-        yield words.points_to, {"words": len(words.found), "cells": words.found}
-    for aspect in kind.aspects(schema, features)[1:]:
+    yield features[column.name], {}
+    words, classes = telling_words(column, features[column.name], labels)
+    if words:
+        yield classes, {"words": len(words), "cells": words}
+    for aspect in kind_of(column).aspects(schema, features)[1:]:
         yield aspect.values, {"aspect": aspect.name}
 
 

@@ -10,9 +10,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import pdtrc
 
+from deltasweep.data.columns.category import cell_levels, count_spellings, missing_word_findings, spelling_findings
 from deltasweep.data.columns.profile import as_categories
 from deltasweep.data.reading.table import Table
-from deltasweep.data.spellings import cell_levels, count_spellings, missing_word_findings, spelling_findings
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted, note, warning
 from deltasweep.portable.cells import Notation

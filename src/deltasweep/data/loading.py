@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from deltasweep.data import leaks
 from deltasweep.data.columns import KINDS, kind_of, with_profiles
+from deltasweep.data.columns.category import missing_word_findings
 from deltasweep.data.columns.choice import choose_kind
-from deltasweep.data.columns.number import Parsed, notation_of, read_features, read_numbers
+from deltasweep.data.columns.number import Parsed, notation_of, parsed_cells, read_features, read_numbers
 from deltasweep.data.columns.profile import RawColumn, as_numbers
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.leaks import Groups, read_groups
 from deltasweep.data.reading.table import HEART, KnownLevels, Table, read_table
-from deltasweep.data.spellings import missing_word_findings
 from deltasweep.data.targets import find_target, target_kind
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted
@@ -132,7 +132,7 @@ def _find_schema(
         findings += about_it
         if column:
             columns.append(column)
-            parsed[name] = kind_of(column).parsed(raw)
+            parsed[name] = parsed_cells(raw, column)
     return Schema(tuple(columns), notation), findings, parsed
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.data.columns import kind_of
+from deltasweep.data.columns.category import learn_levels
 from deltasweep.data.columns.profile import as_categories
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.people import numbered, personal_data
-from deltasweep.data.spellings import learn_levels
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.portable.cells import plain_text
@@ -39,7 +39,7 @@ def read_subgroups(dataset: Dataset, names: Sequence[str], settings: DataSetting
 def _read(dataset: Dataset, name: str, settings: DataSettings) -> pd.Series:
     for column in dataset.schema.columns:
         if plain_text(column.name) == plain_text(name):
-            return kind_of(column).for_subgroups(dataset.features[column.name].reset_index(drop=True))
+            return kind_of(column).shown(dataset.features[column.name].reset_index(drop=True))
 
     notation, cells = dataset.schema.notation, dataset.table.cells[name]
     column = as_categories(name, dataset.table, settings)

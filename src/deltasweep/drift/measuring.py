@@ -13,7 +13,7 @@ from deltasweep.data.columns import kind_of
 from deltasweep.data.columns.base import Aspect
 from deltasweep.data.columns.histograms import Histogram, histogram_from
 from deltasweep.data.columns.number import mean_and_std
-from deltasweep.data.summaries import class_of, main_outputs
+from deltasweep.data.summaries import class_of, main_outputs, older_histogram
 from deltasweep.drift import shifts
 from deltasweep.drift.shifts import Change, Shift
 from deltasweep.findings import Finding, warning
@@ -122,7 +122,7 @@ class NewRows:
         rows = ASSUMED_ROWS if self.training_rows is None else len(self.training_rows)
         part = self.model.parts[0]
         filled = round(rows * (1 - column.gap_share))
-        histogram = kind_of(column).older_histogram(part.encoder.codings[place], filled)
+        histogram = older_histogram(column, part.encoder.codings[place], filled)
         if not histogram or self.model.schema.notation.format_1:
             return histogram
         return replace(histogram, gaps=rows - filled)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.data.columns.base import Contrast, Kind, TrainingRows
-from deltasweep.data.columns.category import Category
+from deltasweep.data.columns.category import Category, without_rare_levels
 from deltasweep.data.columns.date import Date
 from deltasweep.data.columns.number import Number
 from deltasweep.data.columns.text import Text
@@ -44,7 +44,7 @@ def without_rare_values(model: Model) -> Model:
     columns, codings = [], []
     for place, column in enumerate(model.schema.columns):
         by_part = [part.encoder.codings[place] for part in model.parts]
-        column, by_part = kind_of(column).without_rare(by_part, model.schema.notation)
+        column, by_part = without_rare_levels(column, by_part, model.schema.notation)
         columns.append(column)
         codings.append(by_part)
     parts = []
@@ -58,7 +58,7 @@ def typical_rows(schema: Schema, encoder: Encoder, count: int) -> pd.DataFrame:
     random = np.random.default_rng(0)
     columns: dict[str, pd.Series] = {}
     for column, coding in zip(schema.columns, encoder.codings, strict=True):
-        values = kind_of(column).typical_beside(coding, (random.permutation(count) + 0.5) / count, columns)
+        values = kind_of(column).typical(coding, (random.permutation(count) + 0.5) / count, columns)
         if coding.flag_gaps:  # otherwise a missing value is read as a typical one
             values = values.mask((random.permutation(count) + 0.5) / count < column.gap_share)
         columns[column.name] = values
@@ -72,5 +72,7 @@ def contrasts(schema: Schema, encoder: Encoder) -> list[Contrast]:
         for contrast in kind_of(column).contrasts(coding):
             change = np.zeros(encoder.width)
             change[encoder.input_columns == place] = contrast.change
-            found.append(contrast._replace(change=change))
+            cause = f"{contrast.curved_by} leaves" if contrast.curved_by else f"a {column.kind} has"
+            note = f"{cause} no single slope" if np.isnan(change).any() else ""
+            found.append(contrast._replace(change=change, note=note))
     return found

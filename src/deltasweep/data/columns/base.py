@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.histograms import Histogram
 from deltasweep.data.columns.profile import RawColumn
 from deltasweep.findings import Finding
 from deltasweep.portable.cells import Notation
@@ -18,7 +17,7 @@ from deltasweep.portable.columns.base import Coding, Column
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import EncodeSettings
 
-MISSING = "(missing)"  # how tables and figures name the gaps
+MISSING = "(missing)"  # how tables and figures name missing values
 _INNER_FOLDS = 5
 ItsCoding = TypeVar("ItsCoding", bound=Coding)
 Result = TypeVar("Result")
@@ -80,22 +79,13 @@ class Contrast(NamedTuple):
     term: str
     reference: str
     change: NDArray[np.float64]  # of the inputs, from the reference to the term; NaN if there is no single one
-    note: str = ""
-
-
-class TellingWords(NamedTuple):
-    found: list[str]
-    points_to: pd.Series  # by row, the class of its word, or -1
-
-
-class Variation(NamedTuple):
-    word: str
-    values: pd.Series  # of the rows that have the word, without it
+    curved_by: str = ""  # the key of `encode` that leaves a number no single slope
+    note: str = ""  # why there is none, in words; `columns.contrasts` adds it
 
 
 @dataclass(frozen=True)
 class Kind(ABC, Generic[ItsCoding]):
-    """One column, as its kind sees it. `values` are what `Column.read` gives, and `known` those that are no gaps."""
+    """One column, as its kind sees it. `values` are what `Column.read` gives, and `known` those not missing."""
 
     column: Column
     key: ClassVar[str | None] = None  # the key of `data` that asks for this kind, if it comes only on request
@@ -113,79 +103,47 @@ class Kind(ABC, Generic[ItsCoding]):
         """How to read these cells, or None if they are left out after all, and the findings about them."""
 
     @abstractmethod
-    def profiled(self, known: pd.Series) -> Column:
-        """The column with what a model remembers of its training values."""
-
-    @abstractmethod
     def fit(self, rows: TrainingRows, settings: EncodeSettings) -> ItsCoding: ...
 
     @abstractmethod
-    def typical(self, coding: ItsCoding, shares: NDArray[np.float64]) -> pd.Series:
-        """Made-up values like those in training: for each share from 0 to 1, that quantile."""
+    def typical(self, coding: ItsCoding, shares: NDArray[np.float64], made: dict[str, pd.Series]) -> pd.Series:
+        """Made-up values like those in training: for each share, that quantile. `made` has the earlier columns'."""
 
     @abstractmethod
     def contrasts(self, coding: ItsCoding) -> Iterator[Contrast]: ...
-
-    @abstractmethod
-    def grid(self, known: pd.Series, points: int) -> pd.Series:
-        """The values that partial dependence gives to every row."""
-
-    @abstractmethod
-    def example(self) -> Any:
-        """A usual cell, as a JSON value."""
-
-    def parsed(self, raw: RawColumn) -> pd.Series:
-        """The cells, or values that read the same and faster, if `learn` has left some."""
-        return raw.cells
-
-    def without_rare(self, codings: list[ItsCoding], notation: Notation) -> tuple[Column, list[ItsCoding]]:
-        """The column and its codings as a model stores them: without the values that no coding has an input for."""
-        return self.column, codings
-
-    def own_inputs(self, coding: ItsCoding, rows: TrainingRows, settings: EncodeSettings) -> NDArray[Any] | None:
-        """A coding that learns from the target would flatter its own rows, so they get inputs made out of fold."""
-        return None
-
-    def telling_words(self, values: pd.Series, classes: NDArray[np.int64]) -> TellingWords | None:
-        """The few words that occur almost only in one class, if the column has any."""
-        return None
-
-    def without_words(self, coding: ItsCoding, known: pd.Series, least: int) -> Iterator[Variation]:
-        """The words that may matter most, of those in at least so many rows."""
-        return iter(())
-
-    def aspects(self, schema: Schema, features: pd.DataFrame) -> list[Aspect]:
-        """The first is the column as a whole."""
-        name = self.column.name
-        return [Aspect(name, features[name], self.text, lambda rows, values: rows.assign(**{name: values}))]
-
-    def older_histogram(self, coding: ItsCoding, rows: int) -> Histogram | None:
-        """What a model of format 1 or 2, which has no summaries, can tell of the values of so many rows."""
-        return None
-
-    def typical_beside(self, coding: ItsCoding, shares: NDArray[np.float64], made: dict[str, pd.Series]) -> pd.Series:
-        """Typical values that go with those already made up for other columns."""
-        return self.typical(coding, shares)
-
-    def text(self, value: Any) -> str:
-        """One value, for a sentence or an axis."""
-        return self.column.spellings.get(value, value) if isinstance(value, str) else f"{value:.6g}"
 
     @abstractmethod
     def summary(self, known: pd.Series) -> dict[str, Any]:
         """What the column holds, as JSON values."""
 
     @abstractmethod
-    def describe(self, known: pd.Series) -> str:
-        """The summary in a few words."""
+    def example(self) -> Any:
+        """A usual cell, as a JSON value."""
+
+    def profiled(self, known: pd.Series) -> Column:
+        """The column with what a model remembers of its training values."""
+        return self.column
+
+    def own_inputs(self, coding: ItsCoding, rows: TrainingRows, settings: EncodeSettings) -> NDArray[Any] | None:
+        """A coding that learns from the target would flatter its own rows, so they get inputs made out of fold."""
+        return None
+
+    def grid(self, known: pd.Series, points: int) -> pd.Series:
+        """The values that partial dependence gives to every row. Without any, the report shows aspects or words."""
+        return known.iloc[:0]
+
+    def aspects(self, schema: Schema, features: pd.DataFrame) -> list[Aspect]:
+        """The first is the column as a whole."""
+        name, spellings = self.column.name, self.column.spellings
+
+        def text(value: Any) -> str:
+            return spellings.get(value, value) if isinstance(value, str) else f"{value:.6g}"
+
+        return [Aspect(name, features[name], text, lambda rows, values: rows.assign(**{name: values}))]
 
     def shown(self, values: pd.Series) -> pd.Series:
-        """The values as the user would write them."""
+        """By row, the number or the name that stands for it in a table, such as that of `evaluate.by`."""
         return values
-
-    def for_subgroups(self, values: pd.Series) -> pd.Series:
-        """By row, the number or the name by which `evaluate.by` sorts it."""
-        return self.shown(values)
 
     def hashable(self, values: pd.Series, notation: Notation, exact: bool) -> Any:
         """The values without what depends on the file's format, nor, unless `exact`, on the program that saved it."""

@@ -1,7 +1,7 @@
-"""A column of categories, which is what any column is that no other kind takes."""
+"""A column of categories, which is any that no other kind takes. Labels and groups read their levels here too."""
 
-import reprlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,17 +10,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.base import MISSING, Contrast, Kind, TrainingRows
-from deltasweep.data.columns.histograms import OTHER, Histogram, LevelCounts
 from deltasweep.data.columns.profile import RawColumn, as_categories
-from deltasweep.data.spellings import learn_levels
-from deltasweep.findings import Finding, warning
-from deltasweep.portable.cells import Notation, key_of
+from deltasweep.findings import Finding, acted, note, warning
+from deltasweep.portable.cells import GAPS, Distinct, Notation, key_of, plain_text, usual_width, written
 from deltasweep.portable.columns.base import Column
-from deltasweep.portable.columns.category import CategoryCoding
+from deltasweep.portable.columns.category import CategoryCoding, blanks
+from deltasweep.portable.levels import PANDAS_GAPS, TRUTH, YES_AND_NO
 from deltasweep.settings import EncodeSettings
-from deltasweep.support.wording import count, listing
 
 _POOLED = ""  # stands for the rare levels; no cell is read as it
+Spellings = dict[str, Counter[str]]  # for each level, the rows of each way in which it is written
+_TYPED_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")  # for curly quotes and long dashes
+_MAY_BE_CATEGORIES = ("na", "n/a", "null")  # North America, not applicable, a null allele
 
 
 class Category(Kind[CategoryCoding]):
@@ -53,25 +54,10 @@ class Category(Kind[CategoryCoding]):
         flag = settings.flag_gaps and bool((codes < 0).sum() >= settings.min_count)
         return CategoryCoding(column.name, keys[common].tolist(), [], shares, flag)
 
-    def without_rare(self, codings: list[CategoryCoding], notation: Notation) -> tuple[Column, list[CategoryCoding]]:
-        column = replace(self.column, has_lookalikes=self._has_lookalikes(notation))
-        named = {level for coding in codings for level in coding.levels}
-        kept = named | {column.blank_level} if column.blank_level else named  # one of pandas' words for a gap
-        spellings = {level: self._spelling(level) for level in sorted(kept)}
-        commonest = column.commonest if column.commonest in named else min(named, default=None)
-        codings = [replace(coding, rare=[]) if coding.rare else coding for coding in codings]
-        return replace(column, spellings=spellings, commonest=commonest), codings
-
-    def typical(self, coding: CategoryCoding, shares: NDArray[np.float64]) -> pd.Series:
+    def typical(self, coding: CategoryCoding, shares: NDArray[np.float64], made: dict[str, pd.Series]) -> pd.Series:
         levels = [*coding.levels, _POOLED][: len(coding.shares)]
         places = np.searchsorted(np.cumsum(coding.shares), shares).clip(max=len(levels) - 1)
         return pd.Series(pd.Categorical.from_codes(places, levels))
-
-    def older_histogram(self, coding: CategoryCoding, rows: int) -> Histogram:
-        named = len(coding.levels)
-        counts = [rows * share for share in coding.shares]
-        rare = sum(counts[named:])
-        return LevelCounts(counts=[*counts[:named], rare], typical=[*coding.levels, OTHER], gaps=None, unique=rare)
 
     def contrasts(self, coding: CategoryCoding) -> Iterator[Contrast]:
         """The reference is the commonest level."""
@@ -100,17 +86,12 @@ class Category(Kind[CategoryCoding]):
         """The rows of each level, the commonest first."""
         return {"levels": {self._spelling(level): rows for level, rows in known.value_counts().items() if rows}}
 
-    def describe(self, known: pd.Series) -> str:
-        levels = self.summary(known)["levels"]
-        named = (f"{reprlib.repr(level)} ({rows:,})" for level, rows in levels.items())
-        return f"{count(len(levels), 'level')}: {listing(named, 3)}"
-
     def shown(self, values: pd.Series) -> pd.Series:
         return values.map(self._spelling, na_action="ignore").astype(object)
 
     def hashable(self, values: pd.Series, notation: Notation, exact: bool) -> pd.Series:
         """Levels taken as written are hashed by their keys, unless that would merge some: "3.0" is then "3"."""
-        if not self.column.as_written or self._has_lookalikes(notation):
+        if not self.column.as_written or _has_lookalikes(self.column, notation):
             return values
         keys = {level: key_of(level, notation) for level in self.column.spellings}
         taken = set(keys.values())
@@ -118,9 +99,96 @@ class Category(Kind[CategoryCoding]):
             keys[level] = f"unseen {level}" if key_of(level, notation) in taken else key_of(level, notation)
         return values.map(keys, na_action="ignore").astype("category")
 
-    def _has_lookalikes(self, notation: Notation) -> bool:
-        levels = self.column.spellings if self.column.as_written else {}
-        return self.column.has_lookalikes or len({key_of(level, notation) for level in levels}) < len(levels)
-
     def _spelling(self, level: str) -> str:
         return self.column.spellings.get(level, level)
+
+
+def _has_lookalikes(column: Column, notation: Notation) -> bool:
+    levels = column.spellings if column.as_written else {}
+    return column.has_lookalikes or len({key_of(level, notation) for level in levels}) < len(levels)
+
+
+def without_rare_levels(column: Column, codings: list[Any], notation: Notation) -> tuple[Column, list[Any]]:
+    """A column and its codings as a model stores them: without the levels that no coding has an input for."""
+    if column.kind != "category":
+        return column, codings
+    named = {level for coding in codings for level in coding.levels}
+    kept = named | {column.blank_level} if column.blank_level else named  # a word that pandas reads as missing
+    spellings = {level: column.spellings.get(level, level) for level in sorted(kept)}
+    commonest = column.commonest if column.commonest in named else min(named, default=None)
+    stored = replace(column, spellings=spellings, commonest=commonest, has_lookalikes=_has_lookalikes(column, notation))
+    return stored, [replace(coding, rare=[]) if coding.rare else coding for coding in codings]
+
+
+def cell_levels(distinct: Distinct, as_written: bool, notation: Notation) -> list[str]:
+    """The level of each distinct cell."""
+    cells = distinct.cells.tolist()
+    if as_written:
+        return [usual_width(written(cell)) for cell in cells]
+    keys = [key_of(cell, notation) for cell in cells]
+    if keys and set(keys) <= TRUTH.keys():  # a yes-or-no column, which may mix its spellings
+        yes, no = next(pair for pair in YES_AND_NO if set(pair).intersection(keys))
+        return [yes if TRUTH[key] == "1" else no for key in keys]
+    return keys
+
+
+def count_spellings(distinct: Distinct, as_written: bool, notation: Notation) -> Spellings:
+    spellings: Spellings = {}
+    levels = cell_levels(distinct, as_written, notation)
+    for level, cell, rows in zip(levels, distinct.cells.tolist(), distinct.counts.tolist(), strict=True):
+        spellings.setdefault(level, Counter())[written(cell)] += rows
+    return spellings
+
+
+def learn_levels(column: Column, cells: pd.Series, notation: Notation) -> tuple[Column, list[Finding]]:
+    """The column with the levels that these cells have, and the findings about them."""
+    spellings = count_spellings(column.distinct(cells, notation), column.as_written, notation)
+    findings = spelling_findings(column, spellings, notation)
+    usual = {level: ways.most_common(1)[0][0] for level, ways in sorted(spellings.items())}
+
+    lost = {word: level for level, ways in spellings.items() for word in ways if word in PANDAS_GAPS}
+    lost_rows = sum(spellings[level][word] for word, level in lost.items())
+    blank_level = None
+    if lost and len(set(lost.values())) == 1 and blanks(cells).sum() == lost_rows:
+        blank_level = next(iter(lost.values()))
+    elif lost:
+        findings.append(note("category_like_a_blank", column.name, word=min(lost)))
+    return replace(column, spellings=usual, lost_words=tuple(sorted(lost)), blank_level=blank_level), findings
+
+
+def spelling_findings(column: Column, spellings: Spellings, notation: Notation) -> list[Finding]:
+    name, levels = column.name, sorted(spellings)
+    if column.as_written:
+        alike = _alike({level: key_of(level, notation) for level in levels})
+        return [note("spellings_as_written", name, cells=alike)] if alike else []
+    findings = []
+    if merged := [sorted(ways) for ways in spellings.values() if len(ways) > 1]:
+        findings.append(acted("merged_spellings", name, undo={"data.categorical": [name]}, cells=merged))
+    bare = {spellings[level].most_common(1)[0][0]: level.translate(_TYPED_MARKS).rstrip(".,;") for level in levels}
+    if alike := _alike(bare):
+        findings.append(warning("similar_spellings", name, cells=alike))
+    return findings
+
+
+def _alike(keys: dict[str, str]) -> list[list[str]]:
+    """The spellings that share a key."""
+    by_key: dict[str, list[str]] = {}
+    for spelling, key in keys.items():
+        by_key.setdefault(key, []).append(spelling)
+    return [spellings for spellings in by_key.values() if len(spellings) > 1]
+
+
+def missing_word_findings(columns: Sequence[Column], cells: pd.DataFrame) -> list[Finding]:
+    """One for all the columns of categories in which a word such as NA was read as a missing value."""
+    names, words = [], set()
+    for column in columns:
+        settled = set(map(plain_text, column.markers + column.not_missing))
+        doubtful = GAPS.intersection(_MAY_BE_CATEGORIES) - settled
+        texts = [cell for cell in cells[column.name].unique().tolist() if isinstance(cell, str)]
+        found = {text.strip() for text in texts if plain_text(text) in doubtful}
+        if found:
+            names.append(column.name)
+            words |= found
+    return (
+        [acted("missing_word", *names, undo={"data.not_missing": sorted(words)}, words=sorted(words))] if names else []
+    )

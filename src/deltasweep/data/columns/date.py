@@ -121,36 +121,22 @@ class Date(Kind[DateCoding]):
         return features[self.column.name] + self._zone
 
     def summary(self, known: pd.Series) -> dict[str, Any]:
-        return {"earliest": self.text(known.min()), "latest": self.text(known.max())}
+        return {"earliest": self._text(known.min()), "latest": self._text(known.max())}
 
-    def describe(self, known: pd.Series) -> str:
-        return "{earliest} to {latest}".format(**self.summary(known))
-
-    def text(self, value: float) -> str:
+    def _text(self, value: float) -> str:
         return clock_text(self.column, value)
 
-    def typical(self, coding: DateCoding, shares: Array) -> pd.Series:
-        elapsed = coding.spans[0]
-        seconds = DAY * _as_number(elapsed).typical(elapsed.coding, shares)
-        if "hour" in coding.cycles:
-            return seconds
-        return ((seconds + self._zone) / DAY).round() * DAY - self._zone
-
-    def typical_beside(self, coding: DateCoding, shares: Array, made: dict[str, pd.Series]) -> pd.Series:
+    def typical(self, coding: DateCoding, shares: Array, made: dict[str, pd.Series]) -> pd.Series:
         """A date that follows another closely, as a discharge does an admission, stays close to it."""
         spans = [span for span in coding.spans[1:] if span.start in made]
         nearest = min([coding.spans[0], *spans], key=lambda span: span.coding.scale)
-        if nearest.start is None:
-            return self.typical(coding, shares)
-        days = _as_number(nearest).typical(nearest.coding, shares)
-        return made[nearest.start] + DAY * (days if "hour" in coding.cycles else days.round())
+        days, has_hours = Number(nearest.as_column()).typical(nearest.coding, shares, {}), "hour" in coding.cycles
+        if nearest.start is not None:
+            return made[nearest.start] + DAY * (days if has_hours else days.round())
+        return DAY * days if has_hours else ((DAY * days + self._zone) / DAY).round() * DAY - self._zone
 
     def contrasts(self, coding: DateCoding) -> Iterator[Contrast]:
-        yield Contrast(coding.column, "a later date", "", np.full(coding.width, np.nan), "a date has no single slope")
-
-    def grid(self, known: pd.Series, points: int) -> pd.Series:
-        """None: the report shows its aspects instead."""
-        return known.iloc[:0]
+        yield Contrast(coding.column, "a later date", "", np.full(coding.width, np.nan))
 
     def aspects(self, schema: Schema, features: pd.DataFrame) -> list[Aspect]:
         name, clock, pairs = self.column.name, self._clock(features), self._pairs(schema)
@@ -172,7 +158,7 @@ class Date(Kind[DateCoding]):
     def _day_text(self, seconds: float) -> str:
         """Over more than a few days, the time of day is clutter."""
         is_long = (self.column.maximum or 0) - (self.column.minimum or 0) > 10 * DAY
-        return self.text(seconds)[: 10 if is_long else 16]
+        return self._text(seconds)[: 10 if is_long else 16]
 
     def _at_hours(self, features: pd.DataFrame, hours: pd.Series) -> pd.DataFrame:
         midnights = self._clock(features) // DAY * DAY - self._zone
@@ -180,14 +166,11 @@ class Date(Kind[DateCoding]):
         return features.assign(**{self.column.name: values.fillna(features[self.column.name])})
 
     def example(self) -> str | None:
-        return None if self.column.median is None else self.text(self.column.median)
+        return None if self.column.median is None else self._text(self.column.median)
 
     def shown(self, values: pd.Series) -> pd.Series:
-        return values.map(self.text, na_action="ignore")
-
-    def for_subgroups(self, values: pd.Series) -> pd.Series:
         """Days, or months or years where those would be too many. For a time of day, hours."""
-        texts = self.shown(values).astype(object)
+        texts = values.map(self._text, na_action="ignore").astype(object)
         if self.column.time_of_day:
             return texts.map(lambda time: f"{time[:2]}:00", na_action="ignore").astype(object)
         for example in ("2024-01-31", "2024-01", "2024"):
@@ -214,10 +197,6 @@ def _span(start: str | None, end: str, rows: TrainingRows, settings: EncodeSetti
     known = days.dropna() if days.notna().any() else pd.Series([0.0])
     coding = Number(Column(name, "number")).fit(replace(rows, features=days.to_frame(name)), settings)
     return Span(start, end, float(known.min()), float(known.max()), coding)
-
-
-def _as_number(span: Span) -> Number:
-    return Number(span.as_column())
 
 
 def _moved(name: str, together: set[str], features: pd.DataFrame, seconds: pd.Series) -> pd.DataFrame:

@@ -11,7 +11,6 @@ from scipy.special import betaincinv, ndtri
 
 from deltasweep.data.columns import misreadings
 from deltasweep.data.columns.base import MISSING, Contrast, Kind, TrainingRows
-from deltasweep.data.columns.histograms import Halves, Histogram, Ranges
 from deltasweep.data.columns.profile import RawColumn, as_numbers
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
@@ -23,7 +22,7 @@ from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings, EncodeSettings
 
 Weights = NDArray[np.float64]
-Parsed = dict[str, pd.Series]  # by column, what `Kind.parsed` gives
+Parsed = dict[str, pd.Series]  # by column, what `parsed_cells` gives
 _BITS = 36  # of a number's 53. Programs that save and parse a table disagree about its last digits.
 
 
@@ -48,12 +47,6 @@ class Number(Kind[NumberCoding]):
         column = as_numbers(raw.name, raw.table, raw.settings)
         units = list(distinct.units)  # if there are several, reading the column refuses it
         return replace(column, unit=units[0]) if len(units) == 1 else column, findings
-
-    def parsed(self, raw: RawColumn) -> pd.Series:
-        distinct = raw.profile.distinct
-        if distinct.amounts or not (np.abs(distinct.numbers) < LARGEST).all():  # a message may have to quote them
-            return raw.cells
-        return pd.Series(distinct.values(), raw.cells.index)
 
     def profiled(self, known: pd.Series) -> Column:
         if known.empty:
@@ -80,7 +73,7 @@ class Number(Kind[NumberCoding]):
         flag = settings.flag_gaps and bool(gaps.sum() >= settings.min_count)
         return NumberCoding(self.column.name, median, center, scale, settings.clip, knots, means, flag)
 
-    def typical(self, coding: NumberCoding, shares: NDArray[np.float64]) -> pd.Series:
+    def typical(self, coding: NumberCoding, shares: NDArray[np.float64], made: dict[str, pd.Series]) -> pd.Series:
         """From a beta distribution with the column's range, centre and spread. It can be skewed, or two-valued."""
         low, high = self.column.minimum, self.column.maximum
         if low is None or high is None:
@@ -93,15 +86,6 @@ class Number(Kind[NumberCoding]):
         places = betaincinv(mean * concentration, (1 - mean) * concentration, shares)
         return pd.Series(low + width * places.round(9))
 
-    def older_histogram(self, coding: NumberCoding, rows: int) -> Histogram:
-        mean, median, step = coding.center, coding.fill, 0.8 * coding.scale  # the mean distance, in a normal column
-        if median in (0, 1) and abs(coding.scale**2 - mean * (1 - mean)) < 1e-9:  # only zeros and ones have that spread
-            gaps = self.column.gap_share
-            ones = (mean - gaps * median) / (1 - gaps)  # the mean is of the column once it is filled
-            return Ranges(counts=[rows * (1 - ones), rows * ones], typical=[0, 1], gaps=None, unique=2, edges=[0.5])
-        edges, typical = [float(np.nextafter(median, -np.inf)), median], [median - step, median, median + step]
-        return Halves(counts=[rows / 2, 0, rows / 2], typical=typical, gaps=None, unique=2, edges=edges)
-
     def contrasts(self, coding: NumberCoding) -> Iterator[Contrast]:
         inputs = np.eye(coding.width)
         if (self.column.minimum, self.column.maximum) == (0, 1) and not coding.knots:
@@ -109,7 +93,7 @@ class Number(Kind[NumberCoding]):
             yield Contrast(coding.column, "1", "0", at_1 - at_0)
         elif coding.knots or coding.clip:
             key = "encode.bins" if coding.knots else "encode.clip"
-            yield Contrast(coding.column, "per 1", "", np.nan * inputs[0], f"{key} leaves no single slope")
+            yield Contrast(coding.column, "per 1", "", np.nan * inputs[0], key)
         else:
             step = _readable_step(coding.scale)
             yield Contrast(coding.column, f"per {step:,.15g}", "", inputs[0] * step / coding.scale)
@@ -131,22 +115,12 @@ class Number(Kind[NumberCoding]):
         unit = "days" if self.column.durations else self.column.unit.replace("%", "")  # 45% is read as 0.45
         return {"minimum": profile.minimum, "median": profile.median, "maximum": profile.maximum, "unit": unit or None}
 
-    def describe(self, known: pd.Series) -> str:
-        summary = self.summary(known)
-        low, median, high = (_in_six_digits(summary[key]) for key in ("minimum", "median", "maximum"))
-        return f"{low} to {high}, median {median}" + (f", in {summary['unit']}" if summary["unit"] else "")
-
     def hashable(self, values: pd.Series, notation: Notation, exact: bool) -> Any:
         if exact:
             return values
         fractions, exponents = np.frexp(values.to_numpy())
         rounded = np.ldexp(np.round(fractions * 2**_BITS), exponents - _BITS)
         return np.where(values.isna(), np.nan, rounded + 0.0)  # one NaN, and one zero
-
-
-def _in_six_digits(value: float) -> str:
-    """Or in as many as it has before the point."""
-    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
 
 
 def _knots(values: NDArray[np.float64], weights: Weights, bins: int) -> list[float]:
@@ -200,6 +174,16 @@ def _readable_step(spread: float) -> float:
 
 def notation_of(settings: DataSettings) -> Notation:
     return Notation(settings.decimal, settings.thousands != "none", date_order=settings.date_order)
+
+
+def parsed_cells(raw: RawColumn, column: Column) -> pd.Series:
+    """The cells or, of plain numbers, the values that `learn` has left, which read the same and faster."""
+    if column.kind != "number":
+        return raw.cells
+    distinct = raw.profile.distinct
+    if distinct.amounts or not (np.abs(distinct.numbers) < LARGEST).all():  # a message may have to quote them
+        return raw.cells
+    return pd.Series(distinct.values(), raw.cells.index)
 
 
 def read_features(

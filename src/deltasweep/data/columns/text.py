@@ -11,16 +11,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import bdtrc
 
-from deltasweep.data.columns.base import Aspect, Contrast, Kind, TellingWords, TrainingRows, Variation
+from deltasweep.data.columns.base import Aspect, Contrast, Kind, TrainingRows
 from deltasweep.data.columns.lexicon import Learnt, holdings, learn_lexicon
 from deltasweep.data.columns.profile import ID_NAME, MANY, RawColumn, as_categories
 from deltasweep.findings import Finding, from_doubts
 from deltasweep.portable.cells import plain_text, written
-from deltasweep.portable.columns.base import Column
+from deltasweep.portable.columns.base import Coding, Column
 from deltasweep.portable.columns.text import UNSPACED, TextCoding, Tokens, too_long, words_of
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import EncodeSettings
-from deltasweep.support.wording import count
 
 _HAS_NO_SPACES = re.compile(f"[{UNSPACED}]")
 _MOST_CATEGORIES = 300
@@ -31,6 +30,8 @@ _WORDS_OF_A_CLASS = 3  # that may give it away together
 
 
 class Text(Kind[TextCoding]):
+    """A model remembers none of its cells, since one may name a person."""
+
     key = "text"
     holds_words = True
 
@@ -59,10 +60,6 @@ class Text(Kind[TextCoding]):
         has_codes = bool(changed and is_number.mean() > 0.5)
         return replace(column, as_written=has_codes), from_doubts(too_long(raw.name, raw.cells))
 
-    def profiled(self, known: pd.Series) -> Column:
-        """A model remembers no cell, since it may name a person."""
-        return self.column
-
     def fit(self, rows: TrainingRows, settings: EncodeSettings) -> TextCoding:
         learnt = self._learnt(rows, settings)
         values = np.column_stack([learnt.sums, np.log1p(learnt.lengths)])
@@ -81,7 +78,7 @@ class Text(Kind[TextCoding]):
         name, least = self.column.name, settings.min_count
         return rows.once((name, least), lambda: learn_lexicon(rows.features[name], rows, least))
 
-    def typical(self, coding: TextCoding, shares: NDArray[np.float64]) -> pd.Series:
+    def typical(self, coding: TextCoding, shares: NDArray[np.float64], made: dict[str, pd.Series]) -> pd.Series:
         """Texts of the usual length, of words drawn as often as they occur."""
         words = coding.lexicon.words
         if not len(words):
@@ -92,41 +89,11 @@ class Text(Kind[TextCoding]):
         return pd.Series(pd.Categorical([" ".join(text) for text in drawn]))
 
     def contrasts(self, coding: TextCoding) -> Iterator[Contrast]:
-        yield Contrast(coding.column, "its words", "", np.full(coding.width, np.nan), "a text has no single slope")
-
-    def grid(self, known: pd.Series, points: int) -> pd.Series:
-        """None: the report shows its words instead."""
-        return known.iloc[:0]
-
-    def without_words(self, coding: TextCoding, known: pd.Series, least: int) -> Iterator[Variation]:
-        """The words with the largest scores, where a common one counts for more."""
-        terms = Tokens(known.tolist())
-        rows = np.bincount(terms.word_links.held, minlength=len(terms.words))
-        alone = Tokens(terms.words.tolist())
-        scores = np.abs(coding.lexicon.sums(alone)[:, : coding.scores] / coding.scales[: coding.scores])
-        sway = scores.max(1, initial=0) * np.sqrt(rows) * (rows >= least) * terms.words.isin(coding.lexicon.words)
-        for place in np.argsort(-sway, kind="stable")[: min(_MOST_WORDS_SHOWN, np.count_nonzero(sway))]:
-            word, having = terms.words[place], known.iloc[terms.word_links.holders[terms.word_links.held == place]]
-            rest = [" ".join(other for other in text.split() if other != word) or None for text in having]
-            yield Variation(word, pd.Series(rest, index=having.index, dtype=object))
-
-    def telling_words(self, values: pd.Series, classes: NDArray[np.int64]) -> TellingWords | None:
-        terms = Tokens(values.astype(object).fillna("").tolist())
-        holds = holdings(terms.word_links, len(values), len(terms.words))
-        pointed_to, found = np.full(len(values), -1), []
-        for label in np.unique(classes):
-            for word in _telling_words(holds, classes == label):
-                pointed_to[holds[:, [word]].nonzero()[0]] = label
-                found.append(str(terms.words[word]))
-        return TellingWords(found, pd.Series(pointed_to)) if found else None
+        yield Contrast(coding.column, "its words", "", np.full(coding.width, np.nan))
 
     def summary(self, known: pd.Series) -> dict[str, Any]:
         lengths = known.astype(object).map(lambda text: len(words_of(text).split()))
         return {"distinct": known.nunique(), "median_words": float(lengths.median())}
-
-    def describe(self, known: pd.Series) -> str:
-        summary = self.summary(known)
-        return f"{count(summary['distinct'], 'different text')}, a median of {summary['median_words']:g} words"
 
     def shown(self, values: pd.Series) -> pd.Series:
         return values.astype(object)
@@ -166,7 +133,36 @@ def _are_identifiers(cells: list[str]) -> bool:
     return len({re.sub(r"\S*\d\S*", "", cell[:200]).strip() for cell in cells}) == 1
 
 
-def _telling_words(holds: sparse.csr_array, is_of_class: NDArray[np.bool_]) -> Iterator[int]:
+def without_words(coding: Coding, known: pd.Series, least: int) -> Iterator[tuple[str, pd.Series]]:
+    """The words that matter most, by their scores and their rows, each with its rows' texts without it."""
+    if not isinstance(coding, TextCoding):
+        return
+    terms = Tokens(known.tolist())
+    rows = np.bincount(terms.word_links.held, minlength=len(terms.words))
+    alone = Tokens(terms.words.tolist())
+    scores = np.abs(coding.lexicon.sums(alone)[:, : coding.scores] / coding.scales[: coding.scores])
+    sway = scores.max(1, initial=0) * np.sqrt(rows) * (rows >= least) * terms.words.isin(coding.lexicon.words)
+    for place in np.argsort(-sway, kind="stable")[: min(_MOST_WORDS_SHOWN, np.count_nonzero(sway))]:
+        word, having = terms.words[place], known.iloc[terms.word_links.holders[terms.word_links.held == place]]
+        rest = [" ".join(other for other in text.split() if other != word) or None for text in having]
+        yield word, pd.Series(rest, index=having.index, dtype=object)
+
+
+def telling_words(column: Column, values: pd.Series, classes: NDArray[np.int64]) -> tuple[list[str], pd.Series]:
+    """The few words of a text that occur almost only in one class, and by row the class that they point to."""
+    if column.kind != "text":
+        return [], values
+    terms = Tokens(values.astype(object).fillna("").tolist())
+    holds = holdings(terms.word_links, len(values), len(terms.words))
+    pointed_to, found = np.full(len(values), -1), []
+    for label in np.unique(classes):
+        for word in _words_of_class(holds, classes == label):
+            pointed_to[holds[:, [word]].nonzero()[0]] = label
+            found.append(str(terms.words[word]))
+    return found, pd.Series(pointed_to)
+
+
+def _words_of_class(holds: sparse.csr_array, is_of_class: NDArray[np.bool_]) -> Iterator[int]:
     """Words that occur almost only in the class, and too often for that to be chance. Each adds the most rows."""
     rows, in_class = holds.sum(0), is_of_class @ holds
     by_chance = bdtrc(in_class - 1, rows.astype(int), is_of_class.mean()) * len(rows)

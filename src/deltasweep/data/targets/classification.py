@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.data.columns.category import cell_levels, count_spellings, spelling_findings
 from deltasweep.data.columns.profile import as_categories, as_numbers
 from deltasweep.data.reading.table import Table
-from deltasweep.data.spellings import cell_levels, count_spellings, spelling_findings
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.data.targets.regression import may_be_a_quantity
