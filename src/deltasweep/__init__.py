@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from deltasweep.api.using import evaluate as evaluate
     from deltasweep.api.using import load as load
     from deltasweep.errors import UserError as UserError
+    from deltasweep.findings import Finding as Finding
     from deltasweep.metrics.own import Metric as Metric
     from deltasweep.network.activations import Activation as Activation
     from deltasweep.network.costs import Cost as Cost
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Activation": "network.activations",
     "Cost": "network.costs",
+    "Finding": "findings",
     "Metric": "metrics.own",
     "Network": "network.module",
     "NetworkClassifier": "api.network_estimators",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.candidates.scored_rows import RowSet, ScoredRows
 from deltasweep.compare.models import ComparedModel
 from deltasweep.data import new_rows
 from deltasweep.data.dataset import Dataset
@@ -74,7 +74,7 @@ def in_table(a: ComparedModel, b: ComparedModel, ours: Dataset, theirs: Dataset)
     if not is_fair.any():
         raise NoPairedRows(known_as if is_known.any() else "no_labels")
 
-    scored = [ScoredRows.of("rows", dataset, rows[is_fair], _model_of(each)) for each, dataset, rows in sides]
+    scored = [ScoredRows.of(RowSet.ALL, dataset, rows[is_fair], _model_of(each)) for each, dataset, rows in sides]
     first = scored[0].card.predictions
     second = replace(scored[1].predictions, groups=first.groups, weights=first.weights)
     found = _on_one_scale("rows that neither was trained on", _model_of(a), _model_of(b), first, second)
