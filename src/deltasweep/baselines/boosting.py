@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from deltasweep.baselines.base import BaselineFold, Index, deal
 from deltasweep.metrics.predictions import Array
@@ -19,10 +18,11 @@ _PARTS = 6  # a member's holdout is one of them
 _CELLS = 5_000_000  # scikit-learn copies its input as float64
 _FEWEST_COLUMNS = 200
 _LARGE = 20_000  # rows; on fewer, a tree's time goes into its nodes, so the trees are few and small
-_OPENMP = ThreadpoolController().select(user_api="openmp")
 
 
-def boosted_classes(fold: BaselineFold) -> Array:
+def class_trees(fold: BaselineFold) -> Array:
+    from sklearn.ensemble import HistGradientBoostingClassifier  # most runs do not need this slow import
+
     def member(fold: BaselineFold, holdout: Mask) -> Array:
         holdout &= np.isin(fold.y, fold.y[~holdout])  # a class that only this part has must be trained on
         trees, best = _fit(HistGradientBoostingClassifier, fold, holdout)
@@ -31,7 +31,9 @@ def boosted_classes(fold: BaselineFold) -> Array:
     return _bagged(member, fold)
 
 
-def boosted_numbers(fold: BaselineFold, loss: str = "squared_error") -> Array:
+def number_trees(fold: BaselineFold, loss: str = "squared_error") -> Array:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
     def member(fold: BaselineFold, holdout: Mask) -> Array:
         trees, best = _fit(HistGradientBoostingRegressor, fold, holdout, loss=loss)
         return np.reshape(next(islice(trees.staged_predict(fold.x_new), best, None)), (-1, 1))
@@ -46,7 +48,7 @@ def _bagged(member: Callable[[BaselineFold, Mask], Array], fold: BaselineFold) -
     part_of_row = deal(fold.y, fold.groups, _PARTS, random)
     parts = np.unique(part_of_row)[: 3 if len(fold.y) > _LARGE else 2]
     # OpenMP's limit belongs to the calling thread. Beside other work, more threads are many times slower.
-    with _OPENMP.limit(limits=1):
+    with threadpool_limits(1, "openmp"):
         outputs = [member(replace(fold, seed=int(random.integers(2**31))), part_of_row == part) for part in parts]
     return np.asarray(np.mean(outputs, axis=0))
 

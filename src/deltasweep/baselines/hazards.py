@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from deltasweep.baselines import number_trees
 from deltasweep.baselines.base import BaselineFold
+from deltasweep.baselines.boosting import number_trees
 from deltasweep.baselines.linear import best_penalty, inner_folds
 from deltasweep.data.kaplan_meier import KaplanMeier
 from deltasweep.metrics.predictions import Array
@@ -18,11 +18,11 @@ from deltasweep.portable.survival import TimeTarget
 
 def kaplan_meier(target: TimeTarget, fold: BaselineFold) -> Array:
     """The same risks for every row. A span with no event gets half a row's, so that its log loss is finite."""
-    curve, edges = KaplanMeier.of_events(fold.y, fold.weights), [0, *target.edges]
-    shares = -np.diff([1, *curve.after(target.edges), 0])  # the last is of the rows that outlast every span
-    added = np.append(0, np.cumsum(shares == 0)) / 2 / len(fold.y)
-    risks = 1 - curve.after(target.times) + np.interp(target.times, edges, added[:-1])
-    return np.tile(risks / (1 + added[-1]), (len(fold.x_new), 1))
+    curve = KaplanMeier.of_events(fold.y, fold.weights)
+    shares = -np.diff([1, *curve.after(target.edges), 0])  # of the rows with the event in each span, and after the last
+    *added_by_edge, added_in_all = np.cumsum(shares == 0) / 2 / len(fold.y)
+    risks = 1 - curve.after(target.times) + np.interp(target.times, [0, *target.edges], [0, *added_by_edge])
+    return np.tile(risks / (1 + added_in_all), (len(fold.x_new), 1))
 
 
 def proportional_hazards(fold: BaselineFold) -> Array:

@@ -60,10 +60,10 @@ class Explainer:
         self._encoders, self._places = distinct_encoders(model.parts)
         layers = [W for part in model.parts for W, _ in part.networks.layers]
         one_prediction = sum(W.size + _UNIT_WORK * W[:, 0].size for W in layers)
-        there_and_back = 2 * (self._columns + 1) * one_prediction
-        count = int(np.clip(_WORK_FOR_A_ROW / there_and_back, _FEWEST_TYPICAL, _MOST_TYPICAL))
-        self._rounds = int(np.clip(_CHEAP / (count * there_and_back), 1, _MOST_ROUNDS))
-        self._work = self._rounds * count * there_and_back
+        two_paths = 2 * (self._columns + 1) * one_prediction  # an order of the columns, and its reverse
+        count = int(np.clip(_WORK_FOR_A_ROW / two_paths, _FEWEST_TYPICAL, _MOST_TYPICAL))
+        self._rounds = int(np.clip(_CHEAP / (count * two_paths), 1, _MOST_ROUNDS))
+        self._work = self._rounds * count * two_paths
         self.typical = typical_rows(model.schema, model.parts[0].encoder, count)
         self.average: Array = model.outputs(self.typical).mean(0)
         self._starts = [encoder.encode(self.typical) for encoder in self._encoders]

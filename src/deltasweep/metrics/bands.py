@@ -89,7 +89,7 @@ def _bin_edges(count: int, fewest: int) -> tuple[list[float], int]:
 
 
 def _half_width(predictions: Predictions, coverage: float) -> float:
-    """Of n residuals, number ceil((n + 1) x coverage)."""
+    """The conformal quantile: of n residuals in rising order, number ceil((n + 1) x coverage)."""
     residuals = np.abs(predictions.outputs[:, 0].astype(np.float64) - predictions.truth)
     count = _count(predictions)
     rank = min(math.ceil((count + 1) * coverage - 1e-9), count)
@@ -109,7 +109,8 @@ def widened(model: Model, features: pd.DataFrame, held_out: Predictions) -> Band
         return replace(band, gap_factors={})
 
     filled = [column.name for column in model.schema.columns if column.gap_share < SELDOM_EMPTY]
-    some, moves = _moves(model, features, held_out, filled, features[:1].mask(np.ones(features[:1].shape, bool)))
+    empty_row = features[:1].mask(np.ones(features[:1].shape, bool))
+    some, moves = _moves(model, features, held_out, filled, empty_row)
     for_missing = {name: gap_factor(band, held_out.take(some), moves[name]) for name in filled}
 
     categories = [column.name for column in model.schema.columns if kind_of(column).has_levels]
@@ -134,6 +135,7 @@ def gap_factor(band: Band, held_out: Predictions, moves: Array, shifts: Array | 
 
 
 def _needed(band: Band, held_out: Predictions, moves: Array | float = 0.0, shifts: Array | float = 0.0) -> float:
+    """The multiple of the band's width that would give these rows its coverage."""
     middles = band.scaled(held_out.outputs[:, 0]) + moves
     misses = np.abs(band.scaled(held_out.truth) + shifts - middles) / band.half_width(middles).clip(min=1e-300)
     return float(np.quantile(misses, band.coverage, weights=held_out.row_weights(), method="inverted_cdf"))
@@ -168,9 +170,10 @@ def _moves(
         return np.arange(0), {}
     places = features.columns.get_indexer(names).tolist()
     parts = sorted(model.parts, key=lambda part: -part.weight)
-    work = np.cumsum([len(places) * sum(W.size for W, _ in part.networks.layers) for part in parts])
-    parts = parts[: max(1, int((work * _FEWEST_ROWS <= _WORK).sum()))]
-    affordable = int(np.clip(_WORK / work[len(parts) - 1], _FEWEST_ROWS, _MOST_ROWS))
+    # The heaviest parts, as many as can be afforded on the fewest rows; then as many rows as those leave room for.
+    work_for_a_row = np.cumsum([len(places) * sum(W.size for W, _ in part.networks.layers) for part in parts])
+    parts = parts[: max(1, int((work_for_a_row * _FEWEST_ROWS <= _WORK).sum()))]
+    affordable = int(np.clip(_WORK / work_for_a_row[len(parts) - 1], _FEWEST_ROWS, _MOST_ROWS))
     some = np.random.default_rng(0).permutation(np.flatnonzero(held_out.row_weights()))[:affordable]
 
     outputs = [_with_each_replaced(part, features.iloc[some], places, other) for part in parts]

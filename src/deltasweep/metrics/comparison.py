@@ -12,7 +12,7 @@ from deltasweep.metrics.intervals import (
     Groups,
     covariance_of_sums,
     influences_of,
-    likeness,
+    intraclass_correlation,
     smallest_count,
     too_few_groups,
 )
@@ -93,11 +93,11 @@ def _difference(metric: BuiltInMetric, a: Predictions, b: Predictions, rows: int
         return Difference(value, note=reason)
     if count < _FEWEST_TELLING:
         return Difference(value, note="too few independent rows bear on it")
-    pulls = theirs.pulls - ours.pulls
-    unseen = np.abs(pulls).max()
+    influences = theirs.influences - ours.influences
+    unseen = np.abs(influences).max()
     if metric.ends is share and not np.array_equal(a.outputs, b.outputs):  # the next row may be decided differently
         unseen = max(unseen, 1 / min(ours.rows, theirs.rows))
-    error = float(np.sqrt(pulls @ pulls + unseen**2))
+    error = float(np.sqrt(influences @ influences + unseen**2))
     if not error:
         return Difference(value, value, value, float(value == 0))
     margin = float(stdtrit(count - 1, HIGH)) * error
@@ -106,7 +106,7 @@ def _difference(metric: BuiltInMetric, a: Predictions, b: Predictions, rows: int
 
 class _Score(NamedTuple):
     value: float
-    pulls: Array  # how far each group moves it
+    influences: Array  # how far each group moves it
     groups: float  # that it rests on
     rows: float
 
@@ -118,27 +118,24 @@ class _Score(NamedTuple):
         value = float(metric.from_mean(mean))
         step = 1e-6 * mean or 1e-6  # for the slope of the score against the mean term, by finite differences
         slope = (metric.from_mean(mean + step) - value) / step
-        pulls = slope * np.bincount(groups, influences_of(terms, padded)[known].sum(0)) / known.sum()
+        influences = slope * np.bincount(groups, influences_of(terms, padded)[known].sum(0)) / known.sum()
         by_class = terms.sides.swapaxes(0, 1)[known]
         of_groups = sum(smallest_count(sides, groups) for sides in by_class)
         of_rows = sum(smallest_count(sides, np.arange(len(groups))) for sides in by_class)
-        return cls(value, pulls, of_groups, of_rows)
+        return cls(value, influences, of_groups, of_rows)
 
 
 def has_signal(folds: Sequence[Predictions], ideal_outputs: Callable[[Predictions], np.ndarray]) -> bool:
     """Whether outputs and truth rise together within the folds. Wrongly scaled probabilities still count."""
-    outputs = np.vstack([_centred(ranks(fold.outputs)) * fold.row_weights()[:, None] for fold in folds])
+    outputs = [_centred(ranks(fold.outputs)) * fold.row_weights()[:, None] for fold in folds]
     truths = [_centred(ideal_outputs(fold)) for fold in folds]
-    products = (outputs * np.vstack(truths)).sum(1)
+    products = (np.vstack(outputs) * np.vstack(truths)).sum(1)  # their sum is a covariance, and 0 without signal
     groups = pooled(folds).group_numbers()
 
     # Each of two estimates of the sum's variance errs on the large side, so the smaller one is taken. The first, of
     # shuffled labels, allows for the rows of a group being alike in both. The second is too large with few positives.
-    by_fold = zip(np.split(outputs, np.cumsum([len(fold) for fold in folds])[:-1]), truths, strict=True)
-    spreads = np.concatenate(
-        [np.sqrt((its @ (truth.T @ truth) * its).sum(1).clip(0) / len(its)) for its, truth in by_fold]
-    )
-    alike = _likeness(outputs, groups) * _likeness(np.vstack(truths), groups)
+    spreads = np.concatenate(list(map(_spreads_if_shuffled, outputs, truths)))
+    alike = _largest_correlation(np.vstack(outputs), groups) * _largest_correlation(np.vstack(truths), groups)
     variance = covariance_of_sums(spreads, groups, alike)
     if groups.max() + 1 >= _FEWEST_GROUPS:
         variance = min(variance, np.square(np.bincount(groups, products)).sum())
@@ -149,8 +146,14 @@ def _centred(values: Array) -> Array:
     return np.asarray(values - values.mean(0))
 
 
-def _likeness(values: Array, groups: Groups) -> float:
-    return max(likeness(column, np.abs(column), groups) for column in values.T)
+def _spreads_if_shuffled(outputs: Array, truth: Array) -> Array:
+    """The standard deviation of each row's product, were it given the truth of a random row of its fold."""
+    covariance = truth.T @ truth / len(truth)
+    return np.asarray(np.sqrt((outputs @ covariance * outputs).sum(1).clip(0)))
+
+
+def _largest_correlation(values: Array, groups: Groups) -> float:
+    return max(intraclass_correlation(column, np.abs(column), groups) for column in values.T)
 
 
 def ranks(values: np.ndarray) -> np.ndarray:

@@ -109,9 +109,9 @@ class _Metrics(dict[str, BuiltInMetric]):
         plain, _, horizon = name.rpartition("_")
         if name not in self:
             raise KeyError(name)
-        undefined_if = f"no row is followed up to {horizon}" + (
-            ", or none has the event by then" * (plain == "roc_auc")
-        )
+        undefined_if = f"no row is followed up to {horizon}"
+        if plain == "roc_auc":
+            undefined_if += ", or none has the event by then"
         return replace(self[plain], name=name, label=f"{self[plain].label} at {horizon}", undefined_if=undefined_if)
 
     def __contains__(self, name: object) -> bool:

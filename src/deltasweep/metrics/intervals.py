@@ -109,7 +109,7 @@ def _estimate(value: float, influences: Array, sides: Array, groups: Groups) -> 
     of_groups = smallest_count(sides, groups)
     if len(by_group) == len(influences) or of_groups < 2:
         return Estimate(value, variance, of_groups)
-    alike = likeness(influences, np.abs(influences), groups)
+    alike = intraclass_correlation(influences, np.abs(influences), groups)
     of_rows = smallest_count(sides, np.arange(len(groups)))
     count = 1 / (alike / of_groups + (1 - alike) / of_rows)
     return Estimate(value, variance * float(stdtrit(of_groups - 1, HIGH) / stdtrit(count - 1, HIGH)) ** 2, count)
@@ -135,7 +135,7 @@ def _joint_margin(margins: Array, covariance: Array) -> float:
     return float(np.sqrt(margins @ correlation @ margins)) / len(margins)
 
 
-def likeness(residuals: Array, spreads: Array, groups: Groups) -> float:
+def intraclass_correlation(residuals: Array, spreads: Array, groups: Groups) -> float:
     """The correlation of two residuals of one group, from 0 to 1. `spreads` are their standard deviations."""
     if np.bincount(groups).max() < 2:
         return 0

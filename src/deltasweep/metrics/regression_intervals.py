@@ -15,7 +15,7 @@ from scipy.special import expit, stdtrit
 
 from deltasweep.metrics.confidence import HIGH, Interval
 from deltasweep.metrics.definitions import FEWEST_GROUPS
-from deltasweep.metrics.intervals import Groups, effective_count, likeness, sums_by_group
+from deltasweep.metrics.intervals import Groups, effective_count, intraclass_correlation, sums_by_group
 from deltasweep.metrics.predictions import Array
 from deltasweep.portable.networks import LARGEST_Z
 
@@ -51,7 +51,7 @@ class Family(NamedTuple):
             spreads = spreads * np.sqrt(weights @ (residuals / spreads) ** 2 / (len(y) - basis.shape[1]))
 
         pulls = weights[:, None] * (basis @ (bread @ changes.T))  # how far a row's residual moves each estimate
-        by_model = _by_model(pulls * spreads[:, None], groups, likeness(residuals, spreads, groups))
+        by_model = _by_model(pulls * spreads[:, None], groups, intraclass_correlation(residuals, spreads, groups))
         sandwich = _sandwich(pulls * residuals[:, None], groups, count)
         return _limits(changes @ coefficients, [by_model, sandwich], freedom, is_known)
 
@@ -147,7 +147,7 @@ def hazard_ratio_intervals(x: NDArray[Any], y: Array, weights: Array, groups: Gr
 
     # By the model, a row's events are a Poisson count, whose variance is its mean.
     spreads = np.sqrt(of_row * weights).clip(1e-150)
-    alike = likeness(residuals.sum(1) / weights, spreads / weights, groups)
+    alike = intraclass_correlation(residuals.sum(1) / weights, spreads / weights, groups)
     by_model = _by_model(pulls(expected) * (weights / spreads)[:, None], groups, alike)
     by_information = (changes * bread.T).sum(1)
     sandwich = _sandwich(pulls(residuals), groups, count)

@@ -6,7 +6,6 @@ about one table of subgroups share one 5% chance of a false alarm (Bonferroni).
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from deltasweep.data.columns.base import MISSING
 from deltasweep.data.columns.histograms import OTHER
 from deltasweep.metrics.comparison import SIGNIFICANT
 from deltasweep.metrics.definitions import METRICS, fold_scores
-from deltasweep.metrics.intervals import covariance_of_sums, influences_of, likeness
+from deltasweep.metrics.intervals import covariance_of_sums, influences_of, intraclass_correlation
 from deltasweep.metrics.predictions import EPSILON, SQUARED_ERROR, Array, Predictions, pooled
 from deltasweep.metrics.terms import PaddedFolds
 from deltasweep.portable.cells import plain_text
@@ -69,10 +68,8 @@ def _quartiles(numbers: pd.Series) -> Iterator[tuple[str, NDArray[np.intp]]]:
     """Each is named by its lowest and highest value. Equal values stay together."""
     values = numbers.to_numpy(float)
     edges = np.unique(np.quantile(values, [0.25, 0.5, 0.75, 1], method="inverted_cdf"))
-    for start, end in pairwise([None, *edges]):
-        inside = values <= end
-        if start is not None:
-            inside &= values > start
+    for number, end in enumerate(edges):
+        inside = np.searchsorted(edges, values) == number
         lowest, highest = _name(values[inside].min()), _name(end)
         name = lowest if lowest == highest else f"{lowest} to {highest}"
         yield name, numbers.index.to_numpy()[inside]
@@ -133,7 +130,7 @@ def p_of_equal_scores(levels: Sequence[Predictions], metric: str) -> float:
     groups = pooled(levels).group_numbers()
     places = np.arange(len(terms)), np.repeat(np.arange(len(parts)), sizes)
     by_level = sparse.csr_array((shares * spreads, places))
-    covariance = covariance_of_sums(by_level, groups, likeness(residuals, spreads, groups)).toarray()
+    covariance = covariance_of_sums(by_level, groups, intraclass_correlation(residuals, spreads, groups)).toarray()
 
     # Wald's statistic for the differences from the first level.
     contrasts = np.eye(len(parts))[1:] - np.eye(len(parts))[0]
@@ -176,7 +173,7 @@ def _tails_of_the_outcomes(levels: Levels) -> dict[str, tuple[float, float]]:
     """
     everything = pooled(list(levels.values()))
     p = everything.outputs[:, 1].astype(np.float64)
-    alike = likeness(everything.truth - p, np.sqrt(p * (1 - p)), everything.group_numbers())
+    alike = intraclass_correlation(everything.truth - p, np.sqrt(p * (1 - p)), everything.group_numbers())
     tails = {}
     for name, level in levels.items():
         p = level.outputs[:, 1].astype(np.float64).clip(EPSILON, 1 - EPSILON)

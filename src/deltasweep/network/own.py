@@ -72,16 +72,16 @@ def _their_cost(name: Own) -> Cost:
     return name.load(Cost, "Cost(cost, delta)")
 
 
-def _arguments_of(slope: Function) -> str:
+def _arguments_of(slope: Function) -> list[str]:
     """A slope takes z and a, or only one of them, which is z unless it is called a."""
     try:
         parameters = inspect.signature(slope).parameters.values()
     except (TypeError, ValueError):  # one of PyTorch's own, such as torch.cos
-        return "z"
+        return ["z"]
     needed = [each.name for each in parameters if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
     if needed in (["a"], ["a", "z"]):
-        return "".join(needed)
-    return "za" if len(needed) > 1 else "z"
+        return needed
+    return ["z", "a"] if len(needed) > 1 else ["z"]
 
 
 def _result(name: Own, part: str, value: Any, z: Tensor, shapes: Sequence[Sequence[int]]) -> Tensor:
@@ -132,6 +132,7 @@ def _well_behaved(name: Own, part: str, unit: str, function: Function, *argument
     if not result.isfinite().all():
         z = arguments[0][~result.isfinite().expand_as(arguments[0])]
         raise UserError(f"The {part} of {name} is not a finite number at z = {z[z.abs().argmin()]:.3g}.")
+    # A function that mixes nothing gives some of the values, or some of the rows, the same results by themselves.
     some = (slice(1, 2), slice(2, 3), slice(3, 6)) if unit == "value" else (slice(1, 2), 2, slice(None), slice(1, 4))
     if not torch.allclose(function(*(each[some].clone() for each in arguments)), result[some]):
         axis = " The outputs lie along dim=-2." if unit == "row" else ""

@@ -28,12 +28,13 @@ from deltasweep.report.charts import (
 _MOST_POINTS = 400  # of a curve
 _NEARBY, _FEWEST_NEARBY = 0.07, 3  # a calibration curve needs so many rows within this share of its length
 ONLY_AT_ROWS = "A curve is drawn only where some rows got such a prediction."
+_DIAGONAL = Mark("dashed", [0, 1], [0, 1], GREY)
 _MOST_COUNTED = 15  # classes in a confusion matrix that shows its numbers
 
 
 def roc(shown: ScoredRows, tables: Tables) -> Figure:
     weights = shown.predictions.row_weights()
-    marks = [Mark("dashed", [0, 1], [0, 1], GREY)]
+    marks = [_DIAGONAL]
     for name, ink, truth, probability in _each_class(shown):
         false, true, _ = roc_curve(truth, probability, sample_weight=weights)
         some = spread_over(len(false), _MOST_POINTS)
@@ -63,7 +64,7 @@ def precision_recall(shown: ScoredRows, tables: Tables) -> Figure:
 def calibration(shown: ScoredRows, tables: Tables) -> Figure:
     table = tables.get("calibration")
     classes = [str(name) for name in shown.model.target.classes]
-    marks = [Mark("dashed", [0, 1], [0, 1], GREY)]
+    marks: list[Mark] = []
     caption = "On the dashed line, a predicted 20% comes true 20% of the time."
     if table is None or table.empty:
         caption += " There are too few rows of a class to draw its curve."
@@ -78,9 +79,14 @@ def calibration(shown: ScoredRows, tables: Tables) -> Figure:
         caption += f" {ONLY_AT_ROWS}"
     if len(classes) > 2:
         caption += " A class with very few rows has no curve. The curves' bands are in tables/calibration.csv."
-    highest = max((np.nanmax([mark.x, mark.y], initial=0.01) for mark in marks[1:] if len(mark.x)), default=1)
-    chart = _square(f"Calibration, {rows_of(shown)}", "predicted probability", "observed share", marks, highest)
+    chart = calibration_chart(shown, marks, "predicted probability", "observed share")
     return Figure("calibration", [chart], caption, table)
+
+
+def calibration_chart(shown: ScoredRows, marks: list[Mark], across: str, up: str) -> Chart:
+    """The axes end where the curves do."""
+    end = max((np.nanmax([mark.x, mark.y], initial=0.01) for mark in marks if len(mark.x)), default=1)
+    return _square(f"Calibration, {rows_of(shown)}", across, up, [_DIAGONAL, *marks], end)
 
 
 def calibration_marks(curve: pd.DataFrame, probabilities: Any, ink: str, name: str, band: str = "") -> list[Mark]:

@@ -65,7 +65,7 @@ def at_risk(shown: ScoredRows, tables: Tables) -> PageTable:
 
 def calibration(shown: ScoredRows, tables: Tables) -> Figure:
     table = tables.get("calibration")
-    marks = [Mark("dashed", [0, 1], [0, 1], GREY)]
+    marks: list[Mark] = []
     caption = "On the dashed line, a predicted risk of 20% comes true 20% of the time, allowing for censoring."
     if table is None:
         caption += " There are too few rows with and without the event to draw a curve."
@@ -76,9 +76,8 @@ def calibration(shown: ScoredRows, tables: Tables) -> Figure:
             name = f"at {time_text(horizon)}"
             marks += classification.calibration_marks(curve, risks, colour(n), name, "" if n else f"95% band {name}")
         caption += f" {classification.ONLY_AT_ROWS}"
-    ends = [0, max((np.nanmax([mark.x, mark.y], initial=0.01) for mark in marks[1:] if len(mark.x)), default=1)]
-    x, y = Axis.over("predicted risk", ends), Axis.over("observed risk", ends)
-    return Figure("calibration", [Chart(f"Calibration, {rows_of(shown)}", x, y, marks)], caption, table)
+    chart = classification.calibration_chart(shown, marks, "predicted risk", "observed risk")
+    return Figure("calibration", [chart], caption, table)
 
 
 def horizons(shown: ScoredRows, tables: Tables) -> PageTable:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.baselines import class_trees
 from deltasweep.baselines.base import Baseline, class_shares, on_present_classes
+from deltasweep.baselines.boosting import class_trees
 from deltasweep.baselines.linear import logistic
 from deltasweep.data.targets.classification import class_weights
 from deltasweep.errors import UserError

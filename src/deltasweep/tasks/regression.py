@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.baselines import number_trees
 from deltasweep.baselines.base import Baseline, mean, on_a_standard_scale
+from deltasweep.baselines.boosting import number_trees
 from deltasweep.baselines.linear import ridge
 from deltasweep.data.targets.regression import fit_poisson_coding, fit_target_coding
 from deltasweep.errors import UserError
