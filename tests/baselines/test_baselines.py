@@ -25,7 +25,7 @@ def predict(name, x, y, x_new, classes=2, weights=None, groups=None):
 
 @pytest.mark.parametrize(("form", "inputs"), [(np.asarray, 5), (np.asarray, 160), (sparse.csr_array, 160)])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_logistic_finds_scikit_learns_weights(classes, form, inputs):
+def test_both_solvers_find_scikit_learns_weights(classes, form, inputs):
     random = np.random.default_rng(0)
     x, weights = random.normal(size=(200, inputs)), random.uniform(0.5, 2, 200)
     y = np.digitize(x[:, 0] + random.normal(size=200), [0, 1][: classes - 1])

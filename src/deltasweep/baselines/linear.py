@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ _BIAS_PENALTY = 1e-6  # keeps a bias finite when an inner fold lacks its class
 _INNER_FOLDS = 4
 _TUNING_ROWS = 4_000
 _TUNING_WORK = 250_000  # rows x parameters x inner folds; a large table tunes on fewer of its inner folds
-_ROUGH, _FINE = 0.003, 1e-4  # the tolerance of a fit that only ranks penalties, and of the last fit
+_ROUGH, _FINE = 0.03, 1e-4  # the tolerance of a fit that only ranks penalties, and of the last fit
+_NEWTON_PARAMETERS = 160  # beyond this, a Hessian costs more than it saves
 _EXACT_INPUTS = 500  # up to this many, ridge is solved exactly, for all penalties at once
 
 
@@ -50,7 +52,7 @@ def logistic(fold: BaselineFold) -> Array:
     x, y, weights, classes = fold.x, fold.y, fold.weights, fold.y.max() + 1
     targets = np.eye(classes)[y] if classes > 2 else y[:, None].astype(np.float64)
     start = np.zeros((targets.shape[1], x.shape[1] + 1))
-    model = Logistic(_compact(x), targets, weights)
+    model = Logistic(x.astype(np.float64) if start.size <= _NEWTON_PARAMETERS else _compact(x), targets, weights)
     penalty = best_penalty(model, inner_folds(fold, y, start.size), start)
     z = _logits(fold.x_new, model.fit(penalty, start, _FINE))
     probabilities: Array = expit(np.hstack([-z, z])) if classes == 2 else softmax(z, axis=1)
@@ -102,8 +104,9 @@ def _lowest(losses: Iterator[float]) -> int:
 class Logistic:
     """The model of scikit-learn's LogisticRegression(C=1/penalty). W is (output, input + 1), with the bias last.
 
-    SciPy's L-BFGS solves it. A study makes some 150 small fits, and scikit-learn's checks of their input take longer
-    than the fits: on 200 rows, 0.5 CPU seconds in all against 0.1, where the rest of the study takes 0.25.
+    A study makes some 150 of these fits. SciPy's L-BFGS solves the large ones, and Newton's method is written out for
+    the small ones. On 200 rows they take 0.04 CPU seconds in all, against 0.5 by scikit-learn, which would double the
+    study's time. L-BFGS takes 0.11, but it wakes BLAS's threads: on a busy machine, a study then took 14 s, not 1.
     """
 
     x: Any  # (row, input), dense or sparse
@@ -124,17 +127,59 @@ class Logistic:
     def fit(self, penalty: float, start: Array, tolerance: float = _ROUGH) -> Array:
         """The weights, once a step gains about `tolerance` in the summed cost."""
         penalties = np.append(np.full(self.x.shape[1], penalty), _BIAS_PENALTY)
+        solve = self._newton if start.size <= _NEWTON_PARAMETERS else self._lbfgs
+        return solve(penalties, start, tolerance)
+
+    def _cost(self, W: Array, penalties: Array) -> tuple[float, Array, Array]:
+        """The loss with its penalty, the gradient of that, and the probabilities."""
+        loss, h = self.loss(W)
+        d = self.weights[:, None] * (h - self.y)
+        gradient = np.vstack([_times(self.x.T, d), d.sum(0)]).T + penalties * W
+        return loss + float((penalties * W**2).sum() / 2), gradient, h
+
+    def _newton(self, penalties: Array, W: Array, tolerance: float) -> Array:
+        on_diagonal = np.diag(np.tile(penalties, len(W)))
+        cost, gradient, h = self._cost(W, penalties)
+        for _ in range(50):
+            step = np.linalg.solve(self._hessian(h) + on_diagonal, gradient.ravel()).reshape(W.shape)
+            if (gradient * step).sum() < 50 * tolerance:  # the last step gains nearly all
+                return W - step
+            before = cost
+            for _ in range(30):
+                cost, gradient, h = self._cost(W - step, penalties)
+                if cost <= before:
+                    break
+                step /= 2
+            W = W - step
+        return W
+
+    @cached_property
+    def _weighted_x(self) -> Array:
+        """x and the bias's column of ones, times the root of each row's weight."""
+        return np.sqrt(self.weights)[:, None] * np.hstack([self.x, np.ones((len(self.y), 1))])
+
+    def _hessian(self, h: Array) -> Any:
+        """Block (j, k) is the sum of weight (h_j [j = k] - h_j h_k) x x^T."""
+        x = self._weighted_x
+        if h.shape[1] == 1:
+            scaled = np.sqrt(h * (1 - h)) * x
+            return scaled.T @ scaled
+        by_class = (h[:, :, None] * x[:, None, :]).reshape(len(x), -1)
+        hessian = -(by_class.T @ by_class)
+        for first in range(0, len(hessian), x.shape[1]):
+            block = slice(first, first + x.shape[1])
+            hessian[block, block] += by_class[:, block].T @ x
+        return hessian
+
+    def _lbfgs(self, penalties: Array, start: Array, tolerance: float) -> Array:
         # A rare category curves the cost far less than a number does. Scaling each weight evens that out.
         x, weights = self.x, self.weights.astype(self.x.dtype)
         squares = x.power(2).T @ weights if sparse.issparse(x) else np.einsum("ri,ri,r->i", x, x, weights)
         scale = 1 / np.sqrt(0.1 * np.append(squares, self.weights.sum()) + penalties)
 
         def cost_and_gradient(flat: Array) -> tuple[float, Array]:
-            W = scale * flat.reshape(start.shape)
-            loss, h = self.loss(W)
-            d = self.weights[:, None] * (h - self.y)
-            gradient = np.vstack([_times(x.T, d), d.sum(0)]).T + penalties * W
-            return loss + float((penalties * W**2).sum() / 2), (scale * gradient).ravel()
+            cost, gradient, _ = self._cost(scale * flat.reshape(start.shape), penalties)
+            return cost, (scale * gradient).ravel()
 
         options = {"maxiter": 200, "maxfun": 300, "ftol": tolerance / len(weights), "gtol": tolerance}
         found = minimize(cost_and_gradient, (start / scale).ravel(), jac=True, method="L-BFGS-B", options=options)
