@@ -1,17 +1,18 @@
+"""Heavy imports wait inside functions, since the process that only hands out the tests reads this file too."""
+
+import gc
 import os
 import shutil
 from pathlib import Path
 
 import pytest
-import torch
 from hypothesis import settings
-from support import Project
 
 import deltasweep.tracking.store  # noqa: F401  (turns MLflow's telemetry off before any test imports MLflow)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
-torch.set_num_threads(1)
+gc.set_threshold(200_000, 50, 50)  # as in a command; with PyTorch loaded, the usual collections take seconds
 
 PROGRAM_FIXTURES = {"browser", "postgresql_programs"}
 STUDY_FOLDERS = {"api", "checks", "compare", "drift", "inspection", "report", "study", "tasks"}
@@ -24,6 +25,17 @@ def pytest_collection_modifyitems(items):
             item.add_marker("programs")
         if item.path.parent.name in STUDY_FOLDERS:
             item.add_marker("studies")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """On small tables, further threads only spin."""
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    torch.set_num_threads(1)
+    threadpool_limits(1, "blas")
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +63,8 @@ def postgresql_programs():
 @pytest.fixture(scope="session")
 def new_project(tmp_path_factory):
     """Makes folders with an empty store in them. Copying one is much quicker than creating one."""
+    from support import Project
+
     from deltasweep.tracking.location import Location
     from deltasweep.tracking.store.connection import connect
 

@@ -1,9 +1,8 @@
-"""Contributions against shap, which takes seconds to import."""
+"""Contributions against shap, which takes seconds to import and so waits until its test runs."""
 
 import numpy as np
 import pandas as pd
 import pytest
-import shap
 from support import train
 
 from deltasweep.explain.contributions import Explainer
@@ -12,6 +11,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_contributions_are_near_exact_shapley_values():
+    import shap
+
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(300, 4)), columns=list("abcd")).assign(e=random.integers(0, 3, 300))
     table["target"] = (table.a * table.b + table.c + (table.e == 1) + random.logistic(size=300) / 3 > 0) * 1
