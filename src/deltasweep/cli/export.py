@@ -66,7 +66,7 @@ def _without_rare_values(files: dict[str, bytes], stored: StoredModel) -> dict[s
 
 
 def _refuse_people(stored: StoredModel) -> None:
-    from deltasweep.data.people import people_in
+    from deltasweep.data.columns import people_in
 
     if people := people_in(stored.model):
         raise UserError(

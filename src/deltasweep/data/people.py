@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltasweep.data.columns import without_rare_values
 from deltasweep.portable.cells import written
-from deltasweep.portable.model import Model
 
 _SAMPLE = 200  # distinct cells by which a column is judged
 _SHARE = 0.3  # of those; the others may be placeholders, slips, or names that the list lacks
@@ -132,14 +130,6 @@ def _starts_as_a_name(cell: str) -> bool:
     if "," in cell and firsts & _TITLES:
         return True
     return bool(firsts & (_GIVEN_NAMES | _TITLES)) and (len(words) <= 3 or _has_capitals(cell))
-
-
-def people_in(model: Model) -> list[str]:
-    """The columns of people that an earlier release took for categories unasked, and that the model has inputs for."""
-    if "min_count" in model.summaries:  # format 4
-        return []
-    columns = without_rare_values(model).schema.columns
-    return [column.name for column in columns if personal_data(column.name, list(column.spellings.values()))]
 
 
 def numbered(values: pd.Series, noun: str) -> pd.Series:

@@ -8,9 +8,9 @@ import numpy as np
 from deltasweep.candidates.start import HOW_TO_KNOW, Start
 from deltasweep.candidates.trial import Trial
 from deltasweep.data import new_rows
+from deltasweep.data.columns import people_in
 from deltasweep.data.columns.profile import is_among
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.people import people_in
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError, redact
 from deltasweep.findings import note

@@ -11,6 +11,7 @@ from deltasweep.data.columns.category import Category, without_rare_levels
 from deltasweep.data.columns.date import Date
 from deltasweep.data.columns.number import Number
 from deltasweep.data.columns.text import Text
+from deltasweep.data.people import personal_data
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.model import Model
 from deltasweep.portable.parts import Encoder
@@ -51,6 +52,14 @@ def without_rare_values(model: Model) -> Model:
     for part, its_codings in zip(model.parts, zip(*codings, strict=True), strict=True):
         parts.append(part if its_codings == part.encoder.codings else replace(part, encoder=Encoder(its_codings)))
     return replace(model, schema=replace(model.schema, columns=tuple(columns)), parts=tuple(parts))
+
+
+def people_in(model: Model) -> list[str]:
+    """The columns of people that an earlier release took for categories unasked, and that the model has inputs for."""
+    if "min_count" in model.summaries:  # format 4
+        return []
+    columns = without_rare_values(model).schema.columns
+    return [column.name for column in columns if personal_data(column.name, list(column.spellings.values()))]
 
 
 def typical_rows(schema: Schema, encoder: Encoder, count: int) -> pd.DataFrame:
