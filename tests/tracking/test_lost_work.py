@@ -37,6 +37,7 @@ def test_a_search_resumes_and_extends_to_the_uninterrupted_one(new_project):
     straight.run(*search, "search.trials=12")
 
     (ours,), (theirs,) = resumed.runs("sweep"), straight.runs("sweep")
+    assert "resumed" in ours.data.tags["findings"].split()
     assert before < {child.info.run_id for child in resumed.children(ours)}
     assert {c.info.run_name for c in resumed.children(ours)} == {c.info.run_name for c in straight.children(theirs)}
     assert ours.data.metrics == pytest.approx(theirs.data.metrics, abs=1e-5)

@@ -51,6 +51,8 @@ def test_the_alias_moves_only_as_only_if_allows(project, train):
     tags, metrics = run.data.tags, run.data.metrics
     assert (run.info.status, tags["promotion"], tags["promotion_holder"]) == ("FINISHED", "stayed", "models:/ward/4")
     assert "is worse beyond noise" in tags["promotion_reason"] and "stays with" in tags["mlflow.note.content"]
+    (stayed,) = (each for each in document["findings"] if each["code"] == "alias_stayed")
+    assert stayed["values"]["cause"] == "worse" and "alias_stayed" in tags["findings"].split()
     tested = pd.read_csv(project.artifact(run, "predictions.csv")).query("split == 'test'")
     new = new.iloc[tested.row - 1]
     for side, number in (("a", 5), ("b", 4)):
@@ -76,6 +78,7 @@ def test_from_python_an_alias_that_stays_gives_a_notice(project):
         with pytest.warns(Notice, match="(?s)predicts 'target' .* set tracking.only_if=always"):
             result = support.train(patients(), target="ward", settings=settings, track=True)
     assert not result.promotion.moved and project.client.get_registered_model("ward").aliases == {"prod": 1}
+    assert (result.findings[-1].code, result.findings[-1].fix) == ("alias_stayed", {"tracking.only_if": "always"})
 
 
 trained = partial(support.train, train__epochs=40)

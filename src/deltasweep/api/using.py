@@ -13,8 +13,6 @@ from deltasweep.api.request import plain, sections_of
 from deltasweep.api.result import Comparison, Drift, Evaluation, Result
 from deltasweep.compare import comparison
 from deltasweep.compare.models import ComparedModel
-from deltasweep.data import new_rows
-from deltasweep.data.subgroup_columns import read_subgroups
 from deltasweep.drift.summary import drift_in
 from deltasweep.errors import UserError
 from deltasweep.portable.model import Model
@@ -46,12 +44,9 @@ def evaluate(
     """
     sections = sections_of(settings, "data", "split", "evaluate", "tracking")
     model = _loaded(model, sections["tracking"])
-    data = new_rows.settings_for(model, sections["data"])
-    table = new_rows.read_new_table(frame, model, data)
-    dataset = new_rows.labelled_table(model, table, data, SplitSettings.of(sections["split"]).group)
-    by = read_subgroups(dataset, EvaluateSettings.of(sections["evaluate"]).by, data)
-    found = evaluate_on(dataset, model, _training_rows(model), by)
-    warn_of([*dataset.findings, *found.sentences.alarms])
+    group, by = SplitSettings.of(sections["split"]).group, EvaluateSettings.of(sections["evaluate"]).by
+    found = evaluate_on(frame, sections["data"], model, _training_rows(model), group, by)
+    warn_of([*found.shown.dataset.findings, *found.sentences.alarms])
     return Evaluation(**vars(found), index=frame.index if isinstance(frame, pd.DataFrame) else None)
 
 

@@ -10,6 +10,8 @@ from typing import Any
 from deltasweep.checks import (
     cells,
     classification,
+    comparing,
+    drift,
     fit,
     follow_up,
     leaks,
@@ -17,6 +19,7 @@ from deltasweep.checks import (
     regression,
     scores,
     splits,
+    store,
     survival,
     training,
 )
@@ -26,7 +29,7 @@ from deltasweep.data.two_files import TwoFiles
 from deltasweep.findings import Finding
 
 TASKS = {"classification": classification, "regression": regression, "survival": survival}
-_SUBJECTS = (cells, leaks, follow_up, splits, new_rows, fit, scores, training, *TASKS.values())
+_SUBJECTS = (cells, leaks, follow_up, splits, new_rows, fit, scores, training, *TASKS.values(), comparing, drift, store)
 SENTENCES: Sentences = {code: words for subject in _SUBJECTS for code, words in subject.SENTENCES.items()}
 
 

@@ -1,6 +1,5 @@
 """Rows that a trained model is given. Most checks are in portable/doubts.py, since a served model runs them too."""
 
-from deltasweep.checks import comparing, drift, store
 from deltasweep.checks.base import Sentences, fill
 from deltasweep.findings import Finding
 from deltasweep.portable.schema import ABSENT
@@ -41,9 +40,6 @@ def _drift(finding: Finding) -> str:
 
 
 SENTENCES: Sentences = {
-    **drift.SENTENCES,
-    **comparing.SENTENCES,
-    **store.SENTENCES,
     "drift": _drift,
     "no_header": _no_header,
     "blank_lines": "Passed over {rows:count blank line} between the rows of {file}: {lines:listing 5}.",

@@ -83,23 +83,16 @@ def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
     with BackgroundStore(tracking) as store:
         terminal.status.begin("Loading the model")
         from deltasweep.checks import as_json, bullets, table_summary
-        from deltasweep.data import new_rows
-        from deltasweep.data.subgroup_columns import read_subgroups
         from deltasweep.data.writing import to_csv
         from deltasweep.report.extra import report_or_notice
         from deltasweep.study.new_table import evaluate_on
         from deltasweep.tracking.tracked import log_use
 
         stored = _model_for(config, terminal, store, labelled=True)
-        terminal.status.begin("Reading the table")
-        settings = new_rows.settings_for(stored.model, config["data"])
-        table = new_rows.read_new_table(source, stored.model, settings)
-        dataset = new_rows.labelled_table(stored.model, table, settings, group)
-        terminal.say(*dataset.describe(), *bullets(dataset.findings))
-
         terminal.status.begin("Scoring")
-        evaluation = evaluate_on(dataset, stored.model, stored.training_rows, read_subgroups(dataset, by, settings))
-        terminal.say("", evaluation.verdict)
+        evaluation = evaluate_on(source, config["data"], stored.model, stored.training_rows, group, by)
+        dataset = evaluation.shown.dataset
+        terminal.say(*dataset.describe(), *bullets(dataset.findings), "", evaluation.verdict)
 
         terminal.status.begin("Storing the run and the report")
         summary, sentences = table_summary(dataset), evaluation.sentences.all()

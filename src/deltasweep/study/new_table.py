@@ -1,6 +1,9 @@
 """Scores a trained model on another labelled table."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,8 +11,9 @@ from numpy.typing import NDArray
 
 from deltasweep.candidates.scored_rows import RowSet, ScoredRows
 from deltasweep.checks import run_checks
-from deltasweep.data.dataset import Dataset
+from deltasweep.data import new_rows
 from deltasweep.data.leaks import matches_are_copies
+from deltasweep.data.subgroup_columns import read_subgroups
 from deltasweep.findings import Finding, note, warning
 from deltasweep.portable.model import Model
 from deltasweep.study.result import Verdict
@@ -56,9 +60,17 @@ class ScoredTable:
 
 
 def evaluate_on(
-    dataset: Dataset, model: Model, training_rows: NDArray[np.uint64] | None, by: pd.DataFrame | None = None
+    source: str | Path | pd.DataFrame,
+    keys: Mapping[str, Any],
+    model: Model,
+    training_rows: NDArray[np.uint64] | None,
+    group: str | None,
+    subgroups: Sequence[str],
 ) -> ScoredTable:
-    """`training_rows` holds the fingerprints of the rows that the model was trained on, where they are known."""
+    """The table is read with these keys of `data`. `training_rows` holds the model's fingerprints, if it has any."""
+    settings = new_rows.settings_for(model, keys)
+    dataset = new_rows.labelled_table(model, new_rows.read_new_table(source, model, settings), settings, group)
+    by = read_subgroups(dataset, subgroups, settings)
     everything = ScoredRows.of(RowSet.ALL, dataset, np.arange(len(dataset.labels)), model, by)
 
     def scored(shown: ScoredRows, prefix: str, *findings: Finding, **more: float) -> ScoredTable:

@@ -2,25 +2,28 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.checks import sentence
 from deltasweep.checks.fit import is_poor
 from deltasweep.compare.comparison import Comparison, pair_on_rows
 from deltasweep.compare.models import ComparedModel
 from deltasweep.data.two_files import TwoFiles
+from deltasweep.findings import Finding, acted, warning
 from deltasweep.metrics.comparison import SIGNIFICANT, StoredScore, unpaired_p_value
 from deltasweep.portable.cells import plain_text
 from deltasweep.portable.schema import Target
 from deltasweep.portable.survival import TimeTarget
 from deltasweep.settings import SplitSettings
 from deltasweep.study.winner import Winner
-from deltasweep.support.wording import figures, listing, p_value
+from deltasweep.support.wording import figures, p_value
 from deltasweep.tasks import Task
 from deltasweep.tracking.background import BackgroundStore, Writer
 from deltasweep.tracking.calls import Holder, Record, StoredModel
 
+_ALWAYS = {"tracking.only_if": "always"}
 _ENOUGH_ROWS = 200  # with fewer, a clearly worse model often passes for an equal one
 _BEHIND = 1.05  # times the holder's loss
 _DEGREES_OF_A_TEST_SET = 20  # of freedom; few test sets have less
@@ -31,7 +34,8 @@ class Promotion:
     moved: bool
     holder: str | None  # the URI of the version that had the alias
     reason: str
-    metrics: dict[str, float] = field(default_factory=dict)  # of the comparison
+    metrics: dict[str, float]  # of the comparison
+    finding: Finding  # the first sentence of the reason
 
     def record(self) -> Record:
         tags = {"promotion": "moved" if self.moved else "stayed"}
@@ -62,45 +66,46 @@ def promote(store: BackgroundStore, winner: Winner) -> Promotion:
 
 
 def _decide(winner: Winner, holder: Holder | None, alias: str, only_if: str | None) -> Promotion:
+    def decided(moved: bool, cause: str, evidence: Evidence = _NO_EVIDENCE, **values: Any) -> Promotion:
+        """checks/comparing.py lists the causes."""
+        uri = holder.uri if holder else None
+        values |= {"alias": alias, "holder": uri, "cause": cause}
+        finding = acted("alias_moved", **values) if moved else warning("alias_stayed", fix=_ALWAYS, **values)
+        return Promotion(moved, uri, "\n".join([sentence(finding), *evidence.sentences]), evidence.metrics, finding)
+
     if holder is None:
-        return Promotion(True, None, f"{alias} goes to the new model, because no version had it.")
-
-    def decided(moved: bool, why: str, evidence: Evidence = _NO_EVIDENCE) -> Promotion:
-        decision = f"{alias} {'moves from' if moved else 'stays with'} {holder.uri}, because {why}."
-        remedy = [] if moved else ["To move it all the same, set tracking.only_if=always."]
-        return Promotion(moved, holder.uri, "\n".join([decision, *evidence.sentences, *remedy]), evidence.metrics)
-
+        return decided(True, "no_holder")
     if only_if == "always":
-        return decided(True, "tracking.only_if is always")
+        return decided(True, "always")
     if winner.is_broken:
-        return decided(False, "the new model is worse than guessing")
+        return decided(False, "broken")
     if not holder.stored:
-        return decided(False, f"that model cannot be loaded for a comparison. {holder.fault.rstrip('.')}")
+        return decided(False, "unreadable", error=holder.fault.rstrip("."))
     if difference := _difference(winner.model.target, holder.stored.model.target):
-        return decided(False, difference)
+        return decided(False, **difference)
 
     evidence = _weighed(winner, holder.stored)
     if not evidence.is_tested:
-        return decided(False, "there are too few fair rows and no stored scores to compare the two by", evidence)
-    if is_poor(winner) and evidence.is_behind:  # its folds may vary so much that any gap passes for noise
-        return decided(False, "the new fit is poor, and scores worse", evidence)
+        return decided(False, "no_evidence", evidence)
+    if is_poor(winner) and evidence.is_behind:  # its folds may vary so much that any difference passes for noise
+        return decided(False, "poor_fit", evidence)
     if only_if == "better":
         moved = evidence.winner == "a"
-        return decided(moved, f"the new model is {'' if moved else 'not '}better beyond noise", evidence)
+        return decided(moved, "better" if moved else "not_better", evidence)
     moved = evidence.winner != "b"
-    return decided(moved, f"the new model is {'not ' if moved else ''}worse beyond noise", evidence)
+    return decided(moved, "not_worse" if moved else "worse", evidence)
 
 
-def _difference(new: Target, old: Target) -> str:
-    """In what they predict, as a clause to follow "because"; empty if there is none."""
+def _difference(new: Target, old: Target) -> dict[str, Any]:
+    """In what they predict, as the values of a finding; empty if there is none."""
     if (plain_text(new.column), new.kind) != (plain_text(old.column), old.kind):
-        return f"that model predicts {old.column!r} ({old.kind}), and the new one {new.column!r} ({new.kind})"
+        return {"cause": "other_target", "old": [old.column, old.kind], "new": [new.column, new.kind]}
     if set(new.classes) != set(old.classes):
-        return f"that model has the classes {listing(old.classes)}, and the new one {listing(new.classes)}"
+        return {"cause": "other_classes", "old": list(old.classes), "new": list(new.classes)}
     shared = new.class_of.keys() & old.class_of.keys()
     if moved := sorted(key for key in shared if new.classes[new.class_of[key]] != old.classes[old.class_of[key]]):
-        return f"the two put the label {moved[0]!r} of {new.column!r} in different classes"
-    return _difference(new.event, old.event) if isinstance(new, TimeTarget) and isinstance(old, TimeTarget) else ""
+        return {"cause": "other_class", "label": moved[0], "target": new.column}
+    return _difference(new.event, old.event) if isinstance(new, TimeTarget) and isinstance(old, TimeTarget) else {}
 
 
 def _weighed(winner: Winner, holder: StoredModel) -> Evidence:
@@ -123,17 +128,17 @@ def _by_stored_scores(winner: Winner, holder: StoredModel) -> Evidence:
     if not (ours and theirs):
         return _NO_EVIDENCE
     values = figures([ours.value, theirs.value, ours.guess, theirs.guess])
-    sentence = (
+    text = (
         f"Too few rows are new to both, so their stored scores count too: {ours.name} is {values[0]} for the new "
         f"model, and {theirs.name} is {values[1]} for the holder"
     )
     if ours.guess > 0 and theirs.guess > 0:  # one table may be harder than the other
-        sentence += f", against {values[2]} and {values[3]} for guessing"
+        text += f", against {values[2]} and {values[3]} for guessing"
         ours, theirs = ours.as_share(), theirs.as_share()
     chance = unpaired_p_value(ours, theirs)
     candidate = None if chance >= SIGNIFICANT else "a" if ours.value < theirs.value else "b"
     is_behind = ours.value > _BEHIND * theirs.value
-    return Evidence(True, candidate, [f"{sentence} ({p_value(chance)})."], {"stored_p_value": chance}, is_behind)
+    return Evidence(True, candidate, [f"{text} ({p_value(chance)})."], {"stored_p_value": chance}, is_behind)
 
 
 def _stored_score(metrics: Mapping[str, float], task: Task, folds: int) -> StoredScore | None:

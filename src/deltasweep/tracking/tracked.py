@@ -44,7 +44,7 @@ def track_study(
         report = report_or_notice(result, caller.warn, run_id=mlflow.begun.run_id)
         promotion = promote(store, result.winners[0]) if jobs.tracking.alias else None
         ending = promotion.record() if promotion else Record()
-        findings = mlflow.findings
+        findings = mlflow.findings + ([promotion.finding] if promotion else [])
         ending.tags["findings"] = _codes(result.findings + findings)
         ending.files |= report
         mlflow.finish(ending, promotion.reason if promotion else "")
