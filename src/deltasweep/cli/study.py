@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +49,7 @@ def study(
     document = _document(tracked.result, tracked.run_id, links)
     document["findings"] = as_json(tracked.result.findings + tracked.findings)
     if promotion := tracked.promotion:
-        document["promotion"] = asdict(promotion)
+        document["promotion"] = {name: value for name, value in vars(promotion).items() if name != "finding"}
         terminal.exit_code = 0 if promotion.moved else ALIAS_STAYED
         terminal.say("", promotion.reason)
     terminal.give(document)
