@@ -19,7 +19,8 @@ def page(name, project):
     """Its text and its commands. Its first piece of Python is saved as mine.py."""
     text = (ROOT / "docs" / name).read_text()
     (project.folder / "mine.py").write_text(re.search(r"(?s)```python\n(.*?)```", text)[1])
-    return text, [shlex.split(line) for line in re.findall(r"(?m)^deltasweep (.*)$", text)]
+    code = "".join(text.split("```")[1::2])
+    return text, [shlex.split(line) for line in re.findall(r"(?m)^deltasweep (.*)$", code)]
 
 
 @shapes_unchecked()
