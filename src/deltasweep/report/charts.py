@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.candidates.scored_rows import RowSet, ScoredRows
 from deltasweep.portable.model import Captions
 
 BLUE, ORANGE, GREY, RED = "#1f6fb2", "#d9730d", "#8793a1", "#c0392b"
@@ -218,8 +218,14 @@ def colour(number: int) -> str:
     return _PALETTE[number % len(_PALETTE)]
 
 
+def as_cell(value: str, low: str, high: str) -> str:
+    """The interval is the cell's small print."""
+    interval = f"{low} to {high}" if low and high else "no interval"
+    return f"{value}\n{interval}" if value else ""
+
+
 def rows_of(shown: ScoredRows) -> str:
-    return "all rows" if shown.name == "rows" else shown.name
+    return "all rows" if shown.name == RowSet.ALL else shown.name
 
 
 def class_name(label: object, captions: Captions) -> str:

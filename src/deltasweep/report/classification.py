@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
 from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.candidates.trial import Trial
 from deltasweep.portable.networks import decide
 from deltasweep.report.charts import (
     GREY,
@@ -163,6 +164,27 @@ def _threshold(shown: ScoredRows, x: float, y: float) -> list[Mark]:
 
 def _square(title: str, across: str, up: str, marks: list[Mark], end: float = 1) -> Chart:
     return Chart(title, Axis.over(across, [0, end]), Axis.over(up, [0, end]), marks)
+
+
+def prediction_in_words(shown: ScoredRows) -> tuple[str, str]:
+    classes = shown.model.target.classes
+    return "probability", f"probability of class {classes[1]}" if len(classes) == 2 else "prediction"
+
+
+def about_scores(shown: ScoredRows) -> list[str]:
+    if len(shown.model.target.classes) == 2:
+        return ["The ideal calibration slope is 1, and the ideal intercept 0."]
+    return ["AUC, precision, recall and their like are means over the classes, each against the rest."]
+
+
+def about_costs(trial: Trial) -> list[str]:
+    classes, model = len(trial.data.dataset.target.classes), trial.settings.model
+    if not trial.outcome.val_cost or classes == 2 or (model.output, model.cost) != ("sigmoid", "cross_entropy"):
+        return []
+    return [
+        f"The validation cost can be about twice cv_log_loss: it adds up the cross-entropy of all {classes} "
+        "sigmoid outputs, while the log loss counts the true class alone."
+    ]
 
 
 FIGURES = (roc, precision_recall, calibration, confusion_matrix)

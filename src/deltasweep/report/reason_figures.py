@@ -9,6 +9,7 @@ from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.data.columns import kind_of
 from deltasweep.metrics.definitions import METRICS
 from deltasweep.portable.model import Captions
+from deltasweep.report.by_task import TASKS
 from deltasweep.report.charts import (
     BLUE,
     GREY,
@@ -95,7 +96,7 @@ def effects(table: pd.DataFrame, settings: Settings, captions: Captions) -> Figu
 
 
 def dependence(table: pd.DataFrame, shown: ScoredRows) -> Figure:
-    quantity, what = shown.task.prediction_in_words()
+    quantity, what = TASKS[shown.model.target.kind].prediction_in_words(shown)
     axis = Axis.over(short(shown.model.captions.with_unit(quantity), 22), table["prediction"])
     has_words = {column.name: kind_of(column).holds_words for column in shown.model.schema.columns}
     panels = [
@@ -107,7 +108,7 @@ def dependence(table: pd.DataFrame, shown: ScoredRows) -> Figure:
 
 
 def words(table: pd.DataFrame, shown: ScoredRows, rows: str) -> Figure:
-    quantity, what = shown.task.prediction_in_words()
+    quantity, what = TASKS[shown.model.target.kind].prediction_in_words(shown)
     axis = Axis.over(f"change in {short(quantity, 18)}", table["effect"], 0)
     captions = shown.model.captions
     has_many_labels = len(shown.model.target.explained) > 1
@@ -148,7 +149,7 @@ def _dependence_panel(column: str, is_number: bool, table: pd.DataFrame, axis: A
 
 
 def times(table: pd.DataFrame, shown: ScoredRows, rows: str) -> Figure:
-    quantity, what = shown.task.prediction_in_words()
+    quantity, what = TASKS[shown.model.target.kind].prediction_in_words(shown)
     axis = Axis.over(short(shown.model.captions.with_unit(quantity), 22), table["prediction"])
     panels = [_time_panel(str(aspect), points, axis) for aspect, points in table.groupby("aspect", sort=False)]
     caption = (

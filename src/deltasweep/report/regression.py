@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.candidates.trial import Trial
 from deltasweep.metrics.bands import observed_coverage
 from deltasweep.portable.regression import Band
 from deltasweep.report.charts import (
@@ -110,6 +111,21 @@ def _ranges(predicted: Any) -> dict[str, Any]:
     ends = figures([end for inside in parts for end in (predicted[inside].min(), predicted[inside].max())])
     ranges = {f"{low} to {high}": inside for low, high, inside in zip(ends[::2], ends[1::2], parts, strict=True)}
     return {"all rows": slice(None)} | (ranges if len(ranges) > 1 else {})
+
+
+def prediction_in_words(shown: ScoredRows) -> tuple[str, str]:
+    return shown.model.target.column, "prediction"
+
+
+def about_scores(shown: ScoredRows) -> list[str]:
+    coverage = "Coverage is the share of true values that lie within their prediction intervals."
+    return [coverage] if "coverage" in shown.card.values else []
+
+
+def about_costs(trial: Trial) -> list[str]:
+    if trial.settings.model.cost == "poisson":
+        return ["The Poisson cost is that of the target over its mean. Guessing costs 1, and it can fall below 0."]
+    return ["Costs are those of the standardised target, so they are not in its own units."]
 
 
 FIGURES = (predicted_observed, residuals, interval_coverage)

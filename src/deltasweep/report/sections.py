@@ -12,7 +12,8 @@ from deltasweep.checks.fit import OF_LEAD
 from deltasweep.data.reading.table import HEART
 from deltasweep.errors import redact
 from deltasweep.findings import Finding
-from deltasweep.report import classification, reason_figures, regression, survival, tables, training_figures
+from deltasweep.report import reason_figures, tables, training_figures
+from deltasweep.report.by_task import TASKS
 from deltasweep.report.charts import Exhibit, PageSection, Paragraph, rows_of
 from deltasweep.report.overview import split_findings
 from deltasweep.report.sweep_figures import sweep_figures
@@ -22,7 +23,6 @@ from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, hydra_value, override
 
-_TASKS = {"classification": classification, "regression": regression, "survival": survival}
 _OF_A_SWEEP = ("evaluate.blend", "search.")  # keys that do nothing for one configuration
 
 
@@ -49,10 +49,10 @@ def of_evaluation(evaluation: ScoredTable) -> list[PageSection]:
 
 def _evidence(scored: Winner | ScoredTable, winner: Winner | None) -> list[PageSection]:
     shown, found = scored.shown, scored.tables
-    predictions = [figure(shown, found) for figure in _TASKS[shown.model.target.kind].FIGURES]
+    predictions = [figure(shown, found) for figure in TASKS[shown.model.target.kind].FIGURES]
     decisions: list[Exhibit] = []
     if "decision_curve" in found:
-        decisions.append(_TASKS[shown.model.target.kind].decision_curve(found["decision_curve"], rows_of(shown)))
+        decisions.append(TASKS[shown.model.target.kind].decision_curve(found["decision_curve"], rows_of(shown)))
     if "thresholds" in found:
         decisions.append(tables.thresholds(found["thresholds"], rows_of(shown)))
     groups: list[Exhibit] = []

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.candidates.scored_rows import ScoredRows
+from deltasweep.candidates.trial import Trial
 from deltasweep.portable.survival import TimeTarget, time_text
 from deltasweep.report import classification
 from deltasweep.report.charts import (
@@ -18,12 +19,12 @@ from deltasweep.report.charts import (
     Mark,
     PageTable,
     Tables,
+    as_cell,
     colour,
     rows_of,
     short,
     spread_over,
 )
-from deltasweep.report.tables import as_cell
 from deltasweep.support.wording import figures
 
 _MOST_STEPS = 300  # of a curve
@@ -109,6 +110,23 @@ def _time_axis(shown: ScoredRows, table: pd.DataFrame) -> Axis:
 def _risk_groups(table: pd.DataFrame) -> list[tuple[str, str, pd.DataFrame]]:
     curves = [curve for _, curve in table.groupby("risk_group")]
     return [(name, ink, curve) for (name, ink), curve in zip(_GROUPS[len(curves)], curves, strict=True)]
+
+
+def prediction_in_words(shown: ScoredRows) -> tuple[str, str]:
+    risk = f"risk by {time_text(_target(shown).horizons[-1])}"
+    return risk, risk
+
+
+def about_scores(shown: ScoredRows) -> list[str]:
+    return [
+        "Every score allows for censoring. Harrell's C is the share of pairs in which the row with the earlier "
+        "event was predicted to be the earlier. The Brier score without a time is the mean over the horizons. "
+        "The ideal calibration slope is 1, and the ideal intercept 0."
+    ]
+
+
+def about_costs(trial: Trial) -> list[str]:
+    return ["Each network has this cost on its own periods. The log loss is taken on spans that all of them share."]
 
 
 FIGURES = (kaplan_meier, at_risk, calibration, horizons)

@@ -12,7 +12,8 @@ from deltasweep.checks.fit import OF_LEAD
 from deltasweep.data.dataset import Dataset
 from deltasweep.metrics.definitions import METRICS, label_of
 from deltasweep.portable.model import Captions
-from deltasweep.report.charts import Axis, Exhibit, Figure, Forest, ForestRow, PageTable, rows_of, short
+from deltasweep.report.by_task import TASKS
+from deltasweep.report.charts import Axis, Exhibit, Figure, Forest, ForestRow, PageTable, as_cell, rows_of, short
 from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, figures, joined
 from deltasweep.training.check import TOLERANCE
@@ -56,7 +57,7 @@ def _about_the_scores(table: pd.DataFrame, scored: ScoredRows, winner: Winner | 
     known = winner.candidate.metrics if winner else METRICS
     lower = [known[name].label for name in table["metric"] if name in known and not known[name].higher_is_better]
     sentences = [f"Lower is better for {joined(lower)}."]
-    sentences += scored.task.about_scores(scored.card)
+    sentences += TASKS[scored.model.target.kind].about_scores(scored)
     if winner and winner.out_of_fold:
         sentences.append("The baselines use the model's own folds.")
         sentences.append("“Within noise” means that a paired test cannot tell two models apart at the 5% level.")
@@ -173,12 +174,6 @@ def _all_metrics(name: str, table: pd.DataFrame, levels: pd.DataFrame, captions:
         rows.append([f"{short(each.level, 60)}\n{column}", f"{each.rows:,}", *scores])
     caption = f"The small numbers are 95% intervals. tables/{name}.csv gives the reason for each that is missing."
     return PageTable(name, "", table, rows, caption, stacked=True)
-
-
-def as_cell(value: str, low: str, high: str) -> str:
-    """The interval is the cell's small print."""
-    interval = f"{low} to {high}" if low and high else "no interval"
-    return f"{value}\n{interval}" if value else ""
 
 
 def with_brackets(*value_and_interval: float) -> str:

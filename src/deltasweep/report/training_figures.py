@@ -7,6 +7,7 @@ import pandas as pd
 
 from deltasweep.candidates.trial import Trial
 from deltasweep.metrics.definitions import METRICS
+from deltasweep.report.by_task import TASKS
 from deltasweep.report.charts import BLUE, GREY, ORANGE, RED, Axis, Chart, Figure, Mark, colour, short, spread_over
 
 _MOST_CURVES = 40  # of each kind, beside the best one
@@ -190,5 +191,5 @@ def _about_the_costs(singles: list[Trial]) -> str:
             "With train.bag there is no final fit, so the training cost is the mean of the folds' networks, "
             "each on a sample of its own training rows."
         )
-    sentences += best.data.task.about_costs(settings, validated=bool(best.outcome.val_cost))
+    sentences += TASKS[best.data.dataset.target.kind].about_costs(best)
     return " ".join(sentences)

@@ -143,15 +143,3 @@ class Task(ABC):
     @abstractmethod
     def effect_kind(self, settings: Settings) -> EffectKind | None:
         """None if one neuron's weights have no plain meaning."""
-
-    @abstractmethod
-    def prediction_in_words(self) -> tuple[str, str]:
-        """What the reasons explain: for an axis, and for a sentence."""
-
-    @abstractmethod
-    def about_scores(self, card: Scorecard) -> list[str]:
-        """How to read them."""
-
-    @abstractmethod
-    def about_costs(self, settings: Settings, validated: bool) -> list[str]:
-        """How to read the cost curves."""

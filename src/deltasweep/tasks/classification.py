@@ -121,24 +121,6 @@ class Classification(Task):
             "odds ratio", True, BINOMIAL.intervals, np.asarray, lambda _, rule: (rule.calibration or [1])[0]
         )
 
-    def prediction_in_words(self) -> tuple[str, str]:
-        classes = self.target.classes
-        return "probability", f"probability of class {classes[1]}" if len(classes) == 2 else "prediction"
-
-    def about_scores(self, card: Scorecard) -> list[str]:
-        if len(self.target.classes) == 2:
-            return ["The ideal calibration slope is 1, and the ideal intercept 0."]
-        return ["AUC, precision, recall and their like are means over the classes, each against the rest."]
-
-    def about_costs(self, settings: Settings, validated: bool) -> list[str]:
-        classes, model = len(self.target.classes), settings.model
-        if not validated or classes == 2 or (model.output, model.cost) != ("sigmoid", "cross_entropy"):
-            return []
-        return [
-            f"The validation cost can be about twice cv_log_loss: it adds up the cross-entropy of all {classes} "
-            "sigmoid outputs, while the log loss counts the true class alone."
-        ]
-
 
 def _calibrated_by_the_others(fold: Predictions, folds: Sequence[Predictions]) -> Predictions:
     """So that the correction does not flatter the cross-validated scores."""

@@ -105,18 +105,6 @@ class Regression(Task):
             return EffectKind("ratio", True, NORMAL.intervals, np.log, _target_scale)
         return EffectKind("slope", False, NORMAL.intervals, np.asarray, _target_scale)
 
-    def prediction_in_words(self) -> tuple[str, str]:
-        return self.target.column, "prediction"
-
-    def about_scores(self, card: Scorecard) -> list[str]:
-        coverage = "Coverage is the share of true values that lie within their prediction intervals."
-        return [coverage] if "coverage" in card.values else []
-
-    def about_costs(self, settings: Settings, validated: bool) -> list[str]:
-        if _is_poisson(settings):
-            return ["The Poisson cost is that of the target over its mean. Guessing costs 1, and it can fall below 0."]
-        return ["Costs are those of the standardised target, so they are not in its own units."]
-
 
 def _is_poisson(settings: Settings) -> bool:
     return settings.model.cost == "poisson"

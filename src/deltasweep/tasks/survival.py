@@ -143,20 +143,6 @@ class Survival(Task):
 
         return EffectKind("hazard ratio", True, hazard_ratio_intervals, in_periods, lambda *_: 1)
 
-    def prediction_in_words(self) -> tuple[str, str]:
-        risk = f"risk by {time_text(self.target.horizons[-1])}"
-        return risk, risk
-
-    def about_scores(self, card: Scorecard) -> list[str]:
-        return [
-            "Every score allows for censoring. Harrell's C is the share of pairs in which the row with the earlier "
-            "event was predicted to be the earlier. The Brier score without a time is the mean over the horizons. "
-            "The ideal calibration slope is 1, and the ideal intercept 0."
-        ]
-
-    def about_costs(self, settings: Settings, validated: bool) -> list[str]:
-        return ["Each network has this cost on its own periods. The log loss is taken on spans that all of them share."]
-
 
 def _stacked(by_horizon: dict[float, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(by_horizon, names=["horizon"]).reset_index("horizon").reset_index(drop=True)
