@@ -14,7 +14,7 @@ from scipy.stats import chi2_contingency
 from support import ROOT, Project, patients
 
 import deltasweep
-from deltasweep.data.columns.histograms import histogram_of
+from deltasweep.data.summaries import histogram_of
 from deltasweep.drift.shifts import chance_of_shares
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from deltasweep.data.columns import kind_of
 from deltasweep.data.columns.base import Aspect
-from deltasweep.data.columns.histograms import Histogram, histogram_from
 from deltasweep.data.columns.number import mean_and_std
-from deltasweep.data.summaries import class_of, main_outputs, older_histogram
+from deltasweep.data.summaries import Histogram, class_of, histogram_from, main_outputs, older_histogram
 from deltasweep.drift import shifts
 from deltasweep.drift.shifts import Change, Shift
 from deltasweep.findings import Finding, warning

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, stdtr, xlogy
 
-from deltasweep.data.columns.histograms import AsText, Histogram
+from deltasweep.data.summaries import AsText, Histogram
 from deltasweep.metrics.predictions import Array
 
 LEVEL_OF_COLUMNS, LEVEL_OF_PREDICTIONS = 0.04, 0.01

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from deltasweep.checks.drift import about_output, percent
 from deltasweep.data import new_rows
 from deltasweep.data.columns.base import MISSING
-from deltasweep.data.columns.histograms import LESS_COMMON, AsText, Histogram, histogram_from
-from deltasweep.data.summaries import main_outputs
+from deltasweep.data.summaries import LESS_COMMON, AsText, Histogram, histogram_from, main_outputs
 from deltasweep.drift.measuring import ASSUMED_ROWS, NewRows
 from deltasweep.findings import Finding, from_doubts, note, warning
 from deltasweep.portable.model import Model

@@ -16,7 +16,7 @@ from scipy.special import betainc, chdtrc, ndtri
 
 from deltasweep.data.columns import kind_of, without_rare_values
 from deltasweep.data.columns.base import MISSING
-from deltasweep.data.columns.histograms import OTHER
+from deltasweep.data.summaries import OTHER
 from deltasweep.metrics.comparison import SIGNIFICANT
 from deltasweep.metrics.definitions import METRICS, fold_scores
 from deltasweep.metrics.intervals import covariance_of_sums, influences_of, intraclass_correlation
