@@ -15,14 +15,14 @@ from deltasweep.portable.networks import Networks
 from deltasweep.portable.parts import Part
 from deltasweep.portable.regression import Band
 from deltasweep.portable.schema import Schema
-from deltasweep.settings import DataSettings, EncodeSettings
-from deltasweep.study.loading import DatasetKey, checked_dataset
+from deltasweep.settings import DataSettings, EncodeSettings, Settings, SplitSettings
+from deltasweep.study.loading import checked
 from deltasweep.tasks import task_of
 
 
 def dataset_from(frame, group=None, time=None, **data):
     settings = DataSettings(**data)
-    return checked_dataset(table_of(frame, settings), DatasetKey(settings, group, time, None))
+    return checked(table_of(frame, settings), Settings(settings, SplitSettings(group=group, time=time))).dataset
 
 
 def as_text(frame):

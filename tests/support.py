@@ -21,7 +21,7 @@ from deltasweep import cli
 from deltasweep.checks import sentences
 from deltasweep.data.loading import read_training_table
 from deltasweep.executors.threads import ThreadExecutor
-from deltasweep.settings import DataSettings, TrackingSettings
+from deltasweep.settings import DataSettings, Settings, SplitSettings, TrackingSettings
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study import loading, splitting, training
 from deltasweep.study.pipeline import run_study
@@ -209,7 +209,7 @@ def train(frame=None, settings=(), *, target=None, preset=None, sweep=None, trac
 
 def dataset_of(path=None, group=None, **data):
     settings = DataSettings(path=path and str(path), **data)
-    return loading.checked_dataset(read_training_table(settings), loading.DatasetKey(settings, group, None, None))
+    return loading.checked(read_training_table(settings), Settings(settings, SplitSettings(group=group))).dataset
 
 
 def notices_of(found):

@@ -40,6 +40,11 @@ def warning(code: str, *columns: str, fix: Keys | None = None, **values: Any) ->
     return Finding(code, Severity.WARNING, columns, values, fix or {})
 
 
+def stop(code: str, *columns: str, fix: Keys, undo: Keys, **values: Any) -> Finding:
+    """`fix` and `undo` are the two ways to go on: as the check suspects, and as if it had found nothing."""
+    return Finding(code, Severity.STOP, columns, values, fix, undo)
+
+
 def from_doubts(doubts: Iterable["Doubt"]) -> list[Finding]:
     """The code that ships inside a model marks rows, and knows nothing of findings."""
     return [warning(doubt.code, *doubt.columns, rows=int(doubt.rows.sum()), **doubt.values) for doubt in doubts]

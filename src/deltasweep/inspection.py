@@ -19,7 +19,7 @@ from deltasweep.findings import Finding
 from deltasweep.portable.columns.base import Column
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Jobs
-from deltasweep.study.loading import Tables, dataset_key, load
+from deltasweep.study.loading import Tables, load, table_settings
 from deltasweep.support.wording import as_text, count, listing
 
 
@@ -157,4 +157,5 @@ def inspections(tables: Tables, jobs: Jobs) -> list[Inspection]:
     """One for each different table and split among the jobs."""
     datasets = load(tables, jobs, ())
     distinct = {(job.settings.data, job.settings.split, job.settings.split_seed): job.settings for job in jobs.listed}
-    return [Inspection(datasets[dataset_key(settings)], settings) for settings in distinct.values()]
+    loaded = {settings: datasets[table_settings(settings)] for settings in distinct.values()}
+    return [Inspection(dataset, settings.with_keys(decided)) for settings, (dataset, decided) in loaded.items()]

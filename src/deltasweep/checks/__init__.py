@@ -38,11 +38,6 @@ def run_checks(stage: Stage, *subject: Any, task: str | None = None) -> list[Fin
     return [finding for check in checks for finding in check(*subject)]
 
 
-def checked(dataset: Dataset) -> Dataset:
-    """With what the checks find in a training table, ahead of how it was read."""
-    return replace(dataset, findings=run_checks("table", dataset) + dataset.findings)
-
-
 def sentence(finding: Finding, *, cells: bool = False) -> str:
     """The terminal, the report, MLflow and Python's warnings all get their words here.
 

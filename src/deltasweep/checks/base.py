@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 from deltasweep.findings import Finding, Keys
 from deltasweep.support.wording import count, figure, joined, listing, override
 
-Stage = Literal["table", "split", "scores", "result"]
+Stage = Literal["table", "scores", "result"]
 Check = TypeVar("Check", bound=Callable[..., Iterable[Finding]])
 Sentence = str | Callable[[Finding], str]  # a template for `fill`, or a function where the words vary too much
 Sentences = dict[str, Sentence]  # by code
@@ -19,6 +19,7 @@ CHECKS: dict[tuple[Stage, str | None], list[Callable[..., Iterable[Finding]]]] =
 def check(stage: Stage, task: str | None = None) -> Callable[[Check], Check]:
     """Marks a function that yields what it finds at that stage, for every task or for the one named.
 
+    At `table` it is given the `Dataset` and its `data` and `split` settings, and may act or stop (study/loading.py).
     At `scores` it is given the `ScoredRows` of a winner or of `evaluate`, and at `result` the winner's `Fit`.
     """
 

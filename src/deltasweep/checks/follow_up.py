@@ -10,6 +10,7 @@ from deltasweep.checks.base import Sentences, check, fill, typed
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.targets.survival import EVENT, NO_EVENT, name_in_words
 from deltasweep.findings import Finding, warning
+from deltasweep.settings import Settings
 
 _CLOCK = r"(times?|days?|weeks?|months?|mos|years?|yrs?|duration)"
 _FOLLOWING = r"(follow ?up|follow|fup?|surv(ival)?|obs(erved|ervation)?|os|pfs|dfs|rfs|efs|tte|event|death|relapse)"
@@ -26,7 +27,7 @@ _CLEAR = 4  # standard errors
 
 
 @check("table")
-def follow_up(dataset: Dataset) -> Iterator[Finding]:
+def follow_up(dataset: Dataset, settings: Settings) -> Iterator[Finding]:
     if len(dataset.target_kind.columns) > 1:  # the time has its event
         return
     target = dataset.target.column

@@ -14,10 +14,11 @@ from deltasweep.data.leaks import Codes, ranks
 from deltasweep.findings import Finding, warning
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.schema import Schema
+from deltasweep.settings import Settings
 
 
 @check("table")
-def giveaways(dataset: Dataset) -> Iterator[Finding]:
+def giveaways(dataset: Dataset, settings: Settings) -> Iterator[Finding]:
     """Each column whose order alone, or that of a clue in it, sorts the classes apart."""
     _, one_of_each_group = np.unique(dataset.groups, return_index=True)
     rows = np.random.default_rng(0).permutation(one_of_each_group)  # so that ties come in a random order

@@ -49,6 +49,7 @@ class DataSettings(Section):
             raise UserError("data.transform is for predicting a number, but data.task=classification. Leave one out.")
 
 
+AUTO = "auto"  # a value that a check replaces before anything trains
 _TEST_SIZE = 0.2
 _FOLDS = 5
 
@@ -58,11 +59,11 @@ class SplitSettings(Section):
     test_size: float = setting(_TEST_SIZE, rules.below_one)
     folds: int = setting(_FOLDS, whole(0, limits.FOLDS))
     repeats: int = setting(1, whole(1, limits.FOLDS))
-    group: str | None = setting(None, optional(text))
+    group: str | None = setting(None, rules.column_or_none)
     seed: int | None = setting(None, optional(SEED))
     test_groups: tuple[str, ...] = setting((), each(text))
     test_path: str | None = setting(None, optional(text))
-    time: str | None = setting(None, optional(text))
+    time: str | None = setting(None, rules.column_or_none)
     leave_out: str | None = setting(None, optional(text))
 
     def __post_init__(self) -> None:
@@ -71,14 +72,21 @@ class SplitSettings(Section):
             raise UserError("split.folds must be 2 or more, or 0 to turn cross-validation off.")
         if self.folds * self.repeats > limits.FOLDS:
             raise UserError(f"split.folds times split.repeats is over the limit of {limits.FOLDS:,}.")
+        if self.time == AUTO and (self.leave_out or self.test_groups or self.test_path or self.repeats > 1):
+            object.__setattr__(self, "time", None)  # the user has chosen another split
         if self.leave_out:
             self._complete_leave_out()
         self._refuse_conflicts()
 
+    @property
+    def without_auto(self) -> "SplitSettings":
+        """What holds where no check has acted."""
+        return self.with_keys({key: None for key in ("group", "time") if getattr(self, key) == AUTO})
+
     def _complete_leave_out(self) -> None:
         """Its column is the group, and no test set is drawn."""
         conflicts = {
-            "group": self.group not in (None, self.leave_out),
+            "group": self.group not in (None, AUTO, self.leave_out),
             "test_size": self.test_size not in (0, _TEST_SIZE),
             "folds": self.folds != _FOLDS,
             "repeats": self.repeats > 1,
@@ -98,7 +106,7 @@ class SplitSettings(Section):
             raise UserError(f"{' and '.join(chosen)} each choose the test set. Keep one of them.")
         if (self.test_groups or self.test_path) and self.test_size not in (0, _TEST_SIZE):
             raise UserError(f"{chosen[0]} chooses the test set, so split.test_size has no effect. Remove one of them.")
-        if self.test_groups and not self.group:
+        if self.test_groups and self.group in (None, AUTO):
             raise UserError("split.test_groups needs split.group, the column that holds those names.")
         if self.time and self.repeats > 1:
             raise UserError("With split.time every repeat would have the same folds. Set split.repeats=1.")

@@ -1,7 +1,7 @@
 """What a study is asked to train: each job is one configuration."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from operator import attrgetter
 from typing import Any
 
@@ -56,6 +56,14 @@ class Job:
         ours = {key: value for key, value in config.items() if _is_a_setting(key, value)}
         apart = {key: redact(value) if isinstance(value, str) else value for key, value in (swept or {}).items()}
         return cls(Settings.of(ours), config, apart, overrides, preset)
+
+    def with_keys(self, keys: Mapping[str, Any]) -> "Job":
+        """Its config gets them too, so that a rerun does not decide them anew."""
+        config = dict(self.config)
+        for key, value in keys.items():
+            group, name = key.split(".")
+            config[group] = {**config.get(group, {}), name: value}
+        return replace(self, settings=self.settings.with_keys(keys), config=config) if keys else self
 
     @property
     def extras(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -79,6 +79,11 @@ def each(rule: Rule) -> Rule:
 def auto_or_columns(value: Any) -> str | tuple[str, ...]:
     """A column that is named auto stands in a list: [auto]."""
     return "auto" if value == "auto" else each(text)(value)
+
+
+def column_or_none(value: Any) -> str | None:
+    """Or auto, until the load stage has settled it. A column with one of these names is typed as Auto or None."""
+    return None if value in (None, "none") else text(value)
 
 
 def markers(value: Any) -> tuple[str, ...]:
@@ -186,6 +191,14 @@ class Section:
             default = known[name].default
             values[name] = default.of(value) if isinstance(default, Section) else value
         return cls(**values)
+
+    def with_keys(self, keys: Mapping[str, Any]) -> Self:
+        """With other values for some dotted keys."""
+        changes: dict[str, Any] = {}
+        for name in dict.fromkeys(key.partition(".")[0] for key in keys):
+            inner = {key.partition(".")[2]: value for key, value in keys.items() if key.startswith(f"{name}.")}
+            changes[name] = getattr(self, name).with_keys(inner) if inner else keys[name]
+        return replace(self, **changes)
 
     def flat(self) -> dict[str, Any]:
         """Every value under its dotted key, in the form that a config would give it."""

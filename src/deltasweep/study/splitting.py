@@ -9,12 +9,13 @@ from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.start import Start
 from deltasweep.candidates.trial import Trial
 from deltasweep.data.captions import captions_of
+from deltasweep.data.dataset import Dataset
 from deltasweep.errors import UserError
 from deltasweep.metrics.own import own_metric
-from deltasweep.settings import DataSettings, SplitSettings
+from deltasweep.settings import DataSettings, Settings, SplitSettings
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.listener import Listener, announce
-from deltasweep.study.loading import Datasets, dataset_key
+from deltasweep.study.loading import Datasets, table_settings
 from deltasweep.study.start import check_trial
 from deltasweep.tasks import task_of
 from deltasweep.training.check import check_own_functions
@@ -33,17 +34,17 @@ class Splits:
 
     def trial_of(self, job: Job) -> Trial:
         if job not in self._trials:
-            trial = self._trials[job] = Trial.of(job, self._split_for(job))
+            dataset, decided = self._datasets[table_settings(job.settings)]
+            settled = job.with_keys(decided)
+            trial = self._trials[job] = Trial.of(settled, self._split_for(dataset, settled.settings))
             trial.data.size(trial.settings)  # refuses what is too large
             trial.data.subgroups(trial.settings)  # and a column that is not there
             captions_of(trial.data.dataset, trial.settings)
         return self._trials[job]
 
-    def _split_for(self, job: Job) -> SplitDataset:
-        settings = job.settings
+    def _split_for(self, dataset: Dataset, settings: Settings) -> SplitDataset:
         key = settings.data, replace(settings.split, seed=settings.split_seed)
         if key not in self._splits:
-            dataset = self._datasets[dataset_key(settings)]
             keys, seed = settings.split, settings.split_seed
             split = self._start.split(dataset, keys, seed) if self._start else dataset.split(keys, seed)
             target = task_of(dataset.target).fitted_target(dataset.labels[split.train], settings)

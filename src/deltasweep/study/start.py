@@ -1,7 +1,6 @@
 """Fits the jobs to the model that `model.start` names, or says why they cannot go on from it."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from deltasweep.findings import note
 from deltasweep.network.own import table_for
 from deltasweep.settings import ACTIVATIONS, Settings
 from deltasweep.settings.jobs import Job, Jobs
-from deltasweep.study.loading import DatasetKey
 from deltasweep.support.wording import hydra_value, listing, override
 from deltasweep.tasks import task_of
 
@@ -57,15 +55,7 @@ def _fitted(start: Start, job: Job) -> Settings:
             raise start.refusal(f"It has {override(key, fixed[key])}, not {hydra_value(values[key])}. Leave that out.")
 
     data_keys = {key.removeprefix("data."): values[key] for key in given if key.startswith("data.")}
-    settings = replace(job.settings, data=new_rows.settings_for(model, data_keys))
-    for key, value in fixed.items():
-        settings = _with(settings, key, value)
-    return settings
-
-
-def _with(settings: Settings, key: str, value: Any) -> Settings:
-    section, name = key.split(".")
-    return replace(settings, **{section: replace(getattr(settings, section), **{name: value})})
+    return replace(job.settings, data=new_rows.settings_for(model, data_keys)).with_keys(fixed)
 
 
 def _require_the_same_function(start: Start, activation: str) -> None:
@@ -79,8 +69,8 @@ def _require_the_same_function(start: Start, activation: str) -> None:
         )
 
 
-def read_as_the_model_does(start: Start, table: Table, key: DatasetKey) -> Dataset:
-    settings, group = key.data, key.group
+def read_as_the_model_does(start: Start, table: Table, given: Settings) -> Dataset:
+    settings, group = given.data, given.split.group
     if people := [name for name in people_in(start.model) if not is_among(name, settings.keep)]:
         names, keep = listing(map(repr, people)), override("data.keep", people)
         raise start.refusal(f"It names people in {names}. Train anew or, to store them again, add {keep}.")
@@ -89,7 +79,7 @@ def read_as_the_model_does(start: Start, table: Table, key: DatasetKey) -> Datas
     except UserError as error:
         raise start.refusal(str(error)) from None
     findings = [note("warm_start", uri=redact(start.uri))]
-    read = {*dataset.features.columns, dataset.target.column, settings.weight, group, key.time}
+    read = {*dataset.features.columns, dataset.target.column, settings.weight, group, given.split.time}
     read |= {column.name for column in dataset.target_kind.columns}
     if unread := [name for name in table.cells.columns if name not in read]:
         findings.append(note("warm_start_unread_columns", *unread))
