@@ -199,7 +199,7 @@ def test_a_blend_lists_its_members_and_its_command_gives_it_again(drawn, write):
     sweep = {"model.hidden": [[], [4]], "model.activation": ["relu", "tanh"]}
     result = train(table, sweep=sweep, evaluate__blend=True, evaluate__blend_prior=100)
     (winner,) = result.winners
-    winner.ranked.sort(key=lambda candidate: candidate.name != "blend")  # as if the blend had won
+    (winner.candidate,) = winner.ranking.blends  # as if the blend had won
     files = make_report(result)
     weights = table_in(files, "blend").set_index("configuration")["weight"].to_dict()
     assert weights == pytest.approx({trial.name: weight for trial, weight in winner.candidate.ingredients.items()})
