@@ -124,7 +124,7 @@ class Model:
         return self.parts[0].encoder
 
     def files(self) -> dict[str, bytes]:
-        """docs/models.md describes each format."""
+        """docs/model_format.md describes each format."""
         encoders, places = distinct_encoders(self.parts)
         tensors: Tensors = {}
         description = {
