@@ -46,6 +46,14 @@ class KaplanMeier:
         return np.append(1, np.cumprod(1 - self.hazards))
 
 
+def excess_events(labels: Array) -> Array:
+    """Each row's event, less the events expected of an average row in its time. The log-rank test adds these up."""
+    curve = KaplanMeier.of_events(labels)
+    time, event = labels.T
+    excess: Array = event - curve.hazards.cumsum()[np.searchsorted(curve.times, time)]
+    return excess
+
+
 def median_time(labels: Array) -> float | None:
     """The first time by which half have had the event. None if follow-up ends before that."""
     curve = KaplanMeier.of_events(labels)

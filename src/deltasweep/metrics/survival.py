@@ -141,14 +141,6 @@ def _later_and_lower(order: Array, ranks: NDArray[np.intp], weights: Array) -> A
     return found
 
 
-def excess_events(truth: NDArray[Any]) -> Array:
-    """Each row's event, less the events expected of an average row in its time. The log-rank test adds these up."""
-    curve = KaplanMeier.of_events(truth)
-    time, event = truth.T
-    excess: Array = event - curve.hazards.cumsum()[np.searchsorted(curve.times, time)]
-    return excess
-
-
 def curves_by_risk(predictions: RiskPredictions, count: int) -> pd.DataFrame:
     """Kaplan-Meier curves of up to this many groups of rows, from the lowest predicted risk to the highest."""
     risks = predictions.risks(predictions.target.horizons[-1])

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.baselines.base import Baseline
+from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
 from deltasweep.metrics.predictions import Array, Loss, Predictions, pooled
 from deltasweep.metrics.scorecard import Scorecard
@@ -124,9 +125,8 @@ class Task(ABC):
     def rule_metrics(self, rule: Rule) -> dict[str, float]:
         return {}
 
-    @abstractmethod
     def as_numbers(self, truth: NDArray[Any]) -> Array:
-        """Shape (row, number): what the coding of a date or a text learns to predict, by least squares."""
+        return target_kind(self.target).as_numbers(truth)
 
     @abstractmethod
     def ideal_outputs(self, predictions: Predictions) -> Array:

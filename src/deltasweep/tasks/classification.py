@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from deltasweep.baselines.base import Baseline, class_shares, on_present_classes
 from deltasweep.baselines.boosting import class_trees
@@ -88,12 +87,6 @@ class Classification(Task):
     def rule_metrics(self, rule: Rule) -> dict[str, float]:
         assert isinstance(rule, Decision)
         return {"threshold": rule.threshold}
-
-    def as_numbers(self, truth: NDArray[Any]) -> Array:
-        """1 for the row's class. Of two classes, the second says all."""
-        classes = len(self.target.classes)
-        one_hot = np.eye(classes).take(truth, 0)
-        return one_hot[:, 1:] if classes == 2 else one_hot
 
     def ideal_outputs(self, predictions: Predictions) -> Array:
         return np.eye(len(self.target.classes)).take(predictions.truth, 0)

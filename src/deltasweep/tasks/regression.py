@@ -83,9 +83,6 @@ class Regression(Task):
         assert isinstance(rule, Band)
         return replace(predictions, bounds=np.column_stack(rule.bounds(predictions.outputs[:, 0])))
 
-    def as_numbers(self, truth: NDArray[Any]) -> Array:
-        return truth[:, None]
-
     def to_deliver(self, model: Model, features: pd.DataFrame, out_of_fold: Predictions) -> Model:
         return replace(model, rule=widened(model, features, out_of_fold))
 

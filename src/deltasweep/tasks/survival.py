@@ -19,7 +19,7 @@ from deltasweep.metrics.intervals import share_interval
 from deltasweep.metrics.predictions import LOG_LOSS, Array, Predictions
 from deltasweep.metrics.regression_intervals import hazard_ratio_intervals
 from deltasweep.metrics.scorecard import Scorecard
-from deltasweep.metrics.survival import RiskPredictions, chance_of_truth, curves_by_risk, excess_events
+from deltasweep.metrics.survival import RiskPredictions, chance_of_truth, curves_by_risk
 from deltasweep.network.last_layer import HazardLayer
 from deltasweep.portable.model import Rule
 from deltasweep.portable.parts import Part
@@ -95,9 +95,6 @@ class Survival(Task):
 
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
         return Risks(), list(folds)
-
-    def as_numbers(self, truth: NDArray[Any]) -> Array:
-        return excess_events(truth)[:, None]
 
     def ideal_outputs(self, predictions: Predictions) -> Array:
         return np.tile(self.as_numbers(predictions.truth), self.target.width)

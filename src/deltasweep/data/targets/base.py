@@ -66,6 +66,10 @@ class TargetKind(ABC):
         """The rows with their strata, for a split."""
 
     @abstractmethod
+    def as_numbers(self, labels: Labels) -> Labels:
+        """Shape (row, number): what the coding of a date or a text learns to predict, by least squares."""
+
+    @abstractmethod
     def as_classes(self, labels: Labels) -> list[Index]:
         """The target as a few classes, in one or more ways, by which a column that gives the target away is found."""
 

@@ -88,6 +88,12 @@ class Classes(TargetKind):
     def grouped(self, labels: Labels, groups: Index) -> GroupedLabels:
         return ByClass(labels, groups, self.target.classes)
 
+    def as_numbers(self, labels: Labels) -> Labels:
+        """1 for the row's class. Of two classes, the second says all."""
+        classes = len(self.target.classes)
+        one_hot = np.eye(classes).take(labels, 0)
+        return one_hot[:, 1:] if classes == 2 else one_hot
+
     def as_classes(self, labels: Labels) -> list[Index]:
         return [labels]
 

@@ -57,6 +57,9 @@ class Quantities(TargetKind):
     def grouped(self, labels: Labels, groups: Index) -> GroupedLabels:
         return ByQuantile(labels, groups)
 
+    def as_numbers(self, labels: Labels) -> Labels:
+        return labels[:, None]
+
     def as_classes(self, labels: Labels) -> list[Index]:
         """The quartiles."""
         edges = np.quantile(labels, [0.25, 0.5, 0.75], method="lower")

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.profile import MANY
-from deltasweep.data.kaplan_meier import median_time
+from deltasweep.data.kaplan_meier import excess_events, median_time
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
@@ -105,6 +105,9 @@ class Times(TargetKind):
 
     def grouped(self, labels: Labels, groups: Index) -> GroupedLabels:
         return ByEvent(labels[:, 1].astype(np.int64), groups)
+
+    def as_numbers(self, labels: Labels) -> Labels:
+        return excess_events(labels)[:, None]
 
     def as_classes(self, labels: Labels) -> list[Index]:
         return [labels[:, 1].astype(np.int64), *Quantities(self.target).as_classes(labels[:, 0])]
