@@ -16,13 +16,13 @@ data:
   weight: null  # a column that weighs the rows in the cost, the gradient and the metrics
   positive: []  # the labels that count as positive; all others count as negative
   drop: []  # columns to leave out
-  keep: []  # columns to use even though they look like identifiers, people, dates, free text or constants
+  keep: []  # columns to use even though they look like identifiers, people or constants; postal codes stay numbers
   categorical: []  # columns to read as categories, exactly as written, even if they hold numbers
-  dates: []  # columns to learn from as dates or times; auto finds them
+  dates: auto  # columns to learn from as dates or times; auto finds them, and [] leaves them out
   date_order: null  # dmy, mdy or ymd, for dates such as 01/02/2024; null finds it where a column shows it
-  text: []  # columns to learn from by their words: free text, names or codes; auto finds them
+  text: auto  # the same for columns to learn from by their words: free text, names or codes
   missing: null  # more markers of a missing value: [-9,unknown] for all columns, or {chol:0} for one
-  not_missing: null  # words such as NA that are categories: [NA] for all columns, or {region:NA} for one
+  not_missing: null  # values such as NA or 999 that are real: [NA] for all columns, or {price:999} for one
   columns: []  # the names, for a file with no header
   separator: null  # one character, tab or space; null finds it
   decimal: "."  # the decimal mark: . or ,
@@ -46,7 +46,7 @@ encode:
   scaling: standard  # standard (mean, standard deviation) or robust (median, quartiles)
   clip: null  # bend scaled numbers smoothly, so that none passes this size
   bins: 0  # also code each number as this many linear pieces between its quantiles
-  flag_gaps: false  # add an input that marks the missing values, in columns with at least min_count of them
+  flag_gaps: true  # add an input that marks the missing values, in columns with at least min_count of them
   min_count: 5  # categories and words with fewer training rows count as unseen, and are not stored
   periods: 12  # for data.event: time is cut into this many periods, each with its own hazard
 

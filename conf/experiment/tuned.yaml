@@ -6,13 +6,8 @@ defaults:
 
 auto_size: true
 
-data:
-  dates: auto
-  text: auto
-
 encode:
   clip: 3
-  flag_gaps: true
 
 train:
   optimizer: adam

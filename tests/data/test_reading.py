@@ -283,7 +283,7 @@ def test_rows_without_a_label_are_counted_and_left_out(write):
 )
 def test_a_column_is_left_out_with_a_way_to_keep_it(write, name, cells, reason):
     path = write(csv(TABLE.assign(**{name: cells})))
-    assert_clean(dataset := dataset_of(path))
+    assert_clean(dataset := dataset_of(path, dates=(), text=()))
     key = "dates" if reason == "dates" else "keep"
     assert reason in notices_of(dataset)[0] and f"data.{key}=[{name}]" in notices_of(dataset)[0]
     assert name in dataset_of(path, keep=[name]).features

@@ -76,9 +76,14 @@ william wolfgang yuki yusuf zachary zoe
 _GIVEN_NAMES = frozenset(_NAMES.split())
 
 
+def heading_of(name: str) -> str:
+    """`ZipCode`, `ZIP_CODE` and `zip.code` are all `zip code`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
 def personal_data(name: str, distinct_cells: Sequence[Any]) -> str | None:
     """What the column holds, in words, if each of its values points to a person."""
-    heading = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    heading = heading_of(name)
     is_for_phones = bool(_PHONE_HEADING.search(heading))
     some = distinct_cells[:: 1 + len(distinct_cells) // 8]
     if not is_for_phones and all(_PLAIN_NUMBER.fullmatch(written(cell)) for cell in some):

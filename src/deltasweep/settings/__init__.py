@@ -30,9 +30,9 @@ class DataSettings(Section):
     transform: str | None = setting(None, optional(one_of("log")))
     weight: str | None = setting(None, optional(rules.text))
     not_missing: tuple[str, ...] = setting((), rules.markers)
-    dates: str | tuple[str, ...] = setting((), rules.auto_or_columns)
+    dates: str | tuple[str, ...] = setting("auto", rules.auto_or_columns)
     date_order: str | None = setting(None, optional(one_of("dmy", "mdy", "ymd")))
-    text: str | tuple[str, ...] = setting((), rules.auto_or_columns)
+    text: str | tuple[str, ...] = setting("auto", rules.auto_or_columns)
     event: str | None = setting(None, optional(rules.text))
 
     def __post_init__(self) -> None:
@@ -121,7 +121,7 @@ class EncodeSettings(Section):
     scaling: str = setting("standard", one_of("standard", "robust"))
     clip: float | None = setting(None, optional(rules.positive))
     bins: int = setting(0, whole(0, 256))
-    flag_gaps: bool = setting(False, flag)
+    flag_gaps: bool = setting(True, flag)
     min_count: int = setting(5, whole(1, 10**9))
     periods: int = setting(12, whole(1, 100))
 

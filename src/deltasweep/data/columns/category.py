@@ -103,6 +103,15 @@ class Category(Kind[CategoryCoding]):
         return self.column.spellings.get(level, level)
 
 
+def learn_tick_box(raw: RawColumn) -> tuple[Column, list[Finding]]:
+    """A column of one value and blanks. New rows may write a blank as `no`, or come without the column."""
+    column, findings = learn_levels(as_categories(raw.name, raw.table, raw.settings), raw.cells, raw.notation)
+    unticked = tuple(no for _, no in YES_AND_NO)
+    if column.spellings.keys().isdisjoint(unticked):
+        column = replace(column, markers=(*column.markers, *unticked))
+    return replace(column, optional=True), findings
+
+
 def _has_lookalikes(column: Column, notation: Notation) -> bool:
     levels = column.spellings if column.as_written else {}
     return column.has_lookalikes or len({key_of(level, notation) for level in levels}) < len(levels)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from deltasweep.data.columns import KINDS
+from deltasweep.data.columns.category import learn_tick_box
 from deltasweep.data.columns.profile import ID_NAME, MANY, ColumnProfile, RawColumn
 from deltasweep.data.people import personal_data
 from deltasweep.data.reading.table import UNNAMED
@@ -15,7 +16,17 @@ from deltasweep.findings import Finding, acted
 from deltasweep.portable.columns.base import Column
 from deltasweep.support.wording import listing, override
 
-_COUNTER_NAME = re.compile(r"(?i)(id|no\.?|nr\.?|number|num|key|code|#)$")
+_FEWEST_TICKS = 5  # and as many blanks; `encode.min_count` asks for no less by default
+
+# These are searched for in a column's heading.
+_COUNTER = re.compile(
+    r"(id|no|nr|number|num|key|code)$|\b(n|row|line|obs|observation|seq|sequence|entry|record|case|sample|ref|"
+    r"patient|subject|participant|respondent|person|customer|client|ticket|invoice)$"
+)
+_MEASUREMENT = re.compile(
+    r"\b(temp|temperature|pressure|speed|dose|age|year|weight|height|length|depth|size|area|volume|distance|duration|"
+    r"price|cost|amount|paid|bid|acid|fluid|lipid|score|kg|mg|g|ml|mm|cm|km|[cf])$"
+)
 
 
 def choose_kind(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
@@ -30,17 +41,20 @@ def choose_kind(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
     if not raw.is_named_in("keep") and (held := personal_data(raw.name, raw.profile.distinct.cells)):
         return None, [_left_out_as_people(raw, held)]
     if not named_in and not raw.is_named_in("keep"):
-        reason = _why_left_out(raw.name, raw.profile)
-        key = None
-        if reason or any(map(raw.is_auto, on_request)):  # asking the kinds is slow
-            key = next((key for key, kind in on_request.items() if kind.recognises(raw)), None)
+        reason = _why_left_out(raw)
+        key = next((key for key, kind in on_request.items() if kind.recognises(raw)), None)
         if key and raw.is_auto(key):
             column, findings = on_request[key].learn(raw)
             if column or reason:  # programs may predict without a column that is otherwise left out
                 return replace(column, optional=bool(reason)) if column else None, findings
+        if reason == "constant_or_missing" and _is_a_tick_box(raw.profile):
+            return learn_tick_box(raw)
         if reason:
             return None, [_left_out(raw, reason, key)]
-    return next(kind for kind in KINDS.values() if not kind.key and kind.recognises(raw)).learn(raw)
+    column, findings = next(kind for kind in KINDS.values() if not kind.key and kind.recognises(raw)).learn(raw)
+    if column and not named_in and not raw.is_named_in("keep") and _is_like_row_numbers(raw):
+        column = replace(column, optional=True)  # to a program that predicts, it may be no more than that
+    return column, findings
 
 
 def _left_out_as_people(raw: RawColumn, held: str) -> Finding:
@@ -67,7 +81,12 @@ def _repeats(profile: ColumnProfile) -> bool:
     return 1 < profile.levels < 0.9 * profile.filled
 
 
-def _why_left_out(name: str, profile: ColumnProfile) -> str | None:
+def _is_a_tick_box(profile: ColumnProfile) -> bool:
+    return min(profile.filled, profile.rows - profile.filled) >= _FEWEST_TICKS
+
+
+def _why_left_out(raw: RawColumn) -> str | None:
+    name, profile = raw.name, raw.profile
     if profile.levels == 0:
         return "empty"
     if profile.levels == 1:
@@ -79,7 +98,7 @@ def _why_left_out(name: str, profile: ColumnProfile) -> str | None:
     if profile.holds_units():
         raise UserError(_about_units(name, profile))
     if not profile.words:
-        return _why_an_identifier(name, profile.numbers, profile.filled)
+        return _why_an_identifier(raw)
     mostly_unique = profile.levels * 2 > profile.filled
     if not profile.is_numeric() and profile.levels > MANY and (mostly_unique or ID_NAME.search(name)):
         return "identifier_or_text"
@@ -97,13 +116,36 @@ def _about_units(name: str, profile: ColumnProfile) -> str:
     )
 
 
-def _why_an_identifier(name: str, values: np.ndarray, rows: int) -> str | None:
-    if not np.isfinite(values).all() or (values != values.round()).any():
+def _why_an_identifier(raw: RawColumn) -> str | None:
+    name, values, rows = raw.name, raw.profile.numbers, raw.profile.filled
+    if not raw.profile.is_whole:
         return None
     if UNNAMED.fullmatch(name) and len(values) > min(MANY, rows / 2):
         return "row_index"
     if ID_NAME.search(name) and len(values) > min(max(MANY, rows / 50), rows / 2):
         return "identifier"
-    if len(values) == rows >= 10 and (np.ptp(values) < 1.2 * rows or _COUNTER_NAME.search(name)):
+    if _is_like_row_numbers(raw) and not _is_a_measurement(raw):
         return "row_numbers"
     return None
+
+
+def _is_like_row_numbers(raw: RawColumn) -> bool:
+    """Whole numbers that never repeat, and that either skip few values or have a counter's name."""
+    profile = raw.profile
+    if not (profile.is_whole and profile.levels == profile.filled >= 10):
+        return False
+    return bool(np.ptp(profile.numbers) < 1.2 * profile.filled) or _has_a_counters_name(raw)
+
+
+def _has_a_counters_name(raw: RawColumn) -> bool:
+    return raw.name.endswith("#") or bool(_COUNTER.search(raw.heading))
+
+
+def _is_a_measurement(raw: RawColumn) -> bool:
+    """Row numbers follow the rows or, in a table that was shuffled or sorted since, count from the first column."""
+    if _MEASUREMENT.search(raw.heading):
+        return True
+    steps = np.sign(np.diff(raw.profile.distinct.numbers))  # none repeats, so they are in the order of the rows
+    follows_the_rows = abs(steps.mean()) > 0.7
+    leads_the_table = raw.name == raw.table.cells.columns[0] and raw.profile.numbers[0] <= 1
+    return not (_has_a_counters_name(raw) or follows_the_rows or leads_the_table)

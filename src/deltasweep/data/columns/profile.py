@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from deltasweep.data.people import heading_of
 from deltasweep.data.reading.table import Table
 from deltasweep.portable.cells import Distinct, Notation, key_of, plain_text
 from deltasweep.portable.columns.base import Column
@@ -49,6 +50,11 @@ class ColumnProfile:
 
         other_mark = Notation("," if notation.decimal == "." else ".")
         self._misread = {word for word in self.words if other_mark.number(word) is not None}
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether it holds nothing but whole numbers."""
+        return not self.words and bool((np.isfinite(self.numbers) & (self.numbers == self.numbers.round())).all())
 
     def is_numeric(self) -> bool:
         """Whether it is a column of numbers, perhaps with stray words or the other decimal mark."""
@@ -129,6 +135,10 @@ class RawColumn:
     @cached_property
     def cells(self) -> pd.Series:
         return self.table.cells[self.name]
+
+    @cached_property
+    def heading(self) -> str:
+        return heading_of(self.name)
 
     def is_named_in(self, key: str) -> bool:
         """Whether that key of `data` lists the column."""
