@@ -1,10 +1,12 @@
 """The error that users see, and other errors in one line without passwords."""
 
 import re
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from deltasweep.portable import UserError
 
-__all__ = ["UserError", "cause_of", "redact"]
+__all__ = ["Stopped", "UserError", "cause_of", "redact"]
 
 # Each matches what stays, as a group, and then the secret. A URL that was taken for a path has lost a slash.
 _SECRETS = (
@@ -15,6 +17,17 @@ _SECRETS = (
         r"|pass|key|sig|auth)(?:=|%3D))(?:[^&\s'\"\\]|\\[^\"n\s])+"
     ),
 )
+
+
+class Stopped(UserError):
+    """The data cannot settle something. It takes the cause, and then the settings of each way to go on."""
+
+    def __str__(self) -> str:
+        return self.offering(lambda keys: f"settings={dict(keys)!r}")
+
+    def offering(self, typed: Callable[[Mapping[str, Any]], str]) -> str:
+        cause, *ways = self.args
+        return "\n".join([cause, "Go on with one of these:", *(f"  {typed(keys)}" for keys in ways)])
 
 
 def cause_of(error: BaseException) -> str:

@@ -90,7 +90,7 @@ def test_at_the_time_limit_the_best_model_so_far_is_delivered():
 @pytest.mark.parametrize(("rows", "columns", "sized"), [(100, 3, (128, 7, 40)), (300, 100, (128, 10, 10))])
 def test_the_presets_size_themselves_and_an_override_wins(rows, columns, sized):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, columns)))
-    table["target"] = table[0] > 0
+    table["target"] = table[0] + table[1] > 0
     jobs = jobs_of(["experiment=tuned", "model=tuned/rules", "train.epochs=1", "split.test_size=0"])
     used = split(load(partial(table_of, table), jobs, ()), jobs, ()).trial_of(jobs.listed[0]).settings
     assert (used.train.batch_size, used.train.steps_per_epoch, used.encode.bins, used.train.epochs) == (*sized, 1)

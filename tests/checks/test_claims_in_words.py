@@ -50,7 +50,12 @@ ADAM = {"train__optimizer": "adam", "train__lr": 0.1, "train__epochs": 100, "tra
 @pytest.mark.parametrize(
     ("table", "settings", "advice", "mended"),
     [
-        (SEPARABLE, {"model__hidden": [], "train__lr": 1}, "Raise train.lr or train.epochs", {"train__epochs": 100}),
+        (
+            SEPARABLE,
+            {"model__hidden": [], "train__lr": 1, "data__keep": ["age"]},
+            "Raise train.lr or train.epochs",
+            {"train__epochs": 100},
+        ),
         (NOISY, ADAM, "It overfits", {"train__l2_lambda": 1}),
         (TABLE, {"train__time_limit": 1e-9, "train__lr": 1}, "Raise train.time_limit", {"train__time_limit": None}),
     ],

@@ -32,7 +32,7 @@ def test_each_finding_has_a_sentence_and_the_values_that_it_names():
 def test_a_script_gets_codes_columns_and_settings_but_no_cells():
     table = patients(120)
     table = table.assign(copy=table.target, site=np.resize(["Secret", "secret", "other"], 120), row_id=range(120))
-    dataset = dataset_from(table)
+    dataset = dataset_from(table, keep=["copy"])
     found = {finding["code"]: finding for finding in json.loads(json.dumps(as_json(dataset.findings)))}
     assert found["giveaway"]["fix"] == {"data.drop": ["copy"]}
     assert found["merged_spellings"]["undo"] == {"data.categorical": ["site"]}

@@ -65,7 +65,7 @@ def test_an_ambiguous_target_is_asked_about(write):
 
 def test_the_leak_guards_watch_a_number_too():
     table = PRICES.assign(tax=np.sqrt(PRICES.target), hint=PRICES.target + np.random.default_rng(0).normal(0, 900, 120))
-    leak, repeats = notices_of(dataset_from(pd.concat([table, table[:5]])))
+    leak, repeats = notices_of(dataset_from(pd.concat([table, table[:5]]), keep=["tax"]))
     assert "5 repeated rows" in repeats
     assert "Possible leak: 'tax'" in leak
 

@@ -69,23 +69,45 @@ def test_a_fault_is_named(changes, data, message):
         read(COHORT.assign(**changes), **data)
 
 
-def notices(frame, target):
-    return [notice for notice in notices_of(dataset_from(frame, target=target)) if "follow-up" in notice]
+def notices(frame, target, **data):
+    return [notice for notice in notices_of(dataset_from(frame, target=target, **data)) if "follow-up" in notice]
 
 
 @pytest.mark.parametrize(
     ("time", "event"),
     [("time", "DEATH_EVENT"), ("futime", "status"), ("OS.months", "Relapsed"), ("days_to_death", "dead")],
 )
-def test_follow_up_is_noticed_from_either_side(time, event):
+def test_follow_up_is_left_out_as_a_feature_and_asked_about_as_a_target(time, event):
     frame = COHORT.rename(columns={"days": time, "died": event})
-    for target in (time, event):
-        (notice,) = notices(frame, target)
+    assert list(dataset_from(frame, target=event, drop=["noise"]).features) == ["age", "smoker"]
+    assert time in dataset_from(frame, target=event, keep=[time]).features
+    with pytest.raises(UserError, match=f"data.target={time} data.event={event}"):
+        dataset_from(frame, target=time)
+    for (notice,) in (notices(frame, event), notices(frame, time, task="regression")):
         assert f"data.target={time} data.event={event}" in notice
+
+
+@pytest.mark.parametrize(
+    ("time", "event"), [("tenure", "Churn"), ("months", "churned"), ("duration", "status"), ("days_to_event", "left")]
+)
+def test_a_time_that_may_be_known_in_advance_stays_a_feature(time, event):
+    assert time in dataset_from(cohort(400).rename(columns={"days": time, "died": event}), target=event).features
+
+
+def test_a_plain_duration_is_left_out_only_if_death_cuts_it_short():
+    frame = cohort(600).rename(columns={"days": "duration"})
+    assert "duration" not in dataset_from(frame, target="died").features
+    assert "duration" in dataset_from(frame.assign(duration=frame.duration.to_numpy()[::-1]), target="died").features
+
+
+def test_tenure_as_the_target_is_cut_short_by_those_who_stay():
+    with pytest.raises(UserError, match=r"data\.event=Churn"):
+        dataset_from(COHORT.rename(columns={"days": "tenure", "died": "Churn"}), target="tenure")
 
 
 def test_other_times_raise_no_notice():
     assert not notices(COHORT.rename(columns={"days": "lead_time"}), "died")
     assert not notices(COHORT.assign(days=COHORT.days + 20_000), "died")  # a date
-    assert not notices(COHORT.drop(columns="died").assign(bought=COHORT.days > 200), "bought")  # later, not sooner
+    later = COHORT.drop(columns="died").assign(bought=COHORT.days + 100 * COHORT.noise > 200)
+    assert not notices(later, "bought")
     assert not notices(COHORT.drop(columns="died"), "days")

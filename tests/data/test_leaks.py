@@ -78,10 +78,13 @@ def test_a_column_that_gives_the_target_away_is_flagged(write, kind):
     table = patients()
     ill = table.target == "yes"
     leak = {"category": ill.map({True: "treated", False: "sent home"}), "number": table.weight + 500 * ill}
-    notices = notices_of(
-        dataset_of(write(table.assign(after=leak.get(kind, table.weight.where(ill))).to_csv(index=False)))
-    )
-    assert len(notices) == 1 and "'after' alone gives the target away" in notices[0]
+    table["after"] = leak.get(kind, table.weight.where(ill))
+    with pytest.raises(UserError, match="'after' alone gives the target away, in all 120 rows"):
+        dataset_of(write(table.to_csv(index=False)))
+
+    table.loc[table.index[ill][table.weight[ill].argsort().iloc[20]], "target"] = "no"  # one exception
+    (notice,) = notices_of(dataset_of(write(table.to_csv(index=False))))
+    assert notice.startswith("Possible leak: 'after' alone")
 
 
 def test_a_class_too_small_for_the_folds(write):

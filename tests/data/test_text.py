@@ -149,9 +149,11 @@ def test_a_training_row_is_scored_as_by_a_ridge_fit_that_never_saw_it(monkeypatc
 def test_a_word_that_gives_the_target_away_is_named():
     assert not [notice for notice in notices_of(dataset_from(TABLE, text="auto")) if "leak" in notice]
     outcome = np.where(TABLE.target == "yes", np.where(TABLE.index % 2, " refunded", " repaid"), "")
-    leaky = dataset_from(TABLE.assign(review=TABLE.review.fillna("the") + outcome), text="auto")
-    (notice,) = [notice for notice in notices_of(leaky) if "leak" in notice]
-    assert all(word in notice for word in ("'refunded'", "'repaid'", "data.drop=[review]"))
+    leaky = TABLE.assign(review=TABLE.review.fillna("the") + outcome)
+    with pytest.raises(deltasweep.UserError, match=r"'review' alone.*'refunded', 'repaid'") as stopped:
+        dataset_from(leaky, text="auto")
+    kept = {key.removeprefix("data."): value for key, value in stopped.value.args[-1].items()}
+    assert dataset_from(leaky, **kept).schema.columns[0].kind == "text"
 
 
 def test_a_column_that_auto_brought_in_may_be_absent(result, tmp_path):

@@ -286,7 +286,7 @@ def test_only_the_bundled_table_gets_its_captions(tmp_path):
 def test_columns_that_were_left_out_bury_no_warning():
     constants = {f"c{n}": 1 for n in range(8)}
     table = patients().assign(**constants, discharged=lambda rows: rows.target)
-    first, *_, last = overview.of_winner(train(table).winners[0]).cautions
+    first, *_, last = overview.of_winner(train(table, data__keep=["discharged"]).winners[0]).cautions
     assert first.startswith("Possible leak: 'discharged'") and "does not use 'c0'" in last and "3 more" in last
 
 

@@ -145,7 +145,7 @@ def test_a_date_that_gives_the_target_away_is_named(leak):
     table["target"] = table.discharged - table.admitted > pd.Timedelta(days=4)
     if leak == "its gaps":
         table["discharged"] = table.admitted.sample(frac=1, random_state=0).set_axis(table.index).where(table.target)
-    with pytest.warns(deltasweep.Notice, match=r"Possible leak: .*data.drop=\[discharged\]"):
+    with pytest.raises(deltasweep.UserError, match=r"(?s)gives the target away.*'data.drop': \['discharged'\]"):
         trained(table, **{"train.epochs": 1})
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.checks.base import Sentences, check, fill, typed
+from deltasweep.data.columns.profile import is_among
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.targets.survival import EVENT, NO_EVENT, name_in_words
-from deltasweep.findings import Finding, warning
-from deltasweep.settings import Settings
+from deltasweep.findings import Finding, acted, stop, warning
+from deltasweep.settings import DataSettings, Settings
 
 _CLOCK = r"(times?|days?|weeks?|months?|mos|years?|yrs?|duration)"
 _FOLLOWING = r"(follow ?up|follow|fup?|surv(ival)?|obs(erved|ervation)?|os|pfs|dfs|rfs|efs|tte|event|death|relapse)"
@@ -21,6 +22,12 @@ _PLAIN_TIME_NAME = re.compile(rf"(({_CLOCK}|{_FILLER}) ?)+")
 _STATUS_NAME = re.compile(
     r"((vital|patient|os|pfs|dfs|rfs|fu|survival) )?(status|outcome)|fu?stat|delta|os|pfs|dfs|rfs"
 )
+# A customer's months before churn, or the days to a booked event, may well be known in advance. These are not.
+_SURELY_FOLLOW_UP = re.compile(r"follow|fu|surv|\b(os|[pdre]fs|tte)\b|death|relapse|^[sd]time$|lenfol")
+_CLINICAL_ENDING = re.compile(
+    r"\b(event|dead|death|died?|deceased|mortality|relaps\w*|recur\w*|cens\w*|alive|surviv\w*|vital|fu?stat)\b"
+)
+_TENURE = re.compile(r"\btenure\b")  # known in advance, so a sound feature; but as a target it is cut short
 _FEWEST_TIMES = 10  # different ones
 _MOST_ENDINGS = 4  # with a missing value, or a competing risk
 _CLEAR = 4  # standard errors
@@ -30,17 +37,35 @@ _CLEAR = 4  # standard errors
 def follow_up(dataset: Dataset, settings: Settings) -> Iterator[Finding]:
     if len(dataset.target_kind.columns) > 1:  # the time has its event
         return
-    target = dataset.target.column
-    labels = pd.Series(dataset.labels, dataset.features.index, name=target)
-    for name, column in dataset.features.items():
-        if _is_a_time(column) and _ends(labels, column):
-            yield warning("follow_up_as_feature", name, fix={"data.target": name, "data.event": target})
-            return
-    if _is_a_time(labels):
-        for name, cells in dataset.table.cells.items():  # leaving the ending out mends nothing
-            if name != target and _is_named_an_ending(name) and 2 <= cells.nunique() <= _MOST_ENDINGS:
-                yield warning("ignored_censoring", target, fix={"data.target": target, "data.event": name}, event=name)
-                return
+    labels = pd.Series(dataset.labels, dataset.features.index, name=dataset.target.column)
+    if _is_a_time(labels) or (_TENURE.search(name_in_words(str(labels.name))) and labels.dtype.kind == "f"):
+        yield from _time_as_target(str(labels.name), dataset.table.cells, settings.data)
+    elif labels.nunique() == 2:
+        yield from _event_as_target(labels, dataset.features, settings.data)
+
+
+def _event_as_target(event: pd.Series, features: pd.DataFrame, data: DataSettings) -> Iterator[Finding]:
+    times = {str(name): time for name, time in features.items() if _is_a_time(time) and _ends(event, time)}
+    sure = [name for name, time in times.items() if _surely_ends(event, time) and not is_among(name, data.keep)]
+    if 0 < len(sure) < features.shape[1]:
+        fix, undo = {"data.drop": [*data.drop, *sure]}, {"data.keep": [*data.keep, *sure]}
+        instead = typed({"data.target": sure[0], "data.event": event.name})
+        yield acted("follow_up_left_out", *sure, fix=fix, undo=undo, instead=instead)
+    elif times:
+        name = next(iter(times))
+        yield warning("follow_up_as_feature", name, fix={"data.target": name, "data.event": event.name})
+
+
+def _time_as_target(time: str, cells: pd.DataFrame, data: DataSettings) -> Iterator[Finding]:
+    """All columns count, since leaving the ending out mends nothing."""
+    named = [str(name) for name in cells if name != time and _is_named_an_ending(str(name))]
+    endings = [name for name in named if 2 <= cells[name].nunique() <= _MOST_ENDINGS]
+    sure = [name for name in endings if _are_named_follow_up(time, name)]
+    if sure and data.task == "auto":
+        fix = {"data.target": time, "data.event": sure[0]}
+        yield stop("ignored_censoring", time, fix=fix, undo={"data.task": "regression"}, event=sure[0])
+    elif endings:
+        yield warning("ignored_censoring", time, fix={"data.target": time, "data.event": endings[0]}, event=endings[0])
 
 
 def _is_a_time(column: pd.Series) -> bool:
@@ -56,13 +81,35 @@ def _is_named_an_ending(name: str) -> bool:
     return bool(EVENT.search(words) or NO_EVENT.search(words) or _STATUS_NAME.fullmatch(words))
 
 
-def _ends(target: pd.Series, time: pd.Series) -> bool:
+def _are_named_follow_up(time: str, event: str) -> bool:
+    """Beyond doubt, unlike a loan's duration and its status."""
+    time, event = name_in_words(time), name_in_words(event)
+    if _TENURE.search(time):
+        return bool(EVENT.search(event))
+    return bool(_SURELY_FOLLOW_UP.search(time) or _CLINICAL_ENDING.search(event)) or (time, event) == ("time", "status")
+
+
+def _shorter(event: pd.Series, time: pd.Series) -> float:
+    """By how many standard errors the positive rows have shorter times."""
+    return float(-time.rank().corr(event) * np.sqrt(time.count()))
+
+
+def _ends(event: pd.Series, time: pd.Series) -> bool:
     """Where neither name says so, the positive rows must have clearly shorter times."""
-    if target.nunique() != 2:
-        return False
-    if _is_named_an_ending(str(target.name)) or _FOLLOW_UP_NAME.fullmatch(name_in_words(str(time.name))):
+    if _is_named_an_ending(str(event.name)) or _FOLLOW_UP_NAME.fullmatch(name_in_words(str(time.name))):
         return True
-    return bool(time.rank().corr(target) * np.sqrt(time.count()) < -_CLEAR)
+    return _shorter(event, time) > _CLEAR
+
+
+def _surely_ends(event: pd.Series, time: pd.Series) -> bool:
+    """It takes two signs: both names, or one of them and times that the event has clearly cut short."""
+    if not _are_named_follow_up(str(time.name), str(event.name)):
+        return False
+    name = name_in_words(str(time.name))
+    if name == "time" or _SURELY_FOLLOW_UP.search(name):  # here it does not matter which class is the event
+        return _is_named_an_ending(str(event.name)) or abs(_shorter(event, time)) > _CLEAR
+    sign = -1 if NO_EVENT.search(name_in_words(str(event.name))) else 1
+    return sign * _shorter(event, time) > _CLEAR
 
 
 def _as_feature(finding: Finding) -> str:
@@ -74,6 +121,8 @@ def _as_feature(finding: Finding) -> str:
 
 
 SENTENCES: Sentences = {
+    "follow_up_left_out": "Left out {columns}: the length of follow-up is known only afterwards, and the event cuts it "
+    "short. To predict the time to the event, use {instead}. To learn from it all the same, add {undo}.",
     "follow_up_as_feature": _as_feature,
     "ignored_censoring": "{column} looks like the length of follow-up, and {event!r} like how it ended. A row without "
     "the event would have lasted longer than its time, so the predictions run short and the scores do not show it. "

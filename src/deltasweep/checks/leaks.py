@@ -8,28 +8,55 @@ import pandas as pd
 
 from deltasweep.checks.base import Sentences, check, fill
 from deltasweep.data.columns import kind_of
+from deltasweep.data.columns.profile import is_among
 from deltasweep.data.columns.text import telling_words
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.leaks import Codes, ranks
-from deltasweep.findings import Finding, warning
+from deltasweep.findings import Finding, Keys, stop, warning
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.schema import Schema
-from deltasweep.settings import Settings
+from deltasweep.settings import DataSettings, Settings
+
+_FEWEST_CHANGES = 8  # of class, along a random order of the rows; with fewer, a column may sort them by luck
+_SURE_CHANGES = 30
+_MOST_CATEGORIES = 50
 
 
 @check("table")
 def giveaways(dataset: Dataset, settings: Settings) -> Iterator[Finding]:
-    """Each column whose order alone, or that of a clue in it, sorts the classes apart."""
+    """Each column whose order alone, or that of a clue in it, sorts the classes apart. With no exception, it stops."""
+    data, columns = settings.data, dataset.schema.columns
     _, one_of_each_group = np.unique(dataset.groups, return_index=True)
     rows = np.random.default_rng(0).permutation(one_of_each_group)  # so that ties come in a random order
-    features, seen = dataset.features.iloc[rows], set()
+    features = dataset.features.iloc[rows]
+    suspects: dict[str, dict[str, Any]] = {}  # by column, the values of its finding
+    sure: dict[str, dict[str, Any]] = {}
     for classes in dataset.target_kind.as_classes(dataset.labels):
         labels = classes[rows]
-        for column in dataset.schema.columns:
+        for column in columns:
             for clue, values in _clues(column, dataset.schema, features, labels):
-                if column.name not in seen and _sorts_classes_apart(ranks(clue), labels):
-                    seen.add(column.name)
-                    yield warning("giveaway", column.name, fix={"data.drop": [column.name]}, **values)
+                if _sorts_classes_apart(ranks(clue), labels):
+                    suspects.setdefault(column.name, values)
+            if column.name in suspects and not is_among(column.name, data.keep) and _changes(labels) >= _SURE_CHANGES:
+                for clue, values in _clues(column, dataset.schema, dataset.features, classes):
+                    if _has_no_exception(ranks(clue), classes):
+                        sure.setdefault(column.name, values)
+
+    if 0 < len(sure) < len(columns):  # or nothing would be left to learn from
+        fix, undo = {"data.drop": [*data.drop, *sure]}, _keeping(list(sure), dataset.schema, data)
+        yield stop("giveaway", *sure, fix=fix, undo=undo, rows=len(dataset.labels), **next(iter(sure.values())))
+        return
+    for name, values in suspects.items():
+        yield warning("giveaway", name, fix={"data.drop": [*data.drop, name]}, **values)
+
+
+def _keeping(names: list[str], schema: Schema, data: DataSettings) -> Keys:
+    """`data.keep` alone would make categories of the dates or the text that `auto` found."""
+    keys = {"data.keep": [*data.keep, *names]}
+    for column in schema.columns:
+        if column.name in names and (key := kind_of(column).key) and getattr(data, key) == "auto":
+            keys[f"data.{key}"] = [other.name for other in schema.columns if other.kind == column.kind]
+    return keys
 
 
 def _clues(
@@ -44,28 +71,44 @@ def _clues(
         yield aspect.values, {"aspect": aspect.name}
 
 
+def _changes(labels: Codes) -> float:
+    """How often the class changes from one row to the next, along a random order."""
+    return float(len(labels) - (np.bincount(labels) ** 2).sum() / len(labels))
+
+
 def _sorts_classes_apart(column: Codes, labels: Codes) -> bool:
     """Sort the rows by the column, and count how often the class changes from one row to the next."""
-    sizes = np.bincount(labels)
-    by_chance = len(labels) - (sizes**2).sum() / len(labels)  # the changes along a random order
-    if by_chance < 8:  # too few rows to tell
+    by_chance = _changes(labels)
+    if by_chance < _FEWEST_CHANGES:
         return False
-    sorted_labels = labels[np.argsort(column, kind="stable")]
-    changes = np.count_nonzero(np.diff(sorted_labels))
+    changes = np.count_nonzero(np.diff(labels[np.argsort(column, kind="stable")]))
 
-    unavoidable = len(sizes) - 1
+    unavoidable = labels.max()
     values = column.max() + 1
-    if values <= 50:  # categories can change class at each new value, and still decide it
+    if values <= _MOST_CATEGORIES:  # categories can change class at each new value, and still decide it
         unavoidable = min(values, max(unavoidable, by_chance / 4))
     return bool(changes - unavoidable < 0.05 * by_chance)
 
 
+def _has_no_exception(column: Codes, labels: Codes) -> bool:
+    """Each value has one class, and either each class has one range of values or the values are few categories."""
+    order = np.argsort(column, kind="stable")
+    new_value, new_class = np.diff(column[order]) != 0, np.diff(labels[order]) != 0
+    if (new_class & ~new_value).any():
+        return False
+    are_categories = new_value.sum() <= min(_MOST_CATEGORIES, len(labels) / 5)
+    return bool(are_categories or new_class.sum() <= labels.max() + (column.min() < 0))
+
+
 def _giveaway(finding: Finding) -> str:
     what = "{aspect!r} gives the target away" if "aspect" in finding.values else "{column} alone gives the target away"
-    how = ", by its words{cells:examples 5}" if "words" in finding.values else ""
-    return fill(
-        "Possible leak: " + what + how + ". If it is not known at the time of a prediction, add {fix}.", finding
-    )
+    what += ", by its words{cells:examples 5}" if "words" in finding.values else ""
+    if len(finding.columns) > 1:
+        what = "Each of {columns} alone gives the target away"
+    if "rows" not in finding.values:
+        return fill("Possible leak: " + what + ". If it is not known at the time of a prediction, add {fix}.", finding)
+    advice = "If it is known only after the outcome, drop it. If it is known at the time of a prediction, keep it."
+    return fill(what + ", in all {rows:,} rows. " + advice, finding)
 
 
 SENTENCES: Sentences = {

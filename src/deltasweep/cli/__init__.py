@@ -2,14 +2,17 @@
 
 import gc
 import os
+import shlex
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NoReturn
 
 from deltasweep.cli.usage import Invocation, answer_at_once, is_completion, left_to_hydra
-from deltasweep.errors import redact
+from deltasweep.errors import Stopped, redact
 from deltasweep.support.process import configure_process
+from deltasweep.support.wording import override
 
 
 class Terminated(KeyboardInterrupt):
@@ -44,9 +47,16 @@ def run(arguments: Sequence[str]) -> int:
             raise
         from deltasweep.config.messages import explain
 
-        _report(f"Error: {explain(error)}", error)
+        message = error.offering(partial(_command, arguments)) if isinstance(error, Stopped) else explain(error)
+        _report(f"Error: {message}", error)
         return 1
     return 0
+
+
+def _command(arguments: Sequence[str], keys: Mapping[str, object]) -> str:
+    """As it was typed, with these settings in place of any that it gave them."""
+    words = [word for word in arguments if word.partition("=")[0].lstrip("+") not in keys]
+    return " ".join([shlex.join(["deltasweep", *words]), *(override(key, value) for key, value in keys.items())])
 
 
 def _interrupt(number: int, frame: object) -> NoReturn:

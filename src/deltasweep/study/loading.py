@@ -11,7 +11,7 @@ from deltasweep.data import loading
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.reading.table import Table
 from deltasweep.data.two_files import with_test_file
-from deltasweep.errors import UserError
+from deltasweep.errors import Stopped, UserError
 from deltasweep.findings import Keys, Severity
 from deltasweep.settings import DataSettings, Settings
 from deltasweep.settings.jobs import Jobs
@@ -58,7 +58,9 @@ def checked(table: Table, settings: Settings, as_stored: Reader | None = None) -
         before = settings
         for finding in list(check(dataset, settings)):
             if finding.severity is Severity.STOP:
-                raise UserError(sentence(finding, cells=True))
+                if not as_stored:
+                    raise Stopped(sentence(finding, cells=True), finding.fix, finding.undo)
+                finding = replace(finding, severity=Severity.WARNING)  # the first model has settled it
             if finding.severity is Severity.ACTED:
                 if as_stored and any(key.startswith("data.") for key in finding.fix):
                     continue  # the stored model has its columns already
