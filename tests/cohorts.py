@@ -19,3 +19,17 @@ def cohort(rows=240, seed=0):
             "died": (happens <= leaves).astype(int),
         }
     )
+
+
+def in_spells(frame, length=180):
+    """The same follow-up, with a row for each person and visit: from `start` to `days`."""
+    rows = frame.rename_axis("person").reset_index().merge(pd.Series(range(0, 1200, length), name="start"), how="cross")
+    rows = rows[(rows.start < rows.days) | (rows.start == 0)].reset_index(drop=True)
+    end = rows.start + length
+    return rows.assign(died=rows.died * (rows.days <= end), days=rows.days.clip(upper=end))
+
+
+def entering_late(rows=600, seed=0):
+    """Only those who last until their `start` are seen."""
+    frame = cohort(rows, seed).assign(start=np.random.default_rng(seed + 1).uniform(-150, 400, rows).clip(0).round())
+    return frame[frame.start < frame.days].reset_index(drop=True)

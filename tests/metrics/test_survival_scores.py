@@ -115,3 +115,72 @@ def test_a_paired_difference_is_that_of_the_scores_and_tells_a_model_from_a_gues
     for name, difference in paired_differences(guess, model, TASK.metrics).items():
         assert difference.value == pytest.approx(scores(model, [name])[name] - scores(guess, [name])[name])
         assert difference.p_value < 0.05, name
+
+
+def with_entries(said, entry):
+    """Of the rows that last until their entry."""
+    return replace(said, truth=np.column_stack([said.truth, entry])).take((entry < said.truth[:, 0]) | (entry == 0))
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 3)] * 2, st.booleans(), *[st.integers(1, 4)] * 2), min_size=1, max_size=12))
+def test_harrells_c_pairs_an_event_only_with_rows_that_have_entered(rows):
+    rows = [(entry + 1 + length, event, hazard, w, entry) for entry, length, event, hazard, w in rows]
+    pairs = [
+        (w * v, (hazard > other) + (hazard == other) / 2)
+        for time, event, hazard, w, _ in rows
+        for later, its_event, other, v, entry in rows
+        if event and entry < time and (later > time or (later == time and not its_event))
+    ]
+    times, events, hazards, weights, entry = np.array(rows, float).T
+    found = scores(with_entries(predictions(times, events, hazards / 10, weights), entry), ["c_index"])["c_index"]
+    expected = sum(w * right for w, right in pairs) / sum(w for w, _ in pairs) if pairs else np.nan
+    assert found == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_late_rows_influence_on_c_is_the_slope_by_its_weight():
+    said = with_entries(simulated(40, whole_times=True), np.arange(40) % 3)
+    padded, before = PaddedFolds([said]), scores(said, ["c_index"])["c_index"]
+    after = [scores(replace(said, weights=1 + step), ["c_index"])["c_index"] for step in 1e-6 * np.eye(len(said))]
+    np.testing.assert_allclose(influences_of(c_index(padded), padded)[0], (np.array(after) - before) / 1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_cutting_follow_up_into_spells_changes_no_score_and_later_values_none_at_a_horizon(shuffled):
+    whole = simulated()
+    person, entry = np.repeat(np.arange(150), 8), np.tile(1.5 * np.arange(8), 150)
+    time, event = whole.truth[person].T
+    truth = np.column_stack([time.clip(max=entry + 1.5), event * (time <= entry + 1.5), entry])
+    spells = replace(whole.take(person), truth=truth, groups=person if shuffled else None).take(entry < time)
+    if shuffled:
+        spells = spells.take(np.random.default_rng(0).permutation(len(spells)))
+    names = ["brier_2", "brier_4", "roc_auc_4", "calibration_slope_4", "calibration_intercept_4", "c_index"]
+    expected = {name: TASK.scorecard(whole).values[name] for name in names}
+    assert {name: TASK.scorecard(spells).values[name] for name in names} == pytest.approx(expected)
+
+    hindsight = replace(spells, outputs=np.where(spells.truth[:, 2:] > 0, spells.truth[:, 1:2], spells.outputs))
+    assert scores(hindsight, ["roc_auc_4"])["roc_auc_4"] == pytest.approx(expected["roc_auc_4"])
+
+
+def test_with_late_entry_the_observed_risks_and_the_numbers_at_risk_are_those_of_lifelines():
+    lifelines = pytest.importorskip("lifelines")
+    said = with_entries(replace(simulated(), weights=np.arange(150) % 3 + 1), np.arange(150) % 7 / 2)
+    time, event, entry = said.truth.T
+    theirs = lifelines.KaplanMeierFitter().fit(time, event, entry=entry, weights=said.weights)
+    table = TASK.by_horizon(said)
+    np.testing.assert_allclose(table.observed, 1 - theirs.predict([2, 4]))
+    assert table.followed.tolist() == [((entry < horizon) & (time >= horizon)).sum() for horizon in (2, 4)]
+
+
+def test_the_scores_of_late_rows_are_those_of_everyone_who_began():
+    everyone = simulated(20_000)
+    seen = with_entries(everyone, np.random.default_rng(1).uniform(-1, 4, 20_000).clip(0))
+    names = ["brier_4", "roc_auc_2", "roc_auc_4"]
+    assert scores(seen, names) == pytest.approx(scores(everyone, names), abs=0.01)
+    assert TASK.by_horizon(seen).predicted.tolist() == pytest.approx(everyone.outputs[:, :2].mean(0), abs=0.01)
+
+
+def test_the_log_loss_of_a_late_row_is_given_that_it_lasted_until_its_entry():
+    truth = np.array([[3, 0, 2], [5, 1, 4], [3, 1, 1], [9, 1, 7]], float)
+    said = TASK.predictions(truth, np.tile([0.2, 0.5, 0.6], (4, 1)))
+    expected = -np.log([0.65 / 0.8, 0.1 / 0.5, 0.4 / 0.9, 1]).mean()
+    assert scores(said, ["log_loss"])["log_loss"] == pytest.approx(expected)

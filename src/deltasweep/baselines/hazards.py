@@ -18,10 +18,10 @@ from deltasweep.portable.survival import TimeTarget
 
 def kaplan_meier(target: TimeTarget, fold: BaselineFold) -> Array:
     """The same risks for every row. A span with no event gets half a row's, so that its log loss is finite."""
-    curve = KaplanMeier.of_events(fold.y, fold.weights)
+    curve = KaplanMeier.of_events(fold.y, fold.weights, target.start)
     shares = -np.diff([1, *curve.after(target.edges), 0])  # of the rows with the event in each span, and after the last
     *added_by_edge, added_in_all = np.cumsum(shares == 0) / 2 / len(fold.y)
-    risks = 1 - curve.after(target.times) + np.interp(target.times, [0, *target.edges], [0, *added_by_edge])
+    risks = 1 - curve.after(target.times) + np.interp(target.times, [target.start, *target.edges], [0, *added_by_edge])
     return np.tile(risks / (1 + added_in_all), (len(fold.x_new), 1))
 
 

@@ -1,4 +1,4 @@
-"""The Kaplan-Meier estimate. A label is a row's time, and 1 for the event or 0."""
+"""The Kaplan-Meier estimate. A label is a row's time, 1 for the event or 0, and with `data.entry` its entry."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,27 +9,42 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def entries(labels: Array) -> Array:
+    """A row is at risk after this time, up to and including its own. One that leaves as it enters has that instant."""
+    if labels.shape[1] < 3:
+        return np.full(len(labels), -np.inf)
+    time, _, entry = labels.T
+    return np.where(entry > 0, np.minimum(entry, np.nextafter(time, 0)), -np.inf)
+
+
+def continues(labels: Array) -> NDArray[np.bool_]:
+    """Which rows enter just as the row before them is censored, as a person's next spell does."""
+    time, event = labels[:-1, :2].T
+    return np.append(False, (entries(labels)[1:] == time) & (event == 0))[: len(labels)]
+
+
 @dataclass(frozen=True)
 class KaplanMeier:
     """The share of rows that remain, as a step function of time."""
 
-    times: Array  # each once, rising
+    times: Array  # at which rows leave or enter; each once, rising
     ended: Array  # at each time, the weight of the rows that end in what is counted
     at_risk: Array  # and of those that could have
 
     @classmethod
-    def of_events(cls, labels: Array, weights: Array | None = None) -> "KaplanMeier":
+    def of_events(cls, labels: Array, weights: Array | None = None, start: float = 0) -> "KaplanMeier":
+        """With a `start`, it is the share of those that last beyond it."""
         weights = np.ones(len(labels)) if weights is None else weights
-        times, places = np.unique(labels[:, 0], return_inverse=True)
-        leaving = np.bincount(places, weights, len(times))
-        return cls(times, np.bincount(places, weights * labels[:, 1], len(times)), leaving[::-1].cumsum()[::-1])
+        time, event, entry = labels[:, 0], labels[:, 1], entries(labels)
+        is_late = entry > 0
+        times = np.union1d(time, entry[is_late])
 
-    @classmethod
-    def of_censoring(cls, labels: Array, weights: Array) -> "KaplanMeier":
-        """Where an event and a censoring share a time, the event came first."""
-        events = cls.of_events(labels, weights)
-        censored = cls.of_events(np.column_stack([labels[:, 0], 1 - labels[:, 1]]), weights).ended
-        return cls(events.times, censored, events.at_risk - events.ended)
+        def at_each_time(when: Array, amounts: Array) -> Array:
+            return np.bincount(np.searchsorted(times, when), amounts, len(times))
+
+        leaving, entering = at_each_time(time, weights), at_each_time(entry[is_late], weights[is_late])
+        at_risk = (leaving - entering)[::-1].cumsum()[::-1].clip(min=0)
+        return cls(times, at_each_time(time, weights * event * (time >= start)), at_risk)
 
     @property
     def hazards(self) -> Array:
@@ -41,6 +56,9 @@ class KaplanMeier:
     def before(self, times: Any) -> Array:
         return np.asarray(self._steps[np.searchsorted(self.times, times, "left")])
 
+    def at_risk_at(self, times: Any) -> Array:
+        return np.asarray(np.append(self.at_risk, 0)[np.searchsorted(self.times, times)])
+
     @property
     def _steps(self) -> Array:
         return np.append(1, np.cumprod(1 - self.hazards))
@@ -49,8 +67,9 @@ class KaplanMeier:
 def excess_events(labels: Array) -> Array:
     """Each row's event, less the events expected of an average row in its time. The log-rank test adds these up."""
     curve = KaplanMeier.of_events(labels)
-    time, event = labels.T
-    excess: Array = event - curve.hazards.cumsum()[np.searchsorted(curve.times, time)]
+    expected = np.append(0, curve.hazards.cumsum())
+    by_its_time, by_its_entry = expected[np.searchsorted(curve.times, [labels[:, 0], entries(labels)], "right")]
+    excess: Array = labels[:, 1] - (by_its_time - by_its_entry)
     return excess
 
 

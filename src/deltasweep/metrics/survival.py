@@ -2,6 +2,7 @@
 
 At a horizon, a row's outcome is known if it had the event by then, or was followed that long. Each such row stands in
 for the censored rows like it, with the inverse of its chance of being followed so far (Graf and others, 1999).
+Where rows enter late, it is the chance of having entered and not yet left, and only the row's last moment counts.
 """
 
 from dataclasses import dataclass
@@ -12,15 +13,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.kaplan_meier import KaplanMeier
+from deltasweep.data.kaplan_meier import KaplanMeier, continues, entries
 from deltasweep.metrics.predictions import EPSILON, Array, Predictions, pooled
 from deltasweep.metrics.terms import PaddedFolds, Terms
 from deltasweep.portable.survival import TimeTarget
 
+_LINKED = 0.25  # of the late rows. If fewer continue the row before them, they do so by chance.
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RiskPredictions(Predictions):
-    """`truth` is (row, 2), the time and the event. `outputs` are the risks at the target's times."""
+    """`truth` holds each row's time, event and any entry. `outputs` are the risks at the target's times."""
 
     target: TimeTarget
 
@@ -40,19 +43,46 @@ class RiskPredictions(Predictions):
     def risks(self, horizon: float) -> Array:
         return self.outputs[:, self.target.times.index(horizon)]
 
+    def first_risks(self, horizon: float) -> Array:
+        """A person's risk by a horizon is that of their first spell, since later values tell that they lasted."""
+        return self.risks(horizon)[self._first_spells]
+
+    def is_followed(self, horizon: float) -> NDArray[np.bool_]:
+        return np.asarray((entries(self.truth) < horizon) & (self.truth[:, 0] >= horizon))
+
     def at(self, horizon: float) -> Predictions:
         """Whether the event came by the horizon, for the rows that tell. None does, if follow-up ends before it."""
-        time, event = self.truth.T
-        happened = (time <= horizon) & (event == 1)
-        is_known = (happened | (time >= horizon)) & (self.row_weights() > 0)
-        if not (time >= horizon).any() and not happened.all():  # no row can stand in for the censored ones
+        time, event = self.truth[:, :2].T
+        weights, curve, is_followed = self.row_weights(), self._curve, self.is_followed(horizon)
+        happened = (time <= horizon) & (time >= self.target.start) & (event == 1)
+        is_known = (happened | is_followed) & (weights > 0)
+        if not is_followed.any() and not happened.all():  # no row can stand in for the censored ones
             is_known[:] = False
-        followed = self._censoring.before(np.minimum(time, horizon))
-        return self._yes_or_no(happened, self.risks(horizon), np.where(is_known, followed, 1)).take(is_known)
+        if is_followed.any() and curve.before(horizon) < 1e-9:  # the first to enter all ended before others came
+            is_known[:] = False
+        last = np.minimum(time, horizon)
+        without_event = weights.sum() * curve.before(last)  # of which this share is followed at that moment:
+        followed = np.divide(curve.at_risk_at(last), without_event, np.ones(len(self)), where=without_event > 0)
+        return self._yes_or_no(happened, self.first_risks(horizon), np.where(is_known, followed, 1)).take(is_known)
 
     @cached_property
-    def _censoring(self) -> KaplanMeier:
-        return KaplanMeier.of_censoring(self.truth, self.row_weights())
+    def _curve(self) -> KaplanMeier:
+        return KaplanMeier.of_events(self.truth, self.row_weights(), self.target.start)
+
+    @cached_property
+    def _first_spells(self) -> NDArray[np.intp]:
+        """For each row, the place of its person's first. Spells follow each other in the table, or within a group."""
+        rows, entry, groups = np.arange(len(self)), entries(self.truth), self.group_numbers()
+        if not (entry > 0).any():
+            return rows
+        order, goes_on = rows, continues(self.truth)
+        by_group = np.lexsort((entry, groups))
+        within_groups = continues(self.truth[by_group]) & (np.diff(groups[by_group], prepend=-1) == 0)
+        if within_groups.sum() > goes_on.sum():
+            order, goes_on = by_group, within_groups
+        if goes_on.sum() < _LINKED * (entry > 0).sum():
+            return rows
+        return np.asarray(order[np.maximum.accumulate(np.where(goes_on, 0, rows))][order.argsort()])
 
     def _yes_or_no(self, truth: NDArray[Any], chance: Array, followed: Array | float = 1) -> Predictions:
         outputs = np.column_stack([1 - chance, chance])
@@ -64,7 +94,8 @@ def chance_of_truth(target: TimeTarget, risks: NDArray[Any], truth: NDArray[Any]
     """The chance that the risks gave to each row's fate: its event within that span, or none while it was followed.
 
     The spans are the same for every configuration and baseline, so one that cuts time more finely gains nothing by
-    that alone. A row that outlasts the last span counts as censored there.
+    that alone. A row that outlasts the last span counts as censored there. For a late row, the chance is given
+    that it lasted until its entry.
     """
     times, edges = np.array([0, *target.times]), np.array([0, *target.edges])
     curves = np.column_stack([np.zeros(len(risks)), risks])
@@ -77,10 +108,12 @@ def chance_of_truth(target: TimeTarget, risks: NDArray[Any], truth: NDArray[Any]
         return risk
 
     time = np.minimum(truth[:, 0], edges[-1])
-    happened = (truth[:, 1] == 1) & (truth[:, 0] <= edges[-1])
+    entry = entries(truth).clip(0, edges[-1])
+    happened = (truth[:, 1] == 1) & (truth[:, 0] <= edges[-1]) & (truth[:, 0] >= target.start)
     span = np.searchsorted(edges, time).clip(min=1)
-    within_the_span = risk_by(edges[span]) - risk_by(edges[span - 1])
-    return np.maximum(np.where(happened, within_the_span, 1 - risk_by(time)), EPSILON)
+    within_the_span = risk_by(edges[span]) - risk_by(np.maximum(edges[span - 1], entry))
+    chance = np.where(happened, within_the_span, 1 - risk_by(time)) / np.maximum(1 - risk_by(entry), EPSILON)
+    return np.maximum(chance, EPSILON)
 
 
 def c_index(padded: PaddedFolds) -> Terms:
@@ -98,18 +131,24 @@ def c_index(padded: PaddedFolds) -> Terms:
     return Terms(shares, weights * later, side_effects, against=weights * earlier)
 
 
-def _pairs(fold: Predictions) -> tuple[Array, Array, Array, Array]:
-    """Two rows can be compared if one had the event while the other was still followed.
+def _pairs(fold: Predictions) -> tuple[NDArray[Any], ...]:
+    """Two rows can be compared if one had the event while the other had entered and was still followed.
 
     For each row: the weight of its later partners, and of those that were predicted to be later; then the same of its
     earlier partners.
     """
     assert isinstance(fold, RiskPredictions)
-    (time, event), weights = fold.truth.T, fold.row_weights()
-    order = 2 * _ranks(time) - event  # at one time, events come before censorings
-    predicted = _ranks(fold.target.time_without_event(fold.outputs))
-    later, rightly_later = _beyond(order, predicted, weights)
-    return later * event, rightly_later * event, *_beyond(-order, _ranks(-predicted), weights * event)
+    (time, event), weights, entry = fold.truth[:, :2].T, fold.row_weights(), entries(fold.truth)
+    # A late row stands in the order twice: as it leaves, and as it enters, which takes back the pairs before that.
+    late = np.flatnonzero(entry > 0)
+    rows, signs = np.append(np.arange(len(fold)), late), np.append(np.ones(len(fold)), -np.ones(len(late)))
+    ends = event[rows] * (signs > 0)
+    order = 2 * _ranks(np.append(time, entry[late])) - ends  # at one time, events come before censorings and entries
+    predicted = _ranks(fold.target.time_without_event(fold.outputs))[rows]
+    later = _beyond(order, predicted, weights[rows] * signs)
+    earlier = _beyond(-order, _ranks(-predicted), weights[rows] * ends)
+    pairs = [*(each * ends for each in later), *(each * signs for each in earlier)]
+    return tuple(np.bincount(rows, each, len(fold)) for each in pairs)
 
 
 def _ranks(values: NDArray[Any]) -> NDArray[np.intp]:
@@ -143,12 +182,13 @@ def _later_and_lower(order: Array, ranks: NDArray[np.intp], weights: Array) -> A
 
 def curves_by_risk(predictions: RiskPredictions, count: int) -> pd.DataFrame:
     """Kaplan-Meier curves of up to this many groups of rows, from the lowest predicted risk to the highest."""
-    risks = predictions.risks(predictions.target.horizons[-1])
+    risks = predictions.first_risks(predictions.target.horizons[-1])
     group_of_row = _ranks(np.searchsorted(np.quantile(risks, np.arange(1, count) / count), risks))
     curves = []
     for group in range(group_of_row.max() + 1):
         rows = predictions.take(group_of_row == group)
-        curve, counted = KaplanMeier.of_events(rows.truth, rows.row_weights()), KaplanMeier.of_events(rows.truth)
+        curve = KaplanMeier.of_events(rows.truth, rows.row_weights(), predictions.target.start)
+        counted = KaplanMeier.of_events(rows.truth)
         columns = {"time": curve.times, "at_risk": counted.at_risk, "without_event": curve.after(curve.times)}
         curves.append(pd.DataFrame({"risk_group": group + 1, **columns}))
     return pd.concat(curves, ignore_index=True)

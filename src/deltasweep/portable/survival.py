@@ -18,9 +18,10 @@ def time_text(time: float) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class TimeTarget(Target):
-    """`column` holds the times. The three lists are set once the training rows are known."""
+    """`column` holds the times. The start and the three lists are set once the training rows are known."""
 
     event: ClassTarget  # the column that says how follow-up ended: class 1 is the event
+    start: float = 0.0  # where all rows enter late, the risks are of those that last until then
     horizons: tuple[float, ...] = ()  # at which risks are returned and scored
     edges: tuple[float, ...] = ()  # the ends of the spans on which every configuration's log loss is taken
     times: tuple[float, ...] = ()  # one for each output: the horizons, the edges, and enough more for a curve
@@ -66,7 +67,7 @@ class Periods:
     the fold's own, z = 0 is the best guess, and the unit of time plays no part.
     """
 
-    cuts: list[float]  # 0, and the end of each period; an empty one only fills up their number
+    cuts: list[float]  # the target's start, and the end of each period; an empty one only fills up their number
     rates: list[float]  # events over exposure, among the fold's training rows
     times: list[float]  # of the target's outputs
     resolution: float  # the smallest difference between two of the fold's times, such as 1 for whole days
@@ -77,7 +78,7 @@ class Periods:
         return exposures
 
     def encode(self, labels: NDArray[Any]) -> Array:
-        """From each row's time and event to its e and then its y, each with a column for each period.
+        """From each row's time, event and any entry to its e and then its y, each with a column for each period.
 
         An event on day 5 came at some point in that day, so it is given half of it. With a whole day, heavy ties
         would make every risk too low. A time of 0 counts as half a day, so that its event has some exposure too.
@@ -85,6 +86,8 @@ class Periods:
         time, event = np.maximum(labels[:, 0], self.resolution / 2), labels[:, 1]
         y = event[:, None] * (time[:, None] > self.cuts[:-1]) * (time[:, None] <= self.cuts[1:])
         e = self.exposures(time)
+        if labels.shape[1] > 2:  # the time before a row enters is no exposure: it could not have been seen to end then
+            e -= self.exposures(np.minimum(labels[:, 2], time - self.resolution / 2))
         last_day = np.minimum(e, np.multiply(self.rates, self.resolution))
         return np.hstack([e - y * last_day / 2, y])
 

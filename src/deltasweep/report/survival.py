@@ -1,12 +1,14 @@
 """Figures of predicted risks over time."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.candidates.trial import Trial
+from deltasweep.metrics.survival import RiskPredictions
 from deltasweep.portable.survival import TimeTarget, time_text
 from deltasweep.report import classification
 from deltasweep.report.charts import (
@@ -73,7 +75,7 @@ def calibration(shown: ScoredRows, tables: Tables) -> Figure:
     else:
         curves = list(table.groupby("horizon"))[::-1][:_MOST_CURVES]
         for n, (horizon, curve) in enumerate(curves):
-            risks = shown.predictions.outputs[:, _target(shown).times.index(horizon)]
+            risks = cast(RiskPredictions, shown.predictions).first_risks(horizon)
             name = f"at {time_text(horizon)}"
             marks += classification.calibration_marks(curve, risks, colour(n), name, "" if n else f"95% band {name}")
         caption += f" {classification.ONLY_AT_ROWS}"

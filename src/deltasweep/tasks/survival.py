@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from deltasweep.baselines.base import Baseline
 from deltasweep.baselines.hazards import hazard_trees, kaplan_meier, proportional_hazards
+from deltasweep.data.kaplan_meier import KaplanMeier, entries
 from deltasweep.errors import UserError
 from deltasweep.metrics.calibration import calibration_curve, calibration_scores
 from deltasweep.metrics.decisions import decision_curve
 from deltasweep.metrics.intervals import share_interval
-from deltasweep.metrics.predictions import LOG_LOSS, Array, Predictions
+from deltasweep.metrics.predictions import EPSILON, LOG_LOSS, Array, Predictions
 from deltasweep.metrics.regression_intervals import hazard_ratio_intervals
 from deltasweep.metrics.scorecard import Scorecard
 from deltasweep.metrics.survival import RiskPredictions, chance_of_truth, curves_by_risk
@@ -30,7 +31,8 @@ from deltasweep.tasks.base import EffectKind, Task
 _ROWS_FOR_THIRDS = 45  # fewer rows are drawn as two halves
 _EVENTS_FOR_A_STEP = 50
 _FEWEST_STEPS = 2
-_FEWEST_FOLLOWED = 5  # training rows, at the longest horizon
+_FEWEST_FOLLOWED = 5  # training rows, at the longest horizon and at the start
+_EARLY = 0.05  # of the longest follow-up. If rows enter by then, the first period's hazard holds from time 0.
 _EVENTS_IN_A_PERIOD = 5  # at least
 _EVENTS_IN_A_SPAN = 10
 _MOST_SPANS = 10
@@ -73,7 +75,7 @@ class Survival(Task):
         return HazardLayer(settings.encode.periods)
 
     def target_coding(self, truth: NDArray[Any], weights: Array, settings: Settings) -> Periods:
-        return fit_periods(truth, weights, settings.encode.periods, self.target.times)
+        return fit_periods(truth, weights, settings.encode.periods, self.target.times, self.target.start)
 
     def keys_of(self, part: Part) -> dict[str, Any]:
         return {"encode.periods": part.networks.layers[-1][0].shape[1], "evaluate.horizons": [*self.target.horizons]}
@@ -91,7 +93,10 @@ class Survival(Task):
         if ours[-1] > theirs[-1]:
             return None
         mixing = np.array([np.interp(ours, theirs, one_time) for one_time in np.eye(len(theirs))[1:]])
-        return replace(predictions, outputs=predictions.outputs @ mixing, target=self.target)
+        risks = predictions.outputs @ mixing
+        if self.target.start:  # which is then the first of the times
+            risks = (risks - risks[:, :1]) / (1 - risks[:, :1]).clip(min=EPSILON)
+        return replace(predictions, outputs=risks, target=self.target)
 
     def rule(self, folds: Sequence[Predictions], settings: Settings) -> tuple[Rule, list[Predictions]]:
         return Risks(), list(folds)
@@ -131,7 +136,9 @@ class Survival(Task):
             if len(known):
                 observed = [np.average(known.truth, weights=known.weights), *share_interval(known.truth, known)]
             predicted = np.average(predictions.risks(horizon), weights=predictions.row_weights())
-            rows.append((horizon, predictions.count(predictions.truth[:, 0] >= horizon), predicted, *observed))
+            if len(known) and (entries(predictions.truth) > 0).any():  # late rows are those that lasted: no fair sample
+                predicted = np.average(known.predicted(), weights=known.weights)
+            rows.append((horizon, predictions.count(predictions.is_followed(horizon)), predicted, *observed))
         return pd.DataFrame(rows, columns=["horizon", "followed", "predicted", "observed", "low", "high"])
 
     def effect_kind(self, settings: Settings) -> EffectKind:
@@ -145,40 +152,56 @@ def _stacked(by_horizon: dict[float, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(by_horizon, names=["horizon"]).reset_index("horizon").reset_index(drop=True)
 
 
-def fit_periods(labels: NDArray[Any], weights: NDArray[Any], count: int, times: Sequence[float]) -> Periods:
+def fit_periods(
+    labels: NDArray[Any], weights: NDArray[Any], count: int, times: Sequence[float], start: float = 0.0
+) -> Periods:
     """One fold's, cut at quantiles of the event times.
 
     Few events or many ties make fewer periods, and the rest stay empty.
     """
     resolution = float(min(np.diff(np.union1d(0, labels[:, 0])), default=1))
     event_times = np.maximum(labels[labels[:, 1] == 1, 0], resolution / 2)
+    event_times = event_times[event_times > start] if event_times.max() > start else np.array([start + resolution])
     ends = _quantiles(event_times, min(count, len(event_times) // _EVENTS_IN_A_PERIOD))
-    in_plain_time = Periods([0.0] * (1 + count - len(ends)) + ends, [1.0] * count, list(times), resolution)
+    in_plain_time = Periods([start] * (1 + count - len(ends)) + ends, [1.0] * count, list(times), resolution)
     exposure, events = np.split(weights @ in_plain_time.encode(labels), 2)
     return replace(in_plain_time, rates=np.divide(events, exposure, np.zeros(count), where=events > 0).tolist())
 
 
 def with_times(target: TimeTarget, labels: NDArray[Any], asked: Sequence[float]) -> TimeTarget:
     """With the horizons and spans that all configurations share. `labels` are those of the training rows."""
-    time, event = labels.T
-    longest = float(np.sort(time)[-min(_FEWEST_FOLLOWED, len(time))])
-    event_times = time[(event == 1) & (time <= longest)]
+    time, event = labels[:, :2].T
+    curve = KaplanMeier.of_events(labels)
+    longest = float(curve.times[curve.at_risk >= min(_FEWEST_FOLLOWED, len(time))].max(initial=0))
+    start = target.start if target.times else _start(labels, longest)  # a stored network's periods stay
+    event_times = time[(event == 1) & (time >= start) & (time <= longest)]
     if not longest or not len(event_times):
         raise UserError(
             f"Fewer than {_FEWEST_FOLLOWED} training rows are followed beyond the first event, so no risk can be "
             f"estimated. Check that {target.column!r} is the length of follow-up."
         )
-    horizons = sorted(set(map(float, asked))) or _round_horizons(time, event_times, longest)
+    horizons = sorted(set(map(float, asked))) or _round_horizons(time, event_times, start, longest)
+    if horizons[0] <= start:
+        raise UserError(
+            f"evaluate.horizons has {time_text(horizons[0])}, but too few training rows enter before "
+            f"{time_text(start)}, so risks are counted from then. Choose later horizons."
+        )
     if horizons[-1] > longest:
         raise UserError(
             f"evaluate.horizons has {time_text(horizons[-1])}, but fewer than {_FEWEST_FOLLOWED} training rows are "
             f"followed that long. The longest horizon that {target.column!r} supports is {time_text(longest)}."
         )
     spans = min(_MOST_SPANS, len(event_times) // _EVENTS_IN_A_SPAN)
-    edges = [edge for edge in _quantiles(event_times, spans) if edge > 0] or [longest]
-    curve = np.linspace(0, horizons[-1], _CURVE_STEPS + 1)[1:-1].tolist()
-    times = sorted({*horizons, *edges, *curve})
-    return replace(target, horizons=tuple(horizons), edges=tuple(edges), times=tuple(times))
+    edges = [edge for edge in _quantiles(event_times, spans) if edge > start] or [longest]
+    steps = np.linspace(start, horizons[-1], _CURVE_STEPS + 1)[:-1].tolist()
+    times = sorted({*horizons, *edges, *steps} - {0})
+    return replace(target, start=start, horizons=tuple(horizons), edges=tuple(edges), times=tuple(times))
+
+
+def _start(labels: NDArray[Any], longest: float) -> float:
+    """Of the time before the first few rows enter, such as the ages below 50, nothing is known."""
+    entered = float(np.sort(entries(labels))[:_FEWEST_FOLLOWED][-1])
+    return float(f"{entered:.12g}") if entered > _EARLY * longest else 0.0
 
 
 def _quantiles(times: NDArray[np.float64], parts: int) -> list[float]:
@@ -187,13 +210,16 @@ def _quantiles(times: NDArray[np.float64], parts: int) -> list[float]:
     return ends
 
 
-def _round_horizons(times: NDArray[np.float64], event_times: NDArray[np.float64], longest: float) -> list[float]:
+def _round_horizons(
+    times: NDArray[np.float64], event_times: NDArray[np.float64], start: float, longest: float
+) -> list[float]:
     """Up to three, evenly spaced, as far as a fifth of the rows are followed and events still occur."""
     well_followed = min(np.quantile(times, 0.8), event_times.max())
-    end = float(max(well_followed, np.median(event_times))) or longest
-    unit = 10.0 ** math.floor(math.log10(end / 3))
-    step = max(unit * size for size in _ROUND if unit * size <= end / 3 * (1 + 1e-9))
+    length = float(max(well_followed, np.median(event_times))) - start or longest
+    unit = 10.0 ** math.floor(math.log10(length / 3))
+    step = max(unit * size for size in _ROUND if unit * size <= length / 3 * (1 + 1e-9))
     if not (times % 1).any():
         step = max(math.floor(step), 1)
-    horizons = [horizon for n in (1, 2, 3) if (horizon := float(f"{n * step:.3g}")) <= longest]
+    multiples = [float(f"{(start // step + n) * step:.12g}") for n in (1, 2, 3)]
+    horizons = [horizon for horizon in multiples if start < horizon <= longest] or [longest]
     return [horizon for horizon in horizons if horizon >= np.quantile(event_times, 0.05)] or horizons[-1:]
