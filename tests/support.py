@@ -15,11 +15,15 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from yaml import YAMLError
 
 import deltasweep
 from deltasweep import cli
 from deltasweep.checks import sentences
+from deltasweep.cli.train import preset_of
+from deltasweep.cli.usage import Invocation
 from deltasweep.data.loading import read_training_table
+from deltasweep.errors import UserError
 from deltasweep.executors.threads import ThreadExecutor
 from deltasweep.settings import DataSettings, Settings, SplitSettings, TrackingSettings
 from deltasweep.settings.jobs import Job, Jobs
@@ -58,9 +62,18 @@ class Project:
         self.database = folder / "mlruns" / "mlflow.db"
         self.uri = uri or f"sqlite:///{self.database}"
 
+    def _quick(self, arguments):
+        """With experiment=plain where the default would be tuned. A test of the default names experiment=auto."""
+        words = list(map(str, arguments))
+        if words[:1] == ["train"] and "experiment=auto" not in words:
+            with chdir(self.folder), suppress(UserError, YAMLError):  # the command itself reports these
+                if (choice := preset_of(Invocation.of(words))) and choice.preset == "tuned":
+                    words.append("experiment=plain")
+        return words
+
     def start(self, *arguments, env=None, **options):
         return subprocess.Popen(
-            [BIN / "deltasweep", *map(str, arguments)],
+            [BIN / "deltasweep", *self._quick(arguments)],
             cwd=self.folder,
             env=environment(**(env or {})),
             stdout=subprocess.PIPE,
@@ -92,7 +105,7 @@ class Project:
             return subprocess.CompletedProcess(arguments, started.returncode, out, err)
         out, err = io.StringIO(), io.StringIO()
         with self.entered(**(env or {})), redirect_stdout(out), redirect_stderr(err):
-            code = cli.run(list(map(str, arguments)))
+            code = cli.run(self._quick(arguments))
         return subprocess.CompletedProcess(arguments, code, out.getvalue(), err.getvalue())
 
     @contextmanager
@@ -200,7 +213,12 @@ def patients(rows=120, seed=0):
 
 
 def train(frame=None, settings=(), *, target=None, preset=None, sweep=None, track=False, config_dir=None, **keys):
-    """`deltasweep.train`, untracked. A keyword such as `train__lr` sets that key, unless `settings` or `sweep` do."""
+    """`deltasweep.train`, untracked. A keyword such as `train__lr` sets that key, unless `settings` or `sweep` do.
+
+    A test of the default preset names it: preset="auto".
+    """
+    if not (preset or config_dir or "experiment" in {*dict(settings), *(sweep or ())}):
+        preset = "plain"
     dotted = {key.replace("__", "."): value for key, value in keys.items()}
     settings = {key: value for key, value in dotted.items() if key not in (sweep or {})} | dict(settings)
     options = {"preset": preset, "sweep": sweep, "track": track, "config_dir": config_dir}

@@ -55,7 +55,8 @@ class Request:
         named = {"experiment": preset, "data.path": path, "data.target": column}
         given = {key: value for key, value in named.items() if value is not None}
         arguments = arguments_of(given | dict(settings or {}), sweep or {})
-        return cls(frame, arguments, jobs_from(arguments, is_sweep=bool(sweep), config_dir=config_dir))
+        jobs = jobs_from(arguments, is_sweep=bool(sweep), config_dir=config_dir, has_frame=frame is not None)
+        return cls(frame, arguments, jobs)
 
     @property
     def tables(self) -> Tables:
@@ -92,9 +93,10 @@ def arguments_of(settings: Mapping[str, Any], sweep: Mapping[str, Any]) -> list[
     return fixed + [f"{key}={_choices(key, values)}" for key, values in sweep.items()]
 
 
-def jobs_from(arguments: list[str], *, is_sweep: bool, config_dir: str | Path | None) -> Jobs:
+def jobs_from(arguments: list[str], *, is_sweep: bool, config_dir: str | Path | None, has_frame: bool = False) -> Jobs:
+    folder = own_folder(config_dir) if config_dir else None
     try:
-        return jobs_of(arguments, is_sweep=is_sweep, folder=own_folder(config_dir) if config_dir else None)
+        return jobs_of(arguments, is_sweep=is_sweep, folder=folder, has_frame=has_frame)
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise UserError(explain(error)) from None
 

@@ -61,6 +61,11 @@ class Result(_Shown, result.StudyResult):
         return super().findings + self.store_findings
 
     @property
+    def verdict(self) -> result.Verdict:
+        """It begins with what `experiment=auto` chose, as the command's output does."""
+        return result.Verdict("\n\n".join(filter(None, [self.ranking.jobs.why, super().verdict])))
+
+    @property
     def model(self) -> TrainedModel:
         return TrainedModel.of(super().model, self.winners[0].training_rows, facts_of(self.winners[0]))
 

@@ -36,7 +36,7 @@ def train(
 
     frame: the table, as a data frame of pandas, Polars or Arrow, or its path; None is the bundled heart table.
     target: the column to predict.
-    preset: as `experiment=`, such as "tuned".
+    preset: as `experiment=`, such as "plain". None is "auto": "tuned" for your own table, unless you set the network.
     settings: any config keys, such as {"split.group": "hospital"}.
     sweep: the values to try, as with -m, such as {"train.lr": [0.1, 0.3]} or {"train.lr": "interval(0.01,1)"}.
     track: whether to log to MLflow. With False, nothing is written.

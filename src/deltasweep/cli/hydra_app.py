@@ -18,6 +18,7 @@ from deltasweep.cli.terminal import Terminal
 from deltasweep.cli.usage import COMMANDS, Invocation, is_completion
 from deltasweep.config import CONF
 from deltasweep.config.library import own_folder, primary_config
+from deltasweep.config.presets import TUNED, with_experiment
 from deltasweep.config.sweeps import refuse_huge_ranges
 from deltasweep.hydra_patches import patch_hydra
 from deltasweep.settings.jobs import Job, Jobs
@@ -86,6 +87,8 @@ class _Task:
 
 def _hydra_main(invocation: Invocation, task: _Task) -> None:
     arguments = [*task.work.overrides, *invocation.arguments]
+    if invocation.command == "train" and (choice := train.preset_of(invocation)) and choice.preset == TUNED:
+        arguments = ["hydra.mode=RUN", *with_experiment(arguments, TUNED)]  # one run, in the folder of a run
     if invocation.sweeps:
         arguments.append("-m")
 

@@ -40,7 +40,7 @@ def study(
     caller = Caller(
         terminal.invocation.line(), terminal.started, terminal.tell, terminal.warn, resume_with, earlier=earlier or {}
     )
-    tracked = track_study(read_training_table, jobs, executor, [TerminalListener(terminal, jobs)], store, caller)
+    tracked = track_study(read_training_table, jobs, executor, [TerminalListener(terminal)], store, caller)
     for winner in tracked.result.winners:  # the effects take a fit of their own, so they are no part of the verdict
         if not winner.effects.empty:
             terminal.say("", *effects.as_lines(winner.effects, winner.candidate.settings))
@@ -77,6 +77,7 @@ def _document(result: StudyResult, run_id: str, links: dict[str, str]) -> dict[s
     ]
     return {
         "run_id": run_id,
+        "experiment": result.preset,
         "model_uri": links.get("Model"),
         "report": links.get("Report"),
         "link": links["Run"],
@@ -86,9 +87,12 @@ def _document(result: StudyResult, run_id: str, links: dict[str, str]) -> dict[s
 
 
 class TerminalListener(Listener):
-    def __init__(self, terminal: Terminal, jobs: Jobs) -> None:
-        self._say, self._status, self._jobs = terminal.say, terminal.status, jobs
+    def __init__(self, terminal: Terminal) -> None:
+        self._say, self._status = terminal.say, terminal.status
         self._best_cost = math.inf
+
+    def began(self, jobs: Jobs) -> None:
+        self._jobs = jobs
 
     def phase(self, name: str) -> None:
         if name == TRAINING:
@@ -100,6 +104,8 @@ class TerminalListener(Listener):
         self._say(text)
 
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
+        if self._jobs.why:
+            self._say(self._jobs.why)
         accounts = [(*data.dataset.describe(), *bullets(data.findings)) for data in splits]
         for lines in dict.fromkeys(accounts):
             self._say(*lines)

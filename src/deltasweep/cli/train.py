@@ -7,24 +7,46 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 
 from deltasweep.cli.terminal import Terminal, new_output_folder
-from deltasweep.config.library import jobs_again, jobs_of, resolved_from_yaml
+from deltasweep.cli.usage import Invocation, is_completion
+from deltasweep.config.library import jobs_again, jobs_of, own_folder, resolved_from_yaml
+from deltasweep.config.presets import TUNED, Choice, choose_preset, with_experiment
 from deltasweep.config.sweeps import Multirun, key_of
 from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import UserError
+from deltasweep.settings import AUTO
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.support.wording import as_text
 from deltasweep.tracking.background import BackgroundStore, Reader
-from deltasweep.tracking.calls import REPORT
+from deltasweep.tracking.calls import CHANGED, REPORT
+
+_ANOTHER_CONFIG = ("-cn", "--config-name", "-cp", "--config-path", "--experimental-rerun")  # Hydra's options
+
+
+def preset_of(invocation: Invocation) -> Choice | None:
+    """What `experiment=auto` means for this command, if it applies."""
+    if is_completion(invocation.typed) or any(word.startswith(_ANOTHER_CONFIG) for word in invocation.arguments):
+        return None
+    return choose_preset(invocation.overrides, is_sweep=invocation.sweeps, folder=_own_folder(invocation))
+
+
+def _own_folder(invocation: Invocation) -> Path | None:
+    return own_folder(invocation.config_dir) if invocation.config_dir else None
 
 
 def train(config: Mapping[str, Any], terminal: Terminal) -> float | None:
-    hydra = HydraConfig.get()
-    job = Job.of(config, overrides=list(hydra.overrides.task), preset=hydra.runtime.choices.get("experiment"))
-    return _train(Jobs([job]), Path(hydra.runtime.output_dir), terminal)
+    hydra, choice = HydraConfig.get(), preset_of(terminal.invocation)
+    overrides = list(hydra.overrides.task)
+    if choice and choice.preset == TUNED:  # the config is only that of its first network
+        jobs = jobs_of(with_experiment(overrides, AUTO), folder=_own_folder(terminal.invocation))
+    else:
+        jobs = Jobs([Job.of(config, overrides=overrides, preset=hydra.runtime.choices.get("experiment"))])
+        jobs.why = choice.line if choice else ""
+    return _train(jobs, Path(hydra.runtime.output_dir), terminal)
 
 
 def sweep(multirun: Multirun, terminal: Terminal) -> float | None:
-    jobs = multirun.jobs_with_folders()
+    jobs = multirun.jobs_with_folders(is_asked=terminal.invocation.sweeps)
+    jobs.why = choice.line if (choice := preset_of(terminal.invocation)) else ""
     if jobs.cluster.address and not multirun.is_fused:
         raise UserError("cluster.address and hydra/launcher both say where jobs train. Leave one out.")
     return _train(jobs, multirun.folder, terminal, None if multirun.is_fused else multirun)
@@ -69,7 +91,8 @@ def rerun(terminal: Terminal) -> None:
         stored = answer.result()
         if stored.from_frame and "data.path" not in map(key_of, overrides):
             raise UserError("That run trained on a DataFrame. Save it as a file, and add data.path=FILE.")
-        jobs = jobs_again([resolved_from_yaml(text) for text in stored.texts], overrides, is_sweep=stored.is_sweep)
+        configs, typed = list(map(resolved_from_yaml, stored.texts)), " ".join(stored.tags.get(CHANGED, ())).split()
+        jobs = jobs_again(configs, overrides, is_sweep=stored.is_sweep, preset=stored.preset, typed_keys=typed)
         store.settings = jobs.tracking  # so that it goes to the experiment of the first run
         with executor_for(jobs) as executor:
             study(jobs, executor, store, new_output_folder(), terminal, stored.tags)

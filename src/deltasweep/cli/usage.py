@@ -25,7 +25,7 @@ _KEY_LINE = re.compile(r"(?P<indent> *)(?:- )?(?P<key>\w+):(?: +(?P<value>.+?)  
 _SEARCH = re.compile(r"[^=]+=\s*((tag|int|float)\(.*)?interval\([^()]*,[^()]*\)[\s)]*")
 _MEANING_AT = 34  # the column
 _EXAMPLES = """\
-  deltasweep train experiment=tuned data.path=patients.csv data.target=outcome
+  deltasweep train data.path=patients.csv data.target=outcome
   deltasweep train -m train.lr=0.1,0.3,1 train.l2_lambda=0,1,10
 
 deltasweep COMMAND --help explains a command's keys."""
@@ -99,6 +99,10 @@ class Invocation:
         rest.sort(key=lambda word: not _is_override(word))  # Hydra takes no option between two overrides
         searches = any(map(_SEARCH.fullmatch, rest))  # a search needs -m, so it goes without saying
         return cls(command, typed, rest, options.multirun or searches, options.json, options.config_dir)
+
+    @property
+    def overrides(self) -> list[str]:
+        return list(filter(_is_override, self.arguments))
 
     def line(self, resume: str | None = None) -> str:
         """The command as it was typed, or the one that resumes it."""

@@ -23,10 +23,11 @@ from omegaconf import OmegaConf
 
 from deltasweep.config import CONF
 from deltasweep.config.composer import ONE_AT_A_TIME, Composer, to_yaml
-from deltasweep.config.sweeps import key_of, refuse_huge_ranges, sweep_of, with_preset
+from deltasweep.config.presets import TUNED, choose_preset, plain, read_config, with_experiment
+from deltasweep.config.sweeps import key_of, presets_sweep, refuse_huge_ranges
 from deltasweep.errors import UserError
 from deltasweep.settings import Settings
-from deltasweep.settings.jobs import Job, Jobs
+from deltasweep.settings.jobs import PLAIN, Job, Jobs
 from deltasweep.support.wording import hydra_value
 
 _OWN = "own"
@@ -44,15 +45,33 @@ _MAY_BE_OWN = {"model.activation", "model.cost", "evaluate.metric"}
 _MOST_KEYS = 4  # by which the jobs are named; those of a preset differ in more, and are numbered
 
 
-def jobs_of(arguments: Sequence[str], *, is_sweep: bool = False, folder: Path | None = None) -> Jobs:
+def jobs_of(
+    arguments: Sequence[str], *, is_sweep: bool = False, folder: Path | None = None, has_frame: bool = False
+) -> Jobs:
     """The jobs that `deltasweep train` would make of these arguments."""
     refuse_huge_ranges(arguments)
+
+    def fallback(refusal: UserError) -> Jobs:
+        jobs = _composed(with_experiment(arguments, PLAIN), is_sweep, folder)
+        cause = str(refusal).partition(". ")[0].removesuffix(".")
+        jobs.why = plain(f"tuned does not fit this table ({cause})", could_be_tuned=False).line
+        return jobs
+
+    choice = choose_preset(arguments, is_sweep=is_sweep, folder=folder, has_frame=has_frame)
+    is_tuned = choice and choice.preset == TUNED
+    jobs = _composed(with_experiment(arguments, TUNED) if is_tuned else arguments, is_sweep, folder)
+    jobs.why = choice.line if choice else ""
+    jobs.fallback = fallback if is_tuned else None
+    return jobs
+
+
+def _composed(arguments: Sequence[str], is_sweep: bool, folder: Path | None) -> Jobs:
     with ONE_AT_A_TIME, primary_config(folder) as name:
         # Our own files are read once in a process. The user's may have been edited since the last call.
         composer = _new_composer(folder, name) if folder else _our_composer()
         hydra = composer.hydra_node(arguments)
         if is_sweep or hydra.mode == RunMode.MULTIRUN:
-            return sweep_of(composer, with_preset(arguments, hydra.sweeper.params or {}))
+            return presets_sweep(composer, arguments, hydra.sweeper.params or {}, is_asked=is_sweep)
         return Jobs([composer.compose(arguments, 0).job()])
 
 
@@ -93,7 +112,7 @@ def primary_config(folder: Path | None) -> Iterator[str]:
 
 
 def _store_merged(folder: Path, store: ConfigStore) -> str:
-    ours, theirs = _read(CONF / "train.yaml"), _read(folder / "train.yaml")
+    ours, theirs = read_config(CONF / "train.yaml"), read_config(folder / "train.yaml")
 
     choices: dict[str, Any] = {}
     for entry in ours.pop("defaults") + theirs.pop("defaults", []):
@@ -116,14 +135,15 @@ def _store_merged(folder: Path, store: ConfigStore) -> str:
     return f"{_OWN}_train"
 
 
-def _read(path: Path) -> dict[str, Any]:
-    config: Any = OmegaConf.to_container(OmegaConf.load(path))
-    if not isinstance(config, dict):
-        raise UserError(f"{path} must hold keys and their values.")
-    return config
-
-
-def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *, is_sweep: bool) -> Jobs:
+def jobs_again(
+    configs: Sequence[Mapping[str, Any]],
+    arguments: Sequence[str],
+    *,
+    is_sweep: bool,
+    preset: str | None = None,
+    typed_keys: Sequence[str] = (),
+) -> Jobs:
+    """`preset` and `typed_keys` only name the run as the first one was named."""
     composer = _our_composer()
     # A sweep's functions are named again as they were swept, which changes nothing.
     swept = {key: _values_of(key, configs) for key in _MAY_BE_OWN}
@@ -145,7 +165,8 @@ def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *
         lines = [f"++{key}={hydra_value(value)}" for key, value in changed.items()]
         config = composer.compose([*lines, *arguments], number).config
         apart = {key: values.get(key) for key in varied}
-        jobs.append(Job.of(config, apart if len(apart) <= _MOST_KEYS else {"job": f"#{number + 1}"}))
+        apart = apart if len(apart) <= _MOST_KEYS else {"job": f"#{number + 1}"}
+        jobs.append(Job.of(config, apart, [*typed_keys, *arguments], preset))
 
     # Others may write to a store, so the name of a file there is no leave to run it.
     if unnamed := {key for job in jobs for key in job.settings.own_functions} - named - {*given}:
@@ -153,7 +174,8 @@ def jobs_again(configs: Sequence[Mapping[str, Any]], arguments: Sequence[str], *
         raise UserError(
             f"That run used Python code, which runs only if you name it again. If you trust it, add {words}"
         )
-    return Jobs(jobs, is_sweep=is_sweep)
+    again = Jobs(jobs, is_sweep=is_sweep)
+    return again.as_one_run() if len(jobs) > 1 and not is_sweep else again
 
 
 def _values_of(key: str, configs: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -23,6 +23,8 @@ from deltasweep.settings.jobs import Job, Jobs, Losses
 
 Keep = Callable[[Composed], None]  # told of each job that is going to train
 
+_ONE_MODEL = ("tuned", "best")  # the presets that sweep only to blend
+
 # Hydra builds the whole list to shuffle or sort a range, before we can count it.
 _REORDERED_RANGE = re.compile(r"^[^='\"]+=[^'\"]*?(?:shuffle|sort)\([^()]*(range\([^()]*\))")
 
@@ -53,7 +55,16 @@ def with_preset(arguments: Sequence[str], params: Mapping[str, Any]) -> list[str
     return [f"{key}={value}" for key, value in params.items() if key_of(key) not in given] + list(arguments)
 
 
-def sweep_of(composer: Composer, arguments: Sequence[str], keep: Keep = lambda composed: None) -> Jobs:
+def presets_sweep(
+    composer: Composer, arguments: Sequence[str], params: Mapping[str, Any], *, is_asked: bool, keep: Keep | None = None
+) -> Jobs:
+    """The sweep of the arguments and of their preset's `params`. `is_asked` is -m."""
+    jobs = sweep_of(composer, with_preset(arguments, params), keep)
+    is_asked = is_asked or any(composer.parse(argument).is_sweep_override() for argument in arguments)
+    return jobs.as_one_run() if jobs.listed[0].preset in _ONE_MODEL and not is_asked else jobs
+
+
+def sweep_of(composer: Composer, arguments: Sequence[str], keep: Keep | None = None) -> Jobs:
     overrides = [composer.parse(argument) for argument in arguments]
     space = {override.get_key_element(): _values(override) for override in overrides}
     swept = [key for key, values in space.items() if isinstance(values, Interval) or len(values) > 1]
@@ -68,8 +79,9 @@ def sweep_of(composer: Composer, arguments: Sequence[str], keep: Keep = lambda c
         return job
 
     def kept(jobs: list[Job]) -> list[Job]:
-        for job in jobs:
-            keep(composed.pop(job))
+        for config in map(composed.pop, jobs):
+            if keep:
+                keep(config)
         return jobs
 
     axes = [values.probes() if isinstance(values, Interval) else values for values in space.values()]
@@ -153,16 +165,17 @@ class Multirun:
         self.master = master
         self.folder = Path(master.hydra.sweep.dir).absolute()  # read first, so that every job shares its ${now:}
         self.is_fused = master.hydra.runtime.choices["hydra/launcher"] == "fused"
-        self._arguments = with_preset(arguments, master.hydra.sweeper.params or {})
+        self._arguments = arguments
         self._composer = Composer(context.config_loader, master)
 
-    def jobs(self) -> Jobs:
-        return sweep_of(self._composer, self._arguments)
+    def jobs(self, *, is_asked: bool = True, keep: Keep | None = None) -> Jobs:
+        params = self.master.hydra.sweeper.params or {}
+        return presets_sweep(self._composer, self._arguments, params, is_asked=is_asked, keep=keep)
 
-    def jobs_with_folders(self) -> Jobs:
+    def jobs_with_folders(self, *, is_asked: bool) -> Jobs:
         """Also writes what Hydra would. Any launcher but the fused one makes the jobs' folders itself."""
         file = self.folder / "multirun.yaml"
         check_replaceable(file, self.master.get("overwrite", False))
-        jobs = sweep_of(self._composer, self._arguments, Composed.save) if self.is_fused else self.jobs()
+        jobs = self.jobs(is_asked=is_asked, keep=Composed.save if self.is_fused else None)
         save([OmegaConf.to_yaml(self.master).encode()], file)
         return jobs

@@ -18,7 +18,7 @@ from deltasweep.report.charts import Exhibit, PageSection, Paragraph, rows_of
 from deltasweep.report.overview import split_findings
 from deltasweep.report.sweep_figures import sweep_figures
 from deltasweep.report.tables import subgroup_blocks
-from deltasweep.settings.jobs import Jobs
+from deltasweep.settings.jobs import PLAIN, Jobs
 from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, hydra_value, override
@@ -107,15 +107,15 @@ def how_to_reproduce(winner: Winner, jobs: Jobs, run_id: str | None) -> list[Exh
     dataset, candidate = winner.data.dataset, winner.candidate
     notes = []
     if len(candidate.sources) == 1:
-        changed = candidate.lead.changed()
+        changed = {"experiment": PLAIN} | candidate.lead.changed()  # the preset to which these keys are added
         command = train_command({key: changed[key] for key in changed if not key.startswith(_OF_A_SWEEP)})
     elif not jobs.search and _is_a_grid(candidate.sources):
         command = _grid_command(candidate.sources)
     else:
         command = " ".join([f"deltasweep rerun run={run_id or 'ID'}", *_own_functions(jobs)])
-        notes.append("A blend comes from its whole sweep, which this command repeats.")
+        notes.append("A blend is chosen from all the networks that were trained, and this command repeats them.")
         if not run_id:
-            notes.append("ID is the sweep's run in deltasweep runs. If it was not tracked, repeat the same call.")
+            notes.append("ID is the run's id in deltasweep runs. If it was not tracked, repeat the same call.")
 
     if candidate.settings.data.path is None and dataset.name != HEART.name:
         command += " data.path=FILE"

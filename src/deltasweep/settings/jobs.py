@@ -6,8 +6,9 @@ from operator import attrgetter
 from typing import Any
 
 from deltasweep.errors import UserError, redact
-from deltasweep.settings import Settings
+from deltasweep.settings import AUTO, Settings
 
+PLAIN = "plain"  # the preset that changes no key
 _SHARED_GROUPS = ("tracking", "cluster", "search")  # these and the next have one value in a whole sweep
 _SHARED_KEYS = (
     "model.start",
@@ -55,7 +56,7 @@ class Job:
             raise UserError("A preset's file must begin with the line: # @package _global_")
         ours = {key: value for key, value in config.items() if _is_a_setting(key, value)}
         apart = {key: redact(value) if isinstance(value, str) else value for key, value in (swept or {}).items()}
-        return cls(Settings.of(ours), config, apart, overrides, preset)
+        return cls(Settings.of(ours), config, apart, overrides, PLAIN if preset == AUTO else preset)
 
     def with_keys(self, keys: Mapping[str, Any]) -> "Job":
         """Its config gets them too, so that a rerun does not decide them anew."""
@@ -103,6 +104,9 @@ class Jobs:
         self.blend = shared.evaluate.blend
         self.time_limit = shared.train.time_limit
         self.is_sweep = is_sweep or len(self.listed) > 1 or bool(self.tracking.resume)
+        self.is_one_run = False  # the jobs are a preset's way to one model, and no sweep that the user asked for
+        self.why = ""  # the line that says what experiment=auto chose
+        self.fallback: Callable[[UserError], Jobs] | None = None  # the jobs for a table that refuses these
 
         for key in (*_SHARED_GROUPS, *_SHARED_KEYS):
             value_of = attrgetter(key)
@@ -112,6 +116,17 @@ class Jobs:
 
     def __len__(self) -> int:
         return self.budget.trials if self.search else len(self.listed)
+
+    @property
+    def preset(self) -> str | None:
+        """The one that they all share."""
+        first, *others = {job.preset for job in self.listed}
+        return None if others else first
+
+    def as_one_run(self) -> "Jobs":
+        """Unless it is to be resumed, which takes a run for each job."""
+        self.is_one_run = not self.tracking.resume
+        return self
 
     def deal_to(self, train: Losses) -> None:
         """A grid trains in one round. A search proposes each round from the losses of those before."""

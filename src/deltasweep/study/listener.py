@@ -10,6 +10,7 @@ if TYPE_CHECKING:  # these bring in PyTorch, which loading a table does without
     from deltasweep.candidates.leaderboard import Leaderboard
     from deltasweep.candidates.split_dataset import SplitDataset
     from deltasweep.candidates.trial import Trial
+    from deltasweep.settings.jobs import Jobs
     from deltasweep.study.result import StudyResult
     from deltasweep.training.fit import Curves
 
@@ -18,6 +19,9 @@ TRAINING = "Training"  # the phase in which `progressed` comes
 
 class Listener:
     """The events, in the order in which they come. A listener overrides those that it cares about."""
+
+    def began(self, jobs: Jobs) -> None:
+        """These are to be trained. It comes again if the table refuses them, and their fallback is tried."""
 
     def phase(self, name: str) -> None:
         """A piece of work begins that may take long."""

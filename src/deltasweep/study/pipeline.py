@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from deltasweep.candidates.start import Start
+from deltasweep.errors import UserError
 from deltasweep.executors.base import Executor
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study.evaluating import evaluate
@@ -24,11 +25,18 @@ def run_study(
     start: Start | None = None,
 ) -> StudyResult:
     """It prints and stores nothing by itself: the listeners do. `start` is the model of `model.start`."""
+    for listener in listeners:
+        listener.began(jobs)
     if start:
         jobs = fitted_to(start, jobs)
         datasets = load(tables, jobs, listeners, partial(read_as_the_model_does, start))
     else:
         datasets = load(tables, jobs, listeners)
-    splits = split(datasets, jobs, listeners, start)
+    try:
+        splits = split(datasets, jobs, listeners, start)
+    except UserError as refusal:
+        if not jobs.fallback:
+            raise
+        return run_study(tables, jobs.fallback(refusal), executor, listeners, recall)
     leaderboard = train(splits, jobs, executor, listeners, recall)
     return evaluate(leaderboard, executor, listeners)

@@ -30,6 +30,11 @@ class StudyResult:
         return len(self.ranking.splits) == 1
 
     @property
+    def preset(self) -> str | None:
+        """The settled `experiment`. None where the jobs have several."""
+        return self.ranking.jobs.preset
+
+    @property
     def metrics(self) -> dict[str, float]:
         """The winner's, by their MLflow names."""
         return self._only.metrics

@@ -16,7 +16,7 @@ from deltasweep.metrics.own import own_metric
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study import summary
 from deltasweep.study.effects import effects
-from deltasweep.support.wording import as_text
+from deltasweep.support.wording import as_text, count
 
 
 class Winner(Fit):
@@ -56,11 +56,21 @@ class Winner(Fit):
     def as_text(self) -> str:
         """For the terminal, and for `Result.verdict`."""
         sentences, own = self.sentences, own_metric(self.candidate.settings.evaluate.metric)
-        lines = summary.ranking_lines(self, sentences.about_the_sweep) if self.jobs.is_sweep else []
+        lines = []
+        if self.jobs.is_one_run:  # the report has its leaderboard
+            lines += [*sentences.about_the_sweep, f"The model is {self._in_words}.", ""]
+        elif self.jobs.is_sweep:
+            lines += summary.ranking_lines(self, sentences.about_the_sweep)
         lines.append(as_text(summary.score_table(self.metrics, self.data.task, [own.name] if own else [])))
         lines += summary.group_lines(self.by_group, "Each group, left out in turn")
         lines += summary.group_lines(self.shown.subgroups, f"Subgroups of the {self.shown.name}")
         return "\n".join([*lines, "", *sentences.all()])
+
+    @property
+    def _in_words(self) -> str:
+        if self.candidate in self.ranking.blends:
+            return f"a blend of {count(len(self.candidate.ingredients), 'network')}"
+        return f"the best of {count(len(self.trials), 'network')} ({self.candidate.name or 'the only one'})"
 
     @cached_property
     def by_group(self) -> pd.DataFrame:

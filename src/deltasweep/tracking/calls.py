@@ -33,6 +33,7 @@ CHANGED = "deltasweep.changed"  # the keys that were set to other values than th
 DESCRIPTION = "mlflow.note.content"  # in Markdown
 REPORT, PREDICTIONS = "report.html", "predictions.csv"
 TRAINING_ROWS = "training_rows.npy"  # their fingerprints, in a model's folder
+CONFIGS = "configs"  # a folder, in a run of several networks: the config of each
 CONFIG, RESULT, CURVES, OUT_OF_FOLD = "config.yaml", "result.json", "curves.csv", "out_of_fold.npy"
 
 
@@ -125,6 +126,7 @@ class StoredConfigs(NamedTuple):
     is_sweep: bool
     tags: dict[str, set[str]]  # the values that each takes among the configurations
     from_frame: bool
+    preset: str | None  # of a run; None for a sweep, or one of its configurations
 
 
 class RunSummary(NamedTuple):

@@ -8,13 +8,14 @@ import pandas as pd
 from deltasweep.compare.models import ComparedModel, HeldOut
 from deltasweep.data.writing import to_csv
 from deltasweep.errors import redact
+from deltasweep.settings.jobs import PLAIN
 from deltasweep.study.result import row_predictions
 from deltasweep.study.winner import Winner
 from deltasweep.support.wording import hydra_value
 from deltasweep.tracking import contents, naming
 from deltasweep.tracking.calls import CHANGED, OUT_OF_FOLD, PREDICTIONS, PRESET, PastRun, RunFacts, value_of
 
-_NOT_COMPARED = ("tracking.", "report.")
+_NOT_COMPARED = ("experiment", "tracking.", "report.")
 
 
 def stored_for_comparison(name: str, run: PastRun) -> ComparedModel:
@@ -41,7 +42,7 @@ def facts_of(winner: Winner) -> RunFacts:
 def settings_in(facts: RunFacts) -> dict[str, str]:
     """As they would be typed, the preset first."""
     params = {key: text for key, text in sorted(facts.params.items()) if not key.startswith(_NOT_COMPARED)}
-    preset = {"experiment": facts.tags.get(PRESET, "null")} if CHANGED in facts.tags else {}
+    preset = {"experiment": facts.tags.get(PRESET, PLAIN)} if CHANGED in facts.tags else {}
     return preset | {key: hydra_value(value_of(text)) for key, text in params.items()}
 
 

@@ -5,7 +5,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from deltasweep.settings.jobs import Job
 from deltasweep.tracking import naming
 from deltasweep.tracking.calls import (
     CONFIG,
+    CONFIGS,
     CURVES,
     DESCRIPTION,
     OUT_OF_FOLD,
@@ -33,13 +34,21 @@ from deltasweep.tracking.calls import (
 
 def params_of(job: Job) -> dict[str, str]:
     extras = {re.sub(r"[^\w./ -]", "_", key): value for key, value in job.extras.items()}
-    return {key: redact(str(value)) for key, value in (job.settings.flat() | extras).items()}
+    preset = {"experiment": job.preset} if job.preset else {}
+    return {key: redact(str(value)) for key, value in (preset | job.settings.flat() | extras).items()}
 
 
 def config_file(job: Job) -> dict[str, bytes]:
     """With a copy of the user's own functions, which is for people to read. Nothing ever runs it."""
     sources = {f"functions/{key}/{own.file_name}": own.source for key, own in job.settings.own_functions.items()}
     return {CONFIG: redact(resolved_to_yaml(job.config)).encode()} | sources
+
+
+def config_files(trials: Sequence[Trial]) -> dict[str, bytes]:
+    """Of a run that has no children to hold them."""
+    if len(trials) == 1:
+        return config_file(trials[0].job)
+    return {f"{CONFIGS}/{n:02}.yaml": config_file(trial.job)[CONFIG] for n, trial in enumerate(trials, 1)}
 
 
 def described(model: Model, training_rows: NDArray[np.uint64] | None) -> Record:

@@ -56,10 +56,13 @@ class Caller:
 
 
 class MlflowListener(Listener):
-    """Each thing is stored as soon as it is known, so that a later failure loses none of it."""
+    """Each thing is stored as soon as it is known, so that a later failure loses none of it.
 
-    def __init__(self, store: BackgroundStore, jobs: Jobs, caller: Caller) -> None:
-        self._store, self._jobs, self._caller = store, jobs, caller
+    Of the networks of a preset such as tuned, the run holds the configs, the leaderboard and the one that wins.
+    """
+
+    def __init__(self, store: BackgroundStore, caller: Caller) -> None:
+        self._store, self._caller = store, caller
         self.findings: list[Finding] = []
         self._begun: Future[Begun] | None = None
         self._model_uri: Future[str] | None = None
@@ -76,6 +79,9 @@ class MlflowListener(Listener):
     @property
     def model_uri(self) -> str | None:
         return self._model_uri.result() if self._model_uri else None
+
+    def began(self, jobs: Jobs) -> None:
+        self._jobs = jobs
 
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
         self._splits = list(splits)
@@ -98,13 +104,15 @@ class MlflowListener(Listener):
         self._store.check()  # a store that has failed ends a long training at once
 
     def curves_grew(self, curves: dict[Trial, Curves]) -> None:
-        if self._store.is_behind:  # the next curves have these epochs too
+        if self._jobs.is_one_run or self._store.is_behind:  # if it is behind, the next curves have these epochs too
             return
         with self._live:
             records = {trial: self._growth(trial, its_curves) for trial, its_curves in curves.items()}
             self._write({trial: record for trial, record in records.items() if record})
 
     def trained(self, trials: Sequence[Trial]) -> None:
+        if self._jobs.is_one_run:
+            return
         with self._live:
             begun = self._last_epochs.keys() & {trial.key for trial in trials}
             self._last_epochs |= {trial.key: math.inf for trial in trials}
@@ -120,6 +128,8 @@ class MlflowListener(Listener):
 
     def evaluated(self, result: StudyResult) -> None:
         record = Record()
+        if self._jobs.is_one_run:
+            self._store.send(Writer.amend, _chosen_in(result))
         if result.has_one_winner:
             record = contents.described(result.model, result.winners[0].training_rows)
         pages = {"Report": self._report}
@@ -194,9 +204,20 @@ class MlflowListener(Listener):
         return [*naming.about_the_model(winner), self._store.location.how_to_use(f"runs:/{run_id}/model")]
 
     def _opening(self, trials: Sequence[Trial]) -> tuple[Record, Outline]:
-        (trial,) = trials
-        params, files = contents.params_of(trial.job), contents.config_file(trial.job)
-        return Record(naming.run_name(trial), {calls.KIND: "run"}, params, files=files), Outline({}, None, cohorts=1)
+        params, files = contents.shared_params(trials), contents.config_files(trials)
+        return Record(naming.run_name(*trials), {calls.KIND: "run"}, params, files=files), Outline({}, None, cohorts=1)
+
+
+def _chosen_in(result: StudyResult) -> Record:
+    """The winner among a preset's networks and their blend, and how it was chosen."""
+    candidate = result.winners[0].candidate
+    record = contents.record_of(candidate)
+    record.curves = contents.curves_of(candidate.lead)
+    record.tags["winner_name"] = candidate.name
+    weights = [(trial.name, weight) for trial, weight in candidate.ingredients.items()]
+    record.files["blend.csv"] = to_csv(pd.DataFrame(weights, columns=["name", "weight"]))
+    record.files["leaderboard.csv"] = to_csv(result.leaderboard)
+    return record
 
 
 def _hashes_among(trials: Sequence[Trial]) -> dict[str, set[str]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from deltasweep.candidates.trial import Candidate, Trial
 from deltasweep.config.sweeps import key_of
-from deltasweep.settings.jobs import shown
+from deltasweep.settings.jobs import PLAIN, shown
 from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, figure, listing
 from deltasweep.tracking.calls import CHANGED, PRESET, RANKED_BY
@@ -16,9 +16,9 @@ _MOST_SETTINGS = 3
 _MOST_COLUMNS = 30
 
 
-def run_name(trial: Trial) -> str:
+def run_name(*trials: Trial) -> str:
     """`heart: target, lr=0.1`"""
-    return ", ".join([_subject([trial]), *_changed([trial])])
+    return ", ".join([_subject(trials), *_changed(trials)])
 
 
 def sweep_name(trials: Sequence[Trial], jobs: int) -> str:
@@ -81,9 +81,9 @@ def _subject(trials: Sequence[Trial]) -> str:
 
 
 def _preset(trials: Sequence[Trial]) -> str | None:
-    """The one that they all share."""
+    """The one that they all share, if it changes any key."""
     first, *others = {trial.job.preset for trial in trials}
-    return None if others else first
+    return None if others or first == PLAIN else first
 
 
 def _chosen(trial: Trial, preset: str | None) -> dict[str, Any]:

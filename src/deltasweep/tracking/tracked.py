@@ -38,7 +38,8 @@ def track_study(
     store: BackgroundStore,
     caller: Caller,
 ) -> Tracked:
-    mlflow = SweepListener(store, jobs, caller) if jobs.is_sweep else MlflowListener(store, jobs, caller)
+    has_children = jobs.is_sweep and not jobs.is_one_run
+    mlflow = SweepListener(store, caller) if has_children else MlflowListener(store, caller)
     try:
         result = run_study(tables, jobs, executor, [*listeners, mlflow], mlflow.recall, find_start(jobs, store))
         report = report_or_notice(result, caller.warn, run_id=mlflow.begun.run_id)

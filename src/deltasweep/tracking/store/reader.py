@@ -11,11 +11,13 @@ from mlflow.entities import Run
 from deltasweep.errors import UserError
 from deltasweep.portable.model import Model
 from deltasweep.settings import Settings, TrackingSettings
+from deltasweep.settings.jobs import PLAIN
 from deltasweep.tracking.calls import (
     BLEND,
     CHANGED,
     COHORT,
     CONFIG,
+    CONFIGS,
     FROM_FRAME,
     KIND,
     OUT_OF_FOLD,
@@ -37,7 +39,7 @@ from deltasweep.tracking.store import models
 from deltasweep.tracking.store.connection import Store
 
 # The list has the table and the metric in columns of their own.
-_NOT_LISTED = ("data.path", "evaluate.metric", "blend.members", "tracking.")
+_NOT_LISTED = ("experiment", "data.path", "evaluate.metric", "blend.members", "tracking.")
 _OF_THE_TARGET = ("data.target", "data.event", "data.task", "evaluate.metric")
 
 
@@ -143,10 +145,12 @@ class Reader:
             raise UserError(f"The sweep {run_id} stored no configuration.")
         texts = []
         for each in trained:
-            with self._store.downloaded(each.info.run_id, CONFIG) as file:
-                texts.append(file.read_text("utf-8"))
+            has_several = not is_sweep and self._has(each, CONFIGS)
+            with self._store.downloaded(each.info.run_id, CONFIGS if has_several else CONFIG) as path:
+                texts += [file.read_text("utf-8") for file in (sorted(path.iterdir()) if has_several else [path])]
         tags = {name: {each.data.tags.get(name, "") for each in trained} for name in trained[0].data.tags}
-        return StoredConfigs(texts, is_sweep, tags, FROM_FRAME in tags)
+        preset = run.data.tags.get(PRESET, PLAIN) if run.data.tags[KIND] == "run" else None
+        return StoredConfigs(texts, is_sweep, tags, FROM_FRAME in tags, preset)
 
 
 def _summary(run: Run, winner: Run) -> RunSummary:

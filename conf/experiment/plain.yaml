@@ -1,0 +1,2 @@
+# @package _global_
+# One small network, as train.yaml and model/mlp.yaml describe it.
