@@ -7,8 +7,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from support import patients, train
 
-import deltasweep
-
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 
 
@@ -112,7 +110,7 @@ def test_class_weights_are_explained_and_calibration_undoes_their_shift():
 def test_it_says_so_when_trees_win():
     table = normal(600, 2)
     result = train(
-        table.assign(target=table.x0.abs() > 0.7),
+        table.assign(target=(table.x0 - 0.4).abs() > 0.7),
         model="neuron",
         train__epochs=20,
         evaluate__baselines=["boosting"],
@@ -140,5 +138,5 @@ def test_groups_and_times_are_read_as_the_data_keys_say():
     keys = {"train__epochs": 2, "data__not_missing": ["NA"], "data__categorical": ["region"]}
     rows = train(table, split__group="region", split__test_groups=["NA", "aa"], **keys).predictions
     assert set(table.region[rows.split == "test"]) == {"NA", "aa"}
-    with pytest.raises(deltasweep.UserError, match="'day'"):
-        train(table, split__time="day", data__missing=[-9], **keys)
+    rows = train(table, split__time="day", data__missing=[-9], **keys).predictions
+    assert list(table.day[rows.split == "unused"]) == [-9]

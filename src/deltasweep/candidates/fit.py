@@ -155,13 +155,23 @@ class Fit:
     @cached_property
     def has_signal(self) -> bool:
         """Whether this candidate or any baseline predicts clearly better than chance."""
+        return self._has_signal_without_trees or self.only_trees_learn
+
+    @cached_property
+    def only_trees_learn(self) -> bool:
+        trees = self.baselines.get("boosting")
+        if not trees or self._has_signal_without_trees:
+            return False
+        return has_signal(trees.folds, self.data.task.ideal_outputs)
+
+    @cached_property
+    def _has_signal_without_trees(self) -> bool:
         if self.against_guessing.is_ahead and self.against_guessing.is_clear:
             return True
-        task, outputs = self.data.task, self.candidate.outcome.outputs
-        assert outputs
-        learners = [self.data.by_fold(outputs.out_of_fold)]
-        learners += [baseline.folds for name, baseline in self.baselines.items() if name != task.guess]
-        return any(has_signal(folds, task.ideal_outputs) for folds in learners)
+        outputs = self.candidate.outcome.outputs
+        assert outputs and self.linear_baseline
+        learners = [self.data.by_fold(outputs.out_of_fold), self.baselines[self.linear_baseline].folds]
+        return any(has_signal(folds, self.data.task.ideal_outputs) for folds in learners)
 
     @cached_property
     def is_broken(self) -> bool:

@@ -45,8 +45,24 @@ def no_signal(fit: Fit) -> Iterator[Finding]:
 
 
 @check("result")
+def missed_signal(fit: Fit) -> Iterator[Finding]:
+    """A known cause has advice of its own, and so has a winner of the tuned preset."""
+    if fit.only_trees_learn:
+        trees = fit.baselines["boosting"].metrics
+        names = [f"cv_{name}" for name in (*fit.data.task.headline_metrics, fit.loss.name)]
+        metric = next(name for name in names if name in trees and name in fit.candidate.outcome.metrics)
+        scores: dict[str, Any] = {"ours": fit.candidate.outcome.metrics[metric], "theirs": trees[metric]}
+        fix = {"experiment": "tuned"} if _should_try_tuned(fit) else {}
+        yield warning("missed_signal", fix=fix, candidate=fit.candidate.kind, metric=metric, **scores)
+
+
+def _should_try_tuned(fit: Fit) -> bool:
+    return fit.only_trees_learn and fit.lead.job.preset not in ("tuned", "best") and not diagnose(fit)
+
+
+@check("result")
 def broken_fit(fit: Fit) -> Iterator[Finding]:
-    if fit.is_broken:
+    if fit.is_broken and not fit.only_trees_learn:
         task, difference = fit.data.task, fit.against_guessing
         scores: dict[str, Any] = {"metric": task.loss, "ours": difference.ours, "theirs": difference.theirs}
         baseline, out_of_time = fit.baselines[task.guess].label, fit.lead.outcome.out_of_time
@@ -57,7 +73,7 @@ def broken_fit(fit: Fit) -> Iterator[Finding]:
 def behind_a_baseline(fit: Fit) -> Iterator[Finding]:
     """A network can do all that a linear model does, so being behind one has a cause. Trees may just suit the table."""
     better, cause = fit.better_baseline, diagnose(fit)
-    if better == "boosting" and not cause:
+    if better == "boosting" and not cause and not _should_try_tuned(fit):
         yield warning("trees_win", is_clear=fit.against(better).is_clear)
     if better and better == fit.linear_baseline and not is_poor(fit):
         yield warning("behind_linear", candidate=fit.candidate.kind, baseline=fit.baselines[better].label)
@@ -262,6 +278,14 @@ def _no_signal(found: Finding) -> str:
     return fill(start if found.values["has_cause"] else f"{start} More rows or other columns may help.", found)
 
 
+def _missed_signal(found: Finding) -> str:
+    words = (
+        "This {candidate} did not learn, though boosted trees find a signal: their {metric} is {theirs:figure}, "
+        "against its {ours:figure}."
+    )
+    return fill(words + " Try {fix}, with no model or train keys." if found.fix else words, found)
+
+
 def _broken_fit(found: Finding) -> str:
     what = "unfinished" if found.values["out_of_time"] else "broken"
     how = "no better" if found.values["size"] < _LEVEL else "worse"
@@ -301,6 +325,7 @@ _POOR = {
 ALARMS: Sentences = {  # these come first, as they make the rest of a verdict beside the point
     "wrong_gradient": "The gradient check failed, so training is not to be trusted. See deltasweep check-gradients.",
     "no_signal": _no_signal,
+    "missed_signal": _missed_signal,
     "broken_fit": _broken_fit,
     **dict.fromkeys(_POOR, _poor_fit),
 }

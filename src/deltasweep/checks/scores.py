@@ -127,20 +127,14 @@ def holdout(fit: Fit) -> Iterator[Finding]:
 
 
 @check("result")
-def bag_misses_the_last_period(fit: Fit) -> Iterator[Finding]:
-    settings = fit.candidate.settings
-    if settings.split.time and settings.train.bag and not settings.train.refit:
-        yield warning("bag_misses_last_period", fix={"train.refit": "all"})
-
-
-@check("result")
 def leans_on_time(fit: Fit) -> Iterator[Finding]:
     """Whether the model uses the time that has elapsed in a date column, though its folds ignore time.
 
     Without a test set this is measured on training rows. A model may use a date just to tell those apart, so there it
     counts only if the target itself follows that date.
     """
-    name = None if fit.candidate.settings.split.time else fit.shown.aspects.leans_on_time()
+    is_said = any(finding.code == "no_split_by_time" for finding in fit.data.findings)
+    name = None if fit.candidate.settings.split.time or is_said else fit.shown.aspects.leans_on_time()
     if name is not None and (fit.test or follows_time(name, fit.data.rows_of(0))):
         yield warning("leans_on_time", name, fix={"split.time": name})
 
@@ -213,8 +207,6 @@ SENTENCES: Sentences = {
     "no_test_set": "There is no test set, so no score here is from rows that played no part in training.",
     "scored_by_group": "Each group was scored by a model that never saw it. The delivered model is trained on all of "
     "them, so it has no test score of its own.",
-    "bag_misses_last_period": "The model is a bag of the folds' networks, and forward in time none of them has trained "
-    "on the last training period. Add {fix} to deliver one that has.",
     "leans_on_time": "The model leans on the elapsed time in {column}, and its folds mix earlier and later rows. If it "
     "is meant for later rows, that flatters it: add {fix} to score it on those.",
     "matches_by_chance": "With so few, coarse columns, new rows often equal a training row by chance. No more do here "

@@ -39,6 +39,16 @@ def _learning_curve(found: Finding) -> str:
     return fill(f"{_MORE_ROWS[found.code]}: from {{half:,}} to {{rows:,}} training rows, {scores}.", found)
 
 
+def _one_column(found: Finding) -> str:
+    whose = {"network": "the same network", "blend": "the blend's heaviest configuration"}[found.values["candidate"]]
+    words = (
+        f"Most of this score comes from {{column}}: trained without it, {whose} has {{metric}} {{without:figure}}, "
+        "against {score:figure} for the {candidate} that has it."
+    )
+    advice = " If it is not known at the time of a prediction, add {fix}."
+    return fill(words + advice if found.fix else words, found)
+
+
 _MORE_ROWS = {
     "more_rows_help": "More rows would probably help",
     "more_rows_may_help": "More rows may help, though the gain so far is within noise",
@@ -52,13 +62,17 @@ ABOUT_THE_SWEEP: Sentences = {  # these stand under the leaderboard
     "trials_failed": "{failed:,} failed, such as {first}: {cause}",
     "trials_pruned": "Stopped early for falling behind: {stopped:count configuration}.",
 }
+ABOUT_THE_SCORE: Sentences = {"one_column": _one_column}  # it follows the sentence that says how good the model is
 SENTENCES: Sentences = {
+    **ABOUT_THE_SCORE,
     **ALARMS,
     **ABOUT_THE_SWEEP,
     **dict.fromkeys(_MORE_ROWS, _learning_curve),
     "no_learning_curve": "There is no learning curve, because half of the rows give no model.",
     "refitted": "Every score here belongs to the model trained on {scored:,} rows. The delivered one was then trained "
     "in the same way on all {rows:,}, so it has no test score of its own.",
+    "refitted_on_latest": "Once scored, the model was trained again on all {rows:,} rows, to learn from the latest "
+    "too. To deliver the scored one, add {undo}.",
     "equal_jobs": "Left out {jobs:count job} with the same data and settings as another.",
     "time_limit": _time_limit,
     "gpu_unusable": "PyTorch cannot use this machine's GPU ({cause}), so device=auto is the CPU here.",

@@ -105,7 +105,7 @@ def as_stored(a: ComparedModel, b: ComparedModel) -> PairedRows:
     name, is_test = "test rows", (ours["split"] == "test") & (theirs["split"] == "test")
     if is_test.sum() >= max(1, _SHARED_TEST * min(tests)):
         ours, theirs = ours[is_test], theirs[is_test]
-        if refitted := [each.name for each in (a, b) if each.settings.get("train.refit") == "all"]:
+        if refitted := [each.name for each in (a, b) if _is_refitted(each.settings)]:
             cautions.append(note("compared_before_refit", models=refitted))
     else:
         name = "held-out rows"
@@ -124,6 +124,11 @@ def as_stored(a: ComparedModel, b: ComparedModel) -> PairedRows:
         first, second = replace(first, groups=None), replace(second, groups=None)
         cautions.append(_WITHIN_GROUPS)
     return replace(_on_one_scale(name, _model_of(a), _model_of(b), first, second), cautions=cautions)
+
+
+def _is_refitted(params: Mapping[str, str]) -> bool:
+    refit = params.get("train.refit")
+    return refit == "all" or (refit == "auto" and params.get("split.time", "None") != "None")
 
 
 def _held_out(compared: ComparedModel) -> pd.DataFrame:

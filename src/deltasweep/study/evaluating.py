@@ -1,6 +1,7 @@
 """The evaluate stage: measures each winner, checks it, and trains it further where the settings ask for that."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from deltasweep.candidates.baselines import baselines_on
 from deltasweep.candidates.fit import gradient_errors
@@ -12,7 +13,7 @@ from deltasweep.settings.jobs import Jobs
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.new_table import check_scores
 from deltasweep.study.result import StudyResult
-from deltasweep.study.retraining import learning_curve, refit
+from deltasweep.study.retraining import leading_column, learning_curve, refit, wants_refit, without_column
 from deltasweep.study.winner import Winner
 
 
@@ -23,7 +24,7 @@ def evaluate(leaderboard: Leaderboard, executor: Executor, listeners: Sequence[L
         raise _failure(leaderboard, listeners)
     result = StudyResult(leaderboard, [examine(ranking, leaderboard.jobs) for ranking in rankings])
     for winner in result.winners:
-        _train_further(winner, executor, listeners)
+        _train_further(winner, result.has_one_winner, executor, listeners)
     for listener in listeners:
         listener.evaluated(result)
     return result
@@ -34,17 +35,22 @@ def examine(ranking: Ranking, jobs: Jobs) -> Winner:
     best = ranking.candidates[0]
     baselines = baselines_on(best.data, best.settings) if best.data.split.folds else {}
     winner = Winner(ranking, baselines, jobs)
+    if baselines and "boosting" not in baselines and not winner.has_signal:  # trees may find what these did not
+        with_trees = replace(best.settings.evaluate, baselines=("boosting",))
+        winner = Winner(ranking, baselines_on(best.data, replace(best.settings, evaluate=with_trees)), jobs)
     winner.result_findings += check_scores(winner.shown)
     winner.result_findings += run_checks("result", winner, task=winner.model.target.kind)
     return winner
 
 
-def _train_further(winner: Winner, executor: Executor, listeners: Sequence[Listener]) -> None:
-    settings = winner.candidate.settings
-    if settings.evaluate.learning_curve:
+def _train_further(winner: Winner, is_delivered: bool, executor: Executor, listeners: Sequence[Listener]) -> None:
+    if column := leading_column(winner):
+        announce(listeners, "Training without the leading column")
+        winner.result_findings += without_column(winner, column, executor)
+    if winner.candidate.settings.evaluate.learning_curve:
         announce(listeners, "Training on parts of the rows, for the learning curve")
         winner.result_findings.append(learning_curve(winner, executor))
-    if settings.train.refit and winner.test:
+    if wants_refit(winner, is_delivered):
         announce(listeners, "Training on all rows")
         winner.result_findings.append(refit(winner, executor))
 

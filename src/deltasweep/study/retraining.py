@@ -1,4 +1,4 @@
-"""The winner trained again on other rows: on all of them for `train.refit`, and on parts for the learning curve."""
+"""The winner trained again: on all rows for `train.refit`, on parts for the learning curve, and without a column."""
 
 import math
 import time
@@ -11,22 +11,37 @@ from numpy.typing import NDArray
 
 from deltasweep.candidates.fit import FoldDifference
 from deltasweep.candidates.outcome import Outcome
+from deltasweep.candidates.scored_rows import RowSet, ScoredRows
 from deltasweep.candidates.split_dataset import SplitDataset, predictions_of
 from deltasweep.candidates.trial import Candidate, Trial
 from deltasweep.data.columns import without_rare_values
 from deltasweep.data.splits.rows import GroupedLabels
+from deltasweep.errors import UserError
 from deltasweep.executors.base import Executor
-from deltasweep.findings import Finding, note, warning
+from deltasweep.findings import Finding, acted, note, warning
 from deltasweep.metrics.definitions import scores
-from deltasweep.settings import EvaluateSettings, SearchSettings, Settings, SplitSettings
+from deltasweep.settings import AUTO, EvaluateSettings, SearchSettings, Settings, SplitSettings
 from deltasweep.study.winner import Winner
+
+
+def wants_refit(winner: Winner, is_delivered: bool) -> bool:
+    """Forward in time, even without a test set, no network of a bag has trained on the last period."""
+    settings, split = winner.candidate.settings, winner.data.split
+    has_bag = any(trial.settings.train.bag for trial in winner.candidate.ingredients)
+    misses_rows = len(split.train) < len(winner.data.dataset.labels)
+    if split.forward and (misses_rows or has_bag):
+        return is_delivered and settings.train.refit is not None
+    return settings.train.refit == "all" and bool(winner.test)
 
 
 def refit(winner: Winner, executor: Executor) -> Finding:
     """Replaces the winner's model, which keeps its rule: the threshold, the calibration or the band. A blend keeps its
     weights."""
     candidate = winner.candidate
-    with_folds = {needed: _all_rows(candidate, needed) for needed in set(map(_needs_folds, candidate.ingredients))}
+    try:
+        with_folds = {needed: _all_rows(candidate, needed) for needed in set(map(_needs_folds, candidate.ingredients))}
+    except UserError as error:  # such as a class that is too rare for random folds
+        return warning("refit_failed", cause=str(error))
     trials = [_again(trial, with_folds[_needs_folds(trial)]) for trial in candidate.ingredients]
     outcomes = _train_again(trials, executor)
 
@@ -38,6 +53,8 @@ def refit(winner: Winner, executor: Executor) -> Finding:
 
     winner.refit = trials[0].data
     winner.model = without_rare_values(replace(winner.model, schema=winner.refit.schema, parts=tuple(parts)))
+    if candidate.settings.train.refit == AUTO:
+        return acted("refitted_on_latest", undo={"train.refit": "none"}, rows=len(winner.refit.split.train))
     return note("refitted", scored=len(winner.data.split.train), rows=len(winner.refit.split.train))
 
 
@@ -67,6 +84,45 @@ def _again(trial: Trial, data: SplitDataset) -> Trial:
 
 def _ending_at(epoch: int, settings: Settings) -> Settings:
     return replace(settings, train=replace(settings.train, epochs=max(epoch, 1), patience=None, max_steps=None))
+
+
+_WEAK = 0.1  # a smaller gain over guessing, as a share of the loss, needs no explaining
+_AHEAD = 3  # times the permutation importance of the next column
+_LEFT = 1 / 3  # of the gain over guessing, at most, without a column that carries the score
+
+
+def leading_column(winner: Winner) -> str | None:
+    """One that may carry the score: shuffled, it costs nearly all the gain over guessing, and no other comes near."""
+    if not winner.baselines or len(winner.data.dataset.schema.columns) < 2 or winner.lead.outcome.out_of_time:
+        return None
+    gain = winner.against_guessing
+    if not gain.is_ahead or gain.size < _WEAK:
+        return None
+    (name, rise), (_, next_rise), *_ = winner.shown.importance
+    return name if rise > max(gain.theirs - gain.ours, _AHEAD * next_rise) else None
+
+
+def without_column(winner: Winner, name: str, executor: Executor) -> list[Finding]:
+    """Trains the lead again on the same split, from a fresh start. Other columns may make up for that one."""
+    lead, whole, split = winner.lead, winner.data.dataset, winner.data.split
+    schema = replace(whole.schema, columns=tuple(column for column in whole.schema.columns if column.name != name))
+    dataset = replace(whole, schema=schema, features=whole.features.drop(columns=name))
+    (outcome,) = _train_again([Trial(lead.job, SplitDataset(dataset, split), f"{lead.key}-without")], executor)
+    if not outcome.model or outcome.out_of_time:
+        return []
+    guess, loss = winner.against_guessing.theirs, f"cv_{winner.loss.name}"
+    if guess - outcome.metrics[loss] > _LEFT * (guess - lead.outcome.metrics[loss]):
+        return []
+
+    metrics = outcome.metrics
+    names = [f"{rows}_{metric}" for rows in ("test", "cv") for metric in winner.data.task.headline_metrics]
+    if winner.test:
+        card = ScoredRows.of(RowSet.TEST, dataset, split.test, outcome.model).card
+        metrics = metrics | card.metrics("test_")
+    metric = next((key for key in names if key in metrics and key in winner.metrics), loss)
+    values = {"metric": metric, "score": winner.metrics[metric], "without": metrics[metric]}
+    fix = {} if name == lead.settings.split.time else {"data.drop": [*lead.settings.data.drop, name]}
+    return [note("one_column", name, fix=fix, candidate=winner.candidate.kind, **values)]
 
 
 _SHARES = (0.125, 0.25, 0.5, 0.75)

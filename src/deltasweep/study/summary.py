@@ -22,7 +22,8 @@ _TOP_ROWS = 5
 _SHOWN_METRICS = 3
 _SHOWN_LEVELS = 12
 _ALARMS = fit_checks.ALARMS | score_checks.ALARMS | training_checks.ALARMS
-_NO_CAUTIONS = _ALARMS | fit_checks.ADVICE | score_checks.ABOUT_GROUPS | training_checks.ABOUT_THE_SWEEP
+_AFTER_THE_SCORE = training_checks.ABOUT_THE_SCORE | score_checks.ABOUT_GROUPS
+_NO_CAUTIONS = _ALARMS | fit_checks.ADVICE | _AFTER_THE_SCORE | training_checks.ABOUT_THE_SWEEP
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,12 @@ def verdict_parts(findings: Sequence[Finding], scored: ScoredRows, fit: Fit | No
 
     alarms, compared = said(_ALARMS), _against_the_baselines(fit) if fit else []
     if advice := " ".join(said(fit_checks.ADVICE)):
-        (alarms if said({"no_signal", "broken_fit"}) else compared).append(advice)
+        (alarms if said({"no_signal", "missed_signal", "broken_fit"}) else compared).append(advice)
     compared += _about_the_blend(fit) if fit else []
     how_good = [] if scored.name is RowSet.TRAINING else [checks.TASKS[scored.model.target.kind].how_good(scored)]
     cautions = checks.sentences(finding for finding in findings if finding.code not in _NO_CAUTIONS)
     about_the_sweep = said(training_checks.ABOUT_THE_SWEEP.keys() - ({"grid_edge"} if alarms else set()))
-    return VerdictParts(alarms, compared, how_good + said(score_checks.ABOUT_GROUPS), cautions, about_the_sweep)
+    return VerdictParts(alarms, compared, how_good + said(_AFTER_THE_SCORE), cautions, about_the_sweep)
 
 
 def _against_the_baselines(fit: Fit) -> list[str]:

@@ -44,19 +44,21 @@ def split(
         ties.append(names.of_row)
     has_test_file = settings.test_path or given_test is not None
     is_drawn = not (settings.time or settings.leave_out or settings.test_groups or has_test_file)
+    undated = np.zeros(len(rows), dtype=bool)
     if settings.time:
         ranks = time_ranks(_needed(times, "time"), settings.time, notation)
-        in_test = latest_rows(ranks, settings)
+        in_test, undated = latest_rows(ranks, settings), ranks < 0
     elif is_drawn:
         in_test = draw_test(rows, settings, seed)
     else:
         in_test = _chosen(rows, names, given_test, settings)
-    train = np.flatnonzero(~in_test)
-    test, findings = _new_rows(in_test, ties)
+    train = np.flatnonzero(~in_test & ~undated)
+    test, findings = _new_rows(in_test, ~in_test & ~undated, ties)
 
     others, their_ties = rows.at(train), [tie[train] for tie in ties]
     if settings.time:
         findings = _period(pd.Series(times).iloc[test], ranks[test], settings.time) + findings
+        findings += [acted("undated_rows", settings.time, rows=int(undated.sum()))] if undated.any() else []
         training, held_out, about_folds = forward_folds(others, ranks[train], their_ties, settings)
     elif settings.leave_out:
         groups = _needed(names, "leave_out").of_row[train]
@@ -91,9 +93,9 @@ def _period(times: pd.Series, ranks: Index, column: str) -> list[Finding]:
     return [note("test_period", column, rows=len(times), first=str(first), last=str(last))]
 
 
-def _new_rows(in_test: Mask, ties: list[Index]) -> tuple[Index, list[Finding]]:
+def _new_rows(in_test: Mask, in_train: Mask, ties: list[Index]) -> tuple[Index, list[Finding]]:
     """The test rows, less those whose group or copy is trained on."""
-    known = in_test & tied_to(~in_test, ties)
+    known = in_test & tied_to(in_train, ties)
     test = np.flatnonzero(in_test & ~known)
     if not known.any():
         return test, []

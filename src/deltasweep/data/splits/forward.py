@@ -17,6 +17,7 @@ from deltasweep.portable.times import fitting_orders
 from deltasweep.settings import SplitSettings
 from deltasweep.support.wording import count
 
+MOST_UNDATED = 0.2  # of the rows; a column with more missing values is not the time of each row
 _ADVICE = "Write its dates year first, as in 2024-01-31."
 _YEAR_DOT_PERIOD = r"^((?:19|20)?\d\d)[.,](0?[1-9]|[1-4]\d|5[0-3])$"
 _MONTH_DOT_YEAR = r"(?:0?[1-9]|1[0-2])\.(?:19|20)\d\d"
@@ -26,7 +27,7 @@ def latest_rows(ranks: Index, settings: SplitSettings) -> Mask:
     """The test set: as near to `split.test_size` of the rows as equal times allow."""
     if not settings.test_size:
         return np.zeros(len(ranks), dtype=bool)
-    (start,) = _cuts(ranks, [1 - settings.test_size], settings)
+    (start,) = _cuts(ranks[ranks >= 0], [1 - settings.test_size], settings)
     return ranks >= start
 
 
@@ -80,15 +81,20 @@ def _cuts(ranks: Index, shares: list[float], settings: SplitSettings) -> list[in
 
 
 def time_ranks(cells: ArrayLike, name: str, notation: Notation) -> Index:
-    """By row, 0 for the earliest time, 1 for the next, and so on. Equal times share a rank."""
+    """By row, 0 for the earliest time, 1 for the next, and so on. Equal times share a rank. -1 is for no time."""
     column = Distinct.of(pd.Series(cells), notation)
     subject = f"The split.time column {name!r}"
-    gaps = int((column.codes < 0).sum())
-    if gaps:
+    is_dated = column.codes >= 0
+    gaps = int((~is_dated).sum())
+    if gaps > MOST_UNDATED * len(is_dated):
         raise UserError(
             f"{subject} is empty in {count(gaps, 'row')}, which could be past or future. Fill in the times, or leave "
             "those lines out with data.skip_rows."
         )
+    if gaps:
+        ranks = np.full(len(is_dated), -1)
+        ranks[is_dated] = time_ranks(pd.Series(cells)[is_dated], name, notation)
+        return ranks
     texts = pd.Series([str(cell).strip() for cell in column.cells])
     if texts.str.fullmatch(_MONTH_DOT_YEAR).all():
         raise UserError(f"{subject} has cells such as {texts[0]!r}: a number, or a month and a year. {_ADVICE}")
