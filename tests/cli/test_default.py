@@ -5,7 +5,7 @@ import json
 import pytest
 from support import patients, train
 
-from deltasweep.settings import limits
+from deltasweep.settings import limits, size
 
 pytestmark = pytest.mark.studies
 
@@ -37,6 +37,19 @@ def test_a_key_about_the_network_gives_plain(project, no_report):
     assert said.startswith("Using experiment=plain, one small network, because you set train.epochs.")
     (run,) = project.runs()
     assert (run.data.params["experiment"], run.data.params["train.bag"]) == ("plain", "False")
+
+
+@pytest.mark.parametrize(("rows", "networks"), [(100_000, 9), (300_000, 3), (10**6, 2)])
+def test_a_long_table_gets_fewer_networks(rows, networks):
+    assert size.most_networks(rows) == networks
+
+
+def test_a_frame_gets_tuned_within_the_limit_on_work(monkeypatch):
+    monkeypatch.setattr(size, "_ALL_ROWS", 120)
+    result = train(patients(60), {"split.folds": 2, "evaluate.baselines": []}, preset="auto")
+    first, second, *_ = result.verdict.splitlines()
+    assert first.startswith("Using experiment=tuned") and "on 60 rows, 2 of 9 networks train" in second
+    assert result.preset == "tuned" and len(result.winners[0].trials) == 2
 
 
 def test_a_table_that_only_tuned_cannot_take_gets_plain(monkeypatch):

@@ -35,7 +35,7 @@ def test_the_readmes_commands_run_from_a_wheel(tmp_path):
         subprocess.run(arguments, cwd=folder, env=environment(PYTHONPATH=str(site)), check=True)
     assert (pd.read_csv(folder / "predictions.csv").prediction == new.target).mean() > 0.7
     assert b"<script" in (folder / "calculator.html").read_bytes()
-    (composed,) = folder.glob("multirun/*/*/multirun.yaml")
+    (composed,) = folder.glob("outputs/*/*/.hydra/hydra.yaml")
     assert str(site / "deltasweep/conf") in composed.read_text() and (site / "deltasweep/data/heart.csv").exists()
 
 

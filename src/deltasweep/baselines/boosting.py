@@ -18,6 +18,7 @@ _PARTS = 6  # a member's holdout is one of them
 _CELLS = 5_000_000  # scikit-learn copies its input as float64
 _FEWEST_COLUMNS = 200
 _LARGE = 20_000  # rows; on fewer, a tree's time goes into its nodes, so the trees are few and small
+_HUGE = 100_000  # rows; on more, one member must do, to save time
 
 
 def class_trees(fold: BaselineFold) -> Array:
@@ -46,11 +47,17 @@ def _bagged(member: Callable[[BaselineFold, Mask], Array], fold: BaselineFold) -
     columns = _fullest_columns(fold.x)
     fold = replace(fold, x=fold.x[:, columns], x_new=fold.x_new[:, columns])
     part_of_row = deal(fold.y, fold.groups, _PARTS, random)
-    parts = np.unique(part_of_row)[: 3 if len(fold.y) > _LARGE else 2]
+    parts = np.unique(part_of_row)[: _members(len(fold.y))]
     # OpenMP's limit belongs to the calling thread. Beside other work, more threads are many times slower.
     with threadpool_limits(1, "openmp"):
         outputs = [member(replace(fold, seed=int(random.integers(2**31))), part_of_row == part) for part in parts]
     return np.asarray(np.mean(outputs, axis=0))
+
+
+def _members(rows: int) -> int:
+    if rows > _HUGE:
+        return 1
+    return 3 if rows > _LARGE else 2
 
 
 def _fit(estimator: type[Any], fold: BaselineFold, holdout: Mask, **options: str) -> tuple[Any, int]:

@@ -18,10 +18,10 @@ from deltasweep.cli.terminal import Terminal
 from deltasweep.cli.usage import COMMANDS, Invocation, is_completion
 from deltasweep.config import CONF
 from deltasweep.config.library import own_folder, primary_config
-from deltasweep.config.presets import TUNED, with_experiment
+from deltasweep.config.presets import with_experiment
 from deltasweep.config.sweeps import refuse_huge_ranges
 from deltasweep.hydra_patches import patch_hydra
-from deltasweep.settings.jobs import Job, Jobs
+from deltasweep.settings.jobs import TUNED, Job, Jobs
 
 
 class Work(NamedTuple):

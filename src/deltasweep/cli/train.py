@@ -9,12 +9,12 @@ from hydra.core.hydra_config import HydraConfig
 from deltasweep.cli.terminal import Terminal, new_output_folder
 from deltasweep.cli.usage import Invocation, is_completion
 from deltasweep.config.library import jobs_again, jobs_of, own_folder, resolved_from_yaml
-from deltasweep.config.presets import TUNED, Choice, choose_preset, with_experiment
+from deltasweep.config.presets import Choice, choose_preset, with_experiment
 from deltasweep.config.sweeps import Multirun, key_of
 from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import UserError
 from deltasweep.settings import AUTO
-from deltasweep.settings.jobs import Job, Jobs
+from deltasweep.settings.jobs import TUNED, Job, Jobs
 from deltasweep.support.wording import as_text
 from deltasweep.tracking.background import BackgroundStore, Reader
 from deltasweep.tracking.calls import CHANGED, REPORT

@@ -23,11 +23,11 @@ from omegaconf import OmegaConf
 
 from deltasweep.config import CONF
 from deltasweep.config.composer import ONE_AT_A_TIME, Composer, to_yaml
-from deltasweep.config.presets import TUNED, choose_preset, plain, read_config, with_experiment
+from deltasweep.config.presets import choose_preset, plain, read_config, with_experiment
 from deltasweep.config.sweeps import key_of, presets_sweep, refuse_huge_ranges
 from deltasweep.errors import UserError
 from deltasweep.settings import Settings
-from deltasweep.settings.jobs import PLAIN, Job, Jobs
+from deltasweep.settings.jobs import PLAIN, TUNED, Job, Jobs
 from deltasweep.support.wording import hydra_value
 
 _OWN = "own"

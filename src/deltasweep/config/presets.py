@@ -13,10 +13,9 @@ from omegaconf import OmegaConf
 from deltasweep.config.sweeps import key_of
 from deltasweep.errors import UserError
 from deltasweep.settings import AUTO
-from deltasweep.settings.jobs import PLAIN
+from deltasweep.settings.jobs import PLAIN, TUNED
 from deltasweep.support.wording import hydra_value
 
-TUNED = "tuned"
 _ABOUT_THE_NETWORK = re.compile(r"(model|train|encode|auto_size)\b")
 _FOR_ANY_NETWORK = ("train.time_limit", "train.refit", "train.class_weight", "encode.min_count")
 _ABOUT_A_SWEEP = ("hydra.mode", "hydra.sweeper", "hydra/sweeper")

@@ -1,14 +1,16 @@
 """What a study is asked to train: each job is one configuration."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from operator import attrgetter
 from typing import Any
 
 from deltasweep.errors import UserError, redact
 from deltasweep.settings import AUTO, Settings
+from deltasweep.settings.size import most_networks
 
-PLAIN = "plain"  # the preset that changes no key
+PLAIN, TUNED = "plain", "tuned"  # what experiment=auto chooses between; plain changes no key
 _SHARED_GROUPS = ("tracking", "cluster", "search")  # these and the next have one value in a whole sweep
 _SHARED_KEYS = (
     "model.start",
@@ -105,7 +107,7 @@ class Jobs:
         self.time_limit = shared.train.time_limit
         self.is_sweep = is_sweep or len(self.listed) > 1 or bool(self.tracking.resume)
         self.is_one_run = False  # the jobs are a preset's way to one model, and no sweep that the user asked for
-        self.why = ""  # the line that says what experiment=auto chose
+        self.why = ""  # tells the user what was chosen for them
         self.fallback: Callable[[UserError], Jobs] | None = None  # the jobs for a table that refuses these
 
         for key in (*_SHARED_GROUPS, *_SHARED_KEYS):
@@ -127,6 +129,17 @@ class Jobs:
         """Unless it is to be resumed, which takes a run for each job."""
         self.is_one_run = not self.tracking.resume
         return self
+
+    def for_rows(self, rows: int) -> "Jobs":
+        """These, or the first few of tuned's networks."""
+        most = most_networks(rows)
+        if not (self.is_one_run and self.preset == TUNED and len(self) > most):
+            return self
+        fewer = copy(self)
+        fewer.listed = self.listed[:most]
+        line = f"To save time on {rows:,} rows, {most} of {len(self)} networks train. -m experiment=tuned trains all."
+        fewer.why = f"{self.why}\n{line}".strip()
+        return fewer
 
     def deal_to(self, train: Losses) -> None:
         """A grid trains in one round. A search proposes each round from the losses of those before."""

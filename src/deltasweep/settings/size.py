@@ -75,9 +75,17 @@ def size_of(settings: Settings, shape: tuple[int, ...], outputs: int) -> Size:
 
 _STEPS_AT_1000_ROWS = 16  # in an epoch
 _ALL_BINS = 1000  # over all the columns
+_ALL_CELLS = 150_000_000  # bins times rows, so that a long table's folds still fit in memory
 _FEWEST_BINS = 4
 _PATIENCE = 0.4  # of the epochs. With less, a network stops in the noise of the high rate, before the cosine calms it.
 _LEAST_PATIENCE = 10
+_ALL_ROWS = 900_000  # over all the networks of tuned
+_FEWEST_NETWORKS = 2
+
+
+def most_networks(rows: int) -> int:
+    """Each network encodes and scores every row, so tuned trains fewer on a long table."""
+    return max(_FEWEST_NETWORKS, _ALL_ROWS // rows)
 
 
 def sized(settings: Settings, rows: int, columns: int, most_steps: int | None = None) -> Settings:
@@ -92,5 +100,5 @@ def sized(settings: Settings, rows: int, columns: int, most_steps: int | None = 
         batch_size=settings.train.batch_size or min(max(rows // 64, 128), 512),
         steps_per_epoch=settings.train.steps_per_epoch or min(steps, most_steps or steps),
     )
-    most_bins = max(_FEWEST_BINS, _ALL_BINS // columns)
+    most_bins = max(_FEWEST_BINS, min(_ALL_BINS, _ALL_CELLS // rows) // columns)
     return replace(settings, train=train, encode=replace(settings.encode, bins=min(settings.encode.bins, most_bins)))

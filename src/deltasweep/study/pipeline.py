@@ -25,13 +25,14 @@ def run_study(
     start: Start | None = None,
 ) -> StudyResult:
     """It prints and stores nothing by itself: the listeners do. `start` is the model of `model.start`."""
-    for listener in listeners:
-        listener.began(jobs)
     if start:
         jobs = fitted_to(start, jobs)
         datasets = load(tables, jobs, listeners, partial(read_as_the_model_does, start))
     else:
         datasets = load(tables, jobs, listeners)
+    jobs = jobs.for_rows(max(len(loaded.dataset.labels) for loaded in datasets.values()))
+    for listener in listeners:
+        listener.began(jobs)
     try:
         splits = split(datasets, jobs, listeners, start)
     except UserError as refusal:
