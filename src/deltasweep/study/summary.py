@@ -49,7 +49,7 @@ def verdict_parts(findings: Sequence[Finding], scored: ScoredRows, fit: Fit | No
     alarms, compared = said(_ALARMS), _against_the_baselines(fit) if fit else []
     if advice := " ".join(said(fit_checks.ADVICE)):
         (alarms if said({"no_signal", "missed_signal", "broken_fit"}) else compared).append(advice)
-    compared += _about_the_blend(fit) if fit else []
+    compared += _about_the_blend(fit) if fit and not fit.jobs.is_one_run else []
     how_good = [] if scored.name is RowSet.TRAINING else [checks.TASKS[scored.model.target.kind].how_good(scored)]
     cautions = checks.sentences(finding for finding in findings if finding.code not in _NO_CAUTIONS)
     about_the_sweep = said(training_checks.ABOUT_THE_SWEEP.keys() - ({"grid_edge"} if alarms else set()))
