@@ -12,6 +12,9 @@ from sklearn.model_selection import train_test_split
 
 import deltasweep
 
+# The benchmark holds out random rows itself, so the folds must be random too.
+RANDOM_ROWS = {"split.test_size": 0, "split.time": "none", "split.group": "none"}
+
 
 class Table(NamedTuple):
     path: Path  # a CSV file with the outcome in `target`
@@ -36,7 +39,7 @@ class Table(NamedTuple):
 def study(X, y, has_classes, preset="tuned", settings=()):
     """It is told the task, as the peers are: a target of a few whole numbers could be either."""
     task = "classification" if has_classes else "regression"
-    settings = {"split.test_size": 0, "device": "cpu", "data.task": task, **dict(settings)}
+    settings = {**RANDOM_ROWS, "device": "cpu", "data.task": task, **dict(settings)}
     with warnings.catch_warnings(action="ignore"):
         return deltasweep.train(X.assign(target=y), preset=preset, settings=settings, track=False)
 

@@ -10,6 +10,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.neural_network import MLPClassifier
 
 import deltasweep
+from benchmarks.held_out import RANDOM_ROWS
 from benchmarks.measure import print_table
 from benchmarks.tables import read, tables
 from deltasweep.data.columns import fit_encoder
@@ -31,7 +32,7 @@ MOST_ROWS = 10_000  # of a larger table, the first ones
 def probabilities(dataset, train, test):
     """Each contender sees the outer training rows alone. The preset makes its own inner folds of them."""
     features, labels = dataset.features, dataset.labels
-    settings = {"split.test_size": 0, "device": "cpu", "evaluate.baselines": []}
+    settings = {**RANDOM_ROWS, "device": "cpu", "evaluate.baselines": []}
     table = features.iloc[train].assign(target=labels[train])
     model = deltasweep.train(table, preset="tuned", settings=settings, track=False).model
     yield "tuned", model.predict(features.iloc[test]).drop(columns="prediction").to_numpy()

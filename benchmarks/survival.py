@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 import deltasweep
-from benchmarks.held_out import geometric_mean
+from benchmarks.held_out import RANDOM_ROWS, geometric_mean
 from benchmarks.measure import print_table
 from benchmarks.peers import cohorts
 from benchmarks.peers.cohorts import PEERS
@@ -45,7 +45,7 @@ def read(folder, table):
 
 
 def ours(train, test, horizons, **options):
-    settings = {"data.event": "event", "evaluate.horizons": horizons, "split.test_size": 0, "device": "cpu"}
+    settings = {"data.event": "event", "evaluate.horizons": horizons, **RANDOM_ROWS, "device": "cpu"}
     options = {"preset": "tuned"} | options | {"settings": settings | options.get("settings", {})}
     model = deltasweep.train(train, target="time", track=False, **options).model
     return model.predict(test).drop(columns="prediction").to_numpy()

@@ -36,7 +36,7 @@ def population(random, rows, visits=1):
 
 
 def trained(random, rows, visits=1, dates="auto"):
-    settings = QUICK | {"data.dates": dates, "split.test_size": 0, "split.group": "patient"}
+    settings = QUICK | {"data.dates": dates, "split.test_size": 0, "split.time": "none", "split.group": "patient"}
     return deltasweep.train(population(random, rows, visits), settings=settings, track=False).model
 
 
@@ -100,7 +100,7 @@ def elapsed_time(tables):
                 table = population(random, size).drop(columns="patient")
                 risk = (table.age - 55) / 6 + trend * ((table.seen - START).dt.days / 700 - 0.5)
                 table["target"] = risk + random.logistic(size=size) > 0
-                settings = QUICK | {"data.dates": "auto", "split.test_size": test_size, "encode.bins": 8}
+                settings = QUICK | {"split.time": "none", "split.test_size": test_size, "encode.bins": 8}
                 said.append("add split.time" in deltasweep.train(table, settings=settings, track=False).verdict)
             shares.append(f"{np.mean(said):.0%}")
         rows.append([name, *shares])
