@@ -4,6 +4,7 @@ from pathlib import Path
 
 from benchmarks import (
     boosted,
+    cells,
     claims,
     commands,
     diagnosis,
@@ -95,6 +96,7 @@ with tempfile.TemporaryDirectory() as name:
     if wanted("coverage"):
         claims.claims()
         skew.skew()
+        cells.cells()
     if wanted("survival", "survival"):
         survival.against_the_peers(options.data, options.cohorts, options.repeats, cache)
     if wanted("diagnosis"):

@@ -132,7 +132,7 @@ def test_a_served_model_takes_whole_numbers_floats_and_gaps(trained):
     row = PATIENTS.drop(columns="target").iloc[0].to_dict()
     rows = [row, row | {"age": 63.0}, row | {"age": None}, row | {"thal": None}, row | {"chol": -999}]
     expected = model.predict(pd.DataFrame(rows))
-    assert expected.warning.tolist() == [""] * 4 + ["outside the training range: chol"]
+    assert expected.warning.tolist() == [""] * 4 + ["code read as missing: chol"]
     rows[0] = row | {"fbs": "Y", "exang": 0}  # for yes and no
     assert expected.probability_1[0] == expected.probability_1[1] != expected.probability_1[2]
 

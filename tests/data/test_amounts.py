@@ -95,8 +95,8 @@ def test_postal_codes_are_categories(odd):
 @pytest.mark.parametrize(
     ("name", "cells", "notice"),
     [
-        ("x", ["98115", "02139", "10001"], "'02139' has a zero in front"),
-        ("Zip code", [98115, 10001, 60601], "that of postal codes"),
+        ("x", ["9811", "0213", "1000"], "'0213' has a zero in front"),
+        ("Zip code", [98115, 10001, 60601], "as codes"),
         ("x", ["2022.1", "2022.9", "2022.10"], "'2022.1' and '2022.10'"),
         ("x", [44927 + 3 * n for n in range(50)], "44927 is 2023-01-01"),
     ],

@@ -72,11 +72,11 @@ def test_the_leak_guards_watch_a_number_too():
 
 def test_weights_and_time_are_no_features():
     table = TABLE.assign(w=1 + TABLE.index % 3, day=pd.date_range("2024-01-01", periods=120))
-    dataset = dataset_from(table, time="DAY", weight="w")
+    dataset = dataset_from(table, time="DAY", weight="w", dates=())
     assert (list(dataset.features), notices_of(dataset)) == (["age", "weight", "ward"], [])
     assert dataset.weights.tolist() == table.w.tolist()
     assert dataset.column("day", "split.time")[:2].tolist() == ["2024-01-01", "2024-01-02"]
-    assert dataset.digest != dataset_from(table, drop=["w"]).digest == dataset_from(TABLE).digest
+    assert dataset.digest != dataset_from(table, drop=["w", "day"]).digest == dataset_from(TABLE).digest
 
 
 def test_the_bundled_table_keeps_its_digest():

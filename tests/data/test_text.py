@@ -71,7 +71,7 @@ def test_auto_takes_text_names_and_codes_and_leaves_identifiers_out():
         "diagnosis": ("text", False),  # as categories it was needed, too
         "town": ("category", False),
     }
-    plain = dataset_from(table)
+    plain = dataset_from(table, text=())
     assert list(plain.features) == ["diagnosis", "town"]
     advised = [notice.split("'")[1] for notice in notices_of(plain) if "data.text=" in notice]
     assert advised == ["review", "chinese", "name"]
@@ -82,7 +82,7 @@ def test_auto_takes_text_names_and_codes_and_leaves_identifiers_out():
     [
         ({"text": ["reviews"]}, "data.text names 'reviews'.*Did you mean review"),
         ({"text": ["review"], "categorical": ["Review"]}, "both name 'review'"),
-        ({"drop": ["price"]}, r"no column left.*data.text=\[review\]"),
+        ({"drop": ["price"], "text": ()}, r"no column left.*data.text=\[review\]"),
     ],
 )
 def test_a_wrong_setting_is_named(settings, message):

@@ -91,7 +91,7 @@ def test_limits_and_skewed_intervals_are_the_same_everywhere(tmp_path, browser, 
     table = stays(200).drop(columns="ward")
     quick = {"model.hidden": [], "model.ensemble": 2, "train.epochs": 30, "split.folds": 2}
     model = Model.load(save(train(table, quick | settings).model, tmp_path))
-    rows = pd.DataFrame({"age": [-9999, 20, 55, 79, 95, 9999], "weight": 70.0})
+    rows = pd.DataFrame({"age": [-9000, 20, 55, 79, 95, 9000, -999], "weight": 70.0})
     expected = model.predict(rows)
     assert (expected >= 0).all(axis=None) and np.isfinite(expected).all(axis=None)
     assert_same(onnx_predictions(to_onnx(model), rows), expected)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import deltasweep
-from deltasweep.data.columns.misreadings import stray_values
+from deltasweep.data.columns.strays import stray_values
 
 NEW_ROWS = 20_000
 LOG, POISSON = {"data.transform": "log"}, {"model.cost": "poisson"}

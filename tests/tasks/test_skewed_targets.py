@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import deltasweep
 from deltasweep import Network, NetworkRegressor, UserError
 from deltasweep.candidates.outcome import summarise_folds
-from deltasweep.data.columns.misreadings import stray_values
+from deltasweep.data.columns.strays import stray_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice", "error::RuntimeWarning")
 
@@ -75,15 +75,16 @@ def test_the_highest_predictions_of_a_skewed_target_are_covered_too():
 def test_a_stray_value_is_named_and_every_fold_counts(settings):
     table = table_of("log-normal")
     table.loc[17, "a"] = 9999
+    real = {"data.not_missing": ["a=9999"]}
     settings = settings | {"model.hidden": [], "split.test_size": 0}
     with pytest.warns(deltasweep.Notice, match=r"'a' is 9999 in 1 row.*data.missing=\['a=9999'\]"):
-        result = train(table, settings)
+        result = train(table, settings | real)
     rows = result.predictions
     by_fold = ((rows.prediction - rows.label) ** 2).groupby(rows.fold).mean() ** 0.5
     assert len(by_fold) == 3 and result.metrics["cv_rmse"] == pytest.approx(by_fold.mean())
     assert rows.prediction.max() <= 10 * table.target.max() and np.isfinite(rows.prediction_high).all()
     assert "The stray value that a notice names" in result.verdict
-    for advised in ({"data.missing": ["a=9999"]}, {"encode.scaling": "robust", "encode.clip": 3}):
+    for advised in ({}, real | {"encode.scaling": "robust", "encode.clip": 3}):
         assert train(table, settings | advised).metrics["cv_mae"] < result.metrics["baseline_mean_cv_mae"] / 1.5
 
 

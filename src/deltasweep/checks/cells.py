@@ -75,6 +75,8 @@ SENTENCES: Sentences = {
     "zero_weight": "Left out {rows:count row} of weight 0.",
     "no_label": "Left out {rows:count row} with no label.",
     "column_left_out": _left_out,
+    "count_as_number": "Read {column} as a number, since it looks like a count. If it holds classes, add {undo}.",
+    "rarer_is_positive": "Took the rarer class of {column} as the positive one. For the other, add {undo}.",
     "classes_or_quantity": "{column} is read as {classes} classes. If it is a quantity, add {fix}.",
     # Categories
     "merged_spellings": "In {column}, some spellings are read as the same{cells:examples 3}. If they differ, add "
@@ -89,6 +91,10 @@ SENTENCES: Sentences = {
     "numbered_categories": "Read the categories of {column} as numbers. If they are codes, name the column in "
     "data.categorical.",
     # Numbers and dates
+    "missing_code": "Read {numbers:joined} in {column} as missing, in {rows:count row}: it is a usual code, and far "
+    "from the other values. If it is real, add {undo}.",
+    "mistyped_value": "Read {numbers:joined} in {column} as missing, in {rows:count row}: it is so far from the other "
+    "values that it would drown them. If it is real, add {undo}.",
     "stray_value": _stray_value,
     "thousands_comma": "Read the comma in {column} ({example!r}) as thousands. If it is not, add {undo}.",
     "mixed_percentages": "{column} has both {percent!r}, read as {read_as:g}, and {bare!r}, read as it stands. If all "
@@ -96,7 +102,7 @@ SENTENCES: Sentences = {
     "ledger_negatives": "Read {example!r} in {column} as a negative number, as ledgers write them. If they are codes, "
     "add {undo}.",
     "leading_zero": "Read {column} as numbers, though {example!r} has a zero in front. If they are codes, add {fix}.",
-    "postal_codes": "Read {column} as numbers, though its name is that of postal codes. If they are codes, add {fix}.",
+    "postal_codes": "Read {column} as codes, such as postal ones, not as numbers. If it is a quantity, add {undo}.",
     "months_as_numbers": "Read {example!r} and '{example}0' in {column} as one number. Write months as in 2024-01.",
     "spreadsheet_dates": "Read {column} as numbers. If they are a spreadsheet's dates ({number} is {day}), format "
     "them as dates there, and save the table again.",

@@ -52,6 +52,8 @@ SENTENCES: Sentences = {
     "nearly_empty_row": "Most columns that the model reads are empty in {rows:count row}.",
     "unusually_missing": _unusually_missing,
     "number_out_of_range": _number_out_of_range,
+    "code_as_missing": "Read {example:.15g} or the like in {column} as missing, in {rows:count row}: it is far from "
+    "the training values. If it is real, name it in data.not_missing.",
     "not_whole": "{column} had only whole numbers in training, but has a fraction in {rows:count row} (such as "
     "{example:g}).",
     "date_out_of_range": "{column} is far from its training dates, which run from {first} to {last}, in "

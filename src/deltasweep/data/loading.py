@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.data import leaks
-from deltasweep.data.columns import KINDS, kind_of, with_profiles
+from deltasweep.data.columns import KINDS, kind_of, strays, with_profiles
 from deltasweep.data.columns.category import missing_word_findings
 from deltasweep.data.columns.choice import choose_kind
 from deltasweep.data.columns.number import Parsed, notation_of, parsed_cells, read_features, read_numbers
@@ -46,9 +46,11 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     for doubled in table.cells.columns[table.cells.columns.map(plain_text).duplicated()]:
         table.find(doubled, "The header")
     table = _without_weight_0(_without_totals(table, notation), notation, settings)
+    settings, about_codes, unseen_codes = _with_codes_in(table, settings, time)
     if time:
         table = _with_missing_in(table.find(time, "split.time"), table, settings)
-    target, findings = find_target(table, settings, notation)
+    target, about_target = find_target(table, settings, notation)
+    target, findings = replace(target, markers=[*target.markers, *unseen_codes]), about_codes + about_target
     if time and settings.event and table.find(time, "split.time") == target.column:
         raise UserError(
             f"split.time names the length of follow-up, {target.column!r}, which is known only afterwards. Name the "
@@ -86,6 +88,27 @@ def _without_totals(table: Table, notation: Notation) -> Table:
             left_out = acted("totals", unit=cells.index.name, place=int(cells.index[-1]))
             return replace(table, cells=cells.iloc[:-1], findings=[*table.findings, left_out])
     return table
+
+
+def _with_codes_in(
+    table: Table, settings: DataSettings, time: str | None
+) -> tuple[DataSettings, list[Finding], list[str]]:
+    """Adds to `data.missing` the codes of the columns that are read before the features.
+
+    Last come the codes that the target does not have here, but may have in a later table.
+    """
+    findings, unseen = [], []
+    for key, name in {"data.target": settings.target, "data.event": settings.event, "split.time": time}.items():
+        if not name:
+            continue
+        raw = RawColumn(table.find(name, key), table, settings, notation_of(settings))
+        if raw.is_named_in("categorical"):
+            continue
+        column, found = strays.with_codes(Column(raw.name, "number"), raw)
+        settings = replace(settings, missing=(*settings.missing, *(f"{raw.name}={code}" for code in column.markers)))
+        findings += found
+        unseen += strays.as_markers(column.codes) if key == "data.target" else []
+    return settings, findings, unseen
 
 
 def _with_missing_in(name: str, table: Table, settings: DataSettings) -> Table:

@@ -8,13 +8,14 @@ from typing import Any
 import pandas as pd
 
 from deltasweep.data.columns.number import notation_of, read_features
-from deltasweep.data.columns.profile import markers_for
+from deltasweep.data.columns.profile import as_categories
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.loading import known_levels, labelled_rows
 from deltasweep.data.reading.table import Table, read_table, table_of
 from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted, from_doubts, warning
+from deltasweep.portable.cells import marked_numbers
 from deltasweep.portable.columns.base import Doubt
 from deltasweep.portable.doubts import find_doubts, marks
 from deltasweep.portable.model import Model, Progress
@@ -98,8 +99,10 @@ def _schema_in(table: Table, model: Model, settings: DataSettings) -> Schema:
         raise UserError(f"{error}{table.about_other_sheets}") from None
     columns = []
     for column, cells in zip(model.schema.columns, found, strict=True):
-        markers = markers_for(str(cells.name), table, settings)
-        columns.append(replace(column, markers=column.markers + markers))
+        given = as_categories(str(cells.name), table, settings)
+        real = marked_numbers(given.not_missing, model.schema.notation)
+        codes = tuple(code for code in column.codes if code not in real)
+        columns.append(replace(column, markers=column.markers + given.markers, codes=codes))
     notation = replace(notation_of(settings), format_1=model.schema.notation.format_1)
     return Schema(tuple(columns), notation)
 

@@ -37,7 +37,7 @@ class Category(Kind[CategoryCoding]):
         column, findings = learn_levels(as_categories(raw.name, raw.table, raw.settings), raw.cells, raw.notation)
         if not column.as_written and not raw.profile.is_boolean() and (word := raw.profile.word_among_numbers()):
             findings.insert(0, warning("numbers_with_text", raw.name, cells=[word]))
-        return column, findings
+        return column, findings + code_findings(raw)
 
     def profiled(self, known: pd.Series) -> Column:
         return replace(self.column, commonest=None if known.empty else str(known.value_counts(sort=False).idxmax()))
@@ -101,6 +101,12 @@ class Category(Kind[CategoryCoding]):
 
     def _spelling(self, level: str) -> str:
         return self.column.spellings.get(level, level)
+
+
+def code_findings(raw: RawColumn) -> list[Finding]:
+    if not raw.holds_codes or raw.is_named_in("categorical") or raw.is_named_in("text"):
+        return []
+    return [acted("postal_codes", raw.name, undo={"data.keep": [*raw.settings.keep, raw.name]})]
 
 
 def learn_tick_box(raw: RawColumn) -> tuple[Column, list[Finding]]:

@@ -4,11 +4,9 @@ Advice begins with what keeps the cell's value. Only a cell that can have none i
 """
 
 import re
-from itertools import product
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from deltasweep.data.columns.profile import MANY, ColumnProfile
 from deltasweep.data.reading.files import skipped_lines
@@ -22,12 +20,9 @@ from deltasweep.settings import DataSettings
 from deltasweep.support.wording import override
 
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 and 1.234
-_POSTAL_NAME = re.compile(r"(?i)(^|[\W_])(zip|plz|post(al)?[\W_]?code|zipcode)([\W_]|$)")
 _LIKE_A_CODE = re.compile(r"\d{3}[- /]\d|[a-z]-?\d")
 _LIKE_MISSING = re.compile(r"[^\w<>+]+|#.*|-?inf(inity)?|n\W*[ad]\W*|(unk|miss|not |no data|err).*")
 _SERIAL_DAYS = 36_526, 51_136  # the years 2000 to 2039, as a spreadsheet counts days
-_STRAY = 10  # times the range of a column's other values, by which a stray one lies beyond them
-_FEWEST_OTHERS = 5
 
 
 def number_findings(name: str, distinct: Distinct, notation: Notation) -> list[Finding]:
@@ -44,34 +39,6 @@ def number_findings(name: str, distinct: Distinct, notation: Notation) -> list[F
     return findings
 
 
-def stray_values(numbers: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Up to two values at each end that lie far from all the others, as 9999 does among ages; and those others."""
-    values = np.unique(numbers[np.abs(numbers) < LARGEST])
-    if len(values) >= _FEWEST_OTHERS + 4 and (values[-1] - values[0]) / _STRAY <= values[-3] - values[2]:
-        return values[:0], values  # as in most columns, the whole range is too short to hold one
-    for below, above in sorted(product(range(3), repeat=2), key=sum, reverse=True):
-        others = values[below : max(0, len(values) - above)]
-        if len(others) < _FEWEST_OTHERS:
-            continue
-        strays = np.concatenate([values[:below], values[len(values) - above :]])
-        distances = np.maximum(others[0] - strays, strays - others[-1])
-        if (distances / _STRAY > others[-1] - others[0]).all():
-            return strays, others
-    return values[:0], values
-
-
-def stray_findings(name: str, distinct: Distinct, settings: DataSettings) -> list[Finding]:
-    """One such value sets the column's scale, and the model then cannot tell the other values apart."""
-    strays, others = stray_values(distinct.numbers)
-    if not len(strays):
-        return []
-    rows = int(distinct.counts[np.isin(distinct.numbers, strays)].sum())
-    markers = [f"{name}=" + f"{value:.15g}".replace(".", settings.decimal) for value in strays]
-    fix = {"data.missing": [*settings.missing, *markers]}
-    low, high = float(others[0]), float(others[-1])
-    return [warning("stray_value", name, fix=fix, strays=strays.tolist(), rows=rows, low=low, high=high)]
-
-
 def no_quantity_findings(name: str, profile: ColumnProfile) -> list[Finding]:
     """Where a feature's numbers may be codes or dates."""
     numbers, distinct = profile.numbers, profile.distinct
@@ -86,8 +53,6 @@ def no_quantity_findings(name: str, profile: ColumnProfile) -> list[Finding]:
         return []
     if code := profile.padded_code():
         return [warning("leading_zero", name, fix=as_codes, example=code)]
-    if _POSTAL_NAME.search(name) and numbers[-1] >= 1000:
-        return [warning("postal_codes", name, fix=as_codes)]
     negatives = [cell for cell, amount in distinct.amounts.items() if re.search(r"[)-]\s*$", cell) and not amount.unit]
     if negatives:
         return [acted("ledger_negatives", name, undo=as_codes, example=negatives[0])]

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri
 
-from deltasweep.data.columns import misreadings
+from deltasweep.data.columns import misreadings, strays
 from deltasweep.data.columns.base import MISSING, Contrast, Kind, TrainingRows
 from deltasweep.data.columns.profile import RawColumn, as_numbers
 from deltasweep.data.reading.table import Table
@@ -31,7 +31,7 @@ class Number(Kind[NumberCoding]):
 
     @staticmethod
     def recognises(raw: RawColumn) -> bool:
-        if raw.is_named_in("categorical") or raw.profile.is_boolean():
+        if raw.is_named_in("categorical") or raw.profile.is_boolean() or raw.holds_codes:
             return False
         return raw.profile.holds_durations() or (raw.profile.is_numeric() and not raw.profile.is_short_scale())
 
@@ -43,8 +43,9 @@ class Number(Kind[NumberCoding]):
         distinct = raw.profile.distinct
         findings = misreadings.number_findings(raw.name, distinct, raw.notation)
         findings += misreadings.no_quantity_findings(raw.name, raw.profile)
-        findings += misreadings.stray_findings(raw.name, distinct, raw.settings)
-        column = as_numbers(raw.name, raw.table, raw.settings)
+        column, about_codes = strays.with_codes(as_numbers(raw.name, raw.table, raw.settings), raw)
+        column, about_strays = strays.without_strays(column, raw)
+        findings += about_codes + about_strays
         units = list(distinct.units)  # if there are several, reading the column refuses it
         return replace(column, unit=units[0]) if len(units) == 1 else column, findings
 

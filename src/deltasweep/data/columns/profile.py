@@ -10,7 +10,7 @@ import pandas as pd
 
 from deltasweep.data.people import heading_of
 from deltasweep.data.reading.table import Table
-from deltasweep.portable.cells import Distinct, Notation, key_of, plain_text
+from deltasweep.portable.cells import Distinct, Notation, key_of, plain_text, written
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.levels import TRUTH
 from deltasweep.portable.times import DateSpelling, duration
@@ -32,6 +32,9 @@ _CODE = re.compile(r"[a-z][^a-z\d]*\d")  # a digit somewhere after a letter
 _ZIP_PLUS_4 = re.compile(r"\d{5}[- ]\d{4}")
 _CODE_OR_DURATION = re.compile(r"p\d+[dw]")
 _PADDED = re.compile(r"0\d{3,}")
+_CODES_HEADING = re.compile(
+    r"\b(zip ?(code|5)?|plz|postleitzahl|cep|fips|pincode|post(al)? ?code|postal|postnummer)\d?$|(?<!of )\bcode$"
+)
 _ORDINAL = ("st", "nd", "rd", "th")
 
 
@@ -139,6 +142,16 @@ class RawColumn:
     @cached_property
     def heading(self) -> str:
         return heading_of(self.name)
+
+    @cached_property
+    def holds_codes(self) -> bool:
+        """Whether its numbers name places or things, as postal codes do. `data.keep` keeps them numbers."""
+        profile = self.profile
+        if not profile.is_whole or profile.levels < 3 or profile.numbers[-1] < 100 or self.is_named_in("keep"):
+            return False
+        if _CODES_HEADING.search(self.heading):
+            return True
+        return bool(profile.padded_code()) and {len(written(cell)) for cell in profile.distinct.cells} == {5}
 
     def is_named_in(self, key: str) -> bool:
         """Whether that key of `data` lists the column."""

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.special import bdtrc
 
 from deltasweep.data.columns.base import Aspect, Contrast, Kind, TrainingRows
+from deltasweep.data.columns.category import code_findings
 from deltasweep.data.columns.lexicon import Learnt, holdings, learn_lexicon
 from deltasweep.data.columns.profile import ID_NAME, MANY, RawColumn, as_categories
 from deltasweep.findings import Finding, from_doubts
@@ -40,6 +41,8 @@ class Text(Kind[TextCoding]):
         profile = raw.profile
         if profile.levels <= MANY or ID_NAME.search(raw.name):
             return False
+        if raw.holds_codes:  # too many for categories, but their first digits tell the region
+            return profile.levels > min(_MOST_CATEGORIES, profile.filled / 2)
         if profile.is_numeric() or profile.holds_dates() or profile.holds_durations():
             return False
         sample = [written(cell) for cell in profile.distinct.cells[:: 1 + profile.levels // _SAMPLE].tolist()]
@@ -58,7 +61,7 @@ class Text(Kind[TextCoding]):
         numbers = zip(distinct.cells[is_number].tolist(), distinct.numbers[is_number].tolist(), strict=True)
         changed = sum(written(cell).removesuffix(".0") != written(number) for cell, number in numbers)  # as 007 is
         has_codes = bool(changed and is_number.mean() > 0.5)
-        return replace(column, as_written=has_codes), from_doubts(too_long(raw.name, raw.cells))
+        return replace(column, as_written=has_codes), from_doubts(too_long(raw.name, raw.cells)) + code_findings(raw)
 
     def fit(self, rows: TrainingRows, settings: EncodeSettings) -> TextCoding:
         learnt = self._learnt(rows, settings)

@@ -17,7 +17,7 @@ from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.data.targets.regression import may_be_a_quantity
 from deltasweep.errors import UserError
-from deltasweep.findings import Finding, note, warning
+from deltasweep.findings import Finding, acted, note, warning
 from deltasweep.portable.cells import Distinct, Notation, key_of, plain_text
 from deltasweep.portable.classification import ClassTarget, typed
 from deltasweep.portable.columns.base import Column
@@ -27,6 +27,10 @@ from deltasweep.settings import DataSettings, limits
 from deltasweep.support.wording import count, listing, override
 
 NEGATIVE = re.compile(r"(no|not|non)([\W_].*)?|-|false|neg(ative)?|absen(t|ce)|none|normal|healthy|benign|control")
+_POSITIVE = re.compile(
+    r"y(es)?|t(rue)?|\+|pos(itive)?|present|dead|death|died|deceased|sick|malignant|fraud|spam|churn(ed)?"
+)
+_RARER = 0.4  # of the rows. Between classes that are more even, the next table could well decide otherwise.
 
 
 class Classes(TargetKind):
@@ -39,6 +43,8 @@ class Classes(TargetKind):
                 "data.task=regression."
             )
         target = find_classes(table, settings, notation)
+        if not settings.positive and (rarer := _with_the_rarer_last(target, table, settings, notation)):
+            return rarer, [acted("rarer_is_positive", name, undo={"data.positive": [rarer.classes[0]]})]
         hint = note("classes_or_quantity", name, fix={"data.task": "regression"}, classes=len(target.classes))
         return target, [hint] if may_be_a_quantity(table, settings, notation) else []
 
@@ -217,10 +223,27 @@ def _in_order(levels: list[str]) -> list[str]:
 
 
 def _negative_first(levels: list[str]) -> list[str]:
-    negations = {prefix + plain_text(level) for level in levels for prefix in ("no", "not", "non")}
-    return sorted(
-        levels, key=lambda level: (not NEGATIVE.fullmatch(plain_text(level)), plain_text(level) not in negations)
-    )
+    return sorted(levels, key=lambda level: _how_positive(level, levels))
+
+
+def _how_positive(level: str, levels: list[str]) -> tuple[bool, ...]:
+    """By custom."""
+    word = plain_text(level)
+    negations = {prefix + plain_text(other) for other in levels for prefix in ("no", "not", "non")}
+    return not NEGATIVE.fullmatch(word), word not in negations, bool(_POSITIVE.fullmatch(word))
+
+
+def _with_the_rarer_last(target: Target, table: Table, settings: DataSettings, notation: Notation) -> Target | None:
+    """None unless the first of two classes is clearly the rarer, and no custom makes it the negative one."""
+    levels = list(target.class_of)
+    if len(levels) != 2 or all(Notation().number(level) is not None for level in levels):
+        return None
+    if _how_positive(levels[0], levels) != _how_positive(levels[1], levels):
+        return None
+    _, labels = Classes(target).read(table, notation, settings)
+    if np.mean(labels == 0) >= _RARER:
+        return None
+    return replace(target, classes=target.classes[::-1], class_of={levels[1]: 0, levels[0]: 1})
 
 
 def _positive_levels(target: Target, labels: dict[str, str], settings: DataSettings, notation: Notation) -> set[str]:

@@ -1,18 +1,20 @@
 """A target that is a number."""
 
+import re
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.misreadings import number_findings, stray_findings
+from deltasweep.data.columns.misreadings import number_findings
 from deltasweep.data.columns.number import Weights, is_constant, mean_and_std, read_numbers
-from deltasweep.data.columns.profile import MANY, ColumnProfile, as_numbers, is_among
+from deltasweep.data.columns.profile import MANY, ColumnProfile, RawColumn, as_numbers, is_among
+from deltasweep.data.columns.strays import stray_findings
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.errors import UserError
-from deltasweep.findings import note
+from deltasweep.findings import acted, note
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.regression import NumberTarget, TargetCoding
@@ -20,6 +22,9 @@ from deltasweep.portable.schema import Target
 from deltasweep.settings import DataSettings, limits
 
 _SCALE = 6  # different numbers, from which on a target may well be a quantity
+_COUNTS = 7  # different whole numbers, from which on their histogram tells a count from classes
+_COUNT_HEADING = re.compile(r"^(n|num|nb) |\b(number|no) of\b|\b(counts?|visits|children|claims|goals|days|nights)$")
+_CLASS_HEADING = re.compile(r"(class|label|type|category|code|digit|group|cluster|grade|stage|quality|id)s?$")
 _QUANTILES = 10
 _MARGIN = 10  # times the training targets' extremes, beyond which an exponential prediction is cut off
 
@@ -29,15 +34,19 @@ class Quantities(TargetKind):
     def find(table: Table, settings: DataSettings, notation: Notation) -> Found | None:
         column = as_numbers(table.find(settings.target, "data.target"), table, settings)
         profile = ColumnProfile(column.distinct(table.cells[column.name], notation), notation)
+        raw = RawColumn(column.name, table, settings, notation)
         is_quantity = _is_continuous(profile) or (profile.holds_durations() and profile.levels > MANY)
-        if settings.task != "regression" and not (_is_open(column, settings) and is_quantity):
+        is_a_count = _is_open(column, settings) and not is_quantity and _is_a_count(raw.heading, profile)
+        if settings.task != "regression" and not (_is_open(column, settings) and (is_quantity or is_a_count)):
             return None
         target = NumberTarget(column.name, [], {}, list(column.markers))
         _check_numbers(table, target, read_numbers(table, Quantities(target).columns[0], notation, settings), settings)
         if profile.holds_durations():
             return target, [note("durations", column.name)]
         findings = number_findings(column.name, profile.distinct, notation)
-        return target, findings + stray_findings(column.name, profile.distinct, settings)
+        if is_a_count:
+            findings.append(acted("count_as_number", column.name, undo={"data.task": "classification"}))
+        return target, findings + stray_findings(raw)
 
     @property
     def columns(self) -> list[Column]:
@@ -138,6 +147,27 @@ def _is_continuous(profile: ColumnProfile) -> bool:
     has_fractions = (profile.numbers != profile.numbers.round()).any()
     has_rare_values = profile.distinct.counts.min() < 3
     return bool(has_fractions or has_rare_values or profile.levels > limits.CLASSES)
+
+
+def _is_a_count(heading: str, profile: ColumnProfile) -> bool:
+    """Codes of classes start at 0 or 1, and their sizes have no order. Counts rise to one peak, and thin out."""
+    values = profile.numbers
+    if not profile.is_whole or len(values) < 3 or values[0] < 0 or _CLASS_HEADING.search(heading):
+        return False
+    if _COUNT_HEADING.search(heading):
+        return True
+    if len(values) < _COUNTS or np.median(np.diff(values)) > 1:
+        return False
+    if 1 < values[0] < 100:
+        return True
+    rows = np.bincount(values.searchsorted(profile.distinct.numbers), profile.distinct.counts)
+    heights = np.sqrt(rows[:-1])  # the last may stand for "or more". A root's noise is 0.5, whatever the count.
+    peak = heights.argmax()
+    if peak == 0 and values[0] == 1:  # as when classes are numbered by their size
+        return False
+    slopes = heights[peak:], heights[peak::-1]
+    has_one_peak = all((slope - np.minimum.accumulate(slope) < 1.5).all() for slope in slopes)
+    return has_one_peak and bool(heights[-1] < heights[peak] / 2)
 
 
 def _check_numbers(table: Table, target: Target, values: NDArray[np.float64], settings: DataSettings) -> None:

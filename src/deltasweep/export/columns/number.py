@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial, reduce
+from itertools import zip_longest
 from typing import Self
 
 import numpy as np
@@ -32,7 +34,7 @@ class Number(Kind[NumberCoding]):
             hint = f"Trained on {'whole numbers from ' if is_short_and_whole(self.column) else ''}{first} to {last}"
         return {
             "gap_words": self.gap_words,
-            "gap_numbers": [number for number in self.gap_numbers if math.isfinite(number)],
+            "gap_numbers": [number for number in (*self.gap_numbers, *self.column.codes) if math.isfinite(number)],
             "words": list(TRUTH.items()) if is_yes_or_no(self.column) else [],
             "currency": self.column.unit.replace("%", "").lower(),
             "low": low,
@@ -69,12 +71,16 @@ class Number(Kind[NumberCoding]):
                 values = graph.op("Where", graph.op("Equal", values, marker), np.nan, values)
             numbers.append(values)
         values = graph.side_by_side(numbers)
+        if is_code := _is_code(graph, columns, values):
+            values = graph.op("Where", is_code, np.nan, values)
         is_infinite = graph.op("GreaterOrEqual", graph.op("Abs", values), LARGEST)
         return graph.op("Add", values, graph.refusing(is_infinite, "A number is infinite. Give NaN if it is missing."))
 
     @classmethod
     def onnx_doubts(cls, graph: Graph, columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
         yield outside(graph, values, [each.codings[0].plausible(each.column) for each in columns])
+        if is_code := _is_code(graph, columns, graph.side_by_side(inputs)):
+            yield is_code
         has_fraction = graph.op("Less", graph.op("Floor", values), values)
         yield graph.op("And", has_fraction, [is_short_and_whole(each.column) for each in columns])
 
@@ -87,6 +93,13 @@ class Number(Kind[NumberCoding]):
         if any(coding.knots for coding in codings):
             yield _pieces(graph, codings, filled)
         yield from gap_flags(graph, codings, gaps)
+
+
+def _is_code(graph: Graph, columns: Sequence[Number], values: str) -> str | None:
+    """One comparison for every column's first code, one for their second, and so on. None if there are no codes."""
+    by_place = zip_longest(*(each.column.codes for each in columns), fillvalue=np.nan)
+    matches = [graph.op("Equal", values, graph.floats(codes)) for codes in by_place]
+    return reduce(partial(graph.op, "Or"), matches) if matches else None
 
 
 def _scaled(graph: Graph, codings: list[NumberCoding], values: str) -> InputGroup:

@@ -31,6 +31,7 @@ class Column:
     median: float | None = None
     unit: str = ""  # the currency or the percent sign that its numbers were written with
     whole: bool | None = None  # whether all its numbers were whole; None where the model does not say
+    codes: tuple[float, ...] = ()  # numbers, such as -999, that are read as missing values, with a doubt
 
     not_missing: tuple[str, ...] = ()  # words such as NA that are categories here
     as_written: bool = False  # whether 250.1 and 250.10, or AA and aa, are two categories

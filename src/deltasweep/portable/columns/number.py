@@ -36,7 +36,7 @@ class NumberCoding(Coding):
         if cells.dtype in (np.float64, np.int64) and not column.markers:  # there is nothing to interpret
             values: NDArray[np.float64] = cells.to_numpy(np.float64, copy=True)
             if not (np.abs(values) >= LARGEST).any():
-                return values
+                return _without_codes(values, column)
         distinct = column.distinct(cells, notation)
         if is_yes_or_no(column):
             distinct = _with_truth_as_numbers(distinct)
@@ -47,11 +47,12 @@ class NumberCoding(Coding):
             row = int(distinct.by_row(bad.tolist(), False).argmax())
             raise NotANumber(column.name, f"{cells.index.name or 'row'} {cells.index[row]}", cells.iloc[row])
         _refuse_other_units(column, distinct.units)
-        return distinct.values()
+        return _without_codes(distinct.values(), column)
 
     @classmethod
     def doubts(cls, column: Column, codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
-        return codings[0].doubts_about(column, values[column.name], is_span=False)
+        yield from _about_codes(column, cells, np.isnan(values[column.name]))
+        yield from codings[0].doubts_about(column, values[column.name], is_span=False)
 
     def doubts_about(self, column: Column, numbers: NDArray[np.float64], is_span: bool) -> Iterator[Doubt]:
         name = column.name
@@ -151,6 +152,24 @@ def _rising(values: NDArray[np.float64], starts: NDArray[np.float64], ends: NDAr
         rising = values - starts
         rising /= ends - starts
     return rising.clip(0, 1, out=rising)
+
+
+def _without_codes(values: NDArray[np.float64], column: Column) -> NDArray[np.float64]:
+    if column.codes:
+        values[(values[:, None] == column.codes).any(1)] = np.nan  # for one row, `np.isin` takes ten times as long
+    return values
+
+
+def _about_codes(column: Column, cells: pd.Series, gaps: NDArray[np.bool_]) -> Iterator[Doubt]:
+    if not (column.codes and gaps.any()):
+        return
+    readings = np.array([column.distinct(cells[gaps], Notation(decimal)).values() for decimal in ".,"])
+    is_code = np.isin(readings, column.codes)
+    if is_code.any():
+        rows = gaps.copy()
+        rows[gaps] = is_code.any(0)
+        name, values = column.name, {"example": float(readings[is_code][0])}
+        yield Doubt(rows, f"code read as missing: {name}", "code_as_missing", (name,), values)
 
 
 def _refuse_other_units(column: Column, units: dict[str, str]) -> None:
