@@ -30,7 +30,7 @@ def simulate(kind, settings, rows, repeats):
         table, new = draw(kind, random, rows), draw(kind, random, NEW_ROWS)
         keys = {"data.task": "regression", "split.test_size": 0, **settings}
         with warnings.catch_warnings(action="ignore", category=deltasweep.Notice):
-            predicted = deltasweep.train(table, settings=keys, track=False).model.predict(new)
+            predicted = deltasweep.train(table, preset="plain", settings=keys, track=False).model.predict(new)
         inside = new.target.between(predicted.prediction_low, predicted.prediction_high)
         highest_first = inside.to_numpy()[np.argsort(-predicted.prediction)]
         shares.append([highest_first[: NEW_ROWS // part].mean() for part in (1, 20, 100)])
