@@ -61,7 +61,8 @@ def test_a_notebook_trains_shows_the_report_and_loads_the_model(project):
     try:
         client.start_channels()
         client.wait_for_ready(100)
-        shown = cell("import deltasweep, pandas\nframe = pandas.read_csv('t.csv')\nr = deltasweep.train(frame)\nr")
+        code = "import deltasweep, pandas\nframe = pandas.read_csv('t.csv')\n"
+        shown = cell(code + "r = deltasweep.train(frame, preset='plain')\nr")
         assert shown["text/html"].startswith("<iframe") and "&lt;svg" in shown["text/html"]
         assert "cross-validation" in shown["text/plain"]
         assert cell("deltasweep.load().predict(frame).equals(r.model.predict(frame))")["text/plain"] == "True"

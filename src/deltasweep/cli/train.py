@@ -14,7 +14,7 @@ from deltasweep.config.sweeps import Multirun, key_of
 from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import UserError
 from deltasweep.settings import AUTO
-from deltasweep.settings.jobs import TUNED, Job, Jobs
+from deltasweep.settings.jobs import PLAIN, TUNED, Job, Jobs
 from deltasweep.support.wording import as_text
 from deltasweep.tracking.background import BackgroundStore, Reader
 from deltasweep.tracking.calls import CHANGED, REPORT
@@ -39,7 +39,7 @@ def train(config: Mapping[str, Any], terminal: Terminal) -> float | None:
     if choice and choice.preset == TUNED:  # the config is only that of its first network
         jobs = jobs_of(with_experiment(overrides, AUTO), folder=_own_folder(terminal.invocation))
     else:
-        jobs = Jobs([Job.of(config, overrides=overrides, preset=hydra.runtime.choices.get("experiment"))])
+        jobs = Jobs([Job.of(config, overrides=overrides, preset=hydra.runtime.choices.get("experiment") or PLAIN)])
         jobs.why = choice.line if choice else ""
     return _train(jobs, Path(hydra.runtime.output_dir), terminal)
 

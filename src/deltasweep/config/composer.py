@@ -24,7 +24,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
 from deltasweep.errors import redact
 from deltasweep.hydra_patches import check_hydra_folder
-from deltasweep.settings.jobs import Job
+from deltasweep.settings.jobs import PLAIN, Job
 
 ONE_AT_A_TIME = RLock()  # Hydra's plugin registry and config store belong to the whole process
 
@@ -39,7 +39,7 @@ class Composed:
     hidden_folder: str | None
 
     def job(self, swept: Mapping[str, Any] | None = None) -> Job:
-        return Job.of(self.config, swept, self.overrides, self.hydra["runtime"]["choices"].get("experiment"))
+        return Job.of(self.config, swept, self.overrides, self.hydra["runtime"]["choices"].get("experiment") or PLAIN)
 
     def save(self) -> None:
         """The job's folder and its .hydra files."""

@@ -126,7 +126,7 @@ class StoredConfigs(NamedTuple):
     is_sweep: bool
     tags: dict[str, set[str]]  # the values that each takes among the configurations
     from_frame: bool
-    preset: str | None  # of a run; None for a sweep, or one of its configurations
+    preset: str | None  # None for a sweep or a configuration, unless it is plain
 
 
 class RunSummary(NamedTuple):

@@ -149,7 +149,8 @@ class Reader:
             with self._store.downloaded(each.info.run_id, CONFIGS if has_several else CONFIG) as path:
                 texts += [file.read_text("utf-8") for file in (sorted(path.iterdir()) if has_several else [path])]
         tags = {name: {each.data.tags.get(name, "") for each in trained} for name in trained[0].data.tags}
-        preset = run.data.tags.get(PRESET, PLAIN) if run.data.tags[KIND] == "run" else None
+        is_plain = all(each.data.params.get("experiment") == PLAIN for each in trained)
+        preset = run.data.tags.get(PRESET, PLAIN) if is_plain or run.data.tags[KIND] == "run" else None
         return StoredConfigs(texts, is_sweep, tags, FROM_FRAME in tags, preset)
 
 
