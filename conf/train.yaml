@@ -35,7 +35,7 @@ split:
   test_size: 0.2  # the share held back for the test; 0 for none
   folds: 5  # for cross-validation; 0 for none
   repeats: 1  # times to cross-validate, with new folds each time
-  group: null  # a column, such as patient or hospital, whose rows stay together
+  group: auto  # a column, such as patient or hospital, whose rows stay together; or near_copies, or none
   leave_out: null  # a column, such as hospital: leave each of its groups out in turn, and draw no test set
   test_groups: []  # values of split.group to test on, such as [Hungary]
   test_path: null  # a second file to test on

@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from hydra import compose, initialize_config_dir
@@ -33,7 +34,8 @@ def stock():
 
 def test_the_yaml_has_every_key_with_its_default_and_a_comment(stock):
     config = stock()
-    assert Settings.of(config) == Settings()
+    settings = Settings.of(config)
+    assert settings.split.group == "auto" and replace(settings, split=settings.split.without_auto) == Settings()
     assert len(Settings().flat()) == sum(len(value) if isinstance(value, dict) else 1 for value in config.values())
     text = (CONF / "train.yaml").read_text().partition("\nhydra:")[0] + (CONF / "model/mlp.yaml").read_text()
     assert not re.findall(r"(?m)^ *\w+: [^#\n]+$", text)

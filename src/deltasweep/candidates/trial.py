@@ -12,7 +12,7 @@ from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.metrics.definitions import METRICS, BuiltInMetric
 from deltasweep.metrics.own import OwnMetric, own_metric
-from deltasweep.settings import Settings
+from deltasweep.settings import AUTO, AUTO_KEYS, Settings
 from deltasweep.settings.jobs import Job
 from deltasweep.settings.size import sized
 from deltasweep.version import code_version
@@ -144,7 +144,8 @@ class Trial(Candidate):
 
     def changed(self) -> dict[str, Any]:
         """The settings of its recipe that are not the defaults."""
-        defaults = self.data.task.complete(Settings()).flat()
+        typed = {override.partition("=")[0].lstrip("+") for override in self.job.overrides}
+        defaults = self.data.task.complete(Settings()).flat() | dict.fromkeys(typed & {*AUTO_KEYS}, AUTO)
         return {key: value for key, value in self.job.recipe().items() if value != defaults[key]}
 
     @property

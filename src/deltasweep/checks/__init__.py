@@ -14,6 +14,7 @@ from deltasweep.checks import (
     drift,
     fit,
     follow_up,
+    groups,
     leaks,
     new_rows,
     regression,
@@ -29,7 +30,21 @@ from deltasweep.data.two_files import TwoFiles
 from deltasweep.findings import Finding
 
 TASKS = {"classification": classification, "regression": regression, "survival": survival}
-_SUBJECTS = (cells, leaks, follow_up, splits, new_rows, fit, scores, training, *TASKS.values(), comparing, drift, store)
+_SUBJECTS = (
+    cells,
+    groups,
+    leaks,
+    follow_up,
+    splits,
+    new_rows,
+    fit,
+    scores,
+    training,
+    *TASKS.values(),
+    comparing,
+    drift,
+    store,
+)
 SENTENCES: Sentences = {code: words for subject in _SUBJECTS for code, words in subject.SENTENCES.items()}
 
 

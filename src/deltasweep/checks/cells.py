@@ -30,9 +30,7 @@ def why_left_out(finding: Finding) -> str:
         words += " Keep it with {undo}." if "data.keep" in finding.undo else " To learn from it, add {undo}."
     if "spellings" in values:
         words += " If its spellings{cells:examples 3} differ, add {apart} instead."
-    if values.get("repeats"):
-        words += " If rows with one value belong together, add {group}."
-    keys = {"apart": typed({"data.categorical": [name]}), "group": typed({"split.group": name})}
+    keys = {"apart": typed({"data.categorical": [name]})}
     return fill(words, replace(finding, values={**values, **keys}))
 
 

@@ -113,11 +113,10 @@ def _giveaway(finding: Finding) -> str:
 
 SENTENCES: Sentences = {
     "giveaway": _giveaway,
-    "repeated_rows": "Found {rows:count repeated row} ({distinct:,} distinct). Rows with identical features stay on "
-    "one side of every split.",
+    "repeated_rows": "Found {rows:count repeated row} ({distinct:,} distinct). Rows with identical numbers and "
+    "categories stay on one side of every split.",
     "natural_repeats": "{rows:count row} repeat another's features, which is natural with so few, coarse columns. "
     "They are split normally.",
-    "grouped_rows": "Rows with the same {column} stay together, in {groups:count group}.",
     "rows_without_a_group": "{column} is empty in {rows:count row}, and each is a group of its own. If they belong "
     "with other rows, the scores are too good: fill them in.",
 }

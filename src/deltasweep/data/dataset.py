@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from deltasweep.data import leaks, splits
 from deltasweep.data.columns import KINDS, kind_of, with_profiles
+from deltasweep.data.near_copies import with_near_copies
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels
 from deltasweep.data.targets import TargetKind, target_kind
 from deltasweep.findings import Finding
 from deltasweep.portable.cells import Distinct, Notation, written
 from deltasweep.portable.schema import Schema, Target
-from deltasweep.settings import SplitSettings
+from deltasweep.settings import NEAR_COPIES, SplitSettings
 from deltasweep.support.wording import count
 
 
@@ -30,6 +31,7 @@ class Dataset:
     target: Target
     findings: list[Finding]
     table: Table = field(repr=False)  # the same rows as they were written, with all their columns
+    compared: pd.DataFrame = field(repr=False)  # the values by which copies are known
     group_names: NDArray[np.object_] | None = None  # by row, the cell of `split.group`; None for a missing value
     weights: NDArray[np.float64] | None = None
 
@@ -57,7 +59,7 @@ class Dataset:
     @cached_property
     def copies(self) -> NDArray[np.int64]:
         """By row, a number that only its repeats share."""
-        numbers, _ = leaks.group_repeats(leaks.as_codes(self.features))
+        numbers, _ = leaks.group_repeats(leaks.as_codes(self.compared))
         return numbers
 
     @property
@@ -67,6 +69,9 @@ class Dataset:
 
     def split(self, settings: SplitSettings, seed: int) -> splits.Split:
         times = pd.Series(self.column(settings.time, "split.time"), self.table.cells.index) if settings.time else None
+        copies = self.copies if self.group_names is not None or settings.test_path else None
+        if copies is not None and settings.group == NEAR_COPIES:  # those of the two files together
+            copies = with_near_copies(self.compared, copies)
         return splits.split(
             self.grouped_labels,
             settings,
@@ -74,7 +79,7 @@ class Dataset:
             group_names=self.group_names,
             times=times,
             given_test=self.in_test_file if settings.test_path else None,
-            copies=self.copies if settings.group or settings.test_path else None,
+            copies=copies,
             notation=self.schema.notation,
         )
 

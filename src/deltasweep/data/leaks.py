@@ -1,6 +1,8 @@
 """The rows that stay on one side of every split: those that repeat each other, and those of one group."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +12,18 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import pdtrc
 
+from deltasweep.data.columns import KINDS, kind_of
 from deltasweep.data.columns.category import cell_levels, count_spellings, missing_word_findings, spelling_findings
-from deltasweep.data.columns.profile import as_categories
+from deltasweep.data.columns.choice import choose_kind
+from deltasweep.data.columns.profile import RawColumn, as_categories
+from deltasweep.data.near_copies import with_near_copies
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted, note, warning
 from deltasweep.portable.cells import Notation
-from deltasweep.settings import DataSettings
+from deltasweep.portable.columns.base import Column
+from deltasweep.portable.schema import Schema
+from deltasweep.settings import NEAR_COPIES, DataSettings
 from deltasweep.support.wording import count
 
 Codes = NDArray[np.int64]
@@ -62,6 +69,40 @@ def group_repeats(codes: Codes) -> tuple[Codes, list[Finding]]:
     return groups, [acted("repeated_rows", rows=repeats, distinct=rows - repeats)]
 
 
+Chosen = Sequence[tuple[RawColumn, Column | None]]  # each column that could be a feature, and how it is read if it is
+
+
+def compared_columns(chosen: Chosen, features: pd.DataFrame) -> pd.DataFrame:
+    """The values by which copies are known. `data.dates` and `data.text` change none, and so move no test row.
+
+    They are the numbers and categories and, only where those repeat by chance, also the dates and the text.
+    """
+    on_request = {kind.key: kind for kind in KINDS.values() if kind.key}
+    plain, others = {}, []
+    for raw, column in chosen:
+        if column and not kind_of(column).key:
+            plain[raw.name] = features[raw.name]
+        elif column and not column.optional and (otherwise := _without_request(raw, *on_request)):
+            plain[raw.name] = _values(raw, otherwise)
+        elif any(kind.recognises(raw) for kind in on_request.values()):
+            others.append(raw)
+    compared = pd.DataFrame(plain, features.index)
+    if others and (not plain or any(each.code == "natural_repeats" for each in group_repeats(as_codes(compared))[1])):
+        words = {raw.name: _values(raw, as_categories(raw.name, raw.table, raw.settings)) for raw in others}
+        return pd.DataFrame(plain | words, features.index)
+    return compared if plain else features  # as for a stored model, which has chosen its columns
+
+
+def _without_request(raw: RawColumn, *keys: str) -> Column | None:
+    with suppress(UserError):  # as for numbers with a unit
+        return choose_kind(replace(raw, settings=raw.settings.with_keys(dict.fromkeys(keys, ()))))[0]
+    return None
+
+
+def _values(raw: RawColumn, column: Column) -> pd.Series:
+    return Schema((column,), raw.notation).features(raw.cells.to_frame())[raw.name]
+
+
 class Groups(NamedTuple):
     numbers: NDArray[np.int64]
     names: NDArray[np.object_] | None  # by row; None for a missing value
@@ -69,8 +110,12 @@ class Groups(NamedTuple):
 
 
 def read_groups(
-    table: Table, group: str, repeats: NDArray[np.int64], settings: DataSettings, notation: Notation
+    table: Table, group: str | None, compared: pd.DataFrame, repeats: Codes, settings: DataSettings, notation: Notation
 ) -> Groups:
+    if group is None:
+        return Groups(repeats, None, [])
+    if group == NEAR_COPIES:
+        return Groups(with_near_copies(compared, repeats), None, [])
     name = table.find(group, "split.group")
     column = as_categories(name, table, settings)
     distinct = column.distinct(table.cells[name], notation)
@@ -81,8 +126,7 @@ def read_groups(
     names = np.array([*usual, None], dtype=object)[named]
 
     numbers = _joined(repeats, named)
-    findings = [note("grouped_rows", name, groups=int(numbers.max() + 1))]
-    findings += _rows_without_a_group(name, named)
+    findings = _rows_without_a_group(name, named)
     findings += spelling_findings(column, spellings, notation)
     findings += missing_word_findings([column], table.cells)
     return Groups(numbers, names, findings)

@@ -15,7 +15,7 @@ from deltasweep.data.columns.choice import choose_kind
 from deltasweep.data.columns.number import Parsed, notation_of, parsed_cells, read_features, read_numbers
 from deltasweep.data.columns.profile import RawColumn, as_numbers
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.leaks import Groups, read_groups
+from deltasweep.data.leaks import Chosen, compared_columns, read_groups
 from deltasweep.data.reading.table import HEART, KnownLevels, Table, read_table
 from deltasweep.data.targets import find_target, target_kind
 from deltasweep.errors import UserError
@@ -23,7 +23,7 @@ from deltasweep.findings import Finding, acted
 from deltasweep.portable.cells import Distinct, Notation, plain_text
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.schema import Schema, Target
-from deltasweep.settings import DataSettings, limits
+from deltasweep.settings import NEAR_COPIES, DataSettings, limits
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|totale|合計|合计")
 
@@ -60,7 +60,7 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
 
     has_label, _ = target_kind(target).read(table, notation, settings)
     labelled = replace(table, cells=table.cells[has_label])
-    schema, column_findings, parsed = _find_schema(labelled, names, settings, notation)
+    schema, column_findings, parsed, chosen = _find_schema(labelled, names, settings, notation)
     findings += column_findings
     if not schema.columns:
         raise NothingToLearnFrom(table.name, findings)
@@ -70,7 +70,7 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
         [c for c in categories if may_hide_a_class or c.name != target.column], table.cells
     )
 
-    dataset = labelled_rows(table, schema, target, settings, group, parsed)
+    dataset = labelled_rows(table, schema, target, settings, group, parsed, chosen)
     about_rows = dataset.findings[len(table.findings) :]
     findings = [*table.findings, *findings, *about_rows]
     return replace(dataset, schema=with_profiles(schema, dataset.features), findings=findings)
@@ -126,37 +126,39 @@ def _feature_names(
             table.find(name, f"data.{key}")
     unused = {column.name for column in target_kind(target).columns}
     unused |= {table.find(name, "data.drop") for name in settings.drop}
-    if time and not _is_asked_for(RawColumn(table.find(time, "split.time"), table, settings, notation_of(settings))):
-        unused.add(table.find(time, "split.time"))
-    for key, special in {"split.group": group, "data.weight": settings.weight}.items():
-        if special:
+    for key, special in {"split.time": time, "split.group": None if group == NEAR_COPIES else group}.items():
+        if special and not _is_asked_for(RawColumn(table.find(special, key), table, settings, notation_of(settings))):
             unused.add(table.find(special, key))
+    if settings.weight:
+        unused.add(table.find(settings.weight, "data.weight"))
     names = [str(name) for name in table.cells if name not in unused]
     if len(names) > limits.ENCODED_COLUMNS:
         raise UserError(f"{table.name} has {len(names):,} columns; the limit is {limits.ENCODED_COLUMNS:,}.")
     return names
 
 
-def _is_asked_for(time: RawColumn) -> bool:
-    """As a date, or with `data.keep` as a number such as a year."""
-    ordered = {kind.key: kind for kind in KINDS.values() if kind.key and not kind.holds_words}
-    if time.is_named_in("keep") and not time.profile.words:
+def _is_asked_for(raw: RawColumn) -> bool:
+    """As a date, by name as text, or with `data.keep` as a number such as a year."""
+    if raw.is_named_in("keep") and not raw.profile.words:
         return True
-    return any(time.is_named_in(key) or (time.is_auto(key) and kind.recognises(time)) for key, kind in ordered.items())
+    kinds = {kind.key: kind for kind in KINDS.values() if kind.key}
+    is_a_date = any(raw.is_auto(key) and not kind.holds_words and kind.recognises(raw) for key, kind in kinds.items())
+    return is_a_date or any(map(raw.is_named_in, kinds))
 
 
 def _find_schema(
     table: Table, names: list[str], settings: DataSettings, notation: Notation
-) -> tuple[Schema, list[Finding], Parsed]:
-    columns, findings, parsed = [], [], {}
+) -> tuple[Schema, list[Finding], Parsed, Chosen]:
+    columns, findings, parsed, chosen = [], [], {}, []
     for name in names:
         raw = RawColumn(name, table, settings, notation)
         column, about_it = choose_kind(raw)
         findings += about_it
+        chosen.append((raw, column))
         if column:
             columns.append(column)
             parsed[name] = parsed_cells(raw, column)
-    return Schema(tuple(columns), notation), findings, parsed
+    return Schema(tuple(columns), notation), findings, parsed, chosen
 
 
 def known_levels(schema: Schema, target: Target) -> KnownLevels:
@@ -172,6 +174,7 @@ def labelled_rows(
     settings: DataSettings,
     group: str | None,
     parsed: Parsed | None = None,
+    chosen: Chosen = (),
 ) -> Dataset:
     """Read the rows that have a label by a schema that is already known."""
     notation = schema.notation
@@ -192,10 +195,11 @@ def labelled_rows(
         others.append(column)
     features = read_features(table, schema, settings, others, parsed)
 
-    repeats, about_repeats = leaks.group_repeats(leaks.as_codes(features))
-    groups = read_groups(table, group, repeats, settings, notation) if group else Groups(repeats, None, [])
+    compared = compared_columns([pair for pair in chosen if pair[0].name != group], features)
+    repeats, about_repeats = leaks.group_repeats(leaks.as_codes(compared))
+    groups = read_groups(table, group, compared, repeats, settings, notation)
     findings += about_repeats + groups.findings
-    return Dataset(features, labels, groups.numbers, schema, target, findings, table, groups.names, weights)
+    return Dataset(features, labels, groups.numbers, schema, target, findings, table, compared, groups.names, weights)
 
 
 def _without_weight_0(table: Table, notation: Notation, settings: DataSettings) -> Table:

@@ -12,6 +12,7 @@ from deltasweep.portable.cells import written
 _SAMPLE = 200  # distinct cells by which a column is judged
 _SHARE = 0.3  # of those; the others may be placeholders, slips, or names that the list lacks
 _FEWEST_PEOPLE = 10  # under a heading such as `customer`, fewer values are kinds of people
+_MOST_KINDS = 20  # the same, under any heading that ends in `id`
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?")
 _ADDRESS = re.compile(r"[\w.+'-]@[\w-]+(\.[\w-]+)*\.[^\W\d]{2,}")
@@ -41,10 +42,18 @@ _PHONE_HEADING = re.compile(
 _PART_HEADING = re.compile(r"\b((first|last|given|family|middle|maiden|sur|fore|vor|nach) ?name|apellidos?|prénom)s?$")
 _NAME_HEADING = re.compile(rf"\b(full|{_ROLE}) ?name$|\bname of (the )?{_ROLE}$|氏名|姓名|성명")
 _VAGUE_HEADING = re.compile(rf"^(names?|nom|nombre|nome|naam)$|\b{_ROLE}$")
-_THING_HEADING = re.compile(
-    r"\b(town|city|county|place|street|road|address|station|airport|school|college|hospital|clinic|site|ward|store|"
-    r"shop|brand|product|company|team|species)s?( name)?$"
+_THING = (
+    "(town|city|county|place|street|road|address|station|airport|school|college|hospital|clinic|site|ward|store|"
+    "shop|brand|product|company|team|species)s?"
 )
+_THING_HEADING = re.compile(rf"\b{_THING}( name)?$")
+_KIND_HEADING = re.compile(rf"\b({_THING}|region|country|state|district|branch|department|category|type|class) ?id$")
+# In the plural, such a word counts people.
+_SUBJECT = "(patient|pat|person|customer|client|user|member|employee|student|participant|subject|subj|respondent|donor)"
+_CODE_HEADING = re.compile(
+    rf"^id\b|\b(id|uuid|mrn|serial|nbr)$|({_SUBJECT}|record|case|order|account) ?(id|no|nr|number)$"
+)
+_PERSON_HEADING = re.compile(rf"{_SUBJECT}( ?(id|no|nr|num|number|code|key))?|(p|pt|u|usubj) ?id")
 
 # Common given names, by which a column of full names is known under any heading. Most name nothing else.
 _NAMES = """
@@ -144,9 +153,18 @@ def numbered(values: pd.Series, noun: str) -> pd.Series:
     return pd.Series(labels[codes], values.index, object, values.name)
 
 
+def identifies_rows(name: str, values: int) -> bool:
+    """Whether it is named as the code of a person or a case, rather than of a shop, a town or a kind."""
+    heading = heading_of(name)
+    if _PERSON_HEADING.fullmatch(heading):
+        return values >= _FEWEST_PEOPLE
+    return values > _MOST_KINDS and bool(_CODE_HEADING.search(heading)) and not _KIND_HEADING.search(heading)
+
+
 def group_labels(name: str, cells: Any, fewest: int) -> pd.Series:
     """The groups of `split.group` as they are stored: numbered, if they are people or have under `fewest` rows."""
     names = pd.Series(cells, name=name, dtype=object)
-    if personal_data(name, names.dropna().unique().tolist()):
+    distinct = names.dropna().unique().tolist()
+    if personal_data(name, distinct) or identifies_rows(name, len(distinct)):
         return numbered(names, "person")
     return names.mask(names.map(names.value_counts()) < fewest, numbered(names, "group"))

@@ -11,11 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
+from deltasweep.data.columns.profile import is_among
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.loading import known_levels, labelled_rows
 from deltasweep.data.reading.table import Table, read_table
 from deltasweep.errors import UserError
-from deltasweep.findings import in_file, note
+from deltasweep.findings import in_file, note, warning
 from deltasweep.settings import DataSettings
 
 
@@ -50,8 +51,10 @@ def with_test_file(first: Dataset, path: str, settings: DataSettings, group: str
     second = _read_like(first, path, settings, group)
     columns = {name: _joined(cells, second.features[name]) for name, cells in first.features.items()}
     table = _one_table(first, second)
+    features = pd.DataFrame(columns, index=table.cells.index)
     return TwoFiles(
-        features=pd.DataFrame(columns, index=table.cells.index),
+        features=features,
+        compared=features[[name for name in first.compared if name in features] or features.columns],
         labels=np.concatenate([first.labels, second.labels]),
         groups=np.concatenate([first.groups, first.groups.max() + 1 + second.groups]),
         schema=first.schema,
@@ -73,9 +76,14 @@ def _read_like(first: Dataset, path: str, settings: DataSettings, group: str | N
     try:
         table = read_table(file, settings, expected, first.header, levels=known_levels(first.schema, first.target))
         target = first.target_kind.as_named_in(table)
-        second = labelled_rows(table, first.schema, target, settings, group)
+        # `auto` may have found the group, so it is not demanded here.
+        lacks_group = first.group_names is not None and not is_among(str(group), tuple(map(str, table.cells)))
+        second = labelled_rows(table, first.schema, target, settings, None if lacks_group else group)
     except UserError as error:
         raise UserError(f"In split.test_path, {file.name}: {error}") from None
+    if lacks_group:
+        second.findings.append(warning("rows_without_a_group", str(group), rows=len(second.labels)))
+        second = replace(second, group_names=np.full(len(second.labels), None))
     if settings.skip_rows:
         second.findings.append(note("same_lines_skipped"))
     return second

@@ -50,6 +50,8 @@ class DataSettings(Section):
 
 
 AUTO = "auto"  # a value that a check replaces before anything trains
+AUTO_KEYS = ("split.group", "split.time")  # auto in conf/, and None where no check has acted
+NEAR_COPIES = "near_copies"  # in place of a column of `split.group`
 _TEST_SIZE = 0.2
 _FOLDS = 5
 
@@ -106,7 +108,7 @@ class SplitSettings(Section):
             raise UserError(f"{' and '.join(chosen)} each choose the test set. Keep one of them.")
         if (self.test_groups or self.test_path) and self.test_size not in (0, _TEST_SIZE):
             raise UserError(f"{chosen[0]} chooses the test set, so split.test_size has no effect. Remove one of them.")
-        if self.test_groups and self.group in (None, AUTO):
+        if self.test_groups and self.group in (None, AUTO, NEAR_COPIES):
             raise UserError("split.test_groups needs split.group, the column that holds those names.")
         if self.time and self.repeats > 1:
             raise UserError("With split.time every repeat would have the same folds. Set split.repeats=1.")

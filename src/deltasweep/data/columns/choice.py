@@ -60,7 +60,7 @@ def choose_kind(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
 def _left_out_as_people(raw: RawColumn, held: str) -> Finding:
     keys = (kind.key for kind in KINDS.values() if kind.key and kind.holds_words and kind.recognises(raw))
     undo = {f"data.{next(keys, 'keep')}": [raw.name]}
-    return acted("column_left_out", raw.name, undo=undo, reason="people", holds=held, repeats=_repeats(raw.profile))
+    return acted("column_left_out", raw.name, undo=undo, reason="people", holds=held)
 
 
 def _left_out(raw: RawColumn, reason: str, key: str | None) -> Finding:
@@ -72,13 +72,7 @@ def _left_out(raw: RawColumn, reason: str, key: str | None) -> Finding:
     spellings = sorted({str(cell).strip() for cell in profile.distinct.cells[:5].tolist()})
     if profile.levels == 1 and len(spellings) > 1:
         values |= {"spellings": len(spellings), "cells": spellings}
-    if reason in ("identifier", "identifier_or_text") and ID_NAME.search(name):
-        values["repeats"] = _repeats(profile)
     return acted("column_left_out", name, undo={"data.keep": [name]} if profile.levels else {}, **values)
-
-
-def _repeats(profile: ColumnProfile) -> bool:
-    return 1 < profile.levels < 0.9 * profile.filled
 
 
 def _is_a_tick_box(profile: ColumnProfile) -> bool:
