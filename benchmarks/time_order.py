@@ -8,12 +8,12 @@ from tests.simulations.time_order import ORDERED, UNORDERED, share_forward
 
 
 def time_order(tables=12):
-    sizes = 100, 300, 1000
+    sizes = 100, 500
     rows = [[kind, *(f"{share_forward(kind, size, tables):.0%}" for size in sizes)] for kind in ORDERED + UNORDERED]
     print_table(f"split.time=auto goes forward, in {tables} tables", ["", *(f"{n:,} rows" for n in sizes)], rows)
 
 
-def verdicts(tables=8):
+def verdicts(tables=6):
     codes, rows = ["one_column", "missed_signal", "no_signal"], []
     for kind in signals.KINDS:
         found = [signals.findings(signals.table(kind, seed)) for seed in range(tables)]

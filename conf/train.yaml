@@ -39,7 +39,7 @@ split:
   leave_out: null  # a column, such as hospital: leave each of its groups out in turn, and draw no test set
   test_groups: []  # values of split.group to test on, such as [Hungary]
   test_path: null  # a second file to test on
-  time: null  # a column of dates or numbers: test on the latest rows, and validate forward in time
+  time: auto  # a column of dates or numbers: test on the latest rows, and validate forward in time; or none
   seed: null  # null follows seed; fix it to compare several seeds on one split
 
 encode:
@@ -75,7 +75,7 @@ train:
   class_weight: null  # balanced, or weights by label such as {0:1,1:3} or [['>50K',3]]
   bag: false  # deliver the mean of the folds' networks, each from its best epoch, in place of a final fit
   time_limit: null  # seconds of training, after which the best model so far is delivered
-  refit: null  # all: once the test set is scored, train the delivered model on every row
+  refit: auto  # all: once it is scored, train the delivered model on every row; auto does so in a split by time; or none
   diagnostics: false  # record each layer's deltas, gradients, weights and dead or saturated units, by epoch
 
 evaluate:

@@ -3,7 +3,10 @@
 import numpy as np
 import pandas as pd
 
-import deltasweep
+from deltasweep.checks.splits import later_rows_are_harder
+from deltasweep.data.loading import load
+from deltasweep.data.reading.table import table_of
+from deltasweep.settings import DataSettings, Settings, SplitSettings
 
 ORDERED = ("random walks", "wandering level", "rule that turns")
 UNORDERED = ("idle date", "weekends", "rare class", "many columns", "age", "follow-up ends", "patients")
@@ -40,10 +43,12 @@ def table(kind, rows, seed):
     return frame.iloc[random.permutation(rows)].reset_index(drop=True)
 
 
-def findings(frame, settings=()):
-    keys = {"data.event": "died"} if "died" in frame else {"split.group": "patient"} if "patient" in frame else {}
-    return {each.code: each for each in deltasweep.inspect(frame, "target", settings=keys | dict(settings)).findings}
+def goes_forward(frame):
+    data = DataSettings(dates="auto", event="died" if "died" in frame else None)
+    split = SplitSettings(time="auto", group="patient" if "patient" in frame else None)
+    found = later_rows_are_harder(load(table_of(frame, data), data, split.group), Settings(data, split))
+    return any(finding.code == "split_by_time" for finding in found)
 
 
 def share_forward(kind, rows, tables):
-    return np.mean(["split_by_time" in findings(table(kind, rows, seed)) for seed in range(tables)])
+    return np.mean([goes_forward(table(kind, rows, seed)) for seed in range(tables)])

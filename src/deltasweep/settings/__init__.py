@@ -170,7 +170,7 @@ class TrainSettings(Section):
     scale_lr_factor: float = by_member(10, rules.positive)
     bag: bool = setting(False, flag)
     time_limit: float | None = setting(None, optional(rules.positive))
-    refit: str | None = by_member(None, optional(one_of("all")))
+    refit: str | None = by_member(AUTO, optional(one_of(AUTO, "all", "none")))
     diagnostics: bool = setting(False, flag)
 
     def steps_on(self, rows: int) -> int:

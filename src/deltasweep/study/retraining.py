@@ -30,7 +30,7 @@ def wants_refit(winner: Winner, is_delivered: bool) -> bool:
     has_bag = any(trial.settings.train.bag for trial in winner.candidate.ingredients)
     misses_rows = len(split.train) < len(winner.data.dataset.labels)
     if split.forward and (misses_rows or has_bag):
-        return is_delivered and settings.train.refit is not None
+        return is_delivered and settings.train.refit in (AUTO, "all")
     return settings.train.refit == "all" and bool(winner.test)
 
 

@@ -70,7 +70,7 @@ def _check(jobs: Jobs, trials: list[Trial]) -> None:
     needs_one_winner = {
         "A search": jobs.search,
         "tracking.register": jobs.tracking.register,
-        "train.refit": any(trial.settings.train.refit for trial in trials),
+        "train.refit": any(trial.settings.train.refit == "all" for trial in trials),
     }
     for need, applies in needs_one_winner.items():
         if applies and len(trials_on) > 1:
