@@ -1,7 +1,7 @@
 defaults:
   - _self_
   - model: mlp  # mlp, neuron, deep, ensemble, or a network of the tuned preset such as tuned/rules
-  - experiment: null  # a preset: single_neuron, sgd, deep, tuned or best
+  - experiment: auto  # a preset: plain, single_neuron, sgd, deep, tuned or best; auto is tuned for your own table, unless you set the network or sweep
   - override hydra/sweeper: fused
   - override hydra/launcher: fused  # or basic, joblib, submitit_local, submitit_slurm
   - override hydra/job_logging: none
