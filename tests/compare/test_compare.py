@@ -41,6 +41,13 @@ def losses(rows):
     return -np.log(rows.probability_yes.where(rows.label == "yes", rows.probability_no).to_numpy(float))
 
 
+def test_a_model_with_the_other_positive_class_is_paired_all_the_same(good, blind):
+    turned = train(TABLE, data__drop=["age"], data__positive=["no"])
+    found, expected = (deltasweep.compare(good.model, each.model, NEW) for each in (turned, blind))
+    assert found.winner == "a" and found.rows == len(NEW)
+    assert found.metrics["p_value"] == pytest.approx(expected.metrics["p_value"], abs=0.01)
+
+
 def test_on_a_table_the_better_model_wins_and_what_differs_is_named(good, blind):
     found = deltasweep.compare(blind.model, good.model, NEW)
     ours, theirs = (each.model.predict(NEW).assign(label=NEW.target) for each in (blind, good))

@@ -55,7 +55,8 @@ def in_table(a: ComparedModel, b: ComparedModel, ours: Dataset, theirs: Dataset)
     """Each dataset is the same table, as that model reads it. The first one's groups and weights count."""
     _, *places = np.intersect1d(ours.rows, theirs.rows, return_indices=True)
     sides = list(zip((a, b), (ours, theirs), places, strict=True))
-    _require_one_target(a, b, ours.labels[places[0]], theirs.labels[places[1]])
+    their_labels = 1 - theirs.labels if _are_opposed(a, b) else theirs.labels
+    _require_one_target(a, b, ours.labels[places[0]], their_labels[places[1]])
 
     is_fair = np.ones(len(places[0]), bool) if ours.weights is None else ours.weights[places[0]] > 0
     is_known, are_copies = np.zeros_like(is_fair), False
@@ -76,7 +77,7 @@ def in_table(a: ComparedModel, b: ComparedModel, ours: Dataset, theirs: Dataset)
 
     scored = [ScoredRows.of(RowSet.ALL, dataset, rows[is_fair], _model_of(each)) for each, dataset, rows in sides]
     first = scored[0].card.predictions
-    second = replace(scored[1].predictions, groups=first.groups, weights=first.weights)
+    second = _aligned(a, b, replace(scored[1].predictions, groups=first.groups, weights=first.weights))
     found = _on_one_scale("rows that neither was trained on", _model_of(a), _model_of(b), first, second)
     if is_known.any():
         found.cautions.append(acted("training_rows_left_out", rows=int(is_known.sum()), cause=known_as))
@@ -119,6 +120,7 @@ def as_stored(a: ComparedModel, b: ComparedModel) -> PairedRows:
         replace(_predictions(_model_of(each), table), groups=groups, weights=weights)
         for each, table in ((a, ours), (b, theirs))
     )
+    second = _aligned(a, b, second)
     _require_one_target(a, b, first.truth, second.truth)
     if too_few_groups(first, FEWEST_GROUPS) and groups.max() + 1 < len(groups):
         first, second = replace(first, groups=None), replace(second, groups=None)
@@ -172,6 +174,19 @@ def _model_of(compared: ComparedModel) -> Model:
     if not compared.model:
         raise NoPairedRows("no_model", model=compared.name)
     return compared.model
+
+
+def _are_opposed(a: ComparedModel, b: ComparedModel) -> bool:
+    """Whether each has the other's negative class as its positive one, as when another has become the rarer."""
+    ours, theirs = _model_of(a).target, _model_of(b).target
+    return len(ours.classes) == 2 and ours.classes == theirs.classes[::-1]
+
+
+def _aligned(a: ComparedModel, b: ComparedModel, theirs: Predictions) -> Predictions:
+    """The predictions of b, with the positive class of a."""
+    if not _are_opposed(a, b):
+        return theirs
+    return replace(theirs, truth=1 - theirs.truth, outputs=theirs.outputs[:, ::-1], threshold=1 - theirs.threshold)
 
 
 def _require_one_target(a: ComparedModel, b: ComparedModel, our_labels: np.ndarray, their_labels: np.ndarray) -> None:

@@ -166,8 +166,8 @@ def _is_a_count(heading: str, profile: ColumnProfile) -> bool:
     if peak == 0 and values[0] == 1:  # as when classes are numbered by their size
         return False
     slopes = heights[peak:], heights[peak::-1]
-    has_one_peak = all((slope - np.minimum.accumulate(slope) < 1.5).all() for slope in slopes)
-    return has_one_peak and bool(heights[-1] < heights[peak] / 2)
+    has_one_peak = all((slope - np.minimum.accumulate(slope) < 1.2).all() for slope in slopes)
+    return has_one_peak and bool(heights[-2:].mean() < heights[peak] / 2)
 
 
 def _check_numbers(table: Table, target: Target, values: NDArray[np.float64], settings: DataSettings) -> None:
