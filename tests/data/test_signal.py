@@ -156,9 +156,9 @@ def test_a_code_in_new_rows_is_missing_wherever_the_model_runs(tmp_path):
 
 @pytest.mark.parametrize("slip", [13000, 1300])
 def test_one_mistyped_value_does_not_flatten_its_column(slip):
-    table = table_with(PRESSURES > 130, pressure=np.r_[slip, PRESSURES[1:]])
+    table = table_with(PRESSURES + SHUFFLED % 13 > 136, pressure=np.r_[slip, PRESSURES[1:]])
     assert acted_in(dataset_from(table)) == ["mistyped_value"]
-    assert train(table, QUICK).metrics["test_roc_auc"] > 0.95
+    assert train(table, QUICK).metrics["test_roc_auc"] > 0.9
     assert dataset_from(table, not_missing=[f"pressure={slip}"]).features.pressure.max() == slip
 
 

@@ -62,7 +62,8 @@ def _are_above(codes: Array, others: Array, rows: NDArray[np.intp] | int) -> NDA
         tail = largest / positive[len(positive) // 2]
         by_tail = tail ** np.maximum(0.6, 1.5 - 0.1 * rows)
         reach = largest * np.maximum(by_tail, np.where(rows >= _PILE, 1.5, 2.5))
-    return (codes > reach) & (codes - largest > (largest - others[len(others) // 2]) / 2)
+    reach = np.maximum(reach, largest + (largest - others[len(others) // 2]) / 2)  # where most values are negative
+    return np.asarray(codes > reach)
 
 
 def with_codes(column: Column, raw: RawColumn) -> tuple[Column, list[Finding]]:

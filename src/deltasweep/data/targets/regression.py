@@ -167,7 +167,7 @@ def _is_a_count(heading: str, profile: ColumnProfile) -> bool:
         return False
     slopes = heights[peak:], heights[peak::-1]
     has_one_peak = all((slope - np.minimum.accumulate(slope) < 1.2).all() for slope in slopes)
-    return has_one_peak and bool(heights[-2:].mean() < heights[peak] / 2)
+    return has_one_peak and bool(heights[-1] < heights[peak] / 2)
 
 
 def _check_numbers(table: Table, target: Target, values: NDArray[np.float64], settings: DataSettings) -> None:
