@@ -9,6 +9,7 @@ from benchmarks import (
     commands,
     diagnosis,
     engine,
+    leaks,
     messy,
     promotion,
     quality,
@@ -33,6 +34,7 @@ PARTS = [
     "quality",
     "coverage",
     "diagnosis",
+    "leaks",
     "watching",
     "promotion",
     "survival",
@@ -99,6 +101,8 @@ with tempfile.TemporaryDirectory() as name:
         cells.cells()
     if wanted("survival", "survival"):
         survival.against_the_peers(options.data, options.cohorts, options.repeats, cache)
+    if wanted("leaks"):
+        leaks.leak_guards()
     if wanted("diagnosis"):
         diagnosis.diagnosis()
         diagnosis.cost_of_diagnostics(options.repeats)

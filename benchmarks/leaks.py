@@ -4,7 +4,7 @@ from benchmarks.measure import print_table
 from tests.simulations.leaks import LEAKY, SOUND, share_guarded
 
 
-def leak_guards(tables=40):
+def leak_guards(tables=25):
     for title, kinds in {"Leaks that are found": LEAKY, "False alarms": SOUND}.items():
         lines = [[name, f"{share_guarded(make, tables):.0%}"] for name, make in kinds.items()]
         print_table(f"{title}, in {tables} tables each", ["Table", "Share"], lines)

@@ -15,7 +15,7 @@ from benchmarks.peers.trees import BEHIND_SKRUB
 from deltasweep.checks.leaks import giveaways
 from deltasweep.data.loading import load
 from deltasweep.data.reading.table import table_of
-from deltasweep.settings import DataSettings
+from deltasweep.settings import DataSettings, Settings
 
 HAS_CLASSES = {"bird_strikes": True, "spam": True, "artworks": False, "hotel_rates": False, "weather": False}
 
@@ -73,7 +73,7 @@ def give_away_words(tables=100):
 
     def is_named(texts, labels):
         dataset = load(table_of(pd.DataFrame({"review": texts, "target": labels}), settings), settings)
-        return any("words" in finding.values for finding in giveaways(dataset))
+        return any("words" in finding.values for finding in giveaways(dataset, Settings(settings)))
 
     rows = []
     for size, positives in [(40, 20), (300, 150), (300, 8)]:

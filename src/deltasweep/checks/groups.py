@@ -91,8 +91,8 @@ def _candidates(dataset: Dataset, settings: Settings) -> Iterator[Candidate]:
 
 def _codes(name: str, dataset: Dataset, settings: Settings) -> tuple[Codes, bool]:
     """By row, and whether they are the ranks of numbers. Dates and text count alike, as features or not."""
-    if name in dataset.compared and dataset.compared[name].dtype == np.float64:
-        return ranks(dataset.compared[name]), True
+    if name in dataset.compared:
+        return ranks(dataset.compared[name]), dataset.compared[name].dtype == np.float64
     column = as_categories(name, dataset.table, settings.data)
     distinct = column.distinct(dataset.table.cells[name], dataset.schema.notation)
     if np.isnan(distinct.numbers).any():
