@@ -77,7 +77,7 @@ def _candidates(dataset: Dataset, settings: Settings) -> Iterator[Candidate]:
         codes, is_number = _codes(name, dataset, settings)
         codes = codes[rows]
         sizes = np.bincount(codes[codes >= 0], minlength=1)
-        values = np.count_nonzero(sizes)
+        values = int(np.count_nonzero(sizes))
         if values < _FEWEST_PEOPLE or sizes.max() > _LARGEST_GROUP * len(rows):
             continue
         if sizes.sum() - values < _FEWEST_REPEATS * len(rows):
