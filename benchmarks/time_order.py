@@ -16,7 +16,7 @@ def time_order(tables=12):
 def verdicts(tables=6):
     codes, rows = ["one_column", "missed_signal", "no_signal"], []
     for kind in signals.KINDS:
-        found = [signals.findings(signals.table(kind, seed)) for seed in range(tables)]
+        found = [signals.findings(signals.table(kind, seed), {"train.epochs": 300}) for seed in range(tables)]
         rows.append([kind, *np.sum([[code in each for code in codes] for each in found], 0).tolist()])
     print_table(f"Findings in {tables} tables of 400 rows", ["", *codes], rows)
 

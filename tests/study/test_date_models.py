@@ -36,7 +36,7 @@ def stays(rows, seed, weekly=2.0):
 
 
 QUICK = {"train.optimizer": "adam", "train.lr": 0.03, "train.epochs": 120, "model.hidden": [8], "split.folds": 0}
-trained = partial(support.train, data__dates="auto", **QUICK)
+trained = partial(support.train, data__dates="auto", split__time="none", **QUICK)
 
 
 @pytest.fixture(scope="module")

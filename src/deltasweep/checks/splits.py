@@ -34,7 +34,7 @@ def later_rows_are_harder(dataset: Dataset, settings: Settings) -> Iterator[Find
             yield acted("split_by_time", name, fix={"split.time": name}, undo={"split.time": "none"}, ratio=ratio)
             return
         fix = {"split.time": name, "split.group": "none", "data.drop": [*settings.data.drop, split.group]}
-        is_by_group = obstacle == "ties" and split.group in dataset.header
+        is_by_group = obstacle == "ties" and split.group in dataset.table.cells
         found.append(warning("no_split_by_time", name, fix=fix if is_by_group else {}, ratio=ratio, cause=obstacle))
     yield from found[:1]
 

@@ -92,14 +92,14 @@ _LEFT = 1 / 3  # of the gain over guessing, at most, without a column that carri
 
 
 def leading_column(winner: Winner) -> str | None:
-    """One that may carry the score: shuffled, it costs nearly all the gain over guessing, and no other comes near."""
+    """One that may carry the score: shuffled, it costs most of the gain over guessing, and no other comes near."""
     if not winner.baselines or len(winner.data.dataset.schema.columns) < 2 or winner.lead.outcome.out_of_time:
         return None
     gain = winner.against_guessing
     if not gain.is_ahead or gain.size < _WEAK:
         return None
     (name, rise), (_, next_rise), *_ = winner.shown.importance
-    return name if rise > max(gain.theirs - gain.ours, _AHEAD * next_rise) else None
+    return name if rise > max((1 - _LEFT) * (gain.theirs - gain.ours), _AHEAD * next_rise) else None
 
 
 def without_column(winner: Winner, name: str, executor: Executor) -> list[Finding]:
