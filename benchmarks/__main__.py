@@ -16,6 +16,7 @@ from benchmarks import (
     sizes,
     skew,
     survival,
+    time_order,
     waiting,
     watching,
 )
@@ -108,5 +109,7 @@ with tempfile.TemporaryDirectory() as name:
         diagnosis.cost_of_diagnostics(options.repeats)
     if wanted("watching"):
         watching.watching()
+        time_order.time_order()
+        time_order.verdicts()
     if wanted("promotion"):
         promotion.promotion()
