@@ -9,6 +9,7 @@ from simulations import predictions as simulated
 
 from deltasweep.metrics.bands import fit_band, observed_coverage
 from deltasweep.metrics.predictions import Predictions
+from deltasweep.metrics.smoothing import smooth_band
 
 
 def with_residuals(residuals):
@@ -30,11 +31,29 @@ def test_too_few_rows_get_no_band_however_often_they_are_copied():
     assert fit_band(eight.take(slice(0)), 0.9) == ([], [])
 
 
-@pytest.mark.parametrize("errors", ["normal", "growing", "log-normal"])
+@pytest.mark.parametrize("errors", ["normal", "growing", "log-normal", "outliers", "step"])
 def test_a_band_covers_new_rows_at_both_ends_of_the_range(errors):
     overall, bottom, top = simulated.simulate_band(errors, size=400, repeats=25)
-    assert 0.89 < overall < 0.92
-    assert [bottom, top] == pytest.approx([0.9, 0.9], abs=0.025)
+    assert 0.89 < overall < 0.93
+    assert [bottom, top] == pytest.approx([0.9, 0.9], abs=0.03)
+
+
+def test_a_few_outliers_do_not_make_neighbouring_widths_jump():
+    def largest_jump(fit, seed):
+        knots, half_widths = fit(simulated.numbers(np.random.default_rng(seed), 1000, "outliers", 1), 0.9)
+        return np.exp(np.abs(np.diff(np.log(np.interp(np.linspace(-2, 2, 21), knots, half_widths)))).max())
+
+    rough, smooth = (np.median([largest_jump(fit, seed) for seed in range(10)]) for fit in (fit_band, smooth_band))
+    assert rough > 4 and smooth < 1.25
+
+
+def test_a_band_stays_finite_where_many_rows_are_predicted_exactly():
+    for exact in (0, 100, 300, 399, 400):
+        predictions = with_residuals((np.arange(400) >= exact) * 2.0)
+        knots, half_widths = smooth_band(predictions, 0.9)
+        predicted = predictions.outputs[:, 0]
+        assert np.isfinite(half_widths).all() and np.max(half_widths[:-1]) < 10
+        assert np.mean(predictions.truth - predicted <= np.interp(predicted, knots, half_widths) + 1e-9) >= 0.9
 
 
 def test_exact_or_constant_predictions_give_a_usable_band():

@@ -10,13 +10,14 @@ from scipy.special import softmax, stdtrit
 
 from deltasweep.baselines.linear import Logistic
 from deltasweep.data.leaks import matches_are_copies
-from deltasweep.metrics.bands import fit_band, gap_factor, observed_coverage
+from deltasweep.metrics.bands import gap_factor, observed_coverage
 from deltasweep.metrics.calibration import calibration_curve, calibration_scores
 from deltasweep.metrics.comparison import SIGNIFICANT, has_signal, paired_differences, paired_p_value
 from deltasweep.metrics.decisions import decision_curve
 from deltasweep.metrics.definitions import CLASS_METRICS, NUMBER_METRICS, fold_scores, scores
 from deltasweep.metrics.intervals import intervals
 from deltasweep.metrics.regression_intervals import BINOMIAL, NORMAL, POISSON
+from deltasweep.metrics.smoothing import smooth_band
 from deltasweep.metrics.subgroups import disparities
 from deltasweep.portable.regression import Band
 
@@ -98,7 +99,7 @@ def calibration(table):
 def bands(table):
     """A band is fitted on this table, and tried on another."""
     z, new = table.normal(), Table(table.design, table.random)
-    knots, half_widths = fit_band(table.scored(z + table.errors(), z), 0.9)
+    knots, half_widths = smooth_band(table.scored(z + table.errors(), z), 0.9)
     z = new.normal()
     said, width = new.scored(z + new.errors(), z), np.interp(z, knots, half_widths)
     yield "Prediction interval, meant to hold 90", observed_coverage(said, z - width, z + width)[0]
@@ -118,7 +119,7 @@ def gaps(table):
         return table.scored(z + added + table.errors(), z + added), 1.2 - added
 
     held_out, moves = draw(table)
-    band = Band(0.9, *fit_band(held_out, 0.9))
+    band = Band(0.9, *smooth_band(held_out, 0.9))
     band = replace(band, stretch=gap_factor(band, held_out, moves))
     new, moves = draw(Table(table.design, table.random))
     yield "The same, with a column empty", observed_coverage(new, *band.bounds(new.outputs[:, 0] + moves))[0]

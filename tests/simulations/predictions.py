@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
-from deltasweep.metrics.bands import fit_band
 from deltasweep.metrics.predictions import Predictions
+from deltasweep.metrics.smoothing import smooth_band
 
 ERRORS = {
     "normal": lambda random, x: random.normal(size=len(x)),
@@ -15,6 +15,10 @@ ERRORS = {
     "Student 5": lambda random, x: random.standard_t(5, len(x)),
     "Student 3": lambda random, x: random.standard_t(3, len(x)),
     "log-normal": lambda random, x: random.lognormal(size=len(x)) - np.exp(0.5),
+    "outliers": lambda random, x: (
+        random.normal(0, 0.1, len(x)) + random.uniform(1, 3, len(x)) * (random.random(len(x)) < 0.09)
+    ),
+    "step": lambda random, x: random.normal(size=len(x)) * np.where(x > 0, 5, 1),
 }
 
 
@@ -48,7 +52,7 @@ def simulate_band(errors, size, repeats):
     predicted = new.outputs[:, 0]
     inside = np.zeros(len(new))
     for _ in range(repeats):
-        knots, half_widths = fit_band(numbers(random, size, errors, 1), 0.9)
+        knots, half_widths = smooth_band(numbers(random, size, errors, 1), 0.9)
         inside += np.abs(new.truth - predicted) <= np.interp(predicted, knots, half_widths)
     bottom, _, top = np.split(inside / repeats, 3)
     return inside.mean() / repeats, bottom.mean(), top.mean()

@@ -14,12 +14,13 @@ from deltasweep.baselines.boosting import number_trees
 from deltasweep.baselines.linear import ridge
 from deltasweep.data.targets.regression import fit_poisson_coding, fit_target_coding
 from deltasweep.errors import UserError
-from deltasweep.metrics.bands import fit_band, observed_coverage, widened
+from deltasweep.metrics.bands import observed_coverage, widened
 from deltasweep.metrics.comparison import ranks
 from deltasweep.metrics.definitions import NUMBER_METRICS
 from deltasweep.metrics.predictions import SQUARED_ERROR, Array, Predictions, apart_from, pooled
 from deltasweep.metrics.regression_intervals import NORMAL, POISSON
 from deltasweep.metrics.scorecard import Scorecard
+from deltasweep.metrics.smoothing import smooth_band
 from deltasweep.network.last_layer import NumberLayer
 from deltasweep.portable.model import Model, Rule
 from deltasweep.portable.parts import Part
@@ -125,8 +126,8 @@ def _band(held_out: Predictions | None, settings: Settings) -> Band:
     floor = 0.0 if held_out.truth.min() >= 0 else None
     if log:
         held_out = replace(held_out, truth=np.log(held_out.truth), outputs=np.log(held_out.outputs))
-    knots, half_widths = fit_band(held_out, coverage)
+    knots, half_widths = smooth_band(held_out, coverage)
     if not knots and settings.split.group:
         # A few hospitals are too few cases. Their rows' errors, each from a model that never saw them, must do.
-        knots, half_widths = fit_band(replace(held_out, groups=None), coverage)
+        knots, half_widths = smooth_band(replace(held_out, groups=None), coverage)
     return Band(coverage, knots, half_widths, floor, log)
