@@ -69,6 +69,20 @@ def test_every_kind_of_column_has_its_doubts(model, tmp_path):
     assert_marked(model, NEW, MARKS, tmp_path)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("dates", [["admitted", "discharged"], ["discharged", "admitted"]])
+def test_a_discharge_before_the_admission_is_doubted_in_either_order_of_the_columns(dates, browser, tmp_path):
+    table = TABLE.assign(discharged=(DAYS + pd.to_timedelta(np.resize([0, 3, 9, 30], ROWS), "D")).astype(str))[dates]
+    model = model_of(dataset_from(table.assign(target=np.resize(["a", "b", "b"], ROWS)), dates=dates))
+    rows = pd.DataFrame({"admitted": "2023-02-10", "discharged": ["2023-02-10", "2023-02-09"]})[dates]
+    assert_marked(model, rows, ["", "outside the training range: days from admitted to discharged"], tmp_path)
+    (tmp_path / "a.html").write_bytes(to_calculator(model, {}))
+    with opened(browser, tmp_path / "a.html") as page:
+        for n in (0, 1):
+            assert_page_predicts(page, rows[n : n + 1], model.predict(rows[n : n + 1]))
+            assert ("discharged: This is before admitted" in page.inner_text("#result")) == bool(n)
+
+
 def test_a_column_that_is_empty_in_many_rows_and_a_gap_that_widens_the_interval(tmp_path):
     model = model_for(np.linspace(0, 9.5, ROWS), Band(0.9, [0.0], [1.0], gap_factors={"smoker": 2.0}))
     assert_marked(model, TABLE[:5].assign(weight=np.nan), ["empty column: weight"] * 5, tmp_path)

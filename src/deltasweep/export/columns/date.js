@@ -41,6 +41,7 @@ function doubtBetweenDates(field, value, readings) {
   for (const [start, low, high] of field.spans) {
     const other = readings[model.fields.findIndex((each) => each.name === start)];
     const days = (value - other.value) / DAY;
+    if (days < 0 && low >= 0) return `This is before ${other.label}, which it never was in training. Check both dates.`;
     if (days < low || days > high) return `The time since ${other.label} is unlike any in training. Check both dates.`;
   }
 }

@@ -4,7 +4,7 @@ A date's value is its seconds from the start of 1970, in UTC where the column ha
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -85,6 +85,14 @@ class Span:
         days = days_between(self.start, self.end, features).clip(self.shortest, self.longest)
         return JoinedNumbers([self.coding]).encode(days[:, None])
 
+    @property
+    def forwards(self) -> Self:
+        """From the earlier date to the later, where the training rows all had them in one order."""
+        if self.start is None or self.shortest >= 0 or self.longest > 0:
+            return self
+        coding = replace(self.coding, column=span_name(self.end, self.start), fill=-self.coding.fill)
+        return type(self)(self.end, self.start, abs(self.longest), -self.shortest, coding)
+
     def as_column(self) -> Column:
         return Column(self.coding.column, "number", (), 0, self.shortest, self.longest, self.coding.fill)
 
@@ -162,7 +170,7 @@ class DateCoding(Coding):
     @property
     def spans_to_it(self) -> list[Span]:
         """Those from another of the table's dates to this one."""
-        return [span for span in self.spans[1:] if span.end == self.column]
+        return [span.forwards for span in self.spans[1:] if span.forwards.end == self.column]
 
     @property
     def width(self) -> int:
