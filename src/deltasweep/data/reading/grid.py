@@ -25,6 +25,7 @@ class Grid:
     blank_lines: list[int] = field(default_factory=list)  # of a text file; they are no rows
     findings: list[Finding] = field(default_factory=list)
     value_labels: dict[int, ValueLabels] = field(default_factory=dict)  # by the column's place
+    orders: dict[int, list[Any]] = field(default_factory=dict)  # the categories of each ordered column, lowest first
 
 
 class Title(UserError):
@@ -88,7 +89,8 @@ def typed_grid(name: str, frame: pd.DataFrame, lines: pd.Index | None = None) ->
         if not isinstance(dtype, pd.StringDtype) and dtype not in (np.float64, np.int64):
             cells.isetitem(place, _plain_column(cells.iloc[:, place]))
     cells.columns = pd.Index([plain_name(name) for name in frame.columns.to_numpy(object)], dtype=object)
-    return Grid(cells, named=True)
+    ordered = {n: dtype for n, dtype in enumerate(frame.dtypes) if getattr(dtype, "ordered", False)}
+    return Grid(cells, named=True, orders={n: dtype.categories.tolist() for n, dtype in ordered.items()})
 
 
 def plain_name(name: Any) -> str:

@@ -46,7 +46,13 @@ def read_statistical(name: str, content: bytes, encoding: str) -> Grid:
         case _:
             frame = _read_sas(name, content, encoding)
     by_place = {place: labels[column] for place, column in enumerate(frame.columns) if labels.get(column)}
-    return replace(typed_grid(name, frame), value_labels=by_place)
+    orders = {place: _by_code(its_labels) for place, its_labels in by_place.items()}
+    return replace(typed_grid(name, frame), value_labels=by_place, orders=orders)
+
+
+def _by_code(labels: ValueLabels) -> list[str]:
+    """Stata names its missing values by letters, which come last."""
+    return [labels[code] for code in sorted(labels, key=lambda code: (isinstance(code, str), code))]
 
 
 def _read_sas(name: str, content: bytes, encoding: str) -> pd.DataFrame:

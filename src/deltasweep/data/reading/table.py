@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -38,6 +38,7 @@ class Table:
     findings: list[Finding]
     all_rows: pd.Index  # the index of every data row of the input, the empty ones too
     other_sheets: tuple[str, ...] = ()
+    orders: Mapping[str, Sequence[object]] = field(default_factory=dict)  # of the categories, where the input has one
 
     @property
     def positions(self) -> NDArray[np.intp]:
@@ -166,7 +167,8 @@ def _table_from(
     given = [] if header.in_file else header.names
     findings = grid.findings + (_blank_line_findings(grid, all_rows, name) if keep_empty_rows else [])
     cells = cells.set_axis(pd.Index(names, dtype=object), axis=1)
-    return Table(cells, path, grid.separator, given, name, findings, all_rows, grid.other_sheets)
+    orders = {names[place]: order for place, order in grid.orders.items()}
+    return Table(cells, path, grid.separator, given, name, findings, all_rows, grid.other_sheets, orders)
 
 
 def _without_empty_end(cells: pd.DataFrame, least: int) -> pd.DataFrame:

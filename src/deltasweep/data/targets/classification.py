@@ -16,6 +16,7 @@ from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.data.targets.regression import may_be_a_quantity
+from deltasweep.data.targets.scales import ranked
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted, note, warning
 from deltasweep.portable.cells import Distinct, Notation, key_of, plain_text
@@ -139,7 +140,11 @@ class ByClass(GroupedLabels):
     lack = "one class"
 
     def strata(self, wanted: int = 1, seed: int = 0) -> Index:
-        return self.labels
+        """Numbered by the classes' names, so that the split is the same whichever comes first or is positive."""
+        names = _in_order(self.classes)
+        names = _negative_first(names) if len(names) == 2 else names
+        places: Index = np.array([names.index(name) for name in self.classes])[self.labels]
+        return places
 
     @property
     def can_be_learnt(self) -> bool:
@@ -173,7 +178,8 @@ def find_labels(
         column = replace(column, not_missing=())  # among numbers, NA is missing
     labels = _labels_by_level(column.distinct(table.cells[name], notation), column.as_written, notation)
     target = ClassTarget(name, [], {}, list(column.markers), list(column.not_missing), column.as_written)
-    return target, {level: labels[level] for level in _in_order(list(labels))}
+    labels = {level: labels[level] for level in _in_order(list(labels))}
+    return target, {level: labels[level] for level in ranked(labels, table.orders.get(name, ()), notation) or labels}
 
 
 def find_classes(table: Table, settings: DataSettings, notation: Notation) -> Target:
@@ -238,7 +244,7 @@ def _with_the_rarer_last(target: Target, table: Table, settings: DataSettings, n
     levels = list(target.class_of)
     if len(levels) != 2 or all(Notation().number(level) is not None for level in levels):
         return None
-    if _how_positive(levels[0], levels) != _how_positive(levels[1], levels):
+    if target.column in table.orders or _how_positive(levels[0], levels) != _how_positive(levels[1], levels):
         return None
     _, labels = Classes(target).read(table, notation, settings)
     if np.mean(labels == 0) >= _RARER:
