@@ -48,6 +48,7 @@ class Captions:
     labels: dict[str, str] = field(default_factory=dict)  # by column, the target too
     units: dict[str, str] = field(default_factory=dict)
     classes: dict[str, str] = field(default_factory=dict)  # what each class means
+    alarms: list[str] = field(default_factory=list)  # of its verdict, such as that the fit is poor
 
     def label(self, column: str) -> str:
         return self.labels.get(column, column)

@@ -25,6 +25,8 @@ def evaluate(leaderboard: Leaderboard, executor: Executor, listeners: Sequence[L
     result = StudyResult(leaderboard, [examine(ranking, leaderboard.jobs) for ranking in rankings])
     for winner in result.winners:
         _train_further(winner, result.has_one_winner, executor, listeners)
+        captions = replace(winner.model.captions, alarms=winner.sentences.alarms)  # so that its exports keep them
+        winner.model = replace(winner.model, captions=captions)
     for listener in listeners:
         listener.evaluated(result)
     return result

@@ -32,6 +32,7 @@ def to_calculator(
     page = template.render(
         model=describe(model),
         title=model.captions.title or f"Calculator for {model.captions.label(model.target.column)}",
+        alarms=model.captions.alarms,
         origin={"Table": model.captions.table, "Trained": date, "Run": run_id},
         scores=_test_scores(model, metrics),
         script=script,
