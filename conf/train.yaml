@@ -9,8 +9,11 @@ defaults:
 
 data:
   path: null  # a CSV, Excel, Parquet, Stata or other file; null is the bundled heart table
-  target: target  # the column to predict
+  target: target  # the column to predict; a list where the time to an event is in several
   event: null  # a column that is 1 where the target's time is the event's, and 0 where follow-up ended without it
+  censored: null  # in place of event, for a column that is 1 where follow-up ended without the event
+  since: null  # the start date, for a target that is an end date
+  entry: null  # the time at which a row enters, such as the start of a spell; none says that no column does
   task: auto  # classification or regression; auto predicts a number where the target has many different ones
   transform: null  # log, to learn the logarithm of a skewed number such as a cost
   weight: null  # a column that weighs the rows in the cost, the gradient and the metrics

@@ -6,6 +6,9 @@ defaults:
 data:
   target: null  # null is the column that the model was trained on
   event: null  # for a model of the time to an event; null is the column that it was trained on
+  censored: null  # in place of event, for a column that is 1 where follow-up ended without the event
+  since: null  # the start date, for a target that is an end date; null is the model's
+  entry: null  # the time at which a row enters; null is the model's column, and none is time 0
   positive: null  # the positive labels, where this file's differ from the model's
   weight: null  # a column that weighs the rows in the scores
 

@@ -44,6 +44,12 @@ def test_several_kinds_can_be_one_event_and_no_row_need_be_censored():
     assert read(COHORT.assign(died=1)).labels[:, 1].all()
 
 
+def test_another_kind_of_event_counts_as_censoring_with_a_word_on_what_that_means():
+    dataset = read(COHORT.assign(died=np.where(DIED, 1, np.arange(100) % 2 * 2)), positive=("1",))
+    assert dataset.labels[:, 1].tolist() == COHORT.died.tolist()
+    assert "2 values of 'died' count as censoring" in " ".join(notices_of(dataset))
+
+
 def test_a_row_without_a_time_or_an_event_is_left_out():
     gaps = COHORT.assign(days=COHORT.days.mask(COHORT.index == 0), died=COHORT.died.mask(COHORT.index == 1))
     assert "Left out 2 rows with no label." in notices_of(read(gaps))
@@ -54,8 +60,7 @@ def test_a_row_without_a_time_or_an_event_is_left_out():
     [
         ({"died": COHORT.died + 1}, {}, r"Say which is the event with data.positive, as in 'data.positive=\[2\]'"),
         ({"died": np.where(DIED, "apple", "pear")}, {}, "Say which is the event"),
-        ({"died": np.arange(100) % 3}, {}, "Competing risks are not modelled"),
-        ({"died": np.arange(100) % 3}, {"positive": ("1",)}, "Competing risks are not modelled"),
+        ({"died": np.arange(100) % 3}, {}, "Say which is the event .* All others then count as censoring"),
         ({"died": 0}, {}, "There are no events"),
         ({"died": COHORT.index < 4}, {}, "too few events .* in 4 rows"),
         ({"days": COHORT.days.mask(COHORT.index == 6, -3)}, {}, "cannot be negative, but 'days' is -3"),

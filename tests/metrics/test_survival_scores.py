@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deltasweep.checks.survival import miscalibrated_risks
 from deltasweep.metrics.comparison import paired_differences
 from deltasweep.metrics.definitions import scores
 from deltasweep.metrics.intervals import influences_of
@@ -184,3 +185,20 @@ def test_the_log_loss_of_a_late_row_is_given_that_it_lasted_until_its_entry():
     said = TASK.predictions(truth, np.tile([0.2, 0.5, 0.6], (4, 1)))
     expected = -np.log([0.65 / 0.8, 0.1 / 0.5, 0.4 / 0.9, 1]).mean()
     assert scores(said, ["log_loss"])["log_loss"] == pytest.approx(expected)
+
+
+@pytest.mark.soak
+def test_with_late_entry_the_intervals_hold_and_true_risks_are_seldom_called_wrong():
+    def sample(rows, random):
+        hazards = np.exp(random.normal(-1.5, 0.8, rows))
+        happens, leaves = random.exponential(1 / hazards), random.uniform(0, 12, rows)
+        said = predictions(np.minimum(happens, leaves), happens <= leaves, hazards)
+        return with_entries(said, random.uniform(-1, 4, rows).clip(0))
+
+    random, names = np.random.default_rng(0), ["c_index", "roc_auc_4", "brier_4", "log_loss"]
+    truth = scores(sample(200_000, random), names) | {"calibration_slope_4": 1, "calibration_intercept_4": 0}
+    samples = [sample(300, random) for _ in range(300)]
+    cards = [TASK.scorecard(said).intervals for said in samples]
+    held = {name: np.mean([card[name][0] <= value <= card[name][1] for card in cards]) for name, value in truth.items()}
+    alarms = np.mean([bool(list(miscalibrated_risks(TASK.by_horizon(said)))) for said in samples])
+    assert min(held.values()) > 0.91 and alarms < 0.07

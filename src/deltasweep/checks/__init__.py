@@ -12,6 +12,7 @@ from deltasweep.checks import (
     classification,
     comparing,
     drift,
+    entry,
     fit,
     follow_up,
     groups,
@@ -32,6 +33,7 @@ from deltasweep.findings import Finding
 TASKS = {"classification": classification, "regression": regression, "survival": survival}
 _SUBJECTS = (
     cells,
+    entry,
     groups,
     leaks,
     follow_up,

@@ -9,7 +9,7 @@ import pandas as pd
 from deltasweep.checks.base import Sentences, check, fill, typed
 from deltasweep.data.columns.profile import is_among
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.targets.survival import EVENT, NO_EVENT, name_in_words
+from deltasweep.data.targets.endings import EVENT, NO_EVENT, name_in_words
 from deltasweep.findings import Finding, acted, stop, warning
 from deltasweep.settings import DataSettings, Settings
 
@@ -17,7 +17,7 @@ _CLOCK = r"(times?|days?|weeks?|months?|mos|years?|yrs?|duration)"
 _FOLLOWING = r"(follow ?up|follow|fup?|surv(ival)?|obs(erved|ervation)?|os|pfs|dfs|rfs|efs|tte|event|death|relapse)"
 _FILLER = r"(to|in|of|until|last|overall|total|free|length|period)"
 # Such as survival_months, futime or days_to_death. Any other word, as in lead_time, makes it another kind of time.
-_FOLLOW_UP_NAME = re.compile(rf"(?=.*{_FOLLOWING})(({_CLOCK}|{_FOLLOWING}|{_FILLER}) ?)+|[sd]time|lenfol")
+_FOLLOW_UP_NAME = re.compile(rf"(?=.*{_FOLLOWING})(({_CLOCK}|{_FOLLOWING}|{_FILLER}) ?)+|[sd]time|lenfol|aval")
 _PLAIN_TIME_NAME = re.compile(rf"(({_CLOCK}|{_FILLER}) ?)+")
 _STATUS_NAME = re.compile(
     r"((vital|patient|os|pfs|dfs|rfs|fu|survival) )?(status|outcome)|fu?stat|delta|os|pfs|dfs|rfs"
@@ -25,7 +25,7 @@ _STATUS_NAME = re.compile(
 # A customer's months before churn, or the days to a booked event, may well be known in advance. These are not.
 _SURELY_FOLLOW_UP = re.compile(r"follow|fu|surv|\b(os|[pdre]fs|tte)\b|death|relapse|^[sd]time$|lenfol")
 _CLINICAL_ENDING = re.compile(
-    r"\b(event|dead|death|died?|deceased|mortality|relaps\w*|recur\w*|cens\w*|alive|surviv\w*|vital|fu?stat)\b"
+    r"\b(event|dead|death|died?|deceased|mortality|relaps\w*|recur\w*|cens\w*|cnsr|alive|surviv\w*|vital|fu?stat)\b"
 )
 _TENURE = re.compile(r"\btenure\b")  # known in advance, so a sound feature; but as a target it is cut short
 _FEWEST_TIMES = 10  # different ones
@@ -127,6 +127,11 @@ SENTENCES: Sentences = {
     "ignored_censoring": "{column} looks like the length of follow-up, and {event!r} like how it ended. A row without "
     "the event would have lasted longer than its time, so the predictions run short and the scores do not show it. "
     "To allow for that, use {fix}.",
-    "event_may_be_censoring": "{column} is read as the event where it is {label}. If that marks the rows without the "
-    "event, add {fix}.",
+    "signed_times": "{column} is read as the time to an event, and a sign like the + of 108+ as censoring. "
+    "To read its cells as classes, add {undo}.",
+    "reasons_as_censoring": "{kinds} values of {column} count as censoring{cells:examples 5}. If one is the event, "
+    "name it in data.positive. If one rules the event out, as another cause of death does, the risks are those of a "
+    "world without it, and higher than the shares that you will see.",
+    "blank_ending": "{column} is blank in {rows:count row}, which count as {read_as}. If a blank means unknown, write "
+    "a word there and name it in data.missing.",
 }

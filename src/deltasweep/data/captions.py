@@ -40,7 +40,7 @@ _HEART = Captions(
 def own_captions(table: str, has_path: bool, target: Target) -> Captions:
     """Another file with the bundled table's name and columns gets none: in Kaggle's, 1 means healthy."""
     if has_path or table != HEART.name:
-        return Captions(table=table)
+        return Captions(table=table, units=target.units)
     return _HEART if target.column == "target" else replace(_HEART, title=None, classes={})
 
 

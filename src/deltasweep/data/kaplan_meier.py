@@ -19,8 +19,8 @@ def entries(labels: Array) -> Array:
 
 def continues(labels: Array) -> NDArray[np.bool_]:
     """Which rows enter just as the row before them is censored, as a person's next spell does."""
-    time, event = labels[:-1, :2].T
-    return np.append(False, (entries(labels)[1:] == time) & (event == 0))[: len(labels)]
+    time, event, entry = labels.T
+    return np.append(False, (entry[1:] == time[:-1]) & (entry[1:] > 0) & (event[:-1] == 0))
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from deltasweep.findings import Finding, acted
 from deltasweep.portable.cells import Distinct, Notation, plain_text
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.schema import Schema, Target
+from deltasweep.portable.survival import TimeTarget
 from deltasweep.settings import NEAR_COPIES, DataSettings, limits
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt|totale|合計|合计")
@@ -51,9 +52,9 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
         table = _with_missing_in(table.find(time, "split.time"), table, settings)
     target, about_target = find_target(table, settings, notation)
     target, findings = replace(target, markers=[*target.markers, *unseen_codes]), about_codes + about_target
-    if time and settings.event and table.find(time, "split.time") == target.column:
+    if time and isinstance(target, TimeTarget) and table.find(time, "split.time") in [end.name for end in target.ends]:
         raise UserError(
-            f"split.time names the length of follow-up, {target.column!r}, which is known only afterwards. Name the "
+            f"split.time names the end of follow-up, {time!r}, which is known only afterwards. Name the "
             "date on which follow-up began, or leave split.time out."
         )
     names = _feature_names(table, target, settings, group, time)
@@ -207,7 +208,7 @@ def _without_weight_0(table: Table, notation: Notation, settings: DataSettings) 
     if not settings.weight:
         return table
     column = as_numbers(table.find(settings.weight, "data.weight"), table, settings)
-    for key, name in {"data.target": settings.target, "data.event": settings.event}.items():
+    for key, name in {"data.target": settings.target, settings.ending_key: settings.ending}.items():
         if name and column.name == table.find(name, key):
             raise UserError(f"data.weight and {key} both name {column.name!r}. Name another column.")
     is_0 = column.distinct(table.cells[column.name], notation).values() == 0

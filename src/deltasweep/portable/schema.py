@@ -84,6 +84,11 @@ class Target:
         """The outputs that reasons are given for, by their place, with a name for each."""
         return {0: self.column}
 
+    @property
+    def units(self) -> dict[str, str]:
+        """Of its column, if the table tells it."""
+        return {}
+
     def for_display(self) -> dict[str, Any]:
         """What a page needs in order to show the outputs."""
         return {"classes": self.classes}

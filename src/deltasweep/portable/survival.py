@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .classification import ClassTarget
+from .columns.base import Column
 from .networks import Array
 from .schema import BaseRule, Target
 
@@ -16,11 +17,24 @@ def time_text(time: float) -> str:
     return np.format_float_positional(float(time), trim="-")
 
 
+@dataclass(frozen=True)
+class Ending(ClassTarget):
+    """The column that says how follow-up ended: class 1 is the event. With no labels, being filled says it."""
+
+    blank: int | None = None  # the class of an empty cell; None leaves its row out
+    marks_censoring: bool = False  # whether 1 means that there was no event
+    is_a_sign: bool = False  # on the time, as in 108+
+
+
 @dataclass(frozen=True, kw_only=True)
 class TimeTarget(Target):
     """`column` holds the times. The start and the three lists are set once the training rows are known."""
 
-    event: ClassTarget  # the column that says how follow-up ended: class 1 is the event
+    event: Ending
+    ends: tuple[Column, ...] = ()  # `column`, and any others that hold the time for some rows
+    since: Column | None = None  # from which the times are counted
+    entry: Column | None = None
+    unit: str = ""  # of time, if the table tells it
     start: float = 0.0  # where all rows enter late, the risks are of those that last until then
     horizons: tuple[float, ...] = ()  # at which risks are returned and scored
     edges: tuple[float, ...] = ()  # the ends of the spans on which every configuration's log loss is taken
@@ -31,7 +45,11 @@ class TimeTarget(Target):
     def __post_init__(self) -> None:
         """JSON has neither classes nor tuples."""
         if isinstance(self.event, dict):
-            object.__setattr__(self, "event", ClassTarget(**self.event))
+            object.__setattr__(self, "event", Ending(**self.event))
+        ends = self.ends or [Column(self.column, "number", tuple(self.markers), durations=True)]
+        object.__setattr__(self, "ends", tuple(map(_column, ends)))
+        for name in ("since", "entry"):
+            object.__setattr__(self, name, _column(getattr(self, name)))
         for name in ("horizons", "edges", "times"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
 
@@ -50,13 +68,34 @@ class TimeTarget(Target):
         shares: Array = (ends[2:] - ends[:-2]) / 2
         return shares
 
+    @property
+    def units(self) -> dict[str, str]:
+        return {self.column: self.unit} if self.unit else {}
+
+    @property
+    def event_in_words(self) -> str:
+        return f"{self.event.column} is {self.event.classes[1]}"
+
+    def time_in_words(self, unit: str = "") -> str:
+        """`days since enrolled`. A given unit goes before the table's."""
+        unit = unit or self.unit or f"the unit of {self.column}"
+        return f"{unit} since {self.since.name}" if self.since else unit
+
     def for_display(self) -> dict[str, Any]:
-        return {"event": self.event.column, "horizons": self.horizons, "times": self.times}
+        about = {"event": self.event_in_words, "since": self.since and self.since.name, "start": self.start}
+        return about | {"horizons": self.horizons, "times": self.times}
 
     def time_without_event(self, risks: Array) -> Array:
         """Its expected value up to the last horizon, which is the area above the curve of risks."""
         time_lost: Array = (risks * self.time_shares).sum(1)
         return self.horizons[-1] - time_lost
+
+
+def _column(saved: Any) -> Any:
+    if not isinstance(saved, dict):
+        return saved
+    values: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}
+    return Column(**values)
 
 
 @dataclass(frozen=True)

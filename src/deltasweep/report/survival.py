@@ -47,8 +47,9 @@ def kaplan_meier(shown: ScoredRows, tables: Tables) -> Figure:
     y_axis = Axis.over("share without the event", table["without_event"], 1)
     chart = Chart(f"Kaplan-Meier by predicted risk, {rows_of(shown)}", _time_axis(shown, table), y_axis, marks)
     caption = (
-        f"The rows are grouped by their predicted risk at {time_text(_target(shown).horizons[-1])}, and each curve is "
-        "what then happened to a group. The further apart they lie, the better the model tells rows apart."
+        f"The rows are grouped by their predicted risk at {_last_horizon(shown)}, and each curve is "
+        "what then happened to a group. The further apart they lie, the better the model tells rows apart. "
+        f"The event is “{_target(shown).event_in_words}”."
     )
     return Figure("kaplan_meier", [chart], caption, table)
 
@@ -105,8 +106,17 @@ def _target(shown: ScoredRows) -> TimeTarget:
     return shown.model.target
 
 
+def _last_horizon(shown: ScoredRows) -> str:
+    target = _target(shown)
+    return f"{time_text(target.horizons[-1])} {shown.model.captions.units.get(target.column, '')}".rstrip()
+
+
 def _time_axis(shown: ScoredRows, table: pd.DataFrame) -> Axis:
-    return Axis.over(short(shown.model.captions.with_unit(_target(shown).column), 42), table["time"], 0)
+    target, captions = _target(shown), shown.model.captions
+    unit, label = captions.units.get(target.column, ""), captions.with_unit(target.column)
+    if target.column not in captions.labels and (target.since or len(target.ends) > 1 or unit in target.column.lower()):
+        label = target.time_in_words(unit) if target.since or len(target.ends) > 1 else target.column
+    return Axis.over(short(label, 42), table["time"], 0)
 
 
 def _risk_groups(table: pd.DataFrame) -> list[tuple[str, str, pd.DataFrame]]:
@@ -115,7 +125,7 @@ def _risk_groups(table: pd.DataFrame) -> list[tuple[str, str, pd.DataFrame]]:
 
 
 def prediction_in_words(shown: ScoredRows) -> tuple[str, str]:
-    risk = f"risk by {time_text(_target(shown).horizons[-1])}"
+    risk = f"risk by {_last_horizon(shown)}"
     return risk, risk
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from deltasweep.errors import UserError
 from deltasweep.settings import limits, rules
@@ -34,19 +35,53 @@ class DataSettings(Section):
     date_order: str | None = setting(None, optional(one_of("dmy", "mdy", "ymd")))
     text: str | tuple[str, ...] = setting("auto", rules.auto_or_columns)
     event: str | None = setting(None, optional(rules.text))
+    censored: str | None = setting(None, optional(rules.text))
+    since: str | None = setting(None, optional(rules.text))
+    entry: str | None = setting(None, optional(rules.text))
+    other_times: tuple[str, ...] = setting((), each(rules.text))  # no key: the rest of a target that is a list
 
     def __post_init__(self) -> None:
+        given: Any = self.target
+        if isinstance(given, list | tuple) and given:
+            object.__setattr__(self, "target", given[0])
+            object.__setattr__(self, "other_times", given[1:])
         super().__post_init__()
         if self.thousands == self.decimal:
             raise UserError(f"data.thousands and data.decimal are both {self.decimal!r}. Change one of them.")
-        if self.event and (self.task != "auto" or self.transform):
+        if self.censored and self.event:
+            raise UserError("data.event and data.censored both say how follow-up ended. Keep one of them.")
+        if self.censored and self.positive:
+            raise UserError("data.positive names the event, so use it with data.event in place of data.censored.")
+        if self.ending and (self.task != "auto" or self.transform):
             other = "data.transform" if self.transform else f"data.task={self.task}"
-            raise UserError(f"data.event makes the target a time to an event, so {other} does not apply. Leave it out.")
+            raise UserError(
+                f"{self.ending_key} makes the target a time to an event, so {other} does not apply. Leave it out."
+            )
         if self.positive and (self.task == "regression" or self.transform):
             other = "data.transform" if self.transform else "data.task=regression"
             raise UserError(f"data.positive makes two classes, but {other} is for predicting a number. Leave one out.")
         if self.transform and self.task == "classification":
             raise UserError("data.transform is for predicting a number, but data.task=classification. Leave one out.")
+
+    @property
+    def ending(self) -> str | None:
+        """The column that says how follow-up ended."""
+        return self.event or self.censored
+
+    @property
+    def ending_key(self) -> str:
+        return "data.censored" if self.censored else "data.event"
+
+    @property
+    def follow_up_key(self) -> str | None:
+        """One that is given, and that only the time to an event takes."""
+        given = [f"data.{name}" for name in ("event", "censored", "since", "entry") if getattr(self, name)]
+        return next(iter(given), "A list as data.target" if self.other_times else None)
+
+    def flat(self) -> dict[str, Any]:
+        flat = super().flat()
+        others = flat.pop("data.other_times")
+        return flat | {"data.target": [self.target, *others]} if others else flat
 
 
 AUTO = "auto"  # a value that a check replaces before anything trains

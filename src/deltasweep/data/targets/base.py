@@ -50,8 +50,8 @@ class TargetKind(ABC):
 
     def refuse_another_task(self, settings: DataSettings) -> None:
         """For a trained model's target, whose task no key can change."""
-        if settings.event:
-            raise UserError("data.event needs a model of the time to an event, and this is none. Leave it out.")
+        if key := settings.follow_up_key:
+            raise UserError(f"{key} needs a model of the time to an event, and this is none. Leave it out.")
         if settings.task not in ("auto", self.target.kind):
             raise UserError(f"The model's task is {self.target.kind}, not {settings.task}. Leave data.task out.")
 

@@ -1,6 +1,5 @@
-"""A target of two columns: how long a row was followed, and whether that ended in the event or was censored."""
+"""A target of the time to an event: how long a row was followed, and whether that ended in the event."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,100 +7,101 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.profile import MANY
+from deltasweep.data.columns.profile import MANY, markers_for
 from deltasweep.data.kaplan_meier import excess_events, median_time
 from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
+from deltasweep.data.targets import clocks, endings
 from deltasweep.data.targets.base import Found, Labels, TargetKind
-from deltasweep.data.targets.classification import NEGATIVE, Classes, find_labels
+from deltasweep.data.targets.classification import Classes
 from deltasweep.data.targets.regression import Quantities
-from deltasweep.errors import UserError
+from deltasweep.errors import Stopped, UserError
 from deltasweep.findings import Finding, warning
-from deltasweep.portable.cells import Notation, plain_text
-from deltasweep.portable.classification import ClassTarget
+from deltasweep.portable.cells import Distinct, Notation, plain_text
 from deltasweep.portable.columns.base import Column
-from deltasweep.portable.levels import TRUTH, Levels
-from deltasweep.portable.survival import TimeTarget
+from deltasweep.portable.survival import Ending, TimeTarget
 from deltasweep.settings import DataSettings
-from deltasweep.support.wording import count, listing, override
+from deltasweep.support.wording import count, override
 
 FEWEST_EVENTS = 10
 _FEWEST_CENSORED = 10  # for a stratum of their own
-# Each is searched for in a label, or in a column's name, after `name_in_words`.
-NO_EVENT = re.compile(r"\b(cens\w*|alive|living|surviv(ed|or|ing)|free|active|ongoing|stay\w*|retained|working)\b")
-EVENT = re.compile(
-    r"\b(event|dead|death|died?|deceased|expired|mortality|relaps\w*|recur\w*|progress\w*|fail\w*|churn\w*|left)\b"
-)
-
-
-def name_in_words(name: str) -> str:
-    """`DeathEvent`, `DEATH_EVENT` and `death.event` are all `death event`."""
-    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+_FEWEST_SIGNED = 3  # different times. One or two, as in an age of 90+, are the top of a scale.
+_WRITTEN = ("label", "event", "entry")
 
 
 @dataclass(frozen=True)
 class Times(TargetKind):
-    """A label is a row of two numbers: the time, and 1 for the event or 0."""
+    """A label is a row of numbers: the time, 1 for the event or 0, and with `data.entry` the entry."""
 
     target: TimeTarget
 
     @staticmethod
     def find(table: Table, settings: DataSettings, notation: Notation) -> Found | None:
-        if not settings.event:
+        ending = _ending(table, settings, notation)
+        if not ending:
             return None
-        as_a_number = replace(settings, event=None, positive=(), task="regression")
-        found = Quantities.find(table, as_a_number, notation)
-        assert found
-        time, findings = found
-        name = table.find(settings.event, "data.event")
-        if name == time.column:
-            raise UserError(f"data.target and data.event both name {name!r}. data.target is the time.")
-        event = _find_event(table, name, settings, notation)
-        target = TimeTarget(**vars(time), event=event)
+        target = _with_clocks(ending, table, settings, notation)
         _check(target, Times(target).read(table, notation, settings)[1])
-        if NO_EVENT.search(name_in_words(event.column)) and not settings.positive:
-            fix = {"data.positive": [event.classes[0]]}
-            findings.append(warning("event_may_be_censoring", event.column, fix=fix, label=event.classes[1]))
+        findings = endings.about_censoring(table, ending, notation, settings)
+        if target.ends[0].kind == "number" and not target.since:
+            as_a_number = replace(
+                settings, target=target.column, event=None, censored=None, positive=(), task="regression"
+            )
+            found = Quantities.find(_unsigned(table, ending), as_a_number, notation)
+            findings += found[1] if found else []
         return target, findings
 
     @property
     def columns(self) -> list[Column]:
-        return Quantities(self.target).columns + Classes(self.target.event).columns
+        target = self.target
+        return [*target.ends, *Classes(target.event).columns, *filter(None, [target.since, target.entry])]
 
     def read(self, table: Table, notation: Notation, settings: DataSettings) -> tuple[Mask, Labels]:
-        labels = np.full((len(table.cells), 2), np.nan)
-        for place, kind in enumerate([Quantities(self.target), Classes(self.target.event)]):
-            known, values = kind.read(table, notation, settings)
-            labels[known, place] = values
-        if (labels[:, 0] < 0).any():
-            row = int(np.argmax(labels[:, 0] < 0))
-            gap = override("data.missing", [f"{self.target.column}={labels[row, 0]:g}"])
-            raise UserError(
-                f"A time cannot be negative, but {self.target.column!r} is {labels[row, 0]:g} on "
-                f"{table.cells.index.name} {table.cells.index[row]}. Mend it or, if it means unknown, add {gap}."
-            )
+        target = self.target
+        events = endings.read_events(table, target.event, notation, settings)
+        time = clocks.one_time(_times(target, table, notation, settings), events)
+        clocks.refuse_selective_gaps([end.name for end in target.ends], np.isnan(time), events, table, settings)
+        labels = np.column_stack([time, events])
         labelled = ~np.isnan(labels).any(1)
+        if target.entry:
+            labels = np.column_stack([labels, clocks.read_clock(table, target.entry, target.since, notation, settings)])
+        _refuse_impossible_times(target, labels[labelled], table.cells.index[labelled])
         return labelled, labels[labelled]
 
     def findings(self, table: Table, notation: Notation) -> list[Finding]:
-        return Classes(self.target.event).findings(table, notation)
+        return Classes(self.target.event).findings(table, notation) if self.target.event.class_of else []
 
     def as_named_in(self, table: Table) -> TimeTarget:
-        event = replace(self.target.event, column=table.find(self.target.event.column, "data.event"))
-        return replace(self.target, column=table.find(self.target.column, "data.target"), event=event)
+        def named(column: Column, key: str) -> Column:
+            return replace(column, name=table.find(column.name, key))
+
+        target = self.target
+        ends = tuple(named(end, "data.target") for end in target.ends)
+        event = replace(target.event, column=table.find(target.event.column, "data.event"))
+        since = named(target.since, "data.since") if target.since else None
+        entry = named(target.entry, "data.entry") if target.entry else None
+        return replace(target, column=ends[0].name, ends=ends, event=event, since=since, entry=entry)
 
     def in_table(self, table: Table, settings: DataSettings, notation: Notation) -> Found:
-        """The event keeps its labels from training, unless this table has others."""
-        target, _ = super().in_table(table, settings, notation)
-        assert isinstance(target, TimeTarget)
-        trained = self.target.event
-        name = table.find(settings.event or trained.column, "data.event")
-        as_in_training = replace(settings, missing=(*settings.missing, *(f"{name}={m}" for m in trained.markers)))
-        found, labels = find_labels(table, name, as_in_training, notation)
-        known = Levels(trained.class_of, trained.as_written, notation)
-        if not settings.positive and all(known.find(label) in trained.class_of for label in labels.values()):
-            return replace(target, event=replace(trained, column=name, markers=found.markers)), []
-        return replace(target, event=_find_event(table, name, as_in_training, notation)), []
+        """As in training, but for the keys that are given."""
+        trained = self.target
+        if plain_text(settings.target) == plain_text(trained.column) and not settings.other_times:
+            settings = replace(settings, other_times=tuple(end.name for end in trained.ends[1:]))
+        name = settings.ending or (settings.target if trained.event.is_a_sign else trained.event.column)
+        name = table.find(name, settings.ending_key)
+        ending = endings.ending_in(table, name, trained.event, settings, notation)
+        if not ending:
+            is_reversed = not (settings.event or settings.positive) and trained.event.marks_censoring
+            keys = {"censored" if settings.censored or is_reversed else "event": name}
+            markers = (*settings.missing, *(f"{name}={marker}" for marker in trained.event.markers))
+            ending = _ending(table, settings.with_keys(keys | {"missing": markers}), notation)
+            assert ending
+        target = _with_clocks(ending, table, settings, notation, trained)
+        if trained.unit and target.unit and trained.unit != target.unit:
+            raise UserError(f"The model's times are in {trained.unit}, but {target.column!r} is in {target.unit}.")
+        kept = {name: getattr(trained, name) for name in ("start", "horizons", "edges", "times")}
+        findings = endings.about_censoring(table, ending, notation, replace(settings, censored=None, event=name))
+        return replace(target, **kept, unit=trained.unit or target.unit), findings
 
     def grouped(self, labels: Labels, groups: Index) -> GroupedLabels:
         return ByEvent(labels[:, 1].astype(np.int64), groups)
@@ -110,32 +110,37 @@ class Times(TargetKind):
         return excess_events(labels)[:, None]
 
     def as_classes(self, labels: Labels) -> list[Index]:
-        return [labels[:, 1].astype(np.int64), *Quantities(self.target).as_classes(labels[:, 0])]
+        """With late entry, much that is known at entry, such as a visit's number, tells how late the time is."""
+        by_time = [] if self.target.entry else Quantities(self.target).as_classes(labels[:, 0])
+        return [labels[:, 1].astype(np.int64), *by_time]
 
     def as_written(self, labels: Labels) -> dict[str, NDArray[Any]]:
-        return {"label": labels[:, 0], "event": labels[:, 1].astype(np.int64)}
+        return dict(zip(_WRITTEN, labels.T, strict=False)) | {"event": labels[:, 1].astype(np.int64)}
 
     def from_written(self, table: pd.DataFrame) -> Labels:
-        return np.asarray(table[["label", "event"]], np.float64)
+        return np.asarray(table[[name for name in _WRITTEN if name in table]], np.float64)
 
     def summary(self, labels: Labels) -> dict[str, Any]:
         events = int(labels[:, 1].sum())
         return Quantities(self.target).summary(labels[:, 0]) | {
             "event": self.target.event.column,
             "positive_class": self.target.event.classes[1],
+            "unit": self.target.unit or None,
             "events": events,
             "censored": len(labels) - events,
             "median_time_to_event": median_time(labels),
         }
 
     def describe(self, labels: Labels) -> str:
-        summary = self.summary(labels)
-        median = summary["median_time_to_event"]
+        summary, target = self.summary(labels), self.target
+        median, unit = summary["median_time_to_event"], f" {target.unit}".rstrip()
+        names = " or ".join(repr(end.name) for end in target.ends)
+        since = f" since {target.since.name!r}" if target.since else ""
+        late = f"{count(int((labels[:, 2] > 0).sum()), 'row')} entering late, " if target.entry else ""
         return (
-            f"Time to an event: {self.target.column!r} runs up to {summary['range']['maximum']:,.6g}, with "
-            f"{count(summary['events'], 'event')} ({summary['event']} is {summary['positive_class']}) and "
-            f"{summary['censored']:,} censored; the Kaplan-Meier median is "
-            + ("not reached" if median is None else f"{median:,.6g}")
+            f"Time to an event: {names} runs up to {summary['range']['maximum']:,.6g}{unit}{since}, with {late}"
+            f"{count(summary['events'], 'event')} ({target.event_in_words}) and {summary['censored']:,} censored; "
+            "the Kaplan-Meier median is " + ("not reached" if median is None else f"{median:,.6g}{unit}")
         )
 
 
@@ -161,57 +166,108 @@ class ByEvent(GroupedLabels):
         return [] if self.labels.any() else [warning("no_event_tested")]
 
 
-def _find_event(table: Table, name: str, settings: DataSettings, notation: Notation) -> ClassTarget:
-    found, labels = find_labels(table, name, settings, notation)
-    held = listing(labels.values())
-    if not labels:
-        raise UserError(f"data.event names {name!r}, which is empty.")
-    if len(labels) > MANY:
-        raise UserError(
-            f"data.event names {name!r}, which has {len(labels):,} different values. data.target is the time, and "
-            "data.event the column that says whether the event came at that time."
-        )
-    events = _events_by_meaning(labels)
-    if settings.positive:
-        known = Levels(labels, found.as_written, Notation())
-        events = {known.find(label) for label in settings.positive} & labels.keys()
-        if not events:
-            raise UserError(f"data.positive names {listing(settings.positive)}, but {name!r} holds {held}.")
-    others = [level for level in labels if level not in (events or ())]
-    if len(labels) > 2 and len(others) > 1:
-        raise UserError(
-            f"data.event needs two values, the event and censoring, but {name!r} holds {held}. Competing risks are "
-            "not modelled. To count several kinds as one event, name them all in data.positive. If a value means "
-            "unknown, name it in data.missing."
-        )
-    if events is None:
-        raise UserError(
-            f"{name!r} holds {held}. Say which is the event with data.positive, as in "
-            f"{override('data.positive', [list(labels.values())[-1]])}."
-        )
-    classes = [labels[others[0]] if others else "0", " or ".join(labels[level] for level in sorted(events)) or "1"]
-    return replace(found, classes=classes, class_of={level: int(level in events) for level in labels})
-
-
-def _events_by_meaning(labels: dict[str, str]) -> set[str] | None:
-    """Of one or two levels. None if their words leave a doubt."""
-    meanings = {level: _meaning(level, label) for level, label in labels.items()}
-    known = [meaning for meaning in meanings.values() if meaning is not None]
-    has_other_number = any(Notation().number(level) not in (None, 0, 1) for level in labels)
-    if len(labels) > 2 or has_other_number or not known or len(set(known)) < len(known):
+def _ending(table: Table, settings: DataSettings, notation: Notation) -> Ending | None:
+    """None if the target is no time to an event."""
+    times = [table.find(name, "data.target") for name in (settings.target, *settings.other_times)]
+    if not settings.ending:
+        if _has_signs_of_censoring(table, times[0], settings, notation):
+            return endings.by_signs(table, times[0], marks_censoring=True)
+        if key := settings.follow_up_key:
+            raise UserError(f"{key} is for the time to an event. Say how follow-up ended with data.event.")
         return None
-    the_other = not known[0]
-    return {level for level, meaning in meanings.items() if (the_other if meaning is None else meaning)}
+    name = table.find(settings.ending, settings.ending_key)
+    if [name] != times:
+        return endings.find_ending(table, name, settings, notation, is_a_time=name in times)
+    if endings.signs_in(table.cells[name]).isna().all():
+        raise UserError(f"data.target and {settings.ending_key} both name {name!r}. data.target is the time.")
+    return endings.by_signs(table, name, bool(settings.censored))
 
 
-def _meaning(level: str, label: str) -> bool | None:
-    """Whether it says that the event happened."""
-    words = name_in_words(label)
-    if TRUTH.get(plain_text(level)) == "0" or words == "f" or NEGATIVE.fullmatch(words) or NO_EVENT.search(words):
+def _has_signs_of_censoring(table: Table, name: str, settings: DataSettings, notation: Notation) -> bool:
+    """`108+` and `>108` mean that. What `108*` means depends on the table."""
+    if settings.task != "auto" or settings.positive or settings.transform or name in settings.categorical:
         return False
-    if TRUTH.get(plain_text(level)) == "1" or words == "t" or EVENT.search(words):
-        return True
-    return None
+    cells = table.cells[name].drop_duplicates()
+    signs = endings.signs_in(cells)
+    if signs.isna().all() or signs.isna().sum() <= MANY / 2:
+        return False
+    times = Distinct.of(endings.without_signs(cells), notation, markers_for(name, table, settings))
+    is_named = bool(clocks.TIME_NAME.search(endings.name_in_words(name)))
+    if np.isnan(times.numbers).mean() > 0.1 or (signs.count() < _FEWEST_SIGNED and not is_named):
+        return False
+    if not signs.dropna().isin(["+", ">"]).all():
+        cause = f"{name!r} has times such as {cells[signs.notna()].iloc[0]!r}. Say what that sign marks."
+        raise Stopped(cause, {"data.censored": name}, {"data.event": name})
+    return True
+
+
+def _unsigned(table: Table, ending: Ending) -> Table:
+    if not ending.is_a_sign:
+        return table
+    return replace(
+        table, cells=table.cells.assign(**{ending.column: endings.without_signs(table.cells[ending.column])})
+    )
+
+
+def _times(target: TimeTarget, table: Table, notation: Notation, settings: DataSettings) -> Labels:
+    """Shape (row, column)."""
+    table = _unsigned(table, target.event)
+    return np.column_stack([clocks.read_clock(table, end, target.since, notation, settings) for end in target.ends])
+
+
+def _with_clocks(
+    ending: Ending, table: Table, settings: DataSettings, notation: Notation, trained: TimeTarget | None = None
+) -> TimeTarget:
+    """The columns that the keys name. Without a key, those of a trained model."""
+    plain = _unsigned(table, ending)
+    names = list(dict.fromkeys(table.find(name, "data.target") for name in (settings.target, *settings.other_times)))
+    since, entry = settings.since, settings.entry
+    if trained:
+        entry = entry or (trained.entry.name if trained.entry else None)
+        has_dates = any(clocks.holds_dates(name, plain, settings, notation) for name in names)
+        if trained.since and (has_dates or plain_text(names[0]) == plain_text(trained.column)):
+            since = since or trained.since.name
+    since = table.find(since, "data.since") if since else None
+    entry = table.find(entry, "data.entry") if entry and entry != "none" else None
+    for key, name in {"data.since": since, "data.entry": entry}.items():
+        if name in (*names, ending.column):
+            raise UserError(f"{key} names {name!r}, which says when or how follow-up ended. Name its beginning.")
+
+    known = Times(trained).columns if trained else []
+    found = clocks.find_clocks([*names, *filter(None, [since, entry])], plain, settings, notation, known)
+    ends, start = [found[name] for name in names], found.get(since or "")
+    dates = [column for column in found.values() if column.kind == "date" and column is not start]
+    if dates and (not start or start.kind != "date"):
+        raise clocks.needs_a_start(dates[0], table, settings, notation)
+    if start and start.kind == "date" and not dates:
+        raise UserError(f"data.since is for a target of end dates, but {names[0]!r} holds numbers. Leave it out.")
+    unit = clocks.unit_of(ends, plain, settings, notation)
+    about: dict[str, Any] = {"event": ending, "since": start, "entry": found.get(entry or ""), "unit": unit}
+    target = TimeTarget(names[0], [], {}, [], ends=tuple(ends), **about)
+    if len(ends) > 1 and not (trained and plain_text(trained.column) == plain_text(names[0])):
+        events = endings.read_events(table, ending, notation, settings)
+        ends = [ends[place] for place in clocks.event_column_first(_times(target, table, notation, settings), events)]
+    return replace(target, column=ends[0].name, markers=list(ends[0].markers), ends=tuple(ends))
+
+
+def _refuse_impossible_times(target: TimeTarget, labels: Labels, rows: pd.Index) -> None:
+    def refuse(is_wrong: Mask, fault: str, advice: str) -> None:
+        if is_wrong.any():
+            more = f" and {int(is_wrong.sum()) - 1:,} more" if is_wrong.sum() > 1 else ""
+            raise UserError(f"{fault} on {rows.name} {rows[is_wrong.argmax()]}{more}. {advice}")
+
+    time, name = labels[:, 0], " or ".join(repr(end.name) for end in target.ends)
+    if target.since:
+        refuse(time < 0, f"{name} comes before {target.since.name!r}", "Mend it, or check data.since.")
+    elif (time < 0).any():
+        gap = override("data.missing", [f"{end.name}={time[time < 0][0]:g}" for end in target.ends])
+        fault = f"A time cannot be negative, but {name} is {time[time < 0][0]:g}"
+        refuse(time < 0, fault, f"Mend it or, if it means unknown, add {gap}.")
+    if target.entry:
+        entry, its = labels[:, 2], f"The entry {target.entry.name!r}"
+        refuse(np.isnan(entry), f"{its} is missing", "Fill it in: a row that is followed from the start enters at 0.")
+        refuse(entry > time, f"{its} comes after {name}", "Both must be counted from one start, in one unit.")
+        refuse(entry < 0, f"{its} lies before time 0", "A row that is followed from the start enters at 0.")
 
 
 def _check(target: TimeTarget, labels: Labels) -> None:
