@@ -64,7 +64,7 @@ def test_the_run_holds_everything(trained):
         p.name for p in trained.artifact(run, "figures").iterdir()
     }
     kinds = {path.suffix for path in trained.artifact(run, "model").rglob("*.*") if "__pycache__" not in path.parts}
-    assert kinds == {".json", ".safetensors", ".py", ".txt", ".yaml"}
+    assert kinds == {".json", ".npy", ".safetensors", ".py", ".txt", ".yaml"}
 
 
 def test_the_pyfunc_gives_the_probabilities_that_the_run_was_scored_on(trained):
@@ -72,7 +72,7 @@ def test_the_pyfunc_gives_the_probabilities_that_the_run_was_scored_on(trained):
     for uri in (trained.first, "models:/heart@best"):
         for part, rows in (("train", train), ("test", test)):
             predicted, logged = trained.pyfunc(uri).predict(rows), trained.first.data.metrics
-            assert list(predicted) == ["prediction", "probability_0", "probability_1"]
+            assert list(predicted) == ["prediction", "probability_0", "probability_1", "warning"]
             assert log_loss(rows.target, predicted.probability_1) == pytest.approx(logged[f"{part}_log_loss"], rel=1e-5)
             assert accuracy_score(rows.target, predicted.prediction) == pytest.approx(logged[f"{part}_accuracy"])
 
@@ -99,7 +99,8 @@ def test_predict_keeps_rows_and_columns_and_warns_of_new_categories(trained):
 def test_a_failed_predict_names_the_column_and_spares_the_output(trained):
     PATIENTS.drop(columns="chol").to_csv(trained.folder / "short.csv", index=False)
     (trained.folder / "kept.csv").write_text("precious")
-    assert "'chol'" in trained.refuses("predict", "input=short.csv", "output=kept.csv", "model=models:/heart@best")
+    command = "predict", "input=short.csv", "output=kept.csv", "model=models:/heart@best", "overwrite=true"
+    assert "'chol'" in trained.refuses(*command)
     assert (trained.folder / "kept.csv").read_text() == "precious"
 
 
@@ -108,7 +109,9 @@ def test_evaluate_logs_against_the_model(trained):
     rows.assign(target=rows.target * (1 + rows.age % 4)).to_excel(trained.folder / "later.xlsx", index=False)
     trained.run("evaluate", "input=later.xlsx", "model=models:/heart@best", "data.positive=[1,2,3,4]")
     (run,) = trained.runs("evaluation")
-    expected = roc_auc_score(rows.target, trained.pyfunc(trained.first).predict(rows).probability_1)
+    _, held_out = train_test_split(PATIENTS, test_size=0.2, stratify=PATIENTS.target, random_state=0)
+    new = held_out[held_out.index < len(rows)]
+    expected = roc_auc_score(new.target, trained.pyfunc(trained.first).predict(new).probability_1)
     assert run.data.metrics["test_roc_auc_low"] < run.data.metrics["test_roc_auc"] == pytest.approx(expected)
     assert run.data.tags["model_run_id"] == trained.first.info.run_id
     on_model = trained.client.get_logged_model(trained.first.data.tags["model_id"]).metrics
