@@ -184,7 +184,7 @@ def test_a_file_without_a_header_goes_through_train_and_predict(project):
 
 def test_check_gradients_prints_each_layer(tmp_path):
     lines = Project(tmp_path).run("check-gradients", "experiment=deep").stdout.splitlines()
-    errors = [float(cell) for line in lines[3:7] for cell in line.split()[-2:]]
+    errors = [float(cell) for line in lines[-6:-2] for cell in line.split()[-2:]]
     assert len(errors) == 8 and max(errors) < 1e-6 and lines[-1].startswith("Passed")
     assert not list(tmp_path.iterdir())
 

@@ -131,3 +131,11 @@ def test_a_skewed_target_gets_advice_until_it_is_followed():
     table = table_of("log-normal")
     assert "Try model.cost=poisson, or data.transform=log" in train(table).verdict
     assert "very skewed" not in train(table, POISSON).verdict
+
+
+def test_advice_on_the_cost_names_tuned_so_that_following_it_keeps_tuned():
+    random = np.random.default_rng(0)
+    x = random.normal(size=150)
+    table = pd.DataFrame({"x": x, "target": np.exp(x + 1.5 * random.normal(size=150))})
+    quick = {"train.epochs": 3, "split.folds": 2, "evaluate.baselines": []}
+    assert "Try experiment=tuned model.cost=poisson" in train(table, quick, preset="tuned").verdict

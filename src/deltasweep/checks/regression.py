@@ -65,7 +65,7 @@ SENTENCES: Sentences = {
     "interval_coverage": _coverage,
     "intervals_too_narrow": lambda found: f"{_coverage(found)} They are too narrow for these rows.",
     "skewed_target": lambda found: (
-        "The target is very skewed, so a few large values dominate. Try model.cost=poisson"
+        fill("The target is very skewed, so a few large values dominate. Try {fix}", found)
         + (", or data.transform=log to predict its median." if found.values["is_positive"] else ".")
     ),
     "predicts_the_median": "With data.transform=log a prediction estimates the median, not the mean, so their sum runs "

@@ -3,7 +3,6 @@
 It is settled from the keys alone, before Hydra composes, because the preset decides what is composed.
 """
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,11 +12,9 @@ from omegaconf import OmegaConf
 from deltasweep.config.sweeps import key_of
 from deltasweep.errors import UserError
 from deltasweep.settings import AUTO
-from deltasweep.settings.jobs import PLAIN, TUNED
+from deltasweep.settings.jobs import PLAIN, TUNED, shapes_the_network
 from deltasweep.support.wording import hydra_value
 
-_ABOUT_THE_NETWORK = re.compile(r"(model|train|encode|auto_size)\b")
-_FOR_ANY_NETWORK = ("train.time_limit", "train.refit", "train.class_weight", "encode.min_count")
 _ABOUT_A_SWEEP = ("hydra.mode", "hydra.sweeper", "hydra/sweeper")
 
 
@@ -48,7 +45,7 @@ def choose_preset(
         return plain("this is the bundled table")
     for key in given:
         is_own_group = folder and not key.startswith("hydra") and (folder / key).is_dir()  # it may set any key
-        if is_own_group or (_ABOUT_THE_NETWORK.match(key) and not key.startswith(_FOR_ANY_NETWORK)):
+        if is_own_group or shapes_the_network(key):
             return plain(f"you set {key}")
     return Choice(
         TUNED, "Using experiment=tuned, as for any table of your own. For a quick look, add experiment=plain."

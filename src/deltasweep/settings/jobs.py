@@ -1,5 +1,6 @@
 """What a study is asked to train: each job is one configuration."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
@@ -11,6 +12,8 @@ from deltasweep.settings import AUTO, Settings
 from deltasweep.settings.size import most_networks
 
 PLAIN, TUNED = "plain", "tuned"  # what experiment=auto chooses between; plain changes no key
+_ABOUT_THE_NETWORK = re.compile(r"(model|train|encode|auto_size)\b")
+_FOR_ANY_NETWORK = ("train.time_limit", "train.refit", "train.class_weight", "encode.min_count")
 _SHARED_GROUPS = ("tracking", "cluster", "search")  # these and the next have one value in a whole sweep
 _SHARED_KEYS = (
     "model.start",
@@ -31,6 +34,11 @@ _NO_PART_OF_THE_RESULT = (
     "memory_mb",
     "overwrite",
 )
+
+
+def shapes_the_network(key: str) -> bool:
+    """Such a key makes experiment=auto mean plain."""
+    return bool(_ABOUT_THE_NETWORK.match(key)) and not key.startswith(_FOR_ANY_NETWORK)
 
 
 def shown(value: object) -> str:

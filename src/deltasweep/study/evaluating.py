@@ -9,7 +9,8 @@ from deltasweep.candidates.leaderboard import Leaderboard, Ranking
 from deltasweep.checks import run_checks
 from deltasweep.errors import UserError
 from deltasweep.executors.base import Executor
-from deltasweep.settings.jobs import Jobs
+from deltasweep.findings import Finding
+from deltasweep.settings.jobs import TUNED, Jobs, shapes_the_network
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.new_table import check_scores
 from deltasweep.study.result import StudyResult
@@ -41,8 +42,16 @@ def examine(ranking: Ranking, jobs: Jobs) -> Winner:
         with_trees = replace(best.settings.evaluate, baselines=("boosting",))
         winner = Winner(ranking, baselines_on(best.data, replace(best.settings, evaluate=with_trees)), jobs)
     winner.result_findings += check_scores(winner.shown)
-    winner.result_findings += run_checks("result", winner, task=winner.model.target.kind)
+    found = run_checks("result", winner, task=winner.model.target.kind)
+    winner.result_findings += map(_staying_tuned, found) if jobs.preset == TUNED else found
     return winner
+
+
+def _staying_tuned(finding: Finding) -> Finding:
+    """Advice on the network would otherwise, once followed, turn experiment=auto into the plain network."""
+    if not any(map(shapes_the_network, finding.fix)):
+        return finding
+    return replace(finding, fix={"experiment": TUNED, **finding.fix})
 
 
 def _train_further(winner: Winner, is_delivered: bool, executor: Executor, listeners: Sequence[Listener]) -> None:
