@@ -30,7 +30,7 @@ def test_the_encoding_is_that_of_the_repeated_rows():
     filled = repeated.age.fillna(repeated.age.median())
     assert (age.fill, age.center, age.scale) == pytest.approx((filled.median(), filled.mean(), filled.std(ddof=0)))
     assert age.knots == pytest.approx(repeated.age.quantile([0, 0.5, 1]).tolist(), abs=0.5)
-    assert age.encode(repeated.age).mean(0) == pytest.approx(0)
+    assert age.encode(repeated.age).mean(0)[:-1] == pytest.approx(0)
     assert ward.shares == pytest.approx(repeated.ward.value_counts(normalize=True)[ward.levels].tolist())
     coding = part.target_coding
     assert (coding.center, coding.scale) == pytest.approx((repeated.target.mean(), repeated.target.std(ddof=0)))

@@ -30,7 +30,7 @@ USUAL = TABLE.iloc[40].to_dict()
 CASES = [
     ({}, ""),
     ({"smoker": "Y", "weight": 112, "note": "painful zzz"}, ""),
-    ({"weight": -999}, "outside the training range: weight"),
+    ({"weight": -999}, "code read as missing: weight"),
     ({"stage": 2.5}, "not a whole number: stage"),
     ({"smoker": "maybe", "stage": 40}, "outside the training range: stage; unseen category: smoker"),
     ({"warning": ""}, "blank read as None: warning"),
@@ -45,7 +45,7 @@ MARKS = [mark for _, mark in CASES]
 
 
 def model_for(target, rule=None):
-    dataset = dataset_from(TABLE.assign(target=target), text=["note"], dates=["admitted", "discharged"])
+    dataset = dataset_from(TABLE.assign(target=target), text=["note"], keep=["stage", "note"])
     return model_of(dataset, [part_of(dataset), part_of(dataset, slice(20, None), seed=1)], rule)
 
 

@@ -145,7 +145,7 @@ def test_booleans_agree_in_every_spelling(trained):
     def table(cells):
         return with_column(cells).assign(target=lambda rows: rows.x)
 
-    dataset = dataset_from(table(trained))
+    dataset = dataset_from(table(trained), keep=["x"])
     model = model_of(dataset)
     settings = settings_for(model, {})
     for cells in BOOLEANS:
