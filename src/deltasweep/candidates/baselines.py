@@ -1,5 +1,6 @@
 """What the winner has to beat: the baselines, on its own folds."""
 
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -68,7 +69,8 @@ def _predict_folds(
     if "boosting" not in baselines or side_by_side < 2:
         return [_predict_fold(data, settings, fold, baselines) for fold in folds]
     # scikit-learn sets and restores warning filters, and two threads that do so at once can leave theirs behind.
-    with filters_restored(), ThreadPoolExecutor(side_by_side) as pool:
+    # One may also find the filters empty, of which scikit-learn warns, so the warnings are kept from the screen.
+    with filters_restored(), warnings.catch_warnings(record=True), ThreadPoolExecutor(side_by_side) as pool:
         return list(pool.map(lambda fold: _predict_fold(data, settings, fold, baselines), folds))
 
 
