@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.candidates.encoding import Encoded
+from deltasweep.candidates.encoding import Encoded, input_order, with_inputs
 from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs, outcome_of
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
@@ -113,8 +113,11 @@ def _outcome(data: SplitDataset, encoded: Encoded, settings: Settings, fit: Trai
 def _delivered_parts(data: SplitDataset, encoded: Encoded, settings: Settings, fit: TrainedWeights) -> list[Part]:
     """Every fold of a bag, or else the final fit, which comes first."""
     count = len(fit.layers) if settings.train.bag else 1
-    networks = [networks_of(layers, settings.model, encoded.arrays.last_layer) for layers in fit.layers[:count]]
-    return [Part(1 / count, encoded.encoders[n], networks[n], encoded.target_codings[n]) for n in range(count)]
+    parts = []
+    for layers, encoder, coding in zip(fit.layers[:count], encoded.encoders, encoded.target_codings, strict=False):
+        networks = networks_of(layers, settings.model, encoded.arrays.last_layer)
+        parts.append(Part(1 / count, encoder, with_inputs(networks, input_order(data, encoder).argsort()), coding))
+    return parts
 
 
 def _outputs(encoded: Encoded, fit: TrainedWeights, delivered_folds: int) -> TrainingRowOutputs:

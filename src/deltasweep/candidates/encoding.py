@@ -1,7 +1,7 @@
 """A split table as the arrays that a stack trains on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy import sparse
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.data.columns import kind_of
 from deltasweep.network.sparse import Matrix
+from deltasweep.portable.networks import Networks
 from deltasweep.portable.parts import AnyTargetCoding, Encoder
 from deltasweep.settings import Settings
 from deltasweep.settings.size import CELLS_AT_ONCE
@@ -44,6 +45,7 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
     if data.start:
         codings = [data.task.coding_kept(data.start.part.target_coding, coding) for coding in codings]
     last_layer = data.task.last_layer(settings)
+    start = with_inputs(data.start.part.networks, input_order(data, encoders[0])) if data.start else None
     arrays = FoldArrays(
         x=store([_inputs(data, settings, fold, max(widths)) for fold in folds], len(truth), max(widths)),
         widths=widths,
@@ -54,9 +56,21 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
         last_layer=last_layer,
         folds=tuple(folds),
         penalty_factors=tuple(last_layer.penalty_factor(settings.model, coding) for coding in codings),
-        start=data.start.part.networks.layers if data.start else None,
+        start=start.layers if start else None,
     )
     return Encoded(arrays, encoders, codings)
+
+
+def input_order(data: SplitDataset, encoder: Encoder) -> NDArray[np.intp]:
+    """Training takes the encoder's inputs by the ranks of their columns. A model has them in the file's order."""
+    ranks = np.array([column.rank for column in data.dataset.schema.columns])
+    return np.argsort(ranks[encoder.input_columns], kind="stable")
+
+
+def with_inputs(networks: Networks, order: NDArray[np.intp]) -> Networks:
+    """The same networks for inputs that come in that order."""
+    (W, b), *later = networks.layers
+    return replace(networks, layers=[(W.take(order, axis=-1), b), *later])
 
 
 def _is_mostly_zeros(features: pd.DataFrame, encoder: Encoder) -> bool:
@@ -79,6 +93,7 @@ def _inputs(data: SplitDataset, settings: Settings, fold: int, width: int) -> Pi
     runs = groupby(encoder.codings, lambda coding: None if own_inputs[coding.column] is None else coding.column)
     parts = [(Encoder(tuple(codings)), None if name is None else own_inputs[name]) for name, codings in runs]
 
+    order = input_order(data, encoder)
     at_once = max(1, CELLS_AT_ONCE // max(1, width))
     for start in range(0, len(data.features), at_once):
         rows = slice(start, start + at_once)
@@ -92,6 +107,7 @@ def _inputs(data: SplitDataset, settings: Settings, fold: int, width: int) -> Pi
             else:
                 inputs[is_own] = own[places[rows][is_own]]
                 inputs[~is_own] = part.encode(features[~is_own])
+        x[:, : len(order)] = x.take(order, axis=1)
         yield x
 
 

@@ -79,7 +79,7 @@ def compared_columns(chosen: Chosen, features: pd.DataFrame) -> pd.DataFrame:
     """
     on_request = {kind.key: kind for kind in KINDS.values() if kind.key}
     plain, others = {}, []
-    for raw, column in chosen:
+    for raw, column in sorted(chosen, key=lambda pair: pair[0].name):
         if column and not kind_of(column).key:
             plain[raw.name] = features[raw.name]
         elif column and not column.optional and (otherwise := _without_request(raw, *on_request)):
@@ -90,7 +90,7 @@ def compared_columns(chosen: Chosen, features: pd.DataFrame) -> pd.DataFrame:
     if others and (not plain or any(each.code == "natural_repeats" for each in group_repeats(as_codes(compared))[1])):
         words = {raw.name: _values(raw, as_categories(raw.name, raw.table, raw.settings)) for raw in others}
         return pd.DataFrame(plain | words, features.index)
-    return compared if plain else features  # as for a stored model, which has chosen its columns
+    return compared if plain else features.sort_index(axis=1)  # as for a stored model, which has chosen its columns
 
 
 def _without_request(raw: RawColumn, *keys: str) -> Column | None:

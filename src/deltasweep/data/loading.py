@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.data import leaks
-from deltasweep.data.columns import KINDS, kind_of, strays, with_profiles
+from deltasweep.data.columns import KINDS, kind_of, strays, with_profiles, with_ranks
 from deltasweep.data.columns.category import missing_word_findings
 from deltasweep.data.columns.choice import choose_kind
 from deltasweep.data.columns.number import Parsed, notation_of, parsed_cells, read_features, read_numbers
@@ -74,6 +74,7 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     dataset = labelled_rows(table, schema, target, settings, group, parsed, chosen)
     about_rows = dataset.findings[len(table.findings) :]
     findings = [*table.findings, *findings, *about_rows]
+    schema = with_ranks(schema, dataset.features)
     return replace(dataset, schema=with_profiles(schema, dataset.features), findings=findings)
 
 

@@ -14,7 +14,7 @@ from deltasweep.data.columns.profile import RawColumn
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.splits.forward import MOST_UNDATED
 from deltasweep.portable.columns import read_column
-from deltasweep.portable.columns.base import Column
+from deltasweep.portable.columns.base import Column, by_rank
 from deltasweep.portable.columns.date import Array, place_in
 from deltasweep.settings import DataSettings
 
@@ -118,7 +118,7 @@ def errors_in_time(dataset: Dataset, clock: Array) -> Errors | None:
 def _inputs(dataset: Dataset, rows: NDArray[np.intp]) -> Array:
     """Standardised numbers, and the first levels of each category. A wide table gives its first columns."""
     features, inputs = dataset.features.iloc[rows], [np.empty((len(rows), 0))]
-    for column in dataset.schema.columns:
+    for column in by_rank(dataset.schema.columns):
         values = features[column.name]
         if column.kind == "number":
             inputs.append(((values - values.mean()) / (values.std() or 1)).clip(-3, 3).fillna(0).to_numpy()[:, None])

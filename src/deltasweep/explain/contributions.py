@@ -93,8 +93,9 @@ class Explainer:
     def _paths(self) -> Iterator[tuple[int, NDArray[np.intp]]]:
         """A typical row, and each column's turn. With its reverse, an order is exact for columns that act in pairs."""
         random = np.random.default_rng(0)
+        places = np.argsort([column.rank for column in self._model.schema.columns], kind="stable").argsort()
         for start in list(range(len(self.typical))) * self._rounds:
-            turns = random.permutation(self._columns)
+            turns = random.permutation(self._columns)[places]
             yield start, turns
             yield start, self._columns - 1 - turns
 

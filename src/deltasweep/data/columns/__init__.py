@@ -12,7 +12,8 @@ from deltasweep.data.columns.date import Date
 from deltasweep.data.columns.number import Number
 from deltasweep.data.columns.text import Text
 from deltasweep.data.people import personal_data
-from deltasweep.portable.columns.base import Column
+from deltasweep.data.reading.table import HEART
+from deltasweep.portable.columns.base import Column, by_rank
 from deltasweep.portable.model import Model
 from deltasweep.portable.parts import Encoder
 from deltasweep.portable.schema import Schema
@@ -34,6 +35,20 @@ def with_profiles(schema: Schema, features: pd.DataFrame) -> Schema:
         known = features[column.name].dropna() if has_missings[column.name] else features[column.name]
         columns.append(replace(kind_of(column).profiled(known), gap_share=1 - len(known) / len(features)))
     return replace(schema, columns=tuple(columns))
+
+
+def with_ranks(schema: Schema, features: pd.DataFrame) -> Schema:
+    """Random numbers are dealt to the columns by rank, so that their order in the file changes no result.
+
+    Names decide: first those of the bundled table, in its published order, then the others by the alphabet. Dates
+    come last, in the order in which they fall within a row, so that the days between two are counted forwards.
+    """
+    published = {name: place for place, name in enumerate(pd.read_csv(HEART, nrows=0))}
+    names = sorted(features, key=lambda name: (published.get(name, len(published)), name))
+    dates = features[sorted(column.name for column in schema.columns if column.kind == "date")]
+    lateness = dates.sub(dates.mean(axis=1), axis=0).mean().fillna(0).to_dict()
+    ranks = {name: rank for rank, name in enumerate(sorted(names, key=lambda name: lateness.get(name, -np.inf)))}
+    return replace(schema, columns=tuple(replace(column, rank=ranks[column.name]) for column in schema.columns))
 
 
 def fit_encoder(rows: TrainingRows, settings: EncodeSettings) -> Encoder:
@@ -66,12 +81,14 @@ def typical_rows(schema: Schema, encoder: Encoder, count: int) -> pd.DataFrame:
     """Each column holds evenly spaced quantiles in an order of its own. A model always gets the same rows."""
     random = np.random.default_rng(0)
     columns: dict[str, pd.Series] = {}
-    for column, coding in zip(schema.columns, encoder.codings, strict=True):
+    codings = {coding.column: coding for coding in encoder.codings}
+    for column in by_rank(schema.columns):
+        coding = codings[column.name]
         values = kind_of(column).typical(coding, (random.permutation(count) + 0.5) / count, columns)
         if coding.flag_gaps:  # otherwise a missing value is read as a typical one
             values = values.mask((random.permutation(count) + 0.5) / count < column.gap_share)
         columns[column.name] = values
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns)[list(codings)]
 
 
 def contrasts(schema: Schema, encoder: Encoder) -> list[Contrast]:

@@ -18,7 +18,7 @@ from deltasweep.data.columns.profile import MANY, RawColumn, markers_for
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted
 from deltasweep.portable.cells import Notation, written
-from deltasweep.portable.columns.base import Column
+from deltasweep.portable.columns.base import Column, by_rank
 from deltasweep.portable.columns.date import (
     CYCLES,
     ELAPSED,
@@ -106,9 +106,9 @@ class Date(Kind[DateCoding]):
         return rows.once(self.column.name, learn)
 
     def _pairs(self, schema: Schema) -> list[tuple[str, str]]:
-        """This column with each of its neighbours among the dates, in the table's order."""
+        """This column with each of its neighbours among the dates, the earlier one first."""
         alike = self.column.kind, self.column.time_of_day
-        names = [column.name for column in schema.columns if (column.kind, column.time_of_day) == alike]
+        names = [column.name for column in by_rank(schema.columns) if (column.kind, column.time_of_day) == alike]
         place = names.index(self.column.name)
         earlier, later = names[:place][-_NEIGHBOURS:], names[place + 1 :][:_NEIGHBOURS]
         return [(other, names[place]) for other in earlier] + [(names[place], other) for other in later]

@@ -25,6 +25,7 @@ class Column:
     kind: str  # a key of KINDS
     markers: tuple[str, ...] = ()  # what else means "missing" in this column
     gap_share: float = 0.0
+    rank: int = 0  # its place in the order in which training takes the columns; the file's order breaks ties
 
     minimum: float | None = None
     maximum: float | None = None
@@ -50,6 +51,10 @@ class Column:
 
     def distinct(self, cells: pd.Series, notation: Notation) -> Distinct:
         return Distinct.of(cells, notation, self.markers, self.not_missing)
+
+
+def by_rank(columns: Sequence[Column]) -> list[Column]:
+    return sorted(columns, key=lambda column: column.rank)
 
 
 class Doubt(NamedTuple):
