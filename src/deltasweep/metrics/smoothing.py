@@ -13,6 +13,7 @@ from deltasweep.metrics.predictions import Array, Predictions
 
 _STIFFNESSES = 4.0 ** np.arange(1, -5, -1)
 _PRICE_OF_A_BEND = 6  # in squared standard errors for each degree of freedom, about as in BIC
+_LONG_TAIL = 1.5  # the top bin may keep so many times the curve's width, since errors can grow fastest there
 _NARROWEST = 1e-3  # of the mean residual; a width of 0 has no logarithm
 
 
@@ -38,6 +39,7 @@ def smooth_band(predictions: Predictions, coverage: float) -> tuple[list[float],
     widths = np.exp(_smoothed(ndtri(ranks), np.log(rough), precisions))
     misses = residuals / np.interp(predicted, middles, widths)
     widths *= max(1, np.quantile(misses, coverage, weights=weights, method="inverted_cdf"))  # to keep the coverage
+    widths[-1] = np.clip(rough[-1], widths[-1], _LONG_TAIL * widths[-1])
     beyond = [widths[-1] + width - rough[-1] for width in half_widths[len(ranks) :]]
     return knots, [float(width) for width in (*widths, *beyond)]
 
