@@ -16,7 +16,8 @@ from support import ROOT, Project, patients
 import deltasweep
 from deltasweep.compare.comparison import pair_on_rows
 from deltasweep.compare.models import ComparedModel
-from deltasweep.tracking.promotion import _on_the_test_rows
+from deltasweep.tracking.calls import Holder, StoredModel
+from deltasweep.tracking.promotion import _decide, _on_the_test_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 ROWS = patients(500).assign(weight=lambda table: table.weight + np.arange(500) / 1e5)  # no two rows are equal
@@ -39,13 +40,6 @@ def blind():
 
 def losses(rows):
     return -np.log(rows.probability_yes.where(rows.label == "yes", rows.probability_no).to_numpy(float))
-
-
-def test_a_model_with_the_other_positive_class_is_paired_all_the_same(good, blind):
-    turned = train(TABLE, data__drop=["age"], data__positive=["no"])
-    found, expected = (deltasweep.compare(good.model, each.model, NEW) for each in (turned, blind))
-    assert found.winner == "a" and found.rows == len(NEW)
-    assert found.metrics["p_value"] == pytest.approx(expected.metrics["p_value"], abs=0.01)
 
 
 def test_on_a_table_the_better_model_wins_and_what_differs_is_named(good, blind):
@@ -104,6 +98,28 @@ def test_a_model_whose_training_rows_are_unknown_is_not_scored_on_the_training_t
     new = ComparedModel("new", good.model, good.model.training_rows)
     assert pair_on_rows(new, ComparedModel("old", bare), test.dataset, test.rows).rows == 0
     assert pair_on_rows(new, replace(new, name="old"), test.dataset, test.rows).rows == 60
+
+
+@pytest.mark.parametrize(
+    ("target", "ours", "theirs"), [("target", ["yes"], ["no"]), ("ward", ["north"], ["south", "east"])]
+)
+def test_models_with_opposite_positive_classes_are_scored_by_the_first_ones(target, ours, theirs):
+    a = train(TABLE, target=target, data__positive=ours, train__epochs=150)
+    b = train(TABLE, target=target, data__positive=theirs, train__epochs=150, evaluate__threshold=0.7)
+    truth, risks = NEW[target].isin(ours), b.model.predict(NEW).iloc[:, 1]  # of its negative class
+    for keys in ({}, {"data.positive": ours}):
+        found = deltasweep.compare(a, b, NEW, settings=keys)
+        assert found.rows == 200 and found.findings[-1].code == "opposite_positive"
+        assert found.metrics["b_log_loss"] == pytest.approx(sk.log_loss(truth, risks))
+        assert found.metrics["b_recall"] == pytest.approx(sk.recall_score(truth, risks > 0.3))
+    stored = deltasweep.compare(a, b)
+    assert stored.rows
+    if target == "target":  # merged classes are named 0 and 1 either way, so their splits differ
+        assert found.winner is stored.winner is None and stored.rows == 60
+        assert stored.metrics["b_log_loss"] == pytest.approx(b.metrics["test_log_loss"])
+    holder = Holder("models:/ward/1", StoredModel("models:/ward/1", b.model, b.model.training_rows))
+    promotion = _decide(a.winners[0], holder, "ward@prod", "not_worse")
+    assert promotion.finding.values["cause"] == ("not_worse" if target == "target" else "other_class")
 
 
 def test_numbers_and_times_to_an_event_are_compared_too():

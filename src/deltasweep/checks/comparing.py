@@ -64,6 +64,7 @@ SENTENCES: Sentences = {
     "compared_before_refit": "The scores of {models:joined} are from before the refit on all rows.",
     "paired_by_row_number": "Their data differ, but every row number has the same label in both, so those are taken "
     "for the same rows.",
+    "opposite_positive": "Their positive classes are opposite. Both are scored with that of {model}, {positive!r}.",
     "alias_moved": _alias_moved,
     "alias_stayed": _alias_stayed,
 }

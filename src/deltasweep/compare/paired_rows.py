@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from deltasweep.candidates.scored_rows import RowSet, ScoredRows
 from deltasweep.compare.models import ComparedModel
@@ -18,7 +19,9 @@ from deltasweep.findings import Finding, acted, note, warning
 from deltasweep.metrics.definitions import FEWEST_GROUPS
 from deltasweep.metrics.intervals import too_few_groups
 from deltasweep.metrics.predictions import Predictions
+from deltasweep.portable.cells import plain_text
 from deltasweep.portable.model import Model
+from deltasweep.portable.schema import Target
 from deltasweep.tasks import Task, task_of
 
 _SHARED_TEST = 0.5  # of the smaller test set; with less in common, the out-of-fold rows are used too
@@ -55,8 +58,8 @@ def in_table(a: ComparedModel, b: ComparedModel, ours: Dataset, theirs: Dataset)
     """Each dataset is the same table, as that model reads it. The first one's groups and weights count."""
     _, *places = np.intersect1d(ours.rows, theirs.rows, return_indices=True)
     sides = list(zip((a, b), (ours, theirs), places, strict=True))
-    their_labels = 1 - theirs.labels if _are_opposed(a, b) else theirs.labels
-    _require_one_target(a, b, ours.labels[places[0]], their_labels[places[1]])
+    their_labels = _as_labels_of(ours.target, theirs.target, theirs.labels[places[1]])
+    _require_one_target(a, b, ours.labels[places[0]], their_labels)
 
     is_fair = np.ones(len(places[0]), bool) if ours.weights is None else ours.weights[places[0]] > 0
     is_known, are_copies = np.zeros_like(is_fair), False
@@ -77,8 +80,8 @@ def in_table(a: ComparedModel, b: ComparedModel, ours: Dataset, theirs: Dataset)
 
     scored = [ScoredRows.of(RowSet.ALL, dataset, rows[is_fair], _model_of(each)) for each, dataset, rows in sides]
     first = scored[0].card.predictions
-    second = _aligned(a, b, replace(scored[1].predictions, groups=first.groups, weights=first.weights))
-    found = _on_one_scale("rows that neither was trained on", _model_of(a), _model_of(b), first, second)
+    second = replace(scored[1].predictions, groups=first.groups, weights=first.weights)
+    found = _on_one_scale("rows that neither was trained on", a, b, first, second)
     if is_known.any():
         found.cautions.append(acted("training_rows_left_out", rows=int(is_known.sum()), cause=known_as))
     if first is not scored[0].predictions:
@@ -120,12 +123,12 @@ def as_stored(a: ComparedModel, b: ComparedModel) -> PairedRows:
         replace(_predictions(_model_of(each), table), groups=groups, weights=weights)
         for each, table in ((a, ours), (b, theirs))
     )
-    second = _aligned(a, b, second)
-    _require_one_target(a, b, first.truth, second.truth)
+    _require_one_target(a, b, first.truth, _as_labels_of(_model_of(a).target, _model_of(b).target, second.truth))
     if too_few_groups(first, FEWEST_GROUPS) and groups.max() + 1 < len(groups):
         first, second = replace(first, groups=None), replace(second, groups=None)
         cautions.append(_WITHIN_GROUPS)
-    return replace(_on_one_scale(name, _model_of(a), _model_of(b), first, second), cautions=cautions)
+    found = _on_one_scale(name, a, b, first, second)
+    return replace(found, cautions=cautions + found.cautions)
 
 
 def _is_refitted(params: Mapping[str, str]) -> bool:
@@ -165,9 +168,10 @@ def _about_their_tables(a: ComparedModel, b: ComparedModel, ours: pd.DataFrame, 
     same_columns = len({tuple((column.name, column.kind) for column in each.schema.columns) for each in models}) == 1
     known = [each.training_rows for each in (a, b) if each.training_rows is not None]
     share_no_row = same_columns and len(known) == 2 and not np.isin(known[0], known[1]).any()
-    if share_no_row or not ours["label"].equals(theirs["label"]):
+    is_reordered = class_order(models[0].target, models[1].target) is not None  # which changes the hash too
+    if share_no_row or not (is_reordered or ours["label"].equals(theirs["label"])):
         raise NoPairedRows("other_rows")
-    return [note("paired_by_row_number")]
+    return [] if is_reordered and len(known) == 2 and np.array_equal(*known) else [note("paired_by_row_number")]
 
 
 def _model_of(compared: ComparedModel) -> Model:
@@ -176,29 +180,37 @@ def _model_of(compared: ComparedModel) -> Model:
     return compared.model
 
 
-def _are_opposed(a: ComparedModel, b: ComparedModel) -> bool:
-    """Whether each has the other's negative class as its positive one, as when another has become the rarer."""
-    ours, theirs = _model_of(a).target, _model_of(b).target
-    return len(ours.classes) == 2 and ours.classes == theirs.classes[::-1]
-
-
-def _aligned(a: ComparedModel, b: ComparedModel, theirs: Predictions) -> Predictions:
-    """The predictions of b, with the positive class of a."""
-    if not _are_opposed(a, b):
-        return theirs
-    return replace(theirs, truth=1 - theirs.truth, outputs=theirs.outputs[:, ::-1], threshold=1 - theirs.threshold)
-
-
 def _require_one_target(a: ComparedModel, b: ComparedModel, our_labels: np.ndarray, their_labels: np.ndarray) -> None:
     targets = [_model_of(each).target for each in (a, b)]
     if len({(each.kind, len(each.classes)) for each in targets}) > 1 or not np.array_equal(our_labels, their_labels):
         raise NoPairedRows("other_target")
 
 
-def _on_one_scale(name: str, a: Model, b: Model, ours: Predictions, theirs: Predictions) -> PairedRows:
+def class_order(ours: Target, theirs: Target) -> NDArray[np.intp] | None:
+    """The place of each of their classes among ours, if they are the same classes in another order."""
+    shared = ours.class_of.keys() & theirs.class_of.keys()
+    pairs = sorted({(theirs.class_of[level], ours.class_of[level]) for level in shared})
+    as_they_are, order = list(range(len(ours.classes))), [our for _, our in pairs]
+    is_one_to_one = [their for their, _ in pairs] == sorted(order) == as_they_are
+    is_same_column = plain_text(ours.column) == plain_text(theirs.column)
+    return np.array(order) if is_same_column and is_one_to_one and order != as_they_are else None
+
+
+def _as_labels_of(ours: Target, theirs: Target, their_labels: np.ndarray) -> np.ndarray:
+    order = class_order(ours, theirs)
+    return their_labels if order is None or len(order) != len(theirs.classes) else order[their_labels]
+
+
+def _on_one_scale(name: str, a: ComparedModel, b: ComparedModel, ours: Predictions, theirs: Predictions) -> PairedRows:
     """Both are scored by one task, which matters where its scores depend on the model, as on its horizons."""
-    for task in (task_of(a.target), task_of(b.target)):
+    targets, cautions = (_model_of(a).target, _model_of(b).target), []
+    if (order := class_order(*targets)) is not None:
+        theirs = replace(theirs, truth=ours.truth, outputs=theirs.outputs[:, order.argsort()])
+        if len(order) == 2:
+            theirs = replace(theirs, threshold=1 - theirs.threshold)
+            cautions.append(note("opposite_positive", model=a.name, positive=targets[0].classes[1]))
+    for task in map(task_of, targets):
         first, second = task.adopt(ours), task.adopt(theirs)
         if first is not None and second is not None:
-            return PairedRows(name, task, first, second)
+            return PairedRows(name, task, first, second, cautions)
     raise NoPairedRows("other_target")
