@@ -16,6 +16,7 @@ from support import ROOT, Project, patients
 import deltasweep
 from deltasweep.data.summaries import histogram_of
 from deltasweep.drift.shifts import chance_of_shares
+from deltasweep.report.answers import sections
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 
@@ -61,6 +62,41 @@ def test_new_categories_and_other_units_are_named(model):
     found = deltasweep.drift(model, table)
     assert found.tables["columns"].set_index("column").new.to_dict() == {"ward": 0.25, "weight": 1, "age": 0}
     assert set(found.drifted) == {"ward", "weight"} and "unseen categories in 50 rows" in found.verdict
+
+
+@pytest.mark.parametrize(
+    ("share", "recoding"),
+    [
+        (0.2, {"yes": "current", "no": "never"}),
+        (0.2, {"yes": None, "no": None}),
+        (0.035, {"yes": "current"}),
+        (0.035, {"yes": "no"}),
+    ],
+)
+def test_a_recoding_that_about_doubles_the_rmse_gets_no_reassurance(share, recoding):
+    def rows(seed):
+        random = np.random.default_rng(seed)
+        age, smokes = random.normal(size=1000), random.random(1000) < share
+        cost = 2 * age + 20 * smokes + random.normal(size=1000)
+        return pd.DataFrame({"age": age, "smoker": np.where(smokes, "yes", "no"), "target": cost})
+
+    model, new = trained(rows(0), train__l2_lambda=0).model, rows(1)
+    recoded = new.replace({"smoker": recoding})
+    before, now = (np.mean((model.predict(each).prediction - new.target) ** 2) ** 0.5 for each in (new, recoded))
+    assert now > 1.9 * before and not deltasweep.drift(model, new).findings
+    found = deltasweep.drift(model, recoded)
+    assert found.drifted == ["smoker"] and found.metrics["drift_predictions"] == 1
+    assert "moved_predictions" in [each.code for each in found.findings] and "or small" not in found.verdict
+    assert found.sentences[-1].startswith("Next, check whether 'smoker'")
+
+
+def test_the_report_uses_the_labels_of_training():
+    model = trained(patients(300), report__labels={"age": "Years lived"}, report__classes={"yes": "readmitted"}).model
+    found = deltasweep.drift(model, shifted())
+    assert "'Years lived' (age)" in found.sentences[0] and "'Years lived' is" in found.verdict
+    effects, predictions, pictures, table = (block for section in sections(found) for block in section.blocks)
+    assert predictions.panels[0].title == "Probability of readmitted" and pictures.panels[0].title == "Years lived"
+    assert "Years lived" in repr(effects) and table.rows[1][0] == "Years lived\nage"
 
 
 def test_a_text_drifts_by_its_words_and_names_no_rare_one():
@@ -145,6 +181,7 @@ def test_dates_may_move_on_but_not_their_spans():
     model = trained(rows(0), **{"data.dates": "auto"}).model
     next_months = deltasweep.drift(model, rows(1, later=700))
     assert not next_months.drifted and "'admitted' has moved on in time" in next_months.verdict
+    assert not next_months.tables["histograms"].aspect.str.endswith("hour").any()
     longer = deltasweep.drift(model, rows(1, stay=10))
     assert longer.drifted == ["discharged"] and "'days from admitted to discharged' is above" in longer.verdict
     assert set(deltasweep.drift(model, rows(1, later=3000)).drifted) == {"admitted", "discharged"}
@@ -203,7 +240,8 @@ def test_the_command_logs_its_report_under_an_old_model(tmp_path):
     project.run("relocate")
     shifted().drop(columns="target").rename(columns={"age": "AGE"}).to_csv(tmp_path / "later.csv", index=False)
     document = json.loads(project.run("drift", "input=later.csv", "model=models:/classes@best", "--json").stdout)
-    assert document["drifted"] == ["age", "weight"] and "would be roughly" in document["verdict"][1]
+    assert document["drifted"] == ["age", "weight"] and "would be roughly" in " ".join(document["verdict"])
+    assert "models:/classes@best" in project.artifact(project.runs("drift")[0], "report.html").read_text()
 
     (run,), (sweep,) = project.runs("drift"), project.runs("sweep")
     assert run.data.metrics == document["metrics"] and run.data.tags["model_run_id"] == sweep.info.run_id

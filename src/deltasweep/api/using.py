@@ -14,9 +14,10 @@ from deltasweep.api.result import Comparison, Drift, Evaluation, Result
 from deltasweep.compare import comparison
 from deltasweep.compare.models import ComparedModel
 from deltasweep.drift.summary import drift_in
-from deltasweep.errors import UserError
+from deltasweep.errors import UserError, redact
 from deltasweep.portable.model import Model
 from deltasweep.settings import EvaluateSettings, SplitSettings, TrackingSettings
+from deltasweep.study.answer import model_named
 from deltasweep.study.new_table import evaluate_on
 from deltasweep.tracking.background import find_model, find_runs
 from deltasweep.tracking.compared import held_out_by, settings_in, stored_for_comparison
@@ -59,8 +60,10 @@ def drift(
     settings: the keys of that command, such as {"data.missing": [-9]}.
     """
     sections = sections_of(settings, "data", "tracking")
+    source = "the model" if isinstance(model, Model) else redact(str(model))
     model = _loaded(model, sections["tracking"])
-    return Drift(**vars(drift_in(frame, sections["data"], model, _training_rows(model))))
+    named = model_named(source, model, model.facts.tags if isinstance(model, TrainedModel) else {})
+    return Drift(**vars(drift_in(frame, sections["data"], model, _training_rows(model), named)))
 
 
 def _training_rows(model: Model) -> NDArray[np.uint64] | None:

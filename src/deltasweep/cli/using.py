@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from deltasweep.cli.terminal import Terminal, as_records, new_output_folder
 from deltasweep.data.outputs import check_replaceable
-from deltasweep.errors import UserError
+from deltasweep.errors import UserError, redact
 from deltasweep.settings import EvaluateSettings, ReportSettings, SplitSettings, TrackingSettings
 from deltasweep.support.wording import count
 from deltasweep.tracking.background import BackgroundStore, Reader, find_model, find_runs
@@ -119,11 +119,13 @@ def drift(config: Mapping[str, Any], terminal: Terminal) -> None:
         from deltasweep.data.writing import to_csv
         from deltasweep.drift.summary import drift_in
         from deltasweep.report.extra import report_or_notice
+        from deltasweep.study.answer import model_named
         from deltasweep.tracking.tracked import log_use
 
         stored = _model_for(config, terminal, store)
         terminal.status.begin("Comparing the table with the training rows")
-        found = drift_in(source, config["data"], stored.model, stored.training_rows)
+        named = model_named(redact(stored.uri), stored.model, stored.facts.tags)
+        found = drift_in(source, config["data"], stored.model, stored.training_rows, named)
         terminal.say(f"{found.table['file']}: {found.subtitle}", "", found.verdict)
 
         terminal.status.begin("Storing the run and the report")

@@ -38,6 +38,7 @@ class Effect(NamedTuple):
     """What the predictions would change by, if some columns were spread as in training."""
 
     size: float  # the mean over the rows of the largest change in any output
+    is_large: bool  # by the root mean square, in which a few large changes count, as they do in the RMSE
     by_output: dict[str, float]  # how much higher its mean is now
 
 
@@ -63,9 +64,21 @@ class NewRows:
         level = shifts.LEVEL_OF_COLUMNS / max(1, sum(map(len, self.measured.values())))
         found = {}
         for name, aspects in self.measured.items():
-            changes = [(each, change) for each in aspects for change in each.shift.alarms(level)]
-            found[name] = [(each, change) for each, change in changes if not self._is_only_later(each, change)]
+            changes = [(each, change) for each in aspects for change in each.shift.beyond_chance(level)]
+            changes = [(each, change) for each, change in changes if not self._is_only_later(each, change)]
+            found[name] = [(each, change) for each, change in changes if change.is_large]
+            if changes and not found[name] and not aspects[0].aspect.moves_on and self.effect_of([name]).is_large:
+                found[name] = changes
         return {name: changes for name, changes in found.items() if changes}
+
+    @cached_property
+    def effect(self) -> Effect | None:
+        """Of all the drifted columns. It may leave the mean where it was, as when every category is new."""
+        return self.effect_of(list(self.changes)) if self.changes else None
+
+    @property
+    def predictions_have_drifted(self) -> bool:
+        return bool(self.outputs["drifted"].any() or (self.effect and self.effect.is_large))
 
     @cached_property
     def outputs(self) -> pd.DataFrame:
@@ -94,8 +107,15 @@ class NewRows:
             rows = each.aspect.put(rows, each.histogram.restored(some, each.aspect.values))
         restored = main_outputs(self.model.predict_features(rows))
         changes = {name: outputs[name] - restored[name] for name in outputs}
-        size = np.abs(list(changes.values())).max(0).mean()
-        return Effect(float(size), {name: float(change.mean()) for name, change in changes.items()})
+        sizes = np.abs(list(changes.values())).max(0)
+        is_large = bool(np.sqrt(np.mean(sizes**2)) > shifts.LARGE_IN_ROWS * self._spread)
+        return Effect(float(sizes.mean()), is_large, {name: float(change.mean()) for name, change in changes.items()})
+
+    @cached_property
+    def _spread(self) -> float:
+        """Of the predictions for the training rows or, for an older model, for these."""
+        stored = [output["spread"] for output in self.model.summaries.get("predictions", {}).values()]
+        return float(max(stored or [values.std() for values in main_outputs(self.predictions).values()]))
 
     @cached_property
     def _sample(self) -> tuple[pd.DataFrame, dict[str, Array]]:
@@ -111,7 +131,7 @@ class NewRows:
         aspects = [aspect for aspect in kind_of(column).aspects(self.model.schema, self.features) if aspect.put]
         for aspect in aspects:
             histogram = histogram_from(stored[aspect.name]) if stored else self._older_histogram(place, column)
-            if not histogram:
+            if not histogram or (aspect is not aspects[0] and len(histogram.counts) == 1):  # the hour of a plain date
                 continue
             counts, missing = histogram.count(aspect.values), int(aspect.values.isna().sum())
             new = unlike if aspect is aspects[0] else None
@@ -132,8 +152,7 @@ class NewRows:
             return False
         if each.aspect.values.median() < (each.column.median or 0):
             return False
-        spread = max(output["spread"] for output in self.model.summaries["predictions"].values())
-        return bool(self.effect_of([each.column.name]).size < shifts.LARGE_IN_PREDICTIONS * spread)
+        return bool(self.effect_of([each.column.name]).size < shifts.LARGE_IN_PREDICTIONS * self._spread)
 
 
 def drift_notice(
@@ -147,5 +166,5 @@ def drift_notice(
     if len(features) < FEWEST_FOR_PREDICT:
         return []
     rows = NewRows(model, features, predictions, doubts, training_rows)
-    columns, in_predictions = list(rows.changes), bool(rows.outputs["drifted"].any())
+    columns, in_predictions = list(rows.changes), rows.predictions_have_drifted
     return [warning("drift", *columns, predictions=in_predictions)] if columns or in_predictions else []

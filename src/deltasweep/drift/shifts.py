@@ -1,7 +1,8 @@
 """Whether new rows are spread otherwise than the training rows were. A shift must be both real and large.
 
 Real: a test rejects chance at a level that is shared out among all the table's tests (Bonferroni), so that fresh
-rows of the same population raise any alarm at most 5% of the time. Large: many rows make any shift real.
+rows of the same population raise any alarm at most 5% of the time. Large: many rows make any shift real. A
+shift of few rows is large all the same if it moves their predictions far.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ LEVEL_OF_COLUMNS, LEVEL_OF_PREDICTIONS = 0.04, 0.01
 LARGE_IN_VALUES = 0.10  # shares of the rows
 LARGE_IN_MISSING_OR_NEW = 0.05
 LARGE_IN_PREDICTIONS = 0.2  # standard deviations of the training rows' predictions
+LARGE_IN_ROWS = 0.3  # the same, for the root mean square of the changes in single predictions
 
 
 class Change(NamedTuple):
@@ -36,9 +38,8 @@ class Shift:
     missing: Change | None
     new: Change | None
 
-    def alarms(self, level: float) -> list[Change]:
-        changes = [change for change in (self.missing, self.new, self.values) if change]
-        return [change for change in changes if change.is_large and change.chance < level / 3]
+    def beyond_chance(self, level: float) -> list[Change]:
+        return [change for change in (self.missing, self.new, self.values) if change and change.chance < level / 3]
 
 
 def shift_of(histogram: Histogram, counts: Array, missing: int, new: int | None, text: AsText) -> Shift:
@@ -58,7 +59,7 @@ def shift_of(histogram: Histogram, counts: Array, missing: int, new: int | None,
         return Shift(np.nan, None, in_missing, None)
     if new is not None:
         in_new = change("unlike any training value", min(histogram.unique, known_before), known_before, new, known_now)
-        in_new = in_new._replace(is_large=in_new.is_large and in_new.now > in_new.before)
+        in_new = in_new if in_new.now > in_new.before else in_new._replace(chance=1.0)
 
     distance = histogram.distance(counts / known_now - before / known_before)
     if sets := histogram.sets(text):

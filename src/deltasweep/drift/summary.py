@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from deltasweep.checks.drift import about_output, percent
 from deltasweep.data import new_rows
 from deltasweep.data.columns.base import MISSING
-from deltasweep.data.summaries import LESS_COMMON, AsText, Histogram, histogram_from, main_outputs
+from deltasweep.data.summaries import LESS_COMMON, AsText, Histogram, class_of, histogram_from, main_outputs
 from deltasweep.drift.measuring import ASSUMED_ROWS, NewRows
 from deltasweep.findings import Finding, from_doubts, note, warning
-from deltasweep.portable.model import Model
+from deltasweep.portable.columns.date import span_name
+from deltasweep.portable.model import Captions, Model
 from deltasweep.study.answer import Answer
-from deltasweep.support.wording import as_text, count, listing
+from deltasweep.support.wording import as_text, count, figure, listing
 
 _MOST_EFFECTS = 50  # columns of a wide table; those that have moved furthest
 _MOST_LINES = 15
@@ -39,9 +40,13 @@ class Drift(Answer):
 
 
 def drift_in(
-    source: str | Path | pd.DataFrame, keys: Mapping[str, Any], model: Model, training_rows: NDArray[np.uint64] | None
+    source: str | Path | pd.DataFrame,
+    keys: Mapping[str, Any],
+    model: Model,
+    training_rows: NDArray[np.uint64] | None,
+    named: str,
 ) -> Drift:
-    """The table is read with these keys of `data`."""
+    """The table is read with these keys of `data`. `named` says which model this is."""
     settings = new_rows.settings_for(model, keys)
     table = new_rows.read_new_table(source, model, settings)
     features, doubts = new_rows.read_rows(model, table, settings)
@@ -54,25 +59,32 @@ def drift_in(
     metrics = {
         "drift_rows": len(features),
         "drift_columns": len(drifted),
-        "drift_predictions": int(outputs["drifted"].any()),
+        "drift_predictions": int(rows.predictions_have_drifted),
         "drift_mean_prediction": main["now"],
         "drift_mean_prediction_before": main["before"],
         "drift_largest_effect": columns["effect"].max(),
     }
     by_column = [_about_column(rows, name) for name in drifted]
-    by_output = [warning("drifted_predictions", **_means(row)) for _, row in outputs[outputs["drifted"]].iterrows()]
+    by_output = [
+        warning("drifted_predictions", **_means(rows, row)) for _, row in outputs[outputs["drifted"]].iterrows()
+    ]
+    by_row = []
+    if rows.effect and rows.effect.is_large:
+        by_row.append(warning("moved_predictions", size=rows.effect.size, is_share=main["output"] != "prediction"))
     absent = [warning("absent_column", name) for name in model.schema.absent(table.cells)]
     cautions = [*_cautions(rows), *absent, *table.findings]
-    account: list[str | Finding] = [_headline(rows, drifted), _about_predictions(rows, main, drifted)]
+    account: list[str | Finding] = [_headline(rows, drifted), *by_row, _about_predictions(rows, main)]
     for changed, *new_values in by_column[:_MOST_SENTENCES]:
         account += [changed, *new_values] if changed.values["changes"] else new_values
     digest = hashlib.sha256(pd.util.hash_pandas_object(features, index=False).to_numpy().tobytes()).hexdigest()
     kinds = [{"name": row.column, "kind": row.kind} for row in columns.itertuples()]
+    target = model.captions.label(model.target.column)
     return Drift(
         title=f"Drift in {table.name}",
-        subtitle=f"{count(len(features), 'row')}, beside the training rows of the model of {model.target.column!r}.",
-        account=[*account, *cautions],
-        findings=[*chain(*by_column), *by_output, *cautions],
+        subtitle=f"{count(len(features), 'row')}, beside the training rows of {named}, which predicts {target!r}.",
+        account=[*account, *cautions, _next_step(rows, drifted)],
+        findings=[*chain(*by_column), *by_row, *by_output, *cautions],
+        captions=model.captions,
         metrics={key: float(value) for key, value in metrics.items() if np.isfinite(value)},
         tables={"columns": columns, "predictions": outputs, "histograms": _histograms(rows, columns, main["output"])},
         drifted=drifted,
@@ -112,7 +124,7 @@ def _histograms(rows: NewRows, columns: pd.DataFrame, output: str) -> pd.DataFra
             histogram_from(stored[output]["histogram"]),
             pd.Series(main_outputs(rows.predictions)[output]),
         )
-        records += [("", output, *row) for row in _bins(histogram, values, "{:.3g}".format)]
+        records += [("", output, *row) for row in _bins(histogram, values, figure)]
     for name in columns["column"]:
         for _, aspect, histogram, _ in rows.measured[name]:
             records += [(name, aspect.name, *row) for row in _bins(histogram, aspect.values, aspect.text)]
@@ -145,21 +157,44 @@ def effect_texts(table: pd.DataFrame) -> list[str]:
 def _headline(rows: NewRows, drifted: list[str]) -> str:
     columns = count(len(rows.measured), "column")
     if drifted:
-        return f"Drift in {len(drifted):,} of {columns}, by their effect: {listing(map(repr, drifted))}."
+        labels = rows.model.captions.labels
+        names = [f"{labels[name]!r} ({name})" if name in labels else repr(name) for name in drifted]
+        return f"Drift in {len(drifted):,} of {columns}, by their effect: {listing(names)}."
     if rows.outputs["drifted"].any():
         return "The predictions have drifted, though no column by itself has."
     return f"No drift: in none of the {columns} is there a shift that is both beyond chance and large."
 
 
-def _about_predictions(rows: NewRows, main: pd.Series, drifted: list[str]) -> str:
-    means = _means(main)
-    if drifted and "before" not in means:
-        means["restored"] = main["now"] - rows.effect_of(drifted).by_output[main["output"]]
-    return about_output(means)
+def _about_predictions(rows: NewRows, main: pd.Series) -> str:
+    means = _means(rows, main)
+    if rows.effect and "before" not in means:
+        means["restored"] = main["now"] - rows.effect.by_output[main["output"]]
+    return about_output(means, is_calm=not rows.changes)
 
 
-def _means(output: pd.Series) -> dict[str, Any]:
-    return dict(output.dropna().to_dict())
+def _means(rows: NewRows, output: pd.Series) -> dict[str, Any]:
+    meaning = rows.model.captions.classes.get(class_of(output["output"]))
+    return dict(output.dropna().to_dict()) | ({"meaning": f"“{meaning}”"} if meaning else {})
+
+
+def _next_step(rows: NewRows, drifted: list[str]) -> str:
+    if drifted:
+        return (
+            f"Next, check whether {rows.model.captions.label(drifted[0])!r} is recorded as in training, with the same "
+            "codes and unit. If it is, collect labels for these rows and score them with deltasweep evaluate."
+        )
+    return (
+        "Next, score these rows with deltasweep evaluate once they have labels. Without labels, a change in how the "
+        "outcome follows the columns cannot be seen."
+    )
+
+
+def aspect_label(captions: Captions, column: str, aspect: str) -> str:
+    """With the labels of the columns in its name."""
+    start = aspect.removeprefix("days from ").removesuffix(f" to {column}")
+    if aspect == span_name(start, column):
+        return span_name(captions.label(start), captions.label(column))
+    return aspect.replace(column, captions.label(column), 1)
 
 
 def _about_column(rows: NewRows, name: str) -> list[Finding]:
@@ -175,7 +210,8 @@ def _about_column(rows: NewRows, name: str) -> list[Finding]:
     for each, change in told:
         is_whole = each is first and change is first.shift.missing
         subject = name if is_whole else each.aspect.name
-        shares.append({"of": subject, "rows": change.rows, "before": float(change.before), "now": float(change.now)})
+        names = {"of": subject, "label": aspect_label(rows.model.captions, name, subject)}
+        shares.append(names | {"rows": change.rows, "before": float(change.before), "now": float(change.now)})
     new_values = from_doubts(doubt for doubt in rows.doubts if has_new and doubt.unlike == name)
     return [warning("drifted_column", name, changes=shares), *new_values]
 

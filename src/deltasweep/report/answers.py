@@ -6,8 +6,10 @@ import pandas as pd
 from deltasweep.checks.drift import percent
 from deltasweep.compare.comparison import Comparison, written
 from deltasweep.data.columns.base import MISSING
-from deltasweep.drift.summary import Drift, column_cells, effect_texts
+from deltasweep.data.summaries import class_of
+from deltasweep.drift.summary import Drift, aspect_label, column_cells, effect_texts
 from deltasweep.metrics.definitions import METRICS
+from deltasweep.portable.model import Captions
 from deltasweep.report.charts import (
     BLUE,
     GREY,
@@ -80,20 +82,19 @@ def _colour(score: pd.Series) -> str:
 
 
 def _of_drift(drift: Drift) -> list[PageSection]:
-    columns, histograms = drift.tables["columns"], drift.tables["histograms"]
+    columns, histograms, captions = drift.tables["columns"], drift.tables["histograms"], drift.captions
+    of_predictions = predictions(histograms[histograms["column"] == ""], captions)
     return [
-        PageSection(
-            "Effect on the predictions", [effects(columns), *predictions(histograms[histograms["column"] == ""])]
-        ),
-        PageSection("What has moved", [pictures(histograms, columns)]),
-        PageSection("Every column", [every_column(columns)]),
+        PageSection("Effect on the predictions", [effects(columns, captions), *of_predictions]),
+        PageSection("What has moved", [pictures(histograms, columns, captions)]),
+        PageSection("Every column", [every_column(columns, captions)]),
     ]
 
 
-def effects(columns: pd.DataFrame) -> Figure:
+def effects(columns: pd.DataFrame, captions: Captions) -> Figure:
     first = columns.dropna(subset="effect").head(_MOST_BARS)
     bars = [
-        ForestRow(row.column, text, row.effect, colour=ORANGE if row.drifted else GREY)
+        ForestRow(captions.label(row.column), text, row.effect, colour=ORANGE if row.drifted else GREY)
         for row, text in zip(first.itertuples(), effect_texts(first), strict=True)
     ]
     axis = Axis.over("mean change in a row's prediction", first["effect"], 0)
@@ -104,17 +105,19 @@ def effects(columns: pd.DataFrame) -> Figure:
     return Figure("drift_effects", [Forest("Effect of each column's shift", axis, bars, bars=True)], caption)
 
 
-def predictions(bins: pd.DataFrame) -> list[Figure]:
+def predictions(bins: pd.DataFrame, captions: Captions) -> list[Figure]:
     if bins.empty:
         return []
     caption = "The model's predictions for its training rows, and for these."
-    return [Figure("drift_predictions", [_panel(bins["aspect"].iloc[0], bins, BLUE)], caption)]
+    output = bins["aspect"].iloc[0]
+    title = f"Probability of {captions.meaning(class_of(output))}" if class_of(output) else output.capitalize()
+    return [Figure("drift_predictions", [_panel(title, bins, BLUE)], caption)]
 
 
-def pictures(histograms: pd.DataFrame, columns: pd.DataFrame) -> Figure:
+def pictures(histograms: pd.DataFrame, columns: pd.DataFrame, captions: Captions) -> Figure:
     shown = columns.head(int(np.clip(columns["drifted"].sum(), _FEWEST_PICTURED, _MOST_PICTURED)))
     panels = [
-        _panel(str(aspect), bins, ORANGE if column.drifted else BLUE)
+        _panel(aspect_label(captions, column.column, str(aspect)), bins, ORANGE if column.drifted else BLUE)
         for column in shown.itertuples()
         for aspect, bins in histograms[histograms["column"] == column.column].groupby("aspect", sort=False)
     ]
@@ -150,9 +153,11 @@ def _shares(title: str, bins: pd.DataFrame, colour: str) -> Forest:
     return Forest(title, Axis.over("% of rows", 100 * largest[["before", "now"]], 0), estimates)
 
 
-def every_column(columns: pd.DataFrame) -> PageTable:
+def every_column(columns: pd.DataFrame, captions: Captions) -> PageTable:
     caption = (
         "Values moved is the largest change in the share of any range of values, or any set of categories. New is "
         "the share of cells with an unseen category, unknown words, or a value far outside the training range."
     )
-    return PageTable("columns", "", columns, column_cells(columns), caption, words=(0, 1))
+    header, *rows = column_cells(columns)
+    rows = [[f"{captions.labels[name]}\n{name}" if name in captions.labels else name, *cells] for name, *cells in rows]
+    return PageTable("columns", "", columns, [header, *rows], caption, words=(0, 1))
