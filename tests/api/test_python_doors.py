@@ -31,7 +31,8 @@ with mlflow.start_run() as mine:
     tracked = train(settings={"train.epochs": 10})
     assert before == (state(), mlflow.get_tracking_uri(), listeners())
     assert mlflow.active_run() is mine and not mlflow.get_run(mine.info.run_id).data.metrics
-assert mlflow.get_run(tracked.run_id).data.metrics.items() > tracked.metrics.items() == untracked.metrics.items()
+assert mlflow.get_run(tracked.run_id).data.metrics["cv_log_loss"] == tracked.metrics["cv_log_loss"]
+assert tracked.metrics == untracked.metrics
 """
 
 

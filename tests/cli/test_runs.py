@@ -39,7 +39,7 @@ def used(new_project):
 def test_json_is_all_that_standard_output_gets(used):
     document = json.loads(used.one.stdout)
     assert document["run_id"] == used.first.info.run_id
-    assert document["metrics"] == {key: value for key, value in used.first.data.metrics.items() if "_cost" not in key}
+    assert document["metrics"] == json.loads(used.artifact(used.first, "metrics.json").read_text())
     assert document["verdict"][0] in used.one.stderr
 
 

@@ -36,7 +36,7 @@ def test_each_configuration_is_a_child_and_only_the_winner_is_tested(swept):
     assert len(set(sums.values())) == 4
     assert swept.pyfunc(swept.parent).predict(rows).probability_1.sum() == sums[winner.info.run_id]
     for child in finished:
-        assert child.data.metrics["cv_accuracy_std"] > 0
+        assert child.data.metrics["cv_log_loss_std"] > 0
         assert len(swept.client.get_metric_history(child.info.run_id, "val_cost")) == 100
 
 

@@ -47,7 +47,7 @@ def test_the_run_holds_everything(trained):
     run, client = trained.first, trained.client
     assert run.info.status == "FINISHED"
     assert (run.data.params["train.lr"], run.data.params["model.hidden"]) == ("0.3", "[16]")
-    for part in ("train", "cv", "test"):
+    for part in ("cv", "test"):
         assert {f"{part}_{name}" for name in ("accuracy", "log_loss", "roc_auc", "precision", "recall", "f1")} <= set(
             run.data.metrics
         )
@@ -69,9 +69,10 @@ def test_the_run_holds_everything(trained):
 
 def test_the_pyfunc_gives_the_probabilities_that_the_run_was_scored_on(trained):
     train, test = train_test_split(PATIENTS, test_size=0.2, stratify=PATIENTS.target, random_state=0)
+    logged = json.loads(trained.artifact(trained.first, "metrics.json").read_text())
     for uri in (trained.first, "models:/heart@best"):
         for part, rows in (("train", train), ("test", test)):
-            predicted, logged = trained.pyfunc(uri).predict(rows), trained.first.data.metrics
+            predicted = trained.pyfunc(uri).predict(rows)
             assert list(predicted) == ["prediction", "probability_0", "probability_1", "warning"]
             assert log_loss(rows.target, predicted.probability_1) == pytest.approx(logged[f"{part}_log_loss"], rel=1e-5)
             assert accuracy_score(rows.target, predicted.prediction) == pytest.approx(logged[f"{part}_accuracy"])

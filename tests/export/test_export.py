@@ -1,5 +1,6 @@
 """`deltasweep export`: the same answers everywhere, and the calculator as a person uses it."""
 
+import json
 import sys
 from dataclasses import replace
 from datetime import datetime
@@ -127,7 +128,7 @@ def test_the_calculator_works_by_keyboard_on_a_phone(heart, browser):
 
 
 def test_the_calculator_shows_test_scores_and_its_limits(heart, browser):
-    metrics = heart.runs()[0].data.metrics
+    metrics = json.loads(heart.artifact(heart.runs()[0], "metrics.json").read_text())
     auc, low, high = (f"{metrics[f'test_roc_auc{end}']:.3f}" for end in ("", "_low", "_high"))
     with opened(browser, heart.folder / "heart.html") as page:
         assert page.get_by_role("row", name="AUC").inner_text().split() == ["AUC", auc, low, "to", high]

@@ -212,7 +212,9 @@ def test_a_blend_lists_its_members_and_its_command_gives_it_again(drawn, write):
     pd.testing.assert_frame_equal(blend.predict(table), winner.candidate.outcome.model.predict(table), atol=1e-6)
 
     winner.candidate.sources.pop()  # what is left is no grid, so only its stored run can repeat it
-    assert how_to_reproduce(winner, result.ranking.jobs, "abc")[0].text.startswith("deltasweep rerun run=abc")
+    assert how_to_reproduce(winner, result.ranking.jobs, "deltasweep rerun run=abc")[0].text.startswith(
+        "deltasweep rerun run=abc"
+    )
 
 
 @pytest.mark.parametrize("weights", ["{0:1,1:2.5}", "[['>50K',3]]"])

@@ -1,11 +1,14 @@
 """Curves while they grow, and what MLflow shows as a run's result."""
 
+import re
+
 import pandas as pd
 import pytest
 from support import wait_until
 
 from deltasweep.cli.study import TerminalListener
 from deltasweep.cli.terminal import Status
+from deltasweep.tracking.background import BackgroundStore
 from deltasweep.tracking.store import bulk
 from deltasweep.training import loop
 
@@ -30,7 +33,10 @@ def test_a_killed_sweep_keeps_its_curves_and_resuming_doubles_no_point(project, 
 
     with monkeypatch.context() as patched:
         patched.setattr(TerminalListener, "curves_grew", interrupt_at_epoch_4)
-        assert project.finish(*SWEEP).returncode == 130
+        interrupted = project.finish(*SWEEP)
+    (parent,) = project.runs("sweep")
+    assert interrupted.returncode == 130 and re.search(f"Live curves: .*Key={parent.info.run_id}", interrupted.stdout)
+    assert f"mlflow.sharedViewState.{parent.info.run_id}" in project.client.get_experiment("1").tags
     killed = {run.info.run_name: project.curve(run, "val_cost") for run in project.runs("configuration")}
     assert len(project.ids("KILLED")) == 3
     assert remarks == [f"best val_cost {min(cost for curve in killed.values() for _, cost in curve):.4g}"]
@@ -46,6 +52,22 @@ def test_a_killed_sweep_keeps_its_curves_and_resuming_doubles_no_point(project, 
         assert [cost for _, cost in killed[child.info.run_name]] == pytest.approx([cost for _, cost in whole[:4]])
         if in_bulk:
             assert len(steps) == 5 and next(iter(child.data.metrics)) == "cv_log_loss"
+
+
+def test_a_presets_networks_have_live_curves_until_one_has_won(project, monkeypatch):
+    monkeypatch.setattr(loop, "CURVE_SECONDS", 0)
+    monkeypatch.setattr(BackgroundStore, "is_behind", False)
+    live = []
+
+    def look(listener, result):
+        wait_until(lambda: project.runs() and "val_cost_of_network_2" in project.runs()[0].data.metrics)
+        live.extend(project.curve(project.runs()[0], "val_cost_of_network_2"))
+
+    monkeypatch.setattr(TerminalListener, "evaluated", look)
+    said = project.run("train", "experiment=tuned", "train.epochs=3", "split.folds=2", "model.ensemble=1").stdout
+    (run,) = project.runs()
+    assert live and re.search(f"Live curves: .*/runs/{run.info.run_id}/model-metrics", said)
+    assert {name for name in run.data.metrics if "cost" in name} == {"train_cost", "val_cost"}
 
 
 def test_a_run_leads_with_its_score_and_its_curves_end_on_the_weights_that_it_kept(project):

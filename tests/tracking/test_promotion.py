@@ -1,6 +1,7 @@
 """When a new model takes an alias."""
 
 import json
+import re
 from functools import partial
 
 import numpy as np
@@ -59,6 +60,19 @@ def test_the_alias_moves_only_as_only_if_allows(project, train):
         risks = project.pyfunc(f"models:/ward/{number}").predict(new).probability_yes
         assert metrics[f"promotion_{side}_log_loss"] == pytest.approx(log_loss(new.target, risks))
     assert metrics["promotion_rows"] == len(new) > 250
+    rise = metrics["promotion_a_log_loss"] - metrics["promotion_b_log_loss"]
+    assert metrics["promotion_difference_log_loss"] == pytest.approx(rise) and rise > 0
+    assert f"a difference of +{rise:.3f} (95% interval: +" in tags["promotion_reason"]
+    assert json.loads(project.artifact(run, "promotion.json").read_text()) == document["promotion"]["metrics"]
+
+    def news(number):
+        description = project.client.get_model_version("ward", number).description
+        return re.findall(r"\*\*(.+) on [\d-]+:\*\* .*?because (.+?)\.", description)
+
+    better = "the new model is better beyond noise"
+    assert news(1) == [("Lost the alias prod to version 2", better), ("Got the alias prod", "no version had it")]
+    assert news(4) == [("Got the alias prod", "the new model is not worse beyond noise")]
+    assert news(5) == [("Did not get the alias prod", "the new model is worse beyond noise")]
 
 
 def test_by_default_a_weaker_model_or_another_target_takes_no_alias_unless_forced(project, train):

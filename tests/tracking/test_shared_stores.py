@@ -1,10 +1,13 @@
 """Many commands on one store, an MLflow server, and PostgreSQL."""
 
+import html
 import logging
 import os
+import re
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -12,11 +15,12 @@ import pandas as pd
 import pytest
 import sqlalchemy
 from old_stores import OLD_REVISION, make_old_store
-from support import BIN, Project, background, calling, free_port, listening, wait_until
+from support import BIN, Project, background, calling, environment, free_port, listening, wait_until
 from urllib3 import Retry
 
 from deltasweep.data.reading.table import HEART
 from deltasweep.errors import UserError
+from deltasweep.report.page import make_report
 from deltasweep.tracking.background import Writer
 from deltasweep.tracking.calls import Outline, Record
 from deltasweep.tracking.location import Location
@@ -111,6 +115,13 @@ def postgresql(postgresql_programs):
             yield f"postgresql://ann:{PASSWORD}@127.0.0.1:{port}"
 
 
+def new_database(postgresql, name):
+    server = sqlalchemy.create_engine(f"{postgresql}/postgres", poolclass=sqlalchemy.NullPool)
+    with server.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql(f"CREATE DATABASE {name}")
+    return f"{postgresql}/{name}"
+
+
 def project_in(folder, uri):
     folder.mkdir(parents=True)
     return Project(folder, uri)
@@ -121,6 +132,70 @@ def test_on_postgresql_in_a_folder_with_a_cyrillic_name(tmp_path_factory, postgr
     assert len(folder.as_uri()) > 157
     sweep_resume_and_predict(project_in(folder, f"{postgresql}/postgres"))
     assert list(folder.glob("mlruns/artifacts/*/artifacts/model/MLmodel"))
+
+
+def run_the_offered_lines(project, monkeypatch, elsewhere, arguments=(), **logging_in):
+    """Those of the terminal, the report and every description, pasted in a folder that has only the tables."""
+    monkeypatch.setattr("deltasweep.report.page.make_report", make_report)
+    for folder in (project.folder, elsewhere):
+        folder.mkdir(exist_ok=True)
+        for name in ("t.csv", "new.csv"):
+            shutil.copy(HEART, folder / name)
+    train = ["train", "data.path=t.csv", "train.epochs=5", "split.folds=2", "tracking.experiment=lines", *arguments]
+    search = ["train.lr=interval(0.1,1)", "search.trials=3", "evaluate.blend=true", "tracking.register=lines@best"]
+    said = project.run(*train, *search, f"tracking.port={(port := free_port())}").stdout
+    client, sweep = project.client, project.runs("sweep")[0]
+    described = [client.get_logged_model(sweep.data.tags["model_id"]).tags]
+    described += [run.data.tags for run in (sweep, *project.children(sweep))]
+    texts = [tags.get("mlflow.note.content", "") for tags in described]
+    texts.append(client.get_model_version("lines", "1").description)
+    page = project.artifact(sweep, "report.html").read_text()
+    assert PASSWORD not in "".join([said, page, *texts]) and all(name in texts[-1] for name in logging_in)
+
+    options = {"cwd": elsewhere, "env": environment(**logging_in), "check": True, "capture_output": True, "text": True}
+    lines = re.findall(r"` ((?:deltasweep|import) .+?) `", "\n".join(texts))
+    assert len(lines) == 8  # two each for the sweep, its winner, the listed model and the version
+    expected = project.pyfunc(sweep).predict(pd.read_csv(HEART)).probability_1.mean()
+    for line in lines:
+        if line.startswith("import"):
+            found = subprocess.run(
+                [sys.executable, "-c", "; print(".join(line.rsplit("; ", 1)) + ".probability_1.mean())"], **options
+            ).stdout
+        else:
+            subprocess.run(line, shell=True, **options)
+            found = pd.read_csv(elsewhere / "predictions.csv").probability_1.mean()
+            (elsewhere / "predictions.csv").unlink()
+        assert float(found) == pytest.approx(expected), line
+    for line in set(re.findall(r"start the UI with (.+)\)", said)):
+        with background(["sh", "-c", line], port, env=logging_in, cwd=elsewhere):
+            assert Project(elsewhere, f"http://127.0.0.1:{port}").client.get_run(sweep.info.run_id)
+    (line,) = re.findall(r">(deltasweep (?:train|rerun) [^<]+)<", page)
+    assert (
+        f"{sweep.data.metrics['test_log_loss']:.3f}"
+        in subprocess.run(html.unescape(line), shell=True, **options).stdout
+    )
+    return said
+
+
+def test_the_offered_lines_work_in_another_folder_on_sqlite(tmp_path, monkeypatch):
+    project = Project(tmp_path / "Ann's runs")
+    assert "start the UI with" in run_the_offered_lines(project, monkeypatch, tmp_path / "elsewhere")
+
+
+def test_the_offered_lines_work_in_another_folder_on_postgresql(tmp_path_factory, monkeypatch, postgresql):
+    project = Project(tmp_path_factory.mktemp("pg"), new_database(postgresql, "direct"))
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    run_the_offered_lines(project, monkeypatch, elsewhere, [f"tracking.uri='{project.uri}'"], PGPASSWORD=PASSWORD)
+
+
+def test_the_offered_lines_work_in_another_folder_through_a_server(tmp_path, monkeypatch, postgresql):
+    port = free_port()
+    server = [BIN / "mlflow", "server", "--host", "127.0.0.1", "--port", port, "--workers", "1"]
+    server += ["--backend-store-uri", new_database(postgresql, "served"), "--artifacts-destination", tmp_path / "files"]
+    project = Project(tmp_path / "p", f"http://ann:{PASSWORD}@127.0.0.1:{port}")
+    user = {"MLFLOW_TRACKING_USERNAME": "ann", "MLFLOW_TRACKING_PASSWORD": PASSWORD}
+    with background(server, port, env={"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}, cwd=tmp_path):
+        run_the_offered_lines(project, monkeypatch, tmp_path / "elsewhere", [f"tracking.uri='{project.uri}'"], **user)
 
 
 def test_what_postgresql_has_no_room_for_is_named(tmp_path, postgresql):
@@ -153,7 +228,8 @@ def test_a_long_description_is_cut_to_fit_postgresql_and_still_says_how_to_use_t
     table = ["data.path=t.csv", f"data.target=target{'_' * 100}", "train.epochs=5", "split.folds=2"]
     project.run("train", *table, f"tracking.uri='{project.uri}'", "tracking.experiment=wordy", "tracking.register=w@a")
     description = project.client.get_model_version_by_alias("w", "a").description
-    assert len(description) == 5000 and "... cut from" in description and "model=models:/w/1" in description
+    assert len(description) <= 5000 and "Got the alias a" in description
+    assert "... cut from" in description and "model=models:/w/1" in description
 
 
 def test_postgresql_says_why_it_cannot_be_used_and_is_never_migrated(tmp_path, postgresql):
@@ -165,10 +241,7 @@ def test_postgresql_says_why_it_cannot_be_used_and_is_never_migrated(tmp_path, p
     assert "Create that database" in refusal(f"{postgresql}/old")
     assert "Check the user and the password" in refusal(f"{postgresql}/old".replace(PASSWORD, f"{PASSWORD}2"))
 
-    server = sqlalchemy.create_engine(f"{postgresql}/postgres", poolclass=sqlalchemy.NullPool)
-    with server.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        connection.exec_driver_sql("CREATE DATABASE old")
-    make_old_store(f"{postgresql}/old")
+    make_old_store(new_database(postgresql, "old"))
     old = sqlalchemy.create_engine(f"{postgresql}/old", poolclass=sqlalchemy.NullPool)
     tables = sqlalchemy.inspect(old).get_table_names()
     for command in ("train", "ui"):

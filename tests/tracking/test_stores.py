@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import socket
 import sqlite3
@@ -51,6 +52,8 @@ def test_every_form_of_uri_finds_the_training_rows_and_the_metrics(project, swee
     first, second = (child for child in project.children(parent) if "deltasweep.blend" not in child.data.tags)
     folder = project.database.parent / "artifacts" / top / "artifacts"
     for file in project.database.parent.rglob("training_rows.npy"):  # earlier releases kept them with the top run
+        file.unlink()
+    for file in project.database.parent.rglob("metrics.json"):  # and logged all their metrics
         file.unlink()
     np.save(folder / "training_rows.npy", [1])
     uris = [None, f"runs:/{top}/model", f"models:/{parent.data.tags['model_id']}", f"{parent.info.artifact_uri}/model"]
@@ -180,7 +183,7 @@ def test_a_value_that_is_cut_is_marked_and_resuming_still_sees_a_change_after_th
         return begun
 
     first, same, changed = (begin("x" * 7000 + last) for last in "aab")
-    assert same.run_id == first.run_id != changed.run_id and "data.drop has changed" in changed.notice
+    assert same.run_id == first.run_id != changed.run_id and changed.obstacle.values["key"] == "data.drop"
     data = project.client.get_run(first.run_id).data
     for stored in (data.params["data.drop"], data.tags["long"]):
         assert len(stored) == 6000 and "xxx... cut from 7001 characters" in stored
@@ -211,11 +214,13 @@ def test_a_listed_model_says_what_it_is_and_where_it_came_from(project, sweep):
         "models:/ward/1": project.client.get_model_version("ward", "1").description,
     }
     for uri, text in descriptions.items():
-        assert text.startswith(f"[Report](#/experiments/1/runs/{parent.info.run_id}/artifacts/report.html?workflowType")
+        folder = f"by_model/{listed.model_id}/" if uri.startswith("models:") else ""
+        assert f"[Report](#/experiments/1/runs/{parent.info.run_id}/artifacts/{folder}report.html?workflowType" in text
         assert "target from 3 columns&#58; age, weight, ward" in text
         assert f"{parent.data.metrics['test_accuracy']:.3f}" in text and f"predict model={uri} input=" in text
+    assert descriptions["models:/ward/1"].startswith(f"Test AUC {parent.data.metrics['test_roc_auc']:.3f}\n")
     shutil.copy(project.folder / "t.csv", project.folder / "new.csv")
-    project.run(*re.search("deltasweep (predict [^`]*)", listed.tags["mlflow.note.content"])[1].split())
+    project.run(*shlex.split(re.search("deltasweep (predict [^`]*)", listed.tags["mlflow.note.content"])[1]))
 
     assert project.pyfunc(winner).metadata.run_id == winner.info.run_id
     for uri in (parent, "models:/ward/1"):
@@ -261,14 +266,14 @@ def test_mlflows_own_evaluation_scores_the_predictions(project, kind):
 def test_the_children_have_a_saved_view_with_the_swept_keys(project):
     with calling(project) as call:
         begun = call(Writer.begin, Record(), [], Outline({}, None, 1))
-        call(Writer.write_children, [Record("a child", {KEY: "a"})])
+        call(Writer.write_children, [Record("a child", {KEY: "a"}), Record("diverged", {KEY: "b"}, status="FAILED")])
         call(Writer.save_comparison, "cv_auc", False, ["train.lr"])
     key = begun.run_id
     view = json.loads(project.client.get_experiment(begun.experiment_id).tags[f"mlflow.sharedViewState.{key}"])
-    assert view["selectedColumns"] == ["metrics.`cv_auc`", "params.`train.lr`", "tags.`winner`"]
+    assert view["selectedColumns"] == ["metrics.`cv_auc`", "params.`train.lr`", "tags.`winner`", "tags.`diverged`"]
     assert view["orderByAsc"] is False
     shown = project.client.search_runs([begun.experiment_id], view["searchFilter"])
-    assert [run.info.run_name for run in shown] == ["a child"] and view["orderByKey"] == "metrics.`cv_auc`"
+    assert {run.info.run_name for run in shown} == {"a child", "diverged"} and view["orderByKey"] == "metrics.`cv_auc`"
 
 
 def test_later_links_follow_the_port_that_the_ui_took_or_was_given(project, monkeypatch):

@@ -30,7 +30,7 @@ def test_a_frame_gives_the_commands_numbers_and_stays_as_it_was(project, no_repo
     frame.to_csv(project.folder / "t.csv", index=False)
     shown = project.run("train", "-m", "data.path=t.csv", "data.target=outcome", "train.epochs=30", "train.lr=0.1,0.5")
     (parent,) = project.runs("sweep")
-    assert parent.data.metrics.items() >= result.metrics.items()
+    assert json.loads(project.artifact(parent, "metrics.json").read_text()) == result.metrics
     assert str(result.verdict) in shown.stdout and result.run_id is None
     assert result.leaderboard["train.lr"].tolist() == [0.5, 0.1]
     stored = pd.read_csv(project.artifact(parent, "predictions.csv"))

@@ -37,8 +37,12 @@ def study(
     def resume_with(run_id: str) -> str:
         return f"Resume with:\n  {terminal.invocation.line(run_id)}"
 
+    def show_link(link: str) -> None:
+        terminal.say(f"Live curves: {link}{_how_to_open(store.location)}")
+
+    line, started = terminal.invocation.line(), terminal.started
     caller = Caller(
-        terminal.invocation.line(), terminal.started, terminal.tell, terminal.warn, resume_with, earlier=earlier or {}
+        line, started, terminal.tell, terminal.warn, resume_with, show_link=show_link, earlier=earlier or {}
     )
     tracked = track_study(read_training_table, jobs, executor, [TerminalListener(terminal)], store, caller)
     for winner in tracked.result.winners:  # the effects take a fit of their own, so they are no part of the verdict
@@ -53,15 +57,14 @@ def study(
         terminal.exit_code = 0 if promotion.moved else ALIAS_STAYED
         terminal.say("", promotion.reason)
     terminal.give(document)
-    if not store.location.is_server:
-        links["Run"] += f"  (start the UI with {_ui_command(store.location)})"
+    links["Run"] += _how_to_open(store.location)
     terminal.show_links(links)
     return tracked.result
 
 
-def _ui_command(location: Location) -> str:
-    port = location.port_of_links
-    return "make ui or deltasweep ui" if port == DEFAULT_PORT else f"deltasweep ui tracking.port={port}"
+def _how_to_open(location: Location) -> str:
+    port = [] if location.port_of_links == DEFAULT_PORT else [f"tracking.port={location.port_of_links}"]
+    return "" if location.is_server else f"  (start the UI with {location.command('ui', *port)})"
 
 
 def _document(result: StudyResult, run_id: str, links: dict[str, str]) -> dict[str, Any]:

@@ -94,7 +94,10 @@ def compare(
 
 
 def pair_on_rows(a: ComparedModel, b: ComparedModel, dataset: Dataset, rows: NDArray[np.intp]) -> Comparison:
-    """On some rows of the table that a is from, such as its test rows. Only the scores are compared."""
+    """On some rows of the table that a is from, such as its test rows. Only the scores are compared.
+
+    Here a is the newer model, so a difference is a's score less b's.
+    """
 
     def find_rows() -> PairedRows:
         assert a.model and b.model
@@ -109,10 +112,12 @@ def pair_on_rows(a: ComparedModel, b: ComparedModel, dataset: Dataset, rows: NDA
             raise NoPairedRows("unreadable", model=b.name, error=str(error).rstrip(".")) from None
         return paired_rows.in_table(a, b, dataset, theirs)
 
-    return _compared(a, b, find_rows)
+    return _compared(a, b, find_rows, a_less_b=True)
 
 
-def _compared(a: ComparedModel, b: ComparedModel, find_rows: Callable[[], PairedRows]) -> Comparison:
+def _compared(
+    a: ComparedModel, b: ComparedModel, find_rows: Callable[[], PairedRows], a_less_b: bool = False
+) -> Comparison:
     targets = dict.fromkeys(f"“{each.model.target.column}”" for each in (a, b) if each.model)
     title = f"Comparing two models of {' and '.join(targets)}" if targets else "Comparing two runs"
     tables = {"differences": pd.DataFrame(columns=["part", "name", "a", "b"])}
@@ -122,11 +127,11 @@ def _compared(a: ComparedModel, b: ComparedModel, find_rows: Callable[[], Paired
         why = reason.finding
         return Comparison(title=title, account=[why], findings=[why], metrics={"rows": 0}, tables=tables)
 
-    table = _scores(rows)
+    table = _scores(rows, a_less_b)
     deciding = next(table.itertuples())
     winner: Literal["a", "b"] | None = None
     if deciding.p_value < SIGNIFICANT:
-        winner = "b" if METRICS[deciding.metric].loss(deciding.difference) < 0 else "a"
+        winner = "b" if METRICS[deciding.metric].loss(deciding.b - deciding.a) < 0 else "a"
     return Comparison(
         title=title,
         findings=rows.alarms + rows.cautions,
@@ -139,13 +144,14 @@ def _compared(a: ComparedModel, b: ComparedModel, find_rows: Callable[[], Paired
     )
 
 
-def _scores(rows: PairedRows) -> pd.DataFrame:
+def _scores(rows: PairedRows, a_less_b: bool) -> pd.DataFrame:
     """The task's loss comes first, and alone decides. Six scores would give chance six tries."""
     names = list(dict.fromkeys([rows.task.loss, *rows.task.main_metrics]))
     ours, theirs = scores(rows.a, names), scores(rows.b, names)
+    before, after = (rows.b, rows.a) if a_less_b else (rows.a, rows.b)
     records = [
         (name, METRICS[name].label, ours[name], theirs[name], *difference)
-        for name, difference in paired_differences(rows.a, rows.b, names).items()
+        for name, difference in paired_differences(before, after, names).items()
     ]
     return pd.DataFrame(records, columns=["metric", "label", "a", "b", "difference", "low", "high", "p_value", "note"])
 

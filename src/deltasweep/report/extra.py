@@ -13,12 +13,12 @@ def report_or_notice(
     notify: Callable[[str], None],
     *,
     vector: bool = False,
-    run_id: str | None = None,
+    rerun: str | None = None,
 ) -> dict[str, bytes]:
     try:
         from deltasweep.report.page import make_report  # importing matplotlib can fail, too
 
-        return make_report(result, vector=vector, run_id=run_id)
+        return make_report(result, vector=vector, rerun=rerun)
     except Exception as error:
         notify(f"The report could not be made ({cause_of(error)}). The model and its metrics are stored.")
         return {}

@@ -33,16 +33,16 @@ class Chapter:
 
 
 def make_report(
-    result: StudyResult | ScoredTable | Answer, *, vector: bool = False, run_id: str | None = None
+    result: StudyResult | ScoredTable | Answer, *, vector: bool = False, rerun: str | None = None
 ) -> dict[str, bytes]:
     """The page, its figures and its tables, by their paths among the run's artifacts.
 
-    `vector` is `report.vector` for an evaluation; a study has it in its settings. `run_id` is the study's run.
+    `vector` is `report.vector` for an evaluation; a study has it in its settings. `rerun` repeats its run.
     """
     if isinstance(result, StudyResult):
         jobs = result.ranking.jobs
         vector = vector or any(job.settings.report.vector for job in jobs.listed)
-        parts = [Chapter(overview.of_winner(each), sections.of_winner(each, jobs, run_id)) for each in result.winners]
+        parts = [Chapter(overview.of_winner(each), sections.of_winner(each, jobs, rerun)) for each in result.winners]
     elif isinstance(result, Answer):
         parts = [Chapter(result, answers.sections(result))]
     else:

@@ -26,7 +26,7 @@ from deltasweep.support.wording import count, hydra_value, override
 _OF_A_SWEEP = ("evaluate.blend", "search.")  # keys that do nothing for one configuration
 
 
-def of_winner(winner: Winner, jobs: Jobs, run_id: str | None) -> list[PageSection]:
+def of_winner(winner: Winner, jobs: Jobs, rerun: str | None) -> list[PageSection]:
     split = winner.data.split
     folds = f", in {split.folds} folds" if split.folds else ""
     test = f"{len(split.test):,}" if len(split.test) else "none"
@@ -36,7 +36,7 @@ def of_winner(winner: Winner, jobs: Jobs, run_id: str | None) -> list[PageSectio
         PageSection("Leaderboard", _sweep(winner) if len(winner.ranked) > 1 else []),
         PageSection("Training", _training(winner)),
         PageSection("Data", _data(winner.shown, [about_the_split], winner.data.findings)),
-        PageSection("Reproduce", how_to_reproduce(winner, jobs, run_id)),
+        PageSection("Reproduce", how_to_reproduce(winner, jobs, rerun)),
     ]
     return [section for section in sections if section.blocks]
 
@@ -103,7 +103,7 @@ def _data(shown: ScoredRows, about_the_split: list[str], findings: list[Finding]
     return [*(Paragraph(line) for line in lines), tables.columns(dataset, shown.model.captions)]
 
 
-def how_to_reproduce(winner: Winner, jobs: Jobs, run_id: str | None) -> list[Exhibit]:
+def how_to_reproduce(winner: Winner, jobs: Jobs, rerun: str | None) -> list[Exhibit]:
     dataset, candidate = winner.data.dataset, winner.candidate
     notes = []
     if len(candidate.sources) == 1:
@@ -112,9 +112,9 @@ def how_to_reproduce(winner: Winner, jobs: Jobs, run_id: str | None) -> list[Exh
     elif not jobs.search and _is_a_grid(candidate.sources):
         command = _grid_command(candidate.sources)
     else:
-        command = " ".join([f"deltasweep rerun run={run_id or 'ID'}", *_own_functions(jobs)])
+        command = " ".join([rerun or "deltasweep rerun run=ID", *_own_functions(jobs)])
         notes.append("A blend is chosen from all the networks that were trained, and this command repeats them.")
-        if not run_id:
+        if not rerun:
             notes.append("ID is the run's id in deltasweep runs. If it was not tracked, repeat the same call.")
 
     if candidate.settings.data.path is None and dataset.name != HEART.name:

@@ -32,6 +32,7 @@ RANKED_BY = "deltasweep.ranked_by"  # the logged name of evaluate.metric, which 
 CHANGED = "deltasweep.changed"  # the keys that were set to other values than the defaults, or than the preset's
 DESCRIPTION = "mlflow.note.content"  # in Markdown
 REPORT, PREDICTIONS = "report.html", "predictions.csv"
+METRICS = "metrics.json"  # all of a run's, of which only the main ones are logged
 TRAINING_ROWS = "training_rows.npy"  # their fingerprints, in a model's folder
 CONFIGS = "configs"  # a folder, in a run of several networks: the config of each
 CONFIG, RESULT, CURVES, OUT_OF_FOLD = "config.yaml", "result.json", "curves.csv", "out_of_fold.npy"
@@ -52,7 +53,7 @@ class Record:
     replaces_metrics: bool = False  # those that the run has are from while it trained, or of an earlier winner
     # These four describe the model among the files.
     model_name: str | None = None
-    model_description: str = ""
+    model_description: str = ""  # its first paragraph is plain text
     input_example: list[dict[str, Any]] = field(default_factory=list)  # rows of JSON values
     output_types: dict[str, str] = field(default_factory=dict)  # by column: double, long, boolean or string
 

@@ -23,6 +23,7 @@ from deltasweep.tracking.calls import (
     CONFIGS,
     CURVES,
     DESCRIPTION,
+    METRICS,
     OUT_OF_FOLD,
     RESULT,
     TRAINING_ROWS,
@@ -30,6 +31,8 @@ from deltasweep.tracking.calls import (
     StoredChild,
     npy,
 )
+
+_SCORES = ("train_", "cv_", "test_", "baseline_")  # how their names begin
 
 
 def params_of(job: Job) -> dict[str, str]:
@@ -67,10 +70,24 @@ def shared_params(trials: Iterable[Trial]) -> dict[str, str]:
     return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
 
 
-def ranking_first(metrics: dict[str, float], candidate: Candidate) -> dict[str, float]:
-    """The UI lists metrics, and starts its parallel coordinates, in the order in which they were logged."""
-    names = sorted(metrics, key=lambda name: (name != candidate.ranked_by, not name.startswith(("cv_", "test_"))))
-    return {name: metrics[name] for name in names}
+def add_metrics(record: Record, metrics: dict[str, float], candidate: Candidate) -> None:
+    """MLflow draws a chart of each metric, so only the main ones are logged. A file has them all."""
+    finite = {name: float(value) for name, value in metrics.items() if math.isfinite(value)}
+    record.files[METRICS] = json.dumps(finite, indent=2).encode()
+    # The UI lists metrics, and starts its parallel coordinates, in the order in which they were logged.
+    names = dict.fromkeys([*_main_scores(candidate), *(name for name in finite if not name.startswith(_SCORES))])
+    record.metrics = {name: finite[name] for name in names if name in finite}
+
+
+def _main_scores(candidate: Candidate) -> list[str]:
+    """Those of the terminal's table. Only the one that ranks has its spread, its interval and its baselines."""
+    task, (rows, _, ranking) = candidate.data.task, candidate.ranked_by.partition("_")
+    return [
+        candidate.ranked_by,
+        *(f"{prefix}_{name}" for prefix in (rows, "test") for name in (ranking, *task.main_metrics)),
+        *(pattern.format(ranking) for pattern in ("cv_{}_std", "test_{}_low", "test_{}_high", "train_{}")),
+        *(f"baseline_{name}_cv_{ranking}" for name in task.all_baselines),
+    ]
 
 
 def params_of_candidate(candidate: Candidate) -> dict[str, str]:
@@ -85,7 +102,8 @@ def record_of(candidate: Candidate) -> Record:
     outcome = candidate.outcome
     record = described(outcome.model, candidate.data.training_rows) if outcome.model else Record()
     record.params = params_of_candidate(candidate)
-    record.metrics = ranking_first(outcome.metrics, candidate)
+    if outcome.metrics:
+        add_metrics(record, outcome.metrics, candidate)
     record.curves = curves_of(candidate)
     record.files |= config_file(candidate.lead.job) | _outcome_files(outcome)
     if outcome.failure:

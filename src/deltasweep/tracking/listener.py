@@ -29,7 +29,7 @@ from deltasweep.tracking.calls import (
     Record,
     now,
 )
-from deltasweep.tracking.location import as_links, page_of_failed_children, page_of_run, page_of_view
+from deltasweep.tracking.location import as_links, page_of_charts, page_of_curves, page_of_run, page_of_view
 from deltasweep.training.fit import Curves
 from deltasweep.training.loop import CURVE_SECONDS
 
@@ -48,6 +48,7 @@ class Caller:
     warn: Callable[[str], None]
     resume_with: Callable[[str], str]  # says how to resume the sweep of that id
     from_frame: bool = False
+    show_link: Callable[[str], None] | None = None  # to the live curves, once the run exists
     earlier: Mapping[str, set[str]] = field(default_factory=dict)  # for a rerun, the tags of the first run
 
     @property
@@ -67,6 +68,8 @@ class MlflowListener(Listener):
         self._begun: Future[Begun] | None = None
         self._model_uri: Future[str] | None = None
         self._splits: list[SplitDataset] = []
+        self._keys: list[str] = []  # of the trials, in order
+        self._is_over = False
         self._description: list[str] = []
         self._live = Lock()  # curves come from any thread, and must not follow their trial's outcome
         self._last_epochs: dict[str, float] = {}  # logged so far, by the trial's key; infinite once it has ended
@@ -84,7 +87,7 @@ class MlflowListener(Listener):
         self._jobs = jobs
 
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
-        self._splits = list(splits)
+        self._splits, self._keys = list(splits), [trial.key for trial in trials]
         self._tell_of_changes(trials)
         datasets = {data.dataset.digest: data.dataset for data in splits}
         summaries = [table_summary(dataset) for dataset in datasets.values()]
@@ -96,6 +99,15 @@ class MlflowListener(Listener):
             record.tags["start_run_id"] = start.run[1]
         record.files["data.json"] = json.dumps(summaries if summaries[1:] else summaries[0], indent=2).encode()
         self._begun = self._store.send(Writer.begin, record, summaries, outline)
+        self._begun.add_done_callback(self._show_the_link)
+
+    def _show_the_link(self, begun: Future[Begun]) -> None:
+        """Training does not wait for the store, so a short one may be over before its run exists."""
+        if self._caller.show_link and not (begun.cancelled() or begun.exception() or self._is_over):
+            self._caller.show_link(self._store.location.link(self._live_page(begun.result())))
+
+    def _live_page(self, begun: Begun) -> str:
+        return page_of_charts(begun.experiment_id, begun.run_id)
 
     def recall(self, trials: Sequence[Trial]) -> list[Trial]:
         return []  # only a sweep is resumed
@@ -104,18 +116,18 @@ class MlflowListener(Listener):
         self._store.check()  # a store that has failed ends a long training at once
 
     def curves_grew(self, curves: dict[Trial, Curves]) -> None:
-        if self._jobs.is_one_run or self._store.is_behind:  # if it is behind, the next curves have these epochs too
+        if self._store.is_behind:  # the next curves have these epochs too
             return
         with self._live:
             records = {trial: self._growth(trial, its_curves) for trial, its_curves in curves.items()}
             self._write({trial: record for trial, record in records.items() if record})
 
     def trained(self, trials: Sequence[Trial]) -> None:
-        if self._jobs.is_one_run:
-            return
         with self._live:
             begun = self._last_epochs.keys() & {trial.key for trial in trials}
             self._last_epochs |= {trial.key: math.inf for trial in trials}
+        if self._jobs.is_one_run:
+            return
         for start in range(0, len(trials), _PER_CALL):
             records = {trial: contents.record_of(trial) for trial in trials[start : start + _PER_CALL]}
             for trial, record in records.items():
@@ -127,12 +139,14 @@ class MlflowListener(Listener):
         self._store.send(Writer.end, "FAILED").result()
 
     def evaluated(self, result: StudyResult) -> None:
+        self._is_over = True
         record = Record()
         if self._jobs.is_one_run:
             self._store.send(Writer.amend, _chosen_in(result))
+        pages = {"Report": self._report}
         if result.has_one_winner:
             record = contents.described(result.model, result.winners[0].training_rows)
-        pages = {"Report": self._report}
+            pages["Cost curves"] = page_of_curves(self.begun.experiment_id, self.begun.run_id)
         if (start := self._splits[0].start) and start.run:
             pages["Started from"] = page_of_run(*start.run)
         self._deliver(result, record, pages)
@@ -146,9 +160,9 @@ class MlflowListener(Listener):
             return
         (winner,) = result.winners
         record.tags["verdict"] = winner.sentences.all()[0]
-        record.metrics = contents.ranking_first(winner.metrics, winner.candidate)
+        contents.add_metrics(record, winner.metrics, winner.candidate)
         record.model_name = naming.model_name(winner.candidate)
-        record.model_description = "\n\n".join([as_links({"Report": self._report}), *naming.about_the_model(winner)])
+        record.model_description = "\n\n".join([naming.headline(winner), *naming.about_the_model(winner)])
         self._model_uri = self._store.send(Writer.deliver, record)
         self._description += [*self._model_card(winner, self.begun.run_id), *naming.rest_of_the_verdict(winner)]
 
@@ -193,7 +207,10 @@ class MlflowListener(Listener):
         return record
 
     def _write(self, records: Mapping[Trial, Record]) -> None:
-        for record in records.values():
+        for trial, record in records.items():
+            if self._jobs.is_one_run:  # until the winner is known, each network has a curve of its own
+                name = f"val_cost_of_network_{self._keys.index(trial.key) + 1}"
+                record = Record(curves={name: record.curves.get("val_cost", {})})
             self._store.send(Writer.amend, record)
 
     @property
@@ -212,7 +229,7 @@ def _chosen_in(result: StudyResult) -> Record:
     """The winner among a preset's networks and their blend, and how it was chosen."""
     candidate = result.winners[0].candidate
     record = contents.record_of(candidate)
-    record.curves = contents.curves_of(candidate.lead)
+    record.curves, record.replaces_metrics = contents.curves_of(candidate.lead), True
     record.tags["winner_name"] = candidate.name
     weights = [(trial.name, weight) for trial, weight in candidate.ingredients.items()]
     record.files["blend.csv"] = to_csv(pd.DataFrame(weights, columns=["name", "weight"]))
@@ -232,6 +249,14 @@ class SweepListener(MlflowListener):
     """A parent run with a child for each configuration. It recalls those of a resumed sweep."""
 
     _has_failed = False
+
+    def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
+        super().planned(splits, trials)
+        first = trials[0]
+        self._store.send(Writer.save_comparison, first.ranked_by, not first.metric.higher_is_better, list(first.swept))
+
+    def _live_page(self, begun: Begun) -> str:
+        return page_of_view(begun.experiment_id, begun.run_id, charts=True)
 
     def recall(self, trials: Sequence[Trial]) -> list[Trial]:
         if not self._jobs.tracking.resume:
@@ -263,8 +288,6 @@ class SweepListener(MlflowListener):
         run_ids = self._store.send(Writer.children).result()
         for winner in result.winners:
             self._mark_the_winner(winner, run_ids[winner.candidate.key])
-        best = result.winners[0].trials[0]
-        self._store.send(Writer.save_comparison, best.ranked_by, not best.metric.higher_is_better, list(best.swept))
 
         record.files |= self._leaderboard_file(result.ranking)
         record.tags["winner_run_ids"] = " ".join(run_ids[winner.candidate.key] for winner in result.winners)
@@ -276,8 +299,7 @@ class SweepListener(MlflowListener):
             record.replaces_metrics = bool(self.begun.stored)
 
         pages["Compare the configurations"] = page_of_view(self.begun.experiment_id, self.begun.run_id)
-        if failures := naming.failures(_trials_of(result.ranking)):
-            pages["Those without a model"] = page_of_failed_children(self.begun.experiment_id, self.begun.run_id)
+        failures = naming.failures(_trials_of(result.ranking))
         about = ". ".join([*map(naming.the_winner, result.winners), *failures]) + "."
         super()._deliver(result, record, pages, about)
 
@@ -318,11 +340,12 @@ class SweepListener(MlflowListener):
         return record
 
     def _mark_the_winner(self, winner: Winner, run_id: str) -> None:
-        known = winner.candidate.outcome.metrics
-        added = {name: value for name, value in winner.metrics.items() if name not in known}
         links = {"Report": self._report, "The sweep": page_of_run(self.begun.experiment_id, self.begun.run_id)}
         description = "\n\n".join([as_links(links), *self._model_card(winner, run_id)])
-        record = Record(tags={"winner": "true", calls.DESCRIPTION: description}, metrics=added)
+        record = Record(tags={"winner": "true", calls.DESCRIPTION: description})
+        contents.add_metrics(record, winner.metrics, winner.candidate)
+        known = winner.candidate.outcome.metrics  # a resumed sweep logged these in an earlier command
+        record.metrics = {name: value for name, value in record.metrics.items() if name not in known}
         self._store.send(Writer.amend, record, winner.candidate.key)
 
     def _leaderboard_file(self, leaderboard: Leaderboard) -> dict[str, bytes]:

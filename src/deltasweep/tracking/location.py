@@ -1,7 +1,9 @@
 """Where the store is, and the links into its UI. This needs no MLflow."""
 
+import json
 import os
 import re
+import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ from urllib.parse import quote, unquote, urlencode
 
 from deltasweep.errors import UserError, redact
 from deltasweep.settings import TrackingSettings
-from deltasweep.support.wording import override
+from deltasweep.support.wording import joined, override
 
 MODEL_FORMS = "Set model= to runs:/ID/model, models:/NAME@alias, models:/NAME/VERSION or a model's folder."
 DEFAULT_PORT = TrackingSettings().port
@@ -70,7 +72,7 @@ class Location:
     def link(self, page: str) -> str:
         """The whole address of a page of the UI."""
         if self.is_server:
-            return f"{self._without_credentials().rstrip('/')}/{page}"
+            return f"{_without_password(self.uri).rstrip('/')}/{page}"
         return f"http://127.0.0.1:{self.port_of_links}/{page}"
 
     @property
@@ -80,16 +82,24 @@ class Location:
                 return int(self.port_file.read_text())
         return self.port
 
+    def command(self, *words: str) -> str:
+        """It names the store, so that it works in any folder."""
+        return " ".join(["deltasweep", *words, override("tracking.uri", _without_password(self.uri))])
+
     def how_to_use(self, model_uri: str) -> str:
         """In Markdown. A block of code would make the UI's whole page as wide as its longest line."""
-        words = ["deltasweep predict", override("model", model_uri), "input=new.csv output=predictions.csv"]
-        if self.database != Path(_DEFAULT_DATABASE).resolve():
-            words.append(override("tracking.uri", self._without_credentials()))
-        in_python = f"mlflow.pyfunc.load_model({model_uri!r}).predict(frame)"
-        return f"**To use it:** {_as_code(' '.join(words))}, or in Python {_as_code(in_python)}"
-
-    def _without_credentials(self) -> str:
-        return redact(re.sub(r"://\S*@", "://", self.uri) if self.is_server else self.uri)
+        command = self.command("predict", override("model", model_uri), "input=new.csv output=predictions.csv")
+        python = ["import mlflow, pandas", f"mlflow.set_tracking_uri({_without_password(self.uri)!r})"]
+        stores = [self.uri]
+        if registry := self.separate_registry():
+            stores.append(registry.uri)
+            command = f"MLFLOW_REGISTRY_URI={shlex.quote(_without_password(registry.uri))} {command}"
+            python.append(f"mlflow.set_registry_uri({_without_password(registry.uri)!r})")
+        python.append(f"mlflow.pyfunc.load_model({model_uri!r}).predict(pandas.read_csv('new.csv'))")
+        paragraphs = [f"**To use it:** {_as_code(command)}", f"**In Python:** {_as_code('; '.join(python))}"]
+        if names := dict.fromkeys(name for uri in stores for name in _variables_to_log_in(uri)):
+            paragraphs.append(f"To log in, first set {joined([_as_code(name) for name in names])} in the environment.")
+        return "\n\n".join(paragraphs)
 
     def hide(self, text: str) -> str:
         """The text without the store's passwords, even where a library quoted only a piece of one."""
@@ -112,15 +122,21 @@ def page_of_runs(experiment_id: str) -> str:
     return _page(f"{experiment_id}/runs", view)
 
 
-def page_of_failed_children(experiment_id: str, parent: str) -> str:
-    """In the order of their start, the table would fold them away under their parent."""
-    query = f"tags.mlflow.parentRunId='{parent}' and attributes.status='FAILED'"
-    return _page(f"{experiment_id}/runs", {"searchFilter": query, "orderByKey": "tags.`mlflow.runName`"})
+def page_of_charts(experiment_id: str, run_id: str) -> str:
+    """While a run trains, its curves are its only charts."""
+    return _page(f"{experiment_id}/runs/{run_id}/model-metrics", {})
 
 
-def page_of_view(experiment_id: str, key: str) -> str:
-    """A view of the runs table that is saved in the experiment."""
-    return _page(f"{experiment_id}/runs", {"viewStateShareKey": key})
+def page_of_curves(experiment_id: str, run_id: str) -> str:
+    """Both cost curves in one chart."""
+    names = ["train_cost", "val_cost"]
+    query = {"runs": [run_id], "experiments": [experiment_id], "metric": names[0], "plot_metric_keys": names}
+    return f"#/metric?{urlencode({key: json.dumps(value) for key, value in query.items()})}&x_axis=step"
+
+
+def page_of_view(experiment_id: str, key: str, *, charts: bool = False) -> str:
+    """A view of the runs that is saved in the experiment."""
+    return _page(f"{experiment_id}/runs", {"viewStateShareKey": key} | ({"compareRunsMode": "CHART"} if charts else {}))
 
 
 def _page(path: str, query: dict[str, str]) -> str:
@@ -136,6 +152,18 @@ def as_links(pages: Mapping[str, str]) -> str:
 def _as_code(text: str) -> str:
     fence = "`" * (text.count("`") + 1)
     return f"{fence} {text} {fence}"
+
+
+def _without_password(uri: str) -> str:
+    """A server and PostgreSQL can take it from the environment. For any other store, *** marks its place."""
+    uri = re.sub(r"^(https?://)\S*@", r"\1", uri)
+    return redact(re.sub(r"^(postgresql[+\w]*://[^:/]*):\S*@", r"\1@", uri))
+
+
+def _variables_to_log_in(uri: str) -> list[str]:
+    if _without_password(uri) == redact(uri):
+        return []
+    return ["MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"] if uri.startswith("http") else ["PGPASSWORD"]
 
 
 def _pieces_of_password(uri: str) -> list[str]:

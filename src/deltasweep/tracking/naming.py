@@ -7,6 +7,7 @@ from typing import Any
 
 from deltasweep.candidates.trial import Candidate, Trial
 from deltasweep.config.sweeps import key_of
+from deltasweep.metrics.definitions import label_of
 from deltasweep.settings.jobs import PLAIN, shown
 from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, figure, listing
@@ -36,6 +37,15 @@ def tags(trials: Sequence[Trial]) -> dict[str, str]:
     preset = _preset(trials)
     changed = dict.fromkeys(key for trial in trials for key in _chosen(trial, preset))
     return {CHANGED: " ".join(changed), RANKED_BY: trials[0].ranked_by} | ({PRESET: preset} if preset else {})
+
+
+def headline(winner: Winner) -> str:
+    """The list of a model's versions shows 32 characters of each description, as plain text."""
+    name = winner.data.task.headline_metrics[0]
+    for prefix, rows in (("test", "Test"), ("cv", "Cross-validated")):
+        if (score := winner.metrics.get(f"{prefix}_{name}")) is not None:
+            return f"{rows} {label_of(name)} {figure(score)}"
+    return "Not scored"
 
 
 def about_the_model(winner: Winner) -> list[str]:

@@ -1,8 +1,10 @@
 """Whether the new model takes the alias of `tracking.register` from the version that has it."""
 
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any, NamedTuple
 
 from deltasweep.candidates.scored_rows import ScoredRows
@@ -22,6 +24,7 @@ from deltasweep.support.wording import figures, p_value
 from deltasweep.tasks import Task
 from deltasweep.tracking.background import BackgroundStore, Writer
 from deltasweep.tracking.calls import Holder, Record, StoredModel
+from deltasweep.tracking.naming import as_markdown
 
 _ALWAYS = {"tracking.only_if": "always"}
 _ENOUGH_ROWS = 200  # with fewer, a clearly worse model often passes for an equal one
@@ -34,14 +37,17 @@ class Promotion:
     moved: bool
     holder: str | None  # the URI of the version that had the alias
     reason: str
-    metrics: dict[str, float]  # of the comparison
+    metrics: dict[str, float]  # of the comparison: a is the new model, and a difference is its score less the holder's
     finding: Finding  # the first sentence of the reason
 
-    def record(self) -> Record:
+    def record(self, loss: str) -> Record:
+        """The comparison by the task's `loss` is logged, and a file has all of it."""
         tags = {"promotion": "moved" if self.moved else "stayed"}
         tags |= {"promotion_holder": self.holder or "", "promotion_reason": self.reason}
-        metrics = {f"promotion_{name}": value for name, value in self.metrics.items()}
-        return Record(tags={name: text for name, text in tags.items() if text}, metrics=metrics)
+        logged = ("rows", "p_value", "stored_p_value", f"a_{loss}", f"b_{loss}", f"difference_{loss}")
+        metrics = {f"promotion_{name}": self.metrics[name] for name in logged if name in self.metrics}
+        files = {"promotion.json": json.dumps(self.metrics, indent=2).encode()} if self.metrics else {}
+        return Record(tags={name: text for name, text in tags.items() if text}, metrics=metrics, files=files)
 
 
 class Evidence(NamedTuple):
@@ -55,14 +61,25 @@ class Evidence(NamedTuple):
 _NO_EVIDENCE = Evidence(False, None, [], {})
 
 
-def promote(store: BackgroundStore, winner: Winner) -> Promotion:
-    """If another command moves the alias in the meantime, the model must face the new holder."""
+def promote(store: BackgroundStore, winner: Winner, version: str) -> Promotion:
+    """`version` is the URI of the winner's. If another command moves the alias meanwhile, it faces the new holder."""
     alias, only_if = str(store.settings.register), store.settings.only_if
     while True:
         holder = store.send(Writer.holder, load=only_if != "always").result()
         promotion = _decide(winner, holder, alias, only_if)
         if not promotion.moved or store.send(Writer.move_alias, promotion.holder).result():
+            _tell_the_versions(store, promotion, alias.partition("@")[2], version)
             return promotion
+
+
+def _tell_the_versions(store: BackgroundStore, promotion: Promotion, alias: str, version: str) -> None:
+    """Each one's description says why it got the alias, did not get it, or lost it."""
+    news = {version: f"Got the alias {alias}" if promotion.moved else f"Did not get the alias {alias}"}
+    if promotion.moved and promotion.holder:
+        news[promotion.holder] = f"Lost the alias {alias} to version {version.rpartition('/')[2]}"
+    for uri, what in news.items():
+        paragraph = f"**{as_markdown(what)} on {date.today()}:** {as_markdown(promotion.reason)}"
+        store.send(Writer.add_to_version, uri, paragraph)
 
 
 def _decide(winner: Winner, holder: Holder | None, alias: str, only_if: str | None) -> Promotion:

@@ -42,9 +42,10 @@ def track_study(
     mlflow = SweepListener(store, caller) if has_children else MlflowListener(store, caller)
     try:
         result = run_study(tables, jobs, executor, [*listeners, mlflow], mlflow.recall, find_start(jobs, store))
-        report = report_or_notice(result, caller.warn, run_id=mlflow.begun.run_id)
-        promotion = promote(store, result.winners[0]) if jobs.tracking.alias else None
-        ending = promotion.record() if promotion else Record()
+        rerun = store.location.command("rerun", f"run={mlflow.begun.run_id}")
+        report = report_or_notice(result, caller.warn, rerun=rerun)
+        promotion = promote(store, result.winners[0], str(mlflow.model_uri)) if jobs.tracking.alias else None
+        ending = promotion.record(result.winners[0].data.task.loss) if promotion else Record()
         findings = mlflow.findings + ([promotion.finding] if promotion else [])
         ending.tags["findings"] = _codes(result.findings + findings)
         ending.files |= report

@@ -48,7 +48,7 @@ class Store:
             if homes := _old_homes(location, found):
                 raise UserError(
                     f"The store {location} was moved or copied from {homes[0]}, where its runs still point. "
-                    "Run: deltasweep relocate"
+                    f"Run: {location.command('relocate')}"
                 )
             self._close_dead_runs([each.experiment_id for each in found if each.lifecycle_stage == "active"])
 
@@ -80,6 +80,10 @@ class Store:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
             return None
+
+    def has(self, run_id: str, artifact: str) -> bool:
+        folder = artifact.rpartition("/")[0] or None
+        return any(file.path == artifact for file in self.client.list_artifacts(run_id, folder))
 
     @contextmanager
     def downloaded(self, run_id: str, name: str = "") -> Iterator[Path]:

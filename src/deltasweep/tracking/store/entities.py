@@ -31,16 +31,15 @@ _LONGEST_MODEL_NAME = 500
 _LONGEST_GIVEN_NAME = 255
 
 
-def metrics(record: Record, model_id: str | None = None, data: DataSummary | None = None) -> list[Metric]:
-    """The finite ones, because MLflow mishandles NaN and infinity."""
-    moment = now()
+def metrics(record: Record, moment: int, model_id: str | None = None, data: DataSummary | None = None) -> list[Metric]:
+    """The finite ones, because MLflow mishandles NaN and infinity. Scores are of that moment, and curves of now."""
     table, digest = (_dataset_name(data), data["hash"]) if data else (None, None)
     found = []
     for key, value in record.metrics.items():
         found.append(Metric(key_name(key), float(value), moment, 0, model_id, table, digest))
     for key, curve in record.curves.items():
-        name = key_name(key)
-        found += [Metric(name, float(value), moment, int(epoch)) for epoch, value in curve.items()]
+        name, grown = key_name(key), now()
+        found += [Metric(name, float(value), grown, int(epoch)) for epoch, value in curve.items()]
     return [metric for metric in found if math.isfinite(metric.value)]
 
 

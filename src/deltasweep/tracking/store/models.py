@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import mlflow.artifacts
 import numpy as np
-from mlflow.entities import Run
+from mlflow.entities import LoggedModelOutput, Run
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from numpy.typing import NDArray
@@ -21,8 +21,17 @@ from requests import HTTPError
 
 from deltasweep.errors import cause_of
 from deltasweep.portable.model import Captions, Model
-from deltasweep.tracking.calls import COHORT, TRAINING_ROWS, RunFacts, StoredModel, training_rows_in
+from deltasweep.tracking.calls import (
+    COHORT,
+    DESCRIPTION,
+    METRICS,
+    TRAINING_ROWS,
+    RunFacts,
+    StoredModel,
+    training_rows_in,
+)
 from deltasweep.tracking.location import MODEL_FORMS
+from deltasweep.tracking.store import entities
 from deltasweep.tracking.store.connection import Store
 from deltasweep.tracking.store.faults import despite_races, unwrapped
 
@@ -100,12 +109,47 @@ def _run_id_in_path(path: str) -> str | None:
     return found[1] if found else None
 
 
+def kept_for(model_id: str, name: str) -> str:
+    """The path of a sweep's copy of one of its files. If the sweep is resumed, the copy stays true of that model."""
+    return f"by_model/{model_id}/{name}"
+
+
 def scores(store: Store, run: Run, model_id: str | None) -> dict[str, float]:
     """What the run measured of the model. A resumed sweep's own metrics are those of its latest winner."""
-    if model_id is None or model_id == run.data.tags.get("model_id"):
+    earlier = None if model_id == run.data.tags.get("model_id") else model_id
+    name = kept_for(earlier, METRICS) if earlier else METRICS
+    if store.has(run.info.run_id, name):
+        with store.downloaded(run.info.run_id, name) as file:
+            return dict(json.loads(file.read_bytes()))
+    if not earlier:  # earlier releases logged them all
         return dict(run.data.metrics)
-    metrics = store.client.get_logged_model(model_id).metrics or []
+    metrics = store.client.get_logged_model(earlier).metrics or []
     return {metric.key: metric.value for metric in metrics if metric.run_id == run.info.run_id}
+
+
+def listed(store: Store, child: Run) -> str:
+    """The id of a child's model in MLflow's list of models. A sweep lists only its winner, so another is added now."""
+    client, run_id = store.client, child.info.run_id
+    parent = client.get_run(child.data.tags["mlflow.parentRunId"])
+    model_id: str | None = parent.data.tags.get("model_id")
+    with store.downloaded(run_id, "model") as folder:
+        if not (model_id and _is_the_model_of(store, parent, folder)):
+            name = entities.model_name(f"{parent.info.run_name}, {child.info.run_name}")
+            model_id = client.create_logged_model(
+                child.info.experiment_id, name, run_id, params=child.data.params
+            ).model_id
+            client.log_model_artifacts(model_id, str(folder))
+            client.finalize_logged_model(model_id, "READY")
+            client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
+            client.set_logged_model_tags(model_id, {DESCRIPTION: store.location.how_to_use(f"models:/{model_id}")})
+    client.set_tag(run_id, "model_id", model_id)
+    return str(model_id)
+
+
+def _is_the_model_of(store: Store, run: Run, folder: Path) -> bool:
+    """After `train.refit`, a sweep's model is not its winner's."""
+    with store.downloaded(run.info.run_id, "model") as its_own:
+        return Model.load(its_own).files() == Model.load(folder).files()
 
 
 def _training_rows_of(store: Store, run: Run) -> NDArray[np.uint64] | None:

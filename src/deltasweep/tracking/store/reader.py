@@ -96,7 +96,7 @@ class Reader:
         """By a run's id or a model's URI."""
         run = None if ":/" in name else self._training_run(name)
         stored = None
-        if not run or self._has(run, "model"):
+        if not run or self._store.has(run.info.run_id, "model"):
             stored = models.stored(self._store, f"runs:/{name}/model" if run else name)
             run = self._store.find_run(stored.run_id or "") if stored.facts.params else None
         if not run:
@@ -105,19 +105,17 @@ class Reader:
         top = self._store.find_run(run.data.tags.get("mlflow.parentRunId", "")) or run
         files = {}
         for owner, file in ((top, PREDICTIONS), (winner, OUT_OF_FOLD)):
-            if self._has(owner, file):
+            if self._store.has(owner.info.run_id, file):
                 with self._store.downloaded(owner.info.run_id, file) as path:
                     files[file] = path.read_bytes()
         won = top is run or run.info.run_id in top.data.tags.get("winner_run_ids", "").split()
         return PastRun(name, stored, models.facts_of(self._store, run), files, won, winner.data.tags.get(COHORT, ""))
 
-    def _has(self, run: Run, artifact: str) -> bool:
-        return any(file.path == artifact for file in self._store.client.list_artifacts(run.info.run_id))
-
     def _training_run(self, run_id: str) -> Run:
         run = self._store.find_run(run_id)
         if not run or run.data.tags.get(KIND) not in ("run", "sweep", "configuration"):
-            raise UserError(f"{self._store.location} has no training run {run_id}. List them with: deltasweep runs")
+            location = self._store.location
+            raise UserError(f"{location} has no training run {run_id}. List them with: {location.command('runs')}")
         return run
 
     def model_files(self, uri: str) -> dict[str, bytes]:
@@ -145,7 +143,7 @@ class Reader:
             raise UserError(f"The sweep {run_id} stored no configuration.")
         texts = []
         for each in trained:
-            has_several = not is_sweep and self._has(each, CONFIGS)
+            has_several = not is_sweep and self._store.has(each.info.run_id, CONFIGS)
             with self._store.downloaded(each.info.run_id, CONFIGS if has_several else CONFIG) as path:
                 texts += [file.read_text("utf-8") for file in (sorted(path.iterdir()) if has_several else [path])]
         tags = {name: {each.data.tags.get(name, "") for each in trained} for name in trained[0].data.tags}

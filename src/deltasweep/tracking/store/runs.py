@@ -28,6 +28,7 @@ class Runs:
         self._client = store.client
         self._tags = _common_tags()
         self._open: dict[str, None] = {}  # the ids, in order
+        self._moment = now()  # of all scores: MLflow then keeps once what is logged for a run, and again for its model
         self._starts: Counter[int] = Counter()
         self._experiment_uri: str = self._client.get_experiment(self.experiment_id).artifact_location.rstrip("/")
         database = store.location.database
@@ -87,7 +88,7 @@ class Runs:
             "end_time": None if record.status == "RUNNING" else max(start_time, now()),
             "artifact_uri": f"{self._experiment_uri}/{run_id}/artifacts",
         }
-        params, metrics = entities.fitted_pairs(record.params), entities.metrics(record)
+        params, metrics = entities.fitted_pairs(record.params), entities.metrics(record, self._moment)
         return bulk.RunRows(run, all_tags, params, metrics, record.replaces_metrics)
 
     def log(self, run_id: str, record: Record, model_id: str | None = None, data: DataSummary | None = None) -> None:
@@ -100,7 +101,7 @@ class Runs:
             bulk.forget_metrics(self._bulk_database, run_id)
         elif record.replaces_metrics:
             record = replace(record, curves={name: self._rest(run_id, name, record) for name in record.curves})
-        metrics = entities.metrics(record, model_id, data)
+        metrics = entities.metrics(record, self._moment, model_id, data)
         params = [Param(*pair) for pair in entities.fitted_pairs(record.params).items()]
         tags = [RunTag(*pair) for pair in entities.fitted_pairs(record.tags).items()]
         self._client.log_batch(run_id, metrics, params, tags)

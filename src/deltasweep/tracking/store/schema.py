@@ -5,7 +5,7 @@ import sqlite3
 import time
 import uuid
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import mlflow
@@ -15,8 +15,9 @@ from alembic.script import ScriptDirectory
 from filelock import FileLock
 from mlflow import MlflowClient
 
-from deltasweep.tracking.calls import HOME
-from deltasweep.tracking.location import Location
+from deltasweep.support.wording import override
+from deltasweep.tracking.calls import DESCRIPTION, HOME
+from deltasweep.tracking.location import Location, sqlite_uri
 
 _PATHS = [
     ("experiments", "artifact_location"),
@@ -24,6 +25,11 @@ _PATHS = [
     ("logged_models", "artifact_location"),
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
+]
+_DESCRIPTIONS = [  # their lines name the store
+    ("tags", "value", f"key = '{DESCRIPTION}'"),
+    ("logged_model_tags", "tag_value", f"tag_key = '{DESCRIPTION}'"),
+    ("model_versions", "description", "true"),
 ]
 
 
@@ -107,6 +113,8 @@ def move_paths(database: Path, homes: list[str]) -> Path:
         for home in homes
         for form in (str, Path.as_uri)
     ]
+    uris = [(sqlite_uri(Path(home, database.name)), sqlite_uri(database)) for home in homes]
+    lines = [(form(old), form(new)) for old, new in uris for form in (partial(override, "tracking.uri"), repr)]
     with closing(sqlite3.connect(database, timeout=30)) as connection:
         with closing(sqlite3.connect(backup)) as copy:
             connection.backup(copy)
@@ -117,5 +125,7 @@ def move_paths(database: Path, homes: list[str]) -> Path:
                     f"WHERE substr({column}, 1, length(:old)) = :old",
                     moves,
                 )
+            for table, column, rows in _DESCRIPTIONS:
+                connection.executemany(f"UPDATE {table} SET {column} = replace({column}, ?, ?) WHERE {rows}", lines)
             connection.execute("UPDATE experiment_tags SET value = ? WHERE key = ?", (str(database.parent), HOME))
     return backup

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mlflow.entities import Run
 
@@ -15,6 +16,7 @@ from deltasweep.tracking.calls import (
     DESCRIPTION,
     KEY,
     KIND,
+    METRICS,
     OUT_OF_FOLD,
     REPORT,
     RESULT,
@@ -33,6 +35,8 @@ from deltasweep.tracking.store.faults import despite_races
 from deltasweep.tracking.store.runs import Runs
 
 _MOST_KEYS = 50  # in a saved view, whose tag has room for 20,000 characters
+_ROOM_FOR_NEWS = 2000  # characters of a version's description, for what becomes of its aliases
+_SHORTEST_NEWS = 100
 _CAUSES = {SEARCH: "search", "split_hash": "split"}  # of a new sweep, by the tag that has changed
 _OF_AN_ENDING = ("failure", "diverged", "winner_run_id", "promotion")  # how those tags begin
 
@@ -50,7 +54,7 @@ class Writer:
             self._store.open_registry()
         self._runs = Runs(self._store, settings.experiment)
         self._name, _, self._alias = (settings.register or "").partition("@")
-        self._top = self._version_uri = ""
+        self._top = self._version_uri = self._model_id = ""
         self._datasets: Sequence[DataSummary] = ()
         self._children: dict[str, str] = {}
 
@@ -102,17 +106,31 @@ class Writer:
 
     def amend(self, record: Record, child: str | None = None) -> None:
         """Add the record to the top run, or to the child of that key."""
-        self._runs.log(self._children[child] if child else self._top, record)
+        if child:
+            self._runs.log(self._children[child], record)
+        else:
+            self._runs.log(self._top, self._with_copies(record))
+
+    def _kept(self, name: str) -> str:
+        """Where the top run's file stays as it is for the delivered model. Only a sweep can deliver another."""
+        return models.kept_for(self._model_id, name) if self._children and self._model_id else name
+
+    def _with_copies(self, record: Record) -> Record:
+        copies = {self._kept(name): record.files[name] for name in (REPORT, METRICS) if name in record.files}
+        return replace(record, files=record.files | copies)
 
     def deliver(self, record: Record) -> str:
         """Add the record to the top run, and list and register its model. Returns the model's URI."""
-        model_id = self._runs.list_model(self._top, record, self._params_of_model(record))
+        model_id = self._model_id = self._runs.list_model(self._top, record, self._params_of_model(record))
         data = self._datasets[0] if len(self._datasets) == 1 else None
-        self._runs.log(self._top, record, model_id, data)
+        self._runs.log(self._top, self._with_copies(record), model_id, data)
+        report = as_links({"Report": page_of_run(self._runs.experiment_id, self._top, self._kept(REPORT))})
+        headline, _, rest = record.model_description.partition("\n\n")
 
         def about(uri: str) -> str:
             usage = f"\n\n{self.location.how_to_use(uri)}\n\n{flavor.WHY_NO_INPUTS}"
-            return entities.fitted(record.model_description, entities.LONGEST_DESCRIPTION - len(usage)) + usage
+            room = entities.LONGEST_DESCRIPTION - _ROOM_FOR_NEWS - len(usage)
+            return entities.fitted(f"{headline}\n\n{report}\n\n{rest}", room) + usage
 
         self._store.client.set_logged_model_tags(model_id, {DESCRIPTION: about(f"models:/{model_id}")})
         if not self._name:
@@ -142,6 +160,17 @@ class Writer:
         with machine_lock(self.location.separate_registry() or self.location):
             return despite_races(move)
 
+    def add_to_version(self, uri: str, paragraph: str) -> None:
+        """Right under the first paragraph of its description. Nothing that is there is cut to make room."""
+        client, version = self._store.client, uri.rpartition("/")[2]
+        with machine_lock(self.location.separate_registry() or self.location):
+            before = client.get_model_version(self._name, version).description or ""
+            first, _, rest = before.partition("\n\n")
+            room = entities.LONGEST_DESCRIPTION - len(before) - len("\n\n")
+            if room >= _SHORTEST_NEWS:
+                paragraphs = [first, entities.fitted(paragraph, room), rest]
+                client.update_model_version(self._name, version, "\n\n".join(filter(None, paragraphs)))
+
     def _params_of_model(self, record: Record) -> dict[str, str]:
         """A sweep's own params are those that its children share. The winner has the rest."""
         top = self._store.client.get_run(self._top).data
@@ -151,16 +180,16 @@ class Writer:
     def save_comparison(self, metric: str, ascending: bool, swept: Sequence[str]) -> None:
         """Save a view of the children, the best first, under the top run's id, as the UI's Share button does.
 
-        A link cannot choose the table's columns, but it can name such a view. It leaves out the failed runs, because
-        the UI charts only the metrics that all the chosen runs have.
+        A link cannot choose the table's columns, but it can name such a view. Its charts open on the cost curves.
         """
         score = f"metrics.`{entities.key_name(metric)}`"
         params = [f"params.`{entities.key_name(key)}`" for key in swept[:_MOST_KEYS]]
         view = {
-            "searchFilter": f"tags.mlflow.parentRunId='{self._top}' and attributes.status!='FAILED'",
+            "searchFilter": f"tags.mlflow.parentRunId='{self._top}'",
             "orderByKey": score,
             "orderByAsc": ascending,
-            "selectedColumns": [score, *params, "tags.`winner`"],
+            "selectedColumns": [score, *params, "tags.`winner`", "tags.`diverged`"],
+            "chartsSearchFilter": "_cost",
         }
         name = f"mlflow.sharedViewState.{self._top}"
         self._store.client.set_experiment_tag(self._runs.experiment_id, name, json.dumps(view))
@@ -170,7 +199,7 @@ class Writer:
 
     def log_evaluation(self, record: Record, model_uri: str, dataset: DataSummary) -> Begun:
         """A whole run, which points to the model. Its description gets a link to its report."""
-        source = models.origin(self._store, model_uri)
+        source = self._listed_origin(model_uri)
         run_id = self._runs.start(record, {"model_run_id": source.run_id or ""})
         self._runs.log_dataset(run_id, dataset, "evaluation", source.model_id)
         links = {"Report": page_of_run(self._runs.experiment_id, run_id, REPORT)} if REPORT in record.files else {}
@@ -180,6 +209,15 @@ class Writer:
         self._runs.log(run_id, record, source.model_id, dataset)
         self._runs.end(run_id, "FINISHED")
         return Begun(self._runs.experiment_id, run_id)
+
+    def _listed_origin(self, model_uri: str) -> models.Origin:
+        """Only a listed model has a page on which a run can appear."""
+        with machine_lock(self.location):  # so that two commands do not both list it
+            source = models.origin(self._store, model_uri)
+            run = None if source.model_id else self._store.find_run(source.run_id or "")
+            if run and run.data.tags.get(KIND) == "configuration" and run.info.lifecycle_stage == "active":
+                return source._replace(model_id=models.listed(self._store, run))
+        return source
 
     def close(self, status: str, cause: str) -> None:
         """End the runs that are still open."""
