@@ -12,7 +12,7 @@ from deltasweep.inspection import Inspection, inspections
 
 def inspect(
     frame: Any = None,
-    target: Hashable | None = None,
+    target: Hashable | list[str] | None = None,
     *,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,

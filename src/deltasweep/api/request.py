@@ -36,7 +36,7 @@ class Request:
     def of(
         cls,
         table: Any,
-        target: Hashable | None,
+        target: Any,
         preset: str | None,
         settings: Mapping[str, Any] | None,
         sweep: Mapping[str, Any] | None,
@@ -49,9 +49,11 @@ class Request:
             raise UserError(f"The table must be a DataFrame or a path, not a {type(table).__name__}.")
         elif "data.path" in {*(settings or ()), *(sweep or ())}:
             raise UserError("The table is given both as a DataFrame and by data.path. Leave one out.")
-        if not isinstance(target, Hashable) or hasattr(target, "__arrow_c_stream__"):
+        names = isinstance(target, list) and all(isinstance(name, str) for name in target)
+        is_a_list = names and (frame is None or set(target) <= set(frame.columns))  # of the columns that hold a time
+        if not (is_a_list or isinstance(target, Hashable)) or hasattr(target, "__arrow_c_stream__"):
             raise UserError("target is the name of a column. Add your labels to the frame, or use TableClassifier.")
-        column = None if target is None else plain_name(target)
+        column = target if is_a_list or target is None else plain_name(target)
         named = {"experiment": preset, "data.path": path, "data.target": column}
         given = {key: value for key, value in named.items() if value is not None}
         arguments = arguments_of(given | dict(settings or {}), sweep or {})

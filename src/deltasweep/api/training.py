@@ -24,7 +24,7 @@ from deltasweep.tracking.tracked import find_start, track_study
 
 def train(
     frame: Any = None,
-    target: Hashable | None = None,
+    target: Hashable | list[str] | None = None,
     *,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,

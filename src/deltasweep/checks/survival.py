@@ -9,8 +9,7 @@ import pandas as pd
 
 from deltasweep.checks.base import Sentences, check, fill
 from deltasweep.findings import Finding, warning
-from deltasweep.portable.model import Model
-from deltasweep.portable.survival import TimeTarget, time_text
+from deltasweep.portable.survival import time_text
 from deltasweep.support.wording import count, counted, joined
 
 if TYPE_CHECKING:
@@ -20,19 +19,10 @@ if TYPE_CHECKING:
 _WELL_FOLLOWED = 10  # rows at a horizon
 
 
-def in_words(model: Model) -> str:
-    """`died is 1; time in days`"""
-    target = cast(TimeTarget, model.target)
-    start = f", from {time_text(target.start)} on" if target.start else ""
-    return (
-        f"{target.event_in_words}; time in {target.time_in_words(model.captions.units.get(target.column, ''))}{start}"
-    )
-
-
 def how_good(scored: ScoredRows) -> str:
     predictions = scored.card.predictions
     rows, events = counted(predictions.count(), scored.name), predictions.count(predictions.truth[:, 1] == 1)
-    about = f"{count(events, 'event')} ({in_words(scored.model)})"
+    about = count(events, "event") + scored.model.target.aside(scored.model.captions.units)
     return f"On {rows}, with {about}, {scored.card.phrases(*scored.task.headline_metrics[:2])}."
 
 

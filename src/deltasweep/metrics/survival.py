@@ -18,6 +18,7 @@ from deltasweep.metrics.predictions import EPSILON, Array, Predictions, pooled
 from deltasweep.metrics.terms import PaddedFolds, Terms
 from deltasweep.portable.survival import TimeTarget
 
+_FEWEST_AT_RISK = 5
 _LINKED = 0.25  # of the late rows. If fewer continue the row before them, they do so by chance.
 
 
@@ -184,11 +185,18 @@ def curves_by_risk(predictions: RiskPredictions, count: int) -> pd.DataFrame:
     """Kaplan-Meier curves of up to this many groups of rows, from the lowest predicted risk to the highest."""
     risks = predictions.first_risks(predictions.target.horizons[-1])
     group_of_row = _ranks(np.searchsorted(np.quantile(risks, np.arange(1, count) / count), risks))
+    groups = [predictions.take(group_of_row == group) for group in range(group_of_row.max() + 1)]
+    counts = [KaplanMeier.of_events(rows.truth) for rows in groups]
+    start = max(predictions.target.start, *(well_entered(each.times, each.at_risk) for each in counts))
     curves = []
-    for group in range(group_of_row.max() + 1):
-        rows = predictions.take(group_of_row == group)
-        curve = KaplanMeier.of_events(rows.truth, rows.row_weights(), predictions.target.start)
-        counted = KaplanMeier.of_events(rows.truth)
+    for group, (rows, counted) in enumerate(zip(groups, counts, strict=True), 1):
+        curve = KaplanMeier.of_events(rows.truth, rows.row_weights(), start)
         columns = {"time": curve.times, "at_risk": counted.at_risk, "without_event": curve.after(curve.times)}
-        curves.append(pd.DataFrame({"risk_group": group + 1, **columns}))
+        curves.append(pd.DataFrame({"risk_group": group, **columns}))
     return pd.concat(curves, ignore_index=True)
+
+
+def well_entered(times: Array, at_risk: Array) -> float:
+    """When a few rows are first at risk, or 0 if they are from the start. Before that, one event would end a curve."""
+    first = int(np.argmax(at_risk >= min(_FEWEST_AT_RISK, at_risk.max())))
+    return float(np.nextafter(times[first - 1], np.inf)) if first else 0.0

@@ -1,7 +1,7 @@
 """The columns that a model reads, and how raw rows become their values."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -88,6 +88,10 @@ class Target:
     def units(self) -> dict[str, str]:
         """Of its column, if the table tells it."""
         return {}
+
+    def aside(self, units: Mapping[str, str]) -> str:
+        """What must follow the column's name on a page, in brackets. `units` are those of the model's captions."""
+        return ""
 
     def for_display(self) -> dict[str, Any]:
         """What a page needs in order to show the outputs."""

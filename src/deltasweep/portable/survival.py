@@ -1,5 +1,6 @@
 """A model of the time to an event. Its networks give a hazard for each period, and its outputs are risks by time."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +36,7 @@ class TimeTarget(Target):
     since: Column | None = None  # from which the times are counted
     entry: Column | None = None
     unit: str = ""  # of time, if the table tells it
+    events: int = 0  # in the table that it was found in; 0 if that is not known
     start: float = 0.0  # where all rows enter late, the risks are of those that last until then
     horizons: tuple[float, ...] = ()  # at which risks are returned and scored
     edges: tuple[float, ...] = ()  # the ends of the spans on which every configuration's log loss is taken
@@ -76,14 +78,24 @@ class TimeTarget(Target):
     def event_in_words(self) -> str:
         return f"{self.event.column} is {self.event.classes[1]}"
 
+    @property
+    def counted_from(self) -> str:
+        """Two models that differ in this are scored on different follow-up."""
+        since = f"since {self.since.name}" if self.since else "from time 0"
+        return f"{since}, entering at {self.entry.name}" if self.entry else since
+
     def time_in_words(self, unit: str = "") -> str:
         """`days since enrolled`. A given unit goes before the table's."""
-        unit = unit or self.unit or f"the unit of {self.column}"
+        unit = unit or self.unit or f"the unit of {self.column!r}"
         return f"{unit} since {self.since.name}" if self.since else unit
+
+    def aside(self, units: Mapping[str, str]) -> str:
+        start = f", from {time_text(self.start)} on" if self.start else ""
+        return f" ({self.event_in_words}; time in {self.time_in_words(units.get(self.column, ''))}{start})"
 
     def for_display(self) -> dict[str, Any]:
         about = {"event": self.event_in_words, "since": self.since and self.since.name, "start": self.start}
-        return about | {"horizons": self.horizons, "times": self.times}
+        return about | {"events": self.events, "horizons": self.horizons, "times": self.times}
 
     def time_without_event(self, risks: Array) -> Array:
         """Its expected value up to the last horizon, which is the area above the curve of risks."""

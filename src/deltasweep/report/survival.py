@@ -8,7 +8,7 @@ import pandas as pd
 
 from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.candidates.trial import Trial
-from deltasweep.metrics.survival import RiskPredictions
+from deltasweep.metrics.survival import RiskPredictions, well_entered
 from deltasweep.portable.survival import TimeTarget, time_text
 from deltasweep.report import classification
 from deltasweep.report.charts import (
@@ -51,6 +51,9 @@ def kaplan_meier(shown: ScoredRows, tables: Tables) -> Figure:
         "what then happened to a group. The further apart they lie, the better the model tells rows apart. "
         f"The event is “{_target(shown).event_in_words}”."
     )
+    entered = (well_entered(curve["time"].to_numpy(), curve["at_risk"].to_numpy()) for *_, curve in _risk_groups(table))
+    if start := max(_target(shown).start, *entered):
+        caption += f" Few rows enter before {start:,.6g}, so the curves are of those that last until then."
     return Figure("kaplan_meier", [chart], caption, table)
 
 

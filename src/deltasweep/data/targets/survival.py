@@ -41,7 +41,8 @@ class Times(TargetKind):
         if not ending:
             return None
         target = _with_clocks(ending, table, settings, notation)
-        _check(target, Times(target).read(table, notation, settings)[1])
+        _, labels = Times(target).read(table, notation, settings)
+        _check(target, labels)
         findings = endings.about_censoring(table, ending, notation, settings)
         if target.ends[0].kind == "number" and not target.since:
             as_a_number = replace(
@@ -49,7 +50,7 @@ class Times(TargetKind):
             )
             found = Quantities.find(_unsigned(table, ending), as_a_number, notation)
             findings += found[1] if found else []
-        return target, findings
+        return replace(target, events=int(labels[:, 1].sum())), findings
 
     @property
     def columns(self) -> list[Column]:
@@ -62,7 +63,7 @@ class Times(TargetKind):
         time = clocks.one_time(_times(target, table, notation, settings), events)
         clocks.refuse_selective_gaps([end.name for end in target.ends], np.isnan(time), events, table, settings)
         labels = np.column_stack([time, events])
-        labelled = ~np.isnan(labels).any(1)
+        labelled = ~np.isnan(time + events)
         if target.entry:
             labels = np.column_stack([labels, clocks.read_clock(table, target.entry, target.since, notation, settings)])
         _refuse_impossible_times(target, labels[labelled], table.cells.index[labelled])

@@ -51,13 +51,14 @@ function resultView({ curve, atHorizons, value }) {
   const { time, risk } = atHorizons.at(-1);
   const expected = ["Expected time without the event: ", datum(value, amount(value, 3))];
   const unit = model.unit ? "" : `, and times are in the unit of “${model.target}”`;
+  const seen = model.events ? `, which the model's table had ${amount(model.events, 12)} times` : "";
   const since = model.since ? ` Time is counted from “${model.since}”.` : "";
   const start = model.start ? ` The risks are of those who last until ${inItsUnit(model.start)}.` : "";
   const nodes = [
     element("ul", "classes", ...atHorizons.map(riskBar)),
     curveChart(curve, atHorizons),
     element("p", "interval", ...expected, ` of the first ${inItsUnit(time)}`),
-    element("p", "note", `The event is “${model.event}”${unit}.${since}${start}`),
+    element("p", "note", `The event is “${model.event}”${seen}${unit}.${since}${start}`),
   ];
   return { nodes, brief: `Risk by ${inItsUnit(time)}: ${percent(risk)}` };
 }
