@@ -75,7 +75,8 @@ def test_on_the_scale_of_age_risks_begin_where_rows_do_also_in_onnx():
     assert result.model.target.start == 40 and 40 < min(result.model.target.horizons) < 65
     assert "time in the unit of 'exit', from 40 on" in result.verdict
     curves = result.tables["kaplan_meier"]
-    assert curves.without_event[curves.at_risk.groupby(curves.risk_group).cummax() < 5].min() == 1  # not one row's fall
+    at_risk = curves.groupby("risk_group").at_risk
+    assert curves.without_event[at_risk.cummax() < at_risk.transform("max").clip(upper=5)].min() == 1  # no early fall
     rows = frame[["smoker", "noise"]]
     assert_same(onnx_predictions(to_onnx(result.model), rows), result.model.predict(rows))
     with pytest.raises(UserError, match="risks are counted from then"):
