@@ -134,9 +134,11 @@ def test_without_rows_or_scores_to_judge_by_the_alias_stays(heart):
 
 def test_another_task_or_other_classes_never_move_an_alias():
     table, quick = patients().assign(days=range(1, 121), left=[0, 1, 1] * 40), {"train__epochs": 1, "split__folds": 0}
+    table["came"] = table.index % 2 / 2
     pairs = {
         "(regression), and the new one 'days' (survival)": [("days", {}), ("days", {"data__event": "left"})],
         "predicts 'target'": [("days", {"data__event": each}) for each in ("target", "left")],
+        "entering at came": [("days", {"data__event": "left", "data__entry": each}) for each in ("none", "came")],
         "the classes east, north, south": [("ward", {}), ("ward", {"data__positive": ["north"]})],
         "the label 'north'": [("ward", {"data__positive": [each]}) for each in ("north", "south")],
     }

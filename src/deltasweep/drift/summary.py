@@ -78,10 +78,10 @@ def drift_in(
         account += [changed, *new_values] if changed.values["changes"] else new_values
     digest = hashlib.sha256(pd.util.hash_pandas_object(features, index=False).to_numpy().tobytes()).hexdigest()
     kinds = [{"name": row.column, "kind": row.kind} for row in columns.itertuples()]
-    target = model.captions.label(model.target.column)
+    target = repr(model.captions.label(model.target.column)) + model.target.aside(model.captions.units)
     return Drift(
         title=f"Drift in {table.name}",
-        subtitle=f"{count(len(features), 'row')}, beside the training rows of {named}, which predicts {target!r}.",
+        subtitle=f"{count(len(features), 'row')}, beside the training rows of {named}, which predicts {target}.",
         account=[*account, *cautions, _next_step(rows, drifted)],
         findings=[*chain(*by_column), *by_row, *by_output, *cautions],
         captions=model.captions,

@@ -122,7 +122,11 @@ def _difference(new: Target, old: Target) -> dict[str, Any]:
     shared = new.class_of.keys() & old.class_of.keys()
     if moved := sorted(key for key in shared if new.classes[new.class_of[key]] != old.classes[old.class_of[key]]):
         return {"cause": "other_class", "label": moved[0], "target": new.column}
-    return _difference(new.event, old.event) if isinstance(new, TimeTarget) and isinstance(old, TimeTarget) else {}
+    if not (isinstance(new, TimeTarget) and isinstance(old, TimeTarget)):
+        return {}
+    if plain_text(new.counted_from) != plain_text(old.counted_from):
+        return {"cause": "other_target", "old": [old.column, old.counted_from], "new": [new.column, new.counted_from]}
+    return _difference(new.event, old.event)
 
 
 def _weighed(winner: Winner, holder: StoredModel) -> Evidence:

@@ -40,7 +40,7 @@ from deltasweep.tracking.store.connection import Store
 
 # The list has the table and the metric in columns of their own.
 _NOT_LISTED = ("experiment", "data.path", "evaluate.metric", "blend.members", "tracking.")
-_OF_THE_TARGET = ("data.target", "data.event", "data.task", "evaluate.metric")
+_OF_THE_TARGET = ("data.target", "data.event", "data.censored", "data.since", "data.task", "evaluate.metric")
 
 
 class Reader:
