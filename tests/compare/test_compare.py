@@ -35,7 +35,7 @@ def good():
 
 @pytest.fixture(scope="module")
 def blind():
-    return train(TABLE, data__drop=["age"], **{"+note": "no age"})
+    return train(TABLE, data__drop=["age"], report__labels={"age": "Years", "target": "Relapse"}, **{"+note": "no age"})
 
 
 def losses(rows):
@@ -51,6 +51,8 @@ def test_on_a_table_the_better_model_wins_and_what_differs_is_named(good, blind)
     )
     assert found.metrics["a_roc_auc"] == pytest.approx(sk.roc_auc_score(NEW.target, ours.probability_yes))
     assert (found.winner, found.rows) == ("b", 200) and "model b is better" in found.verdict
+    assert "Relapse" in found.title and "column Years" in found.verdict and "trained on the DataFrame" in found.subtitle
+    assert found.sentences[-1] == "Next, predict with model b."
     differences = found.tables["differences"].set_index("name")
     assert differences.loc[["data.drop", "note", "column age"], ["a", "b"]].to_numpy().tolist() == [
         ["[age]", "[]"],
@@ -109,7 +111,7 @@ def test_models_with_opposite_positive_classes_are_scored_by_the_first_ones(targ
     truth, risks = NEW[target].isin(ours), b.model.predict(NEW).iloc[:, 1]  # of its negative class
     for keys in ({}, {"data.positive": ours}):
         found = deltasweep.compare(a, b, NEW, settings=keys)
-        assert found.rows == 200 and found.findings[-1].code == "opposite_positive"
+        assert found.rows == 200 and [each.code for each in found.findings] == ["opposite_positive"]
         assert found.metrics["b_log_loss"] == pytest.approx(sk.log_loss(truth, risks))
         assert found.metrics["b_recall"] == pytest.approx(sk.recall_score(truth, risks > 0.3))
     stored = deltasweep.compare(a, b)

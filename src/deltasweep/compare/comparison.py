@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from deltasweep.checks import sentences
 from deltasweep.compare import paired_rows
-from deltasweep.compare.models import ComparedModel, differences
+from deltasweep.compare.models import ComparedModel, captions_of, differences, labelled
 from deltasweep.compare.paired_rows import NoPairedRows, PairedRows
 from deltasweep.data import new_rows
 from deltasweep.data.dataset import Dataset
@@ -19,8 +19,8 @@ from deltasweep.errors import UserError
 from deltasweep.findings import Finding
 from deltasweep.metrics.comparison import SIGNIFICANT, paired_differences
 from deltasweep.metrics.definitions import METRICS, defined, scores
-from deltasweep.study.answer import Answer
-from deltasweep.support.wording import as_text, counted, figures, joined, listing, p_value
+from deltasweep.study.answer import Answer, model_named
+from deltasweep.support.wording import as_text, counted, figures, joined, listing, override, p_value
 
 _MOST_OF_A_PART = 15  # lines in the terminal
 _WIDEST_CELL = 44
@@ -78,15 +78,19 @@ def compare(
         if source is None:
             return paired_rows.as_stored(a, b)
         ours, theirs = (paired_rows.read_for(each, source, keys, group) for each in (a, b))
-        about_the_table.extend(ours.findings + [each for each in theirs.findings if each not in ours.findings])
+        more = [each for each in theirs.findings if each not in ours.findings]
+        if a.model and b.model and paired_rows.class_order(a.model.target, b.model.target) is not None:
+            more = [each for each in more if each.code != "swapped_positive"]  # b is scored by a's classes
+        about_the_table.extend(ours.findings + more)
         return paired_rows.in_table(a, b, ours, theirs)
 
     found = _compared(a, b, find_rows)
     table = differences(a, b)
     return replace(
         found,
-        subtitle=f"a is {a.source}, and b is {b.source}.",
-        account=[*found.account, _about_differences(a, b, table)],
+        subtitle=f"a is {model_named(a.source, a.model, a.tags)}, and b is {model_named(b.source, b.model, b.tags)}.",
+        account=[*found.account, _about_differences(a, b, table), *_next_step(a, b, found)],
+        captions=captions_of(a, b),
         findings=about_the_table + found.findings,
         about_the_table=about_the_table,
         tables=found.tables | {"differences": table},
@@ -118,7 +122,8 @@ def pair_on_rows(a: ComparedModel, b: ComparedModel, dataset: Dataset, rows: NDA
 def _compared(
     a: ComparedModel, b: ComparedModel, find_rows: Callable[[], PairedRows], a_less_b: bool = False
 ) -> Comparison:
-    targets = dict.fromkeys(f"“{each.model.target.column}”" for each in (a, b) if each.model)
+    label = captions_of(a, b).label
+    targets = dict.fromkeys(f"“{label(each.model.target.column)}”" for each in (a, b) if each.model)
     title = f"Comparing two models of {' and '.join(targets)}" if targets else "Comparing two runs"
     tables = {"differences": pd.DataFrame(columns=["part", "name", "a", "b"])}
     try:
@@ -187,12 +192,26 @@ def _about_the_others(table: pd.DataFrame) -> list[str]:
 def _about_differences(a: ComparedModel, b: ComparedModel, table: pd.DataFrame) -> str:
     parts = []
     for part, rows in table.groupby("part", sort=False):
-        parts.append(f"the {part}" if part in ("code", "model") else f"the {part} ({listing(rows['name'], 4)})")
+        names = [labelled(name, captions_of(a, b)) for name in rows["name"]]
+        parts.append(f"the {part}" if part in ("code", "model") else f"the {part} ({listing(names, 4)})")
     unknown = [each.name for each in (a, b) if not each.settings]
     sentences = [f"They differ in {joined(parts)}."] if parts else []
     if unknown:
         sentences.append(f"No run is known for {joined(unknown)}, so settings and code cannot be compared.")
     return " ".join(sentences) or "Their settings, data and code are the same."
+
+
+def _next_step(a: ComparedModel, b: ComparedModel, found: Comparison) -> list[str]:
+    """Where there are no rows, the finding says what would help."""
+    if found.winner:
+        better = a if found.winner == "a" else b
+        named = f", as {override('model', better.uri)}" if better.uri else ""
+        return [f"Next, predict with {better.name}{named}."]
+    if not found.rows:
+        return []
+    return [
+        "Next, keep the simpler of the two or, if a difference of that size matters, compare them on more new rows."
+    ]
 
 
 def _shortened(cell: str) -> str:

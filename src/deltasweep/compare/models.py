@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.metrics.predictions import Array
-from deltasweep.portable.model import Model
+from deltasweep.portable.model import Captions, Model
 from deltasweep.settings import Settings
 from deltasweep.support.wording import count, hydra_value, listing
 
@@ -33,6 +33,20 @@ class ComparedModel:
     settings: Mapping[str, str] = field(default_factory=dict)  # as they would be typed; empty if they are not known
     tags: Mapping[str, str] = field(default_factory=dict)  # of its run
     held_out: HeldOut | None = None
+    uri: str = ""  # as model= takes it, if the model is stored
+
+
+def captions_of(a: ComparedModel, b: ComparedModel) -> Captions:
+    """The labels that either was trained with. Where both have one, a's counts."""
+    return Captions(
+        labels={name: label for each in (b, a) if each.model for name, label in each.model.captions.labels.items()}
+    )
+
+
+def labelled(name: str, captions: Captions) -> str:
+    """A name among the `differences`, with its column's label."""
+    column = name.removeprefix("column ")
+    return name if column == name else f"column {captions.label(column)}"
 
 
 def differences(a: ComparedModel, b: ComparedModel) -> pd.DataFrame:

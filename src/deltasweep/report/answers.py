@@ -5,6 +5,7 @@ import pandas as pd
 
 from deltasweep.checks.drift import percent
 from deltasweep.compare.comparison import Comparison, written
+from deltasweep.compare.models import labelled
 from deltasweep.data.columns.base import MISSING
 from deltasweep.data.summaries import class_of
 from deltasweep.drift.summary import Drift, aspect_label, column_cells, effect_texts
@@ -45,7 +46,10 @@ def _of_comparison(comparison: Comparison) -> list[PageSection]:
     if (scores := comparison.tables.get("scores")) is not None:
         found.append(PageSection("Scores", [_scores(scores), *_differences(scores)]))
     if len(table := comparison.tables["differences"]):
-        rows = [[f"{name}\n{part}", *values] for part, name, *values in table.itertuples(index=False)]
+        rows = [
+            [f"{labelled(name, comparison.captions)}\n{part}", *values]
+            for part, name, *values in table.itertuples(index=False)
+        ]
         found.append(
             PageSection("What differs", [PageTable("differences", "", table, [["", "a", "b"], *rows], words=(0, 1, 2))])
         )

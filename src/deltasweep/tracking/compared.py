@@ -25,7 +25,8 @@ def stored_for_comparison(name: str, run: PastRun) -> ComparedModel:
         table = _as_text(run.files[PREDICTIONS])
         held_out = HeldOut(table[table["cohort"] == run.cohort] if "cohort" in table else table, run.won, out_of_fold)
     model, rows = (run.stored.model, run.stored.training_rows) if run.stored else (None, None)
-    return ComparedModel(name, model, rows, redact(run.name), settings_in(run.facts), run.facts.tags, held_out)
+    uri = redact(run.stored.uri) if run.stored else ""
+    return ComparedModel(name, model, rows, redact(run.name), settings_in(run.facts), run.facts.tags, held_out, uri)
 
 
 def held_out_by(winner: Winner) -> HeldOut:
