@@ -123,7 +123,8 @@ def _compared(
     a: ComparedModel, b: ComparedModel, find_rows: Callable[[], PairedRows], a_less_b: bool = False
 ) -> Comparison:
     label = captions_of(a, b).label
-    targets = dict.fromkeys(f"“{label(each.model.target.column)}”" for each in (a, b) if each.model)
+    models = [each.model for each in (a, b) if each.model]
+    targets = dict.fromkeys(f"“{label(each.target.column)}”{each.target.aside(each.captions.units)}" for each in models)
     title = f"Comparing two models of {' and '.join(targets)}" if targets else "Comparing two runs"
     tables = {"differences": pd.DataFrame(columns=["part", "name", "a", "b"])}
     try:
