@@ -115,7 +115,7 @@ def test_models_with_opposite_positive_classes_are_scored_by_the_first_ones(targ
         assert found.metrics["b_log_loss"] == pytest.approx(sk.log_loss(truth, risks))
         assert found.metrics["b_recall"] == pytest.approx(sk.recall_score(truth, risks > 0.3))
     stored = deltasweep.compare(a, b)
-    assert stored.rows
+    assert stored.rows and "compared_before_refit" not in [each.code for each in stored.findings]
     if target == "target":  # merged classes are named 0 and 1 either way, so their splits differ
         assert found.winner is stored.winner is None and stored.rows == 60
         assert stored.metrics["b_log_loss"] == pytest.approx(b.metrics["test_log_loss"])

@@ -133,7 +133,7 @@ def as_stored(a: ComparedModel, b: ComparedModel) -> PairedRows:
 
 def _is_refitted(params: Mapping[str, str]) -> bool:
     refit = params.get("train.refit")
-    return refit == "all" or (refit == "auto" and params.get("split.time", "None") != "None")
+    return refit == "all" or (refit == "auto" and params.get("split.time", "null") != "null")
 
 
 def _held_out(compared: ComparedModel) -> pd.DataFrame:
@@ -171,7 +171,11 @@ def _about_their_tables(a: ComparedModel, b: ComparedModel, ours: pd.DataFrame, 
     is_reordered = class_order(models[0].target, models[1].target) is not None  # which changes the hash too
     if share_no_row or not (is_reordered or ours["label"].equals(theirs["label"])):
         raise NoPairedRows("other_rows")
-    return [] if is_reordered and len(known) == 2 and np.array_equal(*known) else [note("paired_by_row_number")]
+    return (
+        []
+        if is_reordered and len(known) == 2 and np.array_equal(known[0], known[1])
+        else [note("paired_by_row_number")]
+    )
 
 
 def _model_of(compared: ComparedModel) -> Model:
