@@ -139,6 +139,9 @@ def _in_words(summary: dict[str, Any]) -> str:
         case {"levels": levels}:
             named = (f"{reprlib.repr(level)} ({rows:,})" for level, rows in levels.items())
             return f"{count(len(levels), 'level')}: {listing(named, 3)}"
+        case {"answers": answers}:
+            named = (f"{reprlib.repr(answer)} ({rows:,})" for answer, rows in answers.items())
+            return f"{count(len(answers), 'answer')}: {listing(named, 3)}"
         case {"distinct": texts, "median_words": words}:
             return f"{count(texts, 'different text')}, a median of {words:g} words"
     return " to ".join(map(str, summary.values()))  # a range, as of dates

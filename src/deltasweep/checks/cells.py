@@ -86,6 +86,8 @@ SENTENCES: Sentences = {
     "category_like_a_blank": "{column} has the category {word!r} beside other blanks, and MLflow's server cannot tell "
     "them apart. Send it missing values as '?', and in CSV put a space before {word}.",
     "numbers_with_text": "Read {column} as categories: it mixes numbers with text{cells:examples 3}.",
+    "several_answers": "Read each cell of {column} as a set of answers, with {separator!r} between them. If a cell is "
+    "one category, add {undo}.",
     "numbered_categories": "Read the categories of {column} as numbers. If they are codes, name the column in "
     "data.categorical.",
     # Numbers and dates

@@ -135,7 +135,7 @@ class Dataset:
         """The summary in two lines."""
         summary = self.summary()
         kinds = [column.kind for column in self.schema.columns]
-        *others, last = [name for name, kind in KINDS.items() if name in kinds or not kind.key]
+        *others, last = [name for name in KINDS if name in {*kinds, "number", "category"}]
         first = ", ".join(f"{kinds.count(kind)} {kind}" for kind in others)
         columns = f"{first} and {count(kinds.count(last), f'{last} column')}"
         gaps = count(sum(column["gaps"] for column in summary["columns"]), "missing cell")

@@ -231,7 +231,7 @@ def column_summaries(
         aspect.name: vars(histogram_of(aspect.values, fewest).in_groups(aspect.values, groups))
         for column in schema.columns
         for aspect in kind_of(column).aspects(schema, features)
-        if aspect.put
+        if aspect.put and aspect.rows >= fewest
     }
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from deltasweep.data.columns import kind_of, without_rare_values
-from deltasweep.data.columns.text import without_words
 from deltasweep.metrics.definitions import scores
 from deltasweep.metrics.predictions import Array, Predictions
 from deltasweep.portable.model import Model
@@ -75,7 +74,7 @@ def word_effects(model: Model, features: pd.DataFrame, names: Sequence[str]) -> 
     for column, coding in zip(model.schema.columns, model.parts[0].encoder.codings, strict=True):
         if column.name not in names:
             continue
-        variations = list(without_words(coding, features[column.name].dropna(), _FEWEST_ROWS))
+        variations = list(kind_of(column).without_each(coding, features[column.name].dropna(), _FEWEST_ROWS))
         if not variations:
             continue
         without = pd.concat({word: values.iloc[:_ROWS_OF_A_WORD] for word, values in variations})

@@ -112,6 +112,7 @@ def words(table: pd.DataFrame, shown: ScoredRows, rows: str) -> Figure:
     axis = Axis.over(f"change in {short(quantity, 18)}", table["effect"], 0)
     captions = shown.model.captions
     has_many_labels = len(shown.model.target.explained) > 1
+    sets = {column.name for column in shown.model.schema.columns if column.separator}
     panels = []
     for column, its_words in table.groupby("column", sort=False):
         estimates, first = [], its_words.head(_MOST_WORDS)
@@ -119,10 +120,18 @@ def words(table: pd.DataFrame, shown: ScoredRows, rows: str) -> Figure:
             label = f"{each.word}, for {class_name(each.label, captions)}" if has_many_labels else each.word
             text = f"{effect} in {count(each.rows, 'row')}"
             estimates.append(ForestRow(label, text, each.effect, colour=colour(each.effect < 0)))
-        panels.append(Forest(f"Words of {short(captions.label(column), 30)}, {rows}", axis, estimates, bars=True))
+        panels.append(
+            Forest(
+                f"{'Answers' if column in sets else 'Words'} of {short(captions.label(column), 30)}, {rows}",
+                axis,
+                estimates,
+                bars=True,
+            )
+        )
     if has_many_labels:
         what = "probability of the class that it speaks for"
-    caption = f"How much a word adds to the {what}, in the rows that have it: they are predicted again without it."
+    one = "a word or an answer" if sets else "a word"
+    caption = f"How much {one} adds to the {what}, in the rows that have it: they are predicted again without it."
     return Figure("words", panels, caption, table, "small")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deltasweep.data.columns.answers import Answers
 from deltasweep.data.columns.base import Contrast, Kind, TrainingRows
 from deltasweep.data.columns.category import Category, without_rare_levels
 from deltasweep.data.columns.date import Date
@@ -19,8 +20,14 @@ from deltasweep.portable.parts import Encoder
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import EncodeSettings
 
-# A column is of the first kind that recognises it, and those that come on request are asked first.
-KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category, "date": Date, "text": Text}
+# A column is of the first kind that recognises it, and those after Category are asked first.
+KINDS: dict[str, type[Kind[Any]]] = {
+    "number": Number,
+    "category": Category,
+    "date": Date,
+    "text": Text,
+    "answers": Answers,
+}
 
 
 def kind_of(column: Column) -> Kind[Any]:
@@ -56,12 +63,12 @@ def fit_encoder(rows: TrainingRows, settings: EncodeSettings) -> Encoder:
 
 
 def without_rare_values(model: Model) -> Model:
-    """The same predictions from a model that names no category of under `encode.min_count` training rows."""
+    """The same predictions from a model that names no category or answer of under `encode.min_count` training rows."""
     columns, codings = [], []
     for place, column in enumerate(model.schema.columns):
         by_part = [part.encoder.codings[place] for part in model.parts]
         column, by_part = without_rare_levels(column, by_part, model.schema.notation)
-        columns.append(column)
+        columns.append(kind_of(column).without_rare(by_part))
         codings.append(by_part)
     parts = []
     for part, its_codings in zip(model.parts, zip(*codings, strict=True), strict=True):

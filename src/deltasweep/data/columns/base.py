@@ -70,6 +70,7 @@ class Aspect(NamedTuple):
     # Gives the rows other such values. An aspect that has none is not watched for drift.
     put: Callable[[pd.DataFrame, pd.Series], pd.DataFrame] | None
     moves_on: bool = False  # whether new rows are expected to have higher values
+    rows: float = np.inf  # that hold the word in its name, if that comes from the cells
 
 
 class Contrast(NamedTuple):
@@ -127,6 +128,14 @@ class Kind(ABC, Generic[ItsCoding]):
     def own_inputs(self, coding: ItsCoding, rows: TrainingRows, settings: EncodeSettings) -> NDArray[Any] | None:
         """A coding that learns from the target would flatter its own rows, so they get inputs made out of fold."""
         return None
+
+    def without_rare(self, codings: list[ItsCoding]) -> Column:
+        """The column as a model stores it."""
+        return self.column
+
+    def without_each(self, coding: ItsCoding, known: pd.Series, least: int) -> Iterator[tuple[str, pd.Series]]:
+        """The words that matter most, of at least so many rows, each with its rows' values without it."""
+        yield from ()
 
     def grid(self, known: pd.Series, points: int) -> pd.Series:
         """The values that partial dependence gives to every row. Without any, the report shows aspects or words."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from deltasweep.data.columns import KINDS
+from deltasweep.data.columns.answers import Answers
 from deltasweep.data.columns.category import learn_tick_box
 from deltasweep.data.columns.profile import ID_NAME, MANY, ColumnProfile, RawColumn
 from deltasweep.data.people import personal_data
@@ -41,6 +42,9 @@ def choose_kind(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
     if not raw.is_named_in("keep") and (held := personal_data(raw.name, raw.profile.distinct.cells)):
         return None, [_left_out_as_people(raw, held)]
     if not named_in and not raw.is_named_in("keep"):
+        if Answers.recognises(raw):
+            answers, findings = Answers.learn(raw)
+            return replace(answers, optional=_is_too_varied(raw)), findings
         reason = _why_left_out(raw)
         key = next((key for key, kind in on_request.items() if kind.recognises(raw)), None)
         if key and raw.is_auto(key):
@@ -93,10 +97,14 @@ def _why_left_out(raw: RawColumn) -> str | None:
         raise UserError(_about_units(name, profile))
     if not profile.words:
         return _why_an_identifier(raw)
+    return "identifier_or_text" if _is_too_varied(raw) else None
+
+
+def _is_too_varied(raw: RawColumn) -> bool:
+    """To be a category."""
+    profile = raw.profile
     mostly_unique = profile.levels * 2 > profile.filled
-    if not profile.is_numeric() and profile.levels > MANY and (mostly_unique or ID_NAME.search(name)):
-        return "identifier_or_text"
-    return None
+    return not profile.is_numeric() and profile.levels > MANY and bool(mostly_unique or ID_NAME.search(raw.name))
 
 
 def _about_units(name: str, profile: ColumnProfile) -> str:

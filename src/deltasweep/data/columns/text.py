@@ -17,12 +17,13 @@ from deltasweep.data.columns.lexicon import Learnt, holdings, learn_lexicon
 from deltasweep.data.columns.profile import ID_NAME, MANY, RawColumn, as_categories
 from deltasweep.findings import Finding, from_doubts
 from deltasweep.portable.cells import plain_text, written
-from deltasweep.portable.columns.base import Coding, Column
-from deltasweep.portable.columns.text import UNSPACED, TextCoding, Tokens, too_long, words_of
+from deltasweep.portable.columns.base import Column
+from deltasweep.portable.columns.text import EMOJI, UNSPACED, TextCoding, Tokens, too_long, words_of
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import EncodeSettings
 
-_HAS_NO_SPACES = re.compile(f"[{UNSPACED}]")
+_HAS_NO_SPACES = re.compile(f"[{UNSPACED}]|{EMOJI}")
+_ONLY_EMOJI = re.compile(rf"(?=.*{EMOJI})(\W|\d\ufe0f?\u20e3)+")
 _MOST_CATEGORIES = 300
 _SENTENCE = 6  # words
 _SAMPLE = 1000  # distinct cells by which a column is judged
@@ -46,6 +47,8 @@ class Text(Kind[TextCoding]):
         if profile.is_numeric() or profile.holds_dates() or profile.holds_durations():
             return False
         sample = [written(cell) for cell in profile.distinct.cells[:: 1 + profile.levels // _SAMPLE].tolist()]
+        if np.mean([bool(_ONLY_EMOJI.fullmatch(cell)) for cell in sample]) > 0.5:
+            return True
         if profile.levels > 0.95 * profile.filled:
             return not _are_identifiers(sample)
         are_sentences = np.mean([len(words_of(cell).split()) for cell in sample]) >= _SENTENCE
@@ -53,9 +56,7 @@ class Text(Kind[TextCoding]):
 
     @staticmethod
     def learn(raw: RawColumn) -> tuple[Column, list[Finding]]:
-        column = replace(as_categories(raw.name, raw.table, raw.settings), kind="text")
-        if "none" not in map(plain_text, column.not_missing):  # pandas, and so MLflow's server, reads it as missing
-            column = replace(column, markers=(*column.markers, "None"))
+        column = replace(as_text(raw), whole_emoji=True)
         distinct = raw.profile.distinct
         is_number = ~np.isnan(distinct.numbers)
         numbers = zip(distinct.cells[is_number].tolist(), distinct.numbers[is_number].tolist(), strict=True)
@@ -95,7 +96,7 @@ class Text(Kind[TextCoding]):
         yield Contrast(coding.column, "its words", "", np.full(coding.width, np.nan))
 
     def summary(self, known: pd.Series) -> dict[str, Any]:
-        lengths = known.astype(object).map(lambda text: len(words_of(text).split()))
+        lengths = known.astype(object).map(lambda text: len(text.split()))
         return {"distinct": known.nunique(), "median_words": float(lengths.median())}
 
     def shown(self, values: pd.Series) -> pd.Series:
@@ -125,8 +126,27 @@ class Text(Kind[TextCoding]):
             Aspect(f"{name}: number of words", length, "{:g}".format, lambda rows, _: rows),
         ]
 
+    def without_each(self, coding: TextCoding, known: pd.Series, least: int) -> Iterator[tuple[str, pd.Series]]:
+        """By their scores and their rows."""
+        terms = Tokens(known.tolist())
+        rows = np.bincount(terms.word_links.held, minlength=len(terms.words))
+        alone = Tokens(terms.words.tolist())
+        scores = np.abs(coding.lexicon.sums(alone)[:, : coding.scores] / coding.scales[: coding.scores])
+        sway = scores.max(1, initial=0) * np.sqrt(rows) * (rows >= least) * terms.words.isin(coding.lexicon.words)
+        for place in np.argsort(-sway, kind="stable")[: min(_MOST_WORDS_SHOWN, np.count_nonzero(sway))]:
+            word, having = terms.words[place], known.iloc[terms.word_links.holders[terms.word_links.held == place]]
+            rest = [" ".join(other for other in text.split() if other != word) or None for text in having]
+            yield word, pd.Series(rest, index=having.index, dtype=object)
+
     def example(self) -> str:
         return "any text"
+
+
+def as_text(raw: RawColumn) -> Column:
+    column = replace(as_categories(raw.name, raw.table, raw.settings), kind="text")
+    if "none" in map(plain_text, column.not_missing):
+        return column
+    return replace(column, markers=(*column.markers, "None"))  # pandas, and so MLflow's server, reads it as missing
 
 
 def _are_identifiers(cells: list[str]) -> bool:
@@ -134,21 +154,6 @@ def _are_identifiers(cells: list[str]) -> bool:
     if np.mean([" " in cell or bool(_HAS_NO_SPACES.search(cell)) for cell in cells]) < 0.5:
         return True
     return len({re.sub(r"\S*\d\S*", "", cell[:200]).strip() for cell in cells}) == 1
-
-
-def without_words(coding: Coding, known: pd.Series, least: int) -> Iterator[tuple[str, pd.Series]]:
-    """The words that matter most, by their scores and their rows, each with its rows' texts without it."""
-    if not isinstance(coding, TextCoding):
-        return
-    terms = Tokens(known.tolist())
-    rows = np.bincount(terms.word_links.held, minlength=len(terms.words))
-    alone = Tokens(terms.words.tolist())
-    scores = np.abs(coding.lexicon.sums(alone)[:, : coding.scores] / coding.scales[: coding.scores])
-    sway = scores.max(1, initial=0) * np.sqrt(rows) * (rows >= least) * terms.words.isin(coding.lexicon.words)
-    for place in np.argsort(-sway, kind="stable")[: min(_MOST_WORDS_SHOWN, np.count_nonzero(sway))]:
-        word, having = terms.words[place], known.iloc[terms.word_links.holders[terms.word_links.held == place]]
-        rest = [" ".join(other for other in text.split() if other != word) or None for text in having]
-        yield word, pd.Series(rest, index=having.index, dtype=object)
 
 
 def telling_words(column: Column, values: pd.Series, classes: NDArray[np.int64]) -> tuple[list[str], pd.Series]:

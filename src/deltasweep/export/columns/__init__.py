@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deltasweep.export.columns.answers import Answers
 from deltasweep.export.columns.base import Kind
 from deltasweep.export.columns.category import OTHER, Category
 from deltasweep.export.columns.date import Date
@@ -14,7 +15,13 @@ from deltasweep.export.graph import Graph
 from deltasweep.portable.doubts import fewest_filled, gaps_beyond_chance
 from deltasweep.portable.model import Model
 
-KINDS: dict[str, type[Kind[Any]]] = {"number": Number, "category": Category, "date": Date, "text": Text}
+KINDS: dict[str, type[Kind[Any]]] = {
+    "number": Number,
+    "category": Category,
+    "date": Date,
+    "text": Text,
+    "answers": Answers,
+}
 
 
 def columns_of(model: Model) -> list[Kind[Any]]:

@@ -77,7 +77,7 @@ class Category(Kind[CategoryCoding]):
         yield graph.op("Equal", values, OTHER)
         for each, texts in zip(columns, inputs, strict=True):
             if each.column.blank_level is not None:
-                blanks = dict.fromkeys(map(_literal, PANDAS_GAPS.difference(each.column.lost_words)), 1)
+                blanks = dict.fromkeys(map(literal, PANDAS_GAPS.difference(each.column.lost_words)), 1)
                 yield graph.op("Equal", graph.side_by_side([_matched(graph, texts, blanks, flags="")]), 1)
 
     @classmethod
@@ -103,7 +103,7 @@ class Category(Kind[CategoryCoding]):
         texts = self._spellings() if self.column.as_written else []
         if self.column.blank_level is not None:
             texts += sorted(PANDAS_GAPS)
-        return {_literal(text): code for text, code in self._codes(self.column, texts).items()}
+        return {literal(text): code for text, code in self._codes(self.column, texts).items()}
 
     def _loose_patterns(self) -> Patterns:
         """Those that hold in any letter case, and for a number with any leading and trailing zeros."""
@@ -112,7 +112,7 @@ class Category(Kind[CategoryCoding]):
             texts += self._spellings()
         patterns = {}
         for text, code in self._codes(replace(self.column, blank_level=None), texts).items():
-            patterns[_literal(text.lower() if text.isascii() else text)] = code
+            patterns[literal(text.lower() if text.isascii() else text)] = code
             number = self.notation.number(text)
             if number is not None and abs(number) < _EXACT_BELOW:
                 patterns[_any_zeros(number, self.notation)] = code
@@ -175,7 +175,7 @@ def _alternatives(patterns: list[str]) -> Iterator[str]:
         yield "|".join(piece)
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return f"{SPACE}+".join("".join(map(_either_width, word)) for word in text.translate(USUAL_WIDTH).split())
 
 
@@ -189,9 +189,9 @@ def _positional(number: float, notation: Notation) -> str:
 
 
 def _any_zeros(number: float, notation: Notation) -> str:
-    sign = _literal("-") if number < 0 else f"{_literal('+')}?"
-    zeros, mark = f"{_literal('0')}*", _literal(notation.decimal)
+    sign = literal("-") if number < 0 else f"{literal('+')}?"
+    zeros, mark = f"{literal('0')}*", literal(notation.decimal)
     whole, _, fraction = _positional(abs(number), notation).partition(notation.decimal)
     if fraction:
-        return f"{sign}{zeros}{_literal(whole.lstrip('0'))}{mark}{_literal(fraction)}{zeros}"
-    return f"{sign}{zeros}{_literal(whole)}(?:{mark}{zeros})?"
+        return f"{sign}{zeros}{literal(whole.lstrip('0'))}{mark}{literal(fraction)}{zeros}"
+    return f"{sign}{zeros}{literal(whole)}(?:{mark}{zeros})?"

@@ -1,10 +1,10 @@
 // A column of text, read as in deltasweep.portable.columns.text. Its value has the sums of each lexicon.
 
 function wordsOf(field, text) {
-  const standsAlone = new RegExp(`[\\p{S}!?${field.unspaced}]`, "gu");
   const plain = [...text].slice(0, field.longest).join("").normalize("NFKC").toLowerCase();
-  const parts = plain.replace(standsAlone, " $& ").split(" ");
-  return parts.flatMap((part) => (part.match(standsAlone) ? [part] : (part.match(/[\p{L}\p{M}\p{N}]+/gu) ?? [])));
+  const standsAlone = `(?:${field.emoji}|[\\p{S}!?${field.unspaced}])`;
+  const word = new RegExp(`${standsAlone}|(?:(?!${standsAlone})[\\p{L}\\p{M}\\p{N}])+`, "gu");
+  return plain.replace(new RegExp(field.emoji_style, "gu"), "").match(word) ?? [];
 }
 
 function piecesOf(field, word) {

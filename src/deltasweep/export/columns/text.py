@@ -9,17 +9,31 @@ import numpy as np
 
 from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags, packed
 from deltasweep.export.graph import Graph
-from deltasweep.portable.columns.text import FARTHEST, LETTERS, LONGEST, UNSPACED, Lexicon, TextCoding
+from deltasweep.portable.columns.text import (
+    EMOJI,
+    EMOJI_STYLE,
+    FARTHEST,
+    LETTERS,
+    LONGEST,
+    UNSPACED,
+    Lexicon,
+    TextCoding,
+)
 
 _LONG = math.log1p(5)  # a text of more than five words gets a taller box
 _NOT_WORDS = rf"(?s).*(\p{{Lu}}|[^\P{{P}}!?{UNSPACED}]).*"  # a capital, or punctuation that `words` drops
-_RECIPE = f"""The text's words in lower case, with spaces between them. In Python:
+_NOTHING = r"[^\s\S]"  # a pattern for a model that reads no emoji whole
+
+
+def _recipe(emoji: str, emoji_style: str) -> str:
+    return f"""The text's words in lower case, with spaces between them. In Python:
 import re, unicodedata
 def words(text):
+    plain = unicodedata.normalize("NFKC", " ".join(text.split())[:{LONGEST}]).lower()
     spaced = ""
-    for c in unicodedata.normalize("NFKC", " ".join(text.split())[:{LONGEST}]).lower():
-        category = unicodedata.category(c)[0]
-        if category == "S" or re.match({f"[!?{UNSPACED}]"!a}, c):
+    for match in re.finditer({f"{emoji}|."!a}, re.sub({emoji_style!a}, "", plain)):
+        c, category = match[0], unicodedata.category(match[0][0])[0]
+        if match.lastindex or category == "S" or re.match({f"[!?{UNSPACED}]"!a}, c):
             spaced += " " + c + " "
         else:
             spaced += c if category in "LMN" else " "
@@ -33,7 +47,13 @@ class Text(Kind[TextCoding]):
     @property
     def onnx_help(self) -> str:
         gaps = [word for word in self.gap_words if word] + [f"{number:g}" for number in self.gap_numbers]
-        return f"{_RECIPE}# Give an empty text for a missing value, and for these cells in any case: {', '.join(gaps)}"
+        about_gaps = f"# Give an empty text for a missing value, and for these cells in any case: {', '.join(gaps)}"
+        return _recipe(**self._patterns) + about_gaps
+
+    @property
+    def _patterns(self) -> dict[str, str]:
+        emoji, style = (EMOJI, EMOJI_STYLE) if self.column.whole_emoji else (_NOTHING, _NOTHING)
+        return {"emoji": emoji, "emoji_style": style}
 
     @cached_property
     def lexicons(self) -> dict[str, Lexicon]:
@@ -47,6 +67,7 @@ class Text(Kind[TextCoding]):
             "longest": LONGEST,
             "letters": LETTERS,
             "unspaced": UNSPACED,
+            **self._patterns,
             "hint": "Any text",
             "lines": 3 if self.codings[0].centers[-1] > _LONG else 1,
         }

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from ..cells import Notation
+from .answers import AnswersCoding
 from .base import Coding, Column
 from .category import CategoryCoding
 from .date import DateCoding
@@ -16,6 +17,7 @@ KINDS: dict[str, type[Coding]] = {
     "category": CategoryCoding,
     "date": DateCoding,
     "text": TextCoding,
+    "answers": AnswersCoding,
 }
 
 

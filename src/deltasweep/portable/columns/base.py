@@ -43,6 +43,10 @@ class Column:
     blank_level: str | None = None  # what a blank stands for: the one lost word, if training had no other blanks
     optional: bool = False  # whether new rows may come without it
 
+    separator: str = ""  # between the answers of a cell
+    answers: dict[str, str] = field(default_factory=dict, hash=False)  # as each was mostly written, commonest first
+    whole_emoji: bool = False  # whether an emoji of several characters is one word; not so in format 3
+
     durations: bool = False  # whether a number may be written as one, which is then read in days
     date_order: str | None = None  # dmy, mdy or ymd, if the training dates needed one
     last_year: int = LAST_YEAR  # that a year of two digits may stand for

@@ -27,6 +27,12 @@ FARTHEST = 8.0  # standard deviations
 # Thai, Lao, Myanmar, Khmer, kana and Chinese characters. No spaces part their words.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff"
 _STANDS_ALONE = re.compile(f"[!?{UNSPACED}]")
+# The calculator and the recipe for ONNX use these two patterns as they stand.
+_PICTURE = "[\u2194\u2195\u2600-\u2767\u2b1b\U0001f300-\U0001faff]"
+_TAGS = "[\U000e0020-\U000e007f]*"  # they make a black flag that of Wales, say
+# A country's flag, a digit's key, or pictures with joiners between them.
+EMOJI = f"([\U0001f1e6-\U0001f1ff]{{2}}|[0-9]\u20e3|{_PICTURE}(?:\u200d{_PICTURE})*{_TAGS})"
+EMOJI_STYLE = "[\ufe0e\ufe0f\U0001f3fb-\U0001f3ff]"  # plain or coloured, and skin tones
 
 Index = NDArray[np.integer]
 
@@ -47,10 +53,12 @@ class _Spacing(dict[int, str]):
 _SPACING = _Spacing()
 
 
-def words_of(text: str) -> str:
+def words_of(text: str, whole_emoji: bool = True) -> str:
     """The words in lower case, with one space between them. A symbol, such as $ or an emoji, is a word too."""
     plain = unicodedata.normalize("NFKC", text[:LONGEST]).lower()
-    return " ".join(plain.translate(_SPACING).split())
+    parts = re.split(EMOJI, re.sub(EMOJI_STYLE, "", plain)) if whole_emoji and not plain.isascii() else [plain]
+    parts[::2] = [part.translate(_SPACING) for part in parts[::2]]  # the emoji lie between these
+    return " ".join(" ".join(parts).split())
 
 
 def pieces_of(word: str) -> list[str]:
@@ -187,7 +195,7 @@ class TextCoding(Coding):
                 f"Column {column.name!r} holds codes, but they arrived as numbers, which lose zeros. Give them as "
                 "text: read the file with dtype=str, or send a server JSON with the codes in quotes."
             )
-        texts = [words_of(written(cell)) or None for cell in distinct.cells.tolist()]
+        texts = [words_of(written(cell), column.whole_emoji) or None for cell in distinct.cells.tolist()]
         return pd.Categorical(pd.array(texts, dtype="str")).take(distinct.codes, allow_fill=True)
 
     @classmethod
