@@ -24,7 +24,7 @@ from deltasweep.settings import EncodeSettings
 
 _SAMPLE = 1000  # distinct cells by which a column is judged
 _MOST_ANSWERS = 300  # whose spellings are kept
-_MOST_WATCHED = 20  # answers, for drift and leaks, and in the report
+_MOST_WATCHED = 15  # answers, for drift and leaks, and in the report
 _COMMONEST = 5  # answers, which must combine freely
 _NEARLY_ALL = 0.8
 _RARE = ""  # stands for the rare answers; no cell is read as it
@@ -93,7 +93,7 @@ class Answers(Kind[AnswersCoding]):
             has_it = np.array([answer in each for each in sets])[rows]
             values = pd.Series(pd.Categorical.from_codes(has_it.astype(int), ["no", "yes"]), features.index)
             put = partial(_with_answer, name, answer)
-            aspects.append(Aspect(f"{name}: {self._text(answer)}", values, str, put, int(has_it.sum())))
+            aspects.append(Aspect(f"{name}: {self._text(answer)}", values, str, put, rows=int(has_it.sum())))
         return aspects
 
     def without_each(self, coding: AnswersCoding, known: pd.Series, least: int) -> Iterator[tuple[str, pd.Series]]:
