@@ -130,6 +130,8 @@ class NewRows:
         unlike = sum(int(doubt.rows.sum()) for doubt in self.doubts if doubt.unlike == column.name)
         aspects = [aspect for aspect in kind_of(column).aspects(self.model.schema, self.features) if aspect.put]
         for aspect in aspects:
+            if stored and aspect.name not in stored:  # an answer that was too rare to be named
+                continue
             histogram = histogram_from(stored[aspect.name]) if stored else self._older_histogram(place, column)
             if not histogram or (aspect is not aspects[0] and len(histogram.counts) == 1):  # the hour of a plain date
                 continue
