@@ -88,16 +88,18 @@ def test_a_model_learns_and_explains_each_answer_and_stores_no_rare_one(result):
 
 
 def test_drift_names_the_answer_that_spread(result):
+    blank = pd.DataFrame({"cells": np.arange(300) < 12, "x": False, "target": False})  # as in training
+
     def drifted(table):
         model = result.model
         rows = NewRows(model, model.schema.features(table), model.predict(table), [])
         return {each.aspect.name for each, _ in rows.changes.get("cells", [])}, rows
 
+    assert not any(drifted(survey(seed).mask(blank))[0] for seed in range(1, 11))
     table = survey(1)
-    assert not drifted(table)[0]
     table.loc[::2, "cells"] += ";SMS"
     names, rows = drifted(table)
-    assert names - {"cells"} == {"cells: SMS"}
+    assert names - {"cells: rarest answer"} == {"cells: SMS"}
     assert rows.effect_of(["cells"]).by_output["prediction"] == pytest.approx(-3 * 0.5 * 7 / 12, abs=0.35)
 
 

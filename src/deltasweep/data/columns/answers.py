@@ -85,10 +85,13 @@ class Answers(Kind[AnswersCoding]):
         return values.astype(object).map(self._text, na_action="ignore")
 
     def aspects(self, schema: Schema, features: pd.DataFrame) -> list[Aspect]:
-        """The whole set, and whether it has each of the commonest answers."""
+        """A cell's rarest answer, which shows how often one is unseen, and whether it has each of the commonest."""
         name = self.column.name
         rows, sets = sets_of(features[name])
-        aspects = [Aspect(name, features[name], self._text, lambda rows, _: rows)]
+        place = {answer: n for n, answer in enumerate(self.column.answers)}
+        by_set = [max(sorted(each), key=lambda answer: place.get(answer, len(place)), default=None) for each in sets]
+        rarest = pd.Series(np.array(by_set, object)[rows], features.index, "category")
+        aspects = [Aspect(f"{name}: rarest answer", rarest, self._text, lambda rows, _: rows)]
         for answer in list(self.column.answers)[:_MOST_WATCHED]:
             has_it = np.array([answer in each for each in sets])[rows]
             values = pd.Series(pd.Categorical.from_codes(has_it.astype(int), ["no", "yes"]), features.index)
