@@ -114,14 +114,14 @@ def test_numbers_that_may_be_codes_or_dates_get_a_notice(name, cells, notice):
         ("V45.1", "If the column holds codes"),
         ("trace", "Write it as a number"),
         ("unknown", "If it marks a missing value"),
-        ("#DIV/0!", "If it marks a missing value"),
+        ("#####", "If it marks a missing value"),
     ],
 )
 def test_advice_never_begins_by_erasing_a_value(cell, begins):
     with pytest.raises(UserError) as error:
         dataset_from(with_x([*AMOUNTS[1:], cell]))
     advice = str(error.value).partition(f"{cell!r}. ")[2]
-    assert advice.startswith(begins) and ("data.missing" in advice) == (cell in ("trace", "unknown", "#DIV/0!"))
+    assert advice.startswith(begins) and ("data.missing" in advice) == (cell in ("trace", "unknown", "#####"))
 
 
 @pytest.mark.parametrize(

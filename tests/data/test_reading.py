@@ -46,6 +46,7 @@ def test_the_bundled_table():
 SAME = {
     "clean": CLEAN,
     "semicolons": csv(sep=";"),
+    "decimal commas": csv(sep=";", decimal=","),
     "tabs": csv(sep="\t"),
     "pipes": csv(sep="|"),
     "aligned with spaces": TABLE.to_string(index=False),
@@ -97,7 +98,7 @@ def test_rows_of_data_are_never_skipped_as_a_title(write):
 
 
 MENDED = {
-    "decimal comma": (csv(sep=";", decimal=","), "data.decimal=','", {"decimal": ","}),
+    "decimal comma": (csv(decimal=","), "data.decimal=','", {"decimal": ","}),
     "units in every column": (LINES[0] + "years,kg,name,y/n\n" + "".join(LINES[1:]), r"=\[2\]", {"skip_rows": [2]}),
     "repeated header": ("".join(LINES[:9] + LINES[:1] + LINES[9:]), r"skip_rows=\[10\]", {"skip_rows": [10]}),
     "footer": (CLEAN + "Source: ward survey\n", r"Line 122 .*skip_rows=\[122\]", {"skip_rows": [122]}),

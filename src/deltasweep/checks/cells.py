@@ -60,6 +60,7 @@ SENTENCES: Sentences = {
     "title": "Skipped the title of {file}: its header is on {unit} {place}.",
     "tab_runs": "Read the runs of tabs in {file} as one separator, which gives every line {width} cells.",
     "row_names": "The header of {file} is one name short, so its first column is taken for R's row names.",
+    "decimal_mark": "Read {mark!r} as the decimal mark of {file}, as its numbers show. If it is not, add {undo}.",
     "other_sheets": "Read the sheet {sheet!r} of {file}. For another ({others:listing 12}), set data.sheet.",
     "uncomputed_formulas": "Every formula in {file} has the stored value 0, as if it was never computed. Open the "
     "workbook in Excel or LibreOffice, recalculate it, and save it.",
@@ -93,6 +94,7 @@ SENTENCES: Sentences = {
     # Numbers and dates
     "missing_code": "Read {numbers:joined} in {column} as missing, in {rows:count row}: it is a usual code, and far "
     "from the other values. If it is real, add {undo}.",
+    "error_cells": "Read a spreadsheet's errors in {column} ({example!r}) as missing, in {rows:count row}.",
     "mistyped_value": "Read {numbers:joined} in {column} as missing, in {rows:count row}: it is so far from the other "
     "values that it would drown them. If it is real, add {undo}.",
     "stray_value": _stray_value,
@@ -104,8 +106,13 @@ SENTENCES: Sentences = {
     "leading_zero": "Read {column} as numbers, though {example!r} has a zero in front. If they are codes, add {fix}.",
     "postal_codes": "Read {column} as codes, such as postal ones, not as numbers. If it is a quantity, add {undo}.",
     "months_as_numbers": "Read {example!r} and '{example}0' in {column} as one number. Write months as in 2024-01.",
-    "spreadsheet_dates": "Read {column} as numbers. If they are a spreadsheet's dates ({number} is {day}), format "
-    "them as dates there, and save the table again.",
-    "durations": "Read the durations in {column} as days.",
+    "spreadsheet_dates": "Read {column} as numbers. If they are a spreadsheet's dates ({number} is {day}), put "
+    "'date' in its name, or list it in data.dates.",
+    "serial_dates": "Read the numbers in {column} as a spreadsheet's dates ({number:g} is {day}). If they are "
+    "quantities, add {undo}.",
+    "durations": "Read the durations in {column} as {unit}.",
+    "short_durations": "Read {column} as {fields}, so its numbers are {unit}. If they are {other}, put that word in "
+    "its name.",
+    "times_of_day": "Read {column} as times of day. If they are durations, put 'minutes' or 'hours' in its name.",
     "two_digit_years": "Read the two-digit years of {column} as {first} to {last}.",
 }

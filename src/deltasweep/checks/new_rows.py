@@ -54,6 +54,7 @@ SENTENCES: Sentences = {
     "number_out_of_range": _number_out_of_range,
     "code_as_missing": "Read {example:.15g} or the like in {column} as missing, in {rows:count row}: it is far from "
     "the training values. If it is real, name it in data.not_missing.",
+    "predicted_unit": "The predictions of {column} are in {unit}.",
     "not_whole": "{column} had only whole numbers in training, but has a fraction in {rows:count row} (such as "
     "{example:g}).",
     "date_out_of_range": "{column} is far from its training dates, which run from {first} to {last}, in "

@@ -67,7 +67,7 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
     placed = zip(schema.places(table.cells), schema.columns, strict=True)
     codes = [predicted.columns[n] for n, column in placed if n is not None and kind_of(column).holds_words]
     reasons = [name for name in predicted.columns[len(table.cells.columns) :] if name.startswith("reason_")]
-    decimal = settings.decimal if table.separator else None  # only a text file's numbers are still text
+    decimal = table.with_its_mark(settings).decimal if table.separator else None  # only there are numbers still text
     writing.write_table(predicted, output, decimal=decimal, as_text=["prediction", *codes, *reasons])
     for warning in sentences(findings, cells=True):
         terminal.warn(warning)

@@ -82,8 +82,8 @@ def compared_columns(chosen: Chosen, features: pd.DataFrame) -> pd.DataFrame:
     for raw, column in sorted(chosen, key=lambda pair: pair[0].name):
         if column and not kind_of(column).key:
             plain[raw.name] = features[raw.name]
-        elif column and not column.optional and (otherwise := _without_request(raw, *on_request)):
-            plain[raw.name] = _values(raw, otherwise)
+        elif column and not column.optional and (values := _without_request(raw, *on_request)) is not None:
+            plain[raw.name] = values
         elif any(kind.recognises(raw) for kind in on_request.values()):
             others.append(raw)
     compared = pd.DataFrame(plain, features.index)
@@ -93,9 +93,10 @@ def compared_columns(chosen: Chosen, features: pd.DataFrame) -> pd.DataFrame:
     return compared if plain else features.sort_index(axis=1)  # as for a stored model, which has chosen its columns
 
 
-def _without_request(raw: RawColumn, *keys: str) -> Column | None:
+def _without_request(raw: RawColumn, *keys: str) -> pd.Series | None:
     with suppress(UserError):  # as for numbers with a unit
-        return choose_kind(replace(raw, settings=raw.settings.with_keys(dict.fromkeys(keys, ()))))[0]
+        column, _ = choose_kind(replace(raw, settings=raw.settings.with_keys(dict.fromkeys(keys, ()))))
+        return _values(raw, column) if column else None
     return None
 
 

@@ -43,6 +43,7 @@ def read_training_table(settings: DataSettings) -> Table:
 
 def load(table: Table, settings: DataSettings, group: str | None = None, time: str | None = None) -> Dataset:
     """`group` and `time` name the columns of `split.group` and `split.time`, which are features only on request."""
+    settings = table.with_its_mark(settings)
     notation = notation_of(settings)
     for doubled in table.cells.columns[table.cells.columns.map(plain_text).duplicated()]:
         table.find(doubled, "The header")

@@ -14,7 +14,7 @@ from deltasweep.data.loading import known_levels, labelled_rows
 from deltasweep.data.reading.table import Table, read_table, table_of
 from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
-from deltasweep.findings import Finding, acted, from_doubts, warning
+from deltasweep.findings import Finding, acted, from_doubts, note, warning
 from deltasweep.portable.cells import marked_numbers
 from deltasweep.portable.columns.base import Doubt
 from deltasweep.portable.doubts import find_doubts, marks
@@ -66,6 +66,7 @@ def predict_table(
     predictions = model.predict_features(features, progress)
     findings = [*table.findings, *_about_new_rows(table, settings, doubts)]
     findings += watch(features, predictions, doubts) if watch else []
+    findings += [note("predicted_unit", name, unit=unit) for name, unit in _unit_of_predictions(model).items()]
     if explain:
         predictions = pd.concat([predictions, explain(features)], axis=1)
     if doubts:
@@ -79,6 +80,10 @@ def predict_table(
         cells = cells.rename(columns={name: kept})
         findings.append(acted("renamed_column", name, kept=kept))
     return pd.concat([cells, predictions], axis=1), findings
+
+
+def _unit_of_predictions(model: Model) -> dict[str, str]:
+    return model.target.units if model.target.kind == "regression" else {}
 
 
 def labelled_table(model: Model, table: Table, settings: DataSettings, group: str | None = None) -> Dataset:
@@ -103,7 +108,7 @@ def _schema_in(table: Table, model: Model, settings: DataSettings) -> Schema:
         real = marked_numbers(given.not_missing, model.schema.notation)
         codes = tuple(code for code in column.codes if code not in real)
         columns.append(replace(column, markers=column.markers + given.markers, codes=codes))
-    notation = replace(notation_of(settings), format_1=model.schema.notation.format_1)
+    notation = replace(notation_of(table.with_its_mark(settings)), format_1=model.schema.notation.format_1)
     return Schema(tuple(columns), notation)
 
 

@@ -1,6 +1,5 @@
 """Which dates could order a table's rows, and whether later rows are harder to predict than shuffled ones."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.data.columns.curves import YEAR
-from deltasweep.data.columns.date import Date, looks_like_a_date
+from deltasweep.data.columns.date import Date
+from deltasweep.data.columns.date_spellings import BIRTH, looks_like_a_date
 from deltasweep.data.columns.profile import RawColumn
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.splits.forward import MOST_UNDATED
@@ -18,7 +18,6 @@ from deltasweep.portable.columns.base import Column, by_rank
 from deltasweep.portable.columns.date import Array, place_in
 from deltasweep.settings import DataSettings
 
-_BIRTH = re.compile(r"(?i)birth|born|geb(urt|oren|oorte)|naissance|nacimiento|nasci|生年|出生|(^|[\W_])dob($|[\W_])")
 _FEWEST_ROWS, _MOST_ROWS = 60, 3000
 _MOST_INPUTS, _MOST_LEVELS, _MOST_TARGETS = 150, 12, 8
 _STEPS = 40  # at which the baseline's level may change
@@ -47,7 +46,7 @@ def row_times(dataset: Dataset, settings: DataSettings) -> dict[str, Array]:
     clocks = {
         column.name: np.asarray(seconds, np.float64) + (column.zone or 0)
         for column, seconds in _dates(dataset, settings)
-        if not column.time_of_day and not _BIRTH.search(column.name)
+        if not column.time_of_day and not BIRTH.search(column.name)
     }
     filled = {name: clock for name, clock in clocks.items() if np.isnan(clock).mean() <= MOST_UNDATED}
     times = {name: clock for name, clock in filled.items() if not _stands_for_an_age(clock[~np.isnan(clock)])}

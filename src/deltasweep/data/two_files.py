@@ -73,12 +73,15 @@ def _read_like(first: Dataset, path: str, settings: DataSettings, group: str | N
     if not file.is_file():
         raise UserError(f"There is no file {path!r}. Set split.test_path to a CSV, Excel or Parquet file.")
     expected = [first.target.column, *first.features.columns]
+    notation = first.schema.notation
+    settings = replace(settings, decimal=notation.decimal)
     try:
         table = read_table(file, settings, expected, first.header, levels=known_levels(first.schema, first.target))
+        schema = replace(first.schema, notation=replace(notation, decimal=table.decimal or notation.decimal))
         target = first.target_kind.as_named_in(table)
         # `auto` may have found the group, so it is not demanded here.
         lacks_group = first.group_names is not None and not is_among(str(group), tuple(map(str, table.cells)))
-        second = labelled_rows(table, first.schema, target, settings, None if lacks_group else group)
+        second = labelled_rows(table, schema, target, settings, None if lacks_group else group)
     except UserError as error:
         raise UserError(f"In split.test_path, {file.name}: {error}") from None
     if lacks_group:

@@ -12,7 +12,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-GAPS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+# fmt: off
+ERRORS = frozenset({  # what a spreadsheet shows for a formula that fails: in English, German, Spanish and French
+    "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!", "#error!",
+    "#wert!", "#bezug!", "#zahl!", "#nv", "#¡div/0!", "#¡valor!", "#¡ref!", "#¡num!", "#n/d", "#valeur!", "#nom?",
+})
+# fmt: on
+GAPS = ERRORS | {"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"}
 EXACT_INTEGERS = 2**53  # a float holds every whole number below this
 _DECIMAL = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?", re.ASCII)
 _PLAIN_NUMBER = r"^-?(?:0|[1-9][0-9]*)(?:[{decimal}][0-9]+)?(?:[eE][+-]?[0-9]{{1,3}})?$"

@@ -3,7 +3,7 @@
 import json
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +14,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from . import UserError
-from .cells import Notation
+from .cells import ERRORS, Notation, plain_text
 from .classification import ClassTarget, Decision
 from .columns import KINDS
 from .columns.base import Column, Saved, Tensors
@@ -223,7 +223,9 @@ def _from_format_1(saved: Saved, tensors: Tensors) -> tuple[Saved, Tensors]:
 
 def _column(saved: Saved) -> Column:
     values: Saved = {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
-    return Column(**values)
+    column = Column(**values)
+    categories = sorted(ERRORS.intersection(column.spellings) - set(map(plain_text, column.not_missing)))
+    return replace(column, not_missing=(*column.not_missing, *categories))  # up to format 3, #REF! could be one
 
 
 def _encoder(columns: tuple[Column, ...], saved: list[Saved], tensors: Tensors) -> Encoder:

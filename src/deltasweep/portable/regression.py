@@ -16,8 +16,14 @@ LARGEST_LOG = 700.0  # keeps any prediction finite
 SELDOM_EMPTY = 0.1  # of a column's training rows; with more missing values, the band was fitted to such rows too
 
 
+@dataclass(frozen=True)
 class NumberTarget(Target):
     kind = "regression"
+    unit: str = ""  # minutes, hours or days, if it was written as durations
+
+    @property
+    def units(self) -> dict[str, str]:
+        return {self.column: self.unit} if self.unit else {}
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ Where no one format is given, it also takes seven times as long: 110 microsecond
 """
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -28,14 +29,16 @@ import pandas as pd
 from .cells import plain_text, written
 
 MINUTE, HOUR, DAY = 60, 3600, 86400  # in seconds
+YEAR = 365.25 * DAY
+NEAR = 3 * DAY  # to a placeholder, whatever the time of day, the zone, or the program that wrote it
 EPOCH = datetime(1970, 1, 1)
 LAST_YEAR = 2049  # a year of two digits is at most this one
 
 # fmt: off
-_MONTHS = ["january", "february", "march", "april", "may", "june",
-           "july", "august", "september", "october", "november", "december"]
+MONTHS = ["january", "february", "march", "april", "may", "june",
+          "july", "august", "september", "october", "november", "december"]
 # fmt: on
-_MONTH_OF = {name[:length]: n for n, name in enumerate(_MONTHS, 1) for length in (3, 4, len(name))}
+_MONTH_OF = {name[:length]: n for n, name in enumerate(MONTHS, 1) for length in (3, 4, len(name))}
 _CLOCK = re.compile(
     r"(?:^|t|,? (?:at )?|(?<=[a-z]\d{4}):)"  # the last is SAS's 31jan2024:14:30:00
     r"(?P<hour>\d\d?)(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?|(?= ?[ap]))"
@@ -45,7 +48,7 @@ _CLOCK = re.compile(
 _DECORATION = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(?:st|nd|rd|th)\b(?: of)?")
 _ONLY_FIELDS = re.compile(r"[0-9a-z]+(?:(?:[-/.,年月] ?| )[0-9a-z]+){0,2}[.月日]?")
 _FIELD = re.compile(r"[0-9]+|[a-z]+")
-_ISO = re.compile(r"\d{4}-\d\d-.*|(19|20)\d{6}(T\d{6}Z?)?")  # other numbers of eight digits are no dates
+_ISO = re.compile(r"\d{4}-\d\d-.*|(19|20)\d{6}(T\d{6}Z?)?|99991231")  # other numbers of eight digits are no dates
 _YEAR_AFTER_CLOCK = re.compile(r"(\d\d:\d\d:\d\d(?: utc| gmt| [+-]\d{4})?) (\d{4})$")  # as C and Unix write it
 _QUARTER = re.compile(r"(18|19|20)\d\d[- ]?[Qq][1-4]")
 _RANGE_OF_TIMES = re.compile(r"\d\d?:\d\d ?-\d\d?(:\d\d)?")  # such as 09:00-12:00, which names no zone
@@ -81,6 +84,24 @@ class DateSpelling:
         if midnight is None or not text:
             return None
         return _at(clock, midnight) if clock else Moment(midnight)
+
+
+def unaccented(text: str) -> str:
+    return "".join(sign for sign in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(sign))
+
+
+def in_english(cell: Any, words: Mapping[str, str]) -> Any:
+    """`words` has the English for each month's name, and nothing for the words that can be left out."""
+    if not words or not isinstance(cell, str):
+        return cell
+    text = re.sub(r"(?<=\d)(er|o)\b", "", unaccented(cell))  # the first, as in 1er mai
+    text = re.sub(r"([^\W\d_]+)[.'’]?", lambda word: words.get(word[1], word[0]), text)  # noqa: RUF001
+    return " ".join(text.split()).strip(", ")
+
+
+def serial_clock(days: Any) -> Any:
+    """A spreadsheet counts days from the end of 1899."""
+    return np.round((days - 25_569) * DAY)
 
 
 def day_and_clock(text: str) -> tuple[str, re.Match[str] | None]:
@@ -170,17 +191,21 @@ _DURATIONS = (
         rf"(?:t(?=\d)(?:(?P<hours>{_AMOUNT})h)?(?:(?P<minutes>{_AMOUNT})m)?(?:(?P<seconds>{_AMOUNT})s)?)?"
     ),
 )
-_SECONDS_IN = {"weeks": 7 * DAY, "days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": 1}
+_MINUTES_AND_SECONDS = re.compile(r"(?P<minus>-)?(?P<minutes>\d+):(?P<seconds>[0-5]\d(?:\.\d+)?)")
+SECONDS_IN = {"weeks": 7 * DAY, "days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": 1}
 
 
-def duration(cell: Any) -> float | None:
-    """In days, or None if the cell is no duration."""
+def duration(cell: Any, unit: str = "days") -> float | None:
+    """In that unit, or None if the cell is no duration. 28:41 is hours and minutes, unless the unit is minutes."""
     if isinstance(cell, timedelta | np.timedelta64):
-        return float(pd.Timedelta(cell).total_seconds()) / DAY
-    text = plain_text(str(cell))
+        return float(pd.Timedelta(cell).total_seconds()) / SECONDS_IN[unit]
+    text = re.sub(r"(?<=:\d\d),(?=\d)", ".", plain_text(str(cell)))
+    if unit == "minutes" and (found := _MINUTES_AND_SECONDS.fullmatch(text)):
+        minutes = int(found["minutes"]) + float(found["seconds"]) / MINUTE
+        return -minutes if found["minus"] else minutes
     for spelling in _DURATIONS:
         if found := spelling.fullmatch(text):
             parts = found.groupdict()
-            seconds = sum(float(parts.get(unit) or 0) * length for unit, length in _SECONDS_IN.items())
-            return (-seconds if parts.get("minus") else seconds) / DAY
+            seconds = sum(float(parts.get(name) or 0) * length for name, length in SECONDS_IN.items())
+            return (-seconds if parts.get("minus") else seconds) / SECONDS_IN[unit]
     return None

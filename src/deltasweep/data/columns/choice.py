@@ -9,6 +9,8 @@ import numpy as np
 from deltasweep.data.columns import KINDS
 from deltasweep.data.columns.answers import Answers
 from deltasweep.data.columns.category import learn_tick_box
+from deltasweep.data.columns.date_spellings import holds_serials
+from deltasweep.data.columns.durations import duration_unit
 from deltasweep.data.columns.profile import ID_NAME, MANY, ColumnProfile, RawColumn
 from deltasweep.data.people import personal_data
 from deltasweep.data.reading.table import UNNAMED
@@ -89,9 +91,9 @@ def _why_left_out(raw: RawColumn) -> str | None:
         return "empty"
     if profile.levels == 1:
         return "constant" if profile.filled == profile.rows else "constant_or_missing"
-    if profile.holds_durations():
+    if duration_unit(raw):
         return None
-    if profile.holds_dates():
+    if profile.holds_dates() or holds_serials(raw):
         return "dates"
     if profile.holds_units():
         raise UserError(_about_units(name, profile))

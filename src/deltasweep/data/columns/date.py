@@ -1,6 +1,5 @@
 """A column of dates or times, and how it writes them: the order of day and month, the century, and the time zone."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,11 +12,23 @@ from numpy.typing import NDArray
 
 from deltasweep.data.columns.base import Aspect, Contrast, Kind, TrainingRows
 from deltasweep.data.columns.curves import FittedCurve, curves_of, cycles_shown_by
+from deltasweep.data.columns.date_spellings import (
+    BIRTH,
+    ZERO_DATES,
+    are_in_serial_range,
+    date_words,
+    holds_serials,
+    looks_like_a_date,
+    placeholders,
+    sample_of,
+    serials_of,
+)
+from deltasweep.data.columns.durations import duration_unit, time_of_day_findings
 from deltasweep.data.columns.number import Number
-from deltasweep.data.columns.profile import MANY, RawColumn, markers_for
+from deltasweep.data.columns.profile import MANY, RawColumn, as_categories, markers_for
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted
-from deltasweep.portable.cells import Notation, written
+from deltasweep.portable.cells import Distinct, Notation, written
 from deltasweep.portable.columns.base import Column, by_rank
 from deltasweep.portable.columns.date import (
     CYCLES,
@@ -25,6 +36,7 @@ from deltasweep.portable.columns.date import (
     Array,
     DateCoding,
     Span,
+    are_placeholders,
     aspect_name,
     clock_text,
     days_between,
@@ -32,16 +44,26 @@ from deltasweep.portable.columns.date import (
     moments_of,
     place_in,
     span_name,
+    spelt_out,
 )
 from deltasweep.portable.schema import Schema
-from deltasweep.portable.times import DAY, HOUR, LAST_YEAR, DateSpelling, Moment, day_and_clock, fitting_orders
+from deltasweep.portable.times import (
+    DAY,
+    HOUR,
+    LAST_YEAR,
+    DateSpelling,
+    Moment,
+    date_text,
+    day_and_clock,
+    fitting_orders,
+    in_english,
+    serial_clock,
+)
 from deltasweep.settings import EncodeSettings
 
-_SAMPLE = 200  # distinct cells by which a column is judged
 _NEIGHBOURS = 4  # date columns on each side, to which the days are counted
 _PLAIN = EncodeSettings(scaling="robust", clip=3)
 _MOST_PERIODS = 12  # as subgroups
-_BIRTH = re.compile(r"(?i)birth|born|(^|[\W_])dob($|[\W_])")  # such a date stands for an age, not for the row's time
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _TEXTS: dict[str, Callable[[float], str]] = {
     "hour": hour_text,
@@ -59,22 +81,27 @@ class Date(Kind[DateCoding]):
     @staticmethod
     def recognises(raw: RawColumn) -> bool:
         profile = raw.profile
-        if profile.levels < 2 or profile.holds_durations():
+        if profile.levels < 2 or duration_unit(raw):
             return False
-        sample = profile.distinct.cells[:: 1 + profile.levels // _SAMPLE]
+        sample = sample_of(profile.distinct)
+        if holds_serials(raw):
+            return True
         if not profile.words:  # such as 20240131, which could be a code or an amount
             return profile.levels > MANY and all(map(looks_like_a_date, sample))
-        return bool(np.mean([looks_like_a_date(cell) for cell in sample]) > 0.5)
+        words = date_words(sample)
+        return bool(np.mean([looks_like_a_date(in_english(cell, words)) for cell in sample]) > 0.5)
 
     @staticmethod
     def learn(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
-        column = Column(raw.name, "date", (*markers_for(raw.name, raw.table, raw.settings), "NaT"))
+        column = Column(raw.name, "date", (*markers_for(raw.name, raw.table, raw.settings), "NaT", *ZERO_DATES))
+        real = as_categories(raw.name, raw.table, raw.settings).not_missing
         try:
-            return with_spelling(column, raw.cells, raw.notation)
+            column, findings = with_spelling(column, raw.cells, raw.notation, real)
         except UserError as error:
             if raw.is_named_in("dates"):
                 raise
             return None, [acted("column_left_out", raw.name, reason="unreadable_dates", error=str(error))]
+        return column, findings + time_of_day_findings(raw)
 
     def profiled(self, known: pd.Series) -> Column:
         return Number(self.column).profiled(known)
@@ -143,7 +170,7 @@ class Date(Kind[DateCoding]):
         aspects = []
         if not self.column.time_of_day:
             move = partial(_moved, name, {name, *(other for pair in pairs for other in pair)})
-            moves_on = not _BIRTH.search(name)
+            moves_on = not BIRTH.search(name)
             aspects.append(Aspect(aspect_name(name, ELAPSED), features[name], self._day_text, move, moves_on))
         for cycle in CYCLES:
             places = pd.Series(place_in(cycle, clock.fillna(0).to_numpy()), clock.index).where(clock.notna())
@@ -210,21 +237,55 @@ def _apart(start: str, end: str, features: pd.DataFrame, days: pd.Series) -> pd.
     return features.assign(**{end: (features[start] + DAY * days).fillna(features[end])})
 
 
-def looks_like_a_date(cell: Any) -> bool:
-    return any(DateSpelling(order).moment(cell) for order in (None, "dmy", "mdy", "ymd"))
-
-
-def with_spelling(column: Column, written_cells: pd.Series, notation: Notation) -> tuple[Column, list[Finding]]:
-    """Refuses a column with a cell that is no date, or that can be read in two ways."""
+def with_spelling(
+    column: Column, written_cells: pd.Series, notation: Notation, real: tuple[str, ...] = ()
+) -> tuple[Column, list[Finding]]:
+    """Refuses a column with a cell that is no date, or that can be read in two ways. `real` are no placeholders."""
     name, distinct = column.name, column.distinct(written_cells, notation)
-    cells = distinct.cells.tolist()
+    column, findings = _with_serials(replace(column, date_words=date_words(sample_of(distinct))), distinct)
+    cells = spelt_out(column, distinct)
     days = dict.fromkeys(day_and_clock(written(cell))[0] for cell in cells)  # far fewer than there are time stamps
     order = notation.date_order or _order_of(name, list(days))
-    moments = moments_of(name, distinct, written_cells.index, DateSpelling(order))
-    last_year, findings = _century(name, cells, moments, order)
-    time_of_day = all(0 <= moment.clock <= DAY for moment in moments)
-    zone = _zone(name, cells, moments)
-    return replace(column, date_order=order, last_year=last_year, zone=zone, time_of_day=time_of_day), findings
+    moments = moments_of(name, distinct, cells, written_cells.index, DateSpelling(order))
+    last_year, about_years = _century(name, cells, moments, order)
+    if last_year != LAST_YEAR:
+        moments = moments_of(name, distinct, cells, written_cells.index, DateSpelling(order, last_year))
+    clocks = np.array([moment.clock for moment in moments])
+    column, about_codes = _with_placeholders(column, clocks, distinct.counts, real)
+    dates = np.flatnonzero(~are_placeholders(column, clocks))
+    zone = _zone(name, [cells[n] for n in dates], [moments[n] for n in dates])
+    time_of_day = bool(((clocks >= 0) & (clocks <= DAY)).all())
+    column = replace(_spanning(column, clocks[dates]), date_order=order, last_year=last_year, zone=zone)
+    return replace(column, time_of_day=time_of_day), findings + about_years + about_codes
+
+
+def _with_serials(column: Column, distinct: Distinct) -> tuple[Column, list[Finding]]:
+    """With the range and the placeholders by which `spelt_out` knows a spreadsheet's numbers for dates."""
+    serials = serials_of(distinct)
+    if not are_in_serial_range(serials, column.name):
+        return column, []
+    clocks, number = serial_clock(serials), serials[0]
+    column = replace(_spanning(column, clocks), codes=tuple(placeholders(clocks, np.ones(len(clocks), int))))
+    undo = {"data.keep": [column.name]}
+    return column, [acted("serial_dates", column.name, undo=undo, number=number, day=date_text(clocks[0]))]
+
+
+def _spanning(column: Column, clocks: Array) -> Column:
+    return replace(column, minimum=float(clocks.min()), maximum=float(clocks.max())) if len(clocks) else column
+
+
+def _with_placeholders(
+    column: Column, clocks: Array, rows: NDArray[np.intp], real: tuple[str, ...]
+) -> tuple[Column, list[Finding]]:
+    codes = placeholders(clocks, rows)
+    kept = replace(column, codes=tuple(moment.clock for moment in map(DateSpelling().moment, real) if moment))
+    column = replace(column, codes=tuple(codes[~are_placeholders(kept, codes)].tolist()))
+    found = are_placeholders(column, clocks)
+    if not found.any():
+        return column, []
+    days = sorted({date_text(clock)[:10] for clock in clocks[found]})
+    undo = {"data.not_missing": [f"{column.name}={day}" for day in (*real, *days)]}
+    return column, [acted("missing_code", column.name, undo=undo, numbers=days, rows=int(rows[found].sum()))]
 
 
 def _order_of(name: str, cells: list[Any]) -> str | None:

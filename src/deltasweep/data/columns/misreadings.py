@@ -8,12 +8,12 @@ import re
 import numpy as np
 import pandas as pd
 
-from deltasweep.data.columns.profile import MANY, ColumnProfile
+from deltasweep.data.columns.profile import MANY, ColumnProfile, RawColumn
 from deltasweep.data.reading.files import skipped_lines
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted, warning
-from deltasweep.portable.cells import Distinct, Notation, plain_text
+from deltasweep.portable.cells import ERRORS, Distinct, Notation, plain_text
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.number import LARGEST, NotANumber
 from deltasweep.settings import DataSettings
@@ -37,6 +37,14 @@ def number_findings(name: str, distinct: Distinct, notation: Notation) -> list[F
             value = distinct.amounts[percent].value
             findings.append(warning("mixed_percentages", name, percent=percent, read_as=value, bare=bare[0]))
     return findings
+
+
+def error_findings(raw: RawColumn) -> list[Finding]:
+    if raw.cells.dtype.kind in "iuf":
+        return []
+    gaps = raw.cells[raw.profile.distinct.codes < 0].value_counts()
+    errors = gaps[[plain_text(str(cell)) in ERRORS for cell in gaps.index]]
+    return [acted("error_cells", raw.name, example=errors.index[0], rows=int(errors.sum()))] if len(errors) else []
 
 
 def no_quantity_findings(name: str, profile: ColumnProfile) -> list[Finding]:

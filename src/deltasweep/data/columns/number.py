@@ -11,10 +11,11 @@ from scipy.special import betaincinv, ndtri
 
 from deltasweep.data.columns import misreadings, strays
 from deltasweep.data.columns.base import MISSING, Contrast, Kind, TrainingRows
+from deltasweep.data.columns.durations import duration_findings, duration_unit
 from deltasweep.data.columns.profile import RawColumn, as_numbers
 from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError
-from deltasweep.findings import Finding, note
+from deltasweep.findings import Finding
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.number import LARGEST, NotANumber, NumberCoding, ramps
@@ -33,16 +34,16 @@ class Number(Kind[NumberCoding]):
     def recognises(raw: RawColumn) -> bool:
         if raw.is_named_in("categorical") or raw.profile.is_boolean() or raw.holds_codes:
             return False
-        return raw.profile.holds_durations() or (raw.profile.is_numeric() and not raw.profile.is_short_scale())
+        return bool(duration_unit(raw)) or (raw.profile.is_numeric() and not raw.profile.is_short_scale())
 
     @staticmethod
     def learn(raw: RawColumn) -> tuple[Column, list[Finding]]:
-        if raw.profile.holds_durations():  # programs may predict without those that look like times
-            column = replace(as_numbers(raw.name, raw.table, raw.settings), durations=True)
-            return replace(column, optional=raw.profile.holds_dates()), [note("durations", raw.name)]
+        if unit := duration_unit(raw):  # programs may predict without those that look like times
+            column = replace(as_numbers(raw.name, raw.table, raw.settings), durations=True, unit=unit)
+            return replace(column, optional=raw.profile.holds_dates()), duration_findings(raw, unit)
         distinct = raw.profile.distinct
         findings = misreadings.number_findings(raw.name, distinct, raw.notation)
-        findings += misreadings.no_quantity_findings(raw.name, raw.profile)
+        findings += misreadings.no_quantity_findings(raw.name, raw.profile) + misreadings.error_findings(raw)
         column, about_codes = strays.with_codes(as_numbers(raw.name, raw.table, raw.settings), raw)
         column, about_strays = strays.without_strays(column, raw)
         findings += about_codes + about_strays
@@ -113,7 +114,8 @@ class Number(Kind[NumberCoding]):
 
     def summary(self, known: pd.Series) -> dict[str, Any]:
         profile = self.profiled(known)
-        unit = "days" if self.column.durations else self.column.unit.replace("%", "")  # 45% is read as 0.45
+        unit = self.column.unit.replace("%", "")  # 45% is read as 0.45
+        unit = unit or ("days" if self.column.durations else "")
         return {"minimum": profile.minimum, "median": profile.median, "maximum": profile.maximum, "unit": unit or None}
 
     def hashable(self, values: pd.Series, notation: Notation, exact: bool) -> Any:

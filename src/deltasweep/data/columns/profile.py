@@ -101,14 +101,13 @@ class ColumnProfile:
         return dates * 2 > self.levels
 
     def holds_durations(self) -> bool:
-        """And not just times of day. Beside 1:02:03, a cell such as 59:10 could be minutes or hours."""
-        if self.numbers.any() or not self.words or any(duration(word) is None for word in self.words):
+        """That cannot be times of day."""
+        return self.holds_durations_or_times() and not all(map(DateSpelling().moment, self.words))
+
+    def holds_durations_or_times(self) -> bool:
+        if self.numbers.any() or not self.words or any(duration(word, "minutes") is None for word in self.words):
             return False  # a bare number has no unit, and only 0 needs none
-        if self.levels <= MANY and all(map(_CODE_OR_DURATION.fullmatch, self.words)):
-            return False
-        if {1, 2} <= {word.count(":") for word in self.words}:
-            return False
-        return not all(map(DateSpelling().moment, self.words))
+        return self.levels > MANY or not all(map(_CODE_OR_DURATION.fullmatch, self.words))
 
     @cached_property
     def units(self) -> Counter[str]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.data.reading.decimals import has_other_mark, other_mark
 from deltasweep.data.reading.files import read_grid, skipped_lines
 from deltasweep.data.reading.grid import Grid, Title, ValueLabels, as_pandas, empty_rows, is_blank, typed_grid
 from deltasweep.data.reading.statistical import with_labels
@@ -39,6 +40,7 @@ class Table:
     all_rows: pd.Index  # the index of every data row of the input, the empty ones too
     other_sheets: tuple[str, ...] = ()
     orders: Mapping[str, Sequence[object]] = field(default_factory=dict)  # of the categories, where the input has one
+    decimal: str | None = None  # the mark that its numbers have, if that is not the one expected
 
     @property
     def positions(self) -> NDArray[np.intp]:
@@ -49,6 +51,9 @@ class Table:
     def about_other_sheets(self) -> str:
         """To follow a message about a column that is not there."""
         return f" For another sheet ({listing(self.other_sheets)}), set data.sheet." if self.other_sheets else ""
+
+    def with_its_mark(self, settings: DataSettings) -> DataSettings:
+        return replace(settings, decimal=self.decimal) if self.decimal else settings
 
     def find(self, name: str, key: str) -> str:
         """The column that a setting names, whatever its letter case."""
@@ -82,7 +87,7 @@ def read_table(
     def read(settings: DataSettings) -> Table:
         grid = read_grid(path, settings)
         table = _table_from(grid, path, path.name, settings, expected, fallback, keep_empty_rows)
-        return _with_value_labels(table, grid.value_labels, levels or {})
+        return _with_value_labels(_with_decimal_mark(table, settings, levels), grid.value_labels, levels or {})
 
     try:
         return read(settings)
@@ -108,6 +113,20 @@ def _below_title(
         raise title from None
     skipped_title = acted("title", file=table.name, unit=table.all_rows.name, place=title.last_line + 1)
     return replace(table, findings=[skipped_title, *table.findings])
+
+
+def _with_decimal_mark(table: Table, settings: DataSettings, levels: KnownLevels | None) -> Table:
+    """Of new rows, only the model's columns of numbers have a say. Between commas, "1,5" may well be a list."""
+    other = other_mark(settings.decimal)
+    is_open = table.separator != "," if other == "," else levels is not None
+    if not (table.separator and is_open) or settings.thousands == other:
+        return table
+    numbers = {plain_text(name) for name, its_levels in (levels or {}).items() if not its_levels}
+    columns = [cells for name, cells in table.cells.items() if levels is None or plain_text(name) in numbers]
+    if not has_other_mark(columns, settings.decimal):
+        return table
+    found = acted("decimal_mark", undo={"data.thousands": other}, file=table.name, mark=other)
+    return replace(table, decimal=other, findings=[*table.findings, found])
 
 
 def _with_value_labels(table: Table, value_labels: dict[int, ValueLabels], levels: KnownLevels) -> Table:

@@ -106,7 +106,8 @@ def time_ranks(cells: ArrayLike, name: str, notation: Notation) -> Index:
     if is_number.any():
         number, other = texts[is_number].iloc[0], texts[~is_number].iloc[0]
         raise UserError(f"{subject} mixes numbers, such as {number!r}, with {other!r}. Write all times in one way.")
-    return _date_ranks(name, pd.Series(cells), notation)
+    ranks = _date_ranks(name, pd.Series(cells), notation)
+    return ranks if ranks.min() >= 0 else time_ranks(pd.Series(cells).mask(ranks < 0), name, notation)
 
 
 def _year_dot_period(texts: pd.Series, subject: str) -> pd.Series | None:
@@ -133,7 +134,8 @@ def _date_ranks(name: str, cells: pd.Series, notation: Notation) -> Index:
     def ranks_in(order: str | None) -> Index:
         ordered = replace(notation, date_order=order)
         column, _ = with_spelling(Column(name, "date"), cells, ordered)
-        return _ranks(read_column(column, cells, ordered))
+        seconds = read_column(column, cells, ordered)
+        return np.where(np.isnan(seconds), -1, _ranks(seconds))  # a placeholder is no time
 
     try:
         return ranks_in(notation.date_order)

@@ -9,7 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import fisher_exact
 
-from deltasweep.data.columns.date import looks_like_a_date, with_spelling
+from deltasweep.data.columns.date import Date, with_spelling
+from deltasweep.data.columns.date_spellings import ZERO_DATES, looks_like_a_date
+from deltasweep.data.columns.durations import duration_unit
 from deltasweep.data.columns.number import read_numbers
 from deltasweep.data.columns.profile import RawColumn, as_numbers
 from deltasweep.data.reading.table import Table
@@ -37,11 +39,11 @@ _BY_CHANCE = 0.001
 
 
 def holds_dates(name: str, table: Table, settings: DataSettings, notation: Notation) -> bool:
-    profile = RawColumn(name, table, settings, notation).profile
-    sample = profile.distinct.cells[:_SAMPLE]
-    if not len(sample) or profile.holds_durations():
+    raw = RawColumn(name, table, settings, notation)
+    sample = raw.profile.distinct.cells[:_SAMPLE]
+    if not len(sample) or duration_unit(raw):
         return False
-    return bool(np.mean([looks_like_a_date(cell) for cell in sample]) > (0.5 if profile.words else 0.99))
+    return Date.recognises(raw) or bool(np.mean(list(map(looks_like_a_date, sample))) > 0.99)
 
 
 def find_clocks(
@@ -50,8 +52,11 @@ def find_clocks(
     """Each is a column of numbers or of dates. New ones of dates are judged together, so that all have one order."""
     known = {plain_text(column.name): column for column in trained if column.kind != "category"}
     columns, dates = {}, []
+    raws = [RawColumn(name, table, settings, notation) for name in names]
+    units = ["days" if holds_dates(raw.name, table, settings, notation) else duration_unit(raw) for raw in raws]
+    unit = trained[0].unit if trained else "days" if "days" in units else next(filter(None, units), "")  # one for all
     for name in names:
-        columns[name] = new = replace(as_numbers(name, table, settings), durations=True)
+        columns[name] = new = replace(as_numbers(name, table, settings), durations=True, unit=unit)
         if old := known.get(plain_text(name)):
             columns[name] = replace(old, name=name, markers=old.markers + new.markers)
         elif holds_dates(name, table, settings, notation):
@@ -61,7 +66,7 @@ def find_clocks(
     if dates:
         markers = tuple(marker for name in dates for marker in columns[name].markers)
         cells = pd.concat([table.cells[name].astype(object) for name in dates])
-        spelt, _ = with_spelling(Column(" or ".join(dates), "date", (*markers, "NaT")), cells, notation)
+        spelt, _ = with_spelling(Column(" or ".join(dates), "date", (*markers, "NaT", *ZERO_DATES)), cells, notation)
         columns |= {name: replace(spelt, name=name) for name in dates}
     return columns
 
@@ -93,8 +98,8 @@ def unit_of(ends: Sequence[Column], table: Table, settings: DataSettings, notati
     """Empty unless the cells or the names tell it."""
     units = set()
     for column in ends:
-        if column.kind == "date" or RawColumn(column.name, table, settings, notation).profile.holds_durations():
-            units.add("days")
+        if column.kind == "date" or duration_unit(RawColumn(column.name, table, settings, notation)):
+            units.add(column.unit or "days")
         else:
             words = name_in_words(column.name)
             units |= {unit for unit, spellings in _UNITS.items() if re.search(rf"\b({spellings})\b", words)}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.date import looks_like_a_date
+from deltasweep.data.columns.date_spellings import looks_like_a_date
 from deltasweep.data.columns.profile import MANY, markers_for
 from deltasweep.data.reading.table import Table
 from deltasweep.data.targets.classification import NEGATIVE, Classes, find_labels

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from deltasweep.data.columns.durations import duration_findings, duration_unit
 from deltasweep.data.columns.misreadings import number_findings
 from deltasweep.data.columns.number import Weights, is_constant, mean_and_std, read_numbers
 from deltasweep.data.columns.profile import MANY, ColumnProfile, RawColumn, as_numbers, is_among
@@ -14,7 +15,7 @@ from deltasweep.data.reading.table import Table
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.data.targets.base import Found, Labels, TargetKind
 from deltasweep.errors import UserError
-from deltasweep.findings import acted, note
+from deltasweep.findings import acted
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.regression import NumberTarget, TargetCoding
@@ -35,14 +36,15 @@ class Quantities(TargetKind):
         column = as_numbers(table.find(settings.target, "data.target"), table, settings)
         profile = ColumnProfile(column.distinct(table.cells[column.name], notation), notation)
         raw = RawColumn(column.name, table, settings, notation)
-        is_quantity = _is_continuous(profile) or (profile.holds_durations() and profile.levels > MANY)
+        unit = duration_unit(raw, is_target=True) or ""
+        is_quantity = _is_continuous(profile) or bool(unit and profile.levels > MANY)
         is_a_count = _is_open(column, settings) and not is_quantity and _is_a_count(raw.heading, profile)
         if settings.task != "regression" and not (_is_open(column, settings) and (is_quantity or is_a_count)):
             return None
-        target = NumberTarget(column.name, [], {}, list(column.markers))
+        target = NumberTarget(column.name, [], {}, list(column.markers), unit=unit)
         _check_numbers(table, target, read_numbers(table, Quantities(target).columns[0], notation, settings), settings)
-        if profile.holds_durations():
-            return target, [note("durations", column.name)]
+        if unit:
+            return target, duration_findings(raw, unit)
         findings = number_findings(column.name, profile.distinct, notation)
         if is_a_count:
             findings.append(acted("count_as_number", column.name, undo={"data.task": "classification"}))
@@ -50,7 +52,11 @@ class Quantities(TargetKind):
 
     @property
     def columns(self) -> list[Column]:
-        return [Column(self.target.column, "number", tuple(self.target.markers), durations=True)]
+        return [Column(self.target.column, "number", tuple(self.target.markers), unit=self._unit, durations=True)]
+
+    @property
+    def _unit(self) -> str:
+        return self.target.units.get(self.target.column, "")
 
     def read(self, table: Table, notation: Notation, settings: DataSettings) -> tuple[Mask, Labels]:
         values = read_numbers(table, self.columns[0], notation, settings)
@@ -86,7 +92,8 @@ class Quantities(TargetKind):
 
     def describe(self, labels: Labels) -> str:
         spread = "from {minimum:,.6g} to {maximum:,.6g}, median {median:,.6g}".format(**self.summary(labels)["range"])
-        return f"Regression: {self.target.column!r} is predicted as a number, {spread}"
+        number = f"a number of {self._unit}" if self._unit else "a number"
+        return f"Regression: {self.target.column!r} is predicted as {number}, {spread}"
 
 
 class ByQuantile(GroupedLabels):

@@ -32,6 +32,9 @@ function readDateField(field, typed) {
   if (Number.isNaN(value)) {
     return { error: field.time_of_day ? "Type a time such as 14:30." : "Type a date such as 2024-01-31 or 2024-01-31 14:30." };
   }
+  if (field.placeholders.some(([low, high]) => low < value && value < high)) {
+    return { value: NaN, isGap: true, note: "This stands for no date." };
+  }
   const isFar = value < field.low || value > field.high;
   return { value, isGap: false, warning: isFar ? "This is far from the training dates." : "" };
 }

@@ -13,7 +13,7 @@ from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.date import CYCLES, ELAPSED, Curve, DateCoding, Span, clock_text, plausible_dates
 from deltasweep.portable.columns.number import NumberCoding
-from deltasweep.portable.times import DAY, HOUR, date_text
+from deltasweep.portable.times import DAY, HOUR, NEAR, date_text
 
 _SINCE_YEAR_0 = 719468  # days from 1 March of that year to the start of 1970
 
@@ -39,6 +39,7 @@ class Date(Kind[DateCoding]):
             "time_of_day": self.column.time_of_day,
             "order": self.column.date_order,
             "zone": self.column.zone,
+            "placeholders": [(code - NEAR, code + NEAR) for code in self.column.codes],
             "low": low,
             "high": high,
             "spans": [(span.start, *_plausible_days(span)) for span in self.codings[0].spans_to_it],
@@ -51,7 +52,8 @@ class Date(Kind[DateCoding]):
 
     @classmethod
     def onnx_read(cls, graph: Graph, columns: Sequence[Self], inputs: list[str]) -> str:
-        return Number.onnx_read(graph, [_number(each.column.name, []) for each in columns], inputs)
+        dates = [_without_placeholders(graph, each.column, its) for each, its in zip(columns, inputs, strict=True)]
+        return Number.onnx_read(graph, [_number(each.column.name, []) for each in columns], dates)
 
     @classmethod
     def onnx_doubts(cls, graph: Graph, columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
@@ -69,6 +71,14 @@ class Date(Kind[DateCoding]):
             for value in _inputs(graph, coding, seconds):
                 yield InputGroup(value.value, [coding.column] * len(value.columns))
         yield from gap_flags(graph, codings, graph.op("IsNaN", values))
+
+
+def _without_placeholders(graph: Graph, column: Column, seconds: str) -> str:
+    if not column.codes:
+        return seconds
+    distances = graph.op("Abs", graph.op("Sub", graph.side_by_side([seconds]), graph.floats(column.codes)))
+    near = graph.op("MatMul", graph.double(graph.op("Less", distances, float(NEAR))), np.ones(len(column.codes)))
+    return graph.op("Where", graph.op("Greater", near, 0.0), np.nan, seconds)
 
 
 def _plausible_days(span: Span) -> tuple[float, float]:

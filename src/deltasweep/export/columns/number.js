@@ -3,6 +3,7 @@
 const PLAIN = /^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$/;
 const GROUPED = /^[+-]?[1-9]\d{0,2}([,. '’])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?$/;
 const EITHER_WAY = /^[+-]?[1-9]\d{0,2}[.,]\d{3}$/; // 1,234 and 1.234
+const DURATION = /^(-)?(\d+):([0-5]\d(?:\.\d+$)?)(?::([0-5]\d(?:\.\d+)?))?$/;
 const LARGEST = 1e307;
 const FARTHEST = 1e6;
 
@@ -24,9 +25,17 @@ function readEitherWay(field, text) {
   return { value: fitting[0], note: fitting[0] === whole ? `Read as ${whole}.` : `Read as a fraction, not as ${whole}.` };
 }
 
+// 1:02:10, or 28:41: minutes and seconds in a column of minutes, and otherwise hours and minutes.
+function readDuration(field, [, minus, first, second, third]) {
+  const isMinutes = third === undefined && field.seconds === 60;
+  const seconds = isMinutes ? 60 * first + Number(second) : 3600 * first + 60 * second + Number(third ?? 0);
+  return { value: (minus ? -seconds : seconds) / field.seconds };
+}
+
 // Gives {value, note} or {error}.
 function readNumber(field, typed) {
   const text = typed.replace("−", "-");
+  if (field.seconds && DURATION.test(text)) return readDuration(field, DURATION.exec(text));
   if (text.includes("%")) {
     return { error: "Leave out the % sign, and use the scale of the training values: 45% may be 45 or 0.45." };
   }

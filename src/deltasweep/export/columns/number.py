@@ -14,6 +14,7 @@ from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags, ou
 from deltasweep.export.graph import Graph
 from deltasweep.portable.columns.number import FARTHEST, LARGEST, NumberCoding, is_short_and_whole, is_yes_or_no
 from deltasweep.portable.levels import TRUTH
+from deltasweep.portable.times import SECONDS_IN
 
 
 class Number(Kind[NumberCoding]):
@@ -21,9 +22,15 @@ class Number(Kind[NumberCoding]):
 
     @property
     def onnx_help(self) -> str:
-        return f"{'1 for yes, 0 for no' if is_yes_or_no(self.column) else 'A number'}, or NaN for a missing value."
+        number = f"A number of {self._duration_unit}" if self._duration_unit else "A number"
+        return f"{'1 for yes, 0 for no' if is_yes_or_no(self.column) else number}, or NaN for a missing value."
+
+    @property
+    def _duration_unit(self) -> str:
+        return (self.column.unit or "days") if self.column.durations else ""
 
     def field(self) -> Json:
+        unit = self._duration_unit
         low, high, coding = self.column.minimum, self.column.maximum, self.codings[0]
         if low is None or high is None:
             low, high = coding.plausible(self.column)
@@ -37,12 +44,13 @@ class Number(Kind[NumberCoding]):
             "gap_numbers": [number for number in (*self.gap_numbers, *self.column.codes) if math.isfinite(number)],
             "words": list(TRUTH.items()) if is_yes_or_no(self.column) else [],
             "currency": self.column.unit.replace("%", "").lower(),
+            "seconds": SECONDS_IN[unit] if unit else None,
             "low": low,
             "high": high,
-            "hint": hint,
+            "hint": f"{hint} {unit}".strip(),
             "fill": self._as_typed(coding.fill if self.column.median is None else self.column.median),
             "fractions": self.on_a_fraction(),
-            "keypad": "decimal" if low >= 0 else "text",  # a phone's decimal keypad may have no minus sign
+            "keypad": "decimal" if low >= 0 and not unit else "text",  # a phone's decimal keypad may lack - and :
         }
 
     def _as_typed(self, value: float, digits: int = 6) -> str:

@@ -30,9 +30,9 @@ class Column:
     minimum: float | None = None
     maximum: float | None = None
     median: float | None = None
-    unit: str = ""  # the currency or the percent sign that its numbers were written with
+    unit: str = ""  # the currency or the percent sign that its numbers had, or the unit of its durations
     whole: bool | None = None  # whether all its numbers were whole; None where the model does not say
-    codes: tuple[float, ...] = ()  # numbers, such as -999, that are read as missing values, with a doubt
+    codes: tuple[float, ...] = ()  # numbers such as -999, or dates such as 9999-12-31, that are missing values
 
     not_missing: tuple[str, ...] = ()  # words such as NA that are categories here
     as_written: bool = False  # whether 250.1 and 250.10, or AA and aa, are two categories
@@ -47,7 +47,8 @@ class Column:
     answers: dict[str, str] = field(default_factory=dict, hash=False)  # as each was mostly written, commonest first
     whole_emoji: bool = False  # whether an emoji of several characters is one word; not so in format 3
 
-    durations: bool = False  # whether a number may be written as one, which is then read in days
+    durations: bool = False  # whether a number may be written as one, which is then read in `unit`, or days
+    date_words: dict[str, str] = field(default_factory=dict, hash=False)  # of another language, for `in_english`
     date_order: str | None = None  # dmy, mdy or ymd, if the training dates needed one
     last_year: int = LAST_YEAR  # that a year of two digits may stand for
     zone: float | None = None  # seconds ahead of UTC, if the training dates named a zone

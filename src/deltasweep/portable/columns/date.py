@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 
 from .. import UserError
 from ..cells import Distinct, Notation, written
-from ..times import DAY, HOUR, DateSpelling, Moment, date_text, fitting_orders
+from ..times import DAY, HOUR, NEAR, YEAR, DateSpelling, Moment, date_text, fitting_orders, in_english, serial_clock
 from .base import Coding, Column, Doubt, Saved, Tensors, Values
 from .number import JoinedNumbers, NumberCoding
 
 Array = NDArray[np.float64]
 ELAPSED = "elapsed time"
 _FARTHEST = 3 * 365 * DAY  # beyond the training dates, or half their range if that is less
+_SERIAL_MARGIN = 20 * YEAR  # beyond them; a count of days from 1960 or 1970 would lie farther off
+_YEARS = 2200  # a smaller number may be one
 
 
 class Cycle(NamedTuple):
@@ -94,7 +96,9 @@ class Span:
         return type(self)(self.end, self.start, abs(self.longest), -self.shortest, coding)
 
     def as_column(self) -> Column:
-        return Column(self.coding.column, "number", (), 0, self.shortest, self.longest, self.coding.fill)
+        return Column(
+            self.coding.column, "number", minimum=self.shortest, maximum=self.longest, median=self.coding.fill
+        )
 
 
 def days_between(start: str | None, end: str, features: pd.DataFrame | Values) -> Array:
@@ -148,12 +152,14 @@ class DateCoding(Coding):
     def read(column: Column, cells: pd.Series, notation: Notation) -> Array:
         """A cell without a zone is in the column's. If the column has none, a cell's clock is taken as written."""
         distinct = column.distinct(cells, notation)
-        order = notation.date_order or column.date_order or _order_shown_by(distinct.cells.tolist())
+        texts = spelt_out(column, distinct)
+        order = notation.date_order or column.date_order or _order_shown_by(texts)
         seconds = []
-        for moment in moments_of(column.name, distinct, cells.index, DateSpelling(order, column.last_year)):
+        for moment in moments_of(column.name, distinct, texts, cells.index, DateSpelling(order, column.last_year)):
             ahead = column.zone if moment.zone is None else moment.zone
             seconds.append(moment.clock if column.zone is None or ahead is None else moment.clock - ahead)
-        return distinct.by_row(seconds, np.nan)
+        values = distinct.by_row(seconds, np.nan)
+        return np.where(are_placeholders(column, values), np.nan, values)
 
     @classmethod
     def doubts(cls, column: Column, codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
@@ -193,20 +199,39 @@ class DateCoding(Coding):
         return np.hstack([*inputs, gaps] if self.flag_gaps else inputs)
 
 
+def are_placeholders(column: Column, seconds: Array) -> NDArray[np.bool_]:
+    return np.asarray((np.abs(seconds[:, None] - np.array(column.codes)) < NEAR).any(1))
+
+
+def spelt_out(column: Column, distinct: Distinct) -> list[Any]:
+    """Each distinct cell, with its month in English. A number is a spreadsheet's date if it then fits the column."""
+    cells = [in_english(cell, column.date_words) for cell in distinct.cells.tolist()]
+    if column.minimum is None or column.maximum is None or column.time_of_day:
+        return cells
+    clocks = serial_clock(distinct.numbers)
+    fits = (clocks > column.minimum - _SERIAL_MARGIN) & (clocks < column.maximum + _SERIAL_MARGIN)
+    for n in np.flatnonzero((fits & (distinct.numbers > _YEARS)) | are_placeholders(column, clocks)):
+        if not DateSpelling().moment(cells[n]):
+            cells[n] = date_text(clocks[n])
+    return cells
+
+
 def _order_shown_by(cells: list[Any]) -> str | None:
     """For a model whose training dates needed no order."""
     orders = fitting_orders([cell for cell in cells if not DateSpelling().moment(cell)])
     return orders[0] if len(orders) == 1 else None
 
 
-def moments_of(column: str, distinct: Distinct, rows: pd.Index, spelling: DateSpelling) -> list[Moment]:
-    """Of each distinct cell."""
+def moments_of(
+    column: str, distinct: Distinct, texts: list[Any], rows: pd.Index, spelling: DateSpelling
+) -> list[Moment]:
+    """Of each distinct cell. `texts` has them `spelt_out`."""
     moments = []
-    for n, cell in enumerate(distinct.cells.tolist()):
-        moment = spelling.moment(cell)
+    for n, text in enumerate(texts):
+        moment = spelling.moment(text)
         if moment is None:
             place = f"{rows.name or 'row'} {rows[np.argmax(distinct.codes == n)]}"
-            raise _not_a_date(column, place, cell, spelling.order)
+            raise _not_a_date(column, place, distinct.cells[n], spelling.order)
         moments.append(moment)
     return moments
 

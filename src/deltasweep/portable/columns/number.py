@@ -41,7 +41,7 @@ class NumberCoding(Coding):
         if is_yes_or_no(column):
             distinct = _with_truth_as_numbers(distinct)
         if column.durations:
-            distinct = _with_durations_as_numbers(distinct)
+            distinct = _with_durations_as_numbers(distinct, column.unit or "days")
         bad = ~(np.abs(distinct.numbers) < LARGEST)
         if bad.any():
             row = int(distinct.by_row(bad.tolist(), False).argmax())
@@ -204,10 +204,10 @@ def _with_truth_as_numbers(distinct: Distinct) -> Distinct:
     return replace(distinct, numbers=numbers)
 
 
-def _with_durations_as_numbers(distinct: Distinct) -> Distinct:
+def _with_durations_as_numbers(distinct: Distinct, unit: str) -> Distinct:
     numbers = distinct.numbers.copy()
     is_word = np.isnan(numbers)
-    numbers[is_word] = np.array([duration(cell) for cell in distinct.cells[is_word].tolist()], dtype=np.float64)
+    numbers[is_word] = np.array([duration(cell, unit) for cell in distinct.cells[is_word].tolist()], np.float64)
     return replace(distinct, numbers=numbers)
 
 
