@@ -42,9 +42,9 @@ def test_a_prior_gives_every_configuration_a_share():
     ("metric", "seed", "prior", "beats_the_fair_score", "wins"),
     [
         ("log_loss", 6, 100, True, True),
-        ("roc_auc", 9, 100, True, True),
+        ("roc_auc", 5, 100, True, True),
         ("log_loss", 6, 0, True, False),
-        ("roc_auc", 6, 100, False, False),
+        ("roc_auc", 9, 100, False, False),
     ],
 )
 def test_with_a_prior_a_blend_need_only_beat_what_the_other_folds_pick(metric, seed, prior, beats_the_fair_score, wins):

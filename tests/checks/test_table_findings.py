@@ -17,7 +17,8 @@ def findings_made_in_data():
     for path in (Path(deltasweep.__file__).parent / "data").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Call) and getattr(node.func, "id", None) in MAKERS:
-                yield node.args[0].value, {keyword.arg for keyword in node.keywords}
+                codes = [each.value for each in ast.walk(node.args[0]) if isinstance(each, ast.Constant)]
+                yield from ((code, {keyword.arg for keyword in node.keywords}) for code in codes)
 
 
 def test_each_finding_has_a_sentence_and_the_values_that_it_names():

@@ -80,7 +80,7 @@ def test_noise_is_said_first_and_a_blend_of_it_does_not_beat_the_guess():
 
 def test_with_few_positives_it_leads_with_the_auc_and_names_the_setting_that_helps():
     result = train(rare(1500, 0.15), model="neuron")
-    how_good, caution = sentences(result)[1:3]
+    how_good, (caution,) = sentences(result)[1], [line for line in sentences(result) if "finds only" in line]
     assert "accuracy" not in how_good and "only 45 are positive, AUC is" in how_good
     assert f"finds only {result.metrics['test_recall']:.0%}" in caution and "evaluate.threshold=f1" in caution
 
