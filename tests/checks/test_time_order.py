@@ -82,3 +82,12 @@ def test_nothing_is_refitted_without_a_split_by_time_or_with_several_winners():
     assert [each.refit for each in [*shuffled.winners, *several.winners]] == [None] * 3
     (winner,) = shuffled.winners
     assert re.search("split.time=(none|null)", str(how_to_reproduce(winner, winner.jobs, None)[0]))
+
+
+def test_a_bag_in_time_is_tested_by_its_last_fold_and_delivered_with_every_fold():
+    result = train(WALKS, {"train.epochs": 10, "split.folds": 3, "train.bag": True})
+    (winner,) = result.winners
+    (tested,) = winner.test.model.parts
+    assert len(result.model.parts) == 3
+    last_training_rows = winner.data.split.train[winner.data.split.training[3]]
+    assert tested.target_coding.center == pytest.approx(winner.data.dataset.labels[last_training_rows].mean())

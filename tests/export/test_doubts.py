@@ -84,7 +84,9 @@ def test_a_discharge_before_the_admission_is_doubted_in_either_order_of_the_colu
 
 
 def test_a_column_that_is_empty_in_many_rows_and_a_gap_that_widens_the_interval(tmp_path):
-    model = model_for(np.linspace(0, 9.5, ROWS), Band(0.9, [0.0], [1.0], gap_factors={"smoker": 2.0}))
+    model = model_for(
+        np.random.default_rng(0).uniform(0, 9.5, ROWS), Band(0.9, [0.0], [1.0], gap_factors={"smoker": 2.0})
+    )
     assert_marked(model, TABLE[:5].assign(weight=np.nan), ["empty column: weight"] * 5, tmp_path)
     rows = TABLE[:4].assign(weight=np.nan, smoker=["yes", None, "no", "no"])
     assert_marked(model, rows, ["", "unusual gap: smoker", "", ""], tmp_path)

@@ -100,8 +100,9 @@ def _outcome(data: SplitDataset, encoded: Encoded, settings: Settings, fit: Trai
     if fit.divergence:
         outcome = Outcome(failure=fit.divergence, diverged=True)
     else:
-        parts = _delivered_parts(data, encoded, settings, fit)
-        outcome = outcome_of(data, settings, parts, _outputs(encoded, fit, len(parts)))
+        places = data.delivered_fits(settings)
+        parts = [_part(data, encoded, settings, fit, place, 1 / len(places)) for place in places]
+        outcome = outcome_of(data, settings, parts, _outputs(encoded, fit, places))
         outcome.metrics["epoch"] = fit.epoch
         outcome.stopped = fit.pruned
         outcome.out_of_time = fit.out_of_time
@@ -110,19 +111,18 @@ def _outcome(data: SplitDataset, encoded: Encoded, settings: Settings, fit: Trai
     return outcome
 
 
-def _delivered_parts(data: SplitDataset, encoded: Encoded, settings: Settings, fit: TrainedWeights) -> list[Part]:
-    """Every fold of a bag, or else the final fit, which comes first."""
-    count = len(fit.layers) if settings.train.bag else 1
-    parts = []
-    for layers, encoder, coding in zip(fit.layers[:count], encoded.encoders, encoded.target_codings, strict=False):
-        networks = networks_of(layers, settings.model, encoded.arrays.last_layer)
-        parts.append(Part(1 / count, encoder, with_inputs(networks, input_order(data, encoder).argsort()), coding))
-    return parts
+def _part(
+    data: SplitDataset, encoded: Encoded, settings: Settings, fit: TrainedWeights, place: int, weight: float
+) -> Part:
+    encoder = encoded.encoders[place]
+    networks = networks_of(fit.layers[place], settings.model, encoded.arrays.last_layer)
+    in_the_files_order = with_inputs(networks, input_order(data, encoder).argsort())
+    return Part(weight, encoder, in_the_files_order, encoded.target_codings[place])
 
 
-def _outputs(encoded: Encoded, fit: TrainedWeights, delivered_folds: int) -> TrainingRowOutputs:
+def _outputs(encoded: Encoded, fit: TrainedWeights, delivered: range) -> TrainingRowOutputs:
     out_of_fold = _decoded(encoded, fit.outputs)[encoded.arrays.held_out]
-    in_sample = _decoded(encoded, fit.delivered_outputs[:delivered_folds]).mean(0)
+    in_sample = _decoded(encoded, fit.delivered_outputs[: delivered.stop])[delivered.start :].mean(0)
     return TrainingRowOutputs(out_of_fold, in_sample)
 
 

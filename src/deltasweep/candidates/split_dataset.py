@@ -82,6 +82,16 @@ class SplitDataset:
         """Fold 0 is the final fit, which a bag does without."""
         return tuple(range(1 if settings.train.bag else 0, self.split.folds + 1))
 
+    def delivered_fits(self, settings: Settings) -> range:
+        """The places in `folds_of` whose networks make the model: the final fit's, or every fold's of a bag.
+
+        Forward in time, the last fold has trained on all that the others have, and they are out of date.
+        """
+        if not settings.train.bag:
+            return range(1)
+        folds, training = self.split.folds, self.split.training[1:]
+        return range(folds - 1 if (training <= training[-1]).all() else 0, folds)
+
     def taught(self, fold: int) -> NDArray[np.bool_]:
         """The training rows that the fold's encoding learns from, or that a stored one has learnt from."""
         training: NDArray[np.bool_] = self.split.training[fold]

@@ -1,7 +1,7 @@
 """A model of the time to an event. Its networks give a hazard for each period, and its outputs are risks by time."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,8 +48,9 @@ class TimeTarget(Target):
         """JSON has neither classes nor tuples."""
         if isinstance(self.event, dict):
             object.__setattr__(self, "event", Ending(**self.event))
-        ends = self.ends or [Column(self.column, "number", tuple(self.markers), durations=True)]
-        object.__setattr__(self, "ends", tuple(map(_column, ends)))
+        first, *others = map(_column, self.ends or [Column(self.column, "number", durations=True)])
+        markers = tuple(dict.fromkeys([*first.markers, *self.markers]))
+        object.__setattr__(self, "ends", (replace(first, markers=markers), *others))
         for name in ("since", "entry"):
             object.__setattr__(self, name, _column(getattr(self, name)))
         for name in ("horizons", "edges", "times"):

@@ -74,7 +74,7 @@ def _the_model(winner: Winner) -> str:
     best, model, tried = winner.candidate, winner.candidate.settings.model, len(winner.trials)
     if best in winner.ranking.blends:
         return f"a blend of {len(best.ingredients)} of the {tried} configurations tried"
-    networks = model.ensemble * (winner.data.split.folds if best.settings.train.bag else 1)
+    networks = model.ensemble * len(winner.model.parts)
     what = f"the mean of {networks} networks, each" if networks > 1 else "one network"
     units = f"{' + '.join(map(str, model.hidden))} {model.activation} units" if model.hidden else "no hidden layer"
     chosen = f": the best of {tried} tried ({best.name})" if tried > 1 else ""

@@ -29,7 +29,7 @@ from deltasweep.support.wording import count, listing, override
 
 NEGATIVE = re.compile(r"(no|not|non)([\W_].*)?|-|false|neg(ative)?|absen(t|ce)|none|normal|healthy|benign|control")
 _POSITIVE = re.compile(
-    r"y(es)?|t(rue)?|\+|pos(itive)?|present|dead|death|died|deceased|sick|malignant|fraud|spam|churn(ed)?"
+    r"y(es)?|t(rue)?|\+|pos(itive)?|present|dead|death|died|deceased|sick|malignant|fraud|spam|churn(ed)?|>.+"
 )
 _RARER = 0.4  # of the rows. Between classes that are more even, the next table could well decide otherwise.
 
