@@ -93,6 +93,8 @@ def one_column(cells, name="x", **data):
 
 def with_gaps_flagged(model):
     """So that a gap and an unseen category predict differently."""
+    if model.encoder.codings[0].flag_gaps:
+        return model
     encoder = replace(model.encoder, codings=(replace(model.encoder.codings[0], flag_gaps=True),))
     (W, b), last = model.parts[0].networks.layers
     wider = np.concatenate([W, np.ones_like(W[:, :, :1])], axis=2)

@@ -282,7 +282,8 @@ def test_only_the_bundled_table_gets_its_captions(tmp_path):
     quick = {"train.epochs": 1, "split.folds": 0}
     assert support.train(None, quick).model.captions.meaning("1") == "heart disease"
     namesake = shutil.copy(HEART, tmp_path)  # such as Kaggle's, in which 1 means healthy
-    assert support.train(namesake, quick).model.captions == Captions(table="heart.csv")
+    captions = support.train(namesake, quick).model.captions
+    assert captions == Captions(table="heart.csv", alarms=captions.alarms)
 
 
 def test_columns_that_were_left_out_bury_no_warning():

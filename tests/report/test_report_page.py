@@ -23,7 +23,7 @@ CROWDED_TEXT = """charts => charts.flatMap(chart => {
 
 
 def six_classes(table):
-    settings = {"train.epochs": 30, "model.hidden": [8, 8]}
+    settings = {"train.epochs": 30, "model.hidden": [8, 8], "data.keep": [LONG]}
     sweep = {"train.lr": [0.03, 0.3, 1e9], "train.l2_lambda": [0, 0.1, 10], "model.activation": ["relu", "tanh"]}
     return table.assign(target=[f"grade {age // 9}" for age in table[LONG]]), settings, sweep
 

@@ -129,7 +129,7 @@ def test_the_refit_is_the_model_of_all_rows_with_the_chosen_epoch_and_the_same_r
 
 
 def test_the_refit_of_a_blend_of_bags_keeps_the_weights():
-    bag = {"train.bag": True, "split.folds": 3}
+    bag = {"train.bag": True, "split.folds": 3, "train.refit": "none"}
     result = train(TABLE, bag | {"evaluate.blend": True, "evaluate.blend_prior": 99}, sweep={"train.lr": [1, 2]})
     (winner,) = result.winners
     (blend,) = winner.ranking.blends

@@ -71,8 +71,11 @@ def test_its_sweep_trains_again_from_the_stored_configs(old):
     sweep = old.runs("sweep")[-1]
     again = json.loads(old.run("rerun", f"run={sweep.info.run_id}", "tracking.register=null", "--json").stdout)
     assert {row["name"] for row in again["leaderboard"]} == {"lr=0.1", "lr=0.5", "blend"}
-    score = "baseline_logistic_cv_log_loss"  # it shows the same rows, columns and folds, and has no start weights
-    assert again["metrics"][score] == pytest.approx(old.metrics["classes"][score], abs=0.005)
+    score = "baseline_majority_cv_log_loss"  # the folds are the same, though the start weights are not
+    assert again["metrics"][score] == pytest.approx(old.metrics["classes"][score])
+    params = old.client.get_run(again["run_id"]).data.params
+    shaping = {key for key in sweep.data.params if key.startswith(("encode.", "model.", "train.", "split."))}
+    assert len(shaping) > 20 and {key for key in shaping if params[key] != sweep.data.params[key]} == set()
 
 
 def test_its_model_finds_the_drift_that_it_did(old):

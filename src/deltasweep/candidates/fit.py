@@ -166,7 +166,7 @@ class Fit:
 
     @cached_property
     def _has_signal_without_trees(self) -> bool:
-        if self.against_guessing.is_ahead and self.against_guessing.is_clear:
+        if self.against_guessing.is_ahead and not self.against_guessing.is_noise:
             return True
         outputs = self.candidate.outcome.outputs
         assert outputs and self.linear_baseline

@@ -26,6 +26,7 @@ from .schema import Schema, Target
 from .survival import Periods, Risks, TimeTarget
 
 FORMAT_VERSION = 4
+WEIGHTS_FILE = "weights.safetensors"
 Progress = Callable[[int, int], None]  # is told the rows done, and the rows in all
 _NUMBERS_AT_ONCE = 2**20  # in one layer
 
@@ -149,7 +150,7 @@ class Model:
                 tensors[f"parts.{p}.layers.{n}.b"] = np.ascontiguousarray(b)
         return {
             "model.json": json.dumps(description, default=_plain).encode(),
-            "weights.safetensors": safetensors.numpy.save(tensors),
+            WEIGHTS_FILE: safetensors.numpy.save(tensors),
         }
 
     @classmethod
@@ -161,7 +162,7 @@ class Model:
                     f"This model has format {saved['format_version']}, and this release reads formats up to "
                     f"{FORMAT_VERSION}. Upgrade to a newer deltasweep."
                 )
-            tensors = safetensors.numpy.load(Path(folder, "weights.safetensors").read_bytes())
+            tensors = safetensors.numpy.load(Path(folder, WEIGHTS_FILE).read_bytes())
             if saved["format_version"] == 1:
                 saved, tensors = _from_format_1(saved, tensors)
             return cls._restored(saved, tensors)

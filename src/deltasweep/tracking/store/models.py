@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from requests import HTTPError
 
 from deltasweep.errors import cause_of
-from deltasweep.portable.model import Captions, Model
+from deltasweep.portable.model import WEIGHTS_FILE, Captions, Model
 from deltasweep.tracking.calls import (
     COHORT,
     DESCRIPTION,
@@ -147,9 +147,9 @@ def listed(store: Store, child: Run) -> str:
 
 
 def _is_the_model_of(store: Store, run: Run, folder: Path) -> bool:
-    """After `train.refit`, a sweep's model is not its winner's."""
+    """After `train.refit`, a sweep's model is not its winner's. Otherwise it only adds to it, as with its alarms."""
     with store.downloaded(run.info.run_id, "model") as its_own:
-        return Model.load(its_own).files() == Model.load(folder).files()
+        return (its_own / WEIGHTS_FILE).read_bytes() == (folder / WEIGHTS_FILE).read_bytes()
 
 
 def _training_rows_of(store: Store, run: Run) -> NDArray[np.uint64] | None:
