@@ -19,7 +19,7 @@ data:
   weight: null  # a column that weighs the rows in the cost, the gradient and the metrics
   positive: []  # the labels that count as positive; all others count as negative
   drop: []  # columns to leave out
-  keep: []  # columns to use even though they look like identifiers, people or constants; postal codes stay numbers
+  keep: []  # columns to use even though they look like identifiers, people, constants, giveaways or follow-up; postal codes stay numbers
   categorical: []  # columns to read as categories, exactly as written, even if they hold numbers
   dates: auto  # columns to learn from as dates or times; auto finds them, and [] leaves them out
   date_order: null  # dmy, mdy or ymd, for dates such as 01/02/2024; null finds it where a column shows it
@@ -28,7 +28,7 @@ data:
   not_missing: null  # values such as NA or 999 that are real: [NA] for all columns, or {price:999} for one
   columns: []  # the names, for a file with no header
   separator: null  # one character, tab or space; null finds it
-  decimal: "."  # the decimal mark: . or ,
+  decimal: "."  # the decimal mark: . or , (decimal commas are found, unless commas also split the file)
   thousands: null  # settles whether 1,234 has a thousands mark: the mark, or none
   encoding: utf-8  # such as cp1252 or utf-16
   skip_rows: 0  # a number of lines at the top, or a list of line numbers

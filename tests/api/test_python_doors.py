@@ -98,4 +98,5 @@ def test_the_pipeline_scripts_and_a_report_that_fails(project):
     assert script("predict", "input=t.csv", "output=out.csv").wait() == 0
     accuracy = (pd.read_csv(project.folder / "out.csv").prediction == table.target).mean()
     document = json.loads(script("evaluate", "input=t.csv", "--json").communicate()[0])
-    assert document["metrics"]["test_accuracy"] == accuracy > 0.7
+    assert document["metrics"]["test_accuracy"] == run.data.metrics["test_accuracy"]  # the other rows trained it
+    assert accuracy > 0.7

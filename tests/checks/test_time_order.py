@@ -91,3 +91,12 @@ def test_a_bag_in_time_is_tested_by_its_last_fold_and_delivered_with_every_fold(
     assert len(result.model.parts) == 3
     last_training_rows = winner.data.split.train[winner.data.split.training[3]]
     assert tested.target_coding.center == pytest.approx(winner.data.dataset.labels[last_training_rows].mean())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_trends_that_run_together_within_a_period_are_no_signal_for_a_model_that_is_behind_guessing(seed):
+    result = train(table("random walks", 300, seed), {"train.epochs": 30, "train.refit": "none", "split.time": "day"})
+    best = min(value for name, value in result.metrics.items() if name.endswith("cv_rmse") and "mean" not in name)
+    if best > result.metrics["baseline_mean_cv_rmse"]:
+        assert "no_signal" in {finding.code for finding in result.findings}
+    assert result.metrics["test_r2"] < 0.3

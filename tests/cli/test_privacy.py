@@ -19,7 +19,13 @@ from deltasweep.portable.model import Model
 PLANTED = re.compile(r"zq(?:name|mail|ward|site|word|code|clinic|new)|555.?01\d\d\b")  # values that no file may hold
 TASKS = {
     "classes": ["data.target=target", "data.drop=[site,days,died]", "split.group=email", "split.folds=2"],
-    "number": ["data.target=days", "data.drop=[site,target,died]", "split.leave_out=clinic", "split.test_size=0"],
+    "number": [
+        "data.target=days",
+        "data.task=regression",
+        "data.drop=[site,target,died]",
+        "split.leave_out=clinic",
+        "split.test_size=0",
+    ],
     "time": [
         "data.target=days",
         "data.event=died",

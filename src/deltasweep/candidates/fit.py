@@ -20,7 +20,7 @@ from deltasweep.data.people import group_labels
 from deltasweep.metrics.comparison import SIGNIFICANT, has_signal, paired_p_value
 from deltasweep.metrics.definitions import METRICS, BuiltInMetric, scores
 from deltasweep.metrics.own import OwnMetric, own_metric
-from deltasweep.metrics.predictions import Array
+from deltasweep.metrics.predictions import Array, Predictions
 from deltasweep.settings.jobs import Jobs
 from deltasweep.training.check import TOLERANCE, GradientError, check_gradients
 from deltasweep.training.diagnostics import measure, sample_of
@@ -29,6 +29,7 @@ from deltasweep.training.rows import DeviceRows
 from deltasweep.training.stack import new_stack
 
 _LARGE = 0.15  # a difference of this size is never called noise
+_AHEAD_IN_TIME = 0.01  # of the loss of guessing
 _CLEARLY_WORSE = 0.05
 _GAIN_LOST = 0.25  # a fit that is far behind loses this share of what the linear baseline gains over guessing,
 _BEHIND = 0.03  # and at least this share of that baseline's loss
@@ -162,7 +163,7 @@ class Fit:
         trees = self.baselines.get("boosting")
         if not trees or self._has_signal_without_trees:
             return False
-        return has_signal(trees.folds, self.data.task.ideal_outputs)
+        return self._learns(trees.folds, trees.metrics)
 
     @cached_property
     def _has_signal_without_trees(self) -> bool:
@@ -170,8 +171,17 @@ class Fit:
             return True
         outputs = self.candidate.outcome.outputs
         assert outputs and self.linear_baseline
-        learners = [self.data.by_fold(outputs.out_of_fold), self.baselines[self.linear_baseline].folds]
-        return any(has_signal(folds, self.data.task.ideal_outputs) for folds in learners)
+        ours, linear = self.data.by_fold(outputs.out_of_fold), self.baselines[self.linear_baseline]
+        return self._learns(ours, self.candidate.outcome.metrics) or self._learns(linear.folds, linear.metrics)
+
+    def _learns(self, folds: list[Predictions], metrics: Mapping[str, float]) -> bool:
+        """Whether its outputs rise with the truth. Within a period they do so for any two trends, so forward in time
+        it must also be ahead of guessing, which class weights would prevent."""
+        if self.data.split.forward and not self.candidate.settings.train.class_weight:
+            loss = metrics.get(f"cv_{self.loss.name}", math.inf)
+            if loss > (1 - _AHEAD_IN_TIME) * self.against_guessing.theirs:
+                return False
+        return has_signal(folds, self.data.task.ideal_outputs)
 
     @cached_property
     def is_broken(self) -> bool:

@@ -57,7 +57,12 @@ def missed_signal(fit: Fit) -> Iterator[Finding]:
 
 
 def _should_try_tuned(fit: Fit) -> bool:
-    return fit.only_trees_learn and fit.lead.job.preset not in ("tuned", "best") and not diagnose(fit)
+    return fit.only_trees_learn and not _is_a_recipe(fit) and not diagnose(fit)
+
+
+def _is_a_recipe(fit: Fit) -> bool:
+    """Its networks each have settings of their own, so no one rate or penalty is for the user to turn."""
+    return fit.lead.job.preset in ("tuned", "best")
 
 
 @check("result")
@@ -76,7 +81,8 @@ def behind_a_baseline(fit: Fit) -> Iterator[Finding]:
     if better == "boosting" and not cause and not _should_try_tuned(fit):
         yield warning("trees_win", is_clear=fit.against(better).is_clear)
     if better and better == fit.linear_baseline and not is_poor(fit):
-        yield warning("behind_linear", candidate=fit.candidate.kind, baseline=fit.baselines[better].label)
+        fix = {"experiment": "single_neuron"} if _is_a_recipe(fit) and not cause else {}
+        yield warning("behind_linear", fix=fix, candidate=fit.candidate.kind, baseline=fit.baselines[better].label)
     if cause:
         yield cause
 
@@ -90,7 +96,7 @@ def diagnose(fit: Fit) -> Finding | None:
     causes = []
     if fit.is_far_behind("cv") or fit.learnt_nothing:
         causes += [_equal_units, _heavy_penalty, _stuck_units, _exploding, _vanishing, _too_few_steps]
-    if fit.better_baseline not in (None, "boosting"):  # weaker signs, of which the last always applies
+    if fit.better_baseline not in (None, "boosting") and not _is_a_recipe(fit):  # weaker signs; the last always applies
         causes += [_stray_value, _overshooting, _own_cost, _overfitting, _still_falling, _equal_units, _underfitting]
     return next(filter(None, (cause(fit) for cause in causes)), None)
 
@@ -333,7 +339,10 @@ ADVICE: Sentences = {  # these follow the alarm or the comparison that they expl
     "no_folds": lambda found: (
         "Without folds there is no baseline to compare with." + (" Set split.folds=5 to get one." if found.fix else "")
     ),
-    "behind_linear": "The {candidate} should not be behind {baseline}.",
+    "behind_linear": lambda found: fill(
+        "The {candidate} should not be behind {baseline}." + (" For a linear model, add {fix}." if found.fix else ""),
+        found,
+    ),
     "trees_win": lambda found: (
         f"Boosted trees {'win' if found.values['is_clear'] else 'are far ahead'} on this table, so CatBoost or "
         "LightGBM may serve you better."

@@ -150,7 +150,7 @@ def _by_stored_scores(winner: Winner, holder: StoredModel) -> Evidence:
         return _NO_EVIDENCE
     values = figures([ours.value, theirs.value, ours.guess, theirs.guess])
     text = (
-        f"Too few rows are new to both, so their stored scores count too: {ours.name} is {values[0]} for the new "
+        f"Too few rows can be scored by both, so their stored scores count too: {ours.name} is {values[0]} for the new "
         f"model, and {theirs.name} is {values[1]} for the holder"
     )
     if ours.guess > 0 and theirs.guess > 0:  # one table may be harder than the other
