@@ -58,7 +58,9 @@ def sweep_resume_and_predict(project):
     expected = project.pyfunc(parent).predict(pd.read_csv(HEART)).probability_1
     assert pd.read_csv(project.folder / "out.csv").probability_1.tolist() == pytest.approx(expected.tolist())
 
-    assert [result.stderr for result in results] == [""] * 3
+    assert [result.stderr for result in results[:2]] == ["", ""]
+    (warning,) = results[2].stderr.splitlines()
+    assert "'restecg' has rare or unseen categories in 4 rows" in warning
     seen = [result.stdout for result in results] + [
         str(run.data.to_dictionary()) + run.info.artifact_uri for run in project.runs()
     ]
