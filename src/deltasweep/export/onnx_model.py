@@ -11,7 +11,7 @@ from deltasweep.export.columns import GraphColumns
 from deltasweep.export.graph import ML, Graph
 from deltasweep.export.targets import TARGETS
 from deltasweep.portable.model import Model
-from deltasweep.portable.networks import LARGEST_Z, ActivationTable, Networks
+from deltasweep.portable.networks import LARGEST_Z, NORM_EPSILON, ActivationTable, Embedding, Networks
 from deltasweep.portable.parts import distinct_encoders
 
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "sin": "Sin"}
@@ -82,14 +82,37 @@ def input_names(model: Model) -> list[str]:
 
 def _mean_outputs(graph: Graph, networks: Networks, x: str) -> str:
     """`portable.networks` as operators. From (member, row, unit) in each layer to (row, output)."""
-    a = x
-    for W, b in networks.layers[:-1]:
+    a = _embedded(graph, x, networks.embedding) if networks.embedding else x
+    for n, (W, b) in enumerate(networks.layers[:-1]):
         z = _layer(graph, a, W, b)
-        a = _looked_up(graph, z, networks.table) if networks.table else graph.op(_ACTIVATIONS[networks.activation], z)
+        if networks.norms:
+            z = _normalised(graph, z, *networks.norms[n])
+        g = _looked_up(graph, z, networks.table) if networks.table else graph.op(_ACTIVATIONS[networks.activation], z)
+        if networks.skip and n:  # a negative padding cuts
+            g = graph.op("Add", g, graph.op("Pad", a, [0, 0, 0, 0, 0, W.shape[1] - W.shape[2]]))
+        a = g
     W, b = networks.layers[-1]
     z = _layer(graph, a, W, b)
     by_member = _output(graph, z, networks.output, units=W.shape[1])
     return graph.op("ReduceMean", by_member, [0], keepdims=0)
+
+
+def _embedded(graph: Graph, x: str, embedding: Embedding) -> str:
+    """From (row, input) to (member, row, embedded and own inputs)."""
+    numbers = graph.op("Unsqueeze", graph.op("Transpose", graph.pick(x, embedding.numbers.tolist())), [2])
+    angles = graph.op("Mul", graph.op("Mul", numbers, 2 * np.pi), graph.double(embedding.frequencies[:, :, None]))
+    angles = graph.op("Add", angles, graph.double(embedding.phases[:, :, None]))  # member, number, row, wave
+    cosines = graph.op("Sin", graph.op("Add", angles, np.pi / 2))  # not every runtime has Cos in float64
+    mixed = graph.op("MatMul", cosines, graph.double(embedding.mix.transpose(0, 1, 3, 2)))
+    by_row = graph.op("Reshape", graph.op("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, embedding.width])
+    return graph.op("Concat", by_row, graph.op("Expand", x, [len(embedding.mix), 1, 1]), axis=2)
+
+
+def _normalised(graph: Graph, z: str, gain: NDArray[np.float32], shift: NDArray[np.float32]) -> str:
+    centred = graph.op("Sub", z, graph.op("ReduceMean", z, [2]))
+    variance = graph.op("ReduceMean", graph.op("Mul", centred, centred), [2])
+    n = graph.op("Div", centred, graph.op("Sqrt", graph.op("Add", variance, NORM_EPSILON)))
+    return graph.op("Add", graph.op("Mul", n, graph.double(gain[:, None])), graph.double(shift[:, None]))
 
 
 def _looked_up(graph: Graph, z: str, table: ActivationTable) -> str:

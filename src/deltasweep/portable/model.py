@@ -19,7 +19,7 @@ from .classification import ClassTarget, Decision
 from .columns import KINDS
 from .columns.base import Column, Saved, Tensors
 from .columns.category import unseen
-from .networks import WRITTEN_OUT, ActivationTable, Array, Networks
+from .networks import Array, Networks
 from .parts import AnyTargetCoding, Encoder, Part, WeightedMean, distinct_encoders
 from .regression import Band, NumberTarget, TargetCoding
 from .schema import Schema, Target
@@ -136,18 +136,11 @@ class Model:
             "target": self.target,
             "header": self.header,
             "encoders": [[coding.saved(tensors) for coding in encoder.codings] for encoder in encoders],
-            "parts": [_describe_part(part, place) for part, place in zip(self.parts, places, strict=True)],
+            "parts": [_describe_part(part, f"parts.{p}", places[p], tensors) for p, part in enumerate(self.parts)],
             "rule": {"kind": type(self.rule).__name__.lower(), **vars(self.rule)},
             "captions": self.captions,
             "summaries": self.summaries,
         }
-        for p, part in enumerate(self.parts):
-            if table := part.networks.table:
-                tensors[f"activations.{part.networks.activation}"] = np.stack([table.z, table.a])
-            for n, (W, b) in enumerate(part.networks.layers):
-                # safetensors writes an array's memory as it lies, whatever its strides.
-                tensors[f"parts.{p}.layers.{n}.W"] = np.ascontiguousarray(W)
-                tensors[f"parts.{p}.layers.{n}.b"] = np.ascontiguousarray(b)
         return {
             "model.json": json.dumps(description, default=_plain).encode(),
             WEIGHTS_FILE: safetensors.numpy.save(tensors),
@@ -188,13 +181,11 @@ class Model:
         )
 
 
-def _describe_part(part: Part, encoder: int) -> Saved:
+def _describe_part(part: Part, prefix: str, encoder: int, tensors: Tensors) -> Saved:
     return {
         "weight": part.weight,
         "encoder": encoder,
-        "layers": len(part.networks.layers),
-        "activation": part.networks.activation,
-        "output": part.networks.output,
+        **part.networks.saved(prefix, tensors),
         "target_coding": part.target_coding,
     }
 
@@ -235,10 +226,7 @@ def _encoder(columns: tuple[Column, ...], saved: list[Saved], tensors: Tensors) 
 
 
 def _part(saved: Saved, prefix: str, encoders: list[Encoder], coding: Any, tensors: Tensors) -> Part:
-    layers = [(tensors[f"{prefix}.layers.{n}.W"], tensors[f"{prefix}.layers.{n}.b"]) for n in range(saved["layers"])]
-    activation = saved["activation"]
-    table = None if activation in WRITTEN_OUT else ActivationTable(*tensors[f"activations.{activation}"])
-    networks = Networks(layers, activation, saved["output"], table)
+    networks = Networks.restored(saved, prefix, tensors)
     target_coding = coding(**saved["target_coding"]) if saved["target_coding"] else None
     return Part(saved["weight"], encoders[saved["encoder"]], networks, target_coding)
 

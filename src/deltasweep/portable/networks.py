@@ -1,13 +1,16 @@
 """The forward pass on NumPy, so that serving a model needs no PyTorch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Weights = NDArray[np.float32]
+NORM_EPSILON = 1e-5  # added to the variance in layer normalisation
 LARGEST_Z = 30.0  # of an output exp(z), which thus stays finite in float32
 WRITTEN_OUT: dict[str, Callable[[Array], Array]] = {
     "sigmoid": lambda z: (1 + np.tanh(z / 2)) / 2,
@@ -28,14 +31,86 @@ class ActivationTable:
         return np.interp(z, self.z, self.a)
 
 
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """Cosines of some inputs, mixed into further inputs. The first layer takes those, and then the row's own."""
+
+    scale: float  # at which the frequencies were drawn
+    numbers: NDArray[np.int64]  # the places of the inputs that it embeds
+    frequencies: Weights  # member, number, wave
+    phases: Weights  # member, number, wave
+    mix: Weights  # member, number, embedded, wave
+
+    @property
+    def width(self) -> int:
+        return int(self.mix[0, :, :, 0].size)
+
+    def inputs(self, member: int, x: Array) -> Array:
+        angles = 2 * np.pi * x.T[self.numbers, :, None] * self.frequencies[member, :, None]  # number, row, wave
+        angles += self.phases[member, :, None]
+        embedded = np.cos(angles, out=angles) @ self.mix[member].transpose(0, 2, 1)
+        return np.hstack([*embedded, x])
+
+
+_OF_AN_EMBEDDING = ("numbers", "frequencies", "phases", "mix")
+
+
 @dataclass(frozen=True)
 class Networks:
     """An ensemble of one or more networks."""
 
-    layers: list[tuple[NDArray[np.float32], NDArray[np.float32]]]  # W: member, unit, input; b: member, unit
+    layers: list[tuple[Weights, Weights]]  # W: member, unit, input; b: member, unit
     activation: str
     output: str  # sigmoid, softmax, linear or exp
     table: ActivationTable | None = None  # unless the activation is written out above
+    embedding: Embedding | None = None
+    norms: list[tuple[Weights, Weights]] = field(default_factory=list)  # each hidden layer's gain and shift, if any
+    skip: bool = False  # whether each hidden layer adds the hidden layer below it to its output
+
+    def with_inputs(self, order: NDArray[np.intp]) -> Self:
+        """The same networks for inputs that come in that order."""
+        (W, b), *later = self.layers
+        embedding = self.embedding
+        if embedding:
+            embedding = replace(embedding, numbers=order.argsort()[embedding.numbers])
+            order = np.concatenate([np.arange(embedding.width), embedding.width + order])
+        return replace(self, layers=[(W.take(order, axis=-1), b), *later], embedding=embedding)
+
+    def saved(self, prefix: str, tensors: dict[str, NDArray[Any]]) -> dict[str, Any]:
+        """Adds its arrays to the model's tensors, and returns the rest as JSON."""
+        arrays: dict[str, NDArray[Any]] = {}
+        about = {"layers": len(self.layers), "activation": self.activation, "output": self.output}
+        for n, (W, b) in enumerate(self.layers):
+            arrays |= {f"layers.{n}.W": W, f"layers.{n}.b": b}
+        for n, (gain, shift) in enumerate(self.norms):
+            arrays |= {f"norms.{n}.gain": gain, f"norms.{n}.shift": shift}
+            about["norms"] = n + 1
+        if self.skip:
+            about["skip"] = True
+        if self.embedding:
+            arrays |= {f"embedding.{name}": getattr(self.embedding, name) for name in _OF_AN_EMBEDDING}
+            about["frequency_scale"] = self.embedding.scale
+        if self.table:
+            tensors[f"activations.{self.activation}"] = np.stack([self.table.z, self.table.a])
+        # safetensors writes an array's memory as it lies, whatever its strides.
+        tensors |= {f"{prefix}.{name}": np.ascontiguousarray(array) for name, array in arrays.items()}
+        return about
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any], prefix: str, tensors: dict[str, NDArray[Any]]) -> Self:
+        def arrays(group: str, *names: str) -> Any:
+            return tuple(tensors[f"{prefix}.{group}.{name}"] for name in names)
+
+        activation, scale = saved["activation"], saved.get("frequency_scale")
+        return cls(
+            layers=[arrays(f"layers.{n}", "W", "b") for n in range(saved["layers"])],
+            activation=activation,
+            output=saved["output"],
+            table=None if activation in WRITTEN_OUT else ActivationTable(*tensors[f"activations.{activation}"]),
+            embedding=Embedding(scale, *arrays("embedding", *_OF_AN_EMBEDDING)) if scale else None,
+            norms=[arrays(f"norms.{n}", "gain", "shift") for n in range(saved.get("norms", 0))],
+            skip=saved.get("skip", False),
+        )
 
     def outputs(self, x: NDArray[np.floating]) -> Array:
         """The mean over the members: probabilities of shape (row, class), or other outputs of shape (row, unit)."""
@@ -55,10 +130,19 @@ class Networks:
     def _member(self, member: int, a: Array) -> Array:
         g = self.table or WRITTEN_OUT[self.activation]
         *hidden, last = self._in_float64[member]
-        for W, b in hidden:
-            a = g(a @ W.T + b)
+        if self.embedding:
+            a = self.embedding.inputs(member, a)
+        for n, (W, b) in enumerate(hidden):
+            z: Array = a @ W.T + b
+            if self.norms:
+                gain, shift = self.norms[n]
+                z -= z.mean(1, keepdims=True)
+                z = z / np.sqrt(np.square(z).mean(1, keepdims=True) + NORM_EPSILON) * gain[member] + shift[member]
+            below, a = a, g(z)
+            if self.skip and n:
+                a[:, : below.shape[1]] += below[:, : a.shape[1]]  # the units that both have
         W, b = last
-        z: Array = a @ W.T + b
+        z = a @ W.T + b
         if self.output == "linear":
             return z
         if self.output == "exp":

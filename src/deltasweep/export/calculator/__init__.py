@@ -13,6 +13,7 @@ from deltasweep.export.columns import KINDS, columns_of
 from deltasweep.export.columns.base import Json, Kind, packed
 from deltasweep.metrics.definitions import METRICS
 from deltasweep.portable.model import Captions, Model
+from deltasweep.portable.networks import Embedding
 from deltasweep.portable.parts import Part, distinct_encoders
 from deltasweep.support.wording import figures
 from deltasweep.tasks import task_of
@@ -106,5 +107,16 @@ def _part(part: Part, encoder: int, tabulated: list[str]) -> Json:
         "layers": [{"units": W.shape[1], "W": packed(W), "b": packed(b)} for W, b in networks.layers],
         "activation": tabulated.index(networks.activation) if networks.table else networks.activation,
         "output": networks.output,
+        "embedding": _embedding(networks.embedding) if networks.embedding else [],
+        "norms": [{"W": packed(gain), "b": packed(shift)} for gain, shift in networks.norms],
+        "skip": networks.skip,
         "target_coding": vars(part.target_coding) if part.target_coding else None,
     }
+
+
+def _embedding(embedding: Embedding) -> list[Json]:
+    """As two layers, which have a member for each number of each network."""
+    _, _, embedded, waves = embedding.mix.shape
+    angles = {"units": waves, "W": packed(embedding.frequencies), "b": packed(embedding.phases)}
+    mixed = {"units": embedded, "W": packed(embedding.mix), "b": packed(0 * embedding.mix[..., 0])}
+    return [angles | {"numbers": embedding.numbers.tolist()}, mixed]

@@ -7,6 +7,7 @@ const KINDS = {};
 // The kind of target gives decoded(coding, outputs), ruled(rule, outputs, gaps, unseen) and resultView(result).
 const LARGEST_LOG = 700;
 const LARGEST_Z = 30;
+const NORM_EPSILON = 1e-5;
 const SMALLEST = 2 ** -1022;
 const ACTIVATIONS = {
   sigmoid: (z) => (1 + Math.tanh(z / 2)) / 2,
@@ -20,7 +21,7 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 function loadModel(json) {
   const model = JSON.parse(json);
-  for (const layer of model.parts.flatMap((part) => part.layers)) {
+  for (const layer of model.parts.flatMap((part) => [...part.layers, ...part.embedding, ...part.norms])) {
     layer.W = unpacked(layer.W);
     layer.b = unpacked(layer.b);
   }
@@ -78,10 +79,28 @@ function logSigmoid(z) {
   return Math.min(z, 0) - Math.log1p(Math.exp(-Math.abs(z)));
 }
 
+function embedded([angles, mixed], member, x) {
+  const inputs = angles.numbers.flatMap((input, n) => {
+    const own = member * angles.numbers.length + n;
+    return weightedSums(mixed, own, weightedSums(angles, own, [2 * Math.PI * x[input]]).map(Math.cos));
+  });
+  return inputs.concat(x);
+}
+
+// The norm's W is its gain, and b its shift.
+function normalised(norm, member, z) {
+  const mean = sum(z) / z.length;
+  const spread = Math.sqrt(sum(z.map((value) => (value - mean) ** 2)) / z.length + NORM_EPSILON);
+  const first = member * z.length;
+  return z.map((value, unit) => ((value - mean) / spread) * norm.W[first + unit] + norm.b[first + unit]);
+}
+
 function memberOutputs(part, member, x) {
-  let a = x;
-  for (const layer of part.layers.slice(0, -1)) {
-    a = weightedSums(layer, member, a).map(part.g);
+  let a = part.embedding.length ? embedded(part.embedding, member, x) : x;
+  for (const [n, layer] of part.layers.slice(0, -1).entries()) {
+    const z = weightedSums(layer, member, a);
+    const g = (part.norms.length ? normalised(part.norms[n], member, z) : z).map(part.g);
+    a = part.skip && n ? g.map((value, unit) => value + (a[unit] ?? 0)) : g;
   }
   const z = weightedSums(part.layers.at(-1), member, a);
   if (part.output === "linear") return z;
