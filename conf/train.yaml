@@ -93,6 +93,7 @@ evaluate:
   baselines: []  # [boosting] adds boosted trees to the linear model and the plain guess
   by: []  # columns, such as [sex,hospital], for each of whose levels the scores are given too
   learning_curve: false  # train the winner on parts of the rows too, to see whether more would help
+  require: null  # scores to reach, such as {test_roc_auc:'>=0.8'}; otherwise the exit code is 3, and nothing is registered
 
 report:
   title: null  # of the report and the calculator; it is stored with the model, like the next three
@@ -118,6 +119,7 @@ tracking:
 cluster:
   address: null  # a Dask scheduler, such as tcp://127.0.0.1:8786
 
+fail_on: []  # codes of findings, such as [giveaway,no_signal], that have the same effect as missing evaluate.require
 auto_size: false  # choose a null batch_size, steps_per_epoch and a bag's patience, and lower encode.bins on a wide table
 seed: 0  # for the split, the start weights and the order of rows
 device: auto  # auto, cpu, cuda or cuda:N

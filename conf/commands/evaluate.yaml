@@ -17,6 +17,9 @@ split:
 
 evaluate:
   by: []  # columns, such as [sex,hospital], for each of whose levels the scores are given too
+  require: null  # scores to reach, such as {test_roc_auc:'>=0.8'}; otherwise the exit code is 3
 
 report:
   vector: false  # also store every figure as SVG
+
+fail_on: []  # codes of findings, such as [low_recall], that make the exit code 3

@@ -14,6 +14,7 @@ from deltasweep.candidates.trial import Trial
 from deltasweep.errors import UserError, redact
 from deltasweep.executors import executor_for
 from deltasweep.findings import Finding
+from deltasweep.study.gate import reasons_in
 from deltasweep.study.listener import Listener
 from deltasweep.study.pipeline import run_study
 from deltasweep.tracking.background import BackgroundStore
@@ -62,7 +63,7 @@ def train(
         with executor_for(jobs) as executor:
             found = run_study(tables, jobs, executor, [notices], start=find_start(jobs))
         run_id, report, promotion, of_store = None, {}, None, []
-    warn_of(notices.all)
+    warn_of([*notices.all, *reasons_in(found.findings)])
     return Result(
         found.ranking,
         found.winners,

@@ -16,8 +16,9 @@ from deltasweep.compare.models import ComparedModel
 from deltasweep.drift.summary import drift_in
 from deltasweep.errors import UserError, redact
 from deltasweep.portable.model import Model
-from deltasweep.settings import EvaluateSettings, SplitSettings, TrackingSettings
+from deltasweep.settings import Settings, SplitSettings, TrackingSettings
 from deltasweep.study.answer import model_named
+from deltasweep.study.gate import reasons_in
 from deltasweep.study.new_table import evaluate_on
 from deltasweep.tracking.background import find_model, find_runs
 from deltasweep.tracking.compared import held_out_by, settings_in, stored_for_comparison
@@ -43,11 +44,10 @@ def evaluate(
     model: a model, or what `load` takes.
     settings: the keys of that command, such as {"data.target": "outcome"}.
     """
-    sections = sections_of(settings, "data", "split", "evaluate", "tracking")
+    sections, asked = _asked(settings, "split", "evaluate")
     model = _loaded(model, sections["tracking"])
-    group, by = SplitSettings.of(sections["split"]).group, EvaluateSettings.of(sections["evaluate"]).by
-    found = evaluate_on(frame, sections["data"], model, _training_rows(model), group, by)
-    warn_of([*found.shown.dataset.findings, *found.sentences.alarms])
+    found = evaluate_on(frame, sections["data"], model, _training_rows(model), asked)
+    warn_of([*found.shown.dataset.findings, *found.sentences.alarms, *reasons_in(found.findings)])
     return Evaluation(**vars(found), index=frame.index if isinstance(frame, pd.DataFrame) else None)
 
 
@@ -59,11 +59,21 @@ def drift(
     model: a model, or what `load` takes.
     settings: the keys of that command, such as {"data.missing": [-9]}.
     """
-    sections = sections_of(settings, "data", "tracking")
+    sections, asked = _asked(settings)
     source = "the model" if isinstance(model, Model) else redact(str(model))
     model = _loaded(model, sections["tracking"])
     named = model_named(source, model, model.facts.tags if isinstance(model, TrainedModel) else {})
-    return Drift(**vars(drift_in(frame, sections["data"], model, _training_rows(model), named)))
+    found = drift_in(frame, sections["data"], model, _training_rows(model), named, asked)
+    warn_of(reasons_in(found.findings))
+    return Drift(**vars(found))
+
+
+def _asked(settings: Mapping[str, Any] | None, *names: str) -> tuple[dict[str, dict[str, Any]], Settings]:
+    """The keys by section, and as settings `fail_on` and the sections of these names."""
+    keys = dict(settings or {})
+    fail_on = plain(keys.pop("fail_on", None))
+    sections = sections_of(keys, "data", *names, "tracking")
+    return sections, Settings.of({name: sections[name] for name in names} | {"fail_on": fail_on})
 
 
 def _training_rows(model: Model) -> NDArray[np.uint64] | None:

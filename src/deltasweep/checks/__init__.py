@@ -15,6 +15,7 @@ from deltasweep.checks import (
     entry,
     fit,
     follow_up,
+    gate,
     groups,
     leaks,
     new_rows,
@@ -45,6 +46,7 @@ _SUBJECTS = (
     *TASKS.values(),
     comparing,
     drift,
+    gate,
     store,
 )
 SENTENCES: Sentences = {code: words for subject in _SUBJECTS for code, words in subject.SENTENCES.items()}

@@ -21,8 +21,6 @@ from deltasweep.tracking.location import DEFAULT_PORT, Location
 from deltasweep.tracking.tracked import track_study
 from deltasweep.training.fit import Curves
 
-ALIAS_STAYED = 3  # the exit code
-
 
 def study(
     jobs: Jobs,
@@ -52,9 +50,12 @@ def study(
     links = terminal.save_report(tracked.report, folder) | tracked.links
     document = _document(tracked.result, tracked.run_id, links)
     document["findings"] = as_json(tracked.result.findings + tracked.findings)
+    terminal.conclude(tracked.result.passed)
+    if jobs.tracking.register and not tracked.result.passed:
+        terminal.say("", f"The model is not registered as {jobs.tracking.register}, because the gate is not met.")
     if promotion := tracked.promotion:
         document["promotion"] = {name: value for name, value in vars(promotion).items() if name != "finding"}
-        terminal.exit_code = 0 if promotion.moved else ALIAS_STAYED
+        terminal.conclude(promotion.moved)
         terminal.say("", promotion.reason)
     terminal.give(document)
     links["Run"] += _how_to_open(store.location)
@@ -81,6 +82,7 @@ def _document(result: StudyResult, run_id: str, links: dict[str, str]) -> dict[s
     return {
         "run_id": run_id,
         "experiment": result.preset,
+        "passed": result.passed,
         "model_uri": links.get("Model"),
         "report": links.get("Report"),
         "link": links["Run"],

@@ -20,6 +20,7 @@ from deltasweep.errors import cause_of, redact
 from deltasweep.findings import Finding, Severity, warning
 from deltasweep.tracking.calls import REPORT, now
 
+NOT_PASSED = 3  # the exit code, where a gate was not met or an alias was held back
 _REFRESH_SECONDS = 0.25
 _LINE_SECONDS = 15
 _WIDEST = 90  # characters
@@ -52,6 +53,10 @@ class Terminal:
 
     def show_links(self, links: Mapping[str, str]) -> None:
         self.say("", *(f"{name + ':':9}{link}" for name, link in links.items()))
+
+    def conclude(self, passed: bool) -> None:
+        """Of several jobs, one that did not pass decides."""
+        self.exit_code = self.exit_code if passed else NOT_PASSED
 
     def give(self, document: object) -> None:
         """It is printed once the command has ended well."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from deltasweep.cli.terminal import Terminal, as_records, new_output_folder
 from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import UserError, redact
-from deltasweep.settings import EvaluateSettings, ReportSettings, SplitSettings, TrackingSettings
+from deltasweep.settings import Settings, SplitSettings, TrackingSettings
 from deltasweep.support.wording import count
 from deltasweep.tracking.background import BackgroundStore, Reader, find_model, find_runs
 from deltasweep.tracking.calls import KIND, PREDICTIONS, Begun, Record, StoredModel
@@ -77,10 +77,8 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
 def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
     """Scores a labelled file, and logs the scores against the model."""
     source = required_path(config, "input")
-    tracking, group = TrackingSettings.of(config["tracking"]), SplitSettings.of(config["split"]).group
-    by = EvaluateSettings.of(config["evaluate"]).by
-    vector = ReportSettings.of(config["report"]).vector
-    with BackgroundStore(tracking) as store:
+    asked = Settings.of({key: config[key] for key in ("split", "evaluate", "report", "tracking", "fail_on")})
+    with BackgroundStore(asked.tracking) as store:
         terminal.status.begin("Loading the model")
         from deltasweep.checks import as_json, bullets, table_summary
         from deltasweep.data.writing import to_csv
@@ -90,23 +88,25 @@ def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
 
         stored = _model_for(config, terminal, store, labelled=True)
         terminal.status.begin("Scoring")
-        evaluation = evaluate_on(source, config["data"], stored.model, stored.training_rows, group, by)
+        evaluation = evaluate_on(source, config["data"], stored.model, stored.training_rows, asked)
         dataset = evaluation.shown.dataset
         terminal.say(*dataset.describe(), *bullets(dataset.findings), "", evaluation.verdict)
 
         terminal.status.begin("Storing the run and the report")
         summary, sentences = table_summary(dataset), evaluation.sentences.all()
-        files = report_or_notice(evaluation, terminal.warn, vector=vector)
+        files = report_or_notice(evaluation, terminal.warn, vector=asked.report.vector)
         files |= {"data.json": json.dumps(summary, indent=2).encode(), PREDICTIONS: to_csv(evaluation.predictions)}
         record = _record("evaluation", config, terminal, evaluation.metrics, files)
         begun = log_use(store, record, stored.uri, summary, sentences, evaluation.findings)
 
+    terminal.conclude(evaluation.passed)
     document = {
+        "passed": evaluation.passed,
         "metrics": evaluation.metrics,
         "verdict": sentences,
         "findings": as_json(evaluation.findings),
         "data": summary,
-        "tables": {"subgroups": as_records(evaluation.shown.subgroups)} if by else {},
+        "tables": {"subgroups": as_records(evaluation.shown.subgroups)} if asked.evaluate.by else {},
     }
     terminal.give(_show_run(terminal, store.location, begun, stored.uri, files) | document)
 
@@ -114,7 +114,8 @@ def evaluate(config: Mapping[str, Any], terminal: Terminal) -> None:
 def drift(config: Mapping[str, Any], terminal: Terminal) -> None:
     """Compares a file with the model's training rows, and logs what it finds against the model."""
     source = required_path(config, "input")
-    with BackgroundStore(TrackingSettings.of(config["tracking"])) as store:
+    asked = Settings.of({key: config[key] for key in ("tracking", "fail_on")})
+    with BackgroundStore(asked.tracking) as store:
         terminal.status.begin("Loading the model")
         from deltasweep.data.writing import to_csv
         from deltasweep.drift.summary import drift_in
@@ -125,7 +126,7 @@ def drift(config: Mapping[str, Any], terminal: Terminal) -> None:
         stored = _model_for(config, terminal, store)
         terminal.status.begin("Comparing the table with the training rows")
         named = model_named(redact(stored.uri), stored.model, stored.facts.tags)
-        found = drift_in(source, config["data"], stored.model, stored.training_rows, named)
+        found = drift_in(source, config["data"], stored.model, stored.training_rows, named, asked)
         terminal.say(f"{found.table['file']}: {found.subtitle}", "", found.verdict)
 
         terminal.status.begin("Storing the run and the report")
@@ -134,7 +135,8 @@ def drift(config: Mapping[str, Any], terminal: Terminal) -> None:
         begun = log_use(store, record, stored.uri, found.table, found.sentences, found.findings)
 
     links = _show_run(terminal, store.location, begun, stored.uri, files)
-    terminal.give(links | {"drifted": found.drifted} | _document(found))
+    terminal.conclude(found.passed)
+    terminal.give(links | {"passed": found.passed, "drifted": found.drifted} | _document(found))
 
 
 def compare(config: Mapping[str, Any], terminal: Terminal) -> None:

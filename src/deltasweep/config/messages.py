@@ -59,6 +59,9 @@ def _needs_quotes(argument: str) -> str:
     if key == "train.class_weight":
         return "Hydra takes only plain labels in braces. Write pairs, as in \"train.class_weight=[['>50K',3]]\""
     meant: object = value
+    if key.lstrip("+") == "evaluate.require":  # the shell has taken the quotes away
+        pairs = (item.partition(":") for item in value.strip("{}").split(","))
+        meant = {name.strip(): comparison.strip(" '\"") for name, _, comparison in pairs}
     if key in _LISTS:
         items = [item.strip(" '\"") for item in value.strip("[]{}").split(",")]
         meant = [item.replace(":", "=", 1) for item in items] if value.startswith("{") else items

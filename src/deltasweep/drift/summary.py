@@ -19,7 +19,9 @@ from deltasweep.drift.measuring import ASSUMED_ROWS, NewRows
 from deltasweep.findings import Finding, from_doubts, note, warning
 from deltasweep.portable.columns.date import span_name
 from deltasweep.portable.model import Captions, Model
+from deltasweep.settings import Settings
 from deltasweep.study.answer import Answer
+from deltasweep.study.gate import Gate, reasons_in
 from deltasweep.support.wording import as_text, count, figure, listing
 
 _MOST_EFFECTS = 50  # columns of a wide table; those that have moved furthest
@@ -33,6 +35,11 @@ class Drift(Answer):
     drifted: list[str]  # the columns' names, the largest effect first
     table: dict[str, Any]  # its file, hash, number of rows and columns, as MLflow describes a dataset
 
+    @property
+    def passed(self) -> bool:
+        """Whether it meets `fail_on`. If not, its findings say why."""
+        return not reasons_in(self.findings)
+
     def lines(self) -> list[str]:
         table = self.tables["columns"]
         more = [f"The report has {len(table) - _MOST_LINES:,} more."] if len(table) > _MOST_LINES else []
@@ -45,8 +52,10 @@ def drift_in(
     model: Model,
     training_rows: NDArray[np.uint64] | None,
     named: str,
+    asked: Settings,
 ) -> Drift:
-    """The table is read with these keys of `data`. `named` says which model this is."""
+    """The table is read with these keys of `data`. `named` says which model this is, and `asked` has `fail_on`."""
+    gate = Gate.of(asked, "drift")
     settings = new_rows.settings_for(model, keys)
     table = new_rows.read_new_table(source, model, settings)
     features, doubts = new_rows.read_rows(model, table, settings)
@@ -79,11 +88,13 @@ def drift_in(
     digest = hashlib.sha256(pd.util.hash_pandas_object(features, index=False).to_numpy().tobytes()).hexdigest()
     kinds = [{"name": row.column, "kind": row.kind} for row in columns.itertuples()]
     target = repr(model.captions.label(model.target.column)) + model.target.aside(model.captions.units)
+    findings = [*chain(*by_column), *by_row, *by_output, *cautions]
+    unmet = gate.unmet({}, findings + from_doubts(doubts))
     return Drift(
         title=f"Drift in {table.name}",
         subtitle=f"{count(len(features), 'row')}, beside the training rows of {named}, which predicts {target}.",
-        account=[*account, *cautions, _next_step(rows, drifted)],
-        findings=[*chain(*by_column), *by_row, *by_output, *cautions],
+        account=[*account, *cautions, _next_step(rows, drifted), *unmet],
+        findings=findings + unmet,
         captions=model.captions,
         metrics={key: float(value) for key, value in metrics.items() if np.isfinite(value)},
         tables={"columns": columns, "predictions": outputs, "histograms": _histograms(rows, columns, main["output"])},

@@ -232,6 +232,7 @@ class EvaluateSettings(Section):
     by: tuple[str, ...] = setting((), each(text))
     learning_curve: bool = setting(False, flag)
     horizons: tuple[float, ...] = setting((), each(rules.positive))
+    require: tuple[tuple[str, str], ...] = setting((), rules.comparisons_by_name)
 
 
 @dataclass(frozen=True)
@@ -295,6 +296,7 @@ class Settings(Section):
     search: SearchSettings = SearchSettings()
     tracking: TrackingSettings = TrackingSettings()
     cluster: ClusterSettings = ClusterSettings()
+    fail_on: tuple[str, ...] = setting((), each(text))
     auto_size: bool = setting(False, flag)
     seed: int = setting(0, SEED)
     device: str = setting("auto", one_of("auto", "cpu", "cuda", *(f"cuda:{n}" for n in range(8))))

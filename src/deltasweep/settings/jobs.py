@@ -22,10 +22,14 @@ _SHARED_KEYS = (
     "evaluate.blend_prior",
     "evaluate.horizons",
     "train.time_limit",
+    "evaluate.require",
+    "fail_on",
 )
 _NO_PART_OF_THE_RESULT = (
     "tracking.",
     "cluster.",
+    "evaluate.require",
+    "fail_on",
     "report.vector",
     "search.trials",
     "search.round_size",

@@ -1,7 +1,10 @@
 """Rules that check a setting's value and return it in one canonical, hashable form, and the groups of such settings."""
 
 import math
+import operator
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, Self
@@ -144,6 +147,23 @@ def texts_by_name(value: Any) -> tuple[tuple[str, str], ...]:
         return tuple((text(name), text(words)) for name, words in dict(value or {}).items())
     except (TypeError, ValueError, Expected):
         raise Expected("texts by name, such as {chol:'Serum cholesterol'}") from None
+
+
+_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_COMPARISON = re.compile(r" *([<>]=?) *([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?) *")
+
+
+def comparisons_by_name(value: Any) -> tuple[tuple[str, str], ...]:
+    with suppress(Expected):
+        pairs = texts_by_name(value)
+        if isinstance(value, Mapping | list | tuple | None) and all(_COMPARISON.fullmatch(each) for _, each in pairs):
+            return pairs
+    raise Expected("metrics, each with >=, <=, > or < and a number, such as {test_roc_auc:'>=0.8'}")
+
+
+def holds(score: float, comparison: str) -> bool:
+    ((sign, bound),) = _COMPARISON.findall(comparison)
+    return bool(_COMPARISONS[sign](score, float(bound)))
 
 
 SEED = whole(0, 2**32 - 1)

@@ -11,6 +11,7 @@ from deltasweep.errors import UserError
 from deltasweep.executors.base import Executor
 from deltasweep.findings import Finding
 from deltasweep.settings.jobs import TUNED, Jobs, shapes_the_network
+from deltasweep.study.gate import Gate
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.new_table import check_scores
 from deltasweep.study.result import StudyResult
@@ -28,6 +29,7 @@ def evaluate(leaderboard: Leaderboard, executor: Executor, listeners: Sequence[L
         _train_further(winner, result.has_one_winner, executor, listeners)
         captions = replace(winner.model.captions, alarms=winner.sentences.alarms)  # so that its exports keep them
         winner.model = replace(winner.model, captions=captions)
+    _apply_the_gate(result)
     for listener in listeners:
         listener.evaluated(result)
     return result
@@ -64,6 +66,14 @@ def _train_further(winner: Winner, is_delivered: bool, executor: Executor, liste
     if wants_refit(winner, is_delivered):
         announce(listeners, "Training on all rows")
         winner.result_findings.append(refit(winner, executor))
+
+
+def _apply_the_gate(result: StudyResult) -> None:
+    gate = Gate.of(result.winners[0].candidate.settings, "train")
+    for winner in result.winners:
+        winner.result_findings += gate.unmet(winner.metrics, winner.findings + result.ranking.findings)
+    if len(result.winners) < len(result.ranking.splits):  # a table or split on which all failed has no score
+        result.winners[-1].result_findings += gate.unmet({}, [])
 
 
 def _failure(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> UserError:

@@ -1,6 +1,6 @@
 """Scores a trained model on another labelled table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,12 @@ from deltasweep.data.leaks import matches_are_copies
 from deltasweep.data.subgroup_columns import read_subgroups
 from deltasweep.findings import Finding, note, warning
 from deltasweep.portable.model import Model
+from deltasweep.settings import Settings
+from deltasweep.study.gate import Gate, reasons_in
 from deltasweep.study.result import Verdict
 from deltasweep.study.summary import VerdictParts, group_lines, score_table, verdict_parts
 from deltasweep.support.wording import as_text
+from deltasweep.tasks import task_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +35,11 @@ class ScoredTable:
     def findings(self) -> list[Finding]:
         """What was noticed about the table and the scores. Each has a stable `code`."""
         return self.shown.dataset.findings + self.result_findings
+
+    @property
+    def passed(self) -> bool:
+        """Whether it meets `evaluate.require` and `fail_on`. If not, its findings say why."""
+        return not reasons_in(self.findings)
 
     @property
     def sentences(self) -> VerdictParts:
@@ -64,17 +72,22 @@ def evaluate_on(
     keys: Mapping[str, Any],
     model: Model,
     training_rows: NDArray[np.uint64] | None,
-    group: str | None,
-    subgroups: Sequence[str],
+    asked: Settings,
 ) -> ScoredTable:
-    """The table is read with these keys of `data`. `training_rows` holds the model's fingerprints, if it has any."""
+    """The table is read with these keys of `data`. `training_rows` holds the model's fingerprints, if it has any.
+
+    Of `asked`, the group, the subgroups and the gate apply.
+    """
+    group, subgroups, gate = asked.split.group, asked.evaluate.by, Gate.of(asked, "evaluate")
+    gate.check_task(task_of(model.target))
     settings = new_rows.settings_for(model, keys)
     dataset = new_rows.labelled_table(model, new_rows.read_new_table(source, model, settings), settings, group)
     by = read_subgroups(dataset, subgroups, settings)
     everything = ScoredRows.of(RowSet.ALL, dataset, np.arange(len(dataset.labels)), model, by)
 
     def scored(shown: ScoredRows, prefix: str, *findings: Finding, **more: float) -> ScoredTable:
-        return ScoredTable(shown, everything, shown.card.metrics(prefix) | more, [*check_scores(shown), *findings])
+        metrics, found = shown.card.metrics(prefix) | more, [*check_scores(shown), *findings]
+        return ScoredTable(shown, everything, metrics, found + gate.unmet(metrics, dataset.findings + found))
 
     if training_rows is None:
         return scored(everything, "unverified_", warning("training_rows_unknown"))

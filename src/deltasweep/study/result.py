@@ -10,6 +10,7 @@ from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding
 from deltasweep.portable.model import Model
+from deltasweep.study.gate import reasons_in
 from deltasweep.study.winner import Winner
 
 
@@ -52,6 +53,11 @@ class StudyResult:
     def findings(self) -> list[Finding]:
         """What was noticed about the table, the split, the training and the result. Each has a stable `code`."""
         return [finding for winner in self.winners for finding in winner.findings] + self.ranking.findings
+
+    @property
+    def passed(self) -> bool:
+        """Whether it meets `evaluate.require` and `fail_on`. If not, its findings say why."""
+        return not reasons_in(self.findings)
 
     @property
     def leaderboard(self) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from deltasweep.errors import UserError
 from deltasweep.metrics.own import own_metric
 from deltasweep.settings import DataSettings, Settings, SplitSettings
 from deltasweep.settings.jobs import Job, Jobs
+from deltasweep.study.gate import Gate
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.loading import Datasets, table_settings
 from deltasweep.study.start import check_trial
@@ -75,7 +76,9 @@ def _check(jobs: Jobs, trials: list[Trial]) -> None:
     for need, applies in needs_one_winner.items():
         if applies and len(trials_on) > 1:
             raise UserError(f"{need} needs one winner, so every job must have the same data, split and split.seed.")
+    gate = Gate.of(trials[0].settings, "train")
     for trial in trials:
+        gate.check_trial(trial)
         if trial.data.start:
             check_trial(trial.data.start, trial, is_ranked=trials_on[trial.data] > 1)
         if trial.settings.evaluate.learning_curve and not trial.data.split.folds:

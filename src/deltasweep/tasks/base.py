@@ -49,6 +49,11 @@ class Task(ABC):
     def __init__(self, target: Target) -> None:
         self.target = target
 
+    @property
+    def scorecard_metrics(self) -> tuple[str, ...]:
+        """All that `scorecard` may give."""
+        return *self.metrics, *self.subgroup_metrics
+
     def complete(self, settings: Settings) -> Settings:
         """The settings with this task's defaults in place of null. Refuses those that do not fit the target."""
         last_layer = self.last_layer(settings)

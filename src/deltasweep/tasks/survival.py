@@ -64,6 +64,11 @@ class Survival(Task):
             "kaplan_meier": Baseline("Kaplan-Meier", partial(kaplan_meier, target)),
         }
 
+    @property
+    def scorecard_metrics(self) -> tuple[str, ...]:
+        horizons = map(time_text, self.target.horizons)
+        return *self.metrics, *(f"calibration_{name}_{at}" for at in horizons for name in ("slope", "intercept"))
+
     def fitted_target(self, truth: NDArray[Any], settings: Settings) -> TimeTarget:
         return with_times(self.target, truth, settings.evaluate.horizons)
 

@@ -163,7 +163,7 @@ class MlflowListener(Listener):
         contents.add_metrics(record, winner.metrics, winner.candidate)
         record.model_name = naming.model_name(winner.candidate)
         record.model_description = "\n\n".join([naming.headline(winner), *naming.about_the_model(winner)])
-        self._model_uri = self._store.send(Writer.deliver, record)
+        self._model_uri = self._store.send(Writer.deliver, record, may_register=result.passed)
         self._description += [*self._model_card(winner, self.begun.run_id), *naming.rest_of_the_verdict(winner)]
 
     def finish(self, record: Record, news: str = "") -> None:

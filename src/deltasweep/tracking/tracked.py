@@ -44,7 +44,8 @@ def track_study(
         result = run_study(tables, jobs, executor, [*listeners, mlflow], mlflow.recall, find_start(jobs, store))
         rerun = store.location.command("rerun", f"run={mlflow.begun.run_id}")
         report = report_or_notice(result, caller.warn, rerun=rerun)
-        promotion = promote(store, result.winners[0], str(mlflow.model_uri)) if jobs.tracking.alias else None
+        may_move = jobs.tracking.alias and result.passed
+        promotion = promote(store, result.winners[0], str(mlflow.model_uri)) if may_move else None
         ending = promotion.record(result.winners[0].data.task.loss) if promotion else Record()
         findings = mlflow.findings + ([promotion.finding] if promotion else [])
         ending.tags["findings"] = _codes(result.findings + findings)

@@ -119,7 +119,7 @@ class Writer:
         copies = {self._kept(name): record.files[name] for name in (REPORT, METRICS) if name in record.files}
         return replace(record, files=record.files | copies)
 
-    def deliver(self, record: Record) -> str:
+    def deliver(self, record: Record, *, may_register: bool = True) -> str:
         """Add the record to the top run, and list and register its model. Returns the model's URI."""
         model_id = self._model_id = self._runs.list_model(self._top, record, self._params_of_model(record))
         data = self._datasets[0] if len(self._datasets) == 1 else None
@@ -133,7 +133,7 @@ class Writer:
             return entities.fitted(f"{headline}\n\n{report}\n\n{rest}", room) + usage
 
         self._store.client.set_logged_model_tags(model_id, {DESCRIPTION: about(f"models:/{model_id}")})
-        if not self._name:
+        if not (self._name and may_register):
             return f"runs:/{self._top}/model"
         self._version_uri = models.register(self._store, self._name, self._top, model_id, about)
         return self._version_uri
