@@ -34,6 +34,7 @@ def arrays_of(x, targets, classes=2, folds=0, final_fit=True):
         targets=np.stack([targets] * len(numbers)),
         last_layer=ClassLayer(tuple("abcdef"[:classes])) if classes else NumberLayer(),
         folds=numbers,
+        numbers=((0, inputs - 1),) * len(numbers),
     )
 
 

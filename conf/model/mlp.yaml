@@ -5,4 +5,7 @@ cost: null  # cross_entropy, squared_error, huber, poisson (for counts and amoun
 huber_c: 1  # for cost=huber: the error, in standard deviations, beyond which it grows linearly
 init: random  # random; prior (smaller, and the outputs start at the classes' shares); or zeros, to see why the start must be random
 scales: false  # learn a scale for each input
+frequency_scale: null  # such as 1: also give each number as learnt cosines, whose frequencies are drawn at this scale
+norm: none  # layer: normalise each hidden layer's z over its units
+skip: false  # add each hidden layer's output to the next one's
 ensemble: 1  # networks to average, each from its own random start

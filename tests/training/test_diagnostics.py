@@ -22,13 +22,13 @@ def test_each_measure_is_that_of_autograd(activation, g, lr):
     before, after = train(arrays, both)
     found = pd.DataFrame(after.diagnostics).query("epoch == 5").set_index("layer")
 
-    layers = [[torch.tensor(each[0], requires_grad=True) for each in layer] for layer in after.layers[0]]
+    layers = [[torch.tensor(each[0], requires_grad=True) for each in layer] for layer in after.networks[0].layers]
     a, zs = torch.tensor(arrays.x[0]), []
     for W, b in layers:
         zs.append(linear(a, W, b))
         a = g(zs[-1])
     total = binary_cross_entropy_with_logits(zs[-1][:, 0], torch.tensor(arrays.targets[0]).double(), reduction="sum")
-    for n, ((W, _), z, (old, _)) in enumerate(zip(layers, zs, before.layers[0], strict=True), 1):
+    for n, ((W, _), z, (old, _)) in enumerate(zip(layers, zs, before.networks[0].layers, strict=True), 1):
         delta, gradient = torch.autograd.grad(total, [z, W], retain_graph=True)
         expected = [rms(delta), rms(gradient) / len(z), rms(W), rms(W - torch.tensor(old[0])) / rms(W)]
         np.testing.assert_allclose(found.loc[n, ["delta", "gradient", "weight", "update_ratio"]], expected, rtol=1e-6)

@@ -41,8 +41,8 @@ def assert_same(ours, theirs):
     assert (ours.epoch, ours.divergence, ours.pruned) == (theirs.epoch, theirs.divergence, theirs.pruned)
     for name in ("outputs", "train_cost", "val_cost"):
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-8)
-    for our_layers, their_layers in zip(ours.layers, theirs.layers, strict=True):
-        np.testing.assert_allclose(our_layers[0][0], their_layers[0][0], rtol=1e-8, atol=1e-12)
+    for one, other in zip(ours.networks, theirs.networks, strict=True):
+        np.testing.assert_allclose(one.layers[0][0], other.layers[0][0], rtol=1e-8, atol=1e-12)
 
 
 @pytest.mark.parametrize(("start", "end", "before", "after"), [(5, 4, 28, 19), (-6, -4.8, 39, 26.04)])
@@ -61,7 +61,7 @@ def test_a_converged_neuron_is_logistic_regression(l2_lambda):
     ours = fit(arrays_of(x, labels), hidden=(), optimizer="momentum", lr=4, l2_lambda=l2_lambda, epochs=250)
     theirs = LogisticRegression(C=1 / l2_lambda if l2_lambda else np.inf, tol=1e-10, max_iter=5000).fit(x, labels)
     np.testing.assert_allclose(ours.outputs[0], theirs.predict_proba(x), atol=1e-4)
-    np.testing.assert_allclose(ours.layers[0][0][0][0], theirs.coef_, atol=1e-4)
+    np.testing.assert_allclose(ours.networks[0].layers[0][0][0], theirs.coef_, atol=1e-4)
 
 
 @pytest.mark.parametrize("l2_lambda", [0, 10])
@@ -166,7 +166,7 @@ def test_the_whole_recipe_equals_adamw_with_autograd():
         random, training = np.random.default_rng([0, fold, 0]), np.flatnonzero(rows.training[fold])
         stream = np.concatenate([random.permutation(training) for _ in range(5)])
         for step, batch in enumerate(stream[:96].reshape(12, 8)):
-            mask = stack.forward(torch.zeros(3, 5, 8).double(), step).masks[0][fold].T
+            mask = stack.forward(torch.zeros(3, 5, 8).double(), step).kept.masks[0][fold].T
             z = F.linear(F.linear(x[batch] * s, W1, b1).sigmoid() * mask, W2, b2)[:, 0]
             stepper.zero_grad()
             (F.binary_cross_entropy_with_logits(z, y[batch]) + 0.3 / len(training) * s.abs().sum()).backward()
@@ -174,13 +174,13 @@ def test_the_whole_recipe_equals_adamw_with_autograd():
             schedule.step()
         theirs = F.linear(F.linear(x * s, W1, b1).sigmoid(), W2, b2)[:, 0].sigmoid().detach()
         np.testing.assert_allclose(ours.outputs[fold, :, 1], theirs, rtol=1e-7)
-        np.testing.assert_allclose(ours.layers[fold][0][0][0], (W1 * s).detach(), rtol=1e-7)
+        np.testing.assert_allclose(ours.networks[fold].layers[0][0][0], (W1 * s).detach(), rtol=1e-7)
 
 
 def test_dropout_drops_its_share_anew_in_each_step_and_keeps_the_mean():
     rows, settings = random_rows(), [configuration(hidden=(50,), dropout=0.25)]
     stack = new_stack(DeviceRows(rows, settings, "cpu"), settings)
-    masks = torch.cat([stack.forward(torch.tensor(rows.x).mT, step).masks[0] for step in range(20)])
+    masks = torch.cat([stack.forward(torch.tensor(rows.x).mT, step).kept.masks[0] for step in range(20)])
     assert masks.unique().tolist() == pytest.approx([0, 4 / 3])
     assert masks.mean().item() == pytest.approx(1, abs=0.02)
     assert len(masks.unique(dim=0)) == 20
@@ -192,7 +192,7 @@ def test_dropout_leaves_a_single_neuron_alone():
 
 def test_from_zeros_the_hidden_units_stay_identical():
     for init, different_units in [("zeros", 1), ("random", 4)]:
-        W = fit(random_rows(), init=init, epochs=10).layers[0][0][0][0]
+        W = fit(random_rows(), init=init, epochs=10).networks[0].layers[0][0][0]
         assert W.any() and len(np.unique(W.round(12), axis=0)) == different_units
 
 
@@ -202,7 +202,7 @@ def test_a_start_at_the_prior_predicts_the_classes_shares_from_no_input(classes,
     rows.x[0, 0] = 0
     ours = fit(rows, init="prior", hidden=(50,), activation="relu", output=output, lr=1e-12, epochs=1)
     np.testing.assert_allclose(ours.outputs[0, 0], np.bincount(rows.targets[0]) / 41, rtol=1e-6)
-    assert np.abs(ours.layers[0][0][0]).max() == pytest.approx(1 / np.sqrt(5), rel=0.02)
+    assert np.abs(ours.networks[0].layers[0][0]).max() == pytest.approx(1 / np.sqrt(5), rel=0.02)
 
 
 def test_a_narrow_fold_trains_as_it_would_without_its_padding():
@@ -211,7 +211,7 @@ def test_a_narrow_fold_trains_as_it_would_without_its_padding():
     narrow = replace(narrow, x=narrow.x[:, :, :3], widths=(3, 3, 3))
     keys = {"scales": True, "scale_l1": 0.01, "optimizer": "adam", "lr": 0.01, "epochs": 5}
     ours, theirs = fit(replace(wide, widths=(5, 3, 5)), **keys), fit(narrow, **keys)
-    np.testing.assert_allclose(ours.layers[1][0][0], theirs.layers[1][0][0])
+    np.testing.assert_allclose(ours.networks[1].layers[0][0], theirs.networks[1].layers[0][0])
 
 
 @pytest.mark.parametrize(
@@ -305,13 +305,13 @@ def test_patience_keeps_the_weights_of_the_folds_best_epoch():
     assert 0 < ours.epoch == ours.val_cost.argmin() == len(ours.val_cost) - 6
     stopped = fit(rows, **options, epochs=ours.epoch)
     np.testing.assert_allclose(ours.outputs, stopped.outputs, rtol=1e-9)
-    np.testing.assert_allclose(ours.layers[0][0][0], stopped.layers[0][0][0], rtol=1e-9)
+    np.testing.assert_allclose(ours.networks[0].layers[0][0], stopped.networks[0].layers[0][0], rtol=1e-9)
 
 
 def test_an_ensemble_is_the_mean_of_members_with_their_own_starts():
     rows = random_rows()
     ours = fit(rows, hidden=(), ensemble=3, epochs=3)
-    ((W, b),) = ours.layers[0]
+    ((W, b),) = ours.networks[0].layers
     assert len({member.tobytes() for member in W}) == 3
     each = 1 / (1 + np.exp(-(W[:, 0] @ rows.x[0].T + b)))
     np.testing.assert_allclose(ours.outputs[0, :, 1], each.mean(0))
@@ -329,7 +329,7 @@ def test_a_bag_delivers_each_folds_best_epoch_and_scores_it_at_the_others():
     own, others = losses.argmin(0), (losses.sum(1, keepdims=True) - losses).argmin(0)
     assert (own != others).any()
     for fold, held in enumerate(rows.held_out):
-        np.testing.assert_allclose(ours.layers[fold][0][0], by_epoch[own[fold]].layers[fold][0][0])
+        np.testing.assert_allclose(ours.networks[fold].layers[0][0], by_epoch[own[fold]].networks[fold].layers[0][0])
         np.testing.assert_allclose(ours.outputs[fold, ~held], by_epoch[own[fold]].outputs[fold, ~held])
         np.testing.assert_allclose(ours.outputs[fold, held], by_epoch[others[fold]].outputs[fold, held])
         np.testing.assert_allclose(ours.delivered_outputs[fold], by_epoch[own[fold]].outputs[fold])
@@ -365,7 +365,8 @@ def test_a_bag_finds_no_signal_in_noise():
         x, y = random.normal(size=(100, 10)), random.integers(2, size=100)
         rows = arrays_of(x, y, folds=20, final_fit=False)
         ours = fit(rows, hidden=(), init="zeros", l2_lambda=0, lr=1, epochs=15, bag=True)
-        for ((W, b),), outputs, held in zip(ours.layers, ours.outputs, rows.held_out, strict=True):
+        for networks, outputs, held in zip(ours.networks, ours.outputs, rows.held_out, strict=True):
+            ((W, b),) = networks.layers
             scored.append(-np.log(outputs[held, y[held]]).mean())
             delivered.append(np.logaddexp(0, (1 - 2 * y[held]) * (x[held] @ W[0, 0] + b[0])).mean())
     assert np.mean(delivered) < np.log(2) < np.mean(scored)
@@ -434,7 +435,7 @@ def test_threads_that_share_the_folds_change_no_result(threads):
 
 def test_the_mixed_stack_varies_every_setting_that_may_vary():
     marked = {item.name for item in (*fields(ModelSettings), *fields(TrainSettings)) if "by_member" in item.metadata}
-    assert marked == set(BY_MEMBER)
+    assert marked == {*BY_MEMBER, "frequency_scale"}  # test_periodic_and_deep.py varies that
 
 
 def test_configurations_of_different_shapes_share_no_stack():

@@ -19,7 +19,6 @@ from deltasweep.settings import ModelSettings, Settings, SplitSettings, TrainSet
 from deltasweep.settings.rules import Section
 from deltasweep.settings.size import size_of
 from deltasweep.training.check import check_own_functions
-from deltasweep.training.fit import networks_of
 from deltasweep.training.loop import train
 from deltasweep.training.packing import choose_device, cores, pack, threads_within
 from deltasweep.training.rows import FoldArrays
@@ -38,6 +37,9 @@ class _NetworkEstimator(BaseEstimator):
     ensemble: int = 1
     init: str = "random"
     scales: bool = False
+    frequency_scale: float | None = None
+    norm: str = "none"
+    skip: bool = False
     lr: float = 0.3
     l2_lambda: float = 1
     epochs: int = 300
@@ -92,18 +94,19 @@ class _NetworkEstimator(BaseEstimator):
             targets=np.tile(targets, (folds, 1)),
             last_layer=last_layer,
             folds=tuple(range(folds)),
+            numbers=(tuple(range(inputs)),) * folds,
         )
         # As in scikit-learn, a weight of 2 is the row twice, so the m in lambda / m is the sum of the weights.
         l2_lambda = settings.train.l2_lambda / weights.mean()
         settings = replace(settings, train=replace(settings.train, l2_lambda=l2_lambda))
-        size = size_of(settings, arrays.x.shape, last_layer.units)
+        size = size_of(settings, arrays.x.shape, last_layer.units, inputs)
         check_own_functions(settings.model, last_layer, targets)
         device = choose_device(settings.device)
         with threads_within(pack(1, size, settings, device, cores(settings)).threads_within):
             (fit,) = train(arrays, [settings], device)
         if fit.divergence:
             raise ValueError(f"Training {fit.divergence} Inputs should be scaled, too.")
-        self.networks_ = networks_of(fit.layers[0], settings.model, last_layer)
+        self.networks_ = fit.networks[0]
         self.train_cost_ = fit.train_cost
         self.val_cost_ = fit.val_cost
         self.epoch_ = fit.epoch

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.candidates.encoding import Encoded, input_order, with_inputs
+from deltasweep.candidates.encoding import Encoded, input_order
 from deltasweep.candidates.outcome import Outcome, TrainingRowOutputs, outcome_of
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
@@ -15,7 +15,7 @@ from deltasweep.errors import cause_of
 from deltasweep.portable.parts import Part
 from deltasweep.settings import Settings
 from deltasweep.settings.size import Size
-from deltasweep.training.fit import Curves, TrainedWeights, networks_of
+from deltasweep.training.fit import Curves, TrainedWeights
 from deltasweep.training.loop import OnCurves, train
 from deltasweep.training.packing import choose_device, pack, stack_key
 
@@ -101,7 +101,7 @@ def _outcome(data: SplitDataset, encoded: Encoded, settings: Settings, fit: Trai
         outcome = Outcome(failure=fit.divergence, diverged=True)
     else:
         places = data.delivered_fits(settings)
-        parts = [_part(data, encoded, settings, fit, place, 1 / len(places)) for place in places]
+        parts = [_part(data, encoded, fit, place, 1 / len(places)) for place in places]
         outcome = outcome_of(data, settings, parts, _outputs(encoded, fit, places))
         outcome.metrics["epoch"] = fit.epoch
         outcome.stopped = fit.pruned
@@ -111,12 +111,9 @@ def _outcome(data: SplitDataset, encoded: Encoded, settings: Settings, fit: Trai
     return outcome
 
 
-def _part(
-    data: SplitDataset, encoded: Encoded, settings: Settings, fit: TrainedWeights, place: int, weight: float
-) -> Part:
+def _part(data: SplitDataset, encoded: Encoded, fit: TrainedWeights, place: int, weight: float) -> Part:
     encoder = encoded.encoders[place]
-    networks = networks_of(fit.layers[place], settings.model, encoded.arrays.last_layer)
-    in_the_files_order = with_inputs(networks, input_order(data, encoder).argsort())
+    in_the_files_order = fit.networks[place].with_inputs(input_order(data, encoder).argsort())
     return Part(weight, encoder, in_the_files_order, encoded.target_codings[place])
 
 

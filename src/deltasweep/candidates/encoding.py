@@ -1,7 +1,7 @@
 """A split table as the arrays that a stack trains on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -12,7 +12,6 @@ from scipy import sparse
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.data.columns import kind_of
 from deltasweep.network.sparse import Matrix
-from deltasweep.portable.networks import Networks
 from deltasweep.portable.parts import AnyTargetCoding, Encoder
 from deltasweep.settings import Settings
 from deltasweep.settings.size import CELLS_AT_ONCE
@@ -45,7 +44,7 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
     if data.start:
         codings = [data.task.coding_kept(data.start.part.target_coding, coding) for coding in codings]
     last_layer = data.task.last_layer(settings)
-    start = with_inputs(data.start.part.networks, input_order(data, encoders[0])) if data.start else None
+    start = data.start.part.networks.with_inputs(input_order(data, encoders[0])) if data.start else None
     arrays = FoldArrays(
         x=store([_inputs(data, settings, fold, max(widths)) for fold in folds], len(truth), max(widths)),
         widths=widths,
@@ -56,7 +55,8 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
         last_layer=last_layer,
         folds=tuple(folds),
         penalty_factors=tuple(last_layer.penalty_factor(settings.model, coding) for coding in codings),
-        start=start.layers if start else None,
+        start=start,
+        numbers=tuple(tuple(input_order(data, each).argsort()[data.numbers(each)].tolist()) for each in encoders),
     )
     return Encoded(arrays, encoders, codings)
 
@@ -65,12 +65,6 @@ def input_order(data: SplitDataset, encoder: Encoder) -> NDArray[np.intp]:
     """Training takes the encoder's inputs by the ranks of their columns. A model has them in the file's order."""
     ranks = np.array([column.rank for column in data.dataset.schema.columns])
     return np.argsort(ranks[encoder.input_columns], kind="stable")
-
-
-def with_inputs(networks: Networks, order: NDArray[np.intp]) -> Networks:
-    """The same networks for inputs that come in that order."""
-    (W, b), *later = networks.layers
-    return replace(networks, layers=[(W.take(order, axis=-1), b), *later])
 
 
 def _is_mostly_zeros(features: pd.DataFrame, encoder: Encoder) -> bool:

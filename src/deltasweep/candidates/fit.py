@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from deltasweep.candidates.baselines import ScoredBaseline
-from deltasweep.candidates.encoding import encode
+from deltasweep.candidates.encoding import encode, input_order
 from deltasweep.candidates.leaderboard import Ranking
 from deltasweep.candidates.outcome import summarise_folds
 from deltasweep.candidates.scored_rows import RowSet, ScoredRows
@@ -245,8 +245,9 @@ class Fit:
         """The diagnostics of the lead's delivered networks, by layer: one pass forward and one back."""
         settings, model = self.lead.settings, self.lead.outcome.model
         assert model
-        arrays = encode(self.data, settings, self.data.folds_of(settings)[:1]).arrays
-        arrays = replace(arrays, start=model.parts[0].networks.layers)
+        encoded = encode(self.data, settings, [self.data.folds_of(settings)[self.data.delivered_fits(settings)[0]]])
+        order = input_order(self.data, encoded.encoders[0])
+        arrays = replace(encoded.arrays, start=model.parts[0].networks.with_inputs(order))
         configurations = [settings]
         with torch.inference_mode(), threads_within(1):
             rows = DeviceRows(arrays, configurations, "cpu")

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deltasweep.candidates.start import Start
-from deltasweep.data.columns import fit_encoder
+from deltasweep.data.columns import fit_encoder, kind_of
 from deltasweep.data.columns.base import TrainingRows
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.splits import Split
@@ -121,6 +121,13 @@ class SplitDataset:
             self._encoders[settings, fold] = fit_encoder(self.rows_of(fold), settings)
         return self._encoders[settings, fold]
 
+    def numbers(self, encoder: Encoder) -> NDArray[np.intp]:
+        """The encoder's inputs that `model.frequency_scale` embeds."""
+        if self.start and (embedding := self.start.part.networks.embedding):
+            return embedding.numbers
+        columns = [place for place, column in enumerate(self.schema.columns) if kind_of(column).is_embedded]
+        return encoder.input_columns.searchsorted(sorted(columns, key=lambda place: self.schema.columns[place].rank))
+
     def subgroups(self, settings: Settings) -> pd.DataFrame:
         """The columns of `evaluate.by`, for every row of the dataset."""
         names = settings.evaluate.by
@@ -133,7 +140,7 @@ class SplitDataset:
         encoders = [self.encoder(settings.encode, fold) for fold in self.folds_of(settings)]
         shape = len(encoders), len(self.split.train), max(encoder.width for encoder in encoders)
         try:
-            return size_of(settings, shape, self.task.last_layer(settings).units)
+            return size_of(settings, shape, self.task.last_layer(settings).units, len(self.numbers(encoders[0])))
         except UserError as error:
             widest = max(encoders[0].codings, key=lambda coding: coding.width)
             if widest.width < _WIDE:

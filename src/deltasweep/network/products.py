@@ -4,6 +4,8 @@ The first layer's input has one slice per fold, not per member. The members of a
 so their weights are viewed as one tall matrix, and the fold's rows are multiplied once for all of them.
 """
 
+from typing import NamedTuple
+
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -13,12 +15,25 @@ from deltasweep.network.sparse import SparseInputs
 Weights = Float[Tensor, "member unit input"]
 Biases = Float[Tensor, "member unit 1"]
 Dense = Float[Tensor, "source input row"]
-Inputs = Dense | SparseInputs
 Units = Float[Tensor, "member unit row"]
+Rows = Dense | SparseInputs
+
+
+class Joined(NamedTuple):
+    """Inputs that each member has made for itself, and then the rows that it shares with others."""
+
+    own: Tensor  # member, input, row
+    shared: Tensor | SparseInputs
+
+
+Inputs = Rows | Joined
 
 
 def affine(W: Weights, a: Inputs, b: Biases) -> Units:
     """W a + b"""
+    if isinstance(a, Joined):
+        own = a.own.shape[1]
+        return affine(W[:, :, own:], a.shared, b).baddbmm_(W[:, :, :own], a.own)
     sources, inputs, rows = a.shape
     if isinstance(a, SparseInputs):
         return a.weighted_by(W.reshape(sources, -1, inputs)).view(W.shape[0], -1, rows).add_(b)
@@ -37,6 +52,8 @@ def transposed_times(W: Weights, d: Units, factor: Dense) -> Dense:
 
 def outer_sum(d: Units, a: Inputs) -> Weights:
     """The sum over rows of d a^T"""
+    if isinstance(a, Joined):
+        return torch.cat([outer_sum(d, part) for part in a], 2)
     sources, inputs, rows = a.shape
     if isinstance(a, SparseInputs):
         return a.outer_sum(d.reshape(sources, -1, rows)).view(*d.shape[:2], inputs)

@@ -51,6 +51,11 @@ class SparseInputs:
             ]
         return self._pieces[rows]
 
+    def picked(self, inputs: Tensor) -> Tensor:
+        """Some inputs with their zeros. `inputs` has a line of places for each source."""
+        dense = [x[:, places].toarray().T for x, places in zip(self._sources, inputs.tolist(), strict=True)]
+        return torch.stack([torch.from_numpy(each) for each in dense]).to(self._device)
+
     def weighted_by(self, W: Float[Tensor, "source unit input"]) -> Float[Tensor, "source unit row"]:
         """W x"""
         return torch.stack([x.times(each.T).T for x, each in zip(self._by_row, W, strict=True)])

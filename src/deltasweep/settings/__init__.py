@@ -173,12 +173,24 @@ class ModelSettings(Section):
     huber_c: float = setting(1, rules.positive)
     init: str = by_member("random", one_of("random", "zeros", "prior"))
     scales: bool = setting(False, flag)
+    frequency_scale: float | None = by_member(None, optional(rules.positive))
+    norm: str = setting("none", lambda value: one_of("none", "layer")("none" if value is None else value))
+    skip: bool = setting(False, flag)
     start: str | None = setting(None, optional(text))
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if len(self.hidden) > limits.LAYERS:
             raise UserError(f"model.hidden has {len(self.hidden)} layers; the limit is {limits.LAYERS}.")
+        if self.norm == "layer" and min(self.hidden, default=0) < 3:  # fewer would be left with only a sign
+            raise UserError("model.norm=layer needs hidden layers of 3 or more units, such as model.hidden=[16].")
+        if self.skip and len(self.hidden) < 2:
+            raise UserError("model.skip joins two hidden layers, so it needs more, such as model.hidden=[16,16].")
+
+    @property
+    def normed(self) -> tuple[int, ...]:
+        """The units of each layer that is normalised."""
+        return self.hidden if self.norm == "layer" else ()
 
 
 @dataclass(frozen=True)

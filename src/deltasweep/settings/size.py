@@ -9,6 +9,7 @@ from deltasweep.errors import UserError
 from deltasweep.settings import Settings, limits
 
 SPARE_MASKS = 257  # dropout's pool has this many more masks than a batch has rows
+WAVES, EMBEDDED = 16, 8  # for each number in a periodic embedding: its cosines, and the inputs made of them
 CELLS_AT_ONCE = 2**21  # rows are encoded in pieces of about this many values
 _PIECES_BYTES = 96 * 2**20  # for whatever is encoded, scored or predicted in pieces
 _IMPORTANCE_ROWS = 10_000
@@ -30,18 +31,21 @@ def baseline_bytes(rows: int, inputs: int, outputs: int) -> int:
     return rows * (24 * inputs + 16 * min(inputs, _NARROW) + 100 * max(outputs, 2) + 400)
 
 
-def size_of(settings: Settings, shape: tuple[int, ...], outputs: int) -> Size:
-    """`shape` is that of the encoded rows. Refuses what cannot be trained."""
-    train = settings.train
+def size_of(settings: Settings, shape: tuple[int, ...], outputs: int, numbers: int = 0) -> Size:
+    """`shape` is that of the encoded rows, with `numbers` inputs to embed. Refuses what cannot be trained."""
+    model, train = settings.model, settings.train
     folds, rows, inputs = shape
-    sizes = [inputs, *settings.model.hidden, outputs]
+    numbers *= bool(model.frequency_scale)
+    sizes = [EMBEDDED * numbers + inputs, *model.hidden, outputs]
     weights = sum((below + 1) * above for below, above in pairwise(sizes))
-    units = sum(sizes[1:])
-    members = folds * settings.model.ensemble
+    weights += numbers * WAVES * (2 + EMBEDDED) + 2 * sum(model.normed)
+    units = sum(sizes[1:]) + numbers * (WAVES + EMBEDDED)
+    members = folds * model.ensemble
     batch = min(train.batch_size or rows, rows)
     step_values = members * units * batch
 
     floats = 4 * step_values  # activations, deltas and slopes
+    floats += members * batch * (4 * sum(model.normed) + 2 * model.skip * sum(model.hidden))
     floats += members * 14 * weights  # with their gradients and rates, the optimiser's memory, and the best so far
     floats += members * (10 * rows * max(outputs, 2) + 2 * train.epochs)  # scores, mostly in float64, and curves
     if train.dropout:
@@ -60,7 +64,8 @@ def size_of(settings: Settings, shape: tuple[int, ...], outputs: int) -> Size:
             "out with data.drop, raise encode.min_count or lower encode.bins."
         )
     if weights > limits.WEIGHTS:
-        raise UserError(f"The network has {weights:,} weights; the limit is {limits.WEIGHTS:,}. Lower model.hidden.")
+        advice = "Lower model.hidden, or set model.frequency_scale=null." if numbers else "Lower model.hidden."
+        raise UserError(f"The network has {weights:,} weights; the limit is {limits.WEIGHTS:,}. {advice}")
     training = 4 * floats + folds * rows * (4 * inputs + 160)  # with the rows, their targets and their weights
     importance = min(5 * rows, _IMPORTANCE_ROWS) * 32 * (inputs + units)
     needed = _PIECES_BYTES + max(training, baseline_bytes(rows, inputs, outputs) + importance)

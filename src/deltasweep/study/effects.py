@@ -21,7 +21,7 @@ _WIDENED = "widened to reach the model's value"
 def effects(data: SplitDataset, settings: Settings, model: Model) -> pd.DataFrame:
     """Of the model that these settings made of these rows. Empty unless it is one neuron, or a bag of them."""
     kind = data.task.effect_kind(settings)
-    if settings.model.hidden or not kind:
+    if settings.model.hidden or settings.model.frequency_scale or not kind:
         return pd.DataFrame()
     terms = contrasts(data.schema, data.encoder(settings.encode, 0))
     if not terms:

@@ -38,6 +38,9 @@ def _fitted(start: Start, job: Job) -> Settings:
     fixed = {
         "model.hidden": [W.shape[1] for W, _ in networks.layers[:-1]],
         "model.ensemble": len(networks.layers[0][0]),
+        "model.frequency_scale": networks.embedding.scale if networks.embedding else None,
+        "model.norm": "layer" if networks.norms else "none",
+        "model.skip": networks.skip,
         **task_of(model.target).keys_of(start.part),
     }
     if networks.activation in ACTIVATIONS:

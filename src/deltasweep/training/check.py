@@ -1,6 +1,7 @@
 """The gradient check: the gradients that the loop uses, against finite differences and autograd, in float64."""
 
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from deltasweep.network.last_layer import LastLayer
 from deltasweep.network.own import check_activation, check_cost
 from deltasweep.settings import ModelSettings, Settings, TrainSettings
 from deltasweep.training.packing import threads_within
+from deltasweep.training.parameters import unpack
 from deltasweep.training.rows import TRAINING, Batch, DeviceRows, FoldArrays
-from deltasweep.training.stack import Stack, layer_sizes, new_stack, unpack
+from deltasweep.training.stack import Stack, new_stack
 
 TOLERANCE = 1e-5
 _STEP = 1e-6
@@ -71,7 +73,7 @@ def check_own_functions(model: ModelSettings, last: LastLayer, targets: NDArray[
 def _small_stack(
     arrays: FoldArrays, model: ModelSettings, train: TrainSettings, seed: int, random: np.random.Generator
 ) -> tuple[Stack, Batch]:
-    """One float64 member on a few training rows. Biases of 0, scales of 1 or a penalty of 0 would hide a slip."""
+    """One float64 member on a few training rows. Biases of 0, factors of 1 or a penalty of 0 would hide a slip."""
     arrays.last_layer.check(model, train)
     some = random.permutation(np.flatnonzero(arrays.training[0] & (arrays.weights[0] > 0)))[:_ROWS]
     width = arrays.widths[0]
@@ -84,21 +86,24 @@ def _small_stack(
         targets=arrays.targets[:1, some],
         last_layer=arrays.last_layer,
         folds=arrays.folds[:1],
+        numbers=arrays.numbers[:1],
     )
     model = replace(model, ensemble=1, init="random")
     train = replace(train, batch_size=None, patience=None, l2_lambda=train.l2_lambda or 1, scale_l1=train.scale_l1 or 1)
     configurations = [Settings(model=model, train=train, seed=seed)]
     rows = DeviceRows(few, configurations, "cpu")
     stack = new_stack(rows, configurations)
-    for _, b in stack.layers:
+    for _, b in (*stack.layers, *stack.norms):
         b += torch.from_numpy(random.normal(0, 0.5, b.shape))
-    stack.scales *= torch.from_numpy(random.normal(0.5, 1, stack.scales.shape))
+    for factor in (stack.scales, *(gain for gain, _ in stack.norms)):
+        if factor is not None:
+            factor *= torch.from_numpy(random.normal(0.5, 1, factor.shape))
     return stack, rows.everything(configurations, TRAINING)
 
 
 def _cost(stack: Stack, batch: Batch) -> Tensor:
     """J, with dropout's masks held fixed."""
-    z = stack.forward(batch.x, step=0).z
+    z = stack.forward(batch.x, step=0).kept.z
     return stack.J(stack.by_fold(z), batch).sum()
 
 
@@ -114,12 +119,12 @@ def _slope(stack: Stack, batch: Batch, entry: int) -> float:
 
 
 def _entries_by_layer(stack: Stack) -> list[list[np.ndarray]]:
-    """Where each tensor lies in the flat parameters. The scales count with the first layer."""
+    """Where each tensor lies in the flat parameters. The scales and the embedding count with the first layer."""
     places = torch.arange(stack.members.parameters.numel())
-    layers, scales = unpack(places, layer_sizes(stack.arrays, stack.configurations[0].model))
-    entries = [[tensor.flatten().numpy() for tensor in layer] for layer in layers]
-    entries[0].append(scales.flatten().numpy())
-    return entries
+    layers, norms, embedding, scales = unpack(places, stack.arrays, stack.configurations[0].model)
+    by_layer: list[list[Tensor | None]] = [[*layer, *norm] for layer, norm in zip_longest(layers, norms, fillvalue=())]
+    by_layer[0] += [scales, *(embedding or ())]
+    return [[tensor.flatten().numpy() for tensor in tensors if tensor is not None] for tensors in by_layer]
 
 
 def _relative(ours: np.ndarray, reference: np.ndarray) -> float:

@@ -9,7 +9,6 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from deltasweep.network import deltas
 from deltasweep.network.activations import Activation
 from deltasweep.network.deltas import Layer
 from deltasweep.settings import Settings
@@ -33,10 +32,11 @@ def sample_of(rows: DeviceRows, configurations: Sequence[Settings]) -> Batch:
 def measure(stack: Stack, sample: Batch) -> dict[str, Tensor]:
     """Each of shape (member, layer), for a stack of one fold. NaN where it does not apply."""
     layers, activation = _unpadded(stack), stack.activation
-    kept = deltas.forward(layers, sample.x, activation)
+    forward = stack.through(layers, sample.x)
+    kept = forward.kept
     flat, can_saturate = _flat_ends(activation)
     flat_rows = [activation.slope(z, a.clone()).abs_().lt_(flat).mean(2) for z, a in kept.hidden]  # member, unit
-    gradients, by_layer = deltas.backward(layers, kept, stack.output_delta(kept.z, sample), activation)
+    gradients, _, by_layer = stack.backward(forward, sample)
 
     nothing = kept.z.new_full((len(kept.z), len(layers)), torch.nan)
     stuck = nothing.clone()
@@ -53,7 +53,7 @@ def measure(stack: Stack, sample: Batch) -> dict[str, Tensor]:
 
 def _unpadded(stack: Stack) -> list[Layer]:
     (W, b), *others = stack.plain_layers()
-    return [Layer(W[:, :, : stack.arrays.widths[0]], b), *others]
+    return [Layer(W[:, :, : stack.embedded + stack.arrays.widths[0]], b), *others]
 
 
 def _sizes(tensors: Sequence[Tensor]) -> Tensor:

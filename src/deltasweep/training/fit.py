@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
-from deltasweep.network.last_layer import LastLayer
 from deltasweep.network.own import table_for
-from deltasweep.network.products import Inputs
-from deltasweep.portable.networks import Networks
-from deltasweep.settings import ModelSettings
-from deltasweep.training.rows import HELD_OUT, TRAINING, DeviceRows, Layers
+from deltasweep.network.products import Rows
+from deltasweep.portable.networks import Embedding, Networks
+from deltasweep.training.rows import HELD_OUT, TRAINING, DeviceRows
 from deltasweep.training.stack import Stack
 
 SAMPLE = 256  # training rows of each fold, where scoring them all would cost more than the training
@@ -31,9 +30,9 @@ class TrainedWeights:
     mini-batches in a bag or under `steps_per_epoch`, `train_cost` is taken on a fixed sample of the training rows.
     """
 
-    layers: list[Layers]  # for each fold, cut to its width, with the scales multiplied in
+    networks: list[Networks]  # for each fold, cut to its width, with the scales multiplied in
     outputs: NDArray[np.float64]  # fold, row, class: the ensemble's mean probabilities, or its one standardised value
-    delivered_outputs: NDArray[np.float64]  # the same, but by `layers` on a bag's held-out rows too
+    delivered_outputs: NDArray[np.float64]  # the same, but by `networks` on a bag's held-out rows too
     train_cost: Array  # J with the penalty, averaged over the ensemble: the final fit's, or the mean of a bag's folds
     val_cost: Array  # the ensemble's cost without the penalty, averaged over the folds; empty without held-out rows
     epoch: int  # the epoch that the weights are from; in a bag, the folds' median
@@ -43,24 +42,37 @@ class TrainedWeights:
     diagnostics: Diagnostics = field(default_factory=dict)
 
 
-def layers_of(stack: Stack) -> list[list[Layers]]:
-    """By configuration, then by fold."""
-    Ws = [W.unflatten(0, stack.shape).cpu().numpy() for W, _ in stack.plain_layers()]
-    bs = [b[:, :, 0].unflatten(0, stack.shape).cpu().numpy() for _, b in stack.layers]
+def networks_of(stack: Stack) -> list[list[Networks]]:
+    """By configuration, then by fold. As a stored model holds them: with nothing of the user's code but its name."""
+    arrays, layers = stack.arrays, stack.plain_layers()
 
-    def of_fold(fold: int, n: int) -> Layers:
-        cut = [Ws[0][..., : stack.arrays.widths[fold]], *Ws[1:]]
-        return [(W[fold, n].copy(), b[fold, n].copy()) for W, b in zip(cut, bs, strict=True)]
+    def of_fold(fold: int, n: int) -> Networks:
+        model = stack.configurations[n].model
+        first = (fold * stack.shape[1] + n) * model.ensemble
+
+        def own(tensor: Tensor) -> Array:
+            return tensor[first : first + model.ensemble].cpu().numpy().copy()
+
+        embedding = None
+        if stack.embedding and model.frequency_scale:
+            frequencies, phases, mix = map(own, stack.embedding)
+            numbers = np.array(arrays.numbers[fold], np.int64)
+            embedding = Embedding(model.frequency_scale, numbers, frequencies[..., 0], phases[..., 0], mix)
+        cut = [layers[0]._replace(W=layers[0].W[..., : stack.embedded + arrays.widths[fold]]), *layers[1:]]
+        return Networks(
+            layers=[(own(W), own(b[..., 0])) for W, b in cut],
+            activation=str(model.activation),
+            output=arrays.last_layer.output(model),
+            table=table_for(model.activation),
+            embedding=embedding,
+            norms=[(own(gain[..., 0]), own(shift[..., 0])) for gain, shift in stack.norms],
+            skip=model.skip,
+        )
 
     return [[of_fold(fold, n) for fold in range(stack.shape[0])] for n in range(stack.shape[1])]
 
 
-def networks_of(layers: Layers, model: ModelSettings, last: LastLayer) -> Networks:
-    """As a stored model holds them: with nothing of the user's code but its name."""
-    return Networks(layers, str(model.activation), last.output(model), table_for(model.activation))
-
-
-def outputs_of(stack: Stack, x: Inputs) -> NDArray[np.float64]:
+def outputs_of(stack: Stack, x: Rows) -> NDArray[np.float64]:
     """Shape (fold, configuration, row, class)."""
     z = stack.logits(x).cpu().double()
     return stack.output.h(z).mean(2).mT.numpy()

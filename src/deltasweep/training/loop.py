@@ -7,7 +7,6 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from deltasweep.network.deltas import Pass
 from deltasweep.settings import Settings
 from deltasweep.training.batches import Batches, Steps
 from deltasweep.training.fit import Curves, TrainedWeights
@@ -15,7 +14,7 @@ from deltasweep.training.monitor import Monitor
 from deltasweep.training.optimizers import Schedules
 from deltasweep.training.packing import Team, keep_freed_memory, stack_key
 from deltasweep.training.rows import DeviceRows, FoldArrays
-from deltasweep.training.stack import Stack, new_stack
+from deltasweep.training.stack import Forward, Stack, new_stack
 
 OnEpoch = Callable[[float], object]
 OnCurves = Callable[[dict[int, Curves]], None]  # by configuration
@@ -61,7 +60,7 @@ def train(
         for epoch in range(epochs + 1):
             # In batch descent without dropout, the pass that measures the costs also serves the step.
             forward = stack.forward(batches.whole.x, 0) if batches.whole and not stack.members.masks else None
-            if not monitor.review(epoch, forward.z if forward else None, out_of_time):
+            if not monitor.review(epoch, forward.kept.z if forward else None, out_of_time):
                 break
             if monitor.stack is not stack:  # some configurations have left
                 stack, forward = monitor.stack, None
@@ -80,7 +79,7 @@ def train(
 
 @torch.inference_mode()
 def _descend(
-    stack: Stack, factors: Sequence[Tensor | None], steps_done: int, forward: Pass | None, steps: Steps
+    stack: Stack, factors: Sequence[Tensor | None], steps_done: int, forward: Forward | None, steps: Steps
 ) -> None:
     """Forward, backward and update, for each batch. `forward` is the first batch's pass, if that is at hand."""
     for step, batch in steps:

@@ -18,7 +18,7 @@ from deltasweep.training.fit import (
     Curves,
     TrainedWeights,
     divergence,
-    layers_of,
+    networks_of,
     outputs_of,
     sample_cost,
     with_held_out,
@@ -101,7 +101,7 @@ class Monitor:
         delivered, scored = self._stopping.delivered, self._stopping.scored
         if delivered:
             stack = stack.with_parameters(delivered.parameters[:, leaving])
-        layers = layers_of(stack)
+        networks = networks_of(stack)
         outputs = delivered_outputs = outputs_of(stack, self._rows.x)
         if bag and scored:  # the held-out rows chose the delivered weights, so those would flatter them
             outputs = with_held_out(outputs, stack.with_parameters(scored.parameters[:, leaving]), self._rows)
@@ -111,7 +111,7 @@ class Monitor:
             start_cost = self._start_cost[:, self._places[place]]
             with np.errstate(all="ignore"):
                 self.fits[self._places[place]] = TrainedWeights(
-                    layers=layers[n],
+                    networks=networks[n],
                     outputs=outputs[:, n],
                     delivered_outputs=delivered_outputs[:, n],
                     train_cost=train_cost.mean(1),

@@ -32,7 +32,8 @@ class Packing(NamedTuple):
 
 def stack_key(settings: Settings) -> Hashable:
     """Equal for configurations that can share a stack, given the same arrays. Seeds may differ."""
-    return shared_values(settings.model), shared_values(settings.train), settings.device
+    model = settings.model
+    return shared_values(model), bool(model.frequency_scale), shared_values(settings.train), settings.device
 
 
 def pack(configurations: int, size: Size, settings: Settings, device: str, workers: int) -> Packing:

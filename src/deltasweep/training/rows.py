@@ -11,11 +11,10 @@ from torch import Tensor
 
 from deltasweep.data.targets.classification import class_weights
 from deltasweep.network.last_layer import LastLayer
-from deltasweep.network.products import Inputs
+from deltasweep.network.products import Rows
 from deltasweep.network.sparse import Matrix, SparseInputs
+from deltasweep.portable.networks import Networks
 from deltasweep.settings import Settings, TrainSettings
-
-Layers = list[tuple[NDArray[np.float32], NDArray[np.float32]]]  # W: ensemble, unit, input; b: ensemble, unit
 
 TRAINING, HELD_OUT = 0, 1  # the two roles of a row
 
@@ -56,7 +55,8 @@ class FoldArrays:
     last_layer: LastLayer
     folds: tuple[int, ...]  # the numbers that seed each fold's random streams; 0 is the final fit
     penalty_factors: tuple[float, ...] = (1.0,)  # on lambda: one for each fold, or one for all
-    start: Layers | None = None  # the weights that every fold starts from, in place of random ones
+    start: Networks | None = None  # the weights that every fold starts from, in place of random ones
+    numbers: tuple[tuple[int, ...], ...] = ()  # for each fold, the inputs that `model.frequency_scale` embeds
 
     def dense(self, fold: int, rows: NDArray[Any]) -> NDArray[np.floating[Any]]:
         """Shape (row, input): a copy of some rows, by number or by mask, of the fold at this place."""
@@ -93,7 +93,7 @@ class Batch(NamedTuple):
     A row with a share of 0 has no effect. That lets folds of unequal size share a stack.
     """
 
-    x: Inputs  # fold (times group), input, row
+    x: Rows  # fold (times group), input, row
     y: Tensor  # fold, group or 1, 1, output, row
     share: Tensor  # fold, group, 1, 1, row: the row's weight over the number of rows
     folds: range
@@ -181,7 +181,7 @@ class DeviceRows:
         return np.stack([self.weights(each, role) for each in configurations], 1)
 
 
-def _inputs(arrays: FoldArrays, device: torch.device) -> Inputs:
+def _inputs(arrays: FoldArrays, device: torch.device) -> Rows:
     if isinstance(arrays.x, SparseRows):
         return SparseInputs(arrays.x.folds, device)
     return torch.from_numpy(np.require(arrays.x, requirements=("C", "W"))).to(device).mT

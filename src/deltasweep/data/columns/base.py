@@ -125,6 +125,11 @@ class Kind(ABC, Generic[ItsCoding]):
         """The column with what a model remembers of its training values."""
         return self.column
 
+    @property
+    def is_embedded(self) -> bool:
+        """Whether its coding's first input is a number of which `model.frequency_scale` takes cosines."""
+        return False
+
     def own_inputs(self, coding: ItsCoding, rows: TrainingRows, settings: EncodeSettings) -> NDArray[Any] | None:
         """A coding that learns from the target would flatter its own rows, so they get inputs made out of fold."""
         return None

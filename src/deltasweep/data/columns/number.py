@@ -18,7 +18,7 @@ from deltasweep.errors import UserError
 from deltasweep.findings import Finding
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.base import Column
-from deltasweep.portable.columns.number import LARGEST, NotANumber, NumberCoding, ramps
+from deltasweep.portable.columns.number import LARGEST, NotANumber, NumberCoding, is_yes_or_no, ramps
 from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings, EncodeSettings
 
@@ -74,6 +74,10 @@ class Number(Kind[NumberCoding]):
         means = np.average(ramps(values[:, None], knots), 0, rows.weights).tolist() if knots else []
         flag = settings.flag_gaps and bool(gaps.sum() >= settings.min_count)
         return NumberCoding(self.column.name, median, center, scale, settings.clip, knots, means, flag)
+
+    @property
+    def is_embedded(self) -> bool:
+        return self.column.minimum != self.column.maximum and not is_yes_or_no(self.column)
 
     def typical(self, coding: NumberCoding, shares: NDArray[np.float64], made: dict[str, pd.Series]) -> pd.Series:
         """From a beta distribution with the column's range, centre and spread. It can be skewed, or two-valued."""
