@@ -85,7 +85,7 @@ def test_no_command_writes_a_person_or_a_rare_value(project, tmp_path, task):
     keys = [f"data.path={first}", "data.text=[note]", "train.epochs=5", by, *TASKS[task]]
     said = project.run("train", *keys, "model=neuron", "report.vector=true", "tracking.register=m@prod").stdout
     assert "Zqward" in said  # the user's own screen may quote a cell
-    tested = [f"split.test_path={second}"] if task == "number" else []
+    tested = [f"split.test_path={second}", "split.group=none"] if task == "number" else []
     keys = [key for key in keys if not (tested and key.startswith("split."))]
     project.run("train", "-m", *keys, *tested, "data.text=auto", "train.lr=0.1,0.3", "train.bag=true")
     model = "model=models:/m@prod"

@@ -102,8 +102,7 @@ def _new_rows(in_test: Mask, in_train: Mask, ties: list[Index]) -> tuple[Index, 
     if not len(test):
         raise UserError(
             "Every test row repeats a training row or is in a group with one, so the test would not be independent. "
-            "Choose other test rows or, if the model is meant for groups that it knows, move the split.group column "
-            "to data.drop."
+            "Choose other test rows or, if the model is meant for groups that it knows, add split.group=none."
         )
     return test, [acted("test_rows_left_out", rows=int(known.sum()))]
 
