@@ -1,14 +1,29 @@
 """Keeps Hydra from writing passwords, and from replacing a user's files. It has no setting or hook for either."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra.core import utils
+from hydra.core.override_parser.types import Override, OverrideType
 from omegaconf import OmegaConf
 
 from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import redact
+
+_apply_overrides = ConfigLoaderImpl._apply_overrides_to_config
+
+
+def apply_overrides(overrides: list[Override], cfg: Any) -> None:
+    """As Hydra does, except that the names within `data.derive` are the user's own, and need no +."""
+
+    def opened(override: Override) -> Override:
+        is_open = override.key_or_group.split(".")[:2] == ["data", "derive"] and not override.is_delete()
+        return replace(override, type=OverrideType.FORCE_ADD) if is_open else override
+
+    _apply_overrides(list(map(opened, overrides)), cfg)
 
 
 @cache
@@ -32,6 +47,7 @@ def patch_hydra() -> None:
         return job._return_value
 
     OmegaConf.to_yaml = staticmethod(redacted_yaml)  # type: ignore[method-assign]
+    ConfigLoaderImpl._apply_overrides_to_config = staticmethod(apply_overrides)  # type: ignore[method-assign]
     utils._save_config = save_checked
     utils.JobReturn.return_value = vars(utils.JobReturn)["return_value"].getter(result_of)  # type: ignore[method-assign]
 

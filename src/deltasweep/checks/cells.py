@@ -16,6 +16,7 @@ _REASONS = {
     "row_numbers": "it numbers the rows.",
     "identifier": "it is an identifier.",
     "identifier_or_text": "it is an identifier or free text.",
+    "in_the_target": "{targets:quoted} is made from it. If it is known at the time of a prediction, add {undo}.",
     "people": "it is an identifier, since it holds {holds}.",
 }
 
@@ -26,7 +27,7 @@ def why_left_out(finding: Finding) -> str:
     words = _REASONS[values["reason"]]
     if values["reason"] == "people":
         words += " To learn from it, and store its common values, add {undo}."
-    elif finding.undo:
+    elif finding.undo and "targets" not in values:
         words += " Keep it with {undo}." if "data.keep" in finding.undo else " To learn from it, add {undo}."
     if "spellings" in values:
         words += " If its spellings{cells:examples 3} differ, add {apart} instead."
@@ -44,6 +45,11 @@ def _unused_value_labels(finding: Finding) -> str:
         f"Read {finding.columns[0]!r} without its value labels{labels and f' (such as {labels})'}, since most values "
         f"have none. If a labelled value marks a missing value, name it as in {typed(finding.fix)}."
     )
+
+
+def _outside_where(finding: Finding) -> str:
+    unknown = ", {unknown:,} of them for a missing value" if finding.values["unknown"] else ""
+    return fill("Left out {rows:count row} outside data.where ({where})" + unknown + ".", finding)
 
 
 def _stray_value(finding: Finding) -> str:
@@ -77,6 +83,11 @@ SENTENCES: Sentences = {
     "count_as_number": "Read {column} as a number, since it looks like a count. If it holds classes, add {undo}.",
     "rarer_is_positive": "Took the rarer class of {column} as the positive one. For the other, add {undo}.",
     "classes_or_quantity": "{column} is read as {classes} classes. If it is a quantity, add {fix}.",
+    # Formulas
+    "rows_outside_where": _outside_where,
+    "no_finite_result": "{column} is missing in {rows:count row} for which its formula gives no number, as in a "
+    "division by zero.",
+    "unknown_level": "A formula compares {column} with {value!r}, which no row has. Check its spelling.",
     # Categories
     "merged_spellings": "In {column}, some spellings are read as the same{cells:examples 3}. If they differ, add "
     "{undo}.",

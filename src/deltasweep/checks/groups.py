@@ -69,6 +69,7 @@ def _candidates(dataset: Dataset, settings: Settings) -> Iterator[Candidate]:
     targets = [ranks(pd.Series(part)) for part in parts]
     taken = (*(column.name for column in dataset.target_kind.columns), *data.keep, *(data.drop if by_time else ()))
     taken += tuple(filter(None, [data.weight, settings.split.time]))
+    taken += (*dataset.table.derived, *dataset.schema.formulas.outcome)
 
     for heading, cells in dataset.table.cells.items():
         name = str(heading)

@@ -47,6 +47,11 @@ SENTENCES: Sentences = {
     "swapped_positive": "By data.positive, this file's {labels:listing 12} is scored as the model's positive class, "
     "{positive}. In training it was negative.",
     "absent_column": ABSENT,
+    "outside_where": "The model was trained only on rows inside data.where ({where}), and that does not hold in "
+    "{rows:count row}.",
+    "where_unchecked": "The input has no column {column}, so that part of data.where is not checked.",
+    "derived_anew": "The model derives {column} itself, and passes over the input's, which differs in "
+    "{rows:count row}.",
     "empty_column": "{column} is empty in every row, so the model fills in a typical value.",
     "empty_row": "Every column that the model reads is empty in {rows:count row}.",
     "nearly_empty_row": "Most columns that the model reads are empty in {rows:count row}.",

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from deltasweep.candidates.start import HOW_TO_KNOW
 from deltasweep.checks.base import Sentences, check, fill
 from deltasweep.data.columns.curves import follows_time
+from deltasweep.data.new_rows import doubts_about_labelled
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.findings import Finding, from_doubts, in_file, note, warning
 from deltasweep.metrics.definitions import FEWEST_GROUPS, METRICS
-from deltasweep.portable.doubts import find_doubts
 from deltasweep.support.wording import count, figure, joined, listing
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def holdout(fit: Fit) -> Iterator[Finding]:
         yield note("no_test_set" if fit.groups_left_out is None else "scored_by_group")
     elif isinstance(fit.test.dataset, TwoFiles):
         second = fit.test.dataset.second
-        yield from in_file(second.name, from_doubts(find_doubts(fit.test.model, second.table.cells, second.features)))
+        yield from in_file(second.name, from_doubts(doubts_about_labelled(fit.test.model, second)))
 
 
 @check("result")

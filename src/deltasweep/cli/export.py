@@ -96,7 +96,7 @@ def _export_file(
 def _onnx(stored: StoredModel, terminal: Terminal) -> bytes:
     from deltasweep.export.onnx_model import input_names, to_onnx
 
-    for column, name in zip(stored.model.schema.columns, input_names(stored.model), strict=True):
+    for column, name in zip(stored.model.schema.inputs, input_names(stored.model), strict=True):
         if name != column.name:
             terminal.tell(warning("renamed_input", column.name, name=name))
     return to_onnx(stored.model)

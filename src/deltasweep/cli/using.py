@@ -64,7 +64,7 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
 
     status.begin("Writing")
     schema = stored.model.schema
-    placed = zip(schema.places(table.cells), schema.columns, strict=True)
+    placed = zip(schema.places(table.cells), schema.inputs, strict=True)
     codes = [predicted.columns[n] for n, column in placed if n is not None and kind_of(column).holds_words]
     reasons = [name for name in predicted.columns[len(table.cells.columns) :] if name.startswith("reason_")]
     decimal = table.with_its_mark(settings).decimal if table.separator else None  # only there are numbers still text

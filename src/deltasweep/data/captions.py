@@ -62,7 +62,7 @@ def _with_given(captions: Captions, given: ReportSettings, columns: Sequence[str
 
 def recaptioned(model: Model, given: ReportSettings) -> Model:
     """A stored model, with the captions that a later command gives it."""
-    columns = [*model.schema.columns, *target_kind(model.target).columns]
+    columns = [*model.schema.columns, *model.schema.inputs, *target_kind(model.target).columns]
     names = list(dict.fromkeys([*(column.name for column in columns), *model.captions.labels]))
     return replace(model, captions=_with_given(model.captions, given, names, model.target))
 

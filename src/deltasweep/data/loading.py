@@ -15,6 +15,7 @@ from deltasweep.data.columns.choice import choose_kind
 from deltasweep.data.columns.number import Parsed, notation_of, parsed_cells, read_features, read_numbers
 from deltasweep.data.columns.profile import RawColumn, as_numbers
 from deltasweep.data.dataset import Dataset
+from deltasweep.data.formulas import learn_formulas, with_formulas, with_room_for, without_the_outcome
 from deltasweep.data.leaks import Chosen, compared_columns, read_groups
 from deltasweep.data.reading.table import HEART, KnownLevels, Table, read_table
 from deltasweep.data.targets import find_target, target_kind
@@ -22,6 +23,7 @@ from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted
 from deltasweep.portable.cells import Distinct, Notation, plain_text
 from deltasweep.portable.columns.base import Column
+from deltasweep.portable.formulas import Formulas
 from deltasweep.portable.schema import Schema, Target
 from deltasweep.portable.survival import TimeTarget
 from deltasweep.settings import NEAR_COPIES, DataSettings, limits
@@ -47,7 +49,10 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     notation = notation_of(settings)
     for doubled in table.cells.columns[table.cells.columns.map(plain_text).duplicated()]:
         table.find(doubled, "The header")
-    table = _without_weight_0(_without_totals(table, notation), notation, settings)
+    table = with_room_for((name for name, _ in settings.derive), _without_totals(table, notation))
+    table = _without_weight_0(table, notation, settings)
+    formulas, about_sources = learn_formulas(table, settings, notation)
+    table = _without_weight_0(with_formulas(table, formulas, settings, notation), notation, settings)
     settings, about_codes, unseen_codes = _with_codes_in(table, settings, time)
     if time:
         table = _with_missing_in(table.find(time, "split.time"), table, settings)
@@ -58,12 +63,14 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
             f"split.time names the end of follow-up, {time!r}, which is known only afterwards. Name the "
             "date on which follow-up began, or leave split.time out."
         )
-    names = _feature_names(table, target, settings, group, time)
+    names, about_outcome = without_the_outcome(_feature_names(table, target, settings, group, time), formulas, settings)
 
     has_label, _ = target_kind(target).read(table, notation, settings)
     labelled = replace(table, cells=table.cells[has_label])
-    schema, column_findings, parsed, chosen = _find_schema(labelled, names, settings, notation)
-    findings += column_findings
+    schema, column_findings, parsed, chosen = _find_schema(labelled, names, settings, notation, formulas)
+    findings += about_outcome + column_findings
+    said = {(each.code, each.columns) for each in findings}
+    findings += [each for each in about_sources if (each.code, each.columns) not in said]
     if not schema.columns:
         raise NothingToLearnFrom(table.name, findings)
     categories = [column for column in (*schema.columns, *target_kind(target).columns) if kind_of(column).holds_words]
@@ -150,23 +157,39 @@ def _is_asked_for(raw: RawColumn) -> bool:
 
 
 def _find_schema(
-    table: Table, names: list[str], settings: DataSettings, notation: Notation
+    table: Table, names: list[str], settings: DataSettings, notation: Notation, formulas: Formulas
 ) -> tuple[Schema, list[Finding], Parsed, Chosen]:
     columns, findings, parsed, chosen = [], [], {}, []
+    sources = {column.name: column for column in formulas.sources}
     for name in names:
         raw = RawColumn(name, table, settings, notation)
         column, about_it = choose_kind(raw)
+        source = sources.get(name)
+        if column and source and source.kind != ("category" if kind_of(column).holds_words else column.kind):
+            column, about_it = KINDS[source.kind].learn(raw)  # an export has one input for both
         findings += about_it
         chosen.append((raw, column))
         if column:
             columns.append(column)
             parsed[name] = parsed_cells(raw, column)
-    return Schema(tuple(columns), notation), findings, parsed, chosen
+    # A column that is made of features tells no rows apart, and so must not move the split.
+    features = {column.name for column in columns}
+    chosen = [pair for pair in chosen if not (pair[0].is_derived and _is_made_of(features, pair[0].name, formulas))]
+    return Schema(tuple(columns), notation, formulas), findings, parsed, chosen
+
+
+def _is_made_of(features: set[str], name: str, formulas: Formulas) -> bool:
+    return all(source.name in features for source in formulas.sources_of([name]))
+
+
+def derived_table(table: Table, schema: Schema, settings: DataSettings) -> Table:
+    """A further labelled table as a model's formulas leave it, ready for `labelled_rows`."""
+    return with_formulas(_without_totals(table, schema.notation), schema.formulas, settings, schema.notation)
 
 
 def known_levels(schema: Schema, target: Target) -> KnownLevels:
     """By column, the words that it had in training. A column that holds words but kept no list of them is absent."""
-    listed = [column for column in schema.columns if column.spellings or not kind_of(column).holds_words]
+    listed = [column for column in schema.inputs if column.spellings or not kind_of(column).holds_words]
     return {target.column: list(target.class_of), **{column.name: list(column.spellings) for column in listed}}
 
 
@@ -196,7 +219,8 @@ def labelled_rows(
         column = as_numbers(table.find(settings.weight, "data.weight"), table, settings)
         weights = _read_weights(table, column, notation, settings)
         others.append(column)
-    features = read_features(table, schema, settings, others, parsed)
+    others += schema.formulas.sources  # the table has the derived columns already
+    features = read_features(table, replace(schema, formulas=Formulas()), settings, others, parsed)
 
     compared = compared_columns([pair for pair in chosen if pair[0].name != group], features)
     repeats, about_repeats = leaks.group_repeats(leaks.as_codes(compared))

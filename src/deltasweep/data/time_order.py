@@ -58,7 +58,7 @@ def _dates(dataset: Dataset, settings: DataSettings) -> Iterator[tuple[Column, p
     dates = {column.name: column for column in dataset.schema.columns if column.kind == "date"}
     yield from ((column, dataset.features[name]) for name, column in dates.items())
 
-    taken = {*dates, *(column.name for column in dataset.target_kind.columns)}
+    taken = {*dates, *(column.name for column in dataset.target_kind.columns), *dataset.schema.formulas.outcome}
     some_rows = table.cells.iloc[:: 1 + len(table.cells) // 6]
     for name, cells in zip(map(str, table.cells), some_rows.to_numpy(object).T, strict=True):
         if name in taken or not any(map(looks_like_a_date, cells)):

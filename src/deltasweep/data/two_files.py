@@ -13,7 +13,7 @@ from pandas.api.types import union_categoricals
 
 from deltasweep.data.columns.profile import is_among
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.loading import known_levels, labelled_rows
+from deltasweep.data.loading import derived_table, known_levels, labelled_rows
 from deltasweep.data.reading.table import Table, read_table
 from deltasweep.errors import UserError
 from deltasweep.findings import in_file, note, warning
@@ -72,12 +72,14 @@ def _read_like(first: Dataset, path: str, settings: DataSettings, group: str | N
     file = Path(path).expanduser()
     if not file.is_file():
         raise UserError(f"There is no file {path!r}. Set split.test_path to a CSV, Excel or Parquet file.")
-    expected = [first.target.column, *first.features.columns]
+    expected = [first.target.column, *(column.name for column in first.schema.inputs)]
     notation = first.schema.notation
     settings = replace(settings, decimal=notation.decimal)
     try:
         table = read_table(file, settings, expected, first.header, levels=known_levels(first.schema, first.target))
         schema = replace(first.schema, notation=replace(notation, decimal=table.decimal or notation.decimal))
+        schema.places(table.cells)
+        table = derived_table(table, schema, settings)
         target = first.target_kind.as_named_in(table)
         # `auto` may have found the group, so it is not demanded here.
         lacks_group = first.group_names is not None and not is_among(str(group), tuple(map(str, table.cells)))

@@ -165,6 +165,9 @@ def drift_notice(
     doubts: list[Doubt],
 ) -> list[Finding]:
     """What `predict` adds, if there is drift."""
+    for outside in [doubt.rows for doubt in doubts if doubt.code == "outside_where"]:  # as `drift` leaves them out
+        features, predictions = features[~outside], predictions[~outside]
+        doubts = [doubt._replace(rows=doubt.rows[~outside]) for doubt in doubts]
     if len(features) < FEWEST_FOR_PREDICT:
         return []
     rows = NewRows(model, features, predictions, doubts, training_rows)

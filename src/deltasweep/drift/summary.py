@@ -58,6 +58,7 @@ def drift_in(
     gate = Gate.of(asked, "drift")
     settings = new_rows.settings_for(model, keys)
     table = new_rows.read_new_table(source, model, settings)
+    table = new_rows.rows_for_drift(model, table, settings)
     features, doubts = new_rows.read_rows(model, table, settings)
     rows = NewRows(model, features, model.predict_features(features), doubts, training_rows)
     outputs = rows.outputs

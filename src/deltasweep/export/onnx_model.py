@@ -68,9 +68,9 @@ def _written(graph: Graph, inputs: list[onnx.ValueInfoProto], outputs: list[onnx
 def input_names(model: Model) -> list[str]:
     """The columns' names. ONNX lets no input share an output's name, so such a one gets `input_` in front."""
     outputs = model.output_types
-    taken = {*outputs, *(column.name for column in model.schema.columns)}
+    taken = {*outputs, *(column.name for column in model.schema.inputs)}
     names = []
-    for column in model.schema.columns:
+    for column in model.schema.inputs:
         name = column.name
         if name in outputs:
             while name in taken:

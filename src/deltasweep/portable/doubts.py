@@ -11,13 +11,16 @@ from .model import Model
 from .schema import Schema
 
 
-def find_doubts(model: Model, rows: pd.DataFrame, features: pd.DataFrame) -> list[Doubt]:
-    """`features` are what the model has read from the raw `rows`."""
+def find_doubts(model: Model, rows: pd.DataFrame, features: pd.DataFrame, schema: Schema | None = None) -> list[Doubt]:
+    """`features` are what the model has read from the raw `rows`: by `schema`, if that is not quite its own."""
+    schema = schema or model.schema
     values = {name: column.values for name, column in features.items()}
-    return doubts_about(model, rows, model.schema.cells(rows), values)
+    return doubts_about(model, schema, rows, schema.cells(rows), values)
 
 
-def doubts_about(model: Model, rows: pd.DataFrame, cells: list[pd.Series], values: Values) -> list[Doubt]:
+def doubts_about(
+    model: Model, schema: Schema, rows: pd.DataFrame, cells: list[pd.Series], values: Values
+) -> list[Doubt]:
     """For a caller that has the columns at hand. To take them out of a frame is most of the work for one row."""
     gaps = np.array([pd.isna(its) for its in values.values()]).T
     doubts = list(_nearly_empty(model.schema, gaps))
@@ -31,6 +34,9 @@ def doubts_about(model: Model, rows: pd.DataFrame, cells: list[pd.Series], value
         codings = model.codings[column.name]
         doubts += _unusual_gaps(model, column, gaps[:, n])
         doubts += codings[0].doubts(column, codings, cells[n], values)
+    if schema.formulas:
+        derived = {its.name: its.to_numpy() for its in cells if its.name in schema.derived}
+        doubts += schema.formulas.doubts(rows, derived, schema.notation)
     return doubts
 
 

@@ -3,7 +3,7 @@
 import json
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +19,7 @@ from .classification import ClassTarget, Decision
 from .columns import KINDS
 from .columns.base import Column, Saved, Tensors
 from .columns.category import unseen
+from .formulas import Formulas
 from .networks import Array, Networks
 from .parts import AnyTargetCoding, Encoder, Part, WeightedMean, distinct_encoders
 from .regression import Band, NumberTarget, TargetCoding
@@ -133,6 +134,7 @@ class Model:
             "format_version": FORMAT_VERSION,
             "columns": self.schema.columns,
             "notation": self.schema.notation,
+            **({"formulas": asdict(self.schema.formulas)} if self.schema.formulas else {}),
             "target": self.target,
             "header": self.header,
             "encoders": [[coding.saved(tensors) for coding in encoder.codings] for encoder in encoders],
@@ -173,7 +175,7 @@ class Model:
         encoders = [_encoder(columns, codings, tensors) for codings in saved["encoders"]]
         target, rule, coding = RULES[saved["rule"].pop("kind")]
         parts = tuple(_part(part, f"parts.{p}", encoders, coding, tensors) for p, part in enumerate(saved["parts"]))
-        schema = Schema(columns, Notation(**saved["notation"]))
+        schema = Schema(columns, Notation(**saved["notation"]), _formulas(**saved.get("formulas", {})))
         captions = Captions(**saved.get("captions", {}))
         summaries = saved.get("summaries", {})
         return cls(
@@ -218,6 +220,10 @@ def _column(saved: Saved) -> Column:
     column = Column(**values)
     categories = sorted(ERRORS.intersection(column.spellings) - set(map(plain_text, column.not_missing)))
     return replace(column, not_missing=(*column.not_missing, *categories))  # up to format 3, #REF! could be one
+
+
+def _formulas(derive: Any = (), where: str | None = None, sources: Any = (), outcome: Any = ()) -> Formulas:
+    return Formulas(tuple(map(tuple, derive)), where, tuple(map(_column, sources)), tuple(outcome))
 
 
 def _encoder(columns: tuple[Column, ...], saved: list[Saved], tensors: Tensors) -> Encoder:

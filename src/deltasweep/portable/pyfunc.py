@@ -31,14 +31,15 @@ class ServedModel(Model):
         values = self.schema.values(cells)
         features = pd.DataFrame(values, index=frame.index)
         columns = self.rule_for(features).columns(self.outputs(features), self.target)
-        columns["warning"] = marks(doubts_about(self, frame, cells, values), len(frame))
+        columns["warning"] = marks(doubts_about(self, self.schema, frame, cells, values), len(frame))
         return pd.DataFrame(columns, index=features.index)
 
 
 def _refuse_lost_words(schema: Schema, frame: pd.DataFrame) -> None:
     """The server reads a CSV body with pandas, which makes NaN of a category such as None, as of a blank."""
-    for n, column in enumerate(schema.columns):
-        if column.lost_words and column.blank_level is None and _may_have_lost_words(column, schema.cells(frame)[n]):
+    for n, column in enumerate(schema.inputs):
+        place = schema.places(frame)[n] if column.lost_words and column.blank_level is None else None
+        if place is not None and _may_have_lost_words(column, frame.iloc[:, place]):
             word = column.lost_words[0]
             raise UserError(
                 f"Column {column.name!r} has a NaN, which may be a missing value or the category {word!r}: pandas "

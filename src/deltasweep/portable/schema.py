@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import pandas as pd
@@ -11,6 +12,7 @@ from . import UserError
 from .cells import Notation, plain_text
 from .columns import read_column
 from .columns.base import Column
+from .formulas import Formulas
 
 ABSENT = "The input has no column {column}, which the model learnt from. It counts as missing values."
 
@@ -19,18 +21,35 @@ ABSENT = "The input has no column {column}, which the model learnt from. It coun
 class Schema:
     columns: tuple[Column, ...]
     notation: Notation
+    formulas: Formulas = Formulas()
+
+    @cached_property
+    def derived(self) -> list[str]:
+        """The columns that formulas make."""
+        return [column.name for column in self.columns if column.name in self.formulas.trees]
+
+    @cached_property
+    def inputs(self) -> tuple[Column, ...]:
+        """The columns of a raw row: those that are not derived, and then the other ones that formulas read."""
+        formulas = self.formulas
+        needed = {column.name for column in formulas.sources_of(self.derived)}
+        inputs = {column.name: column for column in self.columns if column.name not in self.derived}
+        for source in formulas.sources_of([*self.derived, *formulas.conditions_in_advance]):
+            column = inputs.get(source.name, replace(source, optional=True))
+            inputs[source.name] = replace(column, optional=False) if source.name in needed else column
+        return tuple(inputs.values())
 
     def places(self, rows: pd.DataFrame) -> list[int | None]:
-        """Where each column is among the input's, which may come in any order and letter case.
+        """Where each of the `inputs` is among the rows' columns, which may come in any order and letter case.
 
         An optional column may be absent, unless all the others are too.
         """
         by_name = defaultdict(list)
         for place, name in enumerate(rows.columns.to_numpy()):
             by_name[plain_text(str(name))].append(place)
-        found = {column.name: by_name[plain_text(column.name)] for column in self.columns}
-        absent = [column for column in self.columns if not found[column.name]]
-        needed = [column.name for column in absent if not column.optional or len(absent) == len(self.columns)]
+        found = {column.name: by_name[plain_text(column.name)] for column in self.inputs}
+        absent = [column for column in self.inputs if not found[column.name]]
+        needed = [column.name for column in absent if not column.optional or len(absent) == len(self.inputs)]
         if needed:
             raise UserError(f"The model needs columns that the input lacks: {', '.join(map(repr, needed))}.")
         if doubled := [name for name, places in found.items() if len(places) > 1]:
@@ -40,17 +59,19 @@ class Schema:
     def cells(self, rows: pd.DataFrame) -> list[pd.Series]:
         """Each column's, under the input's name for it. An absent column has only missing values."""
         given = [cells for _, cells in rows.items()]
-        return [
-            pd.Series(None, rows.index, object, column.name) if place is None else given[place]
-            for column, place in zip(self.columns, self.places(rows), strict=True)
-        ]
+        found = {
+            column.name: pd.Series(None, rows.index, object, column.name) if place is None else given[place]
+            for column, place in zip(self.inputs, self.places(rows), strict=True)
+        }
+        for name, values in zip(self.derived, self.formulas.values(self.derived, found, self.notation), strict=True):
+            found[name] = pd.Series(values, rows.index, name=name)
+        return [found[column.name] for column in self.columns]
 
     def absent(self, rows: pd.DataFrame) -> dict[str, str]:
         """A warning for each column that the input lacks, by its name."""
+        absent = {column.name for column, place in zip(self.inputs, self.places(rows), strict=True) if place is None}
         return {
-            column.name: ABSENT.format(column=repr(column.name))
-            for column, place in zip(self.columns, self.places(rows), strict=True)
-            if place is None
+            column.name: ABSENT.format(column=repr(column.name)) for column in self.columns if column.name in absent
         }
 
     def features(self, rows: pd.DataFrame) -> pd.DataFrame:

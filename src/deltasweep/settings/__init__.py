@@ -38,6 +38,8 @@ class DataSettings(Section):
     censored: str | None = setting(None, optional(rules.text))
     since: str | None = setting(None, optional(rules.text))
     entry: str | None = setting(None, optional(rules.text))
+    derive: tuple[tuple[str, str], ...] = setting((), rules.formulas_by_name)
+    where: str | None = setting(None, optional(rules.text))
     other_times: tuple[str, ...] = setting((), each(rules.text))  # no key: the rest of a target that is a list
 
     def __post_init__(self) -> None:

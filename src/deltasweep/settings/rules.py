@@ -166,6 +166,14 @@ def holds(score: float, comparison: str) -> bool:
     return bool(_COMPARISONS[sign](score, float(bound)))
 
 
+def formulas_by_name(value: Any) -> tuple[tuple[str, str], ...]:
+    """A formula of null is none, so that a sweep can try doing without a column."""
+    try:
+        return tuple((text(name), text(formula)) for name, formula in dict(value or {}).items() if formula is not None)
+    except (TypeError, ValueError, Expected):
+        raise Expected("formulas by name, such as {bmi:'weight / height ** 2'}") from None
+
+
 SEED = whole(0, 2**32 - 1)
 
 

@@ -21,8 +21,8 @@ Tables = Callable[[DataSettings], Table]  # reads a file, or takes the user's Da
 
 # These keys say what the cells mean, not how the file is read.
 _ABOUT_MEANING: dict[str, Any] = dict.fromkeys(
-    ("positive", "drop", "keep", "categorical", "missing", "not_missing"), ()
-)
+    ("positive", "drop", "keep", "categorical", "missing", "not_missing", "derive"), ()
+) | {"where": None}
 
 
 class Loaded(NamedTuple):

@@ -83,7 +83,7 @@ def read_as_the_model_does(start: Start, table: Table, given: Settings) -> Datas
         raise start.refusal(str(error)) from None
     findings = [note("warm_start", uri=redact(start.uri))]
     read = {*dataset.features.columns, dataset.target.column, settings.weight, group, given.split.time}
-    read |= {column.name for column in dataset.target_kind.columns}
+    read |= {column.name for column in (*dataset.target_kind.columns, *dataset.schema.formulas.sources)}
     if unread := [name for name in table.cells.columns if name not in read]:
         findings.append(note("warm_start_unread_columns", *unread))
     return replace(dataset, findings=findings + dataset.findings)

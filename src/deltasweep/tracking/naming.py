@@ -51,7 +51,7 @@ def headline(winner: Winner) -> str:
 def about_the_model(winner: Winner) -> list[str]:
     """Paragraphs of Markdown, within which the user's text stays text. The UI folds all but the first few away."""
     sentences, model = winner.sentences, winner.model
-    names = [column.name for column in model.schema.columns]
+    names = [column.name for column in model.schema.inputs]
     columns = f"{count(len(names), 'column')}: {listing(names, _MOST_COLUMNS)}"
     predicts = f"{model.target.column} from {columns}. {winner.data.dataset.describe()[-1]}."
     how_well = [*sentences.alarms, *sentences.how_good[:1]] or ["It was not scored on rows that it did not train on."]

@@ -11,7 +11,8 @@ from deltasweep.data.columns.answers import Answers
 from deltasweep.data.columns.category import learn_tick_box
 from deltasweep.data.columns.date_spellings import holds_serials
 from deltasweep.data.columns.durations import duration_unit
-from deltasweep.data.columns.profile import ID_NAME, MANY, ColumnProfile, RawColumn
+from deltasweep.data.columns.profile import ID_NAME, MANY, ColumnProfile, RawColumn, as_numbers
+from deltasweep.data.columns.strays import without_strays
 from deltasweep.data.people import personal_data
 from deltasweep.data.reading.table import UNNAMED
 from deltasweep.errors import UserError
@@ -38,6 +39,8 @@ def choose_kind(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
     named_in = [key for key in (*on_request, "categorical") if raw.is_named_in(key)]
     if len(named_in) > 1:
         raise UserError(f"data.{named_in[0]} and data.{named_in[1]} both name {raw.name!r}. Take it out of one.")
+    if raw.is_derived and named_in != ["categorical"]:
+        return _learn_derived(raw, named_in)
     if named_in and named_in[0] in on_request:
         return on_request[named_in[0]].learn(raw)
 
@@ -61,6 +64,14 @@ def choose_kind(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
     if column and not named_in and not raw.is_named_in("keep") and _is_like_row_numbers(raw):
         column = replace(column, optional=True)  # to a program that predicts, it may be no more than that
     return column, findings
+
+
+def _learn_derived(raw: RawColumn, named_in: list[str]) -> tuple[Column | None, list[Finding]]:
+    if named_in:
+        raise UserError(f"data.{named_in[0]} names {raw.name!r}, but a derived column holds numbers. Take it out.")
+    if raw.profile.levels < 2 and not raw.is_named_in("keep"):
+        return None, [_left_out(raw, str(_why_left_out(raw)), None)]
+    return without_strays(as_numbers(raw.name, raw.table, raw.settings), raw)
 
 
 def _left_out_as_people(raw: RawColumn, held: str) -> Finding:

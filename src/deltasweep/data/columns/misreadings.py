@@ -119,8 +119,8 @@ def _about_notation(fault: NotANumber, notation: Notation) -> str | None:
 
 def refuse_ambiguity(table: Table, columns: list[Column]) -> None:
     """Outside comma-separated files, 1,234 may have a decimal comma. Other cells of the file can settle it."""
-    doubtful = None
-    for column in columns:
+    doubtful, written = None, set(map(plain_text, table.cells.columns.difference(table.derived)))
+    for column in (column for column in columns if plain_text(column.name) in written):
         cells = table.cells[table.find(column.name, "The model")].astype(str).str.strip()
         has_hundreds = cells.str.fullmatch("[0-9]{3}").any()  # as in 987 beside 1.234
         for cell in cells[cells.str.contains("[.,]", na=False)].unique():

@@ -138,6 +138,11 @@ class RawColumn:
     def cells(self) -> pd.Series:
         return self.table.cells[self.name]
 
+    @property
+    def is_derived(self) -> bool:
+        """Then its numbers are quantities, whatever they look like."""
+        return self.name in self.table.derived
+
     @cached_property
     def heading(self) -> str:
         return heading_of(self.name)
@@ -193,13 +198,13 @@ def is_among(name: str, names: tuple[str, ...]) -> bool:
 
 
 def _for_column(name: str, table: Table, entries: tuple[str, ...], key: str) -> tuple[str, ...]:
-    """An entry is a word for all columns, or `column=word` for one."""
+    """An entry is a word for all but the derived columns, or `column=word` for one."""
     found = []
     for entry in entries:
         column, equals, word = entry.partition("=")
         names_a_column = equals and column.strip("<>! ")  # unlike a marker such as <=5
         if not names_a_column:
-            found.append(entry)
+            found += [entry] if name not in table.derived else []
         elif table.find(column, key) == name:
             found.append(word)
     return tuple(found)

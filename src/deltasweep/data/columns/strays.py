@@ -68,6 +68,8 @@ def _are_above(codes: Array, others: Array, rows: NDArray[np.intp] | int) -> NDA
 
 def with_codes(column: Column, raw: RawColumn) -> tuple[Column, list[Finding]]:
     """The far codes that the cells have become markers. The rest are its `codes`, for new rows."""
+    if raw.is_derived:
+        return column, []
     distinct = raw.profile.distinct
     codes = np.setdiff1d(far_codes(distinct), _settled(raw))
     found = codes[np.isin(codes, distinct.numbers)]

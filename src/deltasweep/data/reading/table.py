@@ -41,6 +41,7 @@ class Table:
     other_sheets: tuple[str, ...] = ()
     orders: Mapping[str, Sequence[object]] = field(default_factory=dict)  # of the categories, where the input has one
     decimal: str | None = None  # the mark that its numbers have, if that is not the one expected
+    derived: tuple[str, ...] = ()  # its last columns, if formulas have added them
 
     @property
     def positions(self) -> NDArray[np.intp]:
@@ -54,6 +55,13 @@ class Table:
 
     def with_its_mark(self, settings: DataSettings) -> DataSettings:
         return replace(settings, decimal=self.decimal) if self.decimal else settings
+
+    def without(self, names: Collection[str]) -> "Table":
+        """Without those columns, if it has them in any letter case."""
+        unwanted = set(map(plain_text, names))
+        if not unwanted:
+            return self
+        return replace(self, cells=self.cells.loc[:, [plain_text(name) not in unwanted for name in self.cells]])
 
     def find(self, name: str, key: str) -> str:
         """The column that a setting names, whatever its letter case."""

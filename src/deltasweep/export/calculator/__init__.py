@@ -9,8 +9,9 @@ from typing import Any
 
 import jinja2
 
-from deltasweep.export.columns import KINDS, columns_of
+from deltasweep.export.columns import KINDS, columns_of, inputs_of
 from deltasweep.export.columns.base import Json, Kind, packed
+from deltasweep.export.columns.formulas import for_calculator
 from deltasweep.metrics.definitions import METRICS
 from deltasweep.portable.model import Captions, Model
 from deltasweep.portable.networks import Embedding
@@ -20,7 +21,7 @@ from deltasweep.tasks import task_of
 
 _HERE = Path(__file__).parent
 _THIN_SPACE = "\N{NARROW NO-BREAK SPACE}"  # between thousands, where no reader takes it for a decimal mark
-_SCRIPTS = ("model.js", *(f"../columns/{kind}.js" for kind in KINDS))
+_SCRIPTS = ("model.js", *(f"../columns/{kind}.js" for kind in (*KINDS, "formulas")))
 
 
 def to_calculator(
@@ -74,6 +75,9 @@ def _test_scores(model: Model, metrics: Mapping[str, float]) -> list[tuple[str, 
 def describe(model: Model) -> Json:
     """What the page's script knows of the model. Nothing else of the model gets into the page."""
     columns, captions = columns_of(model), model.captions
+    texts, features = dict(model.schema.formulas.derive), model.codings
+    others = [kind for kind in inputs_of(model) if kind.column.name not in features]  # that only formulas read
+    fields = [_field(kind, captions) | {"formula": texts.get(kind.column.name)} for kind in (*columns, *others)]
     encoders, places = distinct_encoders(model.parts)
     tables = {part.networks.activation: part.networks.table for part in model.parts if part.networks.table}
     return {
@@ -83,7 +87,9 @@ def describe(model: Model) -> Json:
         "unit": captions.units.get(model.target.column, ""),
         "meanings": captions.classes,
         "decimal": model.schema.notation.decimal,
-        "fields": [_field(kind, captions) for kind in columns],
+        "fields": fields,
+        "features": len(columns),
+        "formulas": for_calculator(model.schema, fields),
         "usually_filled": sum(1 - column.gap_share for column in model.schema.columns),
         "encoders": [[kind.coding(kind.codings[n]) for kind in columns] for n in range(len(encoders))],
         "tables": [[packed(table.z, "<f8"), packed(table.a, "<f8")] for table in tables.values()],

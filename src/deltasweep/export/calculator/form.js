@@ -5,8 +5,16 @@ const model = loadModel(byId("model").textContent);
 
 const MOST_NAMED = 4; // empty fields
 
-function readFields() {
-  const read = (field, n) => ({ ...KINDS[field.kind].read(field, byId(`field-${n}`).value), label: field.label });
+// A field after the features is read only by formulas, so nothing stands in for it.
+function readField(field, n, typed, derived) {
+  if (field.formula) return readDerived(field, derived.get(field.name));
+  const reading = KINDS[field.kind].read(field, typed);
+  if (n < model.features) return reading;
+  return reading.isGap || field.options ? { isGap: reading.isGap } : reading;
+}
+
+function readFields(typed, derived) {
+  const read = (field, n) => ({ ...readField(field, n, typed[n], derived), label: field.label });
   return model.fields.map(read).map((reading, n, readings) => {
     const field = model.fields[n];
     const warning = reading.warning || KINDS[field.kind].beside?.(field, reading.value, readings);
@@ -60,15 +68,17 @@ function aboutGaps(labels) {
   return `Left empty: ${named}. Each field says what it is taken as. The true values may change the result.`;
 }
 
-function view(readings) {
+const hasBegun = (readings) => readings.some((reading, n) => !reading.isGap && !model.fields[n].formula);
+
+function view(readings, isOutside) {
   const errors = readings.filter((reading) => reading.error).map((reading) => reading.summary);
   if (errors.length) {
     const nodes = [element("p", "waiting", "No result until this is mended:"), messageList("errors", errors)];
     return { nodes, brief: "Mend the marked field" };
   }
-  const gaps = readings.filter((reading) => reading.isGap).map((reading) => reading.label);
-  const filled = readings.length - gaps.length;
-  if (!filled) {
+  const gaps = readings.slice(0, model.features).filter((reading) => reading.isGap).map((reading) => reading.label);
+  const filled = model.features - gaps.length;
+  if (!hasBegun(readings)) {
     return { nodes: [element("p", "waiting", "Fill in the fields to see a prediction.")], brief: "Fill in the fields" };
   }
 
@@ -76,6 +86,7 @@ function view(readings) {
   const result = predict(model, readings.map((reading) => reading.value), columnsThat("isGap"), columnsThat("isUnseen"));
   const { nodes, brief } = resultView(result);
   const warnings = readings.map((reading) => reading.summary).filter(Boolean);
+  if (isOutside) warnings.unshift(`The model was trained only on rows where ${model.formulas.where}.`);
   const remarks = [gaps.length && `${gaps.length} empty`, warnings.length && "see warning"].filter(Boolean);
   if (gaps.length) warnings.push(aboutGaps(gaps));
   if (filled < model.usually_filled / 2) warnings.unshift("Most fields are empty, so this prediction says little.");
@@ -84,10 +95,15 @@ function view(readings) {
 }
 
 function update() {
-  const readings = readFields();
-  const isBegun = readings.some((reading) => !reading.isGap);
+  const typed = model.fields.map((_, n) => byId(`field-${n}`).value);
+  const { values, isOutside } = derive(model.formulas, typed);
+  const readings = readFields(typed, values);
+  const isBegun = hasBegun(readings);
+  model.fields.forEach((field, n) => {
+    if (field.formula) byId(`field-${n}`).value = readings[n].isGap ? "" : amount(values.get(field.name), 6);
+  });
   readings.forEach((reading, n) => markField(reading, n, isBegun));
-  const { nodes, brief, remark = "" } = view(readings);
+  const { nodes, brief, remark = "" } = view(readings, isOutside);
   byId("result").replaceChildren(...nodes);
   byId("brief").textContent = brief;
   byId("remark").textContent = remark;

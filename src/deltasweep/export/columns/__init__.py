@@ -1,6 +1,7 @@
 """The kinds of column in an exported model. Beside each module lies its part of the calculator's script."""
 
 from collections.abc import Iterable
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from deltasweep.export.columns.answers import Answers
 from deltasweep.export.columns.base import Kind
 from deltasweep.export.columns.category import OTHER, Category
 from deltasweep.export.columns.date import Date
+from deltasweep.export.columns.formulas import onnx_as_input, onnx_formulas, source_kind
 from deltasweep.export.columns.number import Number
 from deltasweep.export.columns.text import Text
 from deltasweep.export.graph import Graph
@@ -32,6 +34,12 @@ def columns_of(model: Model) -> list[Kind[Any]]:
     ]
 
 
+def inputs_of(model: Model) -> list[Kind[Any]]:
+    """What the user gives."""
+    features, notation = {kind.column.name: kind for kind in columns_of(model)}, model.schema.notation
+    return [features.get(column.name) or source_kind(column, notation) for column in model.schema.inputs]
+
+
 class _Read(NamedTuple):
     columns: list[Kind[Any]]
     inputs: list[str]
@@ -43,11 +51,16 @@ class GraphColumns:
 
     def __init__(self, graph: Graph, model: Model, input_names: list[str]) -> None:
         self._graph, self._model = graph, model
-        self.by_input = dict(zip(input_names, columns_of(model), strict=True))
+        self.by_input = dict(zip(input_names, inputs_of(model), strict=True))
+        given = {kind.column.name: name for name, kind in self.by_input.items()}
+        derived, self._outside = onnx_formulas(graph, model.schema, given)
+        features = columns_of(model)
+        for each in (each for each in features if each.column.name in derived):
+            given[each.column.name] = onnx_as_input(graph, each, derived[each.column.name])
         self._kinds: dict[type[Kind[Any]], _Read] = {}
         for kind in KINDS.values():
-            if inputs := [name for name, column in self.by_input.items() if type(column) is kind]:
-                columns = [self.by_input[name] for name in inputs]
+            if columns := [each for each in features if type(each) is kind]:
+                inputs = [given[each.column.name] for each in columns]
                 self._kinds[kind] = _Read(columns, inputs, kind.onnx_read(graph, columns, inputs))
 
     def encoded(self, encoder: int) -> str:
@@ -88,7 +101,8 @@ class GraphColumns:
         rows = graph.double(op("Shape", gaps, end=1))
         are_many = op("GreaterOrEqual", rows, graph.floats(map(gaps_beyond_chance, schema.columns)))
         flags.append(op("And", gaps, op("And", are_many, op("Equal", op("ReduceSum", is_filled, [0]), 0.0))))
-        return op("Greater", op("ReduceSum", graph.double(op("Concat", *flags, axis=1)), [1], keepdims=0), 0.0)
+        is_marked = op("Greater", op("ReduceSum", graph.double(op("Concat", *flags, axis=1)), [1], keepdims=0), 0.0)
+        return reduce(partial(op, "Or"), self._outside, is_marked)
 
 
 def _places(columns: list[Kind[Any]], names: Iterable[str]) -> list[int]:

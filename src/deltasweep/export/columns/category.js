@@ -4,7 +4,7 @@ const OTHER = 0;
 const GAP = 1;
 
 function readCategoryField(field, typed) {
-  const value = Number(typed);
+  const value = Math.max(Number(typed), OTHER); // below it are those that only a formula names
   if (value === GAP) return { value, isGap: true, note: "Taken as the mix of the training rows." };
   const cause = field.has_pool
     ? "This counts as one of the rare categories."
