@@ -109,8 +109,10 @@ search:
 
 tracking:
   uri: null  # null is MLFLOW_TRACKING_URI, or else mlruns/mlflow.db under the current folder
-  experiment: deltasweep  # the MLflow experiment
-  resume: null  # last, or a sweep's run id
+  experiment: null  # null is MLflow's active one, such as MLFLOW_EXPERIMENT_NAME, or else deltasweep
+  run_name: null  # null names the run after its table and settings
+  tags: null  # your own, such as {team:risk}
+  resume: null  # last, or a sweep's run id; no configuration that the experiment has finished trains again
   register: null  # NAME or NAME@alias, to put the model into the registry
   only_if: not_worse  # or better: the alias moves only to a model that is that, against the one that has it; or always
   curve_points: 100  # points of each cost curve logged as metrics; curves.csv has them all

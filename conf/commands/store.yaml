@@ -6,7 +6,7 @@ defaults:
 
 tracking:
   uri: null  # null is MLFLOW_TRACKING_URI, or else mlruns/mlflow.db under the current folder
-  experiment: deltasweep  # the MLflow experiment
+  experiment: null  # null is MLflow's active one, such as MLFLOW_EXPERIMENT_NAME, or else deltasweep
   port: 5000  # of the local UI
 
 hydra:

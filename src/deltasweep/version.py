@@ -1,7 +1,6 @@
 """Which code is running."""
 
 import hashlib
-import subprocess
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -18,16 +17,3 @@ def source_digest(folder: Path = PACKAGE) -> str:
 @cache
 def code_version() -> str:
     return f"{version('deltasweep')}+{source_digest()}"
-
-
-def git_commit() -> str | None:
-    """The commit, when deltasweep runs from its own checkout."""
-    checkout = PACKAGE.parents[1]
-    if PACKAGE.parent.name != "src" or not (checkout / ".git").exists():
-        return None
-    try:
-        return subprocess.check_output(
-            ["git", "rev-parse", "HEAD"], cwd=checkout, text=True, stderr=subprocess.DEVNULL
-        ).strip()
-    except (OSError, subprocess.CalledProcessError):
-        return None

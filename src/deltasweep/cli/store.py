@@ -21,6 +21,7 @@ def runs(config: Mapping[str, Any], terminal: Terminal) -> None:
     with BackgroundStore(settings) as store:
         terminal.status.begin("Reading the store")
         found = store.send(Reader.runs, limit + 1).result()
+        experiment = store.send(Reader.experiment).result()
     shown = found[:limit]
 
     if terminal.invocation.json:
@@ -29,7 +30,7 @@ def runs(config: Mapping[str, Any], terminal: Terminal) -> None:
         header = ["date", "kind", "status", "table", "metric", "score", "settings", "id"]
         terminal.say(as_text([header, *map(_row, shown)], left=len(header)))
     else:
-        terminal.say(f"The experiment {settings.experiment!r} has no runs. For another, set tracking.experiment.")
+        terminal.say(f"The experiment {experiment!r} has no runs. For another, set tracking.experiment.")
     if len(found) > limit:
         terminal.say(f"These are the newest {limit}. For more, raise limit.")
 

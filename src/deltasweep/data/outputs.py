@@ -34,6 +34,15 @@ def require_own(path: Path, files: Iterable[Path]) -> None:
     )
 
 
+def is_own(path: Path) -> bool:
+    """Whether the file or the folder is an unchanged output."""
+    with suppress(OSError, ValueError):
+        listed = path.resolve().with_name(_LIST).read_bytes()
+        within = [file for file in path.rglob("*") if file.is_file() and file.suffix != ".pyc"]
+        return _digest(path, within if path.is_dir() else [path]) in listed
+    return False
+
+
 def note_as_own(path: Path, files: Iterable[Path]) -> None:
     with suppress(OSError), path.resolve().with_name(_LIST).open("ab") as listed:  # the output itself is written
         listed.write(_digest(path, files) + b"\n")

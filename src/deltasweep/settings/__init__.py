@@ -256,10 +256,18 @@ class SearchSettings(Section):
     prune: bool = setting(False, flag)
 
 
+_OUR_TAGS = (
+    r"(mlflow|deltasweep)\..*|.*_hash|code_version|command|preset|verdict|findings|failure|diverged|stopped"
+    r"|(winner|promotion)(_.*)?|model_(id|uri)|(model|start|reused)_run_id"
+)
+
+
 @dataclass(frozen=True)
 class TrackingSettings(Section):
     uri: str | None = setting(None, optional(text))
-    experiment: str = setting("deltasweep", text)
+    experiment: str | None = setting(None, optional(text))
+    run_name: str | None = setting(None, optional(text))
+    tags: tuple[tuple[str, str], ...] = setting((), rules.texts_by_name)
     resume: str | None = setting(None, optional(text))
     register: str | None = setting(None, optional(text))
     only_if: str | None = setting("not_worse", optional(one_of("not_worse", "better", "always")))
@@ -274,6 +282,9 @@ class TrackingSettings(Section):
                 f"tracking.register must be NAME or NAME@alias, not {self.register!r}. A name has no / or :, "
                 "and an alias is letters, digits, _ and -, other than latest or v1, v2, ..."
             )
+        for name, _ in self.tags:
+            if re.fullmatch(_OUR_TAGS, name):
+                raise UserError(f"The tag {name} is kept for deltasweep and MLflow. Rename it in tracking.tags.")
         if self.only_if is None:  # as in the stored configs of earlier releases
             object.__setattr__(self, "only_if", "not_worse")
         if self.only_if != "not_worse" and not self.alias:

@@ -13,11 +13,13 @@ from urllib.parse import quote, unquote, urlencode
 from deltasweep.errors import UserError, redact
 from deltasweep.settings import TrackingSettings
 from deltasweep.support.wording import joined, override
+from deltasweep.tracking.outer import Outer, outer
 
 MODEL_FORMS = "Set model= to runs:/ID/model, models:/NAME@alias, models:/NAME/VERSION or a model's folder."
 DEFAULT_PORT = TrackingSettings().port
 _SQLITE = "sqlite:///"
 _DEFAULT_DATABASE = "mlruns/mlflow.db"
+_NO_OUTER = Outer()
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,15 @@ class Location:
     uri: str
     port: int
     registry_uri: str | None = None  # of registered models, as the user wrote it
+    outer: Outer = _NO_OUTER
 
     @classmethod
     def of(cls, settings: TrackingSettings) -> "Location":
-        uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or _SQLITE + _DEFAULT_DATABASE
-        return cls(_resolved(uri, "tracking.uri"), settings.port, os.environ.get("MLFLOW_REGISTRY_URI"))
+        around = outer()
+        uri = _resolved(settings.uri or around.uri or _SQLITE + _DEFAULT_DATABASE, "tracking.uri")
+        if around.uri and not _is_the_store(uri, around.uri):  # here, its number would mean another experiment
+            around = around._replace(experiment_id=None)
+        return cls(uri, settings.port, os.environ.get("MLFLOW_REGISTRY_URI"), around)
 
     def separate_registry(self) -> "Location | None":
         """Where models are registered, if that is another store."""
@@ -193,6 +199,12 @@ def _resolved(uri: str, setting: str) -> str:
     if uri.startswith("file:") or "://" not in uri:
         raise _folder_store(Path(re.sub("^file:(//)?", "", uri)), setting)
     return uri
+
+
+def _is_the_store(uri: str, other: str) -> bool:
+    with suppress(UserError):
+        return _without_password(_resolved(other, "")).rstrip("/") == _without_password(uri).rstrip("/")
+    return False
 
 
 def sqlite_uri(database: Path) -> str:

@@ -24,13 +24,14 @@ from mlflow.entities import Experiment, Run, ViewType
 from mlflow.exceptions import MlflowException
 
 from deltasweep.errors import UserError
-from deltasweep.tracking.calls import BLEND, HOME, KEY
+from deltasweep.tracking.calls import BLEND, HOME, KEY, KIND
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store import entities, schema
 from deltasweep.tracking.store.entities import every
 from deltasweep.tracking.store.faults import despite_races, explained
 
 HOST, _PROCESS = "deltasweep.host", "deltasweep.process"
+_EXPERIMENT = "deltasweep"
 # MLflow would try a silent server for a quarter of an hour. The user's own values of these come first.
 _PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20", "PGCONNECT_TIMEOUT": "5"}
 _ONE_SHORT_TRY = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "5"}
@@ -45,6 +46,7 @@ class Store:
         with explained(location):
             self.client = connect(location, create=create)
             found = list(every(self.client.search_experiments, ViewType.ALL))
+            self.experiments: dict[str, str] = {each.experiment_id: each.name for each in found}
             if homes := _old_homes(location, found):
                 raise UserError(
                     f"The store {location} was moved or copied from {homes[0]}, where its runs still point. "
@@ -60,10 +62,30 @@ class Store:
             mlflow.set_registry_uri(registry.uri)
             self.client = MlflowClient(self.location.uri, registry.uri)
 
-    def experiment_id(self, name: str) -> str:
+    def outer_run(self) -> Run | None:
+        """The user's active run, or that of MLFLOW_RUN_ID, if it is in this store."""
+        run = self.find_run(self.location.outer.run_id or "")
+        return run if run and run.info.lifecycle_stage == "active" else None
+
+    def experiment_name(self, given: str | None) -> str:
+        """`tracking.experiment`, or else the one in which MLflow itself would start a run."""
+        if given:
+            return given
+        run, outer = self.outer_run(), self.location.outer
+        if not (experiment_id := run.info.experiment_id if run else outer.experiment_id):
+            return outer.experiment_name or _EXPERIMENT
+        if experiment_id not in self.experiments:
+            raise UserError(
+                f"{self.location} has no experiment {experiment_id}, which MLFLOW_EXPERIMENT_ID or "
+                "mlflow.set_experiment has chosen. Set tracking.experiment to a name."
+            )
+        return self.experiments[experiment_id]
+
+    def experiment_id(self, given: str | None) -> str:
         """Creates the experiment if it is new."""
         client, location = self.client, self.location
         with explained(location):
+            name = self.experiment_name(given)
             experiment = client.get_experiment_by_name(name) or _create_experiment(client, location, name)
             if experiment.lifecycle_stage != "active":
                 raise UserError(f"The experiment {name!r} is deleted. Restore it, or set another tracking.experiment.")
@@ -98,7 +120,12 @@ class Store:
     def children_of(self, parent: Run) -> list[Run]:
         """A sweep's configurations, and their blends."""
         children = self.runs(parent.info.experiment_id, f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'")
-        return [child for child in children if child.data.tags.keys() & {KEY, BLEND}]
+        return [each for each in children if each.data.tags.keys() & {KEY, BLEND} and each.data.tags.get(KIND) != "run"]
+
+    def top_of(self, run: Run) -> Run:
+        """A configuration's sweep. Any other run stands for itself, even if it is nested under the user's."""
+        is_a_child = run.data.tags.get(KIND) == "configuration"
+        return (self.find_run(run.data.tags.get("mlflow.parentRunId", "")) if is_a_child else None) or run
 
     def _close_dead_runs(self, experiment_ids: list[str]) -> None:
         running = every(self.client.search_runs, experiment_ids, "attributes.status = 'RUNNING'")

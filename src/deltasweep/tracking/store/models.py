@@ -154,7 +154,7 @@ def _is_the_model_of(store: Store, run: Run, folder: Path) -> bool:
 
 def _training_rows_of(store: Store, run: Run) -> NDArray[np.uint64] | None:
     """Earlier releases kept the fingerprints with the top run, and those of a sweep's children by their cohort."""
-    top = run.data.tags.get("mlflow.parentRunId", run.info.run_id)
+    top = store.top_of(run).info.run_id
     has_start = run.data.params.get("model.start", "None") != "None"
     if has_start and "start_run_id" not in store.client.get_run(top).data.tags:
         return None  # they lack those of the folder that it started from
@@ -226,7 +226,7 @@ def _captions_from_the_run(store: Store, run: Run, model: Model) -> Captions:
     """For a model of format 1 or 2, which has none. A sweep's parent names the table for its children."""
     from deltasweep.data.captions import own_captions
 
-    top = store.find_run(run.data.tags.get("mlflow.parentRunId", "")) or run
+    top = store.top_of(run)
     tables = {each.dataset.name for each in top.inputs.dataset_inputs} if top.inputs else set()
     if len(tables) != 1:
         return model.captions

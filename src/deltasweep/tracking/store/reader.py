@@ -48,7 +48,11 @@ class Reader:
 
     def __init__(self, location: Location, settings: TrackingSettings) -> None:
         self._store = Store(location, create=False)
-        self._experiment = settings.experiment
+        self._settings = settings
+
+    def experiment(self) -> str:
+        """Its name."""
+        return self._store.experiment_name(self._settings.experiment)
 
     def model(self, uri: str | None) -> StoredModel:
         """With no URI, that of the latest run or sweep."""
@@ -77,13 +81,13 @@ class Reader:
         """The last to finish comes first."""
         runs = list(self._top_runs(" and attributes.status = 'FINISHED'"))
         if not runs:
-            name = self._experiment
+            name = self.experiment()
             raise UserError(f"The experiment {name!r} has no finished run. Train a model, or set model=URI.")
         return sorted(runs, key=lambda run: -run.info.end_time)
 
     def _top_runs(self, condition: str = "") -> Iterator[Run]:
         """Runs and sweeps, the last to start first. MLflow's queries have no `or`."""
-        if experiment := self._store.client.get_experiment_by_name(self._experiment):
+        if experiment := self._store.client.get_experiment_by_name(self.experiment()):
             queries = [f"tags.`{KIND}` = '{kind}'{condition}" for kind in ("run", "sweep")]
             kinds = [self._store.runs(experiment.experiment_id, query) for query in queries]
             yield from merge(*kinds, key=lambda run: -run.info.start_time)
@@ -102,7 +106,7 @@ class Reader:
         if not run:
             return PastRun(name, stored, RunFacts({}, {}), {})
         winner = models.winner_of(self._store, run)
-        top = self._store.find_run(run.data.tags.get("mlflow.parentRunId", "")) or run
+        top = self._store.top_of(run)
         files = {}
         for owner, file in ((top, PREDICTIONS), (winner, OUT_OF_FOLD)):
             if self._store.has(owner.info.run_id, file):

@@ -2,6 +2,7 @@
 
 import getpass
 import math
+import re
 import tempfile
 import uuid
 from collections import Counter
@@ -13,26 +14,54 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from mlflow.entities import LoggedModelInput, LoggedModelOutput, Param, RunTag
+from mlflow.entities import LoggedModelInput, LoggedModelOutput, Param, Run, RunTag
 
-from deltasweep.tracking.calls import DataSummary, Record, now
+from deltasweep.errors import redact
+from deltasweep.settings import TrackingSettings
+from deltasweep.tracking.calls import KIND, DataSummary, Record, now
 from deltasweep.tracking.store import bulk, entities, flavor
-from deltasweep.tracking.store.connection import Store, one_short_try, owner_tags
+from deltasweep.tracking.store.connection import Store, machine_lock, one_short_try, owner_tags
 from deltasweep.tracking.store.faults import despite_races
-from deltasweep.version import code_version, git_commit
+from deltasweep.tracking.store.git import git_tags
+from deltasweep.version import code_version
+
+_RANDOM_NAME = r"[a-z]+-[a-z]+-\d+"  # as MLflow gives to a run that has none
 
 
 class Runs:
-    def __init__(self, store: Store, experiment: str) -> None:
-        self.experiment_id = store.experiment_id(experiment)
-        self._client = store.client
-        self._tags = _common_tags()
+    def __init__(self, store: Store, settings: TrackingSettings) -> None:
+        self.experiment_id = store.experiment_id(settings.experiment)
+        self._store, self._client, self._name = store, store.client, settings.run_name
+        own = {name: redact(text) for name, text in settings.tags}
+        self._tags = own | _common_tags() | git_tags(store.location.database)
+        self._their_params: dict[str, dict[str, str]] = {}  # of a run that was handed over, by its id
         self._open: dict[str, None] = {}  # the ids, in order
         self._moment = now()  # of all scores: MLflow then keeps once what is logged for a run, and again for its model
         self._starts: Counter[int] = Counter()
         self._experiment_uri: str = self._client.get_experiment(self.experiment_id).artifact_location.rstrip("/")
         database = store.location.database
         self._bulk_database = database if database and bulk.knows_the_tables(database) else None
+
+    def start_top(self, record: Record, tags: Mapping[str, str]) -> str:
+        """A command's own run. It fills the one that `mlflow run` has made for it, and nests under any other."""
+        record = replace(record, name=self._name or record.name)
+        if not (outer := self._store.outer_run()):
+            return self.start(record, tags)
+        if self._store.location.outer.is_handed_over and outer.info.experiment_id == self.experiment_id:
+            with machine_lock(self._store.location):  # of several commands in one entry point, the first takes it
+                outer = self._client.get_run(outer.info.run_id)
+                if KIND not in outer.data.tags and outer.info.status in ("RUNNING", "SCHEDULED"):
+                    return self._take_over(outer, record, tags)
+        return self.start(record, {**tags, "mlflow.parentRunId": outer.info.run_id})
+
+    def _take_over(self, run: Run, record: Record, tags: Mapping[str, str]) -> str:
+        """It keeps its source, its params and any name that a person gave it."""
+        run_id: str = run.info.run_id
+        theirs = {name: text for name, text in run.data.tags.items() if name.startswith("mlflow.source.")}
+        self._their_params[run_id] = run.data.params
+        is_named = not (self._name or re.fullmatch(_RANDOM_NAME, run.info.run_name))
+        self.reopen(run_id, None if is_named else record.name, {**record.tags, **tags, **theirs})
+        return run_id
 
     def start(self, record: Record, tags: Mapping[str, str]) -> str:
         name = record.name and entities.fitted(record.name, entities.LONGEST_RUN_NAME)
@@ -41,9 +70,10 @@ class Runs:
         self._open[run_id] = None
         return run_id
 
-    def reopen(self, run_id: str) -> None:
-        self.log(run_id, Record(tags=self._tags))
-        self._client.update_run(run_id, "RUNNING")
+    def reopen(self, run_id: str, name: str | None, tags: Mapping[str, str]) -> None:
+        self.log(run_id, Record(tags={**self._tags, **tags}))
+        name = self._name or name
+        self._client.update_run(run_id, "RUNNING", name and entities.fitted(name, entities.LONGEST_RUN_NAME))
         self._open[run_id] = None
 
     def write(self, records: Sequence[Record], run_ids: Sequence[str | None], tags: Mapping[str, str]) -> list[str]:
@@ -102,7 +132,8 @@ class Runs:
         elif record.replaces_metrics:
             record = replace(record, curves={name: self._rest(run_id, name, record) for name in record.curves})
         metrics = entities.metrics(record, self._moment, model_id, data)
-        params = [Param(*pair) for pair in entities.fitted_pairs(record.params).items()]
+        theirs = self._their_params.get(run_id, {})  # MLflow lets no param change
+        params = [Param(key, text) for key, text in entities.fitted_pairs(record.params).items() if key not in theirs]
         tags = [RunTag(*pair) for pair in entities.fitted_pairs(record.tags).items()]
         self._client.log_batch(run_id, metrics, params, tags)
 
@@ -159,8 +190,6 @@ def _common_tags() -> dict[str, str]:
     tags = owner_tags() | {"code_version": code_version(), "mlflow.source.name": "deltasweep"}
     with suppress(KeyError, OSError):  # a container's user may have no name
         tags["mlflow.user"] = getpass.getuser()
-    if commit := git_commit():
-        tags["mlflow.source.git.commit"] = commit
     return tags
 
 

@@ -52,7 +52,7 @@ class Writer:
             for part in settings.register.split("@"):
                 entities.require_short("tracking.register", part)
             self._store.open_registry()
-        self._runs = Runs(self._store, settings.experiment)
+        self._runs = Runs(self._store, settings)
         self._name, _, self._alias = (settings.register or "").partition("@")
         self._top = self._version_uri = self._model_id = ""
         self._datasets: Sequence[DataSummary] = ()
@@ -64,7 +64,7 @@ class Writer:
         if self._settings.resume:
             with machine_lock(self.location):  # of two commands that resume one sweep, the second is refused
                 obstacle = self._reopen(self._settings.resume, record, outline)
-        self._top = self._top or runs.start(record, {})
+        self._top = self._top or runs.start_top(record, {})
         self._datasets = datasets
         runs.log(self._top, record)
         for summary in datasets:
@@ -80,7 +80,7 @@ class Writer:
         if obstacle := _obstacle(parent, children, outline):
             return obstacle
         self._top = parent.info.run_id
-        self._runs.reopen(self._top)
+        self._runs.reopen(self._top, record.name, {})
         self._children = _take_up(self._store, parent, children)
         if parent.data.params:  # MLflow lets no param change
             record.params = {}
@@ -200,7 +200,7 @@ class Writer:
     def log_evaluation(self, record: Record, model_uri: str, dataset: DataSummary) -> Begun:
         """A whole run, which points to the model. Its description gets a link to its report."""
         source = self._listed_origin(model_uri)
-        run_id = self._runs.start(record, {"model_run_id": source.run_id or ""})
+        run_id = self._runs.start_top(record, {"model_run_id": source.run_id or ""})
         self._runs.log_dataset(run_id, dataset, "evaluation", source.model_id)
         links = {"Report": page_of_run(self._runs.experiment_id, run_id, REPORT)} if REPORT in record.files else {}
         if trainer := self._store.find_run(source.run_id or ""):
