@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from deltasweep.api.model import Notice as Notice
     from deltasweep.api.network_estimators import NetworkClassifier as NetworkClassifier
     from deltasweep.api.network_estimators import NetworkRegressor as NetworkRegressor
+    from deltasweep.api.past_runs import runs as runs
     from deltasweep.api.result import Result as Result
     from deltasweep.api.table_estimators import TableClassifier as TableClassifier
     from deltasweep.api.table_estimators import TableRegressor as TableRegressor
@@ -41,6 +42,7 @@ _HOMES = {
     "evaluate": "api.using",
     "inspect": "api.inspecting",
     "load": "api.using",
+    "runs": "api.past_runs",
     "train": "api.training",
 }
 __all__ = list(_HOMES)

@@ -5,34 +5,34 @@ from contextlib import suppress
 from typing import Any
 
 from deltasweep.cli.terminal import Terminal
-from deltasweep.errors import UserError
 from deltasweep.settings import TrackingSettings
 from deltasweep.support.wording import as_text, hydra_value
-from deltasweep.tracking.background import BackgroundStore, Reader
-from deltasweep.tracking.calls import RunSummary
+from deltasweep.tracking.calls import Deletion, RunSummary
 from deltasweep.tracking.location import Location, page_of_runs
+from deltasweep.tracking.past_runs import past_runs
 from deltasweep.tracking.ui import on_a_free_port, serving
 
 
 def runs(config: Mapping[str, Any], terminal: Terminal) -> None:
-    settings, limit = TrackingSettings.of(config["tracking"]), config["limit"]
-    if type(limit) is not int or limit < 1:
-        raise UserError(f"limit must be a whole number above 0, not {limit!r}.")
-    with BackgroundStore(settings) as store:
-        terminal.status.begin("Reading the store")
-        found = store.send(Reader.runs, limit + 1).result()
-        experiment = store.send(Reader.experiment).result()
-    shown = found[:limit]
-
-    if terminal.invocation.json:
-        terminal.give([summary._asdict() for summary in shown])
-    elif shown:
+    terminal.status.begin("Reading the store")
+    keys = {key: config[key] for key in ("where", "sort", "limit", "delete", "confirm")}
+    found = past_runs(TrackingSettings.of(config["tracking"]), **keys)
+    listed = [summary._asdict() for summary in found.runs]
+    if found.runs and not terminal.invocation.json:
         header = ["date", "kind", "status", "table", "metric", "score", "settings", "id"]
-        terminal.say(as_text([header, *map(_row, shown)], left=len(header)))
-    else:
-        terminal.say(f"The experiment {experiment!r} has no runs. For another, set tracking.experiment.")
-    if len(found) > limit:
-        terminal.say(f"These are the newest {limit}. For more, raise limit.")
+        terminal.say(as_text([header, *map(_row, found.runs)], left=len(header)))
+
+    if isinstance(found, Deletion):
+        terminal.say(found.describe("confirm=true"))
+        terminal.give(found._asdict() | {"runs": listed})
+        return
+    terminal.give(listed)
+    if not found.runs:
+        which = "that match" if keys["where"] else ""
+        none = f"The experiment {found.experiment!r} has no runs {which}".strip()
+        terminal.say(f"{none}. For another, set tracking.experiment.")
+    if found.has_more:
+        terminal.say(f"These are the {'first' if keys['sort'] else 'newest'} {len(listed)}. For more, raise limit.")
 
 
 def _row(run: RunSummary) -> list[str]:

@@ -35,10 +35,11 @@ class _Methods:
 
 
 if TYPE_CHECKING:  # so that mypy checks each call against the method that answers it
+    from deltasweep.tracking.store.deleter import Deleter as Deleter
     from deltasweep.tracking.store.reader import Reader as Reader
     from deltasweep.tracking.store.writer import Writer as Writer
 else:
-    Reader, Writer = _Methods("Reader"), _Methods("Writer")
+    Deleter, Reader, Writer = _Methods("Deleter"), _Methods("Reader"), _Methods("Writer")
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")

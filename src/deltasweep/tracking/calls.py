@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding
 from deltasweep.settings import TrackingSettings
+from deltasweep.support.wording import count, joined
 from deltasweep.tracking.location import Location
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ FROM_FRAME = "deltasweep.from_frame"  # the table was a DataFrame, so no data.pa
 COHORT = "deltasweep.cohort"  # which of a sweep's splits a child was trained on
 BLEND = "deltasweep.blend"  # the child is a blend of its siblings
 HOME = "deltasweep.home"  # an experiment's tag: the folder that held the SQLite file when it was last used
+REGISTRY = "deltasweep.registry"  # a model's tag: where it was registered, if that is another store
+VIEW = "mlflow.sharedViewState."  # with a sweep's id, an experiment's tag: the view that compares its children
 PRESET = "preset"
 RANKED_BY = "deltasweep.ranked_by"  # the logged name of evaluate.metric, which may name a file of the user's
 CHANGED = "deltasweep.changed"  # the keys that were set to other values than the defaults, or than the preset's
@@ -140,6 +143,22 @@ class RunSummary(NamedTuple):
     run_id: str
     winner: str | None  # its name within a sweep
     settings: dict[str, Any]  # the winner's that are not the defaults, and the user's own keys
+
+
+class Deletion(NamedTuple):
+    runs: list[RunSummary]
+    configurations: int  # of the sweeps among them
+    models: int
+    deleted: bool
+    left: list[str]  # what a server still keeps
+
+    def describe(self, confirm: str) -> str:
+        parts = {"run": len(self.runs), "configuration": self.configurations, "logged model": self.models}
+        what = joined([count(number, noun) for noun, number in parts.items() if number] + ["their files"])
+        if not self.deleted:
+            return f"Nothing is deleted yet. To remove {what} for good, add {confirm}."
+        left = f" The server keeps {', and '.join(self.left)}, until its owner runs mlflow gc." if self.left else ""
+        return f"Deleted {what}.{left}"
 
 
 DataSummary = dict[str, Any]  # as in data.json

@@ -100,10 +100,10 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]
 
 
-def every(search: Callable[..., PagedList[Found]], *arguments: Any) -> Iterator[Found]:
+def every(search: Callable[..., PagedList[Found]], *arguments: Any, **named: Any) -> Iterator[Found]:
     token = None
     while True:
-        page = search(*arguments, max_results=PAGE_SIZE, page_token=token)
+        page = search(*arguments, max_results=PAGE_SIZE, page_token=token, **named)
         yield from page
         token = page.token
         if not token:

@@ -25,6 +25,7 @@ from deltasweep.tracking.calls import (
     COHORT,
     DESCRIPTION,
     METRICS,
+    REGISTRY,
     TRAINING_ROWS,
     RunFacts,
     StoredModel,
@@ -178,7 +179,8 @@ def register(store: Store, name: str, run_id: str, model_id: str, about: Callabl
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
     create = partial(client.create_model_version, name, f"models:/{model_id}", run_id, model_id=model_id)
-    if store.location.separate_registry():  # it knows nothing of our list of models
+    if registry := store.location.separate_registry():  # it knows nothing of our list of models
+        client.set_logged_model_tags(model_id, {REGISTRY: str(registry)})
         create = partial(client.create_model_version, name, client.get_logged_model(model_id).artifact_location, run_id)
     version = despite_races(create).version
     uri = f"models:/{name}/{version}"

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from heapq import merge
 from itertools import islice
 from typing import Any
 
@@ -37,6 +36,7 @@ from deltasweep.tracking.calls import (
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store import models
 from deltasweep.tracking.store.connection import Store
+from deltasweep.tracking.store.searching import search
 
 # The list has the table and the metric in columns of their own.
 _NOT_LISTED = ("experiment", "data.path", "evaluate.metric", "blend.members", "tracking.")
@@ -79,22 +79,19 @@ class Reader:
 
     def _finished(self) -> list[Run]:
         """The last to finish comes first."""
-        runs = list(self._top_runs(" and attributes.status = 'FINISHED'"))
+        runs = list(self._search("attributes.status = 'FINISHED'"))
         if not runs:
             name = self.experiment()
             raise UserError(f"The experiment {name!r} has no finished run. Train a model, or set model=URI.")
         return sorted(runs, key=lambda run: -run.info.end_time)
 
-    def _top_runs(self, condition: str = "") -> Iterator[Run]:
-        """Runs and sweeps, the last to start first. MLflow's queries have no `or`."""
-        if experiment := self._store.client.get_experiment_by_name(self.experiment()):
-            queries = [f"tags.`{KIND}` = '{kind}'{condition}" for kind in ("run", "sweep")]
-            kinds = [self._store.runs(experiment.experiment_id, query) for query in queries]
-            yield from merge(*kinds, key=lambda run: -run.info.start_time)
+    def runs(self, most: int, where: str = "", sort: str = "") -> list[RunSummary]:
+        """Runs and sweeps. Without `sort`, the newest comes first."""
+        return [summary_of(self._store, run) for run in islice(self._search(where, sort), most)]
 
-    def runs(self, most: int) -> list[RunSummary]:
-        """Runs and sweeps, the newest first."""
-        return [_summary(run, models.winner_of(self._store, run)) for run in islice(self._top_runs(), most)]
+    def _search(self, where: str, sort: str = "") -> Iterator[Run]:
+        if experiment := self._store.client.get_experiment_by_name(self.experiment()):
+            yield from search(self._store, experiment.experiment_id, where, sort)
 
     def past_run(self, name: str) -> PastRun:
         """By a run's id or a model's URI."""
@@ -156,7 +153,7 @@ class Reader:
         return StoredConfigs(texts, is_sweep, tags, FROM_FRAME in tags, preset)
 
 
-def _summary(run: Run, winner: Run) -> RunSummary:
+def summary_of(store: Store, run: Run) -> RunSummary:
     metric = run.data.tags.get(RANKED_BY) or run.data.params.get("evaluate.metric", "")
     inputs = run.inputs.dataset_inputs if run.inputs else []
     return RunSummary(
@@ -168,7 +165,7 @@ def _summary(run: Run, winner: Run) -> RunSummary:
         score=run.data.metrics.get(metric),
         run_id=run.info.run_id,
         winner=run.data.tags.get("winner_name"),
-        settings=_changed_settings(run, winner),
+        settings=_changed_settings(run, models.winner_of(store, run)),
     )
 
 

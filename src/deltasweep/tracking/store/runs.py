@@ -78,7 +78,7 @@ class Runs:
 
     def write(self, records: Sequence[Record], run_ids: Sequence[str | None], tags: Mapping[str, str]) -> list[str]:
         """Adds each record to its open run, or to a new one where there is no id, and gives it the record's status."""
-        folder = _local_folder(self._experiment_uri)
+        folder = local_folder(self._experiment_uri)
         pairs = zip(records, run_ids, strict=True)
         if not (self._bulk_database and folder):
             return [self._write_by_client(record, run_id, tags) for record, run_id in pairs]
@@ -195,7 +195,7 @@ def _common_tags() -> dict[str, str]:
 
 def _store_files(files: Mapping[str, bytes], uri: str, upload: Callable[[str], object]) -> None:
     """A folder on this machine is written to directly. For any other place, MLflow uploads a folder of the files."""
-    if folder := _local_folder(uri):
+    if folder := local_folder(uri):
         _write_files(files, folder)
         return
     with tempfile.TemporaryDirectory(prefix="deltasweep-") as scratch:
@@ -203,7 +203,9 @@ def _store_files(files: Mapping[str, bytes], uri: str, upload: Callable[[str], o
         upload(scratch)
 
 
-def _local_folder(uri: str) -> Path | None:
+def local_folder(uri: str) -> Path | None:
+    if uri.startswith("/"):  # as in an experiment that MLflow itself has made
+        return Path(uri)
     return Path(url2pathname(urlparse(uri).path)) if uri.startswith("file:///") else None
 
 

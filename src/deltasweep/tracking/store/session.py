@@ -9,6 +9,7 @@ from deltasweep.tracking.calls import Call
 from deltasweep.tracking.location import Location
 from deltasweep.tracking.store import schema
 from deltasweep.tracking.store.connection import checkpoint, connect
+from deltasweep.tracking.store.deleter import Deleter
 from deltasweep.tracking.store.faults import explained
 from deltasweep.tracking.store.reader import Reader
 from deltasweep.tracking.store.writer import Writer
@@ -49,7 +50,7 @@ class Session:
 
     def _method_for(self, call: Call) -> Any:
         side, name = call.method.split(".")
-        if side == "Reader":
-            return getattr(Reader(call.location, call.settings), name)
+        if side != "Writer":
+            return getattr({"Reader": Reader, "Deleter": Deleter}[side](call.location, call.settings), name)
         self._writer = self._writer or Writer(call.location, call.settings)
         return getattr(self._writer, name)
