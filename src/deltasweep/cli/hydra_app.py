@@ -22,6 +22,7 @@ from deltasweep.config.presets import with_experiment
 from deltasweep.config.sweeps import refuse_huge_ranges
 from deltasweep.hydra_patches import patch_hydra
 from deltasweep.settings.jobs import TUNED, Job, Jobs
+from deltasweep.support.wording import hydra_value
 
 
 class Work(NamedTuple):
@@ -30,6 +31,7 @@ class Work(NamedTuple):
     run: Callable[[Any, Terminal], object]  # takes the config, as a dict
     sweep: Callable[..., object] | None = None  # takes a whole Multirun; else `run` gets each job
     overrides: tuple[str, ...] = ()
+    as_typed: tuple[str, ...] = ()  # keys whose values have a grammar of their own, and need no quotes for Hydra's
 
 
 def _on_jobs(look: Callable[[Jobs, Terminal], None]) -> Work:
@@ -49,7 +51,7 @@ WORK = {
     "compare": Work(using.compare),
     "drift": Work(using.drift),
     "export": Work(export.export),
-    "runs": Work(store.runs),
+    "runs": Work(store.runs, as_typed=("where", "sort", "delete")),
     "ui": Work(store.ui),
     "check-gradients": _on_jobs(train.check_gradients),
     "relocate": Work(store.relocate),
@@ -86,7 +88,7 @@ class _Task:
 
 
 def _hydra_main(invocation: Invocation, task: _Task) -> None:
-    arguments = [*task.work.overrides, *invocation.arguments]
+    arguments = [*task.work.overrides, *(_quoted(word, task.work.as_typed) for word in invocation.arguments)]
     if invocation.command == "train" and (choice := train.preset_of(invocation)) and choice.preset == TUNED:
         arguments = ["hydra.mode=RUN", *with_experiment(arguments, TUNED)]  # one run, in the folder of a run
     if invocation.sweeps:
@@ -100,6 +102,13 @@ def _hydra_main(invocation: Invocation, task: _Task) -> None:
     sys.argv = ["deltasweep", *arguments]
     with primary_config(own) if config.name == "train" else nullcontext(config.name) as name, _without_help_checks():
         hydra.main(str(own or config.parent), name, version_base="1.3")(task)()
+
+
+def _quoted(word: str, keys: tuple[str, ...]) -> str:
+    """Unless the user has quoted the whole value for Hydra already."""
+    key, _, value = word.partition("=")
+    is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
+    return word if key not in keys or is_quoted or value == "null" else f"{key}={hydra_value(value)}"
 
 
 @contextmanager

@@ -205,7 +205,7 @@ def _store_files(files: Mapping[str, bytes], uri: str, upload: Callable[[str], o
 
 def local_folder(uri: str) -> Path | None:
     if uri.startswith("/"):  # as in an experiment that MLflow itself has made
-        return Path(uri)
+        return Path(url2pathname(uri))
     return Path(url2pathname(urlparse(uri).path)) if uri.startswith("file:///") else None
 
 
