@@ -60,7 +60,8 @@ def test_a_blend_is_a_child_that_wins_and_is_served_resumed_and_repeated(project
     project.run(*sweep, "train.l2_lambda=0")
     shown = project.run(*sweep, "train.l2_lambda=0,0.1", "tracking.resume=last", "tracking.register=halves").stdout
 
-    (parent,) = project.runs("sweep")
+    parent, _ = project.runs("sweep")  # the first has train.l2_lambda=0 as a param, so it cannot be widened
+    assert "2 of 4 configurations are already trained" in shown
     children = {child.info.run_name: child for child in project.children(parent)}
     blend = children.pop("blend")
     assert len(project.children(parent)) == 5 and parent.data.tags["winner_run_id"] == blend.info.run_id

@@ -119,8 +119,9 @@ class Trial(Candidate):
         rows, columns = int(data.split.training[-1].sum()), len(data.dataset.schema.columns)
         most_steps = data.task.most_steps(data.dataset.labels[data.split.train])
         job = replace(job, settings=sized(data.task.complete(job.settings), rows, columns, most_steps))
-        identity = [hashes_of(job, data), job.recipe(), job.extras]
-        text = json.dumps(identity, sort_keys=True, default=str)
+        # A blend is made after its trials have trained, so its keys change none of them.
+        recipe = {key: value for key, value in job.recipe().items() if not key.startswith("evaluate.blend")}
+        text = json.dumps([hashes_of(job, data), recipe], sort_keys=True, default=str)
         return cls(job, data, hashlib.sha256(text.encode()).hexdigest()[:32])
 
     @property

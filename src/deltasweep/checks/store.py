@@ -6,6 +6,8 @@ from deltasweep.findings import Finding
 _WHY_A_NEW_SWEEP = {
     "no_sweep": "there is no sweep to resume",
     "search": "the search has changed",
+    "notes": "your own keys, such as +note, have changed",
+    "outer_run": "the earlier one is not part of the active MLflow run",
     "split": "the split has changed",
     "setting": "{key} has changed",
     "fewer_jobs": "the earlier one has a configuration that this one lacks ({name})",

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 KIND = "deltasweep.kind"  # run, sweep, configuration, evaluation or drift
 KEY = "deltasweep.key"  # a configuration's fingerprint: its data, settings and code
 SEARCH = "deltasweep.search"  # the fingerprint of a search's space; "none" for a grid
+NOTES = "deltasweep.notes"  # the fingerprint of a sweep's keys that are the user's own, such as +note
 FROM_FRAME = "deltasweep.from_frame"  # the table was a DataFrame, so no data.path leads to it
 COHORT = "deltasweep.cohort"  # which of a sweep's splits a child was trained on
 BLEND = "deltasweep.blend"  # the child is a blend of its siblings
@@ -76,9 +77,11 @@ class Begun(NamedTuple):
     run_id: str
     stored: frozenset[str] = frozenset()  # the keys of the children that a resumed sweep already has
     obstacle: Finding | None = None  # why the sweep to resume was not
+    elsewhere: frozenset[str] = frozenset()  # the keys that other sweeps and runs of the experiment have finished
 
 
 class StoredChild(NamedTuple):
+    run_id: str
     files: dict[str, bytes]
     model: "Model | None"
 

@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -161,7 +162,9 @@ def _outcome_files(outcome: Outcome) -> dict[str, bytes]:
 
 
 def stored_outcome(child: StoredChild) -> Outcome:
-    outcome = Outcome(**json.loads(child.files[RESULT]), model=child.model)
+    model = child.model  # that of a single run has its verdict's alarms
+    model = model and replace(model, captions=replace(model.captions, alarms=[]))
+    outcome = Outcome(**json.loads(child.files[RESULT]), model=model)
     rows = list(csv.DictReader(io.StringIO(child.files[CURVES].decode())))
     outcome.train_cost = [float(row["train_cost"]) for row in rows]
     outcome.val_cost = [float(row["val_cost"]) for row in rows if row["val_cost"]]

@@ -163,6 +163,8 @@ class MlflowListener(Listener):
         contents.add_metrics(record, winner.metrics, winner.candidate)
         record.model_name = naming.model_name(winner.candidate)
         record.model_description = "\n\n".join([naming.headline(winner), *naming.about_the_model(winner)])
+        if not (isinstance(self, SweepListener) or winner.refit) and winner.candidate is winner.candidate.lead:
+            record.tags[calls.KEY] = winner.candidate.key  # it holds all that a sweep needs to reuse it
         self._model_uri = self._store.send(Writer.deliver, record, may_register=result.passed)
         self._description += [*self._model_card(winner, self.begun.run_id), *naming.rest_of_the_verdict(winner)]
 
@@ -246,9 +248,12 @@ def _hashes_among(trials: Sequence[Trial]) -> dict[str, set[str]]:
 
 
 class SweepListener(MlflowListener):
-    """A parent run with a child for each configuration. It recalls those of a resumed sweep."""
+    """A parent run with a child for each configuration. With `tracking.resume`, it recalls the finished ones."""
 
-    _has_failed = False
+    def __init__(self, store: BackgroundStore, caller: Caller) -> None:
+        super().__init__(store, caller)
+        self._has_failed = False
+        self._reused: dict[str, str] = {}  # by key, the run of which the child is a copy
 
     def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
         super().planned(splits, trials)
@@ -263,11 +268,16 @@ class SweepListener(MlflowListener):
             return []
         if self.begun.obstacle and self.begun.obstacle not in self.findings:  # a search asks in every round
             self._tell(self.begun.obstacle)
-        stored = [trial for trial in trials if trial.key in self.begun.stored]
-        if stored:
-            self._tell(note("resumed", stored=len(stored), jobs=len(trials)))
-        children = (self._store.send(Writer.read_child, trial.key).result() for trial in stored)
-        return [trial.ending_in(contents.stored_outcome(child)) for trial, child in zip(stored, children, strict=True)]
+        recalled, known = [], self.begun.stored | self.begun.elsewhere
+        for trial in trials:
+            if trial.key in known and (child := self._store.send(Writer.recall, trial.key).result()):
+                recalled.append(trial.ending_in(contents.stored_outcome(child)))
+                if trial.key not in self.begun.stored:
+                    self._reused[trial.key], recalled[-1].outcome.started = child.run_id, now()
+        if recalled:
+            self._tell(note("resumed", stored=len(recalled), jobs=len(trials)))
+        self.trained([trial for trial in recalled if trial.key in self._reused])
+        return recalled
 
     def blended(self, blend: Blend) -> None:
         run_ids = self._store.send(Writer.children).result()
@@ -314,18 +324,19 @@ class SweepListener(MlflowListener):
 
     def _opening(self, trials: Sequence[Trial]) -> tuple[Record, Outline]:
         name, search = naming.sweep_name(trials, len(self._jobs)), self._search_fingerprint(trials)
-        record = Record(name, {calls.KIND: "sweep", calls.SEARCH: search}, contents.shared_params(trials))
+        notes = _digest(sorted({repr(sorted(trial.job.extras.items())) for trial in trials}))
+        record = Record(name, {calls.KIND: "sweep", calls.SEARCH: search, calls.NOTES: notes})
+        record.params = contents.shared_params(trials)
         params = [contents.params_of(trial.job) for trial in trials]
         values = {key: {each[key] for each in params} for key in trials[0].job.recipe()}
-        values |= _hashes_among(trials) | {calls.SEARCH: {search}}
+        values |= _hashes_among(trials) | {calls.SEARCH: {search}, calls.NOTES: {notes}}
         keys = None if self._jobs.search else {trial.key for trial in trials}
         return record, Outline(values, keys, cohorts=len({trial.data for trial in trials}))
 
     def _search_fingerprint(self, corners: Sequence[Trial]) -> str:
         if not self._jobs.search:
             return "none"
-        space = sorted({corner.key for corner in corners}), self._jobs.budget.round_size
-        return hashlib.sha256(repr(space).encode()).hexdigest()[:32]
+        return _digest((sorted({corner.key for corner in corners}), self._jobs.budget.round_size))
 
     def _write(self, records: Mapping[Trial, Record]) -> None:
         children = [self._as_child(trial, record) for trial, record in records.items()]
@@ -337,6 +348,8 @@ class SweepListener(MlflowListener):
         record.started = record.started or candidate.outcome.started
         record.tags |= {calls.KEY: candidate.key, calls.COHORT: str(self._splits.index(candidate.data) + 1)}
         record.tags |= candidate.lead.hashes | self._caller.data_tags
+        if original := self._reused.get(candidate.key):
+            record.tags["reused_run_id"] = original
         return record
 
     def _mark_the_winner(self, winner: Winner, run_id: str) -> None:
@@ -352,6 +365,10 @@ class SweepListener(MlflowListener):
         table = leaderboard.table()
         table["run_id"] = table.index.map(self._store.send(Writer.children).result())
         return {"leaderboard.csv": to_csv(table)}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:32]
 
 
 def _trials_of(leaderboard: Leaderboard) -> list[Trial]:

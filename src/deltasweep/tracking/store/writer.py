@@ -1,10 +1,15 @@
-"""Writes one command's runs. To resume a sweep, it keeps the children that are whole and clears away the rest."""
+"""Writes one command's runs. To resume a sweep, it keeps the children that are whole and clears away the rest.
+
+What other sweeps have finished is copied, so that each sweep is whole by itself and can be deleted by itself.
+"""
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
 
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, note
@@ -17,10 +22,12 @@ from deltasweep.tracking.calls import (
     KEY,
     KIND,
     METRICS,
+    NOTES,
     OUT_OF_FOLD,
     REPORT,
     RESULT,
     SEARCH,
+    VIEW,
     Begun,
     DataSummary,
     Holder,
@@ -37,7 +44,7 @@ from deltasweep.tracking.store.runs import Runs
 _MOST_KEYS = 50  # in a saved view, whose tag has room for 20,000 characters
 _ROOM_FOR_NEWS = 2000  # characters of a version's description, for what becomes of its aliases
 _SHORTEST_NEWS = 100
-_CAUSES = {SEARCH: "search", "split_hash": "split"}  # of a new sweep, by the tag that has changed
+_CAUSES = {SEARCH: "search", NOTES: "notes", "split_hash": "split"}  # of a new sweep, by the tag that has changed
 _OF_AN_ENDING = ("failure", "diverged", "winner_run_id", "promotion")  # how those tags begin
 
 
@@ -57,6 +64,7 @@ class Writer:
         self._top = self._version_uri = self._model_id = ""
         self._datasets: Sequence[DataSummary] = ()
         self._children: dict[str, str] = {}
+        self._elsewhere: dict[str, list[str]] = {}  # run ids by key
 
     def begin(self, record: Record, datasets: Sequence[DataSummary], outline: Outline) -> Begun:
         """Start the top run, or reopen the sweep to resume."""
@@ -64,12 +72,13 @@ class Writer:
         if self._settings.resume:
             with machine_lock(self.location):  # of two commands that resume one sweep, the second is refused
                 obstacle = self._reopen(self._settings.resume, record, outline)
+            self._elsewhere = _finished_in(self._store, runs.experiment_id, outline)
         self._top = self._top or runs.start_top(record, {})
         self._datasets = datasets
         runs.log(self._top, record)
         for summary in datasets:
             runs.log_dataset(self._top, summary, "training")
-        return Begun(runs.experiment_id, self._top, frozenset(self._children), obstacle)
+        return Begun(runs.experiment_id, self._top, frozenset(self._children), obstacle, frozenset(self._elsewhere))
 
     def _reopen(self, which: str, record: Record, outline: Outline) -> Finding | None:
         """Returns why it cannot."""
@@ -79,6 +88,14 @@ class Writer:
         children = self._store.children_of(parent)
         if obstacle := _obstacle(parent, children, outline):
             return obstacle
+        if parent.info.status == "RUNNING":
+            raise UserError(
+                f"The sweep {parent.info.run_id} is still running, on {parent.data.tags[HOST]}. Wait for "
+                "it or stop it. If it died on that machine, run any deltasweep command there to close it."
+            )
+        outer = self._store.outer_run()
+        if outer and outer.info.status == "RUNNING" and outer.info.run_id != parent.data.tags.get("mlflow.parentRunId"):
+            return note("new_sweep", cause="outer_run")
         self._top = parent.info.run_id
         self._runs.reopen(self._top, record.name, {})
         self._children = _take_up(self._store, parent, children)
@@ -97,12 +114,25 @@ class Writer:
         """Run ids by key."""
         return self._children
 
-    def read_child(self, key: str) -> StoredChild:
-        with self._store.downloaded(self._children[key]) as folder:
+    def recall(self, key: str) -> StoredChild | None:
+        """None if the key is only known from other runs, and none of them still has all that it takes."""
+        if key in self._children:
+            return self._read(self._children[key])
+        for run_id in self._elsewhere[key]:
+            with suppress(UserError, MlflowException, OSError, KeyError, ValueError):
+                child = self._read(run_id)
+                result = json.loads(child.files[RESULT])
+                is_whole = result["diverged"] or (child.model and OUT_OF_FOLD in child.files)
+                if is_whole and CURVES in child.files and not result["out_of_time"]:
+                    return child
+        return None
+
+    def _read(self, run_id: str) -> StoredChild:
+        with self._store.downloaded(run_id) as folder:
             paths = [folder / name for name in (RESULT, CURVES, OUT_OF_FOLD)]
             files = {path.name: path.read_bytes() for path in paths if path.exists()}
             model = Model.load(folder / "model") if (folder / "model").exists() else None
-            return StoredChild(files, model)
+            return StoredChild(run_id, files, model)
 
     def amend(self, record: Record, child: str | None = None) -> None:
         """Add the record to the top run, or to the child of that key."""
@@ -191,7 +221,7 @@ class Writer:
             "selectedColumns": [score, *params, "tags.`winner`", "tags.`diverged`"],
             "chartsSearchFilter": "_cost",
         }
-        name = f"mlflow.sharedViewState.{self._top}"
+        name = VIEW + self._top
         self._store.client.set_experiment_tag(self._runs.experiment_id, name, json.dumps(view))
 
     def end(self, status: str) -> None:
@@ -235,20 +265,25 @@ def _find_parent(store: Store, experiment_id: str, which: str) -> Run | None:
         if parent.info.experiment_id != experiment_id:
             name = store.client.get_experiment(parent.info.experiment_id).name
             raise UserError(f"The sweep {which} is in the experiment {name!r}. Set tracking.experiment to that.")
-    if parent and parent.info.status == "RUNNING":
-        raise UserError(
-            f"The sweep {parent.info.run_id} is still running, on {parent.data.tags[HOST]}. Wait for "
-            "it or stop it. If it died on that machine, run any deltasweep command there to close it."
-        )
     return parent
+
+
+def _finished_in(store: Store, experiment_id: str, outline: Outline) -> dict[str, list[str]]:
+    """Run ids by key, the newest first. A pruned configuration might hold its own among other siblings."""
+    found: dict[str, list[str]] = {}
+    for data_hash in outline.values.get("data_hash", ()):
+        for run in store.runs(experiment_id, f"tags.data_hash = '{data_hash}' and tags.`{KEY}` IS NOT NULL"):
+            if _is_reusable(run) and "stopped" not in run.data.tags:
+                found.setdefault(run.data.tags[KEY], []).append(run.info.run_id)
+    return found
 
 
 def _obstacle(parent: Run, children: list[Run], outline: Outline) -> Finding | None:
     """Why the parent, with its params, children and model, would not be true of the outlined sweep."""
-    before = {**parent.data.params, **parent.data.tags}
+    before = {**parent.data.tags, **parent.data.params}
     for key, values in outline.values.items():
         stored = before.get(entities.key_name(key))
-        if stored is not None and stored not in {entities.fitted(value) for value in values}:
+        if stored is not None and {stored} != {entities.fitted(value) for value in values}:
             return note("new_sweep", cause=_CAUSES.get(key, "setting"), key=key)
     if outline.keys is not None:
         for child in filter(_is_reusable, children):
