@@ -78,7 +78,7 @@ def test_what_is_not_whole_or_not_the_same_trains_again(project, train):
 
     train("-m", "train.lr=0.1,0.2")
     (lost,) = (run for run in project.runs("configuration")[:2] if run.info.run_name == "lr=0.1")
-    shutil.rmtree(project.artifact(lost, "model"))
+    shutil.rmtree(project.database.parent / "artifacts" / lost.info.run_id / "artifacts/model")
     assert train("-m", "train.lr=0.1,0.2", RESUME, "+note=a")[0] == [0.1]
     assert train("-m", "train.lr=0.1,0.2", RESUME, "split.seed=1")[0] == [0.1, 0.2]
     assert train("-m", "train.lr=0.1,0.2", RESUME, "tracking.experiment=other")[0] == [0.1, 0.2]
