@@ -18,6 +18,8 @@ data:
   transform: null  # log, to learn the logarithm of a skewed number such as a cost
   weight: null  # a column that weighs the rows in the cost, the gradient and the metrics
   positive: []  # the labels that count as positive; all others count as negative
+  derive: null  # columns to add, which the model then makes itself, such as {bmi:'weight / height ** 2'}
+  where: null  # the rows to keep, such as 'age >= 18'
   drop: []  # columns to leave out
   keep: []  # columns to use even though they look like identifiers, people, constants, giveaways or follow-up; postal codes stay numbers
   categorical: []  # columns to read as categories, exactly as written, even if they hold numbers

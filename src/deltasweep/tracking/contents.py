@@ -57,7 +57,7 @@ def config_files(trials: Sequence[Trial]) -> dict[str, bytes]:
 
 def described(model: Model, training_rows: NDArray[np.uint64] | None) -> Record:
     """The model's files, with an example row of typical values and the types of what it returns."""
-    typical = {column.name: kind_of(column).example() for column in model.schema.columns}
+    typical = {column.name: kind_of(column).example() for column in model.schema.inputs}
     kinds = {"f": "double", "i": "long", "b": "boolean"}
     types = {name: kinds.get(dtype.kind, "string") for name, dtype in model.output_types.items()}
     files = {f"model/{name}": content for name, content in model.files().items()}
