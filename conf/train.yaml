@@ -66,7 +66,7 @@ train:
   batch_size: null  # rows in a step; null is all, 1 is stochastic descent
   max_steps: null  # on a large table, train only as many whole epochs as fit into this many steps
   steps_per_epoch: null  # end an epoch after this many steps, on a table of any size; null is one pass
-  optimizer: gd  # gd, momentum or adam
+  optimizer: gd  # gd, momentum, adam, or your own as FILE.py:NAME
   momentum: 0.9  # for optimizer=momentum
   beta2: 0.999  # for optimizer=adam: how slowly it forgets the squared gradients
   schedule: constant  # constant, or down to 0 at the end: cosine (by epoch) or cosine_by_step

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn.functional import relu6, softplus
 
-from deltasweep import Activation, Cost, Metric
+from deltasweep import Activation, Cost, Metric, Optimizer
 
 
 def mish_slope(z, a):
@@ -26,6 +26,13 @@ def gain(truth, predicted):
     return np.mean((predicted > 0.3) * np.where(truth == 1, 70, -30))
 
 
+def adamax_direction(g, memory, step, beta2):
+    memory[0] = 0.9 * memory[0] + 0.1 * g
+    memory[1] = torch.maximum(beta2 * memory[1], g.abs() + 1e-8)
+    return memory[0] / (1 - 0.9**step) / memory[1]
+
+
+adamax = Optimizer(adamax_direction, memory=2)
 mish = Activation(lambda z: z * softplus(z).tanh(), mish_slope)
 wave = Activation(torch.sin, torch.cos)
 capped = Activation(relu6, lambda z: (z > 0) & (z < 6))

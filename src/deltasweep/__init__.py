@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from deltasweep.network.activations import Activation as Activation
     from deltasweep.network.costs import Cost as Cost
     from deltasweep.network.module import Network as Network
+    from deltasweep.training.optimizers import Optimizer as Optimizer
 
 _HOMES = {
     "Activation": "network.activations",
@@ -33,6 +34,7 @@ _HOMES = {
     "NetworkClassifier": "api.network_estimators",
     "NetworkRegressor": "api.network_estimators",
     "Notice": "api.model",
+    "Optimizer": "training.optimizers",
     "Result": "api.result",
     "TableClassifier": "api.table_estimators",
     "TableRegressor": "api.table_estimators",

@@ -52,6 +52,7 @@ def test_the_python_examples_run(project):
     assert (names["predictions"].prediction == patients(seed=1).target).mean() > 0.7
     assert names["scores"]["overlap_rows"] == 90 and (project.folder / "report.html").exists()
     assert all(parameter.grad.any() for parameter in names["network"].parameters())
+    assert names["mine"].run_id and names["mine"].metrics["test_roc_auc"] > 0.7
 
 
 @pytest.mark.soak
@@ -93,7 +94,7 @@ def test_every_page_is_in_the_readme_and_every_page_that_the_code_names_exists()
 
 def test_the_derivation_points_to_real_functions():
     named = re.findall(
-        r"\b(deltas|costs|activations|optimizers)\.(?!py)(\w+)", (ROOT / "docs/derivation.md").read_text()
+        r"\b(deltas|deep|periodic|costs|activations|optimizers)\.(?!py)(\w+)", (ROOT / "docs/derivation.md").read_text()
     )
     assert len(named) > 15
     for module, function in named:

@@ -35,6 +35,7 @@ def test_a_cluster_shows_its_curves_and_gives_the_local_blend_of_a_number(tmp_pa
     }
     settings = {"train.epochs": 10, "train.bag": True, "evaluate.blend": True, "data.task": "regression"}
     settings |= {"model.cost": own_functions.log_cosh, "evaluate.metric": own_functions.cost}
+    settings |= {"train.optimizer": own_functions.adamax, "train.lr": 0.02}
     port = free_port()
     address = f"tcp://127.0.0.1:{port}"
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -9,7 +9,7 @@ from arrays import configuration, random_rows, shapes_unchecked
 from scipy import sparse
 from torch.nn import functional as F
 
-from deltasweep.errors import UserError
+from deltasweep import Network, UserError
 from deltasweep.network import deep, periodic
 from deltasweep.settings.size import size_of
 from deltasweep.training.check import TOLERANCE, check_gradients
@@ -133,3 +133,22 @@ def test_the_size_counts_the_embedding():
 def test_a_network_on_which_the_key_could_do_nothing_is_refused(keys):
     with pytest.raises(UserError, match=r"such as model\.hidden="):
         configuration(**keys)
+
+
+@pytest.mark.parametrize("keys", [{"norm": "layer"}, {"skip": True}, {"norm": "layer", "skip": True}], ids=str)
+def test_a_network_has_the_gradients_of_autograd_also_row_by_row(keys):
+    network = Network(5, ALL["hidden"], activation="tanh", seed=0, **keys).double()
+    random = torch.manual_seed(0)
+    for parameter in network.parameters():
+        parameter.detach().add_(0.3 * torch.randn(parameter.shape, generator=random))
+    x = torch.randn(7, 5, generator=random).double().requires_grad_()
+    layers = [(W, b[:, None]) for W, b in zip(network.weights, network.biases, strict=True)]
+    norms = [(gain[:, None], shift[:, None]) for gain, shift in zip(network.gains, network.shifts, strict=True)]
+    theirs = logits_by_torch(x, [], layers, norms, None, network.settings.skip)
+    labels, leaves = torch.arange(7) % 2, [x, *network.parameters()]
+    cost = F.binary_cross_entropy_with_logits(theirs, labels.double())
+    found = torch.autograd.grad(network.cost(x, labels), leaves)
+    torch.testing.assert_close(found, torch.autograd.grad(cost, leaves, retain_graph=True))
+    by_row = torch.func.vmap(torch.func.jacrev(network))(x.detach())[:, 0]
+    torch.testing.assert_close(by_row, torch.autograd.grad(theirs.sum(), x)[0])
+    np.testing.assert_allclose(network.as_stored().outputs(x.detach())[:, 1], theirs.sigmoid().detach(), atol=1e-5)

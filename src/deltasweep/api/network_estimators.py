@@ -100,7 +100,7 @@ class _NetworkEstimator(BaseEstimator):
         l2_lambda = settings.train.l2_lambda / weights.mean()
         settings = replace(settings, train=replace(settings.train, l2_lambda=l2_lambda))
         size = size_of(settings, arrays.x.shape, last_layer.units, inputs)
-        check_own_functions(settings.model, last_layer, targets)
+        check_own_functions(settings, last_layer, targets)
         device = choose_device(settings.device)
         with threads_within(pack(1, size, settings, device, cores(settings)).threads_within):
             (fit,) = train(arrays, [settings], device)

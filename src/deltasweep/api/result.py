@@ -1,17 +1,23 @@
 """What `deltasweep.train`, `evaluate`, `compare` and `drift` return."""
 
 import html
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from torch import Tensor
 
-from deltasweep.api.model import TrainedModel
+from deltasweep.api import own_loop
+from deltasweep.api.model import TrainedModel, warn_of
+from deltasweep.api.request import Request
 from deltasweep.compare import comparison
 from deltasweep.data.outputs import check_replaceable, save
 from deltasweep.drift import summary
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding
+from deltasweep.network.module import Network
 from deltasweep.study import answer, new_table, result
 from deltasweep.study.result import TEST_FILE
 from deltasweep.tracking.compared import facts_of
@@ -55,6 +61,24 @@ class Result(_Shown, result.StudyResult):
     run_id: str | None = None  # in MLflow; None with track=False
     promotion: Promotion | None = None  # what became of the alias in `tracking.register`
     store_findings: list[Finding] = field(default_factory=list)  # about resuming, and the alias
+    frame: pd.DataFrame | None = None  # unless the table was a file
+
+    def training_tensors(self) -> tuple[Tensor, Tensor]:
+        """The encoded training rows and their labels, for a `Network` in your own loop. No test row is among them."""
+        return own_loop.training_tensors(self._only)
+
+    def with_network(self, network: Network, settings: Mapping[str, Any] | None = None) -> "Result":
+        """A network that you trained on `training_tensors()`, as a model that is scored on this result's test rows.
+
+        It is logged if this result was. `settings` are further keys, such as {"tracking.register": "mine"}.
+        """
+        from deltasweep.api.training import run
+
+        start, keys = own_loop.as_a_start(self._only, network)
+        request = Request.of(self.frame, None, "plain", keys | dict(settings or {}), None, None)
+        scored, notices = run(request, track=self.run_id is not None, start=start)
+        warn_of(notices)
+        return scored
 
     @property
     def findings(self) -> list[Finding]:

@@ -10,6 +10,7 @@ from deltasweep.api.model import warn_of
 from deltasweep.api.request import Request
 from deltasweep.api.result import Result
 from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.candidates.start import Start
 from deltasweep.candidates.trial import Trial
 from deltasweep.errors import UserError, redact
 from deltasweep.executors import executor_for
@@ -43,17 +44,25 @@ def train(
     track: whether to log to MLflow. With False, nothing is written.
     config_dir: a folder with your own presets or train.yaml.
     """
-    request = Request.of(frame, target, preset, settings, sweep, config_dir)
+    result, notices = run(Request.of(frame, target, preset, settings, sweep, config_dir), track, is_sweep=bool(sweep))
+    warn_of(notices)
+    return result
+
+
+def run(
+    request: Request, track: bool, *, is_sweep: bool = False, start: Start | None = None
+) -> tuple[Result, list[Finding | str]]:
+    """With what to warn of. `start` stands in for the model that `model.start` names."""
     jobs, tables = request.jobs, request.tables
     notices = _Notices([*request.findings()])
     if track:
-        command = redact(shlex.join(["deltasweep", "train", *(["-m"] if sweep else []), *request.arguments]))
+        command = redact(shlex.join(["deltasweep", "train", *(["-m"] if is_sweep else []), *request.arguments]))
         resume_with = 'Resume with the setting "tracking.resume": "{}"'.format
         from_frame = request.frame is not None
         caller = Caller(command, now(), notices.all.append, notices.all.append, resume_with, from_frame=from_frame)
         with BackgroundStore(jobs.tracking) as store, executor_for(jobs) as executor:
             found, run_id, report, _, promotion, of_store = track_study(
-                tables, jobs, executor, [notices], store, caller
+                tables, jobs, executor, [notices], store, caller, start
             )
         if promotion and not promotion.moved:
             notices.all.append(promotion.reason)
@@ -61,18 +70,19 @@ def train(
         raise UserError("tracking.register and tracking.resume need MLflow. Set track=True.")
     else:
         with executor_for(jobs) as executor:
-            found = run_study(tables, jobs, executor, [notices], start=find_start(jobs))
+            found = run_study(tables, jobs, executor, [notices], start=start or find_start(jobs))
         run_id, report, promotion, of_store = None, {}, None, []
-    warn_of([*notices.all, *reasons_in(found.findings)])
-    return Result(
+    result = Result(
         found.ranking,
         found.winners,
         run_id=run_id,
         promotion=promotion,
         index=request.index,
+        frame=request.frame,
         report=report,
         store_findings=of_store,
     )
+    return result, [*notices.all, *reasons_in(found.findings)]
 
 
 @dataclass

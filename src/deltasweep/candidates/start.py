@@ -28,6 +28,7 @@ class Start:
     model: Model
     training_rows: NDArray[np.uint64] | None  # their fingerprints, where they are known
     run: tuple[str, str] | None = None  # the ids of the experiment and of the run that trained it
+    test_rows: NDArray[np.uint64] | None = None  # if given, the fingerprints of the only rows that it is scored on
 
     def refusal(self, reason: str) -> UserError:
         return UserError(f"Training cannot go on from model.start={redact(self.uri)}. {reason}")
@@ -50,7 +51,9 @@ class Start:
         """The rows that it trained on, and those in a group with one. If it does not say, that may be any row."""
         if self.training_rows is None:
             return np.ones(len(dataset.labels), bool)
-        return np.isin(dataset.groups, dataset.groups[np.isin(dataset.fingerprints(), self.training_rows)])
+        rows = dataset.fingerprints()
+        known = np.isin(dataset.groups, dataset.groups[np.isin(rows, self.training_rows)])
+        return known if self.test_rows is None else known | ~np.isin(rows, self.test_rows)
 
     def split(self, dataset: Dataset, settings: SplitSettings, seed: int) -> Split:
         if absent := listing(map(repr, dataset.absent_columns)):
@@ -61,7 +64,7 @@ class Start:
         if settings.time or settings.leave_out or settings.test_groups or settings.test_path:
             found = _scoring_only_new_rows(dataset.split(settings, seed), known)
         else:
-            found = _drawn_from_new_rows(dataset, known, settings, seed)
+            found = _drawn_from_new_rows(dataset, known, settings, seed, tests_all=self.test_rows is not None)
         about = note("warm_start_unknown_rows") if self.training_rows is None else _about_known_rows(found, known)
         return replace(found, findings=[*found.findings, about])
 
@@ -72,11 +75,11 @@ class Start:
         return np.concatenate([fingerprints, self.training_rows[~np.isin(self.training_rows, fingerprints)]])
 
 
-def _drawn_from_new_rows(dataset: Dataset, known: Mask, settings: SplitSettings, seed: int) -> Split:
+def _drawn_from_new_rows(dataset: Dataset, known: Mask, settings: SplitSettings, seed: int, tests_all: bool) -> Split:
     """The test set has its usual size if the new rows allow. The folds hold out what is left of them."""
     new = np.flatnonzero(~known)
     wanted = settings.test_size * len(known)
-    if len(new) - wanted < _FEWEST_IN_A_FOLD * max(settings.folds, 1):
+    if tests_all or len(new) - wanted < _FEWEST_IN_A_FOLD * max(settings.folds, 1):
         test = new if wanted else new[:0]
         everything = np.ones((1, len(known) - len(test)), bool)
         return Split(np.setdiff1d(np.arange(len(known)), test), test, everything, ~everything, [])

@@ -90,6 +90,8 @@ def behind_a_baseline(fit: Fit) -> Iterator[Finding]:
 def diagnose(fit: Fit) -> Finding | None:
     """Why the fit is behind a simpler model, if it is and a cause is known. The first cause explains those after it."""
     trial = fit.lead
+    if not trial.epochs_planned:  # it was trained elsewhere
+        return None
     if trial.outcome.out_of_time:
         is_weak = fit.baselines and (fit.better_baseline or not fit.has_signal)
         return warning("unfinished", done=trial.epochs_done, planned=trial.epochs_planned) if is_weak else None
@@ -240,7 +242,9 @@ def _reached_its_accuracy(trial: Trial) -> bool:
 
 
 def _usual_lr(trial: Trial) -> float:
-    return _USUAL_LR[trial.settings.train.optimizer]
+    """Of the user's own optimiser none is known, so its rate is never called high or low."""
+    train = trial.settings.train
+    return _USUAL_LR.get(train.optimizer, train.lr)
 
 
 def _has_low_lr(trial: Trial) -> bool:

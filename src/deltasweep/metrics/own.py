@@ -29,7 +29,7 @@ class OwnMetric:
 
     def __init__(self, setting: Own) -> None:
         self._setting = setting
-        self._function, self.higher_is_better = setting.load(Metric, "Metric(function, higher_is_better=True)")
+        self._function, self.higher_is_better = setting.load(Metric)
         if not isinstance(self.higher_is_better, bool):
             raise UserError(f"higher_is_better of {setting} must be True or False, not {self.higher_is_better!r}.")
         self._takes = setting.call(inspect.signature, self._function).parameters

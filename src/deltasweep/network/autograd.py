@@ -1,17 +1,17 @@
 """Joins the hand-written deltas to PyTorch's autograd and to `torch.func`.
 
-Parameters are passed flat: every W (unit, input), then every b (unit). Under `vmap`, every tensor gets one more
-axis in front, and the deltas take those axes as the members of a stack.
+Parameters are passed flat: every W (unit, input), then every b (unit), then any gains and shifts. Under `vmap`, every
+tensor gets one more axis in front, and the deltas take those axes as the members of a stack.
 """
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from deltasweep.network import deltas
+from deltasweep.network import deep, deltas
 from deltasweep.network.activations import Activation
 from deltasweep.network.costs import Cost
 from deltasweep.network.deltas import Layer
@@ -22,6 +22,18 @@ _USE_LINEAR = "For this, apply torch.nn.functional.linear to the network's weigh
 def logits(activation: Activation, x: Tensor, parameters: Sequence[Tensor]) -> Tensor:
     """(..., input) to (..., output)"""
     z: Tensor = _Logits.apply(activation, x, *parameters)[0]  # type: ignore[no-untyped-call]
+    return z
+
+
+class Wiring(NamedTuple):
+    activation: Activation
+    depth: int  # layers, the last one too
+    skip: bool
+
+
+def deep_logits(wiring: Wiring, x: Tensor, parameters: Sequence[Tensor]) -> Tensor:
+    """The same with norms or skips."""
+    z: Tensor = _DeepLogits.apply(wiring, x, *parameters)  # type: ignore[no-untyped-call]
     return z
 
 
@@ -105,6 +117,41 @@ def _gradients(activation: Activation, depth: int, dz: Tensor, *saved: Tensor) -
     return _by_row(dx, x), *_unstack(gradients, parameters)
 
 
+class _DeepLogits(_Function):
+    """Its backward pass repeats the forward one, in place of keeping each layer's five tensors."""
+
+    @staticmethod
+    def forward(wiring: Wiring, x: Tensor, *parameters: Tensor) -> Tensor:  # type: ignore[override]
+        with torch.autocast(x.device.type, enabled=False):
+            return _by_row(_deep_pass(wiring, x, parameters)[2].z, x).clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.wiring, *tensors = inputs
+        ctx.save_for_backward(*tensors)
+
+    @staticmethod
+    def backward(ctx: Any, dz: Tensor) -> Any:  # type: ignore[override]
+        return None, *opaque(partial(_deep_gradients, ctx.wiring), dz, *ctx.saved_tensors)
+
+
+def _deep_pass(
+    wiring: Wiring, x: Tensor, parameters: Sequence[Tensor]
+) -> tuple[list[Layer], list[deep.Norm], deltas.Pass, list[deep.Normed]]:
+    layers = _stack(parameters[: 2 * wiring.depth])
+    columns = [_members(each.unsqueeze(-1)) for each in parameters[2 * wiring.depth :]]
+    norms = list(map(deep.Norm, columns, columns[len(columns) // 2 :]))
+    return layers, norms, *deep.forward(layers, norms, wiring.skip, _by_column(x, len(layers[0].W)), wiring.activation)
+
+
+def _deep_gradients(wiring: Wiring, dz: Tensor, x: Tensor, *parameters: Tensor) -> tuple[Tensor, ...]:
+    layers, norms, kept, normed = _deep_pass(wiring, x, parameters)
+    d = _by_column(dz, len(layers[0].W))
+    gradients, of_norms, by_layer = deep.backward(layers, norms, wiring.skip, kept, normed, d, wiring.activation)
+    dx, first = torch.bmm(layers[0].W.mT, by_layer[0]), 2 * wiring.depth
+    return _by_row(dx, x), *_unstack(gradients, parameters[:first]), *_unstack(of_norms, parameters[first:])
+
+
 class _Cost(_Function):
     @staticmethod
     def forward(cost: Cost, lambda_over_m: float, z: Tensor, y: Tensor, *parameters: Tensor) -> Tensor:  # type: ignore[override]
@@ -152,8 +199,8 @@ def _stack(parameters: Sequence[Tensor]) -> list[Layer]:
     return [Layer(_members(W), _members(b.unsqueeze(-1))) for W, b in zip(weights, biases, strict=True)]
 
 
-def _unstack(layers: Sequence[Layer], like: Sequence[Tensor]) -> list[Tensor]:
-    flat = [layer.W for layer in layers] + [layer.b for layer in layers]
+def _unstack(pairs: Sequence[Layer | deep.Norm], like: Sequence[Tensor]) -> list[Tensor]:
+    flat = [first for first, _ in pairs] + [second for _, second in pairs]
     return [tensor.reshape(parameter.shape) for tensor, parameter in zip(flat, like, strict=True)]
 
 

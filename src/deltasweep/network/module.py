@@ -14,8 +14,9 @@ from deltasweep.network import autograd, deltas
 from deltasweep.network.activations import ACTIVATIONS, Activation
 from deltasweep.network.costs import Cost
 from deltasweep.network.last_layer import OUTPUTS, ClassLayer, LastLayer, NumberLayer
-from deltasweep.network.own import activation_of, as_activation, check_activation, check_cost
+from deltasweep.network.own import activation_of, as_activation, check_activation, check_cost, table_for
 from deltasweep.portable.model import Model
+from deltasweep.portable.networks import Networks
 from deltasweep.settings import ModelSettings
 
 
@@ -25,7 +26,7 @@ class Network(nn.Module):
     With `output="linear"`, or no classes, it predicts a number, and calling it gives that number. With
     `cost="poisson"` too, or `output="exp"`, it gives the number's logarithm.
     The start weights come from `seed`, or else from PyTorch's global generator. `activation` and `cost` may be your
-    own, whose derivatives are then checked.
+    own, whose derivatives are then checked. `norm` and `skip` are as the keys of `model`.
     """
 
     def __init__(
@@ -37,6 +38,8 @@ class Network(nn.Module):
         activation: str | Activation = "sigmoid",
         output: str = "sigmoid",
         cost: str | Cost | None = None,
+        norm: str | None = "none",
+        skip: bool = False,
         seed: int | None = None,
     ) -> None:
         super().__init__()
@@ -51,9 +54,8 @@ class Network(nn.Module):
         self._last = last = ClassLayer(tuple(map(str, range(classes)))) if classes else NumberLayer()
         if isinstance(cost, str) and ":" not in cost and cost not in last.costs:
             raise UserError(f"The cost of this output must be {' or '.join(last.costs)}, not {cost!r}.")
-        self.settings = model = ModelSettings.of(
-            {"hidden": tuple(hidden), "activation": activation, "output": output, "cost": cost or last.costs[0]}
-        )
+        keys = {"hidden": tuple(hidden), "activation": activation, "output": output, "norm": norm, "skip": skip}
+        self.settings = model = ModelSettings.of(keys | {"cost": cost or last.costs[0]})
         check_activation(model.activation)
         labels = torch.from_numpy(np.arange(4 * classes) % classes if classes else np.linspace(-3, 3, 8))
         check_cost(model.cost, last.cost(model), last.targets(labels).T, last.units)
@@ -63,6 +65,9 @@ class Network(nn.Module):
         start = deltas.random_start([inputs, *hidden, last.units], np.random.default_rng(seed))
         self.weights = nn.ParameterList(W[0] for W, _ in start)  # unit, input
         self.biases = nn.ParameterList(b[0, :, 0] for _, b in start)  # unit
+        self.gains = nn.ParameterList(torch.ones(units) for units in model.normed)
+        self.shifts = nn.ParameterList(torch.zeros(units) for units in model.normed)
+        self.start_rows: NDArray[np.uint64] | None = np.empty(0, np.uint64)  # that its start weights have learnt from
         self.to(torch.get_default_device(), torch.get_default_dtype())
 
     @classmethod
@@ -72,13 +77,14 @@ class Network(nn.Module):
         classes: int,
         activation: str | Activation = "sigmoid",
         output: str = "sigmoid",
+        **wiring: Any,
     ) -> "Network":
         """A network with copies of these weights (unit, input) and biases (unit), the first layer first."""
         if not layers or any(np.ndim(W) != 2 for W, _ in layers):
             raise UserError("A network needs one or more layers, each with weights of shape (unit, input).")
         inputs = np.shape(layers[0][0])[1]
         hidden = [len(W) for W, _ in layers[:-1]]
-        network = cls(inputs, hidden, classes, activation=activation, output=output, seed=0)
+        network = cls(inputs, hidden, classes, activation=activation, output=output, seed=0, **wiring)
         for n, (W, b) in enumerate(layers):
             shapes = tuple(network.weights[n].shape), tuple(network.biases[n].shape)
             if (np.shape(W), np.shape(b)) != shapes:
@@ -101,16 +107,40 @@ class Network(nn.Module):
         layers = [(W[n], b[n]) for W, b in networks.layers]
         if model.target.width > max(len(model.target.classes), 1):
             raise UserError("A Network predicts a class or a number. This model's weights are in its parts' networks.")
+        if networks.embedding:
+            raise UserError("A Network has no periodic embedding. Train that model with model.frequency_scale=null.")
         activation: str | Activation = networks.activation
         if networks.table and activation not in ACTIVATIONS:  # a name from a store must not lead to any code
             activation = as_activation(networks.table)
-        return cls.of_layers(layers, len(model.target.classes), activation, networks.output)
+        wiring = {"norm": "layer" if networks.norms else "none", "skip": networks.skip}
+        network = cls.of_layers(layers, len(model.target.classes), activation, networks.output, **wiring)
+        for gain, shift, (gains, shifts) in zip(network.gains, network.shifts, networks.norms, strict=True):
+            gain.detach().copy_(torch.tensor(gains[n]))
+            shift.detach().copy_(torch.tensor(shifts[n]))
+        network.start_rows = getattr(model, "training_rows", None)
+        return network
+
+    def as_stored(self) -> Networks:
+        """A copy on NumPy, as a model holds it."""
+
+        def pairs(*lists: nn.ParameterList) -> list[Any]:
+            arrays = ([each.float().numpy(force=True)[None].copy() for each in tensors] for tensors in lists)
+            return list(zip(*arrays, strict=True))
+
+        model, layers, norms = self.settings, pairs(self.weights, self.biases), pairs(self.gains, self.shifts)
+        output, table = self._last.output(model), table_for(model.activation)
+        return Networks(layers, str(model.activation), output, table, norms=norms, skip=model.skip)
 
     def forward(self, x: Tensor) -> Tensor:
         """(..., input) to logits of shape (..., output)."""
-        x, *parameters = _autocast([x, *self.weights, *self.biases])
+        model = self.settings
+        of_norms = (*self.gains, *self.shifts) if model.normed else ()
+        x, *parameters = _autocast([x, *self.weights, *self.biases, *of_norms])
         _check_input(x, parameters[0])
-        return autograd.logits(activation_of(self.settings.activation), x, parameters)
+        activation = activation_of(model.activation)
+        if of_norms or model.skip:
+            return autograd.deep_logits(autograd.Wiring(activation, len(self.weights), model.skip), x, parameters)
+        return autograd.logits(activation, x, parameters)
 
     def probabilities(self, x: Tensor) -> Tensor:
         """(..., input) to probabilities of shape (..., class)."""

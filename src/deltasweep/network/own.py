@@ -36,7 +36,7 @@ def activation_of(name: str) -> Activation:
     """By the value of `model.activation`."""
     if not isinstance(name, Own):
         return ACTIVATIONS[name]
-    theirs = name.load(Activation, "Activation(g, slope)")
+    theirs = name.load(Activation)
     takes = _arguments_of(theirs.slope)
 
     def g(z: Tensor) -> Tensor:
@@ -69,7 +69,7 @@ def own_cost(name: Own, unpack: Callable[[Tensor], Sequence[Tensor]]) -> Cost:
 
 @cache
 def _their_cost(name: Own) -> Cost:
-    return name.load(Cost, "Cost(cost, delta)")
+    return name.load(Cost)
 
 
 def _arguments_of(slope: Function) -> list[str]:

@@ -50,14 +50,14 @@ def transposed_times(W: Weights, d: Units, factor: Dense) -> Dense:
     return factor.mul_(torch.bmm(W.mT, d))
 
 
-def outer_sum(d: Units, a: Inputs) -> Weights:
+def outer_sum(d: Units, a: Inputs, is_narrow: bool = False) -> Weights:
     """The sum over rows of d a^T"""
     if isinstance(a, Joined):
-        return torch.cat([outer_sum(d, part) for part in a], 2)
+        return torch.cat([outer_sum(d, a.own), outer_sum(d, a.shared, is_narrow=True)], 2)
     sources, inputs, rows = a.shape
     if isinstance(a, SparseInputs):
         return a.outer_sum(d.reshape(sources, -1, rows)).view(*d.shape[:2], inputs)
-    if sources == d.shape[0]:
+    if sources == d.shape[0] and not is_narrow:
         return torch.bmm(d, a.mT)
     # (a d^T)^T is the same matrix, and BLAS computes it faster when d is much taller than a.
     return torch.bmm(a, d.reshape(sources, -1, rows).mT).mT.reshape(*d.shape[:2], inputs)

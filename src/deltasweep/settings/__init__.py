@@ -199,10 +199,10 @@ class ModelSettings(Section):
 class TrainSettings(Section):
     lr: float = by_member(0.3, rules.positive)
     l2_lambda: float = by_member(1, rules.non_negative)
-    epochs: int = by_member(300, whole(1, limits.EPOCHS))
+    epochs: int = by_member(300, whole(0, limits.EPOCHS))
     batch_size: int | None = setting(None, optional(whole(1, 10**9)))
     max_steps: int | None = by_member(None, optional(whole(1, 10**9)))
-    optimizer: str = setting("gd", one_of("gd", "momentum", "adam"))
+    optimizer: str = setting("gd", or_own(one_of("gd", "momentum", "adam"), "Optimizer"))
     momentum: float = by_member(0.9, rules.below_one)
     schedule: str = by_member("constant", one_of("constant", "cosine", "cosine_by_step"))
     target_accuracy: float | None = setting(
@@ -230,7 +230,7 @@ class TrainSettings(Section):
         """`epochs`, or as many whole ones as fit into `max_steps`, but at least one."""
         if not self.max_steps:
             return self.epochs
-        return max(1, min(self.epochs, self.max_steps // self.steps_on(rows)))
+        return min(self.epochs, max(1, self.max_steps // self.steps_on(rows)))
 
 
 @dataclass(frozen=True)
@@ -331,6 +331,8 @@ class Settings(Section):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not (self.train.epochs or self.model.start):
+            raise UserError("train.epochs must be 1 or more, or 0 to score the weights of model.start as they are.")
         for reason, is_set in self.needs_folds.items():
             if is_set and not self.split.folds:
                 raise UserError(f"{reason}. Set split.folds to 2 or more.")

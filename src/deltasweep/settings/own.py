@@ -28,6 +28,13 @@ Kind = TypeVar("Kind")
 _OF_AN_OBJECT = re.compile(r"\w+@[0-9a-f]{8}")  # how an object is written among the overrides
 _NOT_THE_USERS = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), str(Path(__file__).parents[1]))
 
+_FORMS = {  # how each kind is made of the function f
+    "Activation": "Activation(f, slope), where slope(z, a) is the derivative of a = f(z)",
+    "Cost": "Cost(f, delta), where delta(z, y) is the derivative of f(z, y) by z",
+    "Metric": "Metric(f, higher_is_better=True)",
+    "Optimizer": "Optimizer(f), where f(g) turns the gradient into the direction of the step",
+}
+
 _ONE_AT_A_TIME = RLock()
 _modules: dict[str, ModuleType] = {}  # by digest, so a file runs once, and again when it has been edited
 _objects: dict[str, "Own"] = {}  # those that this process was given, by their text
@@ -86,11 +93,12 @@ class Own(str):
     def file_name(self) -> str:
         return self.path.name if self.path else f"{self.name}.py"
 
-    def load(self, kind: type[Kind], example: str) -> Kind:
-        """`example` shows how such an object is made."""
+    def load(self, kind: type[Kind]) -> Kind:
         found = self._in_module(self.path) if self.path else _originals.get(self.digest) or pickle.loads(self._pickled)
         if not isinstance(found, kind):
-            raise UserError(f"{self} is of the type {type(found).__name__}. Make it with deltasweep.{example}.")
+            what = "a bare function" if inspect.isroutine(found) else f"of the type {type(found).__name__}"
+            then = " Give that a name in a file, and name it here." if self.path else ""
+            raise UserError(f"{self} is {what}. Make it with deltasweep.{_FORMS[kind.__name__]}.{then}")
         return found
 
     def call(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
@@ -136,8 +144,14 @@ class Own(str):
 
 
 def is_object(value: object) -> bool:
-    """An Activation, a Cost or a Metric: each is a named tuple that begins with its function."""
+    """An Activation, a Cost, a Metric or an Optimizer: each is a named tuple that begins with its function."""
     return isinstance(value, tuple) and hasattr(value, "_fields") and callable(value[0])
+
+
+def bare_function(*kinds: str) -> UserError:
+    """For one that is given from Python, as one of these kinds or as any."""
+    forms = "; or ".join(f"deltasweep.{_FORMS[kind]}" for kind in kinds or _FORMS)
+    return UserError(f"A bare function f is no setting. Make it with {forms}.")
 
 
 def or_own(rule: rules.Rule, kind: str) -> rules.Rule:
@@ -148,6 +162,8 @@ def or_own(rule: rules.Rule, kind: str) -> rules.Rule:
             return value
         if is_object(value):
             return Own.of_object(value)
+        if callable(value):
+            raise bare_function(kind)
         if isinstance(value, str) and (":" in value or _OF_AN_OBJECT.fullmatch(value)):
             return Own.named(value)
         try:

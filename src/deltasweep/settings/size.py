@@ -55,7 +55,7 @@ def size_of(settings: Settings, shape: tuple[int, ...], outputs: int, numbers: i
     if batch < rows and folds > 1:
         floats += rows * inputs * settings.split.repeats  # the held-out rows, gathered
 
-    steps = train.epochs_on(rows) * train.steps_on(rows)
+    steps = max(1, train.epochs_on(rows) * train.steps_on(rows))
     work = steps * (members * weights * (3 * batch + _OPTIMISER_WORK) + step_values * _ACTIVATION_WORK)
 
     if inputs > limits.ENCODED_COLUMNS:

@@ -27,6 +27,8 @@ from deltasweep.study.winner import Winner
 def wants_refit(winner: Winner, is_delivered: bool) -> bool:
     """Forward in time, even without a test set, no network of a bag has trained on the last period."""
     settings, split = winner.candidate.settings, winner.data.split
+    if not settings.train.epochs:
+        return False
     has_bag = any(trial.settings.train.bag for trial in winner.candidate.ingredients)
     misses_rows = len(split.train) < len(winner.data.dataset.labels)
     if split.forward and (misses_rows or has_bag):
@@ -94,6 +96,8 @@ _LEFT = 1 / 3  # of the gain over guessing, at most, without a column that carri
 def leading_column(winner: Winner) -> str | None:
     """One that may carry the score: shuffled, it costs most of the gain over guessing, and no other comes near."""
     if not winner.baselines or len(winner.data.dataset.schema.columns) < 2 or winner.lead.outcome.out_of_time:
+        return None
+    if not winner.lead.epochs_planned:  # without training, no network learns to do without the column
         return None
     gain = winner.against_guessing
     if not gain.is_ahead or gain.size < _WEAK:

@@ -99,4 +99,4 @@ def _check_own_functions(trials: list[Trial]) -> None:
             metric.check(has_weights=data.dataset.weights is not None)
         if settings.own_functions:
             arrays = encode(data, settings, data.folds_of(settings)[:1]).arrays
-            check_own_functions(settings.model, arrays.last_layer, arrays.targets[0])
+            check_own_functions(settings, arrays.last_layer, arrays.targets[0])

@@ -87,7 +87,17 @@ class Winner(Fit):
     def tables(self) -> dict[str, pd.DataFrame]:
         """The evidence, by name. It is worked out when it is first read."""
         by_layer = self.lead.outcome.diagnostics
-        return self.shown.tables | self.brief_tables | ({"diagnostics": pd.DataFrame(by_layer)} if by_layer else {})
+        tables = self.shown.tables | self.brief_tables | {"cost_curves": self._cost_curves}
+        return tables | ({"diagnostics": pd.DataFrame(by_layer)} if by_layer else {})
+
+    @property
+    def _cost_curves(self) -> pd.DataFrame:
+        """Of each configuration in the model, the heaviest first. Without folds, `val_cost` is missing."""
+        curves = {}
+        for trial in self.candidate.ingredients:
+            costs = {name: pd.Series(getattr(trial.outcome, name), dtype=float) for name in ("train_cost", "val_cost")}
+            curves[trial.name] = pd.DataFrame(costs)
+        return pd.concat(curves, names=["configuration", "epoch"]).reset_index()
 
     @property
     def brief_tables(self) -> dict[str, pd.DataFrame]:

@@ -37,11 +37,14 @@ def track_study(
     listeners: Sequence[Listener],
     store: BackgroundStore,
     caller: Caller,
+    start: Start | None = None,
 ) -> Tracked:
     has_children = jobs.is_sweep and not jobs.is_one_run
     mlflow = SweepListener(store, caller) if has_children else MlflowListener(store, caller)
     try:
-        result = run_study(tables, jobs, executor, [*listeners, mlflow], mlflow.recall, find_start(jobs, store))
+        result = run_study(
+            tables, jobs, executor, [*listeners, mlflow], mlflow.recall, start or find_start(jobs, store)
+        )
         rerun = store.location.command("rerun", f"run={mlflow.begun.run_id}")
         report = report_or_notice(result, caller.warn, rerun=rerun)
         may_move = jobs.tracking.alias and result.passed

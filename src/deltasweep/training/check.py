@@ -12,6 +12,7 @@ from torch import Tensor
 from deltasweep.network.last_layer import LastLayer
 from deltasweep.network.own import check_activation, check_cost
 from deltasweep.settings import ModelSettings, Settings, TrainSettings
+from deltasweep.training.own import check_optimizer
 from deltasweep.training.packing import threads_within
 from deltasweep.training.parameters import unpack
 from deltasweep.training.rows import TRAINING, Batch, DeviceRows, FoldArrays
@@ -63,8 +64,10 @@ def check_gradients(
     return errors
 
 
-def check_own_functions(model: ModelSettings, last: LastLayer, targets: NDArray[Any]) -> None:
-    """Before training, refuses a wrong derivative of the user's. `targets` are one fold's of `FoldArrays`."""
+def check_own_functions(settings: Settings, last: LastLayer, targets: NDArray[Any]) -> None:
+    """Refuses a wrong derivative or update rule of the user's. `targets` are one fold's of `FoldArrays`."""
+    model = settings.model
+    check_optimizer(settings.train.optimizer)
     check_activation(model.activation)
     some = targets[np.random.default_rng(0).permutation(len(targets))[: 4 * _ROWS]]
     check_cost(model.cost, last.cost(model), last.targets(torch.tensor(some)).T, last.units)

@@ -228,7 +228,7 @@ class EarlyStopping:
         """The places of the configurations that have reached their end, stopped early or overflowed."""
         due = epoch % _ASK_EVERY == 0 or epoch in self.epochs or (self._stops_early and self._on_cpu)
         if epoch == 0 or not due:
-            return []
+            return [n for n, epochs in enumerate(self.epochs) if not epochs]
         running = (self._running & measured.finite()).tolist()
         return [n for n, epochs in enumerate(self.epochs) if epoch == epochs or not running[n]]
 

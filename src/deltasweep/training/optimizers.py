@@ -51,13 +51,15 @@ def _average_in(value: Tensor, average: Tensor, count: Tensor, beta: float) -> N
 
 
 class Optimizer(NamedTuple):
-    direction: Callable[[Tensor, Sequence[Tensor], Tensor, float], Tensor]
-    numbers_by_weight: int = 0  # what it remembers
-    numbers_by_member: int = 0
+    """An update rule: the direction of the step w <- w - lr direction, and what it remembers. That starts at 0."""
+
+    direction: Callable[..., Tensor]
+    memory: int = 0  # tensors with a number for each weight
+    counts: int = 0  # further ones with a number for each network
 
     def empty_memory(self, w: Tensor) -> list[Tensor]:
-        by_weight = [torch.zeros_like(w) for _ in range(self.numbers_by_weight)]
-        by_member = [torch.zeros_like(w[..., :1]) for _ in range(self.numbers_by_member)]
+        by_weight = [torch.zeros_like(w) for _ in range(self.memory)]
+        by_member = [torch.zeros_like(w[..., :1]) for _ in range(self.counts)]
         return by_weight + by_member
 
 

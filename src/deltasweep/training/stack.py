@@ -18,7 +18,8 @@ from deltasweep.network.products import Joined, Rows
 from deltasweep.network.sparse import SparseInputs
 from deltasweep.settings import Settings
 from deltasweep.settings.size import EMBEDDED, SPARE_MASKS, WAVES
-from deltasweep.training.optimizers import OPTIMIZERS, decay, descend
+from deltasweep.training.optimizers import decay, descend
+from deltasweep.training.own import optimizer_of
 from deltasweep.training.parameters import (
     Parameters,
     each_member,
@@ -83,7 +84,7 @@ class Stack:
         self.embedded = EMBEDDED * self._numbers.shape[1]  # the first layer's inputs that come from the embedding
         self._has_penalty = any(each.train.l2_lambda for each in configurations)
         self._has_decay = any(each.train.weight_decay for each in configurations)
-        self._direction, self._beta2 = OPTIMIZERS[train.optimizer].direction, train.beta2
+        self._direction, self._beta2 = optimizer_of(train.optimizer, members.parameters).direction, train.beta2
         self._lambda_over_m = _by_member(members.lambda_over_m)
         self._scale_l1 = _by_member(members.scale_l1)
         self._weight_decay = _by_member(members.weight_decay)
@@ -235,7 +236,7 @@ def new_stack(rows: DeviceRows, configurations: Sequence[Settings]) -> Stack:
         weight_decay=each(lambda settings: settings.train.weight_decay),
         scale_l1=each(lambda settings: settings.train.scale_l1) / rows.tensor(rows.m).view(-1, 1, 1, 1),
         numbers=torch.tensor(numbers, dtype=torch.long, device=rows.like.device)[:, None, None].expand(shape),
-        memory=OPTIMIZERS[first.train.optimizer].empty_memory(parameters),
+        memory=optimizer_of(first.train.optimizer, parameters).empty_memory(parameters),
         masks=_mask_pools(rows, configurations, kept),
     )
     return Stack(members, rows.arrays, configurations)
