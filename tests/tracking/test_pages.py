@@ -46,10 +46,11 @@ def test_a_version_keeps_its_report_when_its_sweep_is_resumed(project, monkeypat
     monkeypatch.setattr("deltasweep.report.page.make_report", report)
     project.run(*TRAIN, "-m", "train.lr=0.001,0.01", "tracking.register=ward")
     project.run(*TRAIN, "-m", "train.lr=0.001,0.01,0.5", "tracking.register=ward", "tracking.resume=last")
-    (sweep,) = project.runs("sweep")
-    descriptions = [project.client.get_model_version("ward", number).description for number in "12"]
-    links = [re.search(r"\[Report\]\(\S+/artifacts/(\S+)\?", text)[1] for text in descriptions]
-    assert [project.artifact(sweep, link).read_text() for link in links] == ["lr=0.01", "lr=0.5"]
+    for number, winner in (("1", "lr=0.01"), ("2", "lr=0.5")):
+        version = project.client.get_model_version("ward", number)
+        link = re.search(r"\[Report\]\(\S+/artifacts/(\S+)\?", version.description)[1]
+        sweep = project.client.get_run(version.run_id)
+        assert [project.artifact(sweep, name).read_text() for name in (link, "report.html")] == [winner] * 2
 
 
 def test_the_lines_follow_a_store_that_was_moved(project, tmp_path):

@@ -97,7 +97,8 @@ def test_deleting_lists_first_and_then_leaves_nothing(project):
     before = everything(project)
     sweep = run_id(project, *TRAIN, "-m", "train.lr=0.5,1")
     later = run_id(project, *TRAIN, f"model.start=runs:/{sweep}/model")
-    scored = run_id(project, "evaluate", f"input='{HEART}'", f"model=runs:/{kept}/model")
+    scored = run_id(project, "evaluate", f"input='{HEART}'", f"model=runs:/{kept}/model", "tracking.run_name=weekly")
+    assert project.client.get_run(scored).info.run_name == "weekly"
     whole = everything(project)
 
     assert f"{later} started from the model of {sweep}" in project.refuses("runs", f"delete={sweep}", "confirm=true")

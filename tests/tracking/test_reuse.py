@@ -83,6 +83,16 @@ def test_what_is_not_whole_or_not_the_same_trains_again(project, train):
     assert train("-m", "train.lr=0.1,0.2", RESUME, "split.seed=1")[0] == [0.1, 0.2]
     assert train("-m", "train.lr=0.1,0.2", RESUME, "tracking.experiment=other")[0] == [0.1, 0.2]
 
+    sweep = project.client.get_run(train("-m", "train.lr=0.1,0.2", RESUME)[1]["run_id"])
+    handed = project.client.create_run(sweep.info.experiment_id).info.run_id  # as by mlflow run
+    project.run(*TRAIN, "-m", "train.lr=0.1,0.2", RESUME, env={"MLFLOW_RUN_ID": handed})
+    sweep = project.client.get_run(handed)
+    assert ["reused_run_id" in child.data.tags for child in project.children(sweep)] == [True, True]
+    project.client.create_registered_model("theirs")
+    project.client.create_model_version("theirs", f"{sweep.info.artifact_uri}/model")
+    trained, document = train("-m", "train.lr=0.1,0.2,0.3", f"tracking.resume={handed}")
+    assert trained == [0.3] and document["run_id"] != handed
+
     rows = train("-m", "train.lr=0.001,0.002,0.5,1", "search.prune=true")[1]["leaderboard"]
     assert {row["train.lr"] for row in rows if row["stopped"]} >= {0.001, 0.002}
     assert train("-m", "train.lr=0.001,0.002", "search.prune=true", RESUME)[0] == [0.001, 0.002]

@@ -88,9 +88,9 @@ def test_a_blend_is_no_configuration_and_resuming_deletes_it(project, sweep):
 
 
 @pytest.mark.parametrize("can_forget", [True, False])
-def test_a_resumed_sweep_shows_its_new_winner_and_a_version_keeps_its_own(project, sweep, monkeypatch, can_forget):
+def test_a_resumed_sweep_shows_its_new_winner_and_a_listed_model_keeps_its_own(project, sweep, monkeypatch, can_forget):
     monkeypatch.setattr(bulk, "knows_the_tables", lambda _: can_forget)
-    sweep = [*sweep[:-1], "tracking.register=ward", "train.lr=0.001,0.5"]
+    sweep = [*sweep[:-1], "train.lr=0.001,0.5"]
     project.run(*sweep)
     (before,) = project.runs("sweep")
     first_curve = project.curve(before, "val_cost")
@@ -105,7 +105,8 @@ def test_a_resumed_sweep_shows_its_new_winner_and_a_version_keeps_its_own(projec
     assert len(steps) == len(set(steps))
     if can_forget:
         assert project.curve(after, "val_cost") == project.curve(winner, "val_cost")
-    found = [ask(project, Reader.model, f"models:/ward/{which}").metrics["cv_log_loss"] for which in (1, "latest")]
+    uris = [f"models:/{run.data.tags['model_id']}" for run in (before, after)]
+    found = [ask(project, Reader.model, uri).metrics["cv_log_loss"] for uri in uris]
     assert found == [before.data.metrics["cv_log_loss"], after.data.metrics["cv_log_loss"]] and found[0] > found[1]
 
 

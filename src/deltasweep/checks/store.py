@@ -7,6 +7,7 @@ _WHY_A_NEW_SWEEP = {
     "no_sweep": "there is no sweep to resume",
     "search": "the search has changed",
     "notes": "your own keys, such as +note, have changed",
+    "registered": "the earlier one has a registered model",
     "outer_run": "the earlier one is not part of the active MLflow run",
     "split": "the split has changed",
     "setting": "{key} has changed",

@@ -134,6 +134,7 @@ class StoredConfigs(NamedTuple):
     tags: dict[str, set[str]]  # the values that each takes among the configurations
     from_frame: bool
     preset: str | None  # None for a sweep or a configuration, unless it is plain
+    experiment: str | None  # of the run; None where MLflow's own state names one, which then comes first
 
 
 class RunSummary(NamedTuple):

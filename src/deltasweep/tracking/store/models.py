@@ -190,6 +190,13 @@ def register(store: Store, name: str, run_id: str, model_id: str, about: Callabl
     return uri
 
 
+def is_registered_from(store: Store, run_id: str) -> bool:
+    """Whether a version points to the run, or to its folder."""
+    store.open_registry()
+    queries = (f"run_id = '{run_id}'", f"source_path LIKE '%{run_id}%'")
+    return any(store.client.search_model_versions(query, max_results=1) for query in queries)
+
+
 def holder_of(store: Store, name: str, alias: str) -> str | None:
     """The URI of the version that has the alias."""
     version = store.client.get_registered_model(name).aliases.get(alias)

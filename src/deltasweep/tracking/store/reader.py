@@ -150,7 +150,10 @@ class Reader:
         tags = {name: {each.data.tags.get(name, "") for each in trained} for name in trained[0].data.tags}
         is_plain = all(each.data.params.get("experiment") == PLAIN for each in trained)
         preset = run.data.tags.get(PRESET, PLAIN) if is_plain or run.data.tags[KIND] == "run" else None
-        return StoredConfigs(texts, is_sweep, tags, FROM_FRAME in tags, preset)
+        outer = self._store.location.outer
+        is_chosen = outer.experiment_name or outer.experiment_id or outer.run_id
+        experiment = None if is_chosen else self._store.experiments.get(run.info.experiment_id)
+        return StoredConfigs(texts, is_sweep, tags, FROM_FRAME in tags, preset, experiment)
 
 
 def summary_of(store: Store, run: Run) -> RunSummary:

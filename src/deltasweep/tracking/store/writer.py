@@ -93,6 +93,8 @@ class Writer:
                 f"The sweep {parent.info.run_id} is still running, on {parent.data.tags[HOST]}. Wait for "
                 "it or stop it. If it died on that machine, run any deltasweep command there to close it."
             )
+        if models.is_registered_from(self._store, parent.info.run_id):  # its model and its report must stay as they are
+            return note("new_sweep", cause="registered")
         outer = self._store.outer_run()
         if outer and outer.info.status == "RUNNING" and outer.info.run_id != parent.data.tags.get("mlflow.parentRunId"):
             return note("new_sweep", cause="outer_run")
