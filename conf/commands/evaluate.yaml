@@ -22,4 +22,8 @@ evaluate:
 report:
   vector: false  # also store every figure as SVG
 
+tracking:
+  run_name: null  # null names the run after its table
+  tags: null  # your own, such as {team:risk}
+
 fail_on: []  # codes of findings, such as [low_recall], that make the exit code 3
