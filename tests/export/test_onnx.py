@@ -47,7 +47,7 @@ def blend(labels, rule, output=None, transform=None):
     for n, activation in enumerate(["tanh", "sigmoid", "relu", "sin"]):
         part = part_of(dataset, slice(15 * n, None), weight=n + 1, seed=n, transform=transform, **encodings[n])
         networks = replace(part.networks, activation=activation, output=output or part.networks.output)
-        parts.append(replace(part, networks=networks))
+        parts.append(replace(part, predictor=networks))
     return model_of(dataset, parts, rule)
 
 
@@ -99,7 +99,7 @@ def with_gaps_flagged(model):
     (W, b), last = model.parts[0].networks.layers
     wider = np.concatenate([W, np.ones_like(W[:, :, :1])], axis=2)
     networks = replace(model.parts[0].networks, layers=[(wider, b), last])
-    return replace(model, parts=(replace(model.parts[0], encoder=encoder, networks=networks),))
+    return replace(model, parts=(replace(model.parts[0], encoder=encoder, predictor=networks),))
 
 
 GAPS = ["", " ", "?", "NA", "na", "n/A", "NULL", "NaN", "None", "none", "new"]

@@ -93,7 +93,7 @@ def test_a_stored_network_comes_back_without_its_code(tmp_path):
     dataset = dataset_from(patients(20))
     part = part_of(dataset)
     table = table_for(ModelSettings(activation=own_functions.mish).activation)
-    part = replace(part, networks=replace(part.networks, activation="gone.py:mish", table=table))
+    part = replace(part, predictor=replace(part.networks, activation="gone.py:mish", table=table))
     model = Model.load(save(model_of(dataset, [part]), tmp_path))
     x = torch.tensor(model.encoder.encode(dataset.features))
     found = sum(Network.from_model(model, member).probabilities(x) for member in (0, 1)) / 2

@@ -123,7 +123,7 @@ def test_a_stored_sine_needs_no_table(tmp_path):
     part = part_of(CLASSES)
     (W1, b1), (W2, b2) = part.networks.layers
     hidden = np.sin(np.einsum("ri,mui->mru", part.encoder.encode(CLASSES.features).astype(float), W1) + b1[:, None])
-    model = model_of(CLASSES, [replace(part, networks=replace(part.networks, activation="sin"))])
+    model = model_of(CLASSES, [replace(part, predictor=replace(part.networks, activation="sin"))])
     predicted = Model.load(save(model, tmp_path)).predict(TABLE).probability_yes
     np.testing.assert_allclose(predicted, expit(np.einsum("mru,mu->mr", hidden, W2[:, 0]) + b2).mean(0))
 

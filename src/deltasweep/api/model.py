@@ -72,8 +72,9 @@ class TrainedModel(Model):
         return features, find_doubts(self, table.cells, features)
 
     def __repr__(self) -> str:
-        networks = sum(len(part.networks.layers[0][0]) for part in self.parts)
-        return f"<model of {self.target.column!r}: {len(self.schema.columns)} columns, {networks} network(s)>"
+        networks = sum(len(each.layers[0][0]) for each in self.networks)
+        trees = f", {sum(len(each.inputs) for each in self.trees):,} trees" if self.trees else ""
+        return f"<model of {self.target.column!r}: {len(self.schema.columns)} columns, {networks} network(s){trees}>"
 
 
 def _as_frame(rows: Any) -> pd.DataFrame:

@@ -94,13 +94,14 @@ def _facts(compared: ComparedModel) -> dict[tuple[str, str], str | None]:
     }
     if not model:
         return facts
-    layers = [part.networks.layers for part in model.parts]
+    layers = [networks.layers for networks in model.networks]
     hidden = dict.fromkeys(hydra_value([W.shape[1] for W, _ in each[:-1]]) for each in layers)
     return facts | {
         ("data", "target"): f"{model.target.column} ({model.target.kind})",
         ("data", "classes"): listing(model.target.classes),
         ("model", "hidden units"): listing(hidden),
         ("model", "networks"): count(sum(len(each[0][0]) for each in layers), "network"),
+        ("model", "trees"): count(sum(len(trees.inputs) for trees in model.trees), "tree"),
     }
 
 

@@ -120,8 +120,7 @@ class NewRows:
     @cached_property
     def _sample(self) -> tuple[pd.DataFrame, dict[str, Array]]:
         """Some rows, under their places in the table, and their outputs."""
-        weights = sum(W.size for part in self.model.parts for W, _ in part.networks.layers)
-        affordable = int(np.clip(_MULTIPLICATIONS / weights, 200, 5000))
+        affordable = int(np.clip(_MULTIPLICATIONS / self.model.work, 200, 5000))
         places = np.random.default_rng(0).permutation(len(self.features))[:affordable]
         return self.features.iloc[places].set_axis(places), main_outputs(self.predictions.iloc[places])
 

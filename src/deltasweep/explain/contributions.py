@@ -58,8 +58,8 @@ class Explainer:
         self._model = model
         self._columns = len(model.schema.columns)
         self._encoders, self._places = distinct_encoders(model.parts)
-        layers = [W for part in model.parts for W, _ in part.networks.layers]
-        one_prediction = sum(W.size + _UNIT_WORK * W[:, 0].size for W in layers)
+        units = sum(W[:, 0].size for networks in model.networks for W, _ in networks.layers)
+        one_prediction = model.work + _UNIT_WORK * units
         two_paths = 2 * (self._columns + 1) * one_prediction  # an order of the columns, and its reverse
         count = int(np.clip(_WORK_FOR_A_ROW / two_paths, _FEWEST_TYPICAL, _MOST_TYPICAL))
         self._rounds = int(np.clip(_CHEAP / (count * two_paths), 1, _MOST_ROUNDS))

@@ -24,7 +24,7 @@ def permutation_importance(
     """How much the loss rises when a column's cells are shuffled among the rows, largest first."""
     random = np.random.default_rng(0)
     columns = [column.name for column in model.schema.columns]
-    affordable = int(np.clip(_IMPORTANCE_WORK / (len(columns) * _size(model)), 100, 10_000))
+    affordable = int(np.clip(_IMPORTANCE_WORK / (len(columns) * model.work), 100, 10_000))
     some = random.permutation(len(features))[: min(affordable, 2000)]
     shuffles = int(np.clip(affordable // len(some), 1, _SHUFFLES))
     rows = np.tile(np.arange(len(some)), shuffles)
@@ -50,7 +50,7 @@ def permutation_importance(
 
 def partial_dependence(model: Model, features: pd.DataFrame, weights: Array, names: Sequence[str]) -> pd.DataFrame:
     """The mean prediction when every row is given the same value in one column; by column, value and label."""
-    affordable = int(np.clip(_DEPENDENCE_WORK / (_POINTS * _size(model)), 30, 500))
+    affordable = int(np.clip(_DEPENDENCE_WORK / (_POINTS * model.work), 30, 500))
     some = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:affordable]
     rows = features.iloc[some]
     labels = model.target.explained
@@ -94,7 +94,3 @@ def _outputs_at(model: Model, rows: pd.DataFrame, grid: pd.Series) -> Array:
     copies = rows.iloc[np.tile(np.arange(len(rows)), len(grid))].reset_index(drop=True)
     copies[grid.name] = grid.repeat(len(rows)).reset_index(drop=True)
     return model.outputs(copies).reshape(len(grid), len(rows), -1)
-
-
-def _size(model: Model) -> int:
-    return sum(W.size for part in model.parts for W, _ in part.networks.layers)

@@ -12,7 +12,8 @@ from deltasweep.export.graph import ML, Graph
 from deltasweep.export.targets import TARGETS
 from deltasweep.portable.model import Model
 from deltasweep.portable.networks import LARGEST_Z, NORM_EPSILON, ActivationTable, Embedding, Networks
-from deltasweep.portable.parts import distinct_encoders
+from deltasweep.portable.parts import Predictor, distinct_encoders
+from deltasweep.portable.trees import Trees
 
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "sin": "Sin"}
 _OPSET = 20  # the first with RegexFullMatch
@@ -27,7 +28,7 @@ def to_onnx(model: Model) -> bytes:
     total_weight = sum(part.weight for part in model.parts)
     target, mean = TARGETS[model.target.kind], None
     for part, place in zip(model.parts, places, strict=True):
-        outputs = _mean_outputs(graph, part.networks, encoded[place])
+        outputs = _outputs(graph, part.predictor, encoded[place])
         if part.target_coding:
             outputs = target.decoded(graph, outputs, part.target_coding)
         weighted = graph.op("Mul", outputs, part.weight / total_weight)
@@ -78,6 +79,35 @@ def input_names(model: Model) -> list[str]:
             taken.add(name)
         names.append(name)
     return names
+
+
+def _outputs(graph: Graph, predictor: Predictor, x: str) -> str:
+    return _tree_outputs(graph, predictor, x) if isinstance(predictor, Trees) else _mean_outputs(graph, predictor, x)
+
+
+def _tree_outputs(graph: Graph, trees: Trees, x: str) -> str:
+    """Each row walks down all the trees, a level at a time. ONNX's usual operator for trees gives only float32."""
+    count, leaves, units = trees.values.shape
+    splits = leaves - 1
+    roots = (splits + leaves) * np.arange(count, dtype=np.int32)
+    at_leaves = [(0, 0), (0, leaves)]
+    inputs, borders = np.pad(trees.inputs, at_leaves).ravel(), np.pad(trees.borders, at_leaves).ravel()
+    staying = np.broadcast_to(np.arange(splits, splits + leaves, dtype=np.int32)[:, None], (count, leaves, 2))
+    children = (np.hstack([trees.children, staying]) + roots[:, None, None]).reshape(-1, 2)
+
+    x = graph.cast(x, np.float32)
+    nodes = graph.op("Expand", roots, graph.op("Concat", graph.op("Shape", x, end=1), [count], axis=0))  # row, tree
+    reached = roots
+    while (reached % (splits + leaves) < splits).any():
+        values = graph.op("GatherElements", x, graph.op("Gather", inputs, nodes), axis=1)
+        side = graph.cast(graph.op("Greater", values, graph.op("Gather", borders, nodes)), np.int32)
+        nodes = graph.op("Gather", children.ravel(), graph.op("Add", graph.op("Add", nodes, nodes), side))
+        reached = np.unique(children[reached])
+    places = graph.op("Sub", nodes, splits * np.arange(1, count + 1, dtype=np.int32))
+    sums = graph.op(
+        "ReduceSum", graph.op("Gather", graph.double(trees.values.reshape(-1, units)), places), [1], keepdims=0
+    )
+    return _output(graph, graph.op("Add", sums, graph.double(trees.bias)), trees.output, len(trees.bias))
 
 
 def _mean_outputs(graph: Graph, networks: Networks, x: str) -> str:

@@ -171,7 +171,7 @@ def _moves(
     places = features.columns.get_indexer(names).tolist()
     parts = sorted(model.parts, key=lambda part: -part.weight)
     # The heaviest parts, as many as can be afforded on the fewest rows; then as many rows as those leave room for.
-    work_for_a_row = np.cumsum([len(places) * sum(W.size for W, _ in part.networks.layers) for part in parts])
+    work_for_a_row = np.cumsum([len(places) * part.predictor.work for part in parts])
     parts = parts[: max(1, int((work_for_a_row * _FEWEST_ROWS <= _WORK).sum()))]
     affordable = int(np.clip(_WORK / work_for_a_row[len(parts) - 1], _FEWEST_ROWS, _MOST_ROWS))
     some = np.random.default_rng(0).permutation(np.flatnonzero(held_out.row_weights()))[:affordable]

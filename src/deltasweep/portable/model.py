@@ -25,6 +25,7 @@ from .parts import AnyTargetCoding, Encoder, Part, WeightedMean, distinct_encode
 from .regression import Band, NumberTarget, TargetCoding
 from .schema import Schema, Target
 from .survival import Periods, Risks, TimeTarget
+from .trees import Trees
 
 FORMAT_VERSION = 4
 WEIGHTS_FILE = "weights.safetensors"
@@ -110,6 +111,20 @@ class Model:
         names = [column.name for column in self.schema.columns]
         return {name: [encoder.codings[n] for encoder in self.encoders] for n, name in enumerate(names)}
 
+    @property
+    def networks(self) -> list[Networks]:
+        """Those of the parts, linear models among them."""
+        return [part.predictor for part in self.parts if isinstance(part.predictor, Networks)]
+
+    @property
+    def trees(self) -> list[Trees]:
+        return [part.predictor for part in self.parts if isinstance(part.predictor, Trees)]
+
+    @property
+    def work(self) -> int:
+        """About the multiplications for one row."""
+        return sum(part.predictor.work for part in self.parts)
+
     @cached_property
     def _mean(self) -> WeightedMean:
         return WeightedMean(self.parts)
@@ -187,7 +202,7 @@ def _describe_part(part: Part, prefix: str, encoder: int, tensors: Tensors) -> S
     return {
         "weight": part.weight,
         "encoder": encoder,
-        **part.networks.saved(prefix, tensors),
+        **part.predictor.saved(prefix, tensors),
         "target_coding": part.target_coding,
     }
 
@@ -232,9 +247,9 @@ def _encoder(columns: tuple[Column, ...], saved: list[Saved], tensors: Tensors) 
 
 
 def _part(saved: Saved, prefix: str, encoders: list[Encoder], coding: Any, tensors: Tensors) -> Part:
-    networks = Networks.restored(saved, prefix, tensors)
+    predictor = (Trees if "trees" in saved else Networks).restored(saved, prefix, tensors)
     target_coding = coding(**saved["target_coding"]) if saved["target_coding"] else None
-    return Part(saved["weight"], encoders[saved["encoder"]], networks, target_coding)
+    return Part(saved["weight"], encoders[saved["encoder"]], predictor, target_coding)
 
 
 def frame_of(rows: Any) -> pd.DataFrame:

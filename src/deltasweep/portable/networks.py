@@ -112,6 +112,16 @@ class Networks:
             skip=saved.get("skip", False),
         )
 
+    @property
+    def width(self) -> int:
+        """The most numbers that one row takes in any layer."""
+        return int(max(max(W.shape[1:]) for W, _ in self.layers))
+
+    @property
+    def work(self) -> int:
+        """The multiplications for one row."""
+        return sum(W.size for W, _ in self.layers)
+
     def outputs(self, x: NDArray[np.floating]) -> Array:
         """The mean over the members: probabilities of shape (row, class), or other outputs of shape (row, unit)."""
         x = np.asarray(x, dtype=np.float64)
@@ -142,16 +152,19 @@ class Networks:
             if self.skip and n:
                 a[:, : below.shape[1]] += below[:, : a.shape[1]]  # the units that both have
         W, b = last
-        z = a @ W.T + b
-        if self.output == "linear":
-            return z
-        if self.output == "exp":
-            return np.exp(np.minimum(z, LARGEST_Z))
-        if z.shape[1] == 1:
-            z = np.concatenate([np.zeros(z.shape), z], axis=1)  # the softmax of (0, z) is (1 - sigmoid z, sigmoid z)
-        elif self.output == "sigmoid":
-            z = -np.logaddexp(0, -z)  # log sigmoid z, so that the softmax divides the sigmoids by their sum
-        return softmax(z)
+        return output_of(a @ W.T + b, self.output)
+
+
+def output_of(z: Array, output: str) -> Array:
+    if output == "linear":
+        return z
+    if output == "exp":
+        return np.exp(np.minimum(z, LARGEST_Z))
+    if z.shape[1] == 1:
+        z = np.concatenate([np.zeros(z.shape), z], axis=1)  # the softmax of (0, z) is (1 - sigmoid z, sigmoid z)
+    elif output == "sigmoid":
+        z = -np.logaddexp(0, -z)  # log sigmoid z, so that the softmax divides the sigmoids by their sum
+    return softmax(z)
 
 
 def softmax(z: Array) -> Array:

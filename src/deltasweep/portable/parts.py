@@ -1,4 +1,4 @@
-"""The fits that a model is made of, each an encoder with networks, and their weighted mean."""
+"""The fits that a model is made of, each an encoder with networks or trees, and their weighted mean."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,8 +14,10 @@ from .columns.base import Coder, Coding
 from .networks import Array, Networks
 from .regression import TargetCoding
 from .survival import Periods
+from .trees import Trees
 
 AnyTargetCoding = TargetCoding | Periods  # how one fold's network sees the target
+Predictor = Networks | Trees  # a linear model is a network with no hidden layer
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,24 @@ class Part:
 
     weight: float
     encoder: Encoder
-    networks: Networks
-    target_coding: AnyTargetCoding | None = None  # None if the networks' outputs are the model's
+    predictor: Predictor
+    target_coding: AnyTargetCoding | None = None  # None if the predictor's outputs are the model's
 
     def outputs(self, x: NDArray[np.floating]) -> Array:
         """Of encoded rows: probabilities, or values in the target's units."""
-        outputs = self.networks.outputs(x)
+        outputs = self.predictor.outputs(x)
         return self.target_coding.decode(outputs) if self.target_coding else outputs
 
     @property
     def width(self) -> int:
-        """The most numbers that one row takes in any layer."""
-        return int(max(max(W.shape[1:]) for W, _ in self.networks.layers))
+        """The most numbers that one row takes at once."""
+        return max(self.encoder.width, self.predictor.width)
+
+    @property
+    def networks(self) -> Networks:
+        if not isinstance(self.predictor, Networks):
+            raise AttributeError("This part has trees. Look in its predictor.")
+        return self.predictor
 
 
 def distinct_encoders(parts: Sequence[Part]) -> tuple[list[Encoder], list[int]]:

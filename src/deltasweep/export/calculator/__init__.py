@@ -14,8 +14,9 @@ from deltasweep.export.columns.base import Json, Kind, packed
 from deltasweep.export.columns.formulas import for_calculator
 from deltasweep.metrics.definitions import METRICS
 from deltasweep.portable.model import Captions, Model
-from deltasweep.portable.networks import Embedding
+from deltasweep.portable.networks import Embedding, Networks
 from deltasweep.portable.parts import Part, distinct_encoders
+from deltasweep.portable.trees import Trees
 from deltasweep.support.wording import figures
 from deltasweep.tasks import task_of
 
@@ -79,7 +80,7 @@ def describe(model: Model) -> Json:
     others = [kind for kind in inputs_of(model) if kind.column.name not in features]  # that only formulas read
     fields = [_field(kind, captions) | {"formula": texts.get(kind.column.name)} for kind in (*columns, *others)]
     encoders, places = distinct_encoders(model.parts)
-    tables = {part.networks.activation: part.networks.table for part in model.parts if part.networks.table}
+    tables = {networks.activation: networks.table for networks in model.networks if networks.table}
     return {
         "target": model.target.column,
         **model.target.for_display(),
@@ -105,18 +106,31 @@ def _field(kind: Kind[Any], captions: Captions) -> Json:
 
 
 def _part(part: Part, encoder: int, tabulated: list[str]) -> Json:
-    networks = part.networks
+    predictor = part.predictor
     return {
         "weight": float(part.weight),
         "encoder": encoder,
+        **({"trees": _trees(predictor)} if isinstance(predictor, Trees) else _networks(predictor, tabulated)),
+        "output": predictor.output,
+        "target_coding": vars(part.target_coding) if part.target_coding else None,
+    }
+
+
+def _trees(trees: Trees) -> Json:
+    count, leaves, units = trees.values.shape
+    floats = {name: packed(getattr(trees, name)) for name in ("borders", "values", "bias")}
+    whole = {"inputs": packed(trees.inputs, "<i4"), "children": packed(trees.children, "u1")}
+    return {"count": count, "leaves": leaves, "units": units, **floats, **whole}
+
+
+def _networks(networks: Networks, tabulated: list[str]) -> Json:
+    return {
         "members": len(networks.layers[0][0]),
         "layers": [{"units": W.shape[1], "W": packed(W), "b": packed(b)} for W, b in networks.layers],
         "activation": tabulated.index(networks.activation) if networks.table else networks.activation,
-        "output": networks.output,
         "embedding": _embedding(networks.embedding) if networks.embedding else [],
         "norms": [{"W": packed(gain), "b": packed(shift)} for gain, shift in networks.norms],
         "skip": networks.skip,
-        "target_coding": vars(part.target_coding) if part.target_coding else None,
     }
 
 

@@ -21,12 +21,17 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 function loadModel(json) {
   const model = JSON.parse(json);
-  for (const layer of model.parts.flatMap((part) => [...part.layers, ...part.embedding, ...part.norms])) {
+  const networks = model.parts.filter((part) => part.layers);
+  for (const layer of networks.flatMap((part) => [...part.layers, ...part.embedding, ...part.norms])) {
     layer.W = unpacked(layer.W);
     layer.b = unpacked(layer.b);
   }
   const tables = model.tables.map((table) => table.map((packed) => unpacked(packed, Float64Array)));
-  for (const part of model.parts) part.g = ACTIVATIONS[part.activation] ?? lookedUp(...tables[part.activation]);
+  for (const part of networks) part.g = ACTIVATIONS[part.activation] ?? lookedUp(...tables[part.activation]);
+  for (const { trees } of model.parts.filter((part) => part.trees)) {
+    const types = { inputs: Int32Array, children: Uint8Array };
+    for (const name of ["inputs", "borders", "children", "values", "bias"]) trees[name] = unpacked(trees[name], types[name]);
+  }
   return model;
 }
 
@@ -102,11 +107,28 @@ function memberOutputs(part, member, x) {
     const g = (part.norms.length ? normalised(part.norms[n], member, z) : z).map(part.g);
     a = part.skip && n ? g.map((value, unit) => value + (a[unit] ?? 0)) : g;
   }
-  const z = weightedSums(part.layers.at(-1), member, a);
-  if (part.output === "linear") return z;
-  if (part.output === "exp") return z.map((value) => Math.exp(Math.min(value, LARGEST_Z)));
+  return outputOf(weightedSums(part.layers.at(-1), member, a), part.output);
+}
+
+function outputOf(z, output) {
+  if (output === "linear") return z;
+  if (output === "exp") return z.map((value) => Math.exp(Math.min(value, LARGEST_Z)));
   if (z.length === 1) return softmax([0, z[0]]);
-  return softmax(part.output === "sigmoid" ? z.map(logSigmoid) : z);
+  return softmax(output === "sigmoid" ? z.map(logSigmoid) : z);
+}
+
+// A tree's nodes are its splits, and then its leaves. A leaf with one value adds it to every unit.
+function treeSums({ count, leaves, units, inputs, borders, children, values, bias }, x) {
+  const [z, splits] = [Array.from(bias), leaves - 1];
+  for (let tree = 0; tree < count; tree++) {
+    let node = 0;
+    while (node < splits) {
+      const split = tree * splits + node;
+      node = children[2 * split + Number(x[inputs[split]] > borders[split])];
+    }
+    for (const unit of z.keys()) z[unit] += values[(tree * leaves + node - splits) * units + (unit % units)];
+  }
+  return z;
 }
 
 function weightedMean(vectors, weights) {
@@ -114,9 +136,13 @@ function weightedMean(vectors, weights) {
   return vectors[0].map((_, n) => sum(vectors.map((vector, each) => (weights[each] / total) * vector[n])));
 }
 
-function partOutputs(part, x) {
+function networkOutputs(part, x) {
   const members = Array.from({ length: part.members }, (_, member) => memberOutputs(part, member, x));
-  const outputs = weightedMean(members, members.map(() => 1));
+  return weightedMean(members, members.map(() => 1));
+}
+
+function partOutputs(part, x) {
+  const outputs = part.trees ? outputOf(treeSums(part.trees, x), part.output) : networkOutputs(part, x);
   return part.target_coding ? decoded(part.target_coding, outputs) : outputs;
 }
 
