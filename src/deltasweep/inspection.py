@@ -10,16 +10,16 @@ import pandas as pd
 
 from deltasweep.checks import as_json, bullets, sentences, table_summary
 from deltasweep.checks.cells import why_left_out
-from deltasweep.data.columns import kind_of
+from deltasweep.data.columns import KINDS, kind_of
 from deltasweep.data.columns.profile import is_among
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.splits.rows import Index, Split
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.findings import Finding
 from deltasweep.portable.columns.base import Column
-from deltasweep.settings import Settings
+from deltasweep.settings import AUTO_KEYS, Settings
 from deltasweep.settings.jobs import Jobs
-from deltasweep.study.loading import Tables, load, table_settings
+from deltasweep.study.loading import Tables, checked, load, table_settings
 from deltasweep.support.wording import as_text, count, listing
 
 
@@ -80,6 +80,28 @@ class Inspection:
             columns.append({"name": column.name, "kind": column.kind, "gaps": gaps, **holds})
         more = {"columns": columns, "left_out": self.left_out, "split": self.split, "notices": self.notices}
         return table_summary(self.dataset) | more | {"findings": as_json(self.findings)}
+
+    def choices(self, tables: Tables) -> dict[str, Any]:
+        """The keys that read and split the table in this way, with nothing left to `auto`."""
+        flat, defaults, target = self.settings.flat(), Settings().flat(), self.target
+        keys = {key: flat[key] for key in flat if key.startswith(("data.", "split.")) and flat[key] != defaults[key]}
+        keys |= {"data.target": flat["data.target"]} | {key: flat[key] or "none" for key in AUTO_KEYS}
+        for name, kind in KINDS.items():
+            if kind.key:
+                keys[f"data.{kind.key}"] = [each.name for each in self.dataset.schema.columns if each.kind == name]
+        if target["task"] != "survival":  # which has keys of its own
+            keys["data.task"] = target["task"]
+        if target.get("positive_class") and not self.settings.data.positive:
+            keys["data.positive"] = [target["positive_class"]]
+
+        first = self._first_file
+        left_out = [finding.columns[0] for finding in first.findings if finding.code == "column_left_out"]
+        dropping = keys | {"data.drop": [*flat["data.drop"], *left_out]}
+        if left_out:  # such a column may still tell which rows are copies, and one that is dropped does not
+            settings = self.settings.with_keys(dropping)
+            again = checked(tables(settings.data), settings).dataset
+            return dropping if again.digest == self.dataset.digest else keys
+        return dropping
 
     def about_the_table(self) -> list[str]:
         rows = [[name, kind, f"{gaps:,}"] for name, kind, gaps, _ in self.columns.itertuples(index=False)]

@@ -115,7 +115,8 @@ def test_a_run_is_repeated_and_changed_data_is_announced(used, no_report):
     stored = used.artifact(used.first, "config.yaml")  # as format 1 wrote it, with nothing escaped
     stored.write_text(stored.read_text().replace("\\$", "$"))
     used.table[1:].to_csv(used.folder / "t.csv", index=False)
-    assert "The data has changed" in used.run(*rerun, "model=neuron", "prefix=b").stdout
+    assert "The data has changed" in used.refuses(*rerun)
+    assert "The data has changed" in used.run(*rerun, "model=neuron", "prefix=b", "confirm=true").stdout
     assert used.runs("run")[0].data.params == used.first.data.params | {"model.hidden": "[]", "prefix": "b"}
 
 
@@ -151,7 +152,7 @@ def test_help_explains_the_main_keys_and_on_request_every_key(tmp_path):
     assert len(explained()) == 12 and "data.target" in explained()
     assert explained("split") == {key for key in Settings().flat() if key.startswith("split.")}
     assert explained("all") >= set(Settings().flat())
-    assert set(COMMANDS) == {*WORK, "rerun"}
+    assert set(COMMANDS) == {*WORK, "init", "rerun"}
     assert "the file to write" in Project(tmp_path).run("predict", "--help").stdout
     assert Project(tmp_path).run("--version").stdout.startswith("deltasweep 0.")
 

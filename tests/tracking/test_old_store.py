@@ -69,7 +69,8 @@ def test_its_model_holds_an_alias_against_another_target_and_yields_it_to_an_equ
 
 def test_its_sweep_trains_again_from_the_stored_configs(old):
     sweep = old.runs("sweep")[-1]
-    again = json.loads(old.run("rerun", f"run={sweep.info.run_id}", "tracking.register=null", "--json").stdout)
+    confirm = [] if "drift" in old.metrics else ["confirm=true"]  # format 2 hashed its data in another way
+    again = json.loads(old.run("rerun", f"run={sweep.info.run_id}", *confirm, "--json").stdout)
     assert {row["name"] for row in again["leaderboard"]} == {"lr=0.1", "lr=0.5", "blend"}
     score = "baseline_majority_cv_log_loss"  # the folds are the same, though the start weights are not
     assert again["metrics"][score] == pytest.approx(old.metrics["classes"][score])

@@ -12,7 +12,8 @@ from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from deltasweep.config.library import jobs_of, own_folder
+from deltasweep.config.folder import own_folder, with_data
+from deltasweep.config.library import jobs_of
 from deltasweep.config.messages import explain
 from deltasweep.data.columns.profile import is_among
 from deltasweep.data.loading import read_training_table
@@ -98,6 +99,7 @@ def arguments_of(settings: Mapping[str, Any], sweep: Mapping[str, Any]) -> list[
 def jobs_from(arguments: list[str], *, is_sweep: bool, config_dir: str | Path | None, has_frame: bool = False) -> Jobs:
     folder = own_folder(config_dir) if config_dir else None
     try:
+        arguments = with_data([*arguments, "data.path=null"] if folder and has_frame else arguments, folder)
         return jobs_of(arguments, is_sweep=is_sweep, folder=folder, has_frame=has_frame)
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise UserError(explain(error)) from None

@@ -5,6 +5,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,16 +14,25 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from deltasweep.cli import export, store, train, using
+from deltasweep.cli import export, init, store, train, using
 from deltasweep.cli.terminal import Terminal
 from deltasweep.cli.usage import COMMANDS, Invocation, is_completion
 from deltasweep.config import CONF
-from deltasweep.config.library import own_folder, primary_config
+from deltasweep.config.folder import (
+    FOUND,
+    TRAIN,
+    is_built_in,
+    own_folder,
+    primary_config,
+    store_keys,
+    why_foreign,
+    with_data,
+)
 from deltasweep.config.presets import with_experiment
-from deltasweep.config.sweeps import refuse_huge_ranges
+from deltasweep.config.sweeps import key_of, refuse_huge_ranges
 from deltasweep.hydra_patches import patch_hydra
-from deltasweep.settings.jobs import TUNED, Job, Jobs
-from deltasweep.support.wording import hydra_value
+from deltasweep.settings.jobs import TUNED, Jobs
+from deltasweep.support.wording import hydra_value, joined
 
 
 class Work(NamedTuple):
@@ -37,7 +47,7 @@ class Work(NamedTuple):
 def _on_jobs(look: Callable[[Jobs, Terminal], None]) -> Work:
     """A command that takes the jobs of `train`, and writes no folder."""
     return Work(
-        lambda config, terminal: look(Jobs([Job.of(config)]), terminal),
+        lambda config, terminal: look(Jobs([train.composed_job(config)]), terminal),
         lambda multirun, terminal: look(multirun.jobs(), terminal),
         ("hydra.run.dir=.", "hydra.output_subdir=null"),
     )
@@ -62,15 +72,42 @@ def run_command(invocation: Invocation) -> int:
     """Returns the exit code."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors, instead of printing them and exiting
     with Terminal(invocation) as terminal:
+        if invocation.command == "init":  # it makes its choices anew, whatever the folder holds
+            init.init(terminal)
+            return terminal.exit_code
+        refuse_huge_ranges(invocation.arguments)
+        invocation = terminal.invocation = _with_own_folder(invocation, terminal)
         if invocation.command == "rerun":  # its config comes from the store
             train.rerun(terminal)
             return terminal.exit_code
         if not is_completion(invocation.typed):
             terminal.status.begin("Composing the jobs")
-        refuse_huge_ranges(invocation.arguments)
         patch_hydra()
         _hydra_main(invocation, _Task(WORK[invocation.command], terminal))
         return terminal.exit_code
+
+
+def _with_own_folder(invocation: Invocation, terminal: Terminal) -> Invocation:
+    """The commands that take the keys of `train` compose from it. The others learn from it where the store is."""
+    composes = COMMANDS[invocation.command].config == "train" and invocation.command != "rerun"
+    if invocation.config_dir:
+        folder = own_folder(invocation.config_dir)
+    elif not FOUND.is_dir() or is_built_in(FOUND):
+        return invocation
+    elif cause := why_foreign(FOUND):
+        if composes and not is_completion(invocation.typed):
+            terminal.warn(f"Not reading {FOUND}/, because {cause}. To read it, add --config-dir {FOUND}.")
+        return invocation
+    else:
+        folder = FOUND
+
+    if composes:
+        options = invocation.arguments[len(invocation.overrides) :]
+        arguments = [*with_data(invocation.overrides, folder), *options]
+        return replace(invocation, config_dir=invocation.config_dir or str(FOUND), arguments=arguments)
+    if (keys := store_keys(folder, invocation.overrides)) and not is_completion(invocation.typed):
+        terminal.say(f"Using {joined(list(map(key_of, keys)))} of {folder / TRAIN}.")
+    return replace(invocation, arguments=[*keys, *invocation.arguments])
 
 
 class _Task:

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
-from deltasweep.checks import as_json, bullets, sentences, table_summary
+from deltasweep.checks import as_json, bullets, sentence, sentences, table_summary
 from deltasweep.cli.terminal import Terminal, as_records
 from deltasweep.data.loading import read_training_table
+from deltasweep.errors import UserError
 from deltasweep.executors.base import Executor
+from deltasweep.findings import note
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study import effects
 from deltasweep.study.listener import TRAINING, Listener
@@ -29,8 +32,9 @@ def study(
     folder: Path,
     terminal: Terminal,
     earlier: dict[str, set[str]] | None = None,
+    confirm: bool = False,
 ) -> StudyResult:
-    """For a rerun, `earlier` has the tags of the first run."""
+    """For a rerun, `earlier` has the tags of the first run, and `confirm` lets it train on other data."""
 
     def resume_with(run_id: str) -> str:
         return f"Resume with:\n  {terminal.invocation.line(run_id)}"
@@ -42,7 +46,8 @@ def study(
     caller = Caller(
         line, started, terminal.tell, terminal.warn, resume_with, show_link=show_link, earlier=earlier or {}
     )
-    tracked = track_study(read_training_table, jobs, executor, [TerminalListener(terminal)], store, caller)
+    guards = [_SameData(earlier)] if earlier and "data_hash" in earlier and not confirm else []
+    tracked = track_study(read_training_table, jobs, executor, [*guards, TerminalListener(terminal)], store, caller)
     for winner in tracked.result.winners:  # the effects take a fit of their own, so they are no part of the verdict
         if not winner.effects.empty:
             terminal.say("", *effects.as_lines(winner.effects, winner.candidate.settings))
@@ -89,6 +94,21 @@ def _document(result: StudyResult, run_id: str, links: dict[str, str]) -> dict[s
         **(winners[0] if result.has_one_winner else {"winners": winners}),
         "leaderboard": as_records(result.leaderboard),
     }
+
+
+@dataclass
+class _SameData(Listener):
+    """Ends a rerun on other data, before its run begins."""
+
+    earlier: dict[str, set[str]]
+
+    def planned(self, splits: Sequence[SplitDataset], trials: Sequence[Trial]) -> None:
+        changed = [data.dataset for data in splits if data.dataset.digest not in self.earlier["data_hash"]]
+        if tables := sorted({dataset.name for dataset in changed}):
+            cause = sentence(note("data_changed", tables=tables))
+            if trials[0].hashes["code_version"] not in self.earlier.get("code_version", ()):
+                cause += " Or the version of deltasweep that made that run read it differently."
+            raise UserError(f"{cause} To train on it all the same, add confirm=true.")
 
 
 class TerminalListener(Listener):

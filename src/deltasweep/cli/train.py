@@ -5,17 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
+from omegaconf import OmegaConf
 
 from deltasweep.cli.terminal import Terminal, new_output_folder
 from deltasweep.cli.usage import Invocation, is_completion
-from deltasweep.config.library import jobs_again, jobs_of, own_folder, resolved_from_yaml
+from deltasweep.config.composer import job_of
+from deltasweep.config.folder import files_used, own_folder
+from deltasweep.config.library import jobs_again, jobs_of, resolved_from_yaml
 from deltasweep.config.presets import Choice, choose_preset, with_experiment
 from deltasweep.config.sweeps import Multirun, key_of
 from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import UserError
 from deltasweep.settings import AUTO
-from deltasweep.settings.jobs import PLAIN, TUNED, Job, Jobs
-from deltasweep.support.wording import as_text
+from deltasweep.settings.jobs import TUNED, Job, Jobs
+from deltasweep.support.wording import as_text, joined
 from deltasweep.tracking.background import BackgroundStore, Reader
 from deltasweep.tracking.calls import CHANGED, REPORT
 
@@ -33,15 +36,26 @@ def _own_folder(invocation: Invocation) -> Path | None:
     return own_folder(invocation.config_dir) if invocation.config_dir else None
 
 
+def composed_job(config: Mapping[str, Any]) -> Job:
+    hydra = HydraConfig.get()
+    overrides: Any = OmegaConf.to_container(hydra.overrides.task)  # unresolved, so that an escaped ${ stays text
+    return job_of(config, None, overrides, hydra.runtime.choices)
+
+
+def _name_own_files(jobs: Jobs, terminal: Terminal) -> None:
+    folder = terminal.invocation.config_dir
+    if folder and (files := files_used(Path(folder).expanduser(), jobs.listed)):
+        terminal.say(f"Using {joined(list(map(str, files)))}.")
+
+
 def train(config: Mapping[str, Any], terminal: Terminal) -> float | None:
-    hydra, choice = HydraConfig.get(), preset_of(terminal.invocation)
-    overrides = list(hydra.overrides.task)
+    job, choice = composed_job(config), preset_of(terminal.invocation)
     if choice and choice.preset == TUNED:  # the config is only that of its first network
-        jobs = jobs_of(with_experiment(overrides, AUTO), folder=_own_folder(terminal.invocation))
+        jobs = jobs_of(with_experiment(job.overrides, AUTO), folder=_own_folder(terminal.invocation))
     else:
-        jobs = Jobs([Job.of(config, overrides=overrides, preset=hydra.runtime.choices.get("experiment") or PLAIN)])
+        jobs = Jobs([job])
         jobs.why = choice.line if choice else ""
-    return _train(jobs, Path(hydra.runtime.output_dir), terminal)
+    return _train(jobs, Path(HydraConfig.get().runtime.output_dir), terminal)
 
 
 def sweep(multirun: Multirun, terminal: Terminal) -> float | None:
@@ -54,6 +68,7 @@ def sweep(multirun: Multirun, terminal: Terminal) -> float | None:
 
 def _train(jobs: Jobs, folder: Path, terminal: Terminal, launched: Multirun | None = None) -> float | None:
     """Returns the winner's `evaluate.metric`, which another of Hydra's sweepers would optimise."""
+    _name_own_files(jobs, terminal)
     for path in {job.settings.data.path for job in jobs.listed}:
         if path and not Path(path).expanduser().exists():
             raise UserError(f"There is no file {path!r}. Set data.path to a CSV, Excel or Parquet file.")
@@ -77,7 +92,10 @@ def rerun(terminal: Terminal) -> None:
     arguments = terminal.invocation.arguments
     # The id is taken as typed: Hydra would read one such as 1234e567 as a number.
     run_ids = [argument.removeprefix("run=") for argument in arguments if argument.startswith("run=")]
-    overrides = [argument for argument in arguments if not argument.startswith("run=")]
+    overrides = [argument for argument in arguments if not argument.startswith(("run=", "confirm="))]
+    confirm = [argument.lower() for argument in arguments if argument.startswith("confirm=")]
+    if not {*confirm} <= {"confirm=true", "confirm=false"}:
+        raise UserError("confirm must be true or false.")
     if len(run_ids) != 1:
         raise UserError("Name one run with run=ID. List them with: deltasweep runs")
     where = jobs_of([override for override in overrides if override.startswith("tracking.")]).tracking
@@ -90,15 +108,16 @@ def rerun(terminal: Terminal) -> None:
 
         stored = answer.result()
         if stored.from_frame and "data.path" not in map(key_of, overrides):
-            raise UserError("That run trained on a DataFrame. Save it as a file, and add data.path=FILE.")
+            raise UserError("That run trained on a DataFrame. Save it as a file, and add its name to this command.")
         configs, typed = list(map(resolved_from_yaml, stored.texts)), " ".join(stored.tags.get(CHANGED, ())).split()
         jobs = jobs_again(configs, overrides, is_sweep=stored.is_sweep, preset=stored.preset, typed_keys=typed)
         store.settings = jobs.tracking  # so that it goes to the experiment of the first run
         with executor_for(jobs) as executor:
-            study(jobs, executor, store, new_output_folder(), terminal, stored.tags)
+            study(jobs, executor, store, new_output_folder(), terminal, stored.tags, confirm[-1:] == ["confirm=true"])
 
 
 def inspect(jobs: Jobs, terminal: Terminal) -> None:
+    _name_own_files(jobs, terminal)
     terminal.status.begin("Reading the table")
     from deltasweep.data.loading import read_training_table
     from deltasweep.inspection import inspections
@@ -113,6 +132,7 @@ def inspect(jobs: Jobs, terminal: Terminal) -> None:
 
 def check_gradients(jobs: Jobs, terminal: Terminal) -> None:
     """Prints each layer's gradient error for the configured models and table."""
+    _name_own_files(jobs, terminal)
     terminal.status.begin("Checking")
     from deltasweep.candidates.fit import gradient_errors
     from deltasweep.data.loading import read_training_table

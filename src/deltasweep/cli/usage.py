@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from deltasweep.config import CONF
 from deltasweep.errors import UserError, redact
-from deltasweep.support.wording import suggest
+from deltasweep.support.wording import hydra_value, suggest
 
 _TRAINING_KEYS = ("train", "model/mlp")
 _TABLE_KEYS = ("commands/table", "commands/store")
@@ -25,7 +25,7 @@ _KEY_LINE = re.compile(r"(?P<indent> *)(?:- )?(?P<key>\w+):(?: +(?P<value>.+?)  
 _SEARCH = re.compile(r"[^=]+=\s*((tag|int|float)\(.*)?interval\([^()]*,[^()]*\)[\s)]*")
 _MEANING_AT = 34  # the column
 _EXAMPLES = """\
-  deltasweep train data.path=patients.csv data.target=outcome
+  deltasweep train patients.csv outcome
   deltasweep train -m train.lr=0.1,0.3,1 train.l2_lambda=0,1,10
 
 deltasweep COMMAND --help explains a command's keys."""
@@ -47,10 +47,24 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "train": Command(
-        "[-m] [--config-dir FOLDER]", "train, cross-validate, test and log; -m sweeps", _TRAINING_KEYS, True
+        "[FILE TARGET] [-m] [--config-dir FOLDER]",
+        "train, cross-validate, test and log; -m sweeps",
+        _TRAINING_KEYS,
+        True,
     ),
     "inspect": Command(
-        "[--config-dir FOLDER]", "show how a table is read and split", _TRAINING_KEYS, True, _MAIN_TABLE_KEYS
+        "[FILE TARGET] [--config-dir FOLDER]",
+        "show how a table is read and split",
+        _TRAINING_KEYS,
+        True,
+        _MAIN_TABLE_KEYS,
+    ),
+    "init": Command(
+        "FILE TARGET [--config-dir FOLDER]",
+        "write how a table is read and split into conf/",
+        _TRAINING_KEYS,
+        False,
+        (*_MAIN_TABLE_KEYS[1:], "overwrite"),
     ),
     "predict": Command("input=FILE output=FILE", "add predictions to a table", ("commands/predict", *_TABLE_KEYS)),
     "evaluate": Command("input=FILE", "score a labelled table", ("commands/evaluate", *_TABLE_KEYS), True),
@@ -64,9 +78,13 @@ COMMANDS = {
         "output=FILE", "save a model as .onnx, an .html calculator or a folder", ("commands/export", "commands/store")
     ),
     "runs": Command("", "list past runs and sweeps", ("commands/runs", "commands/store"), True),
-    "rerun": Command("run=ID", "train a run or a sweep again from its stored config", _TRAINING_KEYS, True),
+    "rerun": Command(
+        "run=ID [FILE] [confirm=true]", "train a run or a sweep again from its stored config", _TRAINING_KEYS, True
+    ),
     "ui": Command("", "browse and compare runs in MLflow", ("commands/store",)),
-    "check-gradients": Command("[-m]", "compare the deltas with finite differences and autograd", _TRAINING_KEYS),
+    "check-gradients": Command(
+        "[FILE TARGET] [-m]", "compare the deltas with finite differences and autograd", _TRAINING_KEYS
+    ),
     "relocate": Command("", "mend the store after its folder was moved or copied", ("commands/store",)),
 }
 
@@ -96,6 +114,8 @@ class Invocation:
         if options.json and not COMMANDS[command].has_json:
             raise UserError(f"{command} has no --json.")
 
+        if COMMANDS[command].config == "train":
+            rest = _with_the_table(rest)
         rest.sort(key=lambda word: not _is_override(word))  # Hydra takes no option between two overrides
         searches = any(map(_SEARCH.fullmatch, rest))  # a search needs -m, so it goes without saying
         return cls(command, typed, rest, options.multirun or searches, options.json, options.config_dir)
@@ -110,6 +130,31 @@ class Invocation:
         if resume:
             words.append(f"tracking.resume={resume}")
         return redact(shlex.join(["deltasweep", self.command, *words]))
+
+
+def _with_the_table(words: list[str]) -> list[str]:
+    """FILE and TARGET as overrides. Either may hold a `=`, so long as no key stands before it."""
+    if any(word.startswith("data.path=") for word in words):
+        return words
+    known = {name for key, *_ in keys_of("train") for name in (key, key.partition(".")[0])} | {
+        "hydra",
+        "run",
+        "confirm",
+    }
+    keys, named, others = ["data.path", "data.target"], list[str](), list[str]()
+    for word in words:
+        if named:
+            may_be_text = not others and not word.startswith(("+", "~")) and re.split("[./@=]", word)[0] not in known
+        else:
+            may_be_text = word.partition("=")[0] not in known and os.path.exists(word)  # noqa: PTH110 (never raises)
+        is_an_option = any(each.startswith("-") for each in (*others, word))  # or its value
+        if keys and not is_an_option and (may_be_text or not _is_override(word)):
+            named.append(f"{keys.pop(0)}={hydra_value(word)}")
+        else:
+            others.append(word)
+    if any(word.startswith("data.target=") for word in others):  # as in the commands that a check offers
+        named = named[:1]
+    return named + others
 
 
 def _is_override(word: str) -> bool:
@@ -141,7 +186,7 @@ def _help_for(name: str, topics: Sequence[str]) -> str:
     """Training has many keys, so it shows the main ones unless a topic is `all` or a section."""
     command = COMMANDS[name]
     words = ["usage: deltasweep", name, command.arguments, "[--json]" if command.has_json else "", "[key=value ...]"]
-    described = [key for file in command.key_files for key in _keys_of(file)]
+    described = [key for file in command.key_files for key in keys_of(file)]
     keys = [key for n, key in enumerate(described) if key[0] not in (earlier for earlier, *_ in described[:n])]
     heading, more = "The keys", []
     if command.config == "train" and "all" not in topics:
@@ -159,7 +204,7 @@ def _help_for(name: str, topics: Sequence[str]) -> str:
     return "\n".join(lines + more)
 
 
-def _keys_of(name: str) -> Iterator[tuple[str, str, str]]:
+def keys_of(name: str) -> Iterator[tuple[str, str, str]]:
     """Each key of a file in conf/, with its default and its comment."""
     text = (CONF / f"{name}.yaml").read_text("utf-8").partition("\nhydra:")[0]
     group = "model." if name.startswith("model/") else ""

@@ -8,7 +8,7 @@ import copy
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from threading import RLock
@@ -22,11 +22,20 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
-from deltasweep.errors import redact
+from deltasweep.errors import UserError, redact
 from deltasweep.hydra_patches import check_hydra_folder
 from deltasweep.settings.jobs import PLAIN, Job
 
 ONE_AT_A_TIME = RLock()  # Hydra's plugin registry and config store belong to the whole process
+
+
+def job_of(
+    config: Mapping[str, Any], swept: Mapping[str, Any] | None, overrides: Sequence[str], choices: Mapping[str, Any]
+) -> Job:
+    """Of a config that Hydra composed from these choices of its groups."""
+    if not isinstance(name := config.get("data", {}), Mapping):
+        raise UserError(f"There is no data={name}, which would be conf/data/{name}.yaml. For a table, set data.path.")
+    return replace(Job.of(config, swept, overrides, choices.get("experiment") or PLAIN), choices=dict(choices))
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class Composed:
     hidden_folder: str | None
 
     def job(self, swept: Mapping[str, Any] | None = None) -> Job:
-        return Job.of(self.config, swept, self.overrides, self.hydra["runtime"]["choices"].get("experiment") or PLAIN)
+        return job_of(self.config, swept, self.overrides, self.hydra["runtime"]["choices"])
 
     def save(self) -> None:
         """The job's folder and its .hydra files."""

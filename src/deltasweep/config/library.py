@@ -5,9 +5,7 @@ It needs no global Hydra, so it also works inside the user's own app. The files 
 
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from copy import copy
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,21 +14,18 @@ import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
-from hydra.core.config_store import ConfigStore
-from hydra.core.plugins import Plugins
 from hydra.types import RunMode
-from omegaconf import OmegaConf
 
 from deltasweep.config import CONF
 from deltasweep.config.composer import ONE_AT_A_TIME, Composer, to_yaml
-from deltasweep.config.presets import choose_preset, plain, read_config, with_experiment
+from deltasweep.config.folder import primary_config
+from deltasweep.config.presets import choose_preset, plain, with_experiment
 from deltasweep.config.sweeps import key_of, presets_sweep, refuse_huge_ranges
 from deltasweep.errors import UserError
 from deltasweep.settings import AUTO, AUTO_KEYS, Settings
 from deltasweep.settings.jobs import PLAIN, TUNED, Job, Jobs
 from deltasweep.support.wording import hydra_value
 
-_OWN = "own"
 # Where the first run was stored and computed. A stored URI has lost its password, too.
 _NOT_REPEATED = (
     "tracking.uri",
@@ -87,52 +82,6 @@ def _new_composer(folder: Path | None, name: str) -> Composer:
     loader = ConfigLoaderImpl(path)
     no_folders = ["hydra.sweep.dir=."]  # so that no ${now:} needs a resolver
     return Composer(loader, loader.load_configuration(name, no_folders, RunMode.MULTIRUN))
-
-
-def own_folder(name: str | Path) -> Path:
-    folder = Path(name).expanduser().absolute()
-    if not folder.is_dir():
-        raise UserError(f"There is no folder {str(name)!r} to read configs from.")
-    return folder
-
-
-@contextmanager
-def primary_config(folder: Path | None) -> Iterator[str]:
-    """The name to compose from. A train.yaml in the folder need hold only the defaults that it changes."""
-    if folder is None or not (folder / "train.yaml").exists():
-        yield "train"
-        return
-    Plugins.instance()  # its first call fills the store with Hydra's own configs, which must outlast this block
-    store = ConfigStore.instance()  # it belongs to the whole process, so it gets its contents back
-    before, store.repo = store.repo, {name: copy(node) for name, node in store.repo.items()}
-    try:
-        yield _store_merged(folder, store)
-    finally:
-        store.repo = before
-
-
-def _store_merged(folder: Path, store: ConfigStore) -> str:
-    ours, theirs = read_config(CONF / "train.yaml"), read_config(folder / "train.yaml")
-
-    choices: dict[str, Any] = {}
-    for entry in ours.pop("defaults") + theirs.pop("defaults", []):
-        if isinstance(entry, dict):
-            choices |= entry
-        elif entry != "_self_":
-            raise UserError(f"In {folder / 'train.yaml'}, each of the defaults must be a choice, such as model: deep.")
-
-    # Their model keys become a choice of that group, so that a preset or model= can still replace them.
-    model = theirs.pop("model", {})
-    if not isinstance(model, dict):
-        choices["model"], model = model, {}
-    store.store(_OWN, {"defaults": [choices["model"], "_self_"], **model}, group="model")
-    choices["model"] = _OWN
-    choices["experiment"] = theirs.pop("experiment", choices["experiment"])
-
-    overrides_last = sorted(choices, key=lambda group: group.startswith("override "))
-    defaults = ["_self_", *({group: choices[group]} for group in overrides_last)]
-    store.store(f"{_OWN}_train", OmegaConf.merge({"defaults": defaults}, ours, theirs))
-    return f"{_OWN}_train"
 
 
 def jobs_again(

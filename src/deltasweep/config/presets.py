@@ -3,14 +3,12 @@
 It is settled from the keys alone, before Hydra composes, because the preset decides what is composed.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from omegaconf import OmegaConf
-
+from deltasweep.config.folder import own_keys
 from deltasweep.config.sweeps import key_of
-from deltasweep.errors import UserError
 from deltasweep.settings import AUTO
 from deltasweep.settings.jobs import PLAIN, TUNED, shapes_the_network
 from deltasweep.support.wording import hydra_value
@@ -32,7 +30,9 @@ def choose_preset(
     arguments: Sequence[str], *, is_sweep: bool, folder: Path | None, has_frame: bool = False
 ) -> Choice | None:
     """None if the user has named a preset."""
-    given = _own_defaults(folder) | {key_of(argument): argument.partition("=")[2] for argument in arguments}
+    given = {key: hydra_value(value) for key, value in (own_keys(folder, arguments) if folder else {}).items()}
+    given |= {"model": "mlp"} if folder and (folder / "model/mlp.yaml").exists() else {}
+    given |= {key_of(argument): argument.partition("=")[2] for argument in arguments}
     if given.pop("experiment", AUTO) != AUTO:
         return None
     if given.get("model.start", "null") != "null":
@@ -44,8 +44,7 @@ def choose_preset(
     if not has_frame and given.get("data.path", "null") == "null":
         return plain("this is the bundled table")
     for key in given:
-        is_own_group = folder and not key.startswith("hydra") and (folder / key).is_dir()  # it may set any key
-        if is_own_group or shapes_the_network(key):
+        if shapes_the_network(key):
             return plain(f"you set {key}")
     return Choice(
         TUNED, "Using experiment=tuned, as for any table of your own. For a quick look, add experiment=plain."
@@ -54,28 +53,3 @@ def choose_preset(
 
 def with_experiment(arguments: Sequence[str], preset: str) -> list[str]:
     return [f"experiment={preset}", *(argument for argument in arguments if key_of(argument) != "experiment")]
-
-
-def _own_defaults(folder: Path | None) -> dict[str, str]:
-    """What the user's config folder sets, as it would be typed."""
-    if folder is None:
-        return {}
-    config = read_config(folder / "train.yaml") if (folder / "train.yaml").exists() else {}
-    choices = [entry for entry in config.pop("defaults", []) if isinstance(entry, dict)]
-    given = {key.removeprefix("override "): value for each in (*choices, config) for key, value in _flat(each)}
-    return ({"model": "mlp"} if (folder / "model/mlp.yaml").exists() else {}) | given
-
-
-def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in config.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", hydra_value(value)
-
-
-def read_config(path: Path) -> dict[str, Any]:
-    config: Any = OmegaConf.to_container(OmegaConf.load(path))
-    if not isinstance(config, dict):
-        raise UserError(f"{path} must hold keys and their values.")
-    return config

@@ -56,6 +56,7 @@ class Job:
     swept: Mapping[str, Any] = field(default_factory=dict)  # the values that set it apart within its sweep
     overrides: Sequence[str] = ()  # from which Hydra composed it
     preset: str | None = None  # the choice of `experiment`
+    choices: Mapping[str, str | None] = field(default_factory=dict)  # of each config group
 
     @classmethod
     def of(
