@@ -88,6 +88,8 @@ def test_a_sweep_has_the_users_commit_name_and_tags_in_the_experiment_of_the_env
     of_another_store = {"MLFLOW_EXPERIMENT_ID": sweep.info.experiment_id, "MLFLOW_TRACKING_URI": "sqlite:///other.db"}
     shown = project.run("runs", f"tracking.uri={project.uri}", env=of_another_store).stdout
     assert "'deltasweep' has no runs" in shown
+    project.run("rerun", f"run={sweep.info.run_id}")
+    assert [run.info.experiment_id for run in project.runs("sweep")] == [sweep.info.experiment_id] * 2
     assert "kept for deltasweep" in project.refuses(*TRAIN, "tracking.tags={data_hash:mine}")
 
 

@@ -1,6 +1,7 @@
 """`deltasweep train`, `rerun`, `inspect` and `check-gradients`: from a config to jobs. study.py runs them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +112,7 @@ def rerun(terminal: Terminal) -> None:
             raise UserError("That run trained on a DataFrame. Save it as a file, and add its name to this command.")
         configs, typed = list(map(resolved_from_yaml, stored.texts)), " ".join(stored.tags.get(CHANGED, ())).split()
         jobs = jobs_again(configs, overrides, is_sweep=stored.is_sweep, preset=stored.preset, typed_keys=typed)
-        store.settings = jobs.tracking  # so that it goes to the experiment of the first run
+        store.settings = replace(jobs.tracking, experiment=jobs.tracking.experiment or stored.experiment)
         with executor_for(jobs) as executor:
             study(jobs, executor, store, new_output_folder(), terminal, stored.tags, confirm[-1:] == ["confirm=true"])
 
