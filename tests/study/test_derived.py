@@ -89,7 +89,7 @@ def test_cells_are_read_as_in_any_column(tmp_path):
         settings |= {"data.where": "age >= 18", "split.test_path": str(tmp_path / "two.csv")}
         return deltasweep.inspect(tmp_path / "one.csv", "target", settings=settings).dataset.features
 
-    messy = TABLE.assign(weight=TABLE.weight.fillna(-999), age=TABLE.age.astype(object).fillna("lost"))
+    messy = TABLE.assign(weight=TABLE.weight.fillna(-999), age=TABLE.age.astype("Int64").astype(object).fillna("lost"))
     messy["admitted"] = pd.to_datetime(TABLE.admitted).dt.strftime("%d.%m.%Y")
     expected = prepared(pd.concat([TABLE, TABLE[:50]])).query("age >= 18").assign(less=lambda rows: rows.age - 76)
     assert (expected.less == -9).any()  # which is no marker there
@@ -139,10 +139,24 @@ def test_follow_up_groups_and_weights_can_be_derived():
     assert {"target", "discharged"}.isdisjoint(dataset.features)
 
 
+def test_what_is_made_of_follow_up_is_left_out_with_it():
+    table = prepared(TABLE).rename(columns={"stay": "followup_days", "target": "died"})
+    assert inspected(table, "died", derive={"rate": "age / followup_days"}).left_out.keys() == {"followup_days", "rate"}
+
+
+def test_an_estimator_has_a_probability_for_a_class_that_where_left_out():
+    labels = np.where(TABLE.age < 18, "child", TABLE.target)
+    fitted = deltasweep.TableClassifier("plain", KEYS).fit(TABLE.drop(columns="target"), labels)
+    probabilities = fitted.predict_proba(NEW.drop(columns="target"))
+    assert probabilities.shape == (len(NEW), 3) and not probabilities[:, 0].any() and probabilities[:, 1:].all()
+
+
 def test_the_hash_follows_the_effect_and_no_unnamed_category_is_stored():
     hashes = [inspected(derive={"x": formula}).dataset.digest for formula in ("2 * age", "age + age", "3 * age")]
     assert hashes[0] == hashes[1] != hashes[2]
     table = TABLE.assign(grade=np.resize(["N", "0", "Ms Rare"], len(TABLE)))
     found = inspected(table, where="grade not in ['n', 'typo']", drop=["grade"])
     assert set(found.dataset.table.cells.grade) == {"0", "Ms Rare"} and "Rare" not in repr(found.dataset.schema)
+    phones = TABLE.assign(phone=4155550000 + 7 * TABLE.index)
+    assert "41555" not in repr(inspected(phones, where="not isna(phone)").dataset.schema)
     assert codes(found)["unknown_level"].values == {"value": "typo"}

@@ -90,7 +90,9 @@ class TableClassifier(ClassifierMixin, _TableEstimator):
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        probabilities: NDArray[np.float64] = self._predict(X).drop(columns="prediction").to_numpy()
+        predictions = self._predict(X)
+        names = [f"probability_{place}" for place in range(len(self.classes_))]  # data.where may have left one out
+        probabilities: NDArray[np.float64] = predictions.reindex(columns=names, fill_value=0.0).to_numpy()
         return probabilities
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -41,12 +41,14 @@ def follow_up(dataset: Dataset, settings: Settings) -> Iterator[Finding]:
     if _is_a_time(labels) or (_TENURE.search(name_in_words(str(labels.name))) and labels.dtype.kind == "f"):
         yield from _time_as_target(str(labels.name), dataset.table.cells, settings.data)
     elif labels.nunique() == 2:
-        yield from _event_as_target(labels, dataset.features, settings.data)
+        yield from _event_as_target(labels, dataset, settings.data)
 
 
-def _event_as_target(event: pd.Series, features: pd.DataFrame, data: DataSettings) -> Iterator[Finding]:
+def _event_as_target(event: pd.Series, dataset: Dataset, data: DataSettings) -> Iterator[Finding]:
+    features, formulas = dataset.features, dataset.schema.formulas
     times = {str(name): time for name, time in features.items() if _is_a_time(time) and _ends(event, time)}
     sure = [name for name, time in times.items() if _surely_ends(event, time) and not is_among(name, data.keep)]
+    sure += [name for name in dataset.schema.derived if name not in sure and formulas.reads([name]).intersection(sure)]
     if 0 < len(sure) < features.shape[1]:
         fix, undo = {"data.drop": [*data.drop, *sure]}, {"data.keep": [*data.keep, *sure]}
         instead = typed({"data.target": sure[0], "data.event": event.name})

@@ -23,6 +23,9 @@ _MAIN_TRAINING_KEYS = (
 )
 _KEY_LINE = re.compile(r"(?P<indent> *)(?:- )?(?P<key>\w+):(?: +(?P<value>.+?)  # (?P<meaning>.*))?$")
 _SEARCH = re.compile(r"[^=]+=\s*((tag|int|float)\(.*)?interval\([^()]*,[^()]*\)[\s)]*")
+_BARE_FORMULA = re.compile(
+    r"""(?P<key>\+*data\.(where|derive\.\w+))=(?!['"]|choice\(|\$\{)(?P<formula>.*[<>=(~`&|].*)"""
+)
 _MEANING_AT = 34  # the column
 _EXAMPLES = """\
   deltasweep train patients.csv outcome
@@ -116,6 +119,7 @@ class Invocation:
 
         if COMMANDS[command].config == "train":
             rest = _with_the_table(rest)
+        rest = list(map(_with_quoted_formula, rest))
         rest.sort(key=lambda word: not _is_override(word))  # Hydra takes no option between two overrides
         searches = any(map(_SEARCH.fullmatch, rest))  # a search needs -m, so it goes without saying
         return cls(command, typed, rest, options.multirun or searches, options.json, options.config_dir)
@@ -155,6 +159,12 @@ def _with_the_table(words: list[str]) -> list[str]:
     if any(word.startswith("data.target=") for word in others):  # as in the commands that a check offers
         named = named[:1]
     return named + others
+
+
+def _with_quoted_formula(word: str) -> str:
+    """The shell has taken the quotes of data.where='age >= 18', and Hydra needs them."""
+    found = _BARE_FORMULA.fullmatch(word)
+    return f"{found['key']}={hydra_value(found['formula'])}" if found else word
 
 
 def _is_override(word: str) -> bool:

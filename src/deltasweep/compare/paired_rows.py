@@ -166,6 +166,7 @@ def _about_their_tables(a: ComparedModel, b: ComparedModel, ours: pd.DataFrame, 
     if models[0].target.column != models[1].target.column:
         raise NoPairedRows("other_target")
     same_columns = len({tuple((column.name, column.kind) for column in each.schema.columns) for each in models}) == 1
+    same_columns &= models[0].schema.formulas.derive == models[1].schema.formulas.derive
     known = [each.training_rows for each in (a, b) if each.training_rows is not None]
     share_no_row = same_columns and len(known) == 2 and not np.isin(known[0], known[1]).any()
     is_reordered = class_order(models[0].target, models[1].target) is not None  # which changes the hash too

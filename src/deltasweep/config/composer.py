@@ -15,7 +15,7 @@ from threading import RLock
 from typing import Any
 
 import yaml
-from hydra._internal.config_loader_impl import ConfigLoaderImpl, get_overrides_dirname
+from hydra._internal.config_loader_impl import get_overrides_dirname
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -23,7 +23,7 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
 from deltasweep.errors import UserError, redact
-from deltasweep.hydra_patches import check_hydra_folder
+from deltasweep.hydra_patches import apply_overrides, check_hydra_folder
 from deltasweep.settings.jobs import PLAIN, Job
 
 ONE_AT_A_TIME = RLock()  # Hydra's plugin registry and config store belong to the whole process
@@ -115,7 +115,7 @@ class _Base:
                 else:
                     cfg.pop(key, None)
         self._touched = {override.key_or_group.split(".")[0].split("[")[0] for override in values}
-        ConfigLoaderImpl._apply_overrides_to_config(values, cfg)
+        apply_overrides(values, cfg)
 
         raw = {key: value for key, value in self._raw.items() if key in cfg.keys()}  # noqa: SIM118 (sees ??? too)
         for key in sorted(self._touched.intersection(cfg.keys())):

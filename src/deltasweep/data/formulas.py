@@ -9,6 +9,7 @@ import pandas as pd
 from deltasweep.data.columns import KINDS, kind_of, misreadings
 from deltasweep.data.columns.date_spellings import BIRTH
 from deltasweep.data.columns.profile import RawColumn, is_among
+from deltasweep.data.people import personal_data
 from deltasweep.data.reading.table import Table
 from deltasweep.data.targets.clocks import holds_dates
 from deltasweep.errors import UserError
@@ -91,6 +92,8 @@ def _kind_of(raw: RawColumn) -> str:
         return "date"
     if raw.is_named_in("categorical") or raw.is_named_in("text"):
         return "category"
+    if not raw.is_named_in("keep") and personal_data(raw.name, raw.profile.distinct.cells):
+        return "category"  # the range of telephone numbers would give two of them away
     are_kept_numbers = raw.is_named_in("keep") and not raw.profile.words
     if not are_kept_numbers and holds_dates(raw.name, raw.table, raw.settings, raw.notation):
         return "date"
