@@ -6,10 +6,13 @@ import subprocess
 import sys
 from importlib import import_module
 
+import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, environment, patients
+import requests
+from support import ROOT, Project, background, environment, free_port, listening, patients, wait_until
 
+import deltasweep
 from deltasweep.checks import SENTENCES
 
 pytestmark = pytest.mark.slow
@@ -17,13 +20,62 @@ pytestmark = pytest.mark.slow
 README = (ROOT / "README.md").read_text()
 
 
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Where the wheel is installed."""
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True)
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--target"]
+    subprocess.run([*install, folder / "site", *folder.glob("*.whl")], check=True)
+    return folder / "site"
+
+
+def customers(rows, seed):
+    """They leave if they spend little in a month."""
+    random = np.random.default_rng(seed)
+    months, monthly = random.integers(1, 60, rows), random.uniform(10, 90, rows)
+    table = pd.DataFrame({"customer_id": 1000 * seed + np.arange(rows), "months": months})
+    table = table.assign(spend=(months * monthly).round(2), plan=random.choice(["basic", "plus"], rows))
+    return table.assign(churned=np.where(monthly + 6 * random.logistic(size=rows) < 40, "yes", "no"))
+
+
 @pytest.mark.soak
-def test_the_readmes_commands_run_from_a_wheel(tmp_path):
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
-    site, folder = tmp_path / "site", tmp_path / "empty"
-    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--target", site]
-    subprocess.run([*install, *tmp_path.glob("*.whl")], check=True)
-    folder.mkdir()
+def test_the_whole_recipe_runs_from_a_wheel_in_a_new_repository(site, tmp_path):
+    recipe = (ROOT / "docs/recipes.md").read_text().split("\n## ")[1]
+    script = "".join(re.findall(r"(?s)```sh\n(.*?)```", recipe))
+    first, new, port = customers(200, 1), customers(150, 3).drop(columns="churned"), free_port()
+    for name, table in {"customers": first, "latest": pd.concat([first, customers(200, 2)]), "this_month": new}.items():
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    for command in ("init -q", "config user.name test", "config user.email test@example.org"):
+        subprocess.run(["git", *command.split()], cwd=tmp_path, check=True)
+
+    env = {"PYTHONPATH": str(site), "PATH": f"{site / 'bin'}:{environment()['PATH']}", "PORT": str(port)}
+    rows = new.head(20).astype({"spend": object})
+    rows.loc[0, "months"], rows.loc[1, "spend"] = 0, None
+    with background(["bash", "-ec", f"{script}touch done; wait"], env=env, cwd=tmp_path) as shell:
+        wait_until(lambda: shell.poll() is not None or ((tmp_path / "done").exists() and listening(port)), 900)
+        assert shell.poll() is None
+        body = {"dataframe_records": rows.to_dict("records")}
+        served = requests.post(f"http://127.0.0.1:{port}/invocations", json=body, timeout=120).json()["predictions"]
+
+    project = Project(tmp_path)
+    version = project.client.get_model_version_by_alias("churn", "prod")
+    run = project.client.get_run(version.run_id).data
+    assert (int(version.version), run.params["data.path"], run.params["experiment"]) == (2, "latest.csv", "tuned")
+    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=tmp_path, text=True).strip()
+    assert run.tags["mlflow.source.git.commit"] == commit
+    assert project.runs("drift")[0].data.metrics["drift_columns"] == 0
+    assert all(str(site / "deltasweep/conf") in file.read_text() for file in tmp_path.rglob(".hydra/hydra.yaml"))
+    with project.entered():
+        model = deltasweep.load("models:/churn@prod")
+    assert "monthly_spend" in [column.name for column in model.schema.columns]
+    with pytest.warns(deltasweep.Notice):
+        assert [row["probability_yes"] for row in served] == pytest.approx(model.predict(rows).probability_yes.tolist())
+
+
+@pytest.mark.soak
+def test_the_readmes_commands_run_from_a_wheel(site, tmp_path):
+    folder = tmp_path
     patients().rename(columns={"target": "outcome"}).to_csv(folder / "patients.csv", index=False)
     new = patients(seed=1)
     new.drop(columns="target").to_csv(folder / "new_patients.csv", index=False)

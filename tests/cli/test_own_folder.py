@@ -149,6 +149,7 @@ def test_init_pins_the_choices_and_keeps_what_was_edited(tmp_path):
     assert project.run("init", "other.csv", "target").stdout.endswith("run: deltasweep train data=other\n")
     assert config_of(project, "other.csv", "target")["split"]["group"] == "none"
     assert config_of(project)["split"]["group"] == "patient_id"
+    assert "in brackets" in project.refuses("init", "visits.csv", "target", "data.drop=age,ward")
     assert "not tracking.uri" in project.refuses("init", "visits.csv", "target", "tracking.uri=http://a:b@c")
     assert "deltasweep's own" in Project(ROOT).refuses("init", str(tmp_path / "visits.csv"), "target")
 
@@ -157,10 +158,10 @@ def test_init_pins_the_choices_and_keeps_what_was_edited(tmp_path):
 @pytest.mark.parametrize(
     ("table", "typed"),
     [
-        (visits(), ["target"]),
         (visits(), ["weight"]),
         (visits(), ["age", "data.event=target", "data.positive=[left]"]),
         (reviews(), ["target"]),
+        (visits(), ["target", "data.derive={ratio:'weight / age'}", "data.where='age > 35'"]),
         (visits().drop(columns=["age", "weight", "patient_id", "admitted"]), ["target"]),
     ],
 )

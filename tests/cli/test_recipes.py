@@ -13,11 +13,10 @@ pytestmark = pytest.mark.soak
 
 SECTIONS = dict(re.findall(r"(?ms)^## ([^\n]+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/recipes.md").read_text()))
 HOSPITALS = ["Cleveland", "Hungary", "Switzerland", "VA Long Beach"]
-FOLLOWED = []
+FOLLOWED = ["From a raw table to a served model"]  # test_docs.py follows it, from a wheel
 ONLY_PRINTED = {
     "Rare positives": "was chosen for recall:0.8",
     "A number, and whether more rows would help": "More rows",
-    "Predicting the future": "The test set is the latest 40 rows, from 2024-06-09",
     "Odds ratios": "odds ratio",
 }
 
@@ -58,7 +57,6 @@ def tables(project):
         "other_hospital": patients(80, seed=1),
         "screening": table.assign(target=(table.target == "yes") & (table.age > 72)),
         "costs": table.assign(cost=np.exp(table.age / 20 + random.normal(size=200) / 3)),
-        "admissions": table.assign(admitted=pd.date_range("2024-01-01", periods=200)),
         "survey": table.assign(sampling_weight=random.integers(1, 9, 200)),
     }
     for name, content in files.items():

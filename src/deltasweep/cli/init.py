@@ -31,9 +31,11 @@ def init(terminal: Terminal) -> None:
     for key in map(key_of, arguments):
         if not key.startswith(("data.", "split.")) and key != "overwrite":
             raise UserError(f"init takes the keys of data and split, not {key}. Put others in {folder / TRAIN}.")
-    jobs = jobs_of(["experiment=plain", *arguments])
+    jobs = jobs_of(["experiment=plain", *arguments], is_sweep=True)
+    if len(jobs) > 1:
+        raise UserError("init takes one value for each key. Write a list in brackets, as in 'data.drop=[a,b]'.")
     settings = jobs.listed[0].settings
-    if not settings.data.path or jobs.is_sweep:
+    if not settings.data.path:
         raise UserError("Name one table and its target, as in: deltasweep init patients.csv outcome")
     if cause := f"{folder} is deltasweep's own" if is_built_in(folder) else why_foreign(folder):
         raise UserError(f"{cause}. Name another folder with --config-dir.")

@@ -63,11 +63,11 @@ COMMANDS = {
         _MAIN_TABLE_KEYS,
     ),
     "init": Command(
-        "FILE TARGET [--config-dir FOLDER]",
+        "FILE TARGET [overwrite=true] [--config-dir FOLDER]",
         "write how a table is read and split into conf/",
         _TRAINING_KEYS,
         False,
-        (*_MAIN_TABLE_KEYS[1:], "overwrite"),
+        _MAIN_TABLE_KEYS[1:],
     ),
     "predict": Command("input=FILE output=FILE", "add predictions to a table", ("commands/predict", *_TABLE_KEYS)),
     "evaluate": Command("input=FILE", "score a labelled table", ("commands/evaluate", *_TABLE_KEYS), True),

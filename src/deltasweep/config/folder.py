@@ -96,7 +96,7 @@ def _keys_in(folder: Path, file: Path) -> dict[str, Any]:
     """With those of the files beside it that it builds on."""
     if not file.is_file():
         return {}
-    config, keys = read_config(file), {}
+    config, keys = read_config(file), dict[str, Any]()
     for entry in config.pop("defaults", None) or ():
         if isinstance(entry, dict):
             keys |= {re.sub(r"^(override )?/?", "", group): name for group, name in entry.items()}
