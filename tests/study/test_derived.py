@@ -1,5 +1,7 @@
 """`data.derive` and `data.where` give the model that a table prepared in pandas gives, and it takes raw rows."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,7 +85,7 @@ def test_a_warm_start_keeps_the_formulas(result, tmp_path):
 
 def test_cells_are_read_as_in_any_column(tmp_path):
     def features(table, **keys):
-        for name, rows in {"one.csv": table, "two.csv": table[:50]}.items():
+        for name, rows in {"one.csv": table[:120], "two.csv": table[120:]}.items():
             rows.to_csv(tmp_path / name, index=False, **keys)
         settings = {"data.derive": BMI_AND_STAY | {"less": "age - 76"}, "data.missing": [-9, "lost"]}
         settings |= {"data.where": "age >= 18", "split.test_path": str(tmp_path / "two.csv")}
@@ -91,7 +93,7 @@ def test_cells_are_read_as_in_any_column(tmp_path):
 
     messy = TABLE.assign(weight=TABLE.weight.fillna(-999), age=TABLE.age.astype("Int64").astype(object).fillna("lost"))
     messy["admitted"] = pd.to_datetime(TABLE.admitted).dt.strftime("%d.%m.%Y")
-    expected = prepared(pd.concat([TABLE, TABLE[:50]])).query("age >= 18").assign(less=lambda rows: rows.age - 76)
+    expected = prepared(TABLE).query("age >= 18").assign(less=lambda rows: rows.age - 76)
     assert (expected.less == -9).any()  # which is no marker there
     names = ["bmi", "stay", "less"]
     np.testing.assert_allclose(features(messy, sep=";", decimal=",")[names], expected[names])
@@ -108,6 +110,9 @@ def test_a_derived_target_is_not_given_away():
     assert labels.tolist() == prepared(NEW).query("stay > 1").stay.tolist()
     with pytest.raises(UserError, match="lacks: 'discharged'"):
         deltasweep.evaluate(result.model, prepared(NEW).drop(columns="discharged"))
+
+    far = TABLE.assign(weight=TABLE.weight.mask(TABLE.index == 0, 7300.5))
+    assert inspected(far, "weight", where="weight > 0").dataset.labels.max() == 7300.5
 
     steps = {"area": "height ** 2", "bmi": "weight / area"}
     assert inspected(target="bmi", derive=steps).left_out.keys() == {"weight", "height", "area"}
@@ -160,3 +165,16 @@ def test_the_hash_follows_the_effect_and_no_unnamed_category_is_stored():
     phones = TABLE.assign(phone=4155550000 + 7 * TABLE.index)
     assert "41555" not in repr(inspected(phones, where="not isna(phone)").dataset.schema)
     assert codes(found)["unknown_level"].values == {"value": "typo"}
+
+
+@pytest.mark.soak
+def test_the_commands_take_formulas_as_the_shell_leaves_them(project, no_report):
+    TABLE.to_csv(project.folder / "t.csv", index=False)
+    keys = ["data.path=t.csv", "data.where=ward != 'east' and age >= 18", "train.epochs=5", "split.folds=2"]
+    keys += ["data.derive={bmi:'weight / height ** 2'}", "data.derive.x=log(bmi)"]
+    first = json.loads(project.run("train", *keys, "--json").stdout)
+    again = json.loads(project.run("rerun", f"run={first['run_id']}", "--json").stdout)
+    assert first["metrics"] == again["metrics"]
+    shown = json.loads(project.run("inspect", *keys, "--json").stdout)
+    assert shown["rows"] == len(TABLE.dropna(subset="ward").query("ward != 'east' and age >= 18"))
+    assert [column["name"] for column in shown["columns"]][-2:] == ["bmi", "x"]

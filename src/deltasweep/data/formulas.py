@@ -45,14 +45,19 @@ def learn_formulas(table: Table, settings: DataSettings, notation: Notation) -> 
         name: _columns_in(Formula(f"data.derive.{name}", derive[name]), table, table.derived[place:])
         for place, name in enumerate(derive)
     }
-    for_where = _columns_in(Formula("data.where", settings.where), table, ()) if settings.where else set()
-    for name in reversed(derive):
-        for_where |= uses[name] if name in for_where else set()
 
-    sources, findings = _learn_sources(for_where, table, settings, notation)
+    def with_theirs(names: set[str]) -> set[str]:
+        for name in reversed(derive):
+            names = names | uses[name] if name in names else names
+        return names
+
+    for_where = with_theirs(_columns_in(Formula("data.where", settings.where), table, ())) if settings.where else set()
+    in_target = with_theirs(set(_targets(table, settings)))
+
+    sources, findings = _learn_sources(for_where, in_target, table, settings, notation)
     first = Formulas(tuple(each for each in derive.items() if each[0] in for_where), settings.where, sources)
     kept = inside_where(table, first, settings, notation)
-    others, about_others = _learn_sources(set().union(*uses.values()) - for_where, kept, settings, notation)
+    others, about_others = _learn_sources(set().union(*uses.values()) - for_where, in_target, kept, settings, notation)
 
     formulas = Formulas(tuple(derive.items()), settings.where, sources + others)
     findings += [*about_others, *_unknown_levels(formulas)]
@@ -74,12 +79,15 @@ def _columns_in(formula: Formula, table: Table, later: tuple[str, ...]) -> set[s
 
 
 def _learn_sources(
-    names: set[str], table: Table, settings: DataSettings, notation: Notation
+    names: set[str], in_target: set[str], table: Table, settings: DataSettings, notation: Notation
 ) -> tuple[tuple[Column, ...], list[Finding]]:
     columns, findings = [], []
     for name in filter((names - set(table.derived)).__contains__, table.cells):
         raw = RawColumn(name, table, replace(settings, dates=(name,)), notation)  # a date that is unclear then stops
         column, about_it = KINDS[_kind_of(replace(raw, settings=settings))].learn(raw)
+        for slip in [each for each in about_it if each.code == "mistyped_value" and name in in_target]:
+            real = settings.with_keys({"not_missing": slip.undo["data.not_missing"]})  # as a target's far value is
+            column, about_it = KINDS["number"].learn(replace(raw, settings=real))
         assert column
         columns.append(_profiled(column, table, settings, notation) if column.kind == "number" else column)
         findings += [finding for finding in about_it if finding.code not in _ABOUT_A_FEATURE]
@@ -131,11 +139,15 @@ def _unknown_levels(formulas: Formulas) -> Iterator[Finding]:
             yield warning("unknown_level", name, value=text)
 
 
-def _outcome(formulas: Formulas, table: Table, settings: DataSettings) -> tuple[str, ...]:
-    """The target's columns, and what derived ones are made of, unless that is known in advance."""
+def _targets(table: Table, settings: DataSettings) -> list[str]:
     keys = dict.fromkeys((settings.target, *settings.other_times), "data.target")
     keys |= {settings.ending: settings.ending_key} if settings.ending else {}
-    targets = [table.find(name, key) for name, key in keys.items()]
+    return [table.find(name, key) for name, key in keys.items()]
+
+
+def _outcome(formulas: Formulas, table: Table, settings: DataSettings) -> tuple[str, ...]:
+    """The target's columns, and what derived ones are made of, unless that is known in advance."""
+    targets = _targets(table, settings)
     made_of = formulas.sources_of(name for name in targets if name in formulas.trees)
     dates = sorted((each for each in made_of if each.kind == "date"), key=lambda each: each.median or 0)
     start = dates[0].name if len(dates) > 1 and not BIRTH.search(dates[0].name) else None
@@ -202,8 +214,8 @@ def inside_where(
     if len(outside) and outside.all():
         raise UserError(f"No row of {table.name} is inside data.where ({formulas.where}). Check its values.")
     if outside.any():
-        counts = {"rows": int(outside.sum()), "unknown": int((outside & ~is_false).sum())}
-        findings.append(acted("rows_outside_where", where=formulas.where, **counts))
+        unknown = int((outside & ~is_false).sum())
+        findings.append(acted("rows_outside_where", where=formulas.where, rows=int(outside.sum()), unknown=unknown))
     return replace(table, cells=table.cells[~outside], findings=[*table.findings, *findings])
 
 

@@ -78,7 +78,7 @@ class Formulas:
     @cached_property
     def _parsed(self) -> tuple[dict[str, Tree], list[Tree], dict[tuple[str, str], str]]:
         terms = {plain_text(column.name): Term(column.name, column.kind, column) for column in self.sources}
-        trees, conditions, levels = {}, [], {}
+        trees, conditions, levels = {}, [], dict[tuple[str, str], str]()
         for name, text in self.derive:
             parser = Parser(Formula(f"data.derive.{name}", text), terms)
             trees[name], kind, _ = parser.value()

@@ -230,7 +230,7 @@ class Parser:
         moment = DateSpelling().moment(term.tree) if term.kind == "text" else None
         if not moment:
             raise self._formula.fault(node, "Beside a date, this must be one too, such as '2024-01-31'.")
-        zone = beside.column and beside.column.zone
+        zone = beside.column.zone if beside.column else None
         ahead = 0.0 if zone is None else zone if moment.zone is None else moment.zone  # as for a cell
         return beside._replace(tree=float(moment.clock - ahead))
 
