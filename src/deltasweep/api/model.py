@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,15 +13,16 @@ from numpy.typing import NDArray
 
 from deltasweep.checks import sentence
 from deltasweep.data import new_rows
-from deltasweep.data.columns.number import read_features
+from deltasweep.data.columns.number import advising
 from deltasweep.data.reading.grid import as_pandas
 from deltasweep.drift.measuring import drift_notice
 from deltasweep.errors import UserError
 from deltasweep.explain.contributions import explanations
 from deltasweep.findings import Finding, from_doubts
-from deltasweep.portable.columns.base import Doubt
-from deltasweep.portable.doubts import find_doubts
+from deltasweep.portable.columns.base import Doubt, Values, features_of
+from deltasweep.portable.doubts import doubts_about
 from deltasweep.portable.model import Model, frame_of
+from deltasweep.settings import DataSettings
 from deltasweep.tracking.calls import RunFacts
 
 
@@ -51,25 +53,33 @@ class TrainedModel(Model):
         frame = _as_frame(rows)
         if not len(frame):
             return super().predict(frame)
-        features, doubts = self._read(frame)
+        values, doubts = self._read(frame)
+        features = features_of(values, pd.RangeIndex(len(frame)))
         predictions = self.predict_features(features)
         warn_of(from_doubts(doubts))
         warn_of(drift_notice(self, self.training_rows, features, predictions, doubts))
-        return predictions.set_axis(frame.index)
+        predictions.index = frame.index
+        return predictions
 
     def explain(self, rows: Any, top: int = 3) -> pd.DataFrame:
         """The predictions, with each row's largest contributions by column, as `deltasweep predict explain=3`."""
         frame = _as_frame(rows)
-        features, doubts = self._read(frame) if len(frame) else (self.schema.features(frame), [])
+        values, doubts = self._read(frame) if len(frame) else (self.schema.features(frame), [])
+        features = pd.DataFrame(values)
         warn_of(from_doubts(doubts))
         columns = [self.predict_features(features), explanations(self, features, top)]
         return pd.concat(columns, axis=1).set_axis(frame.index)
 
-    def _read(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Doubt]]:
-        settings = new_rows.settings_for(self, {})
-        table = new_rows.read_new_table(frame, self, settings)
-        features = read_features(table, self.schema, settings)
-        return features, find_doubts(self, table.cells, features)
+    def _read(self, frame: pd.DataFrame) -> tuple[Values, list[Doubt]]:
+        table = new_rows.read_new_table(frame, self, self._settings)
+        with advising(table, self.schema.notation, self._settings):
+            cells = self.schema.cells(table.cells)
+            values = self.schema.values(cells)
+        return values, doubts_about(self, self.schema, table.cells, cells, values)
+
+    @cached_property
+    def _settings(self) -> DataSettings:
+        return new_rows.settings_for(self, {})
 
     def __repr__(self) -> str:
         networks = sum(len(each.layers[0][0]) for each in self.networks)

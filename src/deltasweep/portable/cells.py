@@ -5,6 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -177,7 +178,7 @@ class Distinct:
             amounts.pop(marked, None)
         return cls(cells[~gap], np.append(renumbered, -1)[codes], numbers[~gap], amounts)
 
-    @property
+    @cached_property
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.codes + 1, minlength=len(self.cells) + 1)[1:]
 
@@ -239,7 +240,17 @@ def _plain_numbers(texts: pd.Index, decimal: str) -> NDArray[np.float64]:
     is_plain = pc.match_substring_regex(cells, _PLAIN_NUMBER.format(decimal=decimal))
     if decimal != ".":
         cells = pc.replace_substring(cells, decimal, ".")
-    return np.array(pc.if_else(is_plain, cells, None).cast(pa.float64()), dtype=np.float64)
+    if not pc.all(is_plain).as_py():
+        cells = pc.if_else(is_plain, cells, None)
+    return np.array(cells.cast(pa.float64()), dtype=np.float64)
+
+
+def in_sorted(values: NDArray[np.float64], ordered: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """As `np.isin`, which takes four times as long for a column and ten times for one row."""
+    if not len(ordered):
+        return np.zeros(len(values), bool)
+    found: NDArray[np.bool_] = ordered.take(ordered.searchsorted(values), mode="clip") == values
+    return found
 
 
 def marked_numbers(markers: tuple[str, ...], notation: Notation) -> NDArray[np.float64]:

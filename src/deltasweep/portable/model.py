@@ -17,7 +17,7 @@ from . import UserError
 from .cells import ERRORS, Notation, plain_text
 from .classification import ClassTarget, Decision
 from .columns import KINDS
-from .columns.base import Column, Saved, Tensors
+from .columns.base import Column, Saved, Tensors, features_of, values_in
 from .columns.category import unseen
 from .formulas import Formulas
 from .networks import Array, Networks
@@ -79,14 +79,14 @@ class Model:
         frame = frame_of(rows)
         for warning in self.schema.absent(frame).values():
             warnings.warn(warning, stacklevel=2)
-        return self.predict_features(self.schema.features(frame))
+        return self.predict_features(features_of(self.schema.values(self.schema.cells(frame)), frame.index))
 
     def predict_features(self, features: pd.DataFrame, progress: Progress | None = None) -> pd.DataFrame:
         columns = self.rule_for(features).columns(self.outputs(features, progress), self.target)
         return pd.DataFrame(columns, index=features.index)
 
     def rule_for(self, features: pd.DataFrame) -> Rule:
-        return self.rule.for_rows(features, lambda name: unseen(self.codings[name], features[name].array))
+        return self.rule.for_rows(features, lambda name: unseen(self.codings[name], values_in(features, name)))
 
     def outputs(self, features: pd.DataFrame, progress: Progress | None = None) -> Array:
         """Shape (row, output): each class's probability, the number, or the risk by each of the target's times."""

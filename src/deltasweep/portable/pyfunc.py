@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from . import UserError
-from .columns.base import Column
+from .columns.base import Column, features_of
 from .doubts import doubts_about, marks
 from .model import Model, frame_of
 from .schema import Schema
@@ -29,7 +29,7 @@ class ServedModel(Model):
         _refuse_lost_words(self.schema, frame)
         cells = self.schema.cells(frame)
         values = self.schema.values(cells)
-        features = pd.DataFrame(values, index=frame.index)
+        features = features_of(values, frame.index)
         columns = self.rule_for(features).columns(self.outputs(features), self.target)
         columns["warning"] = marks(doubts_about(self, self.schema, frame, cells, values), len(frame))
         return pd.DataFrame(columns, index=features.index)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .columns.base import Column
+from .columns.base import Column, values_in
 from .networks import Array
 from .schema import BaseRule, Target
 
@@ -70,9 +70,8 @@ class Band(BaseRule):
 
     def for_rows(self, features: pd.DataFrame, is_unseen: Callable[[str], NDArray[np.bool_]]) -> Self:
         """The errors that several missing values and unseen categories bring add up as variances do."""
-        added = [
-            features[name].isna().to_numpy() * (factor**2 - 1) for name, factor in (self.gap_factors or {}).items()
-        ]
+        gap_factors = self.gap_factors or {}
+        added = [pd.isna(values_in(features, name)) * (factor**2 - 1) for name, factor in gap_factors.items()]
         added += [is_unseen(name) * (factor**2 - 1) for name, factor in self.unseen_factors.items()]
         return replace(self, stretch=np.sqrt(1 + sum(added)))
 

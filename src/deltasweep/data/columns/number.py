@@ -1,6 +1,7 @@
 """A column of numbers. None is ever misread in silence."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +24,7 @@ from deltasweep.portable.schema import Schema
 from deltasweep.settings import DataSettings, EncodeSettings
 
 Weights = NDArray[np.float64]
-Parsed = dict[str, pd.Series]  # by column, what `parsed_cells` gives
+Parsed = dict[str, Any]  # by column, what `parsed_cells` gives
 _BITS = 36  # of a number's 53. Programs that save and parse a table disagree about its last digits.
 
 
@@ -61,9 +62,13 @@ class Number(Kind[NumberCoding]):
     def fit(self, rows: TrainingRows, settings: EncodeSettings) -> NumberCoding:
         raw = rows.numbers[self.column.name]
         gaps = np.isnan(raw)
-        known, weights = (np.zeros(1), np.ones(1)) if gaps.all() else (raw[~gaps], rows.weights[~gaps])
+        known, weights, missing = raw, rows.weights, np.count_nonzero(gaps)
+        if missing == len(raw):
+            known, weights = np.zeros(1), np.ones(1)
+        elif missing:
+            known, weights = raw[~gaps], weights[~gaps]
         median = _median(known, weights)
-        values = np.where(gaps, median, raw)
+        values = np.where(gaps, median, raw) if missing else raw
         center, scale = mean_and_std(values, rows.weights)
         if settings.scaling == "robust" and len(np.unique(known)) > 2:
             low, high = _quantiles(known, [0.25, 0.75], weights, "linear")
@@ -72,7 +77,7 @@ class Number(Kind[NumberCoding]):
             scale = max(1.0, 1e-12 * abs(center))
         knots = _knots(known, weights, settings.bins)
         means = np.average(ramps(values[:, None], knots), 0, rows.weights).tolist() if knots else []
-        flag = settings.flag_gaps and bool(gaps.sum() >= settings.min_count)
+        flag = settings.flag_gaps and bool(missing >= settings.min_count)
         return NumberCoding(self.column.name, median, center, scale, settings.clip, knots, means, flag)
 
     @property
@@ -183,14 +188,14 @@ def notation_of(settings: DataSettings) -> Notation:
     return Notation(settings.decimal, settings.thousands != "none", date_order=settings.date_order)
 
 
-def parsed_cells(raw: RawColumn, column: Column) -> pd.Series:
+def parsed_cells(raw: RawColumn, column: Column) -> pd.Series | NDArray[np.float64]:
     """The cells or, of plain numbers, the values that `learn` has left, which read the same and faster."""
     if column.kind != "number":
         return raw.cells
     distinct = raw.profile.distinct
     if distinct.amounts or not (np.abs(distinct.numbers) < LARGEST).all():  # a message may have to quote them
         return raw.cells
-    return pd.Series(distinct.values(), raw.cells.index)
+    return distinct.values()
 
 
 def read_features(
@@ -198,11 +203,8 @@ def read_features(
 ) -> pd.DataFrame:
     """`others` are number columns that are no features, such as the target. They share the file's notation."""
     cells = pd.DataFrame(parsed, table.cells.index, copy=False) if parsed else table.cells
-    try:
+    with advising(table, schema.notation, settings):
         features = schema.features(cells)
-    except NotANumber as fault:
-        advice = misreadings.advice_on(fault, table, schema.notation, settings, is_feature=True)
-        raise UserError(f"{fault} {advice}") from None
     plain_notation = schema.notation.decimal == "." and schema.notation.grouped
     if settings.thousands is None and plain_notation and table.separator not in (",", None):
         numbers = [column for column in (*schema.columns, *others) if column.kind == "number"]
@@ -212,8 +214,15 @@ def read_features(
 
 def read_numbers(table: Table, column: Column, notation: Notation, settings: DataSettings) -> NDArray[np.float64]:
     """One number column that is no feature, with NaN for a missing value."""
-    try:
+    with advising(table, notation, settings, is_feature=False):
         return NumberCoding.read(column, table.cells[column.name], notation)
+
+
+@contextmanager
+def advising(table: Table, notation: Notation, settings: DataSettings, is_feature: bool = True) -> Iterator[None]:
+    """Adds what to do to the error about a cell that is no number."""
+    try:
+        yield
     except NotANumber as fault:
-        advice = misreadings.advice_on(fault, table, notation, settings, is_feature=False)
+        advice = misreadings.advice_on(fault, table, notation, settings, is_feature)
         raise UserError(f"{fault} {advice}") from None

@@ -85,11 +85,12 @@ def typed_grid(name: str, frame: pd.DataFrame, lines: pd.Index | None = None) ->
     """Columns that come with names and types. The frame's index gives way to `lines`, or to numbers from 1."""
     check_width(name, frame.shape[1])
     cells = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row") if lines is None else lines)
-    for place, dtype in enumerate(frame.dtypes):
+    dtypes = frame.dtypes.tolist()
+    for place, dtype in enumerate(dtypes):
         if not isinstance(dtype, pd.StringDtype) and dtype not in (np.float64, np.int64):
             cells.isetitem(place, _plain_column(cells.iloc[:, place]))
     cells.columns = pd.Index([plain_name(name) for name in frame.columns.to_numpy(object)], dtype=object)
-    ordered = {n: dtype for n, dtype in enumerate(frame.dtypes) if getattr(dtype, "ordered", False)}
+    ordered = {n: dtype for n, dtype in enumerate(dtypes) if getattr(dtype, "ordered", False)}
     return Grid(cells, named=True, orders={n: dtype.categories.tolist() for n, dtype in ordered.items()})
 
 

@@ -62,6 +62,28 @@ def by_rank(columns: Sequence[Column]) -> list[Column]:
     return sorted(columns, key=lambda column: column.rank)
 
 
+class OneRow:
+    """Stands in for a frame of features. To put one row into a frame, and take it out, is half of its time."""
+
+    def __init__(self, values: Values, index: pd.Index) -> None:
+        self.values, self.index = values, index
+
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, name: str) -> pd.Series:
+        return pd.Series(self.values[name], self.index, name=name)
+
+
+def features_of(values: Values, index: pd.Index) -> pd.DataFrame | OneRow:
+    """For prediction alone."""
+    return OneRow(values, index) if len(index) == 1 else pd.DataFrame(values, index)
+
+
+def values_in(features: pd.DataFrame | OneRow, name: str) -> Any:
+    return features.values[name] if isinstance(features, OneRow) else features[name].values
+
+
 class Doubt(NamedTuple):
     """Rows whose predictions deserve less trust. deltasweep has a sentence for each code."""
 

@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from .. import UserError
 from ..cells import Notation, key_of, written
 from ..levels import PANDAS_GAPS, Levels
-from .base import Coding, Column, Doubt, Values
+from .base import Coding, Column, Doubt, OneRow, Values
+
+_MOST_REMEMBERED = 200  # levels of one column
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class CategoryCoding(Coding):
 
     @staticmethod
     def read(column: Column, cells: pd.Series, notation: Notation) -> pd.Categorical:
-        if len(cells) == 1 and isinstance(word := cells.array[0], str):
+        if len(cells) == 1 and (isinstance(word := cells.array[0], str) or word is np.nan):
             return _read_word(column, word, notation).copy()
         return _read(column, cells, notation)
 
@@ -78,9 +80,17 @@ class JoinedCategories:
     def __init__(self, codings: Sequence[CategoryCoding]) -> None:
         self.width = sum(coding.width for coding in codings)
         self._codings = codings
+        self._remembered: dict[str | None, NDArray[np.float32]] = {}  # the inputs of one row, by its level
 
-    def inputs(self, features: pd.DataFrame) -> NDArray[np.float32]:
-        return self.encode(features[self._codings[0].column])
+    def inputs(self, features: pd.DataFrame | OneRow) -> NDArray[np.float32]:
+        name = self._codings[0].column
+        if not isinstance(features, OneRow) or len(self._remembered) > _MOST_REMEMBERED:
+            return self.encode(features[name])
+        (code,) = features.values[name].codes
+        level = None if code < 0 else features.values[name].categories[code]
+        if level not in self._remembered:
+            self._remembered[level] = self.encode(features[name])
+        return self._remembered[level]
 
     def encode(self, column: pd.Series) -> NDArray[np.float32]:
         codes, levels = column.array.codes, column.array.categories.to_numpy()
@@ -126,7 +136,7 @@ def _read(column: Column, cells: pd.Series, notation: Notation) -> pd.Categorica
 
 
 @lru_cache(4096)
-def _read_word(column: Column, word: str, notation: Notation) -> pd.Categorical:
+def _read_word(column: Column, word: str | float, notation: Notation) -> pd.Categorical:
     """A server gets one row at a time, and the same few words again and again."""
     return _read(column, pd.Series([word], dtype=object), notation)
 

@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .. import UserError
-from ..cells import Distinct, Notation, plain_text
+from ..cells import Distinct, Notation, in_sorted, plain_text
 from ..levels import TRUTH
 from ..times import duration
-from .base import Coding, Column, Doubt, Values
+from .base import Coding, Column, Doubt, OneRow, Values
 
 LARGEST = 1e307  # beyond this a number counts as infinite: the distance between two could overflow
 FARTHEST = 1e6  # standard deviations; keeps any input finite in float32
@@ -47,7 +47,7 @@ class NumberCoding(Coding):
             row = int(distinct.by_row(bad.tolist(), False).argmax())
             raise NotANumber(column.name, f"{cells.index.name or 'row'} {cells.index[row]}", cells.iloc[row])
         _refuse_other_units(column, distinct.units)
-        return _without_codes(distinct.values(), column)
+        return replace(distinct, numbers=_without_codes(distinct.numbers.copy(), column)).values()
 
     @classmethod
     def doubts(cls, column: Column, codings: Sequence[Self], cells: pd.Series, values: Values) -> Iterator[Doubt]:
@@ -120,7 +120,9 @@ class JoinedNumbers:
         # The order that puts each coding's scaled value, pieces and flag next to each other again.
         self._by_coding = np.concatenate([each, self._cut, self._flagged]).argsort(kind="stable")
 
-    def inputs(self, features: pd.DataFrame) -> NDArray[np.float64]:
+    def inputs(self, features: pd.DataFrame | OneRow) -> NDArray[np.float64]:
+        if isinstance(features, OneRow):
+            return self.encode(np.concatenate([features.values[name] for name in self._names])[None])
         place = {name: n for n, name in enumerate(features.columns.to_numpy())}  # pandas' own look-up is slower
         return self.encode(features.take([place[name] for name in self._names], axis=1).to_numpy())
 
@@ -156,7 +158,7 @@ def _rising(values: NDArray[np.float64], starts: NDArray[np.float64], ends: NDAr
 
 def _without_codes(values: NDArray[np.float64], column: Column) -> NDArray[np.float64]:
     if column.codes:
-        values[(values[:, None] == column.codes).any(1)] = np.nan  # for one row, `np.isin` takes ten times as long
+        values[in_sorted(values, np.array(sorted(column.codes)))] = np.nan
     return values
 
 
