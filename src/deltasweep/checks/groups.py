@@ -9,7 +9,7 @@ import pandas as pd
 from deltasweep.checks.base import Sentences, check
 from deltasweep.data.columns.profile import MANY, as_categories, is_among
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.leaks import Codes, ranks
+from deltasweep.data.leaks import Codes, ranks, stable_order
 from deltasweep.data.near_copies import find_clumps
 from deltasweep.data.people import identifies_rows, personal_data
 from deltasweep.findings import Finding, acted, note
@@ -70,9 +70,9 @@ def _candidates(dataset: Dataset, settings: Settings) -> Iterator[Candidate]:
     taken = (*(column.name for column in dataset.target_kind.columns), *data.keep, *(data.drop if by_time else ()))
     taken += tuple(filter(None, [data.weight, settings.split.time]))
     taken += (*dataset.table.derived, *dataset.schema.formulas.outcome)
+    numbers = {column.name for column in dataset.schema.columns if column.kind == "number"}  # known to be no people
 
-    for heading, cells in dataset.table.cells.items():
-        name = str(heading)
+    for name in map(str, dataset.table.cells):
         if is_among(name, taken):
             continue
         codes, is_number = _codes(name, dataset, settings)
@@ -83,7 +83,8 @@ def _candidates(dataset: Dataset, settings: Settings) -> Iterator[Candidate]:
             continue
         if sizes.sum() - values < _FEWEST_REPEATS * len(rows):
             continue
-        is_an_identifier = identifies_rows(name, values) or bool(personal_data(name, cells.dropna().unique().tolist()))
+        is_personal = name not in numbers and personal_data(name, dataset.table.cells[name].dropna().unique().tolist())
+        is_an_identifier = identifies_rows(name, values) or bool(is_personal)
         may_be_a_cause = is_number and not is_an_identifier
         is_fixed = (is_an_identifier or values >= MANY) and any(_is_fixed(codes, t, may_be_a_cause) for t in targets)
         if is_fixed or (is_an_identifier and not by_time):  # the later rows of known customers are a fair test
@@ -93,7 +94,8 @@ def _candidates(dataset: Dataset, settings: Settings) -> Iterator[Candidate]:
 def _codes(name: str, dataset: Dataset, settings: Settings) -> tuple[Codes, bool]:
     """By row, and whether they are the ranks of numbers. Dates and text count alike, as features or not."""
     if name in dataset.compared:
-        return ranks(dataset.compared[name]), dataset.compared[name].dtype == np.float64
+        values = dataset.compared[name]
+        return ranks(values), values.dtype == np.float64
     column = as_categories(name, dataset.table, settings.data)
     distinct = column.distinct(dataset.table.cells[name], dataset.schema.notation)
     if np.isnan(distinct.numbers).any():
@@ -104,7 +106,7 @@ def _codes(name: str, dataset: Dataset, settings: Settings) -> tuple[Codes, bool
 def _is_fixed(codes: Codes, target: Codes, may_be_a_cause: bool) -> bool:
     """Sort the rows by the column, and count how often the target changes within a value, and between values."""
     known = np.flatnonzero(codes >= 0)
-    order = known[np.argsort(codes[known], kind="stable")]
+    order = known[stable_order(codes[known])]
     is_within, steps = np.diff(codes[order]) == 0, np.diff(target[order])
     chance = 1 - ((np.bincount(target[known]) / len(known)) ** 2).sum()  # that two rows differ
     by_chance = chance * is_within.sum()

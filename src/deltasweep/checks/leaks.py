@@ -11,7 +11,7 @@ from deltasweep.data.columns import kind_of
 from deltasweep.data.columns.profile import is_among
 from deltasweep.data.columns.text import telling_words
 from deltasweep.data.dataset import Dataset
-from deltasweep.data.leaks import Codes, ranks
+from deltasweep.data.leaks import Codes, ranks, stable_order
 from deltasweep.findings import Finding, Keys, stop, warning
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.schema import Schema
@@ -81,7 +81,7 @@ def _sorts_classes_apart(column: Codes, labels: Codes) -> bool:
     by_chance = _changes(labels)
     if by_chance < _FEWEST_CHANGES:
         return False
-    changes = np.count_nonzero(np.diff(labels[np.argsort(column, kind="stable")]))
+    changes = np.count_nonzero(np.diff(labels[stable_order(column)]))
 
     unavoidable = labels.max()
     values = column.max() + 1
@@ -92,7 +92,7 @@ def _sorts_classes_apart(column: Codes, labels: Codes) -> bool:
 
 def _has_no_exception(column: Codes, labels: Codes) -> bool:
     """Each value has one class, and either each class has one range of values or the values are few categories."""
-    order = np.argsort(column, kind="stable")
+    order = stable_order(column)
     new_value, new_class = np.diff(column[order]) != 0, np.diff(labels[order]) != 0
     if (new_class & ~new_value).any():
         return False

@@ -59,7 +59,7 @@ class Dataset:
     @cached_property
     def copies(self) -> NDArray[np.int64]:
         """By row, a number that only its repeats share."""
-        numbers, _ = leaks.group_repeats(leaks.as_codes(self.compared))
+        numbers, _ = leaks.group_repeats(self.compared)
         return numbers
 
     @property

@@ -29,10 +29,11 @@ from deltasweep.support.wording import count
 Codes = NDArray[np.int64]
 Hashes = NDArray[np.uint64]
 _MADE_UP_ROWS = 5_000
+_FIRST_COLUMNS = 10  # of a wide table, which mostly tell all its rows apart
 _CONFLICTING = 0.05  # copies of a row share its label; if this share of equal rows do not, they are no copies
 
 
-def as_codes(features: pd.DataFrame) -> Codes:
+def _as_codes(features: pd.DataFrame) -> Codes:
     """Shape (column, row): each cell's rank among its column's values, with -1 for a missing value."""
     return np.array([ranks(column) for _, column in features.items()], dtype=np.int64)
 
@@ -42,6 +43,11 @@ def ranks(column: pd.Series) -> Codes:
         return np.asarray(pd.factorize(column, sort=True)[0])
     values = column.to_numpy()  # NumPy sorts numbers faster than pandas hashes them
     return np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])
+
+
+def stable_order(codes: Codes) -> NDArray[np.intp]:
+    """NumPy sorts integers of 16 bits by their digits, which is several times faster."""
+    return np.argsort(codes.astype(np.int16) if codes.max(initial=0) < 2**15 else codes, kind="stable")
 
 
 def _identical(codes: Codes) -> Codes:
@@ -55,9 +61,12 @@ def _identical(codes: Codes) -> Codes:
     return numbers
 
 
-def group_repeats(codes: Codes) -> tuple[Codes, list[Finding]]:
+def group_repeats(features: pd.DataFrame) -> tuple[Codes, list[Finding]]:
     """A group for each row, which keeps repeated rows together unless the repeats are natural."""
-    rows = codes.shape[1]
+    rows, columns = features.shape
+    if columns > 3 * _FIRST_COLUMNS and not features.iloc[:, :_FIRST_COLUMNS].duplicated().any():
+        return np.arange(rows), []
+    codes = _as_codes(features)
     groups = _identical(codes)
     repeats = int(rows - groups.max() - 1)
     if not repeats:
@@ -87,7 +96,7 @@ def compared_columns(chosen: Chosen, features: pd.DataFrame) -> pd.DataFrame:
         elif any(kind.recognises(raw) for kind in on_request.values()):
             others.append(raw)
     compared = pd.DataFrame(plain, features.index)
-    if others and (not plain or any(each.code == "natural_repeats" for each in group_repeats(as_codes(compared))[1])):
+    if others and (not plain or any(each.code == "natural_repeats" for each in group_repeats(compared)[1])):
         words = {raw.name: _values(raw, as_categories(raw.name, raw.table, raw.settings)) for raw in others}
         return pd.DataFrame(plain | words, features.index)
     return compared if plain else features.sort_index(axis=1)  # as for a stored model, which has chosen its columns

@@ -66,7 +66,7 @@ def load(table: Table, settings: DataSettings, group: str | None = None, time: s
     names, about_outcome = without_the_outcome(_feature_names(table, target, settings, group, time), formulas, settings)
 
     has_label, _ = target_kind(target).read(table, notation, settings)
-    labelled = replace(table, cells=table.cells[has_label])
+    labelled = table if has_label.all() else replace(table, cells=table.cells[has_label])
     schema, column_findings, parsed, chosen = _find_schema(labelled, names, settings, notation, formulas)
     findings += about_outcome + column_findings
     said = {(each.code, each.columns) for each in findings}
@@ -223,7 +223,7 @@ def labelled_rows(
     features = read_features(table, replace(schema, formulas=Formulas()), settings, others, parsed)
 
     compared = compared_columns([pair for pair in chosen if pair[0].name != group], features)
-    repeats, about_repeats = leaks.group_repeats(leaks.as_codes(compared))
+    repeats, about_repeats = leaks.group_repeats(compared)
     groups = read_groups(table, group, compared, repeats, settings, notation)
     findings += about_repeats + groups.findings
     return Dataset(features, labels, groups.numbers, schema, target, findings, table, compared, groups.names, weights)

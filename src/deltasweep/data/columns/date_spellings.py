@@ -16,6 +16,7 @@ Array = NDArray[np.float64]
 # Such a date stands for an age, not for the row's time.
 BIRTH = re.compile(r"(?i)birth|born|geb(urt|oren|oorte)|naissance|nacimiento|nasci|生年|出生|(^|[\W_])dob($|[\W_])")
 _SAMPLE = 200  # distinct cells by which a column is judged
+_SHORT_NUMBER = re.compile(r"-?[0-9]{1,7}(\.[0-9]+)?")
 
 _LOCALES = "bg ca cs da de de_AT el es es_PE et fi fr hr hu id it lt lv ms nb nl pl pt ro ru sk sl sv tr uk"
 _WORD = r"[^\W\d_]"
@@ -44,6 +45,8 @@ ZERO_DATES = ("0000-00-00", "0000-00-00 00:00:00", "1900-01-00", "00.01.1900", "
 
 
 def looks_like_a_date(cell: Any) -> bool:
+    if _SHORT_NUMBER.fullmatch(str(cell)):  # as most cells are, and found quickly
+        return False
     return any(DateSpelling(order).moment(cell) for order in (None, "dmy", "mdy", "ymd"))
 
 
@@ -98,6 +101,8 @@ def are_in_serial_range(serials: Array, name: str) -> bool:
 
 def holds_serials(raw: RawColumn) -> bool:
     """Beyond doubt: by its name and its range, or because none of its many days is a Saturday or a Sunday."""
+    if raw.profile.numbers.max(initial=0) < _1970:
+        return False
     distinct, serials = raw.profile.distinct, serials_of(raw.profile.distinct)
     if not are_in_serial_range(serials, raw.name) or distinct.amounts or _QUANTITY.search(raw.heading):
         return False

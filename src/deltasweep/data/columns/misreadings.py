@@ -40,7 +40,7 @@ def number_findings(name: str, distinct: Distinct, notation: Notation) -> list[F
 
 
 def error_findings(raw: RawColumn) -> list[Finding]:
-    if raw.cells.dtype.kind in "iuf":
+    if raw.cells.dtype.kind in "iuf" or raw.profile.filled == raw.profile.rows:
         return []
     gaps = raw.cells[raw.profile.distinct.codes < 0].value_counts()
     errors = gaps[[plain_text(str(cell)) in ERRORS for cell in gaps.index]]

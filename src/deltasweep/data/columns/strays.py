@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from deltasweep.data.columns.profile import MANY, RawColumn, as_categories, is_among
 from deltasweep.findings import Finding, acted, warning
-from deltasweep.portable.cells import Distinct, marked_numbers
+from deltasweep.portable.cells import Distinct, in_sorted, marked_numbers
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.number import LARGEST
 
@@ -17,7 +17,7 @@ Array = NDArray[np.float64]
 _NINES = [99, 999, 999.9, 9999, 9999.9, 99_999, 999_999, 9_999_999]
 _OTHERS = [77, 88, 97, 98, 99.9, 777, 888, 997, 998, 999.25, 999.99, 7777, 8888, 9997, 9998, 99_998, 99_999_999]
 _USUAL_CODES = np.outer([-1.0, 1.0], _NINES).ravel()
-_CODES = np.concatenate([_USUAL_CODES, np.outer([-1, 1], _OTHERS).ravel(), [-9]])  # the others count only in a pile
+_CODES = np.sort([*_USUAL_CODES, *np.outer([-1, 1], _OTHERS).ravel(), -9])  # the others count only in a pile
 _PILE = 3  # rows
 _FEWEST_ROWS = 10  # to compare a code with
 
@@ -29,7 +29,7 @@ _FEWEST_OTHERS = 5
 def far_codes(distinct: Distinct) -> Array:
     """The codes that cannot be values of this column, whether or not it has them."""
     numbers, counts = distinct.numbers, distinct.counts
-    is_code = np.isin(numbers, _CODES)
+    is_code = in_sorted(numbers, _CODES)
     is_other = ~is_code & (np.abs(numbers) < LARGEST)
     if not is_other.any() and np.isnan(numbers).sum() >= 2:  # as beside the labels yes and no
         return np.intersect1d(numbers, _USUAL_CODES)
@@ -48,8 +48,9 @@ def far_codes(distinct: Distinct) -> Array:
 
 def _are_prices(values: Array) -> bool:
     """Beside 199, 299 and 499, a 999 is one more price."""
-    ends_in_9 = (values % 10 == 9) | np.isclose(values % 1, 0.99)
-    return bool(ends_in_9.mean() > 0.5)
+    cents = values - np.floor(values)
+    end_in_9 = np.count_nonzero(values[cents == 0] % 10 == 9) + np.count_nonzero(np.isclose(cents, 0.99))
+    return bool(end_in_9 > len(values) / 2)
 
 
 def _are_above(codes: Array, others: Array, rows: NDArray[np.intp] | int) -> NDArray[np.bool_]:
@@ -70,10 +71,10 @@ def with_codes(column: Column, raw: RawColumn) -> tuple[Column, list[Finding]]:
     """The far codes that the cells have become markers. The rest are its `codes`, for new rows."""
     if raw.is_derived:
         return column, []
-    distinct = raw.profile.distinct
-    codes = np.setdiff1d(far_codes(distinct), _settled(raw))
-    found = codes[np.isin(codes, distinct.numbers)]
-    column = replace(column, codes=tuple(np.setdiff1d(codes, found).tolist()))
+    codes = far_codes(raw.profile.distinct)
+    codes = codes[~in_sorted(codes, np.sort(_settled(raw)))]
+    is_found = in_sorted(codes, raw.profile.numbers)
+    column, found = replace(column, codes=tuple(codes[~is_found].tolist())), codes[is_found]
     if not len(found):
         return column, []
     markers = (*column.markers, *as_markers(found))
@@ -85,6 +86,8 @@ def without_strays(column: Column, raw: RawColumn) -> tuple[Column, list[Finding
     distinct = raw.profile.distinct
     is_read = ~np.isin(distinct.numbers, marked_numbers(column.markers, raw.notation))
     strays, others = stray_values(distinct.numbers[is_read], _SLIP)
+    if not len(strays):
+        return column, []
     slips = np.setdiff1d([value for value in strays if _is_a_slip(value, others, distinct)], _settled(raw))
     findings = [_read_as_missing("mistyped_value", raw, slips)] if len(slips) else []
     column = replace(column, codes=(*column.codes, *slips.tolist()))
