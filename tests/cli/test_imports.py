@@ -16,3 +16,11 @@ def test_the_packages_compare_and_drift_do_not_hide_the_functions_of_those_names
     import deltasweep.drift.summary
 
     assert callable(deltasweep.compare) and callable(deltasweep.drift)
+
+
+@pytest.mark.soak
+def test_predicting_waits_for_no_library_of_training():
+    modules = "checks", "data.new_rows", "data.writing", "drift.measuring", "explain.contributions", "tracking.choosing"
+    imports = ", ".join(f"deltasweep.{name}" for name in modules)
+    code = f"import sys, {imports}; print({{'sklearn', 'scipy.stats', 'torch'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -19,6 +19,7 @@ from deltasweep.tracking.location import Location, page_of_run
 if TYPE_CHECKING:
     import pandas as pd
 
+    from deltasweep.data.reading.grid import Grid
     from deltasweep.study.answer import Answer
 
 
@@ -30,15 +31,16 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
     check_replaceable(output, config["overwrite"])
     status = terminal.status
     status.begin("Loading the model")
-    with (
-        BackgroundStore(TrackingSettings.of(config["tracking"])) if config["model"] is None else nullcontext() as store
-    ):
-        stored = _model_for(config, terminal, store)
-    from deltasweep.checks import sentences
-    from deltasweep.data import new_rows, writing
-    from deltasweep.data.columns import kind_of
-    from deltasweep.drift.measuring import drift_notice
-    from deltasweep.explain.contributions import check_top, explanations
+    is_in_store = config["model"] is None or ":/" in str(config["model"])
+    with BackgroundStore(TrackingSettings.of(config["tracking"])) if is_in_store else nullcontext() as store:
+        from deltasweep.checks import sentences
+        from deltasweep.data import new_rows, writing
+        from deltasweep.data.columns import kind_of
+        from deltasweep.drift.measuring import drift_notice
+        from deltasweep.explain.contributions import check_top, explanations
+
+        grid = new_rows.read_ahead(source, config["data"]) if store else None  # while MLflow loads there
+        stored = _model_for(config, terminal, store, grid=grid)
 
     top = config["explain"]
     if top is not None:
@@ -46,7 +48,7 @@ def predict(config: Mapping[str, Any], terminal: Terminal) -> None:
     writing.check_output(output)
     status.begin("Reading the table")
     settings = new_rows.settings_for(stored.model, config["data"])
-    table = new_rows.read_new_table(source, stored.model, settings)
+    table = new_rows.read_new_table(source, stored.model, settings, grid)
 
     status.begin("Predicting", len(table.cells))
 
@@ -184,14 +186,21 @@ def model_name(config: Mapping[str, Any]) -> str | None:
 
 
 def _model_for(
-    config: Mapping[str, Any], terminal: Terminal, store: BackgroundStore | None, *, labelled: bool = False
+    config: Mapping[str, Any],
+    terminal: Terminal,
+    store: BackgroundStore | None,
+    *,
+    labelled: bool = False,
+    grid: "Grid | None" = None,
 ) -> StoredModel:
     name = model_name(config)
     if store and name is None:
         latest = store.send(Reader.latest_models)
         from deltasweep.tracking.choosing import choose_model  # pandas loads here while MLflow loads there
 
-        name = choose_model(latest.result(), required_path(config, "input"), config["data"], terminal.tell, labelled)
+        name = choose_model(
+            latest.result(), required_path(config, "input"), config["data"], terminal.tell, labelled, grid
+        )
     return find_model(name, TrackingSettings.of(config["tracking"]), store)
 
 

@@ -1,6 +1,7 @@
 """Rows that a trained model is to predict, or to be scored on, and the doubts about them."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,11 @@ import pandas as pd
 from deltasweep.data.columns.number import notation_of, read_features
 from deltasweep.data.columns.profile import as_categories
 from deltasweep.data.dataset import Dataset
+from deltasweep.data.formats import format_of
 from deltasweep.data.formulas import inside_where, with_room_for
 from deltasweep.data.loading import derived_table, known_levels, labelled_rows
+from deltasweep.data.reading.files import read_grid
+from deltasweep.data.reading.grid import Grid
 from deltasweep.data.reading.table import Table, read_table, table_of
 from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
@@ -40,13 +44,24 @@ def settings_for(model: Model, keys: Mapping[str, Any]) -> DataSettings:
     return settings
 
 
-def read_new_table(source: str | Path | pd.DataFrame, model: Model, settings: DataSettings) -> Table:
+def read_ahead(path: Path, keys: Mapping[str, Any]) -> Grid | None:
+    """A text file is cut into cells in the same way for any model. A fault is left for `read_new_table` to tell."""
+    with suppress(UserError):
+        if format_of(path.name) == "text":
+            return read_grid(path, DataSettings.of({key: value for key, value in keys.items() if value is not None}))
+    return None
+
+
+def read_new_table(
+    source: str | Path | pd.DataFrame, model: Model, settings: DataSettings, grid: Grid | None = None
+) -> Table:
     """Empty rows are kept, so that predictions line up with the input."""
     if not isinstance(source, str | Path):
         return table_of(source, settings, keep_empty_rows=True)
     expected = [settings.target, *(column.name for column in model.schema.inputs)]
     levels = known_levels(model.schema, replace(model.target, column=settings.target))
-    return read_table(Path(source).expanduser(), settings, expected, model.header, keep_empty_rows=True, levels=levels)
+    path = Path(source).expanduser()
+    return read_table(path, settings, expected, model.header, keep_empty_rows=True, levels=levels, grid=grid)
 
 
 def read_rows(model: Model, table: Table, settings: DataSettings) -> tuple[pd.DataFrame, list[Doubt]]:

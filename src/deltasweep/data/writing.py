@@ -4,6 +4,7 @@ import datetime
 import io
 import math
 import re
+import string
 from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -20,6 +21,7 @@ from deltasweep.errors import UserError, cause_of
 from deltasweep.portable.cells import GAPS, plain_text
 
 _CELLS_AT_ONCE = 1_000_000
+_HARMLESS = f"{string.ascii_letters}{string.digits}._".encode()  # anywhere in a cell
 _NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
 # No zero or plus in front, and no more whole digits than a spreadsheet keeps: 007, +4930123 and long ids are text.
 _PLAIN_NUMBER = r"-?(0|[1-9][0-9]{0,14})(MARK[0-9]+)?([eE][+-][0-9]{1,2})?"
@@ -75,7 +77,12 @@ def _csv_pieces(table: pd.DataFrame, separator: str) -> Iterator[bytes]:
     for start in range(0, len(table), step):
         cells = [_as_text(column.slice(start, step).combine_chunks(), separator) for column in columns]
         lines = pc.binary_join_element_wise(*cells, pa.scalar(separator, pa.large_string()))
-        yield ("\n".join(lines.to_pylist()) + "\n").encode()
+        yield _joined(lines, "\n") + b"\n"
+
+
+def _joined(texts: pa.Array, separator: str) -> bytes:
+    in_one_list = pa.LargeListArray.from_arrays([0, len(texts)], texts)
+    return bytes(pc.binary_join(in_one_list, pa.scalar(separator, pa.large_string()))[0].as_buffer())
 
 
 def _as_arrow(column: pd.Series) -> pa.ChunkedArray:
@@ -93,6 +100,8 @@ def _as_text(column: pa.Array, separator: str) -> pa.Array:
     if pa.types.is_floating(column.type):
         if pc.any(pc.equal(column, pc.floor(column))).as_py():
             return pc.replace_substring_regex(text, r"^(-?[0-9]+)$", r"\1.0")  # Arrow writes 1.0 as 1
+        return text
+    if not _joined(text, "").translate(None, _HARMLESS):
         return text
     distinct = text.dictionary_encode()
     cells = distinct.dictionary

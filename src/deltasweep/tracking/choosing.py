@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from deltasweep.data import new_rows
+from deltasweep.data.reading.grid import Grid
 from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, note
@@ -20,9 +21,10 @@ def choose_model(
     data: Mapping[str, Any],
     tell: Callable[[Finding], None],
     labelled: bool,
+    grid: Grid | None = None,
 ) -> str:
     """The URI of the latest model whose columns the input has. With none, the latest will say what it lacks."""
-    fitting = _fitting(latest, source, data, labelled) if len(latest) > 1 else []
+    fitting = _fitting(latest, source, data, labelled, grid) if len(latest) > 1 else []
     if not fitting:
         return latest[0].uri
     by_target: dict[str, StoredModel] = {}
@@ -37,14 +39,16 @@ def choose_model(
     return uri
 
 
-def _fitting(latest: Sequence[StoredModel], source: Path, data: Mapping[str, Any], labelled: bool) -> list[StoredModel]:
+def _fitting(
+    latest: Sequence[StoredModel], source: Path, data: Mapping[str, Any], labelled: bool, grid: Grid | None
+) -> list[StoredModel]:
     """For scoring, those whose target is in the input too, if there are any."""
     fitting, with_labels, table = [], [], None
     for each in latest:
         with suppress(UserError):
             settings = new_rows.settings_for(each.model, data)
             if table is None or table.header:  # a file without a header gets its names from each model
-                table = new_rows.read_new_table(source, each.model, settings)
+                table = new_rows.read_new_table(source, each.model, settings, grid)
             each.model.schema.places(table.cells)
             fitting.append(each)
             if labelled and plain_text(settings.target) in map(plain_text, table.cells.columns):

@@ -84,21 +84,23 @@ def read_table(
     *,
     keep_empty_rows: bool = False,
     levels: KnownLevels | None = None,
+    grid: Grid | None = None,
 ) -> Table:
     """The table in a file.
 
     `expected` names, the target first, help to tell a header from data. `fallback` names the columns of a file
     that turns out to have no header. With `keep_empty_rows`, the rows match the input's by position. `levels`
     are a model's categories by column, which tell whether it was trained on value labels or on their codes.
+    `grid` is the file's, if it has been read already.
     """
 
-    def read(settings: DataSettings) -> Table:
-        grid = read_grid(path, settings)
+    def read(settings: DataSettings, grid: Grid | None = None) -> Table:
+        grid = grid or read_grid(path, settings)
         table = _table_from(grid, path, path.name, settings, expected, fallback, keep_empty_rows)
         return _with_value_labels(_with_decimal_mark(table, settings, levels), grid.value_labels, levels or {})
 
     try:
-        return read(settings)
+        return read(settings, grid)
     except Title as title:
         return _below_title(title, read, settings, expected)
 
@@ -168,8 +170,8 @@ def _table_from(
     keep_empty_rows: bool = False,
 ) -> Table:
     cells = grid.cells
-    empty = empty_rows(cells)
-    if cells.empty or (empty.all() and not (grid.named and keep_empty_rows)):
+    empty = np.zeros(len(cells), bool) if grid.named and keep_empty_rows else empty_rows(cells)
+    if cells.empty or empty.all():
         raise UserError(f"{name} has no rows.")
 
     if grid.named:
@@ -193,7 +195,8 @@ def _table_from(
     names = [" ".join(text.split()) or f"Unnamed: {place}" for place, text in enumerate(header.names)]
     given = [] if header.in_file else header.names
     findings = grid.findings + (_blank_line_findings(grid, all_rows, name) if keep_empty_rows else [])
-    cells = cells.set_axis(pd.Index(names, dtype=object), axis=1)
+    if not grid.named or names != cells.columns.tolist():
+        cells = cells.set_axis(pd.Index(names, dtype=object), axis=1)
     orders = {names[place]: order for place, order in grid.orders.items()}
     return Table(cells, path, grid.separator, given, name, findings, all_rows, grid.other_sheets, orders)
 

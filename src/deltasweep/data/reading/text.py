@@ -75,7 +75,8 @@ def read_text(name: str, text: bytes, settings: DataSettings, skipped: Sequence[
     columns = _read_regular(text, separator, sample[0])
     if columns is None:
         columns = _read_irregular(name, text, separator, skipped, has_header=not settings.columns)
-    cells = pa.table({str(place): _unescaped(column) for place, column in enumerate(columns.cells)}).to_pandas()
+    unescaped = map(_unescaped, columns.cells) if b"'" in text else columns.cells
+    cells = pa.table({str(place): column for place, column in enumerate(unescaped)}).to_pandas()
     cells.index = pd.Index(columns.lines, name="line")
     blank_lines = [line for line in columns.blank_lines.tolist() if line not in skipped]
     return Grid(cells, separator=separator, blank_lines=blank_lines, findings=columns.findings)
@@ -134,7 +135,7 @@ def _read_regular(text: bytes, separator: str, first_line: str) -> Columns | Non
     if len(table) != (~blank).sum():
         return None
     ends_inside_quote = table.columns[-1][-1].as_py().endswith("\n")
-    padded = any(pc.any(pc.starts_with(column, " ")).as_py() for column in table.columns)
+    padded = b" " in text and any(pc.any(pc.starts_with(column, " ")).as_py() for column in table.columns)
     if ends_inside_quote or (padded and b'"' in text):  # Arrow takes a quote after a space for plain text
         return None
     cells = [pc.ascii_ltrim(column, " ") for column in table.columns] if padded else table.columns

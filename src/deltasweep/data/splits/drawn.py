@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import GroupShuffleSplit, StratifiedGroupKFold, StratifiedKFold, train_test_split
 
 from deltasweep.data.splits.rows import GroupedLabels, Index, Mask
 from deltasweep.errors import UserError
@@ -61,6 +60,8 @@ def is_lumpy(rows: GroupedLabels, settings: SplitSettings) -> bool:
 
 
 def draw_test(rows: GroupedLabels, settings: SplitSettings, seed: int) -> Mask:
+    from sklearn.model_selection import GroupShuffleSplit, train_test_split  # a second that `predict` need not wait
+
     share = settings.test_size
     if not share:
         return np.zeros(len(rows), dtype=bool)
@@ -103,6 +104,8 @@ def _draw_folds(rows: GroupedLabels, folds: int, repeats: int, lumpy: bool, seed
 
 def _draw_groups(strata: _Strata, folds: int, are_large: bool, random: np.random.RandomState) -> Index:
     """Each group's fold. Small groups are drawn like rows."""
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
     fold_of_group = np.zeros(len(strata.counts), dtype=np.int64)
     if are_large:
         splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=random)

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import fisher_exact
 
 from deltasweep.data.columns.date import Date, with_spelling
 from deltasweep.data.columns.date_spellings import ZERO_DATES, looks_like_a_date
@@ -130,6 +129,8 @@ def refuse_selective_gaps(
     counts = np.array([[(gaps & (events == side)).sum() for gaps in (is_missing, ~is_missing)] for side in (0, 1)])
     if not counts[:, 0].any() or not counts.sum(1).all() or not counts[:, 1].any():
         return
+    from scipy.stats import fisher_exact  # slow to import
+
     if fisher_exact(counts).pvalue > _BY_CHANCE and (counts[:, 1].all() or counts[:, 0].sum() < 5):
         return
     cause = (
