@@ -62,9 +62,11 @@ def test_own_functions_are_kept_and_no_code_of_a_store_is_run(project):
     rerun = ["rerun", f"run={first['run_id']}"]
     named = project.refuses(*rerun).partition(" add ")[2].split()
     assert trained(project, *rerun, *named)["metrics"] == first["metrics"]
-    project.run(*sweep, *quick)
+    swept = trained(project, *sweep, *quick)
+    assert "train.optimizer=adam,mine.py:rmsprop" in project.refuses("rerun", f"run={swept['run_id']}")
     file.write_text(f"{source}\n# edited\n")
-    assert "model.activation_hash has changed" in project.run(*sweep, *quick, "tracking.resume=last").stdout
+    resumed = project.run(*sweep, *quick, "tracking.resume=last").stdout
+    assert re.search(r"(model\.activation|train\.optimizer)_hash has changed", resumed), resumed
     assert "names has changed" in project.run(*rerun, *named).stdout
 
     file.unlink()

@@ -8,6 +8,7 @@ from arrays import configuration, random_rows, shapes_unchecked
 from torch.nn import functional as F
 
 from deltasweep import Network, NetworkClassifier, Optimizer, UserError
+from deltasweep.api.request import plain
 from deltasweep.network.deltas import random_start
 from deltasweep.training.loop import train
 from deltasweep.training.optimizers import adam
@@ -88,8 +89,9 @@ def test_a_rule_may_take_the_gradient_alone(direction, order):
         (lambda: Network(2, activation="own_functions:mish_slope"), r"Activation\(f, slope\)"),
         (lambda: configuration(cost=own_functions.focal_cost), r"Cost\(f, delta\), where delta\(z, y\)"),
         (lambda: configuration(optimizer=torch.sign), r"Optimizer\(f\)"),
+        (lambda: plain(torch.sin), r"Activation\(f, slope\).*Cost"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_bare_function_is_shown_the_right_form(given, form):
     with pytest.raises(UserError, match=rf"bare function.*Make it with deltasweep\.{form}"):

@@ -22,7 +22,7 @@ from deltasweep.data.reading.table import table_of
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, warning
 from deltasweep.settings.jobs import Jobs
-from deltasweep.settings.own import Own, is_object
+from deltasweep.settings.own import Own, bare_function, is_object
 from deltasweep.study.loading import Tables
 from deltasweep.support.wording import hydra_value, listing
 
@@ -119,7 +119,7 @@ def sections_of(settings: Mapping[str, Any] | None, *names: str) -> dict[str, di
 def plain(value: Any) -> Any:
     """Paths, NumPy's and pandas' values, ranges, sets and the user's functions as the types that a config has."""
     if callable(value):
-        raise UserError("A bare function is no setting. Wrap it in deltasweep.Activation, Cost or Metric.")
+        raise bare_function()
     if is_object(value):
         return Own.of_object(value)
     if isinstance(value, os.PathLike):

@@ -1,7 +1,7 @@
 """What `deltasweep.train`, `evaluate`, `compare` and `drift` return."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from deltasweep.api import own_loop
 from deltasweep.api.model import TrainedModel, warn_of
-from deltasweep.api.request import Request
+from deltasweep.candidates.start import Start
 from deltasweep.compare import comparison
 from deltasweep.data.outputs import check_replaceable, save
 from deltasweep.drift import summary
@@ -61,7 +61,7 @@ class Result(_Shown, result.StudyResult):
     run_id: str | None = None  # in MLflow; None with track=False
     promotion: Promotion | None = None  # what became of the alias in `tracking.register`
     store_findings: list[Finding] = field(default_factory=list)  # about resuming, and the alias
-    frame: pd.DataFrame | None = None  # unless the table was a file
+    again: Callable[[Mapping[str, Any], Start], tuple["Result", list[Finding | str]]]  # runs on the same table
 
     def training_tensors(self) -> tuple[Tensor, Tensor]:
         """The encoded training rows and their labels, for a `Network` in your own loop. No test row is among them."""
@@ -72,11 +72,8 @@ class Result(_Shown, result.StudyResult):
 
         It is logged if this result was. `settings` are further keys, such as {"tracking.register": "mine"}.
         """
-        from deltasweep.api.training import run
-
         start, keys = own_loop.as_a_start(self._only, network)
-        request = Request.of(self.frame, None, "plain", keys | dict(settings or {}), None, None)
-        scored, notices = run(request, track=self.run_id is not None, start=start)
+        scored, notices = self.again(keys | dict(settings or {}), start)
         warn_of(notices)
         return scored
 

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,12 +45,12 @@ def train(
     track: whether to log to MLflow. With False, nothing is written.
     config_dir: a folder with your own presets or train.yaml.
     """
-    result, notices = run(Request.of(frame, target, preset, settings, sweep, config_dir), track, is_sweep=bool(sweep))
+    result, notices = _run(Request.of(frame, target, preset, settings, sweep, config_dir), track, is_sweep=bool(sweep))
     warn_of(notices)
     return result
 
 
-def run(
+def _run(
     request: Request, track: bool, *, is_sweep: bool = False, start: Start | None = None
 ) -> tuple[Result, list[Finding | str]]:
     """With what to warn of. `start` stands in for the model that `model.start` names."""
@@ -78,11 +79,15 @@ def run(
         run_id=run_id,
         promotion=promotion,
         index=request.index,
-        frame=request.frame,
+        again=partial(_again, request.frame, track),
         report=report,
         store_findings=of_store,
     )
     return result, [*notices.all, *reasons_in(found.findings)]
+
+
+def _again(frame: Any, track: bool, keys: Mapping[str, Any], start: Start) -> tuple[Result, list[Finding | str]]:
+    return _run(Request.of(frame, None, "plain", keys, None, None), track, start=start)
 
 
 @dataclass

@@ -36,7 +36,7 @@ _NOT_REPEATED = (
     "cluster.address",
     "overwrite",
 )
-_MAY_BE_OWN = {"model.activation", "model.cost", "evaluate.metric"}
+_MAY_BE_OWN = {"model.activation", "model.cost", "train.optimizer", "evaluate.metric"}
 _MOST_KEYS = 4  # by which the jobs are named; those of a preset differ in more, and are numbered
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -44,28 +45,28 @@ class TrainedWeights:
 
 def networks_of(stack: Stack) -> list[list[Networks]]:
     """By configuration, then by fold. As a stored model holds them: with nothing of the user's code but its name."""
-    arrays, layers = stack.arrays, stack.plain_layers()
+    arrays = stack.arrays
+
+    def on_numpy(tensor: Tensor) -> Array:
+        return torch.unflatten(tensor, 0, stack.shape).cpu().numpy()
+
+    Ws, bs = zip(*[(on_numpy(W), on_numpy(b[..., 0])) for W, b in stack.plain_layers()], strict=True)
+    norms = [(on_numpy(gain[..., 0]), on_numpy(shift[..., 0])) for gain, shift in stack.norms]
+    embedded = [on_numpy(tensor.squeeze(-1)) for tensor in stack.embedding or ()]
 
     def of_fold(fold: int, n: int) -> Networks:
-        model = stack.configurations[n].model
-        first = (fold * stack.shape[1] + n) * model.ensemble
-
-        def own(tensor: Tensor) -> Array:
-            return tensor[first : first + model.ensemble].cpu().numpy().copy()
-
-        embedding = None
-        if stack.embedding and model.frequency_scale:
-            frequencies, phases, mix = map(own, stack.embedding)
+        model, embedding = stack.configurations[n].model, None
+        if embedded and model.frequency_scale:
             numbers = np.array(arrays.numbers[fold], np.int64)
-            embedding = Embedding(model.frequency_scale, numbers, frequencies[..., 0], phases[..., 0], mix)
-        cut = [layers[0]._replace(W=layers[0].W[..., : stack.embedded + arrays.widths[fold]]), *layers[1:]]
+            embedding = Embedding(model.frequency_scale, numbers, *(each[fold, n].copy() for each in embedded))
+        cut = [Ws[0][..., : stack.embedded + arrays.widths[fold]], *Ws[1:]]
         return Networks(
-            layers=[(own(W), own(b[..., 0])) for W, b in cut],
+            layers=[(W[fold, n].copy(), b[fold, n].copy()) for W, b in zip(cut, bs, strict=True)],
             activation=str(model.activation),
             output=arrays.last_layer.output(model),
             table=table_for(model.activation),
             embedding=embedding,
-            norms=[(own(gain[..., 0]), own(shift[..., 0])) for gain, shift in stack.norms],
+            norms=[(gain[fold, n].copy(), shift[fold, n].copy()) for gain, shift in norms],
             skip=model.skip,
         )
 

@@ -61,7 +61,7 @@ def unpack(flat: Tensor, arrays: FoldArrays, model: ModelSettings) -> Parameters
     def take(*shape: int) -> Tensor:
         nonlocal rest
         taken, rest = rest.tensor_split([math.prod(shape)], 1)
-        return taken.unflatten(1, shape)
+        return torch.unflatten(taken, 1, shape)
 
     sizes, numbers = layer_sizes(arrays, model), embedded_numbers(arrays, model)
     layers = [Layer(take(units, inputs), take(units, 1)) for inputs, units in pairwise(sizes)]
