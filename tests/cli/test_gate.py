@@ -44,7 +44,8 @@ def test_a_comparison_means_what_it_does_in_python_and_no_undefined_score_meets_
         ("evaluate.require={test_roc_auc:'=>0.8'}", "each with >=, <=, > or <"),
         ("evaluate.require={test_roc_auc:'>=nan'}", "each with >=, <=, > or <"),
         ("evaluate.require={test_roc_auc:0.8}", "each with >=, <=, > or <"),
-        ("evaluate.require={test_roc_auc:>=0.8}", "\"evaluate.require={test_roc_auc:'>=0.8'}\""),
+        ("evaluate.require={test_roc_acu:>=0.8}", "Did you mean test_roc_auc?"),  # as the shell leaves it
+        ("evaluate.require=test_f1:>0 evaluate.require=cv_f1:>0", "Quote the whole of it"),
         ("evaluate.require={test_f1:'>0'} split.test_size=0", "no test set"),
         ("evaluate.require={cv_f1:'>0'} split.folds=0", "no folds"),
         ("fail_on=[givaway]", "Did you mean giveaway?"),

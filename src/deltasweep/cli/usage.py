@@ -162,7 +162,9 @@ def _with_the_table(words: list[str]) -> list[str]:
 
 
 def _with_quoted_formula(word: str) -> str:
-    """The shell has taken the quotes of data.where='age >= 18', and Hydra needs them."""
+    """The shell has taken the quotes of data.where='age >= 18' or of a comparison, and Hydra needs them."""
+    if word.lstrip("+").startswith("evaluate.require="):
+        return re.sub(r"(?<=:) *([<>=][^,}]*)", r"'\1'", word)
     found = _BARE_FORMULA.fullmatch(word)
     return f"{found['key']}={hydra_value(found['formula'])}" if found else word
 

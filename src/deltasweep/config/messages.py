@@ -56,12 +56,11 @@ def _needs_quotes(argument: str) -> str:
             f"Hydra cannot read {argument!r}. Write a sweep as in 'train.epochs=range(100,400,100)' "
             "or 'train.lr=tag(log,interval(1e-3,3))'."
         )
+    if key.lstrip("+") == "evaluate.require":
+        return "Quote the whole of it, as in \"evaluate.require={test_roc_auc:'>=0.8',test_recall:'>0.7'}\""
     if key == "train.class_weight":
         return "Hydra takes only plain labels in braces. Write pairs, as in \"train.class_weight=[['>50K',3]]\""
     meant: object = value
-    if key.lstrip("+") == "evaluate.require":  # the shell has taken the quotes away
-        pairs = (item.partition(":") for item in value.strip("{}").split(","))
-        meant = {name.strip(): comparison.strip(" '\"") for name, _, comparison in pairs}
     if key in _LISTS:
         items = [item.strip(" '\"") for item in value.strip("[]{}").split(",")]
         meant = [item.replace(":", "=", 1) for item in items] if value.startswith("{") else items
