@@ -91,6 +91,7 @@ evaluate:
   coverage: 0.9  # for a number: the share of true values that the prediction intervals should hold
   horizons: []  # for data.event: the times at which risks are given and scored; [] picks a few round ones
   blend: false  # add a blend of the sweep's configurations, which can win
+  blend_baselines: false  # the linear model, and the trees of baselines, may join the blend
   blend_prior: 0  # equal weights count as much in the blend as this many rows; it steadies a small table
   baselines: []  # [boosting] adds boosted trees to the linear model and the plain guess
   by: []  # columns, such as [sex,hospital], for each of whose levels the scores are given too

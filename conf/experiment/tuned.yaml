@@ -1,6 +1,6 @@
 # @package _global_
-# One recipe for a good model of any table: nine different networks, each bagged over the folds, and their blend.
-# docs/benchmarks.md compares it with boosted trees.
+# One recipe for a good model of any table: nine different networks, each bagged over the folds, and their blend
+# with boosted trees and a linear model. docs/benchmarks.md measures it.
 defaults:
   - override /model: tuned/wide
 
@@ -18,6 +18,7 @@ train:
 
 evaluate:
   blend: true
+  blend_baselines: true
   blend_prior: 100
   baselines: [boosting]
 

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ttest_rel
 from sklearn.metrics import log_loss
 from support import patients, study_of, train
 
@@ -31,33 +32,27 @@ def test_a_bag_is_the_mean_of_the_folds_networks_each_with_its_own_encoding():
     assert result.metrics["train_log_loss"] == pytest.approx(log_loss(rows.label, predicted[rows.index]), rel=1e-5)
 
 
-def test_a_prior_gives_every_configuration_a_share():
+@pytest.mark.parametrize(("slow", "weights"), [(0.6, [0.75, 0.25]), (1e-6, [1])])
+def test_a_prior_gives_a_share_to_every_configuration_that_is_not_far_behind(slow, weights):
     settings = {"evaluate.blend": True, "evaluate.blend_prior": 242, "train.epochs": 20}
-    result = train(settings=settings, sweep={"train.lr": [1e-6, 1]})
+    result = train(settings=settings, sweep={"train.lr": [slow, 1]})
     (blend,) = result.winners[0].ranking.blends
-    assert list(blend.ingredients.values()) == pytest.approx([0.75, 0.25])  # the table has 242 training rows
+    assert list(blend.ingredients.values()) == pytest.approx(weights)  # the table has 242 training rows
 
 
 @pytest.mark.parametrize(
-    ("metric", "seed", "prior", "beats_the_fair_score", "wins"),
-    [
-        ("log_loss", 6, 100, True, True),
-        ("roc_auc", 5, 100, True, True),
-        ("log_loss", 6, 0, True, False),
-        ("roc_auc", 9, 100, False, False),
-    ],
+    ("metric", "seed", "rates", "wins"),
+    [("log_loss", 6, [1, 2], True), ("roc_auc", 5, [1, 2], True), ("log_loss", 3, [0.2, 0.5], False)],
 )
-def test_with_a_prior_a_blend_need_only_beat_what_the_other_folds_pick(metric, seed, prior, beats_the_fair_score, wins):
-    settings = {"evaluate.blend": True, "evaluate.blend_prior": prior, "evaluate.metric": f"cv_{metric}"}
-    sweep = {"seed": [1, 2, 3], "train.lr": [1, 2]}
-    result = train(patients(80, seed), settings | {"train.epochs": 20}, sweep=sweep)
+def test_one_configuration_beats_the_blend_only_if_it_is_clearly_better(metric, seed, rates, wins):
+    settings = {"evaluate.blend": True, "evaluate.blend_prior": 100, "evaluate.metric": f"cv_{metric}"}
+    result = train(patients(80, seed), settings | {"train.epochs": 20}, sweep={"seed": [1, 2, 3], "train.lr": rates})
     ranking, sign = result.winners[0].ranking, 1 if metric == "log_loss" else -1
-    losses = sign * pd.DataFrame([trial.outcome.fold_scores[metric] for trial in ranking.trials])
-    fair = np.mean([losses[fold][losses.drop(columns=fold).mean(axis=1).idxmin()] for fold in losses])
-    blend = sign * ranking.blends[0].outcome.metrics[f"cv_{metric}"]
-    assert losses.mean(axis=1).min() < blend and (blend < fair) == beats_the_fair_score
+    blend, best = (sign * np.array(each[0].outcome.fold_scores[metric]) for each in (ranking.blends, ranking.trials))
+    corrected = ttest_rel(blend, best).statistic / 1.5  # Nadeau and Bengio's factor for five folds
+    assert corrected > 0 and (corrected < 2.776) == wins
     assert (result.leaderboard.name.iloc[0] == "blend") == wins
-    assert (f"best on the others, it is {sign * fair:.3f}." in result.verdict) == wins
+    assert ("The blend wins all the same" in result.verdict) == wins
     assert ("The blend is first" in leaderboard(ranking.candidates).caption) == wins
 
 

@@ -1,17 +1,18 @@
-"""What a network has to beat. Each baseline is fitted on one fold's training rows, and tunes itself within them."""
+"""What a network has to beat. Each baseline is fitted on one fold's training rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.metrics.predictions import Array
+from deltasweep.portable.networks import Networks
+from deltasweep.portable.parts import Predictor
 
 Index = NDArray[np.int64]
-
-Learner = Callable[["BaselineFold"], Array]  # gives the outputs for the held-out rows
+Result = TypeVar("Result")  # `Learnt`, or for a guess the outputs that it gives every row
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,10 @@ class BaselineFold:
     weights: NDArray[np.float64]
     groups: Index
     x_new: NDArray[Any]  # the held-out rows
-    seed: int
+    y_new: NDArray[Any]  # only for early stopping
+    weights_new: NDArray[np.float64]
+    seed: int = 0
+    should_stop: Callable[[], bool] = bool  # asked after each round
 
     def at(self, rows: NDArray[Any]) -> "BaselineFold":
         return replace(self, x=self.x[rows], y=self.y[rows], weights=self.weights[rows], groups=self.groups[rows])
@@ -41,38 +45,54 @@ def deal(y: NDArray[Any], groups: Index, parts: int, random: np.random.Generator
 
 
 @dataclass(frozen=True)
-class Baseline:
+class Learnt:
+    """One fold's model. Trees grow in rounds, and a linear model has only one."""
+
+    predictor: Predictor  # after its best round
+    losses: Array  # on the held-out rows, after each round
+    held_out: Callable[[int], Array]  # its outputs for those rows, after so many rounds
+
+    @classmethod
+    def of(cls, predictor: Predictor, fold: BaselineFold) -> "Learnt":
+        outputs = predictor.outputs(fold.x_new)
+        return cls(predictor, np.zeros(1), lambda rounds: outputs)
+
+
+def linear_model(W: Array, b: Array, output: str, fold: BaselineFold) -> Learnt:
+    """As a network with no hidden layer, whose activation thus plays no part."""
+    return Learnt.of(Networks([(W[None].astype(np.float32), b[None].astype(np.float32))], "sigmoid", output), fold)
+
+
+@dataclass(frozen=True)
+class Baseline(Generic[Result]):
     label: str  # as it stands in a sentence
-    learner: Learner
+    learner: Callable[[BaselineFold], Result]
     heading: str = ""  # in a table, where that differs
 
-    def predict(self, fold: BaselineFold) -> Array:
+    def fit(self, fold: BaselineFold) -> Result:
         """The learner sees weights that are positive and average 1."""
         if not fold.weights.all():
             fold = fold.at(fold.weights > 0)
         return self.learner(replace(fold, weights=fold.weights / fold.weights.mean()))
 
 
-def on_present_classes(learner: Learner, classes: int, fold: BaselineFold) -> Array:
-    """A class that these rows lack counts as half a row, so that its log loss is finite."""
-    present, labels = np.unique(fold.y, return_inverse=True)
-    probabilities = np.full((len(fold.x_new), classes), 0.5 / len(labels))
-    probabilities[:, present] = learner(replace(fold, y=labels)) if len(present) > 1 else 1
-    probabilities /= probabilities.sum(1, keepdims=True)
-    return probabilities
-
-
-def on_a_standard_scale(learner: Learner, fold: BaselineFold) -> Array:
-    y = fold.y
-    if not np.ptp(y):
-        return np.full((len(fold.x_new), 1), float(y[0]))
-    centre, spread = y.mean(dtype=np.float64), y.std(dtype=np.float64)
-    return np.asarray(centre + spread * learner(replace(fold, y=(y - centre) / spread)))
+def with_every_class(learner: Callable[[BaselineFold], Result], classes: int, fold: BaselineFold) -> Result:
+    """A class that these rows lack gets half of an average row, so that its log loss is finite."""
+    absent = np.setdiff1d(np.arange(classes), fold.y)
+    if len(absent):
+        fold = replace(
+            fold,
+            x=np.vstack([fold.x, np.tile(fold.x.mean(0), (len(absent), 1))]),
+            y=np.append(fold.y, absent),
+            weights=np.append(fold.weights, np.full(len(absent), 0.5)),
+            groups=np.append(fold.groups, fold.groups.max() + 1 + absent),
+        )
+    return learner(fold)
 
 
 def class_shares(fold: BaselineFold) -> Array:
-    return np.tile(np.bincount(fold.y, fold.weights) / fold.weights.sum(), (len(fold.x_new), 1))
+    return np.asarray(np.bincount(fold.y, fold.weights) / fold.weights.sum())
 
 
 def mean(fold: BaselineFold) -> Array:
-    return np.full((len(fold.x_new), 1), np.average(fold.y, weights=fold.weights))
+    return np.full(1, np.average(fold.y, weights=fold.weights) if np.ptp(fold.y) else fold.y[0], np.float64)

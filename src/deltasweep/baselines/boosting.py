@@ -1,90 +1,150 @@
-"""scikit-learn's boosted trees, bagged. Each member has its own holdout for early stopping."""
+"""Boosted trees, grown by CatBoost and then read into `portable.trees`.
 
+Why CatBoost: its JSON export is public, where scikit-learn's trees are private and took about twice as long. It uses no
+OpenMP and has wheels for Linux, macOS and Windows, where LightGBM needs Homebrew's libomp, which crashes beside
+PyTorch on macOS. Only Linux has been run.
+"""
+
+import json
+import tempfile
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
-from deltasweep.baselines.base import BaselineFold, Index, deal
+from deltasweep.baselines.base import BaselineFold, Index, Learnt, class_shares, mean
 from deltasweep.metrics.predictions import Array
+from deltasweep.portable.trees import Trees
 
-Mask = NDArray[np.bool_]
-
-_PARTS = 6  # a member's holdout is one of them
-_CELLS = 5_000_000  # scikit-learn copies its input as float64
+_CELLS = 5_000_000  # a larger table is learnt from its fullest columns
 _FEWEST_COLUMNS = 200
-_LARGE = 20_000  # rows; on fewer, a tree's time goes into its nodes, so the trees are few and small
-_HUGE = 100_000  # rows; on more, one member must do, to save time
+# CatBoost sees inputs in whole steps of 1 / _GRID, and borders lie between steps. So no rounding error, in which the
+# exports may differ from NumPy, decides on which side a row falls: sin(pi) is 0 to every tree.
+_GRID = np.float32(2**20)
+_CHECKED_ROWS = 200  # of the training rows, and of the held-out ones
 
 
-def class_trees(fold: BaselineFold) -> Array:
-    from sklearn.ensemble import HistGradientBoostingClassifier  # most runs do not need this slow import
+def parameters(rows: int, inputs: int) -> dict[str, Any]:
+    """For a fold of that size. `portable.trees` takes up to 32 leaves."""
+    return {
+        "grow_policy": "Lossguide",
+        "max_leaves": 24,
+        "depth": 10,
+        "min_data_in_leaf": 10,
+        "learning_rate": 0.08,
+        "l2_leaf_reg": 0.3,
+        "random_strength": 0,
+        "score_function": "L2",
+        "rsm": 0.4,
+        "border_count": 128,
+        "bootstrap_type": "No",
+        "boosting_type": "Plain",
+        "leaf_estimation_iterations": 1,
+        "iterations": 400,
+        "od_wait": 20,
+    }
 
-    def member(fold: BaselineFold, holdout: Mask) -> Array:
-        holdout &= np.isin(fold.y, fold.y[~holdout])  # a class that only this part has must be trained on
-        trees, best = _fit(HistGradientBoostingClassifier, fold, holdout)
-        return np.asarray(next(islice(trees.staged_predict_proba(fold.x_new), best, None)))
 
-    return _bagged(member, fold)
-
-
-def number_trees(fold: BaselineFold, loss: str = "squared_error") -> Array:
-    from sklearn.ensemble import HistGradientBoostingRegressor
-
-    def member(fold: BaselineFold, holdout: Mask) -> Array:
-        trees, best = _fit(HistGradientBoostingRegressor, fold, holdout, loss=loss)
-        return np.reshape(next(islice(trees.staged_predict(fold.x_new), best, None)), (-1, 1))
-
-    return _bagged(member, fold)
+def class_trees(fold: BaselineFold) -> Learnt:
+    logs = np.log(class_shares(fold))
+    if len(logs) == 2:
+        return boosted(fold, "Logloss", "softmax", bias=logs[1:] - logs[0])
+    return boosted(fold, "MultiClass", "softmax", bias=logs)
 
 
-def _bagged(member: Callable[[BaselineFold, Mask], Array], fold: BaselineFold) -> Array:
-    random = np.random.default_rng(fold.seed)
+def number_trees(fold: BaselineFold) -> Learnt:
+    return boosted(fold, "RMSE", "linear", bias=mean(fold))
+
+
+def boosted(
+    fold: BaselineFold,
+    loss: str,
+    output: str,
+    bias: Array,
+    offsets: Any = (0, 0),
+    last_bias: Callable[[Trees], NDArray[Any]] = lambda trees: trees.bias,
+) -> Learnt:
+    """Stopped early on the held-out rows. While they grow, z starts at the bias plus the `offsets` of the training rows
+    and of the held-out ones. The grown trees then get their `last_bias`."""
     columns = _fullest_columns(fold.x)
-    fold = replace(fold, x=fold.x[:, columns], x_new=fold.x_new[:, columns])
-    part_of_row = deal(fold.y, fold.groups, _PARTS, random)
-    parts = np.unique(part_of_row)[: _members(len(fold.y))]
-    # OpenMP's limit belongs to the calling thread. Beside other work, more threads are many times slower.
-    with threadpool_limits(1, "openmp"):
-        outputs = [member(replace(fold, seed=int(random.integers(2**31))), part_of_row == part) for part in parts]
-    return np.asarray(np.mean(outputs, axis=0))
+    x, x_new = _in_steps(fold.x, columns), _in_steps(fold.x_new, columns)
+    if not np.ptp(x, axis=0).any():  # CatBoost refuses such a table
+        trees = _as_trees([{"value": 0 * bias}], bias, output)
+        return Learnt.of(replace(trees, bias=last_bias(trees).astype(np.float32)), fold)
 
+    import catboost  # most runs do not need it
 
-def _members(rows: int) -> int:
-    if rows > _HUGE:
-        return 1
-    return 3 if rows > _LARGE else 2
+    def pool(x: NDArray[np.float32], y: NDArray[Any], weights: Array, offsets: Any) -> Any:
+        start = np.zeros((len(x), 1)) + bias + offsets
+        return catboost.Pool(x, y, weight=weights if weights.any() else None, baseline=start, thread_count=1)
 
-
-def _fit(estimator: type[Any], fold: BaselineFold, holdout: Mask, **options: str) -> tuple[Any, int]:
-    """The trees and their best round, since scikit-learn keeps the rounds that came after it."""
-    x, y, weights = fold.x, fold.y, fold.weights
-    can_stop = bool(holdout.any())
-    large = len(y) > _LARGE
-    trees = estimator(
-        learning_rate=0.1 if large else 0.2,
-        max_iter=300 if can_stop else 10,
-        max_leaf_nodes=31 if large else 14,
-        min_samples_leaf=int(np.clip(len(y) // 30, 2, 10)),
-        l2_regularization=1,
-        max_features=0.5,
-        early_stopping=can_stop,
-        n_iter_no_change=10 if large else 5,
-        tol=1e-4,
-        random_state=fold.seed,
-        **options,
+    fixed = {"loss_function": loss, "random_seed": fold.seed, "od_type": "Iter", "use_best_model": False}
+    unobtrusive = {"thread_count": 1, "allow_writing_files": False, "logging_level": "Silent"}
+    model = catboost.CatBoost(parameters(*x.shape) | fixed | unobtrusive | {"allow_const_label": True})
+    model.fit(
+        pool(x, fold.y, fold.weights, offsets[0]),
+        eval_set=pool(x_new, fold.y_new, fold.weights_new, offsets[1]),
+        callbacks=[SimpleNamespace(after_iteration=lambda _: not fold.should_stop())],
     )
-    arguments = {"X_val": x[holdout], "y_val": y[holdout]} if can_stop else {}
-    if np.ptp(weights):  # with weights, even equal ones, scikit-learn is slower
-        arguments["sample_weight"] = weights[~holdout]
-        if can_stop:
-            arguments["sample_weight_val"] = weights[holdout]
-    trees.fit(x[~holdout], y[~holdout], **arguments)
-    return trees, int(np.argmax(trees.validation_score_[1:])) if can_stop else trees.n_iter_ - 1
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_model(Path(folder, "trees.json"), "json")
+        grown = _as_trees(json.loads(Path(folder, "trees.json").read_bytes())["trees"], bias, output)
+
+    losses = np.array(model.get_evals_result()["validation"][loss])[: len(grown.inputs)]
+    best = int(np.nanargmin(losses)) + 1
+    trees = replace(grown.first(best), inputs=columns[grown.inputs[:best]].astype(np.int32))
+
+    some = np.vstack([fold.x[:_CHECKED_ROWS], fold.x_new[:_CHECKED_ROWS]])
+    theirs = model.predict(_in_steps(some, columns), "RawFormulaVal", ntree_end=best, thread_count=1)
+    if not np.allclose(trees.z(some), theirs.reshape(len(some), -1) + bias, rtol=1e-5, atol=1e-5):
+        raise ValueError(f"Read from CatBoost {catboost.__version__}, they predict otherwise than it does.")
+    grown, x_new = replace(grown, bias=last_bias(trees).astype(np.float32)), fold.x_new[:, columns]
+    return Learnt(replace(trees, bias=grown.bias), losses, lambda rounds: grown.first(rounds).outputs(x_new))
+
+
+def _in_steps(x: NDArray[Any], columns: Index) -> NDArray[np.float32]:
+    steps: NDArray[np.float32] = x.T[columns].T.astype(np.float32, copy=False)  # CatBoost takes columns without a copy
+    steps *= _GRID
+    return np.rint(steps, out=steps)
+
+
+def _as_trees(roots: list[dict[str, Any]], bias: Array, output: str) -> Trees:
+    """From CatBoost's JSON, in which a node has a `value`, or else a `split` with a `left` and a `right` node."""
+    parts = [_splits_and_values(root) for root in roots]
+    most = max(1, *(len(splits) for splits, _ in parts))
+    table = np.tile([0, np.inf, -1, -1], (len(roots), most, 1))
+    leaves = np.zeros((len(roots), most + 1, len(bias)), np.float32)
+    for tree, (splits, values) in enumerate(parts):
+        table[tree, : len(splits)] = np.reshape(splits, (-1, 4))
+        leaves[tree, : len(values)] = np.reshape(values, (len(values), -1))
+
+    last_step = np.floor(table[..., 1].astype(np.float32))  # that goes left
+    border = last_step + np.float32(0.5)
+    border = np.where(np.rint(border) > last_step, np.nextafter(border, np.float32(-np.inf)), border)
+    children = np.where(table[..., 2:] < 0, most - 1 - table[..., 2:], table[..., 2:]).astype(np.uint8)
+    return Trees(table[..., 0].astype(np.int32), border / _GRID, children, leaves, bias.astype(np.float32), output)
+
+
+def _splits_and_values(root: dict[str, Any]) -> tuple[list[list[float]], list[Any]]:
+    """A split is its input, its border and its two children, of which leaves are counted from -1 downwards."""
+    splits: list[list[float]] = []
+    values = []
+
+    def number(node: dict[str, Any]) -> int:
+        if "value" in node:
+            values.append(node["value"])
+            return -len(values)
+        place = len(splits)
+        splits.append([node["split"]["float_feature_index"], node["split"]["border"]])
+        splits[place] += number(node["left"]), number(node["right"])
+        return place
+
+    number(root)
+    return splits, values
 
 
 def _fullest_columns(x: NDArray[Any]) -> Index:

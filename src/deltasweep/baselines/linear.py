@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_softmax
 from sklearn.linear_model import Ridge
 
-from deltasweep.baselines.base import BaselineFold, Index, deal
+from deltasweep.baselines.base import BaselineFold, Index, Learnt, deal, linear_model, mean
 from deltasweep.metrics.predictions import Array
 from deltasweep.metrics.regression_intervals import ProportionalHazards
+from deltasweep.support.process import filters_restored
 
 _PENALTIES = 4.0 ** np.arange(7, -4, -1)  # from 16,384, which leaves little but the bias, down to 1/64
 _BIAS_PENALTY = 1e-6  # keeps a bias finite when an inner fold lacks its class
@@ -26,9 +27,9 @@ _NEWTON_PARAMETERS = 160  # beyond this, a Hessian costs more than it saves
 _EXACT_INPUTS = 500  # up to this many, ridge is solved exactly, for all penalties at once
 
 
-def ridge(fold: BaselineFold) -> Array:
-    """Values, as (row, 1)."""
-    x, y, weights = fold.x, fold.y, fold.weights
+def ridge(fold: BaselineFold) -> Learnt:
+    centre, spread = mean(fold), fold.y.std(dtype=np.float64) or 1
+    x, y, weights = fold.x, (fold.y - centre) / spread, fold.weights
     is_exact = x.shape[1] <= _EXACT_INPUTS
     x, solver = (x, "cholesky") if is_exact else (_compact(x), "sparse_cg")
     inner = inner_folds(fold, np.zeros(len(y)), 1 if is_exact else x.shape[1] + 1)
@@ -43,20 +44,19 @@ def ridge(fold: BaselineFold) -> Array:
         for penalties in [_PENALTIES] if is_exact else _PENALTIES[:, None]:
             yield from np.sum([held_out_losses(penalties, *rows) for rows in inner], axis=0)
 
-    model = Ridge(_PENALTIES[_lowest(losses())], solver=solver).fit(x.astype(np.float64), y, weights)
-    return np.reshape(model.predict(fold.x_new), (-1, 1)).astype(np.float64)
+    with filters_restored():  # scikit-learn sets warning filters, which two threads at once could leave behind
+        model = Ridge(_PENALTIES[_lowest(losses())], solver=solver).fit(x.astype(np.float64), y, weights)
+    return linear_model(spread * model.coef_[None], centre + spread * model.intercept_, "linear", fold)
 
 
-def logistic(fold: BaselineFold) -> Array:
-    """Probabilities, as (row, class)."""
+def logistic(fold: BaselineFold) -> Learnt:
     x, y, weights, classes = fold.x, fold.y, fold.weights, fold.y.max() + 1
     targets = np.eye(classes)[y] if classes > 2 else y[:, None].astype(np.float64)
     start = np.zeros((targets.shape[1], x.shape[1] + 1))
     model = Logistic(x.astype(np.float64) if start.size <= _NEWTON_PARAMETERS else _compact(x), targets, weights)
     penalty = best_penalty(model, inner_folds(fold, y, start.size), start)
-    z = _logits(fold.x_new, model.fit(penalty, start, _FINE))
-    probabilities: Array = expit(np.hstack([-z, z])) if classes == 2 else softmax(z, axis=1)
-    return probabilities
+    W = model.fit(penalty, start, _FINE)
+    return linear_model(W[:, :-1], W[:, -1], "softmax", fold)
 
 
 def inner_folds(fold: BaselineFold, strata: NDArray[Any], parameters: int) -> list[tuple[Index, Index]]:

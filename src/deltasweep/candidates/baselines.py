@@ -1,23 +1,38 @@
-"""What the winner has to beat: the baselines, on its own folds."""
+"""The baselines, on a trial's own folds: what the winner has to beat, and what a blend may take in."""
 
-import warnings
-from concurrent.futures import ThreadPoolExecutor
+import math
+import time
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+from typing import NamedTuple
 
 import numpy as np
 
-from deltasweep.baselines.base import Baseline, BaselineFold
-from deltasweep.candidates.encoding import encode
+from deltasweep.baselines.base import BaselineFold, Learnt
+from deltasweep.candidates.encoding import Encoded, encode, input_order
 from deltasweep.candidates.outcome import summarise_folds
 from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.errors import cause_of
 from deltasweep.metrics.definitions import fold_scores
 from deltasweep.metrics.own import own_scores
-from deltasweep.metrics.predictions import Predictions
-from deltasweep.settings import EncodeSettings, Settings, limits
+from deltasweep.metrics.predictions import Array, Predictions
+from deltasweep.portable.parts import AnyTargetCoding, Part
+from deltasweep.settings import EncodeSettings, Settings
 from deltasweep.settings.size import baseline_bytes
-from deltasweep.support.process import filters_restored
-from deltasweep.training.packing import cores
 from deltasweep.training.rows import row_weights
+
+TREES = "boosting"
+
+
+@dataclass(frozen=True)
+class FittedBaseline:
+    label: str
+    out_of_fold: Array
+    parts: list[Part]  # its bag; empty unless it may be delivered
+    in_sample: Array  # the bag's outputs for the training rows
 
 
 @dataclass(frozen=True)
@@ -31,66 +46,135 @@ class ScoredBaseline:
         return summarise_folds(self.fold_scores)
 
 
-def baselines_on(data: SplitDataset, settings: Settings) -> dict[str, ScoredBaseline]:
-    """They get the default encoding. All but the plain guess also get the winner's class weights and rule."""
-    task = data.task
-    left_out = {"boosting"} - set(settings.evaluate.baselines)  # every verdict needs the other two
-    baselines = {name: baseline for name, baseline in task.all_baselines.items() if name not in left_out}
-    plain = replace(settings, encode=_plain_encoding(data, settings))
-    by_fold = _predict_folds(data, plain, baselines)
-    scored = {}
-    for name, baseline in baselines.items():
-        folds = data.by_fold(np.concatenate([outputs[name] for outputs in by_fold]))
-        if name != task.guess:
-            _, folds = task.rule(folds, settings)
-        scores = fold_scores(folds, task.metrics) | own_scores(folds, settings.evaluate.metric)
-        scored[name] = ScoredBaseline(baseline.label, folds, scores)
-    return scored
+class _Fold(NamedTuple):
+    learnt: Learnt
+    coding: AnyTargetCoding | None
+    part: Part | None  # if it is delivered
+    in_sample: Array | float  # times the part's weight
 
 
-def _plain_encoding(data: SplitDataset, settings: Settings) -> EncodeSettings:
-    """The default or, where only the winner's `min_count` makes the table fit in memory, the default with that."""
-    if _bytes_of_a_fold(data, EncodeSettings()) > limits.CONFIGURATION_BYTES:
-        return EncodeSettings(min_count=settings.encode.min_count)
-    return EncodeSettings()
+class BaselineFits:
+    """The linear baseline, and the trees if the settings name them. Any thread may fit a fold that is `waiting`.
 
+    They get the default encoding, and the seed, the class weights and `encode.min_count` of the settings.
+    """
 
-def _bytes_of_a_fold(data: SplitDataset, encoding: EncodeSettings) -> int:
-    inputs = data.encoder(encoding, 1).width
-    return baseline_bytes(len(data.split.train), inputs, data.dataset.target.width)
+    def __init__(self, data: SplitDataset, settings: Settings, *, to_deliver: bool) -> None:
+        plain = EncodeSettings(min_count=settings.encode.min_count)
+        self.data, self.to_deliver = data, to_deliver
+        self.settings = replace(settings, encode=plain, train=replace(settings.train, bag=bool(data.split.folds)))
+        self.names = [next(iter(data.task.all_baselines)), *({TREES} & {*settings.evaluate.baselines})]
+        self.waiting = list(range(1, data.split.folds + 1))
+        self.fitted: dict[str, FittedBaseline] = {}  # once every fold is done
+        self.failure: str | None = None  # why there are no trees
+        self._are_cut_short = False
+        self._folds: dict[int, dict[str, _Fold]] = {}
+        self._countdown = list(range(len(self.waiting)))
+        if self.waiting and TREES in self.names:
+            # Not in a worker: CatBoost imports Polars, which scikit-learn in another would find half imported.
+            with suppress(ImportError, OSError):  # each fold then says why
+                import_module("catboost")
 
+    @staticmethod
+    def key(data: SplitDataset, settings: Settings) -> Hashable:
+        """Equal where the fits are. The cost decides how the target is coded."""
+        decisive = settings.seed, settings.train.class_weight, settings.encode.min_count, settings.model.cost
+        return data, *decisive, settings.evaluate.baselines
 
-def _predict_folds(
-    data: SplitDataset, settings: Settings, baselines: dict[str, Baseline]
-) -> list[dict[str, np.ndarray]]:
-    """The trees take long and use one core, so their folds go side by side, as far as `memory_mb` allows."""
-    folds = range(1, data.split.folds + 1)
-    side_by_side = min(cores(settings), settings.memory_mb * 2**20 // _bytes_of_a_fold(data, settings.encode))
-    if "boosting" not in baselines or side_by_side < 2:
-        return [_predict_fold(data, settings, fold, baselines) for fold in folds]
-    # scikit-learn sets and restores warning filters, and two threads that do so at once can leave theirs behind.
-    # One may also find the filters empty, of which scikit-learn warns, so the warnings are kept from the screen.
-    with filters_restored(), warnings.catch_warnings(record=True), ThreadPoolExecutor(side_by_side) as pool:
-        return list(pool.map(lambda fold: _predict_fold(data, settings, fold, baselines), folds))
+    @cached_property
+    def bytes(self) -> int:
+        """While one fold is fitted."""
+        inputs = self.data.encoder(self.settings.encode, 1).width
+        return baseline_bytes(len(self.data.split.train), inputs, self.data.dataset.target.width)
 
+    def fit(self, fold: int, is_aborted: Callable[[], bool], deadline: float = math.inf) -> None:
+        """Trees that may be delivered stop growing at the deadline."""
 
-def _predict_fold(
-    data: SplitDataset, settings: Settings, fold: int, baselines: dict[str, Baseline]
-) -> dict[str, np.ndarray]:
-    encoded = encode(data, settings, [fold])
-    arrays, (coding,) = encoded.arrays, encoded.target_codings
-    training, held_out = arrays.training[0], arrays.held_out[0]
-    x_train, x_held_out = arrays.dense(0, training), arrays.dense(0, held_out)
-    groups = data.dataset.groups[data.split.train][training]
+        def should_stop() -> bool:
+            if self.to_deliver and time.time() > deadline:
+                self._are_cut_short = True
+                return True
+            return is_aborted()
 
-    outputs = {}
-    for name, baseline in baselines.items():
-        if name == data.task.guess:  # it learns the labels as they are, and the others as the networks do
-            truth, weights = data.dataset.labels[data.split.train], arrays.weights[0]
-        else:
-            truth, weights = arrays.targets[0], row_weights(arrays, settings.train)[0, 0]
-        said = baseline.predict(
-            BaselineFold(x_train, truth[training], weights[training], groups, x_held_out, settings.seed)
+        encoded = encode(self.data, self.settings, [fold])
+        arrays, groups = encoded.arrays, self.data.dataset.groups[self.data.split.train]
+        (training,), (held_out,), (y,) = arrays.training, arrays.held_out, arrays.targets
+        weights = row_weights(arrays, self.settings.train)[:, 0].sum(0)  # no row has both roles
+        learning = arrays.dense(0, training), y[training], weights[training], groups[training]
+        new = arrays.dense(0, held_out), y[held_out], weights[held_out]
+        rows = BaselineFold(*learning, *new, self.settings.seed, should_stop)
+
+        self._folds[fold] = {}
+        for name in self.names:
+            try:
+                self._folds[fold][name] = self._kept(self.data.task.all_baselines[name].fit(rows), encoded)
+            except Exception as error:
+                if name != TREES:
+                    raise
+                self.failure = cause_of(error)
+        if not self._countdown.pop():  # only one thread gets the last
+            self.fitted = {name: self._joined(name) for name in self.names if not (name == TREES and self.failure)}
+            self._folds.clear()
+
+    def _kept(self, learnt: Learnt, encoded: Encoded) -> _Fold:
+        (fold,), (encoder,), (coding,) = encoded.arrays.folds, encoded.encoders, encoded.target_codings
+        coding = self.data.task.bounded(coding, encoded.arrays.targets[0][encoded.arrays.training[0]])
+        places = self.data.delivered_fits(self.settings)
+        if not self.to_deliver or fold - 1 not in places:
+            return _Fold(learnt, coding, None, 0.0)
+        part = Part(1 / len(places), encoder, learnt.predictor, coding)
+        pieces = np.array_split(np.arange(encoded.arrays.x.shape[1]), 8)  # as they are copied in float64
+        in_sample = np.concatenate([part.outputs(encoded.arrays.dense(0, rows)) for rows in pieces])
+        in_the_files_order = learnt.predictor.with_inputs(input_order(self.data, encoder).argsort())
+        return _Fold(learnt, coding, replace(part, predictor=in_the_files_order), part.weight * in_sample)
+
+    def _joined(self, name: str) -> FittedBaseline:
+        """As in a bag of networks, each fold is predicted after as many rounds as are best for the others."""
+        folds = [by_name[name] for _, by_name in sorted(self._folds.items())]
+        most = max(len(fold.learnt.losses) for fold in folds)
+        losses = np.array([np.pad(fold.learnt.losses, (0, most - len(fold.learnt.losses)), "edge") for fold in folds])
+        out_of_fold = []
+        for fold, on_the_others in zip(folds, losses.sum(0) - losses, strict=True):
+            outputs = fold.learnt.held_out(int(on_the_others.argmin()) + 1)
+            out_of_fold.append(fold.coding.decode(outputs) if fold.coding else outputs)
+
+        label = self.data.task.all_baselines[name].label
+        return FittedBaseline(
+            label=f"unfinished {label}" if name == TREES and self._are_cut_short else label,
+            out_of_fold=np.concatenate(out_of_fold),
+            parts=[fold.part for fold in folds if fold.part],
+            in_sample=np.asarray(sum(fold.in_sample for fold in folds)),
         )
-        outputs[name] = coding.decode(said) if coding and name != data.task.guess else said
-    return outputs
+
+    def scored(self, settings: Settings) -> dict[str, ScoredBaseline]:
+        """Under the rule of these settings, such as the threshold. The plain guess comes last, and has no rule."""
+        data, task = self.data, self.data.task
+        if not data.split.folds:
+            return {}
+
+        def scored(label: str, folds: list[Predictions]) -> ScoredBaseline:
+            scores = fold_scores(folds, task.metrics) | own_scores(folds, settings.evaluate.metric)
+            return ScoredBaseline(label, folds, scores)
+
+        found = {
+            name: scored(baseline.label, task.rule(data.by_fold(baseline.out_of_fold), settings)[1])
+            for name, baseline in self.fitted.items()
+        }
+        return found | {task.guess: scored(task.all_baselines[task.guess].label, data.by_fold(_guesses(data)))}
+
+
+def _guesses(data: SplitDataset) -> Array:
+    """Out of fold. The guess learns the labels as they are, and sees no column."""
+    dataset, split, guess = data.dataset, data.split, data.task.all_baselines[data.task.guess]
+    labels, groups, no_inputs = (
+        dataset.labels[split.train],
+        dataset.groups[split.train],
+        np.empty((len(split.train), 0)),
+    )
+    weights = np.ones(len(labels)) if dataset.weights is None else dataset.weights[split.train]
+    guesses = []
+    for training, held_out in zip(split.training[1:], split.held_out[1:], strict=True):
+        learning = (each[training] for each in (no_inputs, labels, weights, groups))
+        new = (each[held_out] for each in (no_inputs, labels, weights))
+        guesses.append(np.tile(guess.fit(BaselineFold(*learning, *new)), (held_out.sum(), 1)))
+    return np.concatenate(guesses)

@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 
 from deltasweep.candidates.baselines import ScoredBaseline
+from deltasweep.candidates.blend import blend_of
 from deltasweep.candidates.encoding import encode, input_order
 from deltasweep.candidates.leaderboard import Ranking
 from deltasweep.candidates.outcome import summarise_folds
@@ -17,7 +18,7 @@ from deltasweep.candidates.scored_rows import RowSet, ScoredRows
 from deltasweep.candidates.split_dataset import predictions_of
 from deltasweep.candidates.trial import Candidate, Trial
 from deltasweep.data.people import group_labels
-from deltasweep.metrics.comparison import SIGNIFICANT, has_signal, paired_p_value
+from deltasweep.metrics.comparison import SIGNIFICANT, has_signal
 from deltasweep.metrics.definitions import METRICS, BuiltInMetric, scores
 from deltasweep.metrics.own import OwnMetric, own_metric
 from deltasweep.metrics.predictions import Array, Predictions
@@ -53,9 +54,7 @@ class FoldDifference:
         name = name or candidate.metric.name
         if f"cv_{name}" not in ours.keys() & theirs.keys():
             name = candidate.data.task.loss
-        split = candidate.data.split
-        held_out_share = split.held_out[1:].sum() / (split.held_out[1:].sum() + split.training[1:].sum())
-        p_value = paired_p_value(candidate.outcome.fold_scores[name], others[name], float(held_out_share))
+        p_value = candidate.p_value_against(others, name)
         return cls(candidate.metrics[name], ours[f"cv_{name}"], theirs.get(f"cv_{name}", np.inf), p_value)
 
     @property
@@ -144,6 +143,12 @@ class Fit:
         """Of the sweep's blend over its best single trial, whichever of them has won."""
         blends = self.ranking.blends
         return FoldDifference.of(blends[0], self.trials[0].outcome.fold_scores) if blends else None
+
+    @cached_property
+    def networks_alone(self) -> Candidate:
+        """What would have won without `evaluate.blend_baselines`."""
+        blend = blend_of(self.trials)
+        return Ranking(self.trials, [blend] if blend else []).candidates[0]
 
     def against(self, baseline: str) -> FoldDifference:
         """By the task's own loss."""

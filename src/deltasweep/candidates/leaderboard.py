@@ -1,15 +1,17 @@
 """The leaderboard: every candidate, ranked among those on the same table and split."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
 import pandas as pd
 
+from deltasweep.candidates.baselines import BaselineFits
 from deltasweep.candidates.blend import Blend
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Candidate, Trial
 from deltasweep.findings import Finding
+from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Jobs
 
 
@@ -42,6 +44,8 @@ class Leaderboard:
         self._trials: dict[str, Trial] = {}
         self.blends: list[Blend] = []
         self.findings: list[Finding] = []  # about the training as a whole
+        self.blends_baselines = jobs.blend and len(jobs) > 1 and jobs.listed[0].settings.evaluate.blend_baselines
+        self._baselines: dict[Hashable, BaselineFits] = {}
         self._bytes = 0
 
     def __contains__(self, key: str) -> bool:
@@ -55,6 +59,13 @@ class Leaderboard:
         self._bytes += _bytes_of(trial)
         if self._bytes > trial.settings.memory_mb * 2**20 and not self.jobs.blend:
             self._forget_the_beaten()
+
+    def baselines(self, data: SplitDataset, settings: Settings) -> BaselineFits:
+        """Each is fitted only once, for the blend and for the verdict."""
+        key = BaselineFits.key(data, settings)
+        if key not in self._baselines:
+            self._baselines[key] = BaselineFits(data, settings, to_deliver=self.blends_baselines)
+        return self._baselines[key]
 
     def rankings(self) -> list[Ranking]:
         """One for each table and split."""
@@ -122,5 +133,5 @@ def _bytes_of(trial: Trial) -> int:
     model, outputs = trial.outcome.model, trial.outcome.outputs
     if not model or not outputs:
         return 0
-    weights = sum(W.nbytes for part in model.parts for W, _ in part.networks.layers)
+    weights = sum(W.nbytes for networks in model.networks for W, _ in networks.layers)
     return weights + outputs.out_of_fold.nbytes + outputs.in_sample.nbytes

@@ -40,6 +40,8 @@ class Start:
                 f"It is a bag or a blend of {len(self.model.parts)} fits, each with its own encoding. Start from one "
                 "configuration that was trained with train.bag=false."
             )
+        if self.model.trees:
+            raise self.refusal("It has only trees.")
         return self.model.parts[0]
 
     @cached_property

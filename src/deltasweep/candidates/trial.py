@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset
+from deltasweep.metrics.comparison import paired_p_value
 from deltasweep.metrics.definitions import METRICS, BuiltInMetric
 from deltasweep.metrics.own import OwnMetric, own_metric
 from deltasweep.settings import AUTO, AUTO_KEYS, Settings
@@ -32,6 +33,18 @@ class Candidate(ABC):
     @abstractmethod
     def ingredients(self) -> "dict[Trial, float]":
         """The trials whose networks make up its model, with their weights, the heaviest first."""
+
+    @property
+    def baseline_weights(self) -> Mapping[str, float]:
+        """The baselines that are in its model too, by name."""
+        return {}
+
+    @property
+    def members(self) -> list[tuple[str, float]]:
+        """All that its model holds, as the user knows it, with the weights; the heaviest first."""
+        networks = [(trial.name, weight) for trial, weight in self.ingredients.items() if weight]
+        others = [(self.data.task.all_baselines[name].label, weight) for name, weight in self.baseline_weights.items()]
+        return sorted(networks + others, key=lambda member: -member[1])
 
     @property
     def name(self) -> str:
@@ -83,6 +96,12 @@ class Candidate(ABC):
     def ranking_loss(self) -> float:
         """What the leaderboard is sorted by."""
         return self.loss
+
+    def p_value_against(self, others: Mapping[str, Sequence[float]], metric: str) -> float:
+        """Of the difference between its fold scores and those."""
+        split = self.data.split
+        held_out_share = split.held_out[1:].sum() / (split.held_out[1:].sum() + split.training[1:].sum())
+        return paired_p_value(self.outcome.fold_scores[metric], others[metric], float(held_out_share))
 
     @property
     def mishap(self) -> str:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from deltasweep.candidates.trial import Trial
 
 # By the kind of candidate: what follows the name of anything that was measured on its lead trial alone.
-OF_LEAD = {"network": "", "blend": " of the blend's heaviest configuration"}
+OF_LEAD = {"network": "", "blend": " of the leading network"}
 
 _USUAL_LR = {"gd": 0.3, "momentum": 0.03, "adam": 0.003}
 _USUAL_STEPS = 300

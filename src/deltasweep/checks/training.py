@@ -40,7 +40,7 @@ def _learning_curve(found: Finding) -> str:
 
 
 def _one_column(found: Finding) -> str:
-    whose = {"network": "the same network", "blend": "the blend's heaviest configuration"}[found.values["candidate"]]
+    whose = {"network": "the same network", "blend": "the leading network"}[found.values["candidate"]]
     words = (
         f"Most of this score comes from {{column}}: trained without it, {whose} has {{metric}} {{without:figure}}, "
         "against {score:figure} for the {candidate} that has it."
@@ -76,5 +76,6 @@ SENTENCES: Sentences = {
     "equal_jobs": "Left out {jobs:count job} with the same data and settings as another.",
     "time_limit": _time_limit,
     "gpu_unusable": "PyTorch cannot use this machine's GPU ({cause}), so device=auto is the CPU here.",
+    "trees_failed": "Boosted trees failed, and are left out. The cause: {cause}",
     "no_blend": "There is no blend: that takes two trained configurations, and two folds.",
 }

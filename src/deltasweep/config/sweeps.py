@@ -24,6 +24,7 @@ from deltasweep.settings.jobs import Job, Jobs, Losses
 Keep = Callable[[Composed], None]  # told of each job that is going to train
 
 _ONE_MODEL = ("tuned", "best")  # the presets that sweep only to blend
+_CHOOSES_A_NETWORK = re.compile(r"model(\.(?!cost|huber_c).+)?")
 
 # Hydra builds the whole list to shuffle or sort a range, before we can count it.
 _REORDERED_RANGE = re.compile(r"^[^='\"]+=[^'\"]*?(?:shuffle|sort)\([^()]*(range\([^()]*\))")
@@ -59,6 +60,8 @@ def presets_sweep(
     composer: Composer, arguments: Sequence[str], params: Mapping[str, Any], *, is_asked: bool, keep: Keep | None = None
 ) -> Jobs:
     """The sweep of the arguments and of their preset's `params`. `is_asked` is -m."""
+    if "model" in params and any(_CHOOSES_A_NETWORK.fullmatch(key_of(argument)) for argument in arguments):
+        params = {**params, "evaluate.blend_baselines": "false"}  # unless the arguments name that key too
     jobs = sweep_of(composer, with_preset(arguments, params), keep)
     is_asked = is_asked or any(composer.parse(argument).is_sweep_override() for argument in arguments)
     return jobs.as_one_run() if jobs.listed[0].preset in _ONE_MODEL and not is_asked else jobs

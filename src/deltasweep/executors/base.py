@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
+from deltasweep.candidates.baselines import BaselineFits
 from deltasweep.candidates.trial import Trial
 from deltasweep.training.fit import Curves
 
@@ -27,6 +28,17 @@ class Executor(ABC):
         After the deadline, a `time.time()`, what is training ends with its best weights so far. Trials that have not
         begun by then may be left out.
         """
+
+    def train_beside(
+        self,
+        baselines: Sequence[BaselineFits],
+        trials: Sequence[Trial],
+        progress: OnTrials,
+        deadline: float = math.inf,
+        show: Show = show_nothing,
+    ) -> Finished:
+        """The same. An executor that has this machine's cores fits the baselines too, and another leaves them."""
+        return self.train(trials, progress, deadline, show)
 
     def __enter__(self) -> Self:
         return self

@@ -1,4 +1,4 @@
-"""Trains on this machine: the cores take blocks from one queue."""
+"""Trains on this machine: the cores take blocks from one queue, and the baselines' folds from another."""
 
 import math
 import sys
@@ -7,32 +7,52 @@ from collections import Counter, deque
 from collections.abc import Hashable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from threading import Event, Lock
+from typing import Any, NamedTuple
 
 import torch
 
+from deltasweep.candidates.baselines import BaselineFits
 from deltasweep.candidates.blocks import Block, queue_of, train_block
 from deltasweep.candidates.encoding import Encoded, encode
 from deltasweep.candidates.trial import Trial
 from deltasweep.executors.base import Executor, Finished, OnTrials, Show, show_nothing
 from deltasweep.settings import limits
 from deltasweep.training.fit import Curves
-from deltasweep.training.packing import choose_device, cores, pack, threads_within
+from deltasweep.training.packing import Packing, choose_device, cores, pack, threads_within
+
+
+class _Use(NamedTuple):
+    cores: int
+    bytes: int
+    is_block: bool
 
 
 class ThreadExecutor(Executor):
     def train(
         self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf, show: Show = show_nothing
     ) -> Finished:
-        if not trials:
+        return self.train_beside([], trials, progress, deadline, show)
+
+    def train_beside(
+        self,
+        baselines: Sequence[BaselineFits],
+        trials: Sequence[Trial],
+        progress: OnTrials,
+        deadline: float = math.inf,
+        show: Show = show_nothing,
+    ) -> Finished:
+        """Small networks compete for Python's lock, and trees do not. So each gets half the cores while both last."""
+        baselines = [fits for fits in baselines if fits.waiting]
+        folds = deque((fits, fold) for fits in baselines for fold in fits.waiting)
+        if not trials and not folds:
             return
-        settings = trials[0].settings
+        settings = trials[0].settings if trials else baselines[0].settings
         queue = deque(queue_of(trials, cores(settings)))
-        largest = max((block.size for block in queue), key=lambda size: size.bytes)
-        workers = min(cores(settings), _room_for(queue))
-        packing = pack(len(trials), largest, settings, choose_device(settings.device), workers)
+        largest = max((block.size for block in queue), key=lambda size: size.bytes, default=None)
+        workers, device = min(cores(settings), _room_for(queue, baselines)), choose_device(settings.device)
         encodings, aborted = _Encodings(queue), Event()
 
-        def work(block: Block) -> list[Trial]:
+        def work(block: Block, packing: Packing) -> list[Trial]:
             done = 0.0
 
             def on_progress(share_done: float) -> None:
@@ -54,31 +74,62 @@ class ThreadExecutor(Executor):
             on_progress(1)
             return list(map(Trial.ending_in, block.trials, outcomes))
 
-        pool = ThreadPoolExecutor(packing.side_by_side)
-        running: set[Future[list[Trial]]] = set()
+        pool = ThreadPoolExecutor(workers)
+        running: dict[Future[Any], _Use] = {}
+
+        def start_a_fold(most: int) -> bool:
+            begun, used = sum(not use.is_block for use in running.values()), sum(use.bytes for use in running.values())
+            if not folds or begun >= most or (begun and used + folds[0][0].bytes > settings.memory_mb * 2**20):
+                return False
+            its_deadline = time.time() + (deadline - time.time()) / math.ceil(len(folds) / most)  # an equal share
+            fits, fold = folds.popleft()
+            fits.waiting.remove(fold)
+            running[pool.submit(fits.fit, fold, aborted.is_set, its_deadline)] = _Use(1, fits.bytes, is_block=False)
+            return True
+
+        def start_a_block() -> bool:
+            if not (queue and largest):
+                return False
+            blocks = sum(use.is_block for use in running.values())
+            packing = pack(len(trials), largest, settings, device, workers - (len(running) - blocks))
+            if blocks >= packing.side_by_side:
+                return False
+            block, threads = queue.popleft(), packing.threads_within * packing.threads_across
+            running[pool.submit(work, block, packing)] = _Use(threads, block.size.bytes * len(block.trials), True)
+            return True
 
         def start_more() -> None:
-            while queue and len(running) < packing.side_by_side:
-                running.add(pool.submit(work, queue.popleft()))
+            while sum(use.cores for use in running.values()) < workers:
+                if not (start_a_fold(workers // 2) or start_a_block() or start_a_fold(workers)):
+                    return
 
         try:
             start_more()
             while running:
-                finished = wait(running, return_when=FIRST_COMPLETED).done
-                running -= finished
-                if time.time() < deadline:
-                    start_more()  # before the reader gets the finished ones, so that no core waits for it
-                yield from (future.result() for future in finished)
+                done = wait(running, return_when=FIRST_COMPLETED).done
+                for future in done:
+                    del running[future]
+                if time.time() > deadline:
+                    queue.clear()
+                start_more()  # before the reader gets the finished ones, so that no core waits for it
+                yield from filter(None, (future.result() for future in done))
         finally:
             aborted.set()
             pool.shutdown(wait=False)
 
 
-def _room_for(blocks: Sequence[Block]) -> int:
-    """How many blocks may train at once, where each may bring encoded rows of its own."""
-    if len({block.encoding for block in blocks}) == 1:
+def finished(baselines: BaselineFits) -> BaselineFits:
+    """With any folds that are still waiting fitted here and now."""
+    list(ThreadExecutor().train_beside([baselines], [], lambda share: None))
+    return baselines
+
+
+def _room_for(blocks: Sequence[Block], baselines: Sequence[BaselineFits]) -> int:
+    """How many blocks and folds may train at once, where each may bring encoded rows of its own."""
+    if len({block.encoding for block in blocks}) == 1 and not baselines:
         return sys.maxsize
-    return limits.CONFIGURATION_BYTES // max(block.size.peak for block in blocks)
+    peaks = [block.size.peak for block in blocks] + [fits.bytes for fits in baselines]
+    return max(1, limits.CONFIGURATION_BYTES // max(peaks))
 
 
 class _Encodings:

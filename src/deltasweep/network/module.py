@@ -100,7 +100,9 @@ class Network(nn.Module):
         Its inputs are encoded rows: `model.encoder.encode(model.schema.features(frame))`, or with the encoder of
         the member's own part. A linear output is the standardised target.
         """
-        members = [(part.networks, n) for part in model.parts for n in range(len(part.networks.layers[0][0]))]
+        members = [(networks, n) for networks in model.networks for n in range(len(networks.layers[0][0]))]
+        if not members:
+            raise UserError("This model has only trees.")
         if not 0 <= member < len(members):
             raise UserError(f"The model's members are numbered from 0 to {len(members) - 1}, so there is no {member}.")
         networks, n = members[member]

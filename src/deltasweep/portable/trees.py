@@ -54,7 +54,7 @@ class Trees:
     @cached_property
     def work(self) -> int:
         """About as many multiplications as take the time of one row."""
-        return len(self.inputs) * (40 + 10 * self.values.shape[2] + 2 * len(np.unique(self.inputs)))
+        return len(self.inputs) * (40 + 10 * int(self.values.shape[2]) + 2 * len(np.unique(self.inputs)))
 
     def outputs(self, x: NDArray[np.floating]) -> Array:
         return output_of(self.z(x), self.output)

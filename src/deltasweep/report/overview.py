@@ -11,6 +11,7 @@ from deltasweep.findings import Finding
 from deltasweep.metrics.definitions import METRICS
 from deltasweep.report.charts import BLUE, GREY, Axis, Figure, Forest, ForestRow, rows_of
 from deltasweep.study.new_table import ScoredTable
+from deltasweep.study.summary import members_in_words
 from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, figures, listing
 
@@ -73,7 +74,7 @@ def of_evaluation(evaluation: ScoredTable) -> Overview:
 def _the_model(winner: Winner) -> str:
     best, model, tried = winner.candidate, winner.candidate.settings.model, len(winner.trials)
     if best in winner.ranking.blends:
-        return f"a blend of {len(best.ingredients)} of the {tried} configurations tried"
+        return f"a blend of {members_in_words(best)}"
     networks = model.ensemble * len(winner.model.parts)
     what = f"the mean of {networks} networks, each" if networks > 1 else "one network"
     units = f"{' + '.join(map(str, model.hidden))} {model.activation} units" if model.hidden else "no hidden layer"
@@ -101,6 +102,8 @@ def _comparison(winner: Winner) -> Figure:
     metric = candidate.metric if f"cv_{candidate.metric.name}" in winner.metrics else METRICS[task.loss]
     key = f"cv_{metric.name}"
     scores = {"this model": winner.metrics.get(key)}
+    if candidate.baseline_weights:
+        scores["networks alone"] = winner.networks_alone.outcome.metrics.get(key)
     if candidate is not winner.trials[0]:
         scores["best single network"] = winner.trials[0].outcome.metrics.get(key)
     for name, baseline in task.all_baselines.items():

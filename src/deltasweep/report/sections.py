@@ -106,10 +106,10 @@ def _data(shown: ScoredRows, about_the_split: list[str], findings: list[Finding]
 def how_to_reproduce(winner: Winner, jobs: Jobs, rerun: str | None) -> list[Exhibit]:
     dataset, candidate = winner.data.dataset, winner.candidate
     notes = []
-    if len(candidate.sources) == 1:
+    if candidate is candidate.lead:
         changed = {"experiment": PLAIN} | candidate.lead.changed()  # the preset to which these keys are added
         command = train_command({key: changed[key] for key in changed if not key.startswith(_OF_A_SWEEP)})
-    elif not jobs.search and _is_a_grid(candidate.sources):
+    elif not jobs.search and len(candidate.sources) > 1 and _is_a_grid(candidate.sources):
         command = _grid_command(candidate.sources)
     else:
         command = " ".join([rerun or "deltasweep rerun run=ID", *_own_functions(jobs)])

@@ -105,9 +105,9 @@ def leaderboard(ranked: list[Candidate]) -> PageTable:
 
 
 def ingredients(blend: Blend) -> PageTable:
-    records = [(trial.name, weight) for trial, weight in blend.ingredients.items()]
+    records = blend.members
     shown = [["configuration", "weight"], *([name, f"{weight:.3f}"] for name, weight in records)]
-    caption = "The blend is the weighted mean of these configurations' predictions. It has no cost curves of its own."
+    caption = "The blend is the weighted mean of their predictions. It has no cost curves of its own."
     return PageTable("blend", "What the blend holds", pd.DataFrame(records, columns=shown[0]), shown, caption, "half")
 
 

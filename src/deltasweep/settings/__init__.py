@@ -241,6 +241,7 @@ class EvaluateSettings(Section):
     calibrate: bool = setting(False, flag)
     coverage: float = setting(0.9, rules.number("a share between 0 and 1, such as 0.9", lambda n: 0 < n < 1))
     blend: bool = setting(False, flag)
+    blend_baselines: bool = setting(False, flag)
     blend_prior: float = setting(0, rules.non_negative)
     baselines: tuple[str, ...] = setting((), each(one_of("boosting")))
     by: tuple[str, ...] = setting((), each(text))

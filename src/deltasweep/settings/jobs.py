@@ -19,6 +19,7 @@ _SHARED_KEYS = (
     "model.start",
     "evaluate.metric",
     "evaluate.blend",
+    "evaluate.blend_baselines",
     "evaluate.blend_prior",
     "evaluate.horizons",
     "train.time_limit",

@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from deltasweep.candidates.baselines import baselines_on
+from deltasweep.candidates.baselines import TREES
 from deltasweep.candidates.fit import gradient_errors
 from deltasweep.candidates.leaderboard import Leaderboard, Ranking
 from deltasweep.checks import run_checks
 from deltasweep.errors import UserError
 from deltasweep.executors.base import Executor
-from deltasweep.findings import Finding
-from deltasweep.settings.jobs import TUNED, Jobs, shapes_the_network
+from deltasweep.executors.threads import finished
+from deltasweep.findings import Finding, warning
+from deltasweep.settings.jobs import TUNED, shapes_the_network
 from deltasweep.study.gate import Gate
 from deltasweep.study.listener import Listener, announce
 from deltasweep.study.new_table import check_scores
 from deltasweep.study.result import StudyResult
 from deltasweep.study.retraining import leading_column, learning_curve, refit, wants_refit, without_column
+from deltasweep.study.summary import alarms_in
 from deltasweep.study.winner import Winner
 
 
@@ -24,10 +26,12 @@ def evaluate(leaderboard: Leaderboard, executor: Executor, listeners: Sequence[L
     rankings = [ranking for ranking in leaderboard.rankings() if any(trial.can_win for trial in ranking.trials)]
     if not rankings:
         raise _failure(leaderboard, listeners)
-    result = StudyResult(leaderboard, [examine(ranking, leaderboard.jobs) for ranking in rankings])
+    result = StudyResult(leaderboard, [examine(ranking, leaderboard) for ranking in rankings])
     for winner in result.winners:
         _train_further(winner, result.has_one_winner, executor, listeners)
-        captions = replace(winner.model.captions, alarms=winner.sentences.alarms)  # so that its exports keep them
+        captions = replace(
+            winner.model.captions, alarms=alarms_in(winner.result_findings)
+        )  # so that its exports keep them
         winner.model = replace(winner.model, captions=captions)
     _apply_the_gate(result)
     for listener in listeners:
@@ -35,14 +39,18 @@ def evaluate(leaderboard: Leaderboard, executor: Executor, listeners: Sequence[L
     return result
 
 
-def examine(ranking: Ranking, jobs: Jobs) -> Winner:
+def examine(ranking: Ranking, leaderboard: Leaderboard) -> Winner:
     """Scores the best candidate and the baselines, and runs the checks on them."""
-    best = ranking.candidates[0]
-    baselines = baselines_on(best.data, best.settings) if best.data.split.folds else {}
-    winner = Winner(ranking, baselines, jobs)
-    if baselines and "boosting" not in baselines and not winner.has_signal:  # trees may find what these did not
-        with_trees = replace(best.settings.evaluate, baselines=("boosting",))
-        winner = Winner(ranking, baselines_on(best.data, replace(best.settings, evaluate=with_trees)), jobs)
+    best, jobs = ranking.candidates[0], leaderboard.jobs
+    settings = (ranking.trials[0] if leaderboard.blends_baselines else best).settings  # those of the blend's baselines
+    fits = finished(leaderboard.baselines(best.data, settings))
+    winner = Winner(ranking, fits.scored(best.settings), jobs)
+    if winner.baselines and TREES not in fits.names and not winner.has_signal:  # trees may find what these did not
+        with_trees = replace(settings, evaluate=replace(settings.evaluate, baselines=(TREES,)))
+        fits = finished(leaderboard.baselines(best.data, with_trees))
+        winner = Winner(ranking, fits.scored(best.settings), jobs)
+    if fits.failure:
+        winner.result_findings.append(warning("trees_failed", cause=fits.failure))
     winner.result_findings += check_scores(winner.shown)
     found = run_checks("result", winner, task=winner.model.target.kind)
     winner.result_findings += map(_staying_tuned, found) if jobs.preset == TUNED else found

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deltasweep.candidates.baselines import TREES, BaselineFits
 from deltasweep.candidates.fit import FoldDifference
 from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.scored_rows import RowSet, ScoredRows
@@ -18,6 +19,7 @@ from deltasweep.data.columns import without_rare_values
 from deltasweep.data.splits.rows import GroupedLabels
 from deltasweep.errors import UserError
 from deltasweep.executors.base import Executor
+from deltasweep.executors.threads import finished
 from deltasweep.findings import Finding, acted, note, warning
 from deltasweep.metrics.definitions import scores
 from deltasweep.settings import AUTO, EvaluateSettings, SearchSettings, Settings, SplitSettings
@@ -30,6 +32,7 @@ def wants_refit(winner: Winner, is_delivered: bool) -> bool:
     if not settings.train.epochs:
         return False
     has_bag = any(trial.settings.train.bag for trial in winner.candidate.ingredients)
+    has_bag |= bool(winner.candidate.baseline_weights)
     misses_rows = len(split.train) < len(winner.data.dataset.labels)
     if split.forward and (misses_rows or has_bag):
         return is_delivered and settings.train.refit in (AUTO, "all")
@@ -40,20 +43,29 @@ def refit(winner: Winner, executor: Executor) -> Finding:
     """Replaces the winner's model, which keeps its rule: the threshold, the calibration or the band. A blend keeps its
     weights."""
     candidate = winner.candidate
+    weights = {trial: weight for trial, weight in candidate.ingredients.items() if weight}
+    of_baselines = candidate.baseline_weights
+    needs = {*map(_needs_folds, weights)} | ({True} if of_baselines else set())
     try:
-        with_folds = {needed: _all_rows(candidate, needed) for needed in set(map(_needs_folds, candidate.ingredients))}
+        with_folds = {needed: _all_rows(candidate, needed) for needed in needs}
     except UserError as error:  # such as a class that is too rare for random folds
         return warning("refit_failed", cause=str(error))
-    trials = [_again(trial, with_folds[_needs_folds(trial)]) for trial in candidate.ingredients]
-    outcomes = _train_again(trials, executor)
+    trials = [_again(trial, with_folds[_needs_folds(trial)]) for trial in weights]
+    baselines = [_baselines_again(winner, with_folds[True])] if of_baselines else []
+    outcomes = _train_again(trials, executor, baselines)
 
     parts = []
-    for outcome, weight in zip(outcomes, candidate.ingredients.values(), strict=True):
+    for outcome, weight in zip(outcomes, weights.values(), strict=True):
         if not outcome.model:
             return warning("refit_failed", cause=outcome.failure)
         parts += [replace(part, weight=weight * part.weight) for part in outcome.model.parts]
+    for fits in map(finished, baselines):
+        if fits.failure:
+            return warning("refit_failed", cause=fits.failure)
+        for name, weight in of_baselines.items():
+            parts += [replace(part, weight=weight * part.weight) for part in fits.fitted[name].parts]
 
-    winner.refit = trials[0].data
+    winner.refit = trials[0].data if trials else with_folds[True]
     winner.model = without_rare_values(replace(winner.model, schema=winner.refit.schema, parts=tuple(parts)))
     if candidate.settings.train.refit == AUTO:
         return acted("refitted_on_latest", undo={"train.refit": "none"}, rows=len(winner.refit.split.train))
@@ -82,6 +94,11 @@ def _again(trial: Trial, data: SplitDataset) -> Trial:
     if settings.train.patience and not data.split.folds:
         settings = _ending_at(int(trial.outcome.metrics["epoch"]), settings)
     return Trial(replace(trial.job, settings=settings), data, f"{trial.key}-refit")
+
+
+def _baselines_again(winner: Winner, data: SplitDataset) -> BaselineFits:
+    evaluate = EvaluateSettings(baselines=tuple({TREES} & {*winner.candidate.baseline_weights}))
+    return BaselineFits(data, replace(winner.trials[0].settings, evaluate=evaluate), to_deliver=True)
 
 
 def _ending_at(epoch: int, settings: Settings) -> Settings:
@@ -200,9 +217,9 @@ def _rows_in_a_fold(trial: Trial) -> int:
     return round(float(trial.data.split.training[1:].sum(1).mean()))
 
 
-def _train_again(trials: Sequence[Trial], executor: Executor) -> list[Outcome]:
+def _train_again(trials: Sequence[Trial], executor: Executor, baselines: Sequence[BaselineFits] = ()) -> list[Outcome]:
     """Their outcomes, in order. `train.time_limit` starts anew. No listener hears of them, as they cannot win."""
-    deadline = time.time() + (trials[0].settings.train.time_limit or math.inf)
-    blocks = executor.train(trials, lambda share: None, deadline)
+    deadline = time.time() + ((trials or baselines)[0].settings.train.time_limit or math.inf)
+    blocks = executor.train_beside(baselines, trials, lambda share: None, deadline)
     outcomes = {trial.key: trial.outcome for block in blocks for trial in block}
     return [outcomes.get(trial.key, Outcome(failure="train.time_limit ran out.")) for trial in trials]

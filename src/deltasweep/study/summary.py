@@ -9,6 +9,7 @@ import pandas as pd
 from deltasweep import checks
 from deltasweep.candidates.fit import Fit, FoldDifference
 from deltasweep.candidates.scored_rows import RowSet, ScoredRows
+from deltasweep.candidates.trial import Candidate
 from deltasweep.checks import fit as fit_checks
 from deltasweep.checks import scores as score_checks
 from deltasweep.checks import training as training_checks
@@ -46,14 +47,38 @@ def verdict_parts(findings: Sequence[Finding], scored: ScoredRows, fit: Fit | No
     def said(codes: Container[str]) -> list[str]:
         return checks.sentences(finding for finding in findings if finding.code in codes)
 
-    alarms, compared = said(_ALARMS), _against_the_baselines(fit) if fit else []
-    if advice := " ".join(said(fit_checks.ADVICE)):
-        (alarms if said({"no_signal", "missed_signal", "broken_fit"}) else compared).append(advice)
+    alarms, compared = alarms_in(findings), _against_the_baselines(fit) if fit else []
+    if (advice := " ".join(said(fit_checks.ADVICE))) and not _explains_an_alarm(findings):
+        compared.append(advice)
+    compared += _about_the_networks(fit) if fit and fit.candidate.baseline_weights else []
     compared += _about_the_blend(fit) if fit and not fit.jobs.is_one_run else []
     how_good = [] if scored.name is RowSet.TRAINING else [checks.TASKS[scored.model.target.kind].how_good(scored)]
     cautions = checks.sentences(finding for finding in findings if finding.code not in _NO_CAUTIONS)
     about_the_sweep = said(training_checks.ABOUT_THE_SWEEP.keys() - ({"grid_edge"} if alarms else set()))
     return VerdictParts(alarms, compared, how_good + said(_AFTER_THE_SCORE), cautions, about_the_sweep)
+
+
+def alarms_in(findings: Sequence[Finding]) -> list[str]:
+    """The verdict's first part, without the work of the others."""
+    alarms = checks.sentences(finding for finding in findings if finding.code in _ALARMS)
+    advice = checks.sentences(finding for finding in findings if finding.code in fit_checks.ADVICE)
+    return [*alarms, " ".join(advice)] if advice and _explains_an_alarm(findings) else alarms
+
+
+def _explains_an_alarm(findings: Sequence[Finding]) -> bool:
+    return any(finding.code in ("no_signal", "missed_signal", "broken_fit") for finding in findings)
+
+
+def members_in_words(blend: Candidate) -> str:
+    """`4 networks (62%), boosted trees (30%) and logistic regression (8%)`"""
+    weights = [weight for weight in blend.ingredients.values() if weight]
+    networks = count(len(weights), "network")
+    if not blend.baseline_weights:
+        return networks
+    shares = {networks: sum(weights)} if weights else {}
+    shares |= {blend.data.task.all_baselines[name].label: weight for name, weight in blend.baseline_weights.items()}
+    largest_first = sorted(shares.items(), key=lambda item: -item[1])
+    return joined([f"{name} ({f'{share:.0%}' if share >= 0.01 else 'under 1%'})" for name, share in largest_first])
 
 
 def _against_the_baselines(fit: Fit) -> list[str]:
@@ -66,21 +91,28 @@ def _against_the_baselines(fit: Fit) -> list[str]:
     return [f"{start} {joined(clauses)}." for start, clauses in by_metric.items()]
 
 
+def _about_the_networks(fit: Fit) -> list[str]:
+    by_metric: dict[str, list[str]] = {}
+    for baseline in list(fit.baselines.values())[:-1]:  # all but the guess
+        difference = FoldDifference.of(fit.networks_alone, baseline.fold_scores)
+        start = f"The networks alone, with cv_{difference.metric.name} {figure(difference.ours)}, are"
+        by_metric.setdefault(start, []).append(_in_words(difference, baseline.label))
+    return [f"{start} {joined(clauses)}." for start, clauses in by_metric.items()]
+
+
 def _about_the_blend(fit: Fit) -> list[str]:
     if not (difference := fit.blend_gain):
         return []
     (blend,) = fit.ranking.blends
-    if len(blend.ingredients) == 1:
-        return [f"Blending gained nothing: it chose {blend.lead.name} alone."]
+    if len(blend.members) == 1:
+        return [f"Blending gained nothing: it chose {blend.members[0][0]} alone."]
+    members = members_in_words(blend) if blend.baseline_weights else f"{len(blend.members)} configurations"
     sentence = (
-        f"The blend of {len(blend.ingredients)} configurations has cv_{difference.metric.name} "
-        f"{figure(difference.ours)}, {_in_words(difference, 'the best single one')}."
+        f"The blend of {members} has cv_{difference.metric.name} {figure(difference.ours)}, "
+        f"{_in_words(difference, 'the best single network' if blend.baseline_weights else 'the best single one')}."
     )
-    if blend.beats_the_fair_single and not difference.is_ahead:
-        sentence += (
-            " The blend wins all the same, because that score is flattered by being the best of many: with each fold "
-            f"scored by the configuration that is best on the others, it is {figure(blend.fair_single_score)}."
-        )
+    if blend is fit.candidate and not difference.is_ahead:
+        sentence += " The blend wins all the same, because that score is flattered by being the best of many."
     return [sentence]
 
 
@@ -106,7 +138,7 @@ def ranking_lines(fit: Fit, notes: list[str]) -> list[str]:
     best, and_blend = fit.candidate, " and their blend" if fit.ranking.blends else ""
     title = best.name or "the only one"
     if best in fit.ranking.blends:
-        title += " of " + listing([f"{weight:.2f} {trial.name}" for trial, weight in best.ingredients.items()], 6)
+        title += " of " + listing([f"{weight:.2f} {name}" for name, weight in best.members], 6)
     heading = f"The best of {count(len(fit.trials), 'configuration')}{and_blend}, by {best.ranked_by}:"
     return [heading, as_text(_leaderboard(fit)), *notes, "", f"Winner: {title}", ""]
 

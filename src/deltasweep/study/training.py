@@ -2,15 +2,20 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 
+from deltasweep.candidates.baselines import BaselineFits
 from deltasweep.candidates.blend import blend_of
 from deltasweep.candidates.leaderboard import Leaderboard
+from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
 from deltasweep.checks import sentence
 from deltasweep.executors.base import Executor
+from deltasweep.executors.threads import finished
 from deltasweep.findings import Finding, note, warning
+from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.listener import TRAINING, Listener, announce
 from deltasweep.study.splitting import Splits
@@ -55,7 +60,8 @@ def train(
             del new[trial.key]
         progress(len(trials) - len(new))
 
-        for block in executor.train(list(new.values()), progress, deadline, show):
+        baselines = _sure_to_be_needed(leaderboard, trials)
+        for block in executor.train_beside(baselines, list(new.values()), progress, deadline, show):
             for listener in listeners:
                 listener.trained(block)
             for trial in block:
@@ -79,10 +85,22 @@ def train(
     return leaderboard
 
 
+def _sure_to_be_needed(leaderboard: Leaderboard, trials: Sequence[Trial]) -> list[BaselineFits]:
+    """The baselines that take long, where it does not matter to them which trial wins."""
+    choices: dict[SplitDataset, dict[Hashable, Settings]] = defaultdict(dict)
+    for trial in trials:
+        choices[trial.data][BaselineFits.key(trial.data, trial.settings)] = trial.settings
+    settled = {data: each for data, by_key in choices.items() if len(by_key) == 1 for each in by_key.values()}
+    return [leaderboard.baselines(data, each) for data, each in settled.items() if each.evaluate.baselines]
+
+
 def _add_blends(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> None:
     announce(listeners, "Blending")
     for ranking in leaderboard.rankings():
-        if blend := blend_of(ranking.trials):
+        baselines = {}
+        if leaderboard.blends_baselines and ranking.trials and (best := ranking.trials[0]).can_win:
+            baselines = finished(leaderboard.baselines(best.data, best.settings)).fitted
+        if blend := blend_of(ranking.trials, baselines):
             leaderboard.blends.append(blend)
             for listener in listeners:
                 listener.blended(blend)

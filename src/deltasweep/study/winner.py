@@ -69,7 +69,7 @@ class Winner(Fit):
     @property
     def _in_words(self) -> str:
         if self.candidate in self.ranking.blends:
-            return f"a blend of {count(len(self.candidate.ingredients), 'network')}"
+            return f"a blend of {summary.members_in_words(self.candidate)}"
         return f"the best of {count(len(self.trials), 'network')} ({self.candidate.name or 'the only one'})"
 
     @cached_property
@@ -114,6 +114,6 @@ class Winner(Fit):
     def effects(self) -> pd.DataFrame:
         """Empty, unless the winner is one neuron."""
         trial, *others = self.candidate.ingredients
-        if others:
+        if others or self.candidate.baseline_weights:
             return pd.DataFrame()
         return effects(self.refit or self.data, trial.settings, self.model)

@@ -44,7 +44,7 @@ class Task(ABC):
     headline_metrics: tuple[str, ...]  # the three on the report's first screen
     subgroup_metrics: tuple[str, ...]  # what each subgroup is scored by; groups are compared by the first
     row_loss: Loss  # which a blend lowers
-    all_baselines: dict[str, Baseline]  # the linear one, the trees and the guess, in that order
+    all_baselines: dict[str, Baseline[Any]]  # the linear one, the trees and the guess, in that order
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -102,6 +102,11 @@ class Task(ABC):
     def target_coding(self, truth: NDArray[Any], weights: Array, settings: Settings) -> AnyTargetCoding | None:
         """Fitted on one fold's training rows."""
         return None
+
+    def bounded(self, coding: Any, targets: Array) -> AnyTargetCoding | None:
+        """The coding for a baseline that has learnt these coded targets."""
+        kept: AnyTargetCoding | None = coding
+        return kept
 
     def keys_of(self, part: Part) -> dict[str, Any]:
         """The settings that go with a stored network of this target, for `model.start`."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltasweep.baselines.base import Baseline, class_shares, on_present_classes
+from deltasweep.baselines.base import Baseline, class_shares, with_every_class
 from deltasweep.baselines.boosting import class_trees
 from deltasweep.baselines.linear import logistic
 from deltasweep.data.targets.classification import class_weights
@@ -41,10 +41,10 @@ class Classification(Task):
         super().__init__(target)
         classes = len(target.classes)
         self.all_baselines = {
-            "logistic": Baseline("logistic regression", partial(on_present_classes, logistic, classes)),
-            "boosting": Baseline("boosted trees", partial(on_present_classes, class_trees, classes)),
+            "logistic": Baseline("logistic regression", partial(with_every_class, logistic, classes)),
+            "boosting": Baseline("boosted trees", partial(with_every_class, class_trees, classes)),
             "majority": Baseline(
-                "the majority class", partial(on_present_classes, class_shares, classes), "majority class"
+                "the majority class", partial(with_every_class, class_shares, classes), "majority class"
             ),
         }
         self.subgroup_metrics = "accuracy", "roc_auc", "log_loss"

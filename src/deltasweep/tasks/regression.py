@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.baselines.base import Baseline, mean, on_a_standard_scale
+from deltasweep.baselines.base import Baseline, mean
 from deltasweep.baselines.boosting import number_trees
 from deltasweep.baselines.linear import ridge
 from deltasweep.data.targets.regression import fit_poisson_coding, fit_target_coding
@@ -41,9 +40,9 @@ class Regression(Task):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self.all_baselines = {
-            "ridge": Baseline("ridge regression", partial(on_a_standard_scale, ridge)),
-            "boosting": Baseline("boosted trees", partial(on_a_standard_scale, number_trees)),
-            "mean": Baseline("the mean", partial(on_a_standard_scale, mean)),
+            "ridge": Baseline("ridge regression", ridge),
+            "boosting": Baseline("boosted trees", number_trees),
+            "mean": Baseline("the mean", mean),
         }
 
     def complete(self, settings: Settings) -> Settings:
@@ -61,6 +60,12 @@ class Regression(Task):
         if _is_poisson(settings):
             return fit_poisson_coding(truth, weights)
         return fit_target_coding(truth, settings.data.transform, weights)
+
+    def bounded(self, coding: TargetCoding, targets: Array) -> TargetCoding:
+        """No further beyond the targets than they range, since one stray input can take a linear model anywhere."""
+        ends = np.array([targets.min(), targets.max()]) + np.ptp(targets) * np.array([-1, 1])
+        lowest, highest = coding.decode(ends).tolist()
+        return replace(coding, lowest=lowest, highest=highest)
 
     def keys_of(self, part: Part) -> dict[str, Any]:
         assert isinstance(part.target_coding, TargetCoding)

@@ -94,8 +94,7 @@ def _main_scores(candidate: Candidate) -> list[str]:
 def params_of_candidate(candidate: Candidate) -> dict[str, str]:
     params = shared_params(candidate.ingredients)
     if candidate is not candidate.lead:
-        weights = candidate.ingredients.items()
-        params["blend.members"] = "; ".join(f"{weight:.3g} {trial.name}" for trial, weight in weights)
+        params["blend.members"] = "; ".join(f"{weight:.3g} {name}" for name, weight in candidate.members)
     return params
 
 

@@ -233,8 +233,7 @@ def _chosen_in(result: StudyResult) -> Record:
     record = contents.record_of(candidate)
     record.curves, record.replaces_metrics = contents.curves_of(candidate.lead), True
     record.tags["winner_name"] = candidate.name
-    weights = [(trial.name, weight) for trial, weight in candidate.ingredients.items()]
-    record.files["blend.csv"] = to_csv(pd.DataFrame(weights, columns=["name", "weight"]))
+    record.files["blend.csv"] = to_csv(pd.DataFrame(candidate.members, columns=["name", "weight"]))
     record.files["leaderboard.csv"] = to_csv(result.leaderboard)
     return record
 
@@ -281,7 +280,8 @@ class SweepListener(MlflowListener):
 
     def blended(self, blend: Blend) -> None:
         run_ids = self._store.send(Writer.children).result()
-        ingredients = [(trial.name, weight, run_ids[trial.key]) for trial, weight in blend.ingredients.items()]
+        by_name = {trial.name: run_ids[trial.key] for trial in blend.ingredients}
+        ingredients = [(name, weight, by_name.get(name)) for name, weight in blend.members]  # a baseline has no run
         record = self._as_child(blend, contents.record_of(blend))
         record.tags[calls.BLEND] = "true"
         record.files["blend.csv"] = to_csv(pd.DataFrame(ingredients, columns=["name", "weight", "run_id"]))
