@@ -144,6 +144,13 @@ def test_follow_up_groups_and_weights_can_be_derived():
     assert {"target", "discharged"}.isdisjoint(dataset.features)
 
 
+def test_formulas_are_ranked_together_on_equal_folds():
+    keys = QUICK | {"split.folds": 3, "train.epochs": 20, "data.drop": ["weight", "admitted", "discharged"]}
+    result = train(TABLE, keys, sweep={"data.derive.x": [None, "weight / height ** 2", "age * 2"]})
+    assert result.leaderboard["rank"].tolist() == [1, 2, 3] and "cohort" not in result.leaderboard
+    assert result.model.schema.formulas.derive == (("x", "weight / height ** 2"),)
+
+
 def test_what_is_made_of_follow_up_is_left_out_with_it():
     table = prepared(TABLE).rename(columns={"stay": "followup_days", "target": "died"})
     assert inspected(table, "died", derive={"rate": "age / followup_days"}).left_out.keys() == {"followup_days", "rate"}

@@ -39,7 +39,7 @@ class Leaderboard:
     """
 
     def __init__(self, splits: Sequence[SplitDataset], jobs: Jobs) -> None:
-        self.splits = list(splits)
+        self.cohorts = len({data.cohort for data in splits})
         self.jobs = jobs
         self._trials: dict[str, Trial] = {}
         self.blends: list[Blend] = []
@@ -71,17 +71,17 @@ class Leaderboard:
         """One for each table and split."""
         return [
             Ranking(
-                trials=sorted((trial for trial in self._trials.values() if trial.data is data), key=_order),
-                blends=[blend for blend in self.blends if blend.data is data],
+                trials=sorted((trial for trial in self._trials.values() if trial.data.cohort == cohort), key=_order),
+                blends=[blend for blend in self.blends if blend.data.cohort == cohort],
             )
-            for data in self.splits
+            for cohort in range(1, self.cohorts + 1)
         ]
 
     def table(self) -> pd.DataFrame:
         """A row for each candidate, under its key. `cohort` numbers the tables and splits, if there are several."""
         rows = {}
         for number, ranking in enumerate(self.rankings(), 1):
-            cohort = {"cohort": number} if len(self.splits) > 1 else {}
+            cohort = {"cohort": number} if self.cohorts > 1 else {}
             for rank, candidate in enumerate(ranking.candidates, 1):
                 outcome = candidate.outcome
                 rows[candidate.key] = {

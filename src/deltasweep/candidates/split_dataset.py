@@ -1,4 +1,4 @@
-"""A dataset with its test set, its folds and their encodings. Only jobs on the same one are ranked together."""
+"""A dataset with its test set, its folds and their encodings. Only jobs of one cohort are ranked together."""
 
 import hashlib
 from collections.abc import Hashable, Mapping
@@ -34,6 +34,7 @@ class SplitDataset:
     dataset: Dataset
     split: Split
     start: Start | None = None  # the model to go on from, whose encoding every fold keeps
+    cohort: int = 1  # shared by the datasets that differ only in derived features
     _encoders: dict[tuple[EncodeSettings, int], Encoder] = field(default_factory=dict)
     _memories: dict[int, dict[Hashable, Any]] = field(default_factory=dict)  # by fold
     _summaries: dict[int, dict[str, Any]] = field(default_factory=dict)

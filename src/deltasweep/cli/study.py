@@ -134,9 +134,9 @@ class TerminalListener(Listener):
         accounts = [(*data.dataset.describe(), *bullets(data.findings)) for data in splits]
         for lines in dict.fromkeys(accounts):
             self._say(*lines)
-        if len(splits) > 1:
+        if (cohorts := len({data.cohort for data in splits})) > 1:
             self._say(
-                f"The sweep has {len(splits)} different tables or splits. Each is ranked apart and has its own winner."
+                f"The sweep has {cohorts} different tables or splits. Each is ranked apart and has its own winner."
             )
 
     def progressed(self, trials: float) -> None:

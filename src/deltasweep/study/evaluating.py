@@ -80,7 +80,7 @@ def _apply_the_gate(result: StudyResult) -> None:
     gate = Gate.of(result.winners[0].candidate.settings, "train")
     for winner in result.winners:
         winner.result_findings += gate.unmet(winner.metrics, winner.findings + result.ranking.findings)
-    if len(result.winners) < len(result.ranking.splits):  # a table or split on which all failed has no score
+    if len(result.winners) < result.ranking.cohorts:  # a table or split on which all failed has no score
         result.winners[-1].result_findings += gate.unmet({}, [])
 
 

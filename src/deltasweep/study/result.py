@@ -28,7 +28,7 @@ class StudyResult:
 
     @property
     def has_one_winner(self) -> bool:
-        return len(self.ranking.splits) == 1
+        return self.ranking.cohorts == 1
 
     @property
     def preset(self) -> str | None:
@@ -69,7 +69,7 @@ class StudyResult:
         """Each input row with the winner's out-of-fold or test prediction."""
         if self.has_one_winner:
             return row_predictions(self._only)
-        cohorts = {self.ranking.splits.index(each.data) + 1: row_predictions(each) for each in self.winners}
+        cohorts = {each.data.cohort: row_predictions(each) for each in self.winners}
         return pd.concat(cohorts, names=["cohort", None]).reset_index("cohort")
 
     @property

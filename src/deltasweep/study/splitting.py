@@ -1,7 +1,7 @@
 """The split stage: each job's test set and folds. Every job is checked against them before any trains."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from deltasweep.candidates.encoding import encode
@@ -28,6 +28,7 @@ class Splits:
     def __init__(self, datasets: Datasets, start: Start | None = None) -> None:
         self._datasets, self._start = datasets, start
         self._splits: dict[tuple[DataSettings, SplitSettings], SplitDataset] = {}
+        self._cohorts: dict[Hashable, int] = {}
         self._trials: dict[Job, Trial] = {}
 
     def all(self) -> list[SplitDataset]:
@@ -49,9 +50,11 @@ class Splits:
             keys, seed = settings.split, settings.split_seed
             split = self._start.split(dataset, keys, seed) if self._start else dataset.split(keys, seed)
             target = task_of(dataset.target).fitted_target(dataset.labels[split.train], settings)
-            self._splits[key] = SplitDataset(
-                dataset if target is dataset.target else replace(dataset, target=target), split, self._start
-            )
+            dataset = dataset if target is dataset.target else replace(dataset, target=target)
+            data = SplitDataset(dataset, split, self._start)
+            rows = [part.tobytes() for part in (dataset.rows, dataset.labels, dataset.weights) if part is not None]
+            shared = replace(settings.data, derive=()), key[1], data.split_digest, *rows
+            self._splits[key] = replace(data, cohort=self._cohorts.setdefault(shared, len(self._cohorts) + 1))
         return self._splits[key]
 
 
@@ -67,7 +70,7 @@ def split(datasets: Datasets, jobs: Jobs, listeners: Sequence[Listener], start: 
 
 
 def _check(jobs: Jobs, trials: list[Trial]) -> None:
-    trials_on = Counter(trial.data for trial in trials)
+    trials_on = Counter(trial.data.cohort for trial in trials)
     needs_one_winner = {
         "A search": jobs.search,
         "tracking.register": jobs.tracking.register,
@@ -80,10 +83,10 @@ def _check(jobs: Jobs, trials: list[Trial]) -> None:
     for trial in trials:
         gate.check_trial(trial)
         if trial.data.start:
-            check_trial(trial.data.start, trial, is_ranked=trials_on[trial.data] > 1)
+            check_trial(trial.data.start, trial, is_ranked=trials_on[trial.data.cohort] > 1)
         if trial.settings.evaluate.learning_curve and not trial.data.split.folds:
             raise UserError("evaluate.learning_curve is scored on the folds. Set split.folds to 2 or more.")
-        if trials_on[trial.data] > 1 and not trial.data.split.folds and trial.ranked_by.startswith("cv_"):
+        if trials_on[trial.data.cohort] > 1 and not trial.data.split.folds and trial.ranked_by.startswith("cv_"):
             raise UserError(
                 "A sweep's winner is chosen on the folds. Set split.folds to 2 or more, or rank on the "
                 f"training rows with evaluate.metric=train_{trial.data.task.loss}."

@@ -100,7 +100,8 @@ def _add_blends(leaderboard: Leaderboard, listeners: Sequence[Listener]) -> None
         baselines = {}
         if leaderboard.blends_baselines and ranking.trials and (best := ranking.trials[0]).can_win:
             baselines = finished(leaderboard.baselines(best.data, best.settings)).fitted
-        if blend := blend_of(ranking.trials, baselines):
+        # A model has one set of columns, so only those with the best one's formulas can join.
+        if blend := blend_of([trial for trial in ranking.trials if trial.data is ranking.trials[0].data], baselines):
             leaderboard.blends.append(blend)
             for listener in listeners:
                 listener.blended(blend)

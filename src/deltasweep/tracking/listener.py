@@ -346,7 +346,7 @@ class SweepListener(MlflowListener):
     def _as_child(self, candidate: Candidate, record: Record) -> Record:
         record.name = candidate.name or None
         record.started = record.started or candidate.outcome.started
-        record.tags |= {calls.KEY: candidate.key, calls.COHORT: str(self._splits.index(candidate.data) + 1)}
+        record.tags |= {calls.KEY: candidate.key, calls.COHORT: str(candidate.data.cohort)}
         record.tags |= candidate.lead.hashes | self._caller.data_tags
         if original := self._reused.get(candidate.key):
             record.tags["reused_run_id"] = original
