@@ -92,6 +92,7 @@ def test_it_is_logged_and_exported(project):
         stored = deltasweep.load("models:/mine@best")
     rows = TABLE.drop(columns="target")
     assert mine.run_id not in (None, first.run_id)
+    assert "figures/cost_curves.png" in first.report.keys() - mine.report.keys()
     pd.testing.assert_frame_equal(stored.predict(rows), mine.model.predict(rows))
     project.run("export", "model=models:/mine@best", "output=mine.onnx")
     assert_same(onnx_predictions((project.folder / "mine.onnx").read_bytes(), rows), stored.predict(rows))

@@ -35,7 +35,8 @@ def wrong_gradient(fit: Fit) -> Iterator[Finding]:
 @check("result")
 def no_folds(fit: Fit) -> Iterator[Finding]:
     if not fit.baselines:
-        yield warning("no_folds", fix={} if fit.candidate.settings.split.folds else {"split.folds": 5})
+        would_help = fit.lead.epochs_planned and not fit.candidate.settings.split.folds
+        yield warning("no_folds", fix={"split.folds": 5} if would_help else {})
 
 
 @check("result")

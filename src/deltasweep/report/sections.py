@@ -84,6 +84,8 @@ def _sweep(winner: Winner) -> list[Exhibit]:
 
 
 def _training(winner: Winner) -> list[Exhibit]:
+    if not any(trial.epochs_planned for trial in winner.trials):
+        return [Paragraph("This run trained nothing. It scores the weights of model.start as they were given.")]
     blocks: list[Exhibit] = [training_figures.cost_curves(winner.trials)]
     if "learning_curve" in winner.tables:
         blocks.append(training_figures.learning_curve(winner.tables["learning_curve"], winner.data.task.loss))
