@@ -104,8 +104,8 @@ def _about_the_blend(fit: Fit) -> list[str]:
     if not (difference := fit.blend_gain):
         return []
     (blend,) = fit.ranking.blends
-    if len(blend.members) == 1:
-        return [f"Blending gained nothing: it chose {blend.members[0][0]} alone."]
+    if len(blend.members) == 1 and not blend.baseline_weights:
+        return [f"Blending gained nothing: it chose {blend.lead.name} alone."]
     members = members_in_words(blend) if blend.baseline_weights else f"{len(blend.members)} configurations"
     sentence = (
         f"The blend of {members} has cv_{difference.metric.name} {figure(difference.ours)}, "
