@@ -111,6 +111,7 @@ def test_a_derived_target_is_not_given_away():
     with pytest.raises(UserError, match="lacks: 'discharged'"):
         deltasweep.evaluate(result.model, prepared(NEW).drop(columns="discharged"))
 
+    assert inspected(target="old", derive={"old": "age > 50"}).dataset.target.classes == ["0", "1"]
     far = TABLE.assign(weight=TABLE.weight.mask(TABLE.index == 0, 7300.5))
     assert inspected(far, "weight", where="weight > 0").dataset.labels.max() == 7300.5
 
@@ -145,7 +146,7 @@ def test_follow_up_groups_and_weights_can_be_derived():
 
 
 def test_formulas_are_ranked_together_on_equal_folds():
-    keys = QUICK | {"split.folds": 3, "train.epochs": 20, "data.drop": ["weight", "admitted", "discharged"]}
+    keys = QUICK | {"split.folds": 3, "train.epochs": 20, "data.drop": ["admitted", "discharged"]}
     result = train(TABLE, keys, sweep={"data.derive.x": [None, "weight / height ** 2", "age * 2"]})
     assert result.leaderboard["rank"].tolist() == [1, 2, 3] and "cohort" not in result.leaderboard
     assert result.model.schema.formulas.derive == (("x", "weight / height ** 2"),)
@@ -185,3 +186,9 @@ def test_the_commands_take_formulas_as_the_shell_leaves_them(project, no_report)
     shown = json.loads(project.run("inspect", *keys, "--json").stdout)
     assert shown["rows"] == len(TABLE.dropna(subset="ward").query("ward != 'east' and age >= 18"))
     assert [column["name"] for column in shown["columns"]][-2:] == ["bmi", "x"]
+
+    project.run("train", *keys, "data.derive.long=discharged - admitted > 9", "data.target=long")
+    assert "Models of different targets" in project.refuses("evaluate", "input=t.csv")
+    sweep = ["train", "-m", *keys[:-1], "data.derive.x=bmi*age,bmi/age"]
+    runs = [json.loads(project.run(*sweep, *more, "--json").stdout) for more in ([], ["tracking.resume=last"])]
+    assert runs[0]["run_id"] == runs[1]["run_id"] and runs[0]["metrics"] == runs[1]["metrics"]

@@ -16,7 +16,7 @@ _REASONS = {
     "row_numbers": "it numbers the rows.",
     "identifier": "it is an identifier.",
     "identifier_or_text": "it is an identifier or free text.",
-    "in_the_target": "{targets:quoted} is made from it. If it is known at the time of a prediction, add {undo}.",
+    "in_the_target": "{target!r} is made from it. If it is known at the time of a prediction, add {undo}.",
     "people": "it is an identifier, since it holds {holds}.",
 }
 
@@ -27,7 +27,7 @@ def why_left_out(finding: Finding) -> str:
     words = _REASONS[values["reason"]]
     if values["reason"] == "people":
         words += " To learn from it, and store its common values, add {undo}."
-    elif finding.undo and "targets" not in values:
+    elif finding.undo and "target" not in values:
         words += " Keep it with {undo}." if "data.keep" in finding.undo else " To learn from it, add {undo}."
     if "spellings" in values:
         words += " If its spellings{cells:examples 3} differ, add {apart} instead."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from deltasweep.data.reading.table import Table
 from deltasweep.data.targets.clocks import holds_dates
 from deltasweep.errors import UserError
 from deltasweep.findings import Finding, acted, from_doubts, warning
-from deltasweep.portable.cells import Notation
+from deltasweep.portable.cells import EXACT_INTEGERS, Notation
 from deltasweep.portable.columns import read_column
 from deltasweep.portable.columns.base import Column
 from deltasweep.portable.columns.number import NotANumber
@@ -159,16 +160,20 @@ def without_the_outcome(
     names: list[str], formulas: Formulas, settings: DataSettings
 ) -> tuple[list[str], list[Finding]]:
     """Of these columns, those that may be features."""
-    in_target = formulas.reads(formulas.outcome)
-    targets = [name for name in formulas.outcome if name in formulas.trees]
+    made_into = {
+        name: target
+        for target in reversed(formulas.outcome)
+        if target in formulas.trees
+        for name in formulas.reads([target])
+    }
     features, findings = [], []
     for name in names:
         telling = sorted(formulas.reads([name]).intersection(formulas.outcome))
         if not telling:
             features.append(name)
-        elif name in in_target:
+        elif name in made_into:
             undo = {"data.keep": [*settings.keep, *telling]}
-            findings.append(acted("column_left_out", name, undo=undo, reason="in_the_target", targets=targets))
+            findings.append(acted("column_left_out", name, undo=undo, reason="in_the_target", target=made_into[name]))
         else:
             drop = override("data.drop", [*settings.drop, name])
             raise UserError(
@@ -193,9 +198,15 @@ def with_formulas(table: Table, formulas: Formulas, settings: DataSettings, nota
     derived = dict(zip(names, _values(names, formulas, cells, table, settings, notation), strict=True))
     findings = [*table.findings, *from_doubts(overruled(cells, derived, notation))]
     findings += _without_a_result(derived, formulas, cells, notation)
-    added = pd.DataFrame(derived, table.cells.index)
+    added = pd.DataFrame({name: _as_cells(values) for name, values in derived.items()}, table.cells.index)
     all_cells = pd.concat([table.without(formulas.trees).cells, added], axis=1)
     return replace(table, cells=all_cells, findings=findings, derived=tuple(names))
+
+
+def _as_cells(values: Array) -> Any:
+    """Whole numbers are typed so, or a class would be named 1.0."""
+    known = values[~np.isnan(values)]
+    return pd.array(values, "Int64") if ((known % 1 == 0) & (np.abs(known) < EXACT_INTEGERS)).all() else values
 
 
 def inside_where(

@@ -51,7 +51,9 @@ def _fitting(
                 table = new_rows.read_new_table(source, each.model, settings, grid)
             each.model.schema.places(table.cells)
             fitting.append(each)
-            if labelled and plain_text(settings.target) in map(plain_text, table.cells.columns):
+            sources = each.model.schema.formulas.sources_of([settings.target])  # if it is derived
+            needed = [column.name for column in sources] or [settings.target]
+            if labelled and set(map(plain_text, needed)) <= set(map(plain_text, table.cells.columns)):
                 with_labels.append(each)
     return with_labels or fitting
 

@@ -331,7 +331,7 @@ class SweepListener(MlflowListener):
         values = {key: {each[key] for each in params} for key in trials[0].job.recipe()}
         values |= _hashes_among(trials) | {calls.SEARCH: {search}, calls.NOTES: {notes}}
         keys = None if self._jobs.search else {trial.key for trial in trials}
-        return record, Outline(values, keys, cohorts=len({trial.data for trial in trials}))
+        return record, Outline(values, keys, cohorts=len({trial.data.cohort for trial in trials}))
 
     def _search_fingerprint(self, corners: Sequence[Trial]) -> str:
         if not self._jobs.search:
