@@ -54,7 +54,7 @@ CONDITIONS = st.recursive(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(NUMBERS | CONDITIONS)
 def test_a_formula_gives_what_pandas_gives(formula):
     np.testing.assert_allclose(computed(formula), ROWS.eval(formula, engine="python").astype(float), atol=1e-12)

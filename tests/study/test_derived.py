@@ -72,6 +72,7 @@ def test_evaluate_and_drift_take_the_rows_inside_where(result):
     assert "where_unchecked" in codes(deltasweep.evaluate(result.model, NEW.drop(columns="age")))
 
 
+@pytest.mark.soak
 def test_a_warm_start_keeps_the_formulas(result, tmp_path):
     for name, content in result.model.files().items():
         (tmp_path / name).write_bytes(content)
@@ -83,6 +84,7 @@ def test_a_warm_start_keeps_the_formulas(result, tmp_path):
         train(NEW, keys, data__where="age > 30")
 
 
+@pytest.mark.soak
 def test_cells_are_read_as_in_any_column(tmp_path):
     def features(table, **keys):
         for name, rows in {"one.csv": table[:120], "two.csv": table[120:]}.items():
@@ -157,6 +159,7 @@ def test_what_is_made_of_follow_up_is_left_out_with_it():
     assert inspected(table, "died", derive={"rate": "age / followup_days"}).left_out.keys() == {"followup_days", "rate"}
 
 
+@pytest.mark.soak
 def test_an_estimator_has_a_probability_for_a_class_that_where_left_out():
     labels = np.where(TABLE.age < 18, "child", TABLE.target)
     fitted = deltasweep.TableClassifier("plain", KEYS).fit(TABLE.drop(columns="target"), labels)
@@ -164,6 +167,7 @@ def test_an_estimator_has_a_probability_for_a_class_that_where_left_out():
     assert probabilities.shape == (len(NEW), 3) and not probabilities[:, 0].any() and probabilities[:, 1:].all()
 
 
+@pytest.mark.soak
 def test_the_hash_follows_the_effect_and_no_unnamed_category_is_stored():
     hashes = [inspected(derive={"x": formula}).dataset.digest for formula in ("2 * age", "age + age", "3 * age")]
     assert hashes[0] == hashes[1] != hashes[2]
