@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ttest_rel
+from scipy.stats import t, ttest_rel
 from sklearn.metrics import log_loss
 from support import patients, study_of, train
 
@@ -50,7 +50,7 @@ def test_one_configuration_beats_the_blend_only_if_it_is_clearly_better(metric, 
     ranking, sign = result.winners[0].ranking, 1 if metric == "log_loss" else -1
     blend, best = (sign * np.array(each[0].outcome.fold_scores[metric]) for each in (ranking.blends, ranking.trials))
     corrected = ttest_rel(blend, best).statistic / 1.5  # Nadeau and Bengio's factor for five folds
-    assert corrected > 0 and (corrected < 2.776) == wins
+    assert corrected > 0 and (corrected < t.isf(0.05 / 6 / 2, 4)) == wins
     assert (result.leaderboard.name.iloc[0] == "blend") == wins
     assert ("The blend wins all the same" in result.verdict) == wins
     assert ("The blend is first" in leaderboard(ranking.candidates).caption) == wins

@@ -56,12 +56,13 @@ class Blend(Candidate):
 
     @property
     def ranking_loss(self) -> float:
-        """Being picked flatters the best trial's cv_ score, so it must be clearly better to come first."""
+        """Being picked flatters the best trial's cv_ score, so it must be clearly better to come first, with
+        Bonferroni's allowance for the number that it was picked from."""
         is_one_trial = len(self.weights) == 1 and not self.of_baselines
         if is_one_trial or not self.ranked_by.startswith("cv_") or not math.isfinite(self.loss):
             return self.loss
         p_value = self.p_value_against(self.chosen_from[0].outcome.fold_scores, self.metric.name)
-        return self.loss if p_value < SIGNIFICANT else -math.inf
+        return self.loss if p_value < SIGNIFICANT / len(self.chosen_from) else -math.inf
 
 
 def blend_of(ranked: Sequence[Trial], baselines: Mapping[str, FittedBaseline] | None = None) -> Blend | None:
