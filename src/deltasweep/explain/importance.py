@@ -9,6 +9,7 @@ import pandas as pd
 from deltasweep.data.columns import kind_of, without_rare_values
 from deltasweep.metrics.definitions import scores
 from deltasweep.metrics.predictions import Array, Predictions
+from deltasweep.metrics.variations import varied_outputs
 from deltasweep.portable.model import Model
 
 _SHUFFLES = 5
@@ -30,20 +31,10 @@ def permutation_importance(
     rows = np.tile(np.arange(len(some)), shuffles)
     donors = np.concatenate([random.permutation(len(some)) for _ in range(shuffles)])
 
-    # Each row takes one column's inputs from its donor. The last of these outputs has no column shuffled.
-    outputs = np.zeros((len(columns) + 1, len(rows), predictions.outputs.shape[1]))
-    total_weight = sum(part.weight for part in model.parts)
-    for part in model.parts:
-        x = part.encoder.encode(features.iloc[some]).astype(np.float64)
-        mixed = x[rows]
-        for column, of_column in enumerate(outputs):
-            inputs = np.flatnonzero(part.encoder.input_columns == column)
-            mixed[:, inputs] = x[np.ix_(donors, inputs)]
-            of_column += part.weight / total_weight * part.outputs(mixed)
-            mixed[:, inputs] = x[np.ix_(rows, inputs)]
-
+    sample = features.iloc[some]
+    outputs = varied_outputs(model.parts, range(len(columns)), sample, rows, sample, donors)
     scored = predictions.take(some[rows])
-    *losses, before = (scores(replace(scored, outputs=model.rule.adjust(each)), [loss])[loss] for each in outputs)
+    before, *losses = (scores(replace(scored, outputs=model.rule.adjust(each)), [loss])[loss] for each in outputs)
     rises = [(name, value - before) for name, value in zip(columns, losses, strict=True)]
     return sorted(rises, key=lambda item: -item[1])
 

@@ -18,10 +18,10 @@ from deltasweep.metrics.confidence import Interval
 from deltasweep.metrics.definitions import FEWEST_GROUPS
 from deltasweep.metrics.intervals import effective_count, share_interval, too_few_groups
 from deltasweep.metrics.predictions import Array, Predictions
+from deltasweep.metrics.variations import varied_outputs
 from deltasweep.portable.columns.category import unseen
 from deltasweep.portable.levels import TRUTH
 from deltasweep.portable.model import Model
-from deltasweep.portable.parts import Part
 from deltasweep.portable.regression import SELDOM_EMPTY, Band
 
 _ROWS_PER_BIN = 40
@@ -176,14 +176,7 @@ def _moves(
     affordable = int(np.clip(_WORK / work_for_a_row[len(parts) - 1], _FEWEST_ROWS, _MOST_ROWS))
     some = np.random.default_rng(0).permutation(np.flatnonzero(held_out.row_weights()))[:affordable]
 
-    outputs = [_with_each_replaced(part, features.iloc[some], places, other) for part in parts]
-    whole, *changed = model.rule.scaled(np.average(outputs, 0, [part.weight for part in parts]))
+    rows = np.arange(len(some))
+    outputs = varied_outputs(parts, places, features.iloc[some], rows, other, np.zeros_like(rows))
+    whole, *changed = model.rule.scaled(outputs[..., 0])
     return some, {name: its - whole for name, its in zip(names, changed, strict=True)}
-
-
-def _with_each_replaced(part: Part, features: pd.DataFrame, places: list[int], other: pd.DataFrame) -> Array:
-    """Shape (1 + column, row): the predictions for the rows as they are, and then with each column replaced."""
-    x = part.encoder.encode(features).astype(np.float64)
-    (replacement,) = part.encoder.encode(other)
-    is_replaced = [part.encoder.input_columns == place for place in [-1, *places]]
-    return np.array([part.outputs(np.where(inputs, replacement, x))[:, 0] for inputs in is_replaced])

@@ -137,22 +137,26 @@ class Networks:
         members = range(len(self.layers[0][0]))
         return [[(W[n].astype(np.float64), b[n].astype(np.float64)) for W, b in self.layers] for n in members]
 
-    def _member(self, member: int, a: Array) -> Array:
-        g = self.table or WRITTEN_OUT[self.activation]
-        *hidden, last = self._in_float64[member]
-        if self.embedding:
-            a = self.embedding.inputs(member, a)
-        for n, (W, b) in enumerate(hidden):
-            z: Array = a @ W.T + b
+    def _member(self, member: int, x: Array) -> Array:
+        return self.from_first_z(member, self.first_z(member, x))
+
+    def first_z(self, member: int, x: Array) -> Array:
+        W, b = self._in_float64[member][0]
+        z: Array = (self.embedding.inputs(member, x) if self.embedding else x) @ W.T + b
+        return z
+
+    def from_first_z(self, member: int, z: Array) -> Array:
+        g, a = self.table or WRITTEN_OUT[self.activation], z
+        for n, (W, b) in enumerate(self._in_float64[member][1:]):
             if self.norms:
                 gain, shift = self.norms[n]
-                z -= z.mean(1, keepdims=True)
+                z = z - z.mean(1, keepdims=True)
                 z = z / np.sqrt(np.square(z).mean(1, keepdims=True) + NORM_EPSILON) * gain[member] + shift[member]
             below, a = a, g(z)
             if self.skip and n:
                 a[:, : below.shape[1]] += below[:, : a.shape[1]]  # the units that both have
-        W, b = last
-        return output_of(a @ W.T + b, self.output)
+            z = a @ W.T + b
+        return output_of(z, self.output)
 
 
 def output_of(z: Array, output: str) -> Array:

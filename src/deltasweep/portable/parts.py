@@ -60,7 +60,9 @@ class Part:
 
     def outputs(self, x: NDArray[np.floating]) -> Array:
         """Of encoded rows: probabilities, or values in the target's units."""
-        outputs = self.predictor.outputs(x)
+        return self.decoded(self.predictor.outputs(x))
+
+    def decoded(self, outputs: Array) -> Array:
         return self.target_coding.decode(outputs) if self.target_coding else outputs
 
     @property
