@@ -13,13 +13,18 @@ from random_models import dataset_from, model_of, part_of, save
 from deltasweep.api.model import TrainedModel
 from deltasweep.data import leaks
 from deltasweep.data.columns.date_spellings import looks_like_a_date
+from deltasweep.data.columns.number import Number
 from deltasweep.data.formats import escape_formula
 from deltasweep.data.new_rows import read_ahead, read_new_table, settings_for
 from deltasweep.data.writing import to_csv
+from deltasweep.metrics.variations import varied_outputs
 from deltasweep.portable.cells import in_sorted
+from deltasweep.portable.columns.base import Column
+from deltasweep.portable.networks import Embedding, Networks
 from deltasweep.portable.pyfunc import ServedModel
 from deltasweep.portable.regression import Band
 from deltasweep.portable.times import DateSpelling
+from deltasweep.portable.trees import Trees
 from deltasweep.tracking.calls import RunFacts
 
 
@@ -104,3 +109,44 @@ def test_a_file_that_is_read_ahead_gives_the_same_table(table, model, tmp_path, 
     ahead, later = read_new_table(path, model, settings, grid), read_new_table(path, model, settings)
     assert (grid is None) == (title == "Visits\n") and ahead.findings == later.findings
     pd.testing.assert_frame_equal(ahead.cells, later.cells)
+
+
+def test_a_median_is_that_of_numpy():
+    random = np.random.default_rng(0)
+    for rows in [*range(1, 12), 500, 501]:
+        values = random.normal(size=rows).round(1)
+        assert Number(Column("a", "number")).profiled(pd.Series(values)).median == np.median(values)
+
+
+def deep_part(part, random):
+    """With an embedding of three inputs, norms and skips."""
+
+    def drawn(*shape):
+        return random.normal(0, 0.3, (2, *shape)).astype("f4")
+
+    embedding = Embedding(1.0, np.array([1, 0, part.encoder.width - 1]), drawn(3, 4), drawn(3, 4), drawn(3, 2, 4))
+    layers = [(drawn(units, inputs), drawn(units)) for units, inputs in [(5, 6 + part.encoder.width), (4, 5), (1, 4)]]
+    norms = [(drawn(units), drawn(units)) for units in (5, 4)]
+    return replace(part, weight=2.0, predictor=Networks(layers, "relu", "linear", None, embedding, norms, skip=True))
+
+
+def stumps_part(part, random):
+    """A tree of one split for each input."""
+    count = part.encoder.width
+    inputs, children = np.arange(count, dtype=np.int32)[:, None], np.tile(np.uint8([1, 2]), (count, 1, 1))
+    borders, values = random.random((count, 1), "f4"), random.random((count, 2, 1), "f4")
+    return replace(part, predictor=Trees(inputs, borders, children, values, np.zeros(1, "f4"), "linear"))
+
+
+@pytest.mark.parametrize("are_the_same", [True, False])
+def test_varied_outputs_are_the_predictions_for_the_varied_rows(table, model, are_the_same):
+    random, (first, second) = np.random.default_rng(0), model.parts
+    model = replace(model, parts=(first, deep_part(second, random), stumps_part(first, random), second))
+    features = model.schema.features(table.assign(dose=0.5))  # so that one column changes in no row
+    own = features[:20]
+    others = own if are_the_same else features[40:]
+    rows, donors = random.integers(20, size=(2, 50))
+    taken = own.iloc[rows]
+    varied = [taken.assign(**{name: others[name].array.take(donors)}) for name in features]
+    outputs = varied_outputs(model.parts, range(len(varied)), own, rows, others, donors)
+    np.testing.assert_allclose(outputs, [model.outputs(each) for each in [taken, *varied]], rtol=1e-6)

@@ -87,6 +87,8 @@ def compared_columns(chosen: Chosen, features: pd.DataFrame) -> pd.DataFrame:
     They are the numbers and categories and, only where those repeat by chance, also the dates and the text.
     """
     on_request = {kind.key: kind for kind in KINDS.values() if kind.key}
+    if chosen and all(column and not kind_of(column).key for _, column in chosen):
+        return features[sorted(raw.name for raw, _ in chosen)]
     plain, others = {}, []
     for raw, column in sorted(chosen, key=lambda pair: pair[0].name):
         if column and not kind_of(column).key:

@@ -6,6 +6,7 @@ import math
 import re
 import string
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -74,10 +75,14 @@ def _csv_pieces(table: pd.DataFrame, separator: str) -> Iterator[bytes]:
     yield (separator.join(names) + "\n").encode()
     columns = [_as_arrow(column) for _, column in table.items()]
     step = max(1, _CELLS_AT_ONCE // max(1, len(columns)))
-    for start in range(0, len(table), step):
+
+    def piece(start: int) -> bytes:
         cells = [_as_text(column.slice(start, step).combine_chunks(), separator) for column in columns]
         lines = pc.binary_join_element_wise(*cells, pa.scalar(separator, pa.large_string()))
-        yield _joined(lines, "\n") + b"\n"
+        return _joined(lines, "\n") + b"\n"
+
+    with ThreadPoolExecutor(2) as pool:  # Arrow works without Python's lock
+        yield from pool.map(piece, range(0, len(table), step))
 
 
 def _joined(texts: pa.Array, separator: str) -> bytes:

@@ -83,9 +83,11 @@ class Date(Kind[DateCoding]):
         profile = raw.profile
         if profile.levels < 2 or duration_unit(raw):
             return False
-        sample = sample_of(profile.distinct)
         if holds_serials(raw):
             return True
+        if not profile.words and not looks_like_a_date(profile.distinct.cells[0]):
+            return False
+        sample = sample_of(profile.distinct)
         if not profile.words:  # such as 20240131, which could be a code or an amount
             return profile.levels > MANY and all(map(looks_like_a_date, sample))
         words = date_words(sample)

@@ -152,9 +152,9 @@ def _median(values: NDArray[np.float64], weights: Weights) -> float:
 
 
 def _plain_median(values: NDArray[np.float64]) -> float:
-    """On a few thousand values, a sort takes a fifth of the time of `np.median`."""
-    ordered = np.sort(values)
-    return float((ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2)
+    """On a few thousand values, `np.median` takes several times as long."""
+    parted = np.partition(values, len(values) // 2)
+    return float((parted[: (len(values) + 1) // 2].max() + parted[len(values) // 2]) / 2)
 
 
 def _quantiles(values: NDArray[np.float64], shares: Any, weights: Weights, method: Any) -> NDArray[np.float64]:

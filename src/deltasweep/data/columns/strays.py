@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.data.columns.profile import MANY, RawColumn, as_categories, is_among
+from deltasweep.data.columns.profile import MANY, ColumnProfile, RawColumn, as_categories, is_among
 from deltasweep.findings import Finding, acted, warning
 from deltasweep.portable.cells import Distinct, in_sorted, marked_numbers
 from deltasweep.portable.columns.base import Column
@@ -26,14 +26,15 @@ _SLIP = 4  # the same, for one that is too rare to be anything but a slip
 _FEWEST_OTHERS = 5
 
 
-def far_codes(distinct: Distinct) -> Array:
+def far_codes(profile: ColumnProfile) -> Array:
     """The codes that cannot be values of this column, whether or not it has them."""
+    distinct, ordered = profile.distinct, profile.numbers
     numbers, counts = distinct.numbers, distinct.counts
     is_code = in_sorted(numbers, _CODES)
     is_other = ~is_code & (np.abs(numbers) < LARGEST)
     if not is_other.any() and np.isnan(numbers).sum() >= 2:  # as beside the labels yes and no
         return np.intersect1d(numbers, _USUAL_CODES)
-    _, others = stray_values(numbers[is_other])  # a slip must not hide a code
+    _, others = stray_values(ordered[~in_sorted(ordered, _CODES)])  # a slip must not hide a code
     if len(others) < 2 or counts[is_other].sum() < _FEWEST_ROWS or distinct.units:
         return numbers[:0]
     piles = numbers[is_code & (counts >= _PILE)]
@@ -71,7 +72,7 @@ def with_codes(column: Column, raw: RawColumn) -> tuple[Column, list[Finding]]:
     """The far codes that the cells have become markers. The rest are its `codes`, for new rows."""
     if raw.is_derived:
         return column, []
-    codes = far_codes(raw.profile.distinct)
+    codes = far_codes(raw.profile)
     codes = codes[~in_sorted(codes, np.sort(_settled(raw)))]
     is_found = in_sorted(codes, raw.profile.numbers)
     column, found = replace(column, codes=tuple(codes[~is_found].tolist())), codes[is_found]
@@ -83,15 +84,15 @@ def with_codes(column: Column, raw: RawColumn) -> tuple[Column, list[Finding]]:
 
 def without_strays(column: Column, raw: RawColumn) -> tuple[Column, list[Finding]]:
     """One such value would set the column's scale, and the model could not tell the other values apart."""
-    distinct = raw.profile.distinct
-    is_read = ~np.isin(distinct.numbers, marked_numbers(column.markers, raw.notation))
-    strays, others = stray_values(distinct.numbers[is_read], _SLIP)
+    distinct, numbers = raw.profile.distinct, raw.profile.numbers
+    is_read = ~np.isin(numbers, marked_numbers(column.markers, raw.notation))
+    strays, others = stray_values(numbers[is_read], _SLIP)
     if not len(strays):
         return column, []
     slips = np.setdiff1d([value for value in strays if _is_a_slip(value, others, distinct)], _settled(raw))
     findings = [_read_as_missing("mistyped_value", raw, slips)] if len(slips) else []
     column = replace(column, codes=(*column.codes, *slips.tolist()))
-    return column, findings + stray_findings(raw, is_read & ~np.isin(distinct.numbers, slips))
+    return column, findings + stray_findings(raw, is_read & ~np.isin(numbers, slips))
 
 
 def _is_a_slip(value: float, others: Array, distinct: Distinct) -> bool:
@@ -105,7 +106,7 @@ def _is_a_slip(value: float, others: Array, distinct: Distinct) -> bool:
 
 def stray_findings(raw: RawColumn, is_read: NDArray[np.bool_] | slice = slice(None)) -> list[Finding]:
     """About those that may be real, and so are kept."""
-    strays, others = stray_values(raw.profile.distinct.numbers[is_read])
+    strays, others = stray_values(raw.profile.numbers[is_read])
     if not len(strays):
         return []
     fix = {"data.missing": [*raw.settings.missing, *_entries(raw, strays)]}
@@ -117,7 +118,9 @@ def stray_findings(raw: RawColumn, is_read: NDArray[np.bool_] | slice = slice(No
 
 def stray_values(numbers: Array, ranges: float = _STRAY) -> tuple[Array, Array]:
     """Up to two values at each end that lie far from all the others, as 9999 does among ages; and those others."""
-    values = np.unique(numbers[np.abs(numbers) < LARGEST])
+    values = numbers[np.abs(numbers) < LARGEST]
+    if (values[1:] <= values[:-1]).any():
+        values = np.unique(values)
     if len(values) >= _FEWEST_OTHERS + 4 and (values[-1] - values[0]) / ranges <= values[-3] - values[2]:
         return values[:0], values  # as in most columns, the whole range is too short to hold one
     for below, above in sorted(product(range(3), repeat=2), key=sum, reverse=True):

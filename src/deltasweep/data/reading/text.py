@@ -135,10 +135,11 @@ def _read_regular(text: bytes, separator: str, first_line: str) -> Columns | Non
     if len(table) != (~blank).sum():
         return None
     ends_inside_quote = table.columns[-1][-1].as_py().endswith("\n")
-    padded = b" " in text and any(pc.any(pc.starts_with(column, " ")).as_py() for column in table.columns)
-    if ends_inside_quote or (padded and b'"' in text):  # Arrow takes a quote after a space for plain text
+    has_spaces = b" " in text
+    padded = [has_spaces and pc.any(pc.starts_with(column, " ")).as_py() for column in table.columns]
+    if ends_inside_quote or (any(padded) and b'"' in text):  # Arrow takes a quote after a space for plain text
         return None
-    cells = [pc.ascii_ltrim(column, " ") for column in table.columns] if padded else table.columns
+    cells = [pc.ascii_ltrim(column, " ") if padded[n] else column for n, column in enumerate(table.columns)]
     return Columns(cells, np.flatnonzero(~blank) + 1, np.flatnonzero(blank) + 1, [])
 
 
