@@ -17,7 +17,6 @@ from benchmarks import (
     skew,
     survival,
     time_order,
-    waiting,
     watching,
 )
 
@@ -27,8 +26,9 @@ PARTS = [
     "mixed",
     "size",
     "predict",
+    "wide",
     "boosted",
-    "waiting",
+    "larger",
     "messy",
     "words",
     "gains",
@@ -81,19 +81,20 @@ with tempfile.TemporaryDirectory() as name:
         sizes.tuned_on_a_large_table(scratch, path, options.before)
     if path := wanted("predict", "cardio_train.csv"):
         sizes.predicting(scratch, path, options.repeats)
-    if path := wanted("boosted", "quality"):
-        boosted.against_the_trees(path, options.repeats, cache)
-    if path := wanted("waiting", "quality"):
-        waiting.tuned_and_one_row(path, scratch)
-    if wanted("waiting"):
-        waiting.wide_table(scratch, options.repeats)
+    if wanted("wide"):
+        sizes.wide_table(scratch, options.repeats)
+    if wanted("boosted", "quality"):
+        boosted.against_the_trees(boosted.small_tables(options.data), options.repeats, cache, with_autogluon=True)
+    if wanted("larger", "quality/medium"):
+        larger = boosted.larger_tables(options.data, scratch)
+        boosted.against_the_trees(larger, options.repeats, cache, with_autogluon=False)
     if path := wanted("messy", "messy"):
         messy.against_skrub(path, options.repeats, options.tables, cache / "skrub.csv")
     if wanted("words"):
         messy.many_words(scratch)
         messy.give_away_words()
-    if path := wanted("gains", "quality"):
-        boosted.what_each_part_gains(path, 1)
+    if wanted("gains", "quality"):
+        boosted.what_each_part_gains(options.data, 1)
     if wanted("quality"):
         quality.quality(scratch, options.data)
     if wanted("coverage"):

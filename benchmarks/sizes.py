@@ -1,10 +1,12 @@
-"""Large tables: how the time grows, the tuned preset, and predicting a million rows."""
+"""Large tables: how the time grows, the tuned preset, predicting a million rows, and a thousand columns."""
 
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+import deltasweep
 from benchmarks.commands import BEFORE, OURS, logged
 from benchmarks.measure import DELTASWEEP, interleaved, print_table, run, sweep_of
 
@@ -65,3 +67,14 @@ def predicting(scratch, path, repeats):
     pandas = next(iter(seconds.values()))
     rows = [[name, f"{s:.1f}", f"{s / pandas:.2f}", f"{usage[name].megabytes:.0f}"] for name, s in seconds.items()]
     print_table("Predicting 1,000,000 rows with the default network", ["", "seconds", "times pandas", "peak MB"], rows)
+
+
+def wide_table(scratch, repeats):
+    random, path = np.random.default_rng(0), scratch / "wide.csv"
+    table = pd.DataFrame(random.normal(size=(1500, 1000)).round(4)).add_prefix("x")
+    table.assign(target=table.x0 + table.x1 + random.normal(size=1500) > 0).to_csv(path, index=False)
+    train = partial(deltasweep.train, settings={"train.epochs": 1, "device": "cpu"}, track=False)
+    train()  # so that no import is timed
+    seconds, _ = interleaved({"pandas reads it": lambda: pd.read_csv(path), "one epoch": lambda: train(path)}, repeats)
+    rows = [[name, f"{s:.2f}", f"{s / seconds['pandas reads it']:.0f}"] for name, s in seconds.items()]
+    print_table("A file of 1,500 rows and 1,000 number columns", ["", "seconds", "times pandas"], rows)

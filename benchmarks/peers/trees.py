@@ -100,4 +100,3 @@ def behind_skrub(trees, X, y, X_test, has_classes):
 
 
 BEHIND_SKRUB = {"CatBoost": partial(behind_skrub, catboost), "LightGBM": partial(behind_skrub, bagged_lightgbm)}
-PEERS = {"CatBoost": catboost, "LightGBM": bagged_lightgbm, "linear": linear}
