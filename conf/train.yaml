@@ -1,7 +1,7 @@
 defaults:
   - _self_
-  - model: mlp  # mlp, neuron, deep, ensemble, or a network of the tuned preset such as tuned/rules
-  - experiment: auto  # a preset: plain, single_neuron, sgd, deep, tuned or best; auto is tuned for your own table, unless you set the network or sweep
+  - model: mlp  # mlp, neuron, deep, ensemble, or a network of the tuned preset such as tuned/deep
+  - experiment: auto  # a preset: plain, single_neuron, sgd, deep or tuned; auto is tuned for your own table, unless you set the network or sweep
   - override hydra/sweeper: fused
   - override hydra/launcher: fused  # or basic, joblib, submitit_local, submitit_slurm
   - override hydra/job_logging: none
@@ -125,7 +125,7 @@ cluster:
   address: null  # a Dask scheduler, such as tcp://127.0.0.1:8786
 
 fail_on: []  # codes of findings, such as [giveaway,no_signal], that have the same effect as missing evaluate.require
-auto_size: false  # choose a null batch_size, steps_per_epoch and a bag's patience, and lower encode.bins on a wide table
+auto_size: false  # choose a null batch_size, steps_per_epoch and a bag's patience, and on a wide table lower encode.bins and embed no numbers
 seed: 0  # for the split, the start weights and the order of rows
 device: auto  # auto, cpu, cuda or cuda:N
 threads: null  # cores to train on; null is all

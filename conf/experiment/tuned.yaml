@@ -1,8 +1,8 @@
 # @package _global_
-# One recipe for a good model of any table: nine different networks, each bagged over the folds, and their blend
+# One recipe for a good model of any table: a few different networks, each bagged over the folds, and their blend
 # with boosted trees and a linear model. docs/benchmarks.md measures it.
 defaults:
-  - override /model: tuned/wide
+  - override /model: tuned/deep
 
 auto_size: true
 
@@ -26,4 +26,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model: tuned/wide,tuned/deep,tuned/smooth,tuned/rules,tuned/sigmoid,tuned/tanh,tuned/sparse,tuned/wave,tuned/ripple
+      # The number of rows decides which of them train; see settings/size.py.
+      model: tuned/deep,tuned/smooth,tuned/sparse,tuned/wave,tuned/ripple,tuned/periodic

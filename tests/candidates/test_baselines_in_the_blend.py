@@ -99,7 +99,7 @@ def test_the_prior_leaves_out_only_what_is_far_behind_beyond_chance():
         ("experiment=tuned", True),
         ("experiment=tuned model.cost=poisson", True),
         ("experiment=plain", False),
-        ("experiment=tuned model=tuned/wide,tuned/deep", False),
+        ("experiment=tuned model=tuned/smooth,tuned/deep", False),
         ("experiment=tuned model.hidden=[8]", False),
         ("experiment=tuned model.hidden=[8] evaluate.blend_baselines=true", True),
     ],

@@ -86,7 +86,7 @@ def test_at_the_time_limit_the_best_model_so_far_is_delivered():
 def test_the_presets_size_themselves_and_an_override_wins(rows, columns, sized):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, columns)))
     table["target"] = table[0] + table[1] > 0
-    jobs = jobs_of(["experiment=tuned", "model=tuned/rules", "train.epochs=1", "split.test_size=0"])
+    jobs = jobs_of(["experiment=tuned", "model=tuned/sparse", "train.epochs=1", "split.test_size=0"])
     used = split(load(partial(table_of, table), jobs, ()), jobs, ()).trial_of(jobs.listed[0]).settings
     assert (used.train.batch_size, used.train.steps_per_epoch, used.encode.bins, used.train.epochs) == (*sized, 1)
 
@@ -102,7 +102,7 @@ def test_the_presets_size_themselves_and_an_override_wins(rows, columns, sized):
     ],
 )
 def test_a_presets_bag_gets_a_patience_that_suits_its_epochs(overrides, patience):
-    jobs = jobs_of(["experiment=tuned", "model=tuned/wide", *overrides])
+    jobs = jobs_of(["experiment=tuned", "model=tuned/deep", *overrides])
     trial = split(load(partial(table_of, patients()), jobs, ()), jobs, ()).trial_of(jobs.listed[0])
     assert trial.settings.train.patience == patience
 
@@ -114,15 +114,5 @@ def test_a_blend_of_the_tuned_preset_learns_a_rule_that_is_no_line():
     table["target"] = (table.a > 0.3) ^ (table.b > 0.6)
     settings = {"split.folds": 2, "split.test_size": 0.7, "train.epochs": 20, "evaluate.baselines": []}
     result = train(table, settings, preset="tuned")
-    assert result.leaderboard.failure.isna().all() and len(result.leaderboard) == 10
+    assert result.leaderboard.failure.isna().all() and len(result.leaderboard) == 6
     assert result.metrics["test_accuracy"] > 0.9
-
-
-def test_best_is_tuned_with_more_folds_and_epochs():
-    tuned, best = (jobs_of([f"experiment={name}"]).listed for name in ("tuned", "best"))
-    assert [job.name for job in best] == [job.name for job in tuned] and len(best) == 9
-    for more, less in zip(best, tuned, strict=True):
-        more, less = more.settings.flat(), less.settings.flat()
-        differing = {key for key in less if more[key] != less[key]}
-        assert differing == {"split.folds", "train.epochs"}
-        assert all(more[key] > less[key] for key in differing)

@@ -5,6 +5,7 @@ import json
 import pytest
 from support import patients, train
 
+from deltasweep.config.library import jobs_of
 from deltasweep.settings import limits, size
 
 pytestmark = pytest.mark.studies
@@ -39,17 +40,26 @@ def test_a_key_about_the_network_gives_plain(project, no_report):
     assert (run.data.params["experiment"], run.data.params["train.bag"]) == ("plain", "False")
 
 
-@pytest.mark.parametrize(("rows", "networks"), [(100_000, 9), (300_000, 3), (10**6, 2)])
-def test_a_long_table_gets_fewer_networks(rows, networks):
-    assert size.most_networks(rows) == networks
+@pytest.mark.parametrize(
+    ("arguments", "rows", "networks"),
+    [
+        ([], 9_999, "deep smooth sparse wave ripple"),
+        ([], 10_000, "deep periodic"),
+        (["tracking.resume=last"], 10_000, "deep periodic"),
+        (["seed=0,1"], 10_000, "deep deep periodic periodic"),
+        (["model=tuned/deep,tuned/wave,tuned/periodic"], 10_000, "deep wave periodic"),
+    ],
+)
+def test_the_rows_choose_the_networks_unless_the_user_does(arguments, rows, networks):
+    jobs = jobs_of(["experiment=tuned", *arguments]).for_rows(rows)
+    assert [job.swept["model"].removeprefix("tuned/") for job in jobs.listed] == networks.split()
 
 
-def test_a_frame_gets_tuned_within_the_limit_on_work(monkeypatch):
-    monkeypatch.setattr(size, "_ALL_ROWS", 120)
+def test_a_long_frame_gets_the_periodic_network(monkeypatch):
+    monkeypatch.setattr(size, "LONG_TABLE", 60)
     result = train(patients(60), {"split.folds": 2, "evaluate.baselines": []}, preset="auto")
-    first, second, *_ = result.verdict.splitlines()
-    assert first.startswith("Using experiment=tuned") and "on 60 rows, 2 of 9 networks train" in second
-    assert result.preset == "tuned" and len(result.winners[0].trials) == 2
+    assert result.verdict.startswith("Using experiment=tuned") and result.preset == "tuned"
+    assert {trial.settings.model.frequency_scale for trial in result.winners[0].trials} == {None, 1}
 
 
 def test_a_table_that_only_tuned_cannot_take_gets_plain(monkeypatch):

@@ -22,20 +22,23 @@ from deltasweep.portable.trees import Trees
 
 _CELLS = 5_000_000  # a larger table is learnt from its fullest columns
 _FEWEST_COLUMNS = 200
+_LONG_FOLD = 6_000  # rows
 # CatBoost sees inputs in whole steps of 1 / _GRID, and borders lie between steps. So no rounding error, in which the
 # exports may differ from NumPy, decides on which side a row falls: sin(pi) is 0 to every tree.
 _GRID = np.float32(2**20)
 _CHECKED_ROWS = 200  # of the training rows, and of the held-out ones
 
 
-def parameters(rows: int, inputs: int) -> dict[str, Any]:
+def parameters(rows: int, outputs: int) -> dict[str, Any]:
     """For a fold of that size. `portable.trees` takes up to 32 leaves."""
+    leaves, rate, rounds = (32, 0.12, 600) if rows >= _LONG_FOLD else (24, 0.08, 400)
+    stride = min(max(outputs / 4, 1), 3)  # a round takes longer with each class, so many get fewer and larger steps
     return {
         "grow_policy": "Lossguide",
-        "max_leaves": 24,
+        "max_leaves": leaves,
         "depth": 10,
         "min_data_in_leaf": 10,
-        "learning_rate": 0.08,
+        "learning_rate": rate * stride,
         "l2_leaf_reg": 0.3,
         "random_strength": 0,
         "score_function": "L2",
@@ -44,7 +47,7 @@ def parameters(rows: int, inputs: int) -> dict[str, Any]:
         "bootstrap_type": "No",
         "boosting_type": "Plain",
         "leaf_estimation_iterations": 1,
-        "iterations": 400,
+        "iterations": round(rounds / stride),
         "od_wait": 20,
     }
 
@@ -84,7 +87,7 @@ def boosted(
 
     fixed = {"loss_function": loss, "random_seed": fold.seed, "od_type": "Iter", "use_best_model": False}
     unobtrusive = {"thread_count": 1, "allow_writing_files": False, "logging_level": "Silent"}
-    model = catboost.CatBoost(parameters(*x.shape) | fixed | unobtrusive | {"allow_const_label": True})
+    model = catboost.CatBoost(parameters(len(x), len(bias)) | fixed | unobtrusive | {"allow_const_label": True})
     model.fit(
         pool(x, fold.y, fold.weights, offsets[0]),
         eval_set=pool(x_new, fold.y_new, fold.weights_new, offsets[1]),

@@ -63,7 +63,7 @@ def _should_try_tuned(fit: Fit) -> bool:
 
 def _is_a_recipe(fit: Fit) -> bool:
     """Its networks each have settings of their own, so no one rate or penalty is for the user to turn."""
-    return fit.lead.job.preset in ("tuned", "best")
+    return fit.lead.job.preset == "tuned"
 
 
 @check("result")

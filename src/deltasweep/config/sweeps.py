@@ -19,11 +19,10 @@ from deltasweep.config.composer import Composed, Composer
 from deltasweep.data.outputs import check_replaceable, save
 from deltasweep.errors import UserError
 from deltasweep.settings import Settings, limits
-from deltasweep.settings.jobs import Job, Jobs, Losses
+from deltasweep.settings.jobs import TUNED, Job, Jobs, Losses
 
 Keep = Callable[[Composed], None]  # told of each job that is going to train
 
-_ONE_MODEL = ("tuned", "best")  # the presets that sweep only to blend
 _CHOOSES_A_NETWORK = re.compile(r"model(\.(?!cost|huber_c).+)?")
 
 # Hydra builds the whole list to shuffle or sort a range, before we can count it.
@@ -64,7 +63,10 @@ def presets_sweep(
         params = {**params, "evaluate.blend_baselines": "false"}  # unless the arguments name that key too
     jobs = sweep_of(composer, with_preset(arguments, params), keep)
     is_asked = is_asked or any(composer.parse(argument).is_sweep_override() for argument in arguments)
-    return jobs.as_one_run() if jobs.listed[0].preset in _ONE_MODEL and not is_asked else jobs
+    if jobs.preset != TUNED:
+        return jobs
+    jobs.has_networks_for_any_size = "model" not in map(key_of, arguments)
+    return jobs if is_asked else jobs.as_one_run()
 
 
 def sweep_of(composer: Composer, arguments: Sequence[str], keep: Keep | None = None) -> Jobs:

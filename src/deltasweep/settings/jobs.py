@@ -9,7 +9,7 @@ from typing import Any
 
 from deltasweep.errors import UserError, redact
 from deltasweep.settings import AUTO, Settings
-from deltasweep.settings.size import most_networks
+from deltasweep.settings.size import gains_nothing
 
 PLAIN, TUNED = "plain", "tuned"  # what experiment=auto chooses between; plain changes no key
 _ABOUT_THE_NETWORK = re.compile(r"(model|train|encode|auto_size)\b")
@@ -121,6 +121,7 @@ class Jobs:
         self.time_limit = shared.train.time_limit
         self.is_sweep = is_sweep or len(self.listed) > 1 or bool(self.tracking.resume)
         self.is_one_run = False  # the jobs are a preset's way to one model, and no sweep that the user asked for
+        self.has_networks_for_any_size = False  # as tuned lists them, where the user has named none
         self.why = ""  # tells the user what was chosen for them
         self.fallback: Callable[[UserError], Jobs] | None = None  # the jobs for a table that refuses these
 
@@ -145,14 +146,11 @@ class Jobs:
         return self
 
     def for_rows(self, rows: int) -> "Jobs":
-        """These, or the first few of tuned's networks."""
-        most = most_networks(rows)
-        if not (self.is_one_run and self.preset == TUNED and len(self) > most):
+        """These, or those of tuned's networks that suit the table."""
+        if not self.has_networks_for_any_size or self.search:
             return self
         fewer = copy(self)
-        fewer.listed = self.listed[:most]
-        line = f"To save time on {rows:,} rows, {most} of {len(self)} networks train. -m experiment=tuned trains all."
-        fewer.why = f"{self.why}\n{line}".strip()
+        fewer.listed = [job for job in self.listed if job.swept.get("model") not in gains_nothing(rows)] or self.listed
         return fewer
 
     def deal_to(self, train: Losses) -> None:

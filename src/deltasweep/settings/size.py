@@ -84,13 +84,15 @@ _ALL_CELLS = 150_000_000  # bins times rows, so that a long table's folds still 
 _FEWEST_BINS = 4
 _PATIENCE = 0.4  # of the epochs. With less, a network stops in the noise of the high rate, before the cosine calms it.
 _LEAST_PATIENCE = 10
-_ALL_ROWS = 900_000  # over all the networks of tuned
-_FEWEST_NETWORKS = 2
+_MOST_EMBEDDED_COLUMNS = 100  # each adds eight inputs
+LONG_TABLE = 10_000  # rows
 
 
-def most_networks(rows: int) -> int:
-    """Each network encodes and scores every row, so tuned trains fewer on a long table."""
-    return max(_FEWEST_NETWORKS, _ALL_ROWS // rows)
+def gains_nothing(rows: int) -> set[str]:
+    """The networks of tuned that do not earn their time on such a table. docs/benchmarks.md has the measurements."""
+    if rows >= LONG_TABLE:
+        return {"tuned/smooth", "tuned/sparse", "tuned/wave", "tuned/ripple"}
+    return {"tuned/periodic"}
 
 
 def sized(settings: Settings, rows: int, columns: int, most_steps: int | None = None) -> Settings:
@@ -106,4 +108,6 @@ def sized(settings: Settings, rows: int, columns: int, most_steps: int | None = 
         steps_per_epoch=settings.train.steps_per_epoch or min(steps, most_steps or steps),
     )
     most_bins = max(_FEWEST_BINS, min(_ALL_BINS, _ALL_CELLS // rows) // columns)
-    return replace(settings, train=train, encode=replace(settings.encode, bins=min(settings.encode.bins, most_bins)))
+    encode = replace(settings.encode, bins=min(settings.encode.bins, most_bins))
+    model = settings.model if columns <= _MOST_EMBEDDED_COLUMNS else replace(settings.model, frequency_scale=None)
+    return replace(settings, model=model, train=train, encode=encode)
