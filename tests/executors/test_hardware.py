@@ -36,6 +36,7 @@ def test_a_cluster_shows_its_curves_and_gives_the_local_blend_of_a_number(tmp_pa
     settings = {"train.epochs": 10, "train.bag": True, "evaluate.blend": True, "data.task": "regression"}
     settings |= {"model.cost": own_functions.log_cosh, "evaluate.metric": own_functions.cost}
     settings |= {"train.optimizer": own_functions.adamax, "train.lr": 0.02}
+    settings |= {"evaluate.blend_baselines": True, "evaluate.baselines": ["boosting"], "evaluate.blend_prior": 100}
     port = free_port()
     address = f"tcp://127.0.0.1:{port}"
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -48,6 +49,7 @@ def test_a_cluster_shows_its_curves_and_gives_the_local_blend_of_a_number(tmp_pa
             client.run(exec, "import deltasweep.training.loop as loop; loop.CURVE_SECONDS = 0", {})
         there = deltasweep.train(table, settings=settings | {"cluster.address": address}, **options)
     assert there.metrics == pytest.approx(deltasweep.train(table, settings=settings, **options).metrics, abs=1e-5)
+    assert there.model.trees
     final = {trial.key: trial.outcome.val_cost for trial in there.winners[0].trials}
     assert {trial.key: list(curves["val_cost"]) for trial, curves in shown.items()} == {
         key: curve[:-1] for key, curve in final.items()

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from deltasweep.candidates.baselines import baselines_on
+from deltasweep.candidates.baselines import BaselineFits
 from deltasweep.candidates.fit import Fit
 from deltasweep.candidates.leaderboard import Ranking
 from deltasweep.checks.fit import diagnose, is_poor
 from deltasweep.data.reading.table import table_of
-from deltasweep.executors.threads import ThreadExecutor
+from deltasweep.executors.threads import ThreadExecutor, finished
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.study.loading import load
 from deltasweep.study.splitting import split
@@ -77,6 +77,9 @@ class Study:
         trial = train(splits, jobs, ThreadExecutor(), ())[splits.trial_of(jobs.listed[0]).key]
         if trial.outcome.failure:
             return np.inf, None
-        self._baselines = self._baselines or baselines_on(trial.data, trial.settings)
+        if not self._baselines:
+            self._baselines = finished(BaselineFits(trial.data, trial.settings, to_deliver=False)).scored(
+                trial.settings
+            )
         fit = Fit(Ranking([trial], []), self._baselines, jobs)
         return trial.outcome.metrics[f"test_{trial.data.task.loss}"], diagnose(fit) if is_poor(fit) else None
