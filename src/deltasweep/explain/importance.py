@@ -20,12 +20,12 @@ _IMPORTANCE_WORK, _DEPENDENCE_WORK = 1e10, 2e9
 
 
 def permutation_importance(
-    model: Model, features: pd.DataFrame, predictions: Predictions, loss: str
+    model: Model, features: pd.DataFrame, predictions: Predictions, loss: str, effort: float = 1
 ) -> list[tuple[str, float]]:
     """How much the loss rises when a column's cells are shuffled among the rows, largest first."""
     random = np.random.default_rng(0)
     columns = [column.name for column in model.schema.columns]
-    affordable = int(np.clip(_IMPORTANCE_WORK / (len(columns) * model.work), 100, 10_000))
+    affordable = int(np.clip(effort * _IMPORTANCE_WORK / (len(columns) * model.work), 100, 10_000))
     some = random.permutation(len(features))[: min(affordable, 2000)]
     shuffles = int(np.clip(affordable // len(some), 1, _SHUFFLES))
     rows = np.tile(np.arange(len(some)), shuffles)

@@ -20,6 +20,7 @@ from deltasweep.data.splits.rows import GroupedLabels
 from deltasweep.errors import UserError
 from deltasweep.executors.base import Executor
 from deltasweep.executors.threads import finished
+from deltasweep.explain.importance import permutation_importance
 from deltasweep.findings import Finding, acted, note, warning
 from deltasweep.metrics.definitions import scores
 from deltasweep.settings import AUTO, EvaluateSettings, SearchSettings, Settings, SplitSettings
@@ -119,8 +120,15 @@ def leading_column(winner: Winner) -> str | None:
     gain = winner.against_guessing
     if not gain.is_ahead or gain.size < _WEAK:
         return None
-    (name, rise), (_, next_rise), *_ = winner.shown.importance
-    return name if rise > max((1 - _LEFT) * (gain.theirs - gain.ours), _AHEAD * next_rise) else None
+
+    def leader(importance: list[tuple[str, float]], slack: float = 1) -> str | None:
+        (name, rise), (_, next_rise), *_ = importance
+        return name if slack * rise > max((1 - _LEFT) * (gain.theirs - gain.ours), _AHEAD * next_rise) else None
+
+    # On most tables a rough look, with much slack, shows that there is none.
+    rows = winner.shown
+    rough = permutation_importance(rows.model, rows.features, rows.predictions, rows.task.loss, effort=0.1)
+    return leader(rough, slack=2) and leader(rows.importance)
 
 
 def without_column(winner: Winner, name: str, executor: Executor) -> list[Finding]:
