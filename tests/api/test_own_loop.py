@@ -93,6 +93,8 @@ def test_it_is_logged_and_exported(project):
     rows = TABLE.drop(columns="target")
     assert mine.run_id not in (None, first.run_id)
     assert "figures/cost_curves.png" in first.report.keys() - mine.report.keys()
+    assert b"Run the Python program" in mine.report["report.html"]
+    assert "Run that program again" in project.refuses("rerun", f"run={mine.run_id}")
     pd.testing.assert_frame_equal(stored.predict(rows), mine.model.predict(rows))
     project.run("export", "model=models:/mine@best", "output=mine.onnx")
     assert_same(onnx_predictions((project.folder / "mine.onnx").read_bytes(), rows), stored.predict(rows))

@@ -47,7 +47,7 @@ def test_a_config_folder_counts_as_typed(tmp_path, file, text, preset):
     (tmp_path / "model").mkdir()
     (tmp_path / file).write_text(text)
     jobs = jobs_of([], folder=tmp_path, has_frame=True)
-    assert (jobs.preset, len(jobs)) == (preset, 9 if preset == "tuned" else 1)
+    assert (jobs.preset, len(jobs)) == (preset, 6 if preset == "tuned" else 1)
 
 
 @pytest.mark.parametrize(

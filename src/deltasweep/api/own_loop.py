@@ -17,9 +17,9 @@ from deltasweep.errors import UserError
 from deltasweep.network.module import Network
 from deltasweep.portable.parts import Part
 from deltasweep.settings import AUTO, AUTO_KEYS, Settings
+from deltasweep.settings.jobs import OWN_NETWORK
 from deltasweep.study.winner import Winner
 
-_NAME = "a Network trained in Python"  # as the value of `model.start`
 # The keys that say what is predicted from which rows, and where the run goes. The others were about our training.
 _KEPT = ("data.", "split.", "encode.", "report.", "seed", "tracking.uri", "tracking.experiment", "evaluate.by")
 
@@ -50,12 +50,12 @@ def as_a_start(winner: Winner, network: Network) -> tuple[Start, dict[str, Any]]
     seen = None
     if data.training_rows is not None and network.start_rows is not None:
         seen = np.union1d(data.training_rows, network.start_rows)
-    start = Start(_NAME, model, seen, test_rows=data.dataset.fingerprints()[data.split.test])
+    start = Start(OWN_NETWORK, model, seen, test_rows=data.dataset.fingerprints()[data.split.test])
 
     defaults = Settings().flat() | dict.fromkeys(AUTO_KEYS, AUTO)
     keys = {key: value for key, value in settings.flat().items() if key.startswith(_KEPT) and value != defaults[key]}
     keys |= {"model.activation": network.settings.activation, "model.cost": network.settings.cost}
-    return start, keys | {"model.start": _NAME, "train.epochs": 0, "train.l2_lambda": 0}
+    return start, keys | {"model.start": OWN_NETWORK, "train.epochs": 0, "train.l2_lambda": 0}
 
 
 def _encoded(winner: Winner) -> Encoded:

@@ -18,7 +18,7 @@ from deltasweep.config.sweeps import Multirun, key_of
 from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import UserError
 from deltasweep.settings import AUTO
-from deltasweep.settings.jobs import TUNED, Job, Jobs
+from deltasweep.settings.jobs import OWN_NETWORK, TUNED, Job, Jobs
 from deltasweep.support.wording import as_text, joined
 from deltasweep.tracking.background import BackgroundStore, Reader
 from deltasweep.tracking.calls import CHANGED, REPORT
@@ -108,6 +108,8 @@ def rerun(terminal: Terminal) -> None:
         from deltasweep.executors import executor_for
 
         stored = answer.result()
+        if any(OWN_NETWORK in text for text in stored.texts):
+            raise UserError("That run scored a Network that was trained in Python. Run that program again.")
         if stored.from_frame and "data.path" not in map(key_of, overrides):
             raise UserError("That run trained on a DataFrame. Save it as a file, and add its name to this command.")
         configs, typed = list(map(resolved_from_yaml, stored.texts)), " ".join(stored.tags.get(CHANGED, ())).split()

@@ -18,7 +18,7 @@ from deltasweep.report.charts import Exhibit, PageSection, Paragraph, rows_of
 from deltasweep.report.overview import split_findings
 from deltasweep.report.sweep_figures import sweep_figures
 from deltasweep.report.tables import subgroup_blocks
-from deltasweep.settings.jobs import PLAIN, Jobs
+from deltasweep.settings.jobs import OWN_NETWORK, PLAIN, Jobs
 from deltasweep.study.new_table import ScoredTable
 from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, hydra_value, override
@@ -107,6 +107,8 @@ def _data(shown: ScoredRows, about_the_split: list[str], findings: list[Finding]
 
 def how_to_reproduce(winner: Winner, jobs: Jobs, rerun: str | None) -> list[Exhibit]:
     dataset, candidate = winner.data.dataset, winner.candidate
+    if candidate.settings.model.start == OWN_NETWORK:
+        return [Paragraph(f"Run the Python program that trained this network. Data hash: {dataset.digest}", "note")]
     notes = []
     if candidate is candidate.lead:
         changed = {"experiment": PLAIN} | candidate.lead.changed()  # the preset to which these keys are added

@@ -12,6 +12,7 @@ from deltasweep.settings import AUTO, Settings
 from deltasweep.settings.size import gains_nothing
 
 PLAIN, TUNED = "plain", "tuned"  # what experiment=auto chooses between; plain changes no key
+OWN_NETWORK = "a Network trained in Python"  # the `model.start` of a run that scores one
 _ABOUT_THE_NETWORK = re.compile(r"(model|train|encode|auto_size)\b")
 _FOR_ANY_NETWORK = ("train.time_limit", "train.refit", "train.class_weight", "encode.min_count")
 _SHARED_GROUPS = ("tracking", "cluster", "search")  # these and the next have one value in a whole sweep
