@@ -168,8 +168,9 @@ def test_every_number_of_a_hint_can_be_typed_as_it_stands(tmp_path, browser, loc
         for n, pair in enumerate(ends.values()):
             for typed, value in zip(page.inner_text(f"#hint-{n}").split()[-3::2], pair, strict=True):
                 page.fill(f"#field-{n}", typed)
-                reading = page.evaluate(f"readFields()[{n}]")
-                assert reading["value"] == pytest.approx(value, rel=1e-5) and not reading["summary"], typed
+                reading = page.evaluate(f"readField(model.fields[{n}], {n}, byId('field-{n}').value)")
+                assert reading["value"] == pytest.approx(value, rel=1e-5), typed
+                assert not page.get_attribute(f"div:has(> #field-{n})", "data-state"), typed
 
 
 def test_a_model_of_format_2_takes_captions_and_doubts_a_fraction(project, browser):
