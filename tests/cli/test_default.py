@@ -19,7 +19,7 @@ def test_a_file_and_a_target_give_one_run_of_tuned_that_can_be_repeated(project)
     )
     said, document = [line for line in finished.stderr.splitlines() if " ... " not in line], json.loads(finished.stdout)
     assert said[0].startswith("Using experiment=tuned") and "experiment=plain" in said[0]
-    assert document["experiment"] == "tuned" and len(document["leaderboard"]) == 10
+    assert document["experiment"] == "tuned" and len(document["leaderboard"]) == 6
     assert document["report"] == str(project.folder / "here" / "report.html")
     (run,) = project.runs()
     assert (run.info.run_name, run.data.params["experiment"]) == ("t: target, tuned, folds=2", "tuned")

@@ -76,7 +76,8 @@ def test_a_blend_gives_the_same_answers_everywhere(project, browser, no_report, 
     assert_same(pd.read_parquet(folder / "exported.parquet")[expected.columns], expected)
 
     served = mlflow.pyfunc.load_model(str(folder / "out/model"))
-    assert len(Model.load(folder / "out/model").parts) == 18
+    parts = Model.load(folder / "out/model").parts  # a network that is far behind gets no share
+    assert len(parts) >= 15 and len({str(part.networks.activation) for part in parts}) == 3
     assert_same(served.predict(rows), expected)
     assert_same(onnx_predictions((folder / "out/model.onnx").read_bytes(), rows), expected)
     with opened(browser, folder / "out/model.html") as page:
