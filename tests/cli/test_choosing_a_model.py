@@ -9,6 +9,7 @@ from support import patients
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.soak
 def test_the_inputs_columns_choose_the_model(project, no_report):
     def train(table, target):
         table.to_csv(project.folder / f"{target}.csv", index=False)

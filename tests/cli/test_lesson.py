@@ -28,6 +28,7 @@ def trained(project, *command):
     return json.loads(project.run(*command, "--json").stdout)
 
 
+@pytest.mark.soak
 def test_the_lesson(project):
     text, (*steps, own) = page("lesson.md", project)
     neuron, hidden, *poor = (trained(project, *command) for command in steps)
@@ -46,6 +47,7 @@ def test_the_lesson(project):
     assert "Passed" in project.run("check-gradients", *own[1:]).stdout
 
 
+@pytest.mark.soak
 def test_own_functions_are_kept_and_no_code_of_a_store_is_run(project):
     _, (single, sweep) = page("own_functions.md", project)
     file, quick = project.folder / "mine.py", ["train.epochs=20", "split.folds=2"]

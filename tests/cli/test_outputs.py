@@ -75,6 +75,7 @@ def test_a_table_that_only_looks_like_our_output_stays(trained):
         ("multirun.yaml", ["-m", "hydra.sweep.dir=site"]),
     ],
 )
+@pytest.mark.soak
 def test_training_leaves_a_users_file_in_the_folder_that_they_chose(project, name, place):
     (project.folder / "site").mkdir()
     (file := project.folder / "site" / name).write_text("mine")
@@ -138,6 +139,7 @@ def test_no_sweep_writes_a_password(project, launcher):
     assert not leaks(project, finished)
 
 
+@pytest.mark.soak
 def test_no_command_writes_a_password(project):
     store, url = f"tracking.uri='{project.uri}?password={SECRET}'", f"https://ann:{SECRET}@host/a.csv?token={SECRET}"
     finished = [
@@ -176,6 +178,7 @@ def test_no_report_or_table_holds_a_password(new_project):
     assert not leaks(project, *finished)
 
 
+@pytest.mark.soak
 def test_rerun_runs_only_code_that_is_named_again(project):
     (project.folder / "mine.py").write_text(
         "import deltasweep\nsoft = deltasweep.Activation(lambda z: z.tanh(), lambda z, a: 1 - a**2)\n"

@@ -122,6 +122,7 @@ def older_model(folder, table, **keys):
     return folder
 
 
+@pytest.mark.studies
 def test_an_older_model_is_exported_without_its_rare_categories(project, tmp_path):
     table = planted(0)[["age", "ward", "target"]]
     old = older_model(tmp_path / "old", table)
@@ -133,6 +134,7 @@ def test_an_older_model_is_exported_without_its_rare_categories(project, tmp_pat
     assert served.probability_yes.equals(Model.load(old).predict(table).probability_yes)
 
 
+@pytest.mark.studies
 def test_an_older_model_of_people_is_neither_exported_nor_trained_further(project, tmp_path):
     table = planted(0)[["age", "email", "target"]]
     table.to_csv(tmp_path / "table.csv", index=False)

@@ -77,6 +77,7 @@ def test_another_launcher_gives_the_same_parent_children_and_winner(swept, proje
     assert len(list(project.folder.glob("multirun/*/*/*/.hydra/overrides.yaml"))) == len(pairs)
 
 
+@pytest.mark.soak
 def test_groups_globs_and_ranges_and_a_winner_for_each_split(project, no_report):
     project.run("train", "-m", "experiment=glob(*,exclude=[auto,plain,tuned,best])", "seed=range(2)", "train.epochs=5")
     (parent,) = project.runs("sweep")

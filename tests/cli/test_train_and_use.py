@@ -119,6 +119,7 @@ def test_evaluate_logs_against_the_model(trained):
     assert any(metric.key == "test_roc_auc" and metric.dataset_name == "later.xlsx" for metric in on_model)
 
 
+@pytest.mark.soak
 def test_a_served_model_takes_whole_numbers_floats_and_gaps(trained):
     port, model = free_port(), trained.pyfunc(trained.first)
     serve = [

@@ -142,7 +142,7 @@ def test_numbers_and_times_to_an_event_are_compared_too():
     assert deltasweep.compare(a, b, new).winner == deltasweep.compare(a, b).winner == "a"
 
 
-@pytest.mark.slow
+@pytest.mark.soak
 def test_the_command_compares_old_and_new_runs_sweeps_and_folders(tmp_path, no_report):
     project = Project(tmp_path)
     unpack_store_of_format_2(tmp_path)

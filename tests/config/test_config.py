@@ -147,6 +147,7 @@ def test_passwords_are_hidden():
         ("predict output=out.csv", "input=FILE"),
     ],
 )
+@pytest.mark.studies
 def test_the_command_refuses_with_one_line_and_no_run(tmp_path, arguments, message):
     error = Project(tmp_path).refuses(*arguments.split())
     assert message in error and error.count("\n") == 1

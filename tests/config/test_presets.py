@@ -43,6 +43,7 @@ def test_auto_is_tuned_unless_the_user_has_a_network_in_mind(typed, preset, caus
         ("model/mlp.yaml", "hidden: [3]", "plain"),
     ],
 )
+@pytest.mark.studies
 def test_a_config_folder_counts_as_typed(tmp_path, file, text, preset):
     (tmp_path / "model").mkdir()
     (tmp_path / file).write_text(text)

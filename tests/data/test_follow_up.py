@@ -95,6 +95,7 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.studies
 def test_each_way_is_read_alike_in_training_and_afterwards(way):
     frame, data = WAYS[way]
     dataset = load(frame, **{"target": "days"} | data)

@@ -187,6 +187,7 @@ def test_a_file_with_both_marks_is_refused(write):
         dataset_of(write(table.to_csv(index=False, sep=";")))
 
 
+@pytest.mark.studies
 def test_a_stored_model_and_its_exports_read_alike(tmp_path, browser):
     times = 3000 + 31 * ROWS
     spanish = spelt("{d} de {m} de {y}")

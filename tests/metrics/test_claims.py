@@ -103,8 +103,8 @@ def test_a_paired_interval_is_the_paired_t_tests_or_the_bootstraps():
     assert paired_differences(a.take(slice(9)), b.take(slice(9)), ["log_loss"])["log_loss"].note == "it takes 20 rows"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("check", claims.CHECKS[1:], ids=lambda check: check.__name__)
+@pytest.mark.soak
 def test_among_dependent_rows_a_claim_is_wrong_at_most_one_time_in_twenty(check, monkeypatch):
     monkeypatch.setattr(designs, "POPULATION", 30_000)
     tables = 30 if check in (claims.subgroups, claims.time_to_event) else 80

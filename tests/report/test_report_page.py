@@ -38,6 +38,7 @@ def a_large_number(table):
 
 
 @pytest.mark.parametrize("case", [six_classes, one_neuron_by_ward, a_large_number])
+@pytest.mark.soak
 def test_the_page_reads_on_a_phone_a_desk_and_paper(browser, tmp_path, case):
     table, settings, sweep = case(patients(300).rename(columns={"age": LONG}))
     result = train(table, target="target", settings=settings, sweep=sweep)

@@ -28,6 +28,7 @@ def test_a_programming_error_in_the_writer_keeps_its_traceback(project, monkeypa
     assert "in begin" in error.value.__notes__[0] and "disk" not in str(error.value)
 
 
+@pytest.mark.soak
 def test_a_search_resumes_and_extends_to_the_uninterrupted_one(new_project):
     search = ["train", "train.lr=tag(log,interval(0.01,3))", "search.round_size=4", *SHORT]
     resumed, straight = new_project(), new_project()

@@ -38,6 +38,7 @@ def train(project):
     return train
 
 
+@pytest.mark.soak
 def test_the_alias_moves_only_as_only_if_allows(project, train):
     assert train("tracking.only_if=better", WEAK)[::2] == (0, 1)  # there is no holder
     assert train("tracking.only_if=better")[::2] == (0, 2)

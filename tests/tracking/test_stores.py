@@ -88,6 +88,7 @@ def test_a_blend_is_no_configuration_and_resuming_deletes_it(project, sweep):
 
 
 @pytest.mark.parametrize("can_forget", [True, False])
+@pytest.mark.soak
 def test_a_resumed_sweep_shows_its_new_winner_and_a_listed_model_keeps_its_own(project, sweep, monkeypatch, can_forget):
     monkeypatch.setattr(bulk, "knows_the_tables", lambda _: can_forget)
     sweep = [*sweep[:-1], "train.lr=0.001,0.5"]
