@@ -85,7 +85,7 @@ def _one_row(predict, X):
 def against_the_trees(tables, splits, cache, with_autogluon):
     """AutoGluon takes a minute on every table, so it gets the first split only."""
     X, _, y, _ = tables[0].split(0)
-    study(X[:200], y[:200], tables[0].has_classes)  # so that no import is timed
+    study(X[:500], y[:500], tables[0].has_classes)  # so that no import is timed
     automl = {"AutoGluon": partial(autogluon, cache / "autogluon")} if with_autogluon else {}
     runs = pd.concat(
         [

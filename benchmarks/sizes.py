@@ -10,7 +10,7 @@ import deltasweep
 from benchmarks.commands import BEFORE, OURS, logged
 from benchmarks.measure import DELTASWEEP, interleaved, print_table, run, sweep_of
 
-PANDAS = "import pandas; pandas.read_csv('million.csv').to_csv('out.csv', index=False)"
+PANDAS = "import pandas; pandas.read_csv('million.csv').to_csv('copy.csv', index=False)"
 
 
 def growth(scratch, path):
