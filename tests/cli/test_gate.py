@@ -108,6 +108,10 @@ def test_an_unmet_gate_exits_3_says_why_and_registers_nothing(project, no_report
     score = missed["metrics"]["test_accuracy"]
     assert reasons(missed["findings"]) == [{"metric": "test_accuracy", "comparison": ">1", "score": score}]
     assert not missed["passed"] and "promotion" not in missed
+    for unnamed in (["predict", "input=b.csv", "output=said.csv"], ["export", "output=page.html"]):
+        refusal = project.refuses(*unnamed)
+        assert "did not meet its gate" in refusal
+        project.run(*unnamed, refusal.split()[-1])
     swept = run(f"{training} -m train.lr=0.1,0.3 split.test_size=0 fail_on=[no_test_set,giveaway]", 3)
     assert reasons(swept["findings"]) == [{"found": "no_test_set"}]
     assert not project.client.search_registered_models()

@@ -107,6 +107,15 @@ class StoredModel:
     experiment_id: str | None = None
 
 
+class Latest(NamedTuple):
+    """A model that a command may take when none is named."""
+
+    uri: str
+    model: "Model"
+    run_id: str  # a sweep's winners share it
+    passed: bool  # its gate, if it had one
+
+
 class PastRun(NamedTuple):
     """One side of a comparison."""
 
@@ -196,7 +205,10 @@ def training_rows_in(folder: Path) -> "NDArray[np.uint64] | None":
         raise UserError(f"The model's {TRAINING_ROWS} is damaged. Restore it from a copy, or delete it.") from None
 
 
-def only_winner(uris: Sequence[str]) -> str:
+def only_winner(uris: Sequence[str], passed: bool) -> str:
+    """The model to take when none is named. Where that would be a guess, the user must name it."""
+    if not passed:
+        raise UserError(f"The latest model did not meet its gate. Name another, or take it with model={uris[0]}")
     if len(uris) > 1:
         choices = " or ".join(f"model={uri}" for uri in uris[:5])
         raise UserError(f"The latest sweep has a winner for each of its tables or splits. Choose one: {choices}")

@@ -24,6 +24,7 @@ from deltasweep.tracking.calls import (
     PRESET,
     RANKED_BY,
     TRAINING_ROWS,
+    Latest,
     PastRun,
     RunFacts,
     RunSummary,
@@ -56,10 +57,13 @@ class Reader:
 
     def model(self, uri: str | None) -> StoredModel:
         """With no URI, that of the latest run or sweep."""
-        return models.stored(self._store, uri or only_winner(_model_uris(self._finished()[0])))
+        if not uri:
+            run = self._finished()[0]
+            uri = only_winner(_model_uris(run), _passed(run))
+        return models.stored(self._store, uri)
 
-    def latest_models(self) -> list[StoredModel]:
-        """The latest for each set of columns and target, the newest first. A sweep's winners share its `run_id`."""
+    def latest_models(self) -> list[Latest]:
+        """The latest for each set of columns and target, the newest first."""
         seen, found = set(), []
         for place, run in enumerate(self._finished()):
             uris = _model_uris(run)
@@ -71,7 +75,7 @@ class Reader:
             for uri in uris:
                 try:
                     with models.downloaded(self._store, uri) as folder:
-                        found.append(StoredModel(uri, Model.load(folder), run_id=run.info.run_id))
+                        found.append(Latest(uri, Model.load(folder), run.info.run_id, _passed(run)))
                 except UserError:
                     if not place:  # an older model that is lost or damaged stands in nobody's way
                         raise
@@ -185,6 +189,10 @@ def _changed_settings(run: Run, winner: Run) -> dict[str, Any]:
         defaults["model.cost"] = "squared_error" if "train_rmse" in winner.data.metrics else "cross_entropy"
     changed = {key: values[key] for key in defaults if key in values and values[key] != defaults[key]}
     return ({"experiment": tags[PRESET]} if PRESET in tags else {}) | changed | own
+
+
+def _passed(run: Run) -> bool:
+    return not {"requirement_not_met", "forbidden_finding"} & set(run.data.tags.get("findings", "").split())
 
 
 def _model_uris(run: Run) -> list[str]:
