@@ -21,8 +21,8 @@ def predict(name, x, y, x_new, classes=2, weights=None, groups=None, y_new=None)
     y_new = np.resize(y, len(x_new)) if y_new is None else y_new
     target = (ClassTarget if classes else NumberTarget)("y", list("abcd"[:classes]), {}, [])
     x, x_new = x.astype(np.float32), x_new.astype(np.float32)
-    found = (
-        task_of(target).all_baselines[name].fit(BaselineFold(x, y, weights, groups, x_new, y_new, np.ones(len(x_new))))
+    found = BaselineFold(x, y, weights, groups, x_new, y_new, np.ones(len(x_new))).fit(
+        task_of(target).all_baselines[name]
     )
     return np.tile(found, (len(x_new), 1)) if name in ("majority", "mean") else found.predictor.outputs(x_new)
 

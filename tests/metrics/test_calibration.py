@@ -39,14 +39,16 @@ def test_slope_and_intercept_equal_statsmodels(group_size):
         robust = model.fit(cov_type="cluster", cov_kwds={"groups": groups, "use_correction": False})
         error = max(plain.bse[0], robust.bse[0] * np.sqrt(count / (count - 1)))
         low, high = stats.t.interval(0.95, count - 1, plain.params[0], error)
-        assert list(found.loc[name, ["value", "low", "high"]]) == pytest.approx([plain.params[0], low, high], abs=1e-5)
+        value, interval = found[name]
+        assert [value, *interval] == pytest.approx([plain.params[0], low, high], abs=1e-5)
 
 
 def test_a_weight_counts_as_copies_do():
     predictions = overconfident()
     weights = np.random.default_rng(0).integers(0, 4, 300)
     copies = calibration_scores(predictions.take(np.repeat(np.arange(300), weights)))
-    assert list(calibration_scores(replace(predictions, weights=weights)).value) == pytest.approx(list(copies.value))
+    for name, (value, _) in calibration_scores(replace(predictions, weights=weights)).items():
+        assert value == pytest.approx(copies[name][0])
 
 
 @pytest.mark.parametrize(
@@ -60,9 +62,9 @@ def test_a_weight_counts_as_copies_do():
 def test_a_slope_that_does_not_exist_has_a_reason_and_the_correction_stays_finite(truth, positive, note):
     positive = np.tile(positive, 10)
     predictions = Predictions(np.tile(truth, 10), np.column_stack([1 - positive, positive]))
-    slope = calibration_scores(predictions).loc["calibration_slope"]
-    assert np.isnan(slope.value)
-    assert slope.note == note
+    slope, reason = calibration_scores(predictions)["calibration_slope"]
+    assert np.isnan(slope)
+    assert reason == note
     assert np.isfinite(calibration_curve(predictions)).all(axis=None)
     assert 0 < fit_calibration(predictions)[0] < 5
     assert corrected(predictions)[:, 1].mean() == pytest.approx(np.mean(truth), abs=0.01)

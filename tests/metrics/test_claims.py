@@ -80,8 +80,8 @@ def test_columns_that_say_the_same_get_no_interval():
 def test_a_nearly_constant_model_has_no_calibration_slope():
     random = np.random.default_rng(0)
     z = random.normal(size=200)
-    slope = calibration_scores(two(random.random(200) < expit(z), expit(z / 1000))).loc["calibration_slope"]
-    assert np.isnan(slope.value) and "vary too little" in slope.note
+    slope, reason = calibration_scores(two(random.random(200) < expit(z), expit(z / 1000)))["calibration_slope"]
+    assert np.isnan(slope) and "vary too little" in reason
 
 
 def test_a_paired_interval_is_the_paired_t_tests_or_the_bootstraps():

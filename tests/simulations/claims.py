@@ -89,7 +89,7 @@ def score_intervals(table):
 def calibration(table):
     z = 1.5 * table.normal()
     said = table.classes(table.outcomes(z), z)
-    slope, intercept = calibration_scores(said)[["low", "high"]].to_numpy()
+    (_, slope), (_, intercept) = calibration_scores(said).values()
     yield "Calibration slope", holds(slope, 1)
     yield "Calibration intercept", holds(intercept, 0)
     curve = calibration_curve(said)

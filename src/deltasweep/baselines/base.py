@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,11 @@ class BaselineFold:
 
     def at(self, rows: NDArray[Any]) -> "BaselineFold":
         return replace(self, x=self.x[rows], y=self.y[rows], weights=self.weights[rows], groups=self.groups[rows])
+
+    def fit(self, learner: Callable[["BaselineFold"], Result]) -> Result:
+        """The learner sees weights that are positive and average 1."""
+        fold = self if self.weights.all() else self.at(self.weights > 0)
+        return learner(replace(fold, weights=fold.weights / fold.weights.mean()))
 
 
 def deal(y: NDArray[Any], groups: Index, parts: int, random: np.random.Generator) -> Index:
@@ -61,19 +66,6 @@ class Learnt:
 def linear_model(W: Array, b: Array, output: str, fold: BaselineFold) -> Learnt:
     """As a network with no hidden layer, whose activation thus plays no part."""
     return Learnt.of(Networks([(W[None].astype(np.float32), b[None].astype(np.float32))], "sigmoid", output), fold)
-
-
-@dataclass(frozen=True)
-class Baseline(Generic[Result]):
-    label: str  # as it stands in a sentence
-    learner: Callable[[BaselineFold], Result]
-    heading: str = ""  # in a table, where that differs
-
-    def fit(self, fold: BaselineFold) -> Result:
-        """The learner sees weights that are positive and average 1."""
-        if not fold.weights.all():
-            fold = fold.at(fold.weights > 0)
-        return self.learner(replace(fold, weights=fold.weights / fold.weights.mean()))
 
 
 def with_every_class(learner: Callable[[BaselineFold], Result], classes: int, fold: BaselineFold) -> Result:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deltasweep.baselines import BASELINE_LABELS
 from deltasweep.baselines.base import BaselineFold, Learnt
 from deltasweep.candidates.encoding import Encoded, encode, input_order
 from deltasweep.candidates.outcome import summarise_folds
@@ -29,7 +30,6 @@ TREES = "boosting"
 
 @dataclass(frozen=True)
 class FittedBaseline:
-    label: str
     out_of_fold: Array
     parts: list[Part]  # its bag; empty unless it may be delivered
     in_sample: Array  # the bag's outputs for the training rows
@@ -107,7 +107,7 @@ class BaselineFits:
         self._folds[fold] = {}
         for name in self.names:
             try:
-                self._folds[fold][name] = self._kept(self.data.task.all_baselines[name].fit(rows), encoded)
+                self._folds[fold][name] = self._kept(rows.fit(self.data.task.all_baselines[name]), encoded)
             except Exception as error:
                 if name != TREES:
                     raise
@@ -138,9 +138,7 @@ class BaselineFits:
             outputs = fold.learnt.held_out(int(on_the_others.argmin()) + 1)
             out_of_fold.append(fold.coding.decode(outputs) if fold.coding else outputs)
 
-        label = self.data.task.all_baselines[name].label
         return FittedBaseline(
-            label=f"unfinished {label}" if name == TREES and self._are_cut_short else label,
             out_of_fold=np.concatenate(out_of_fold),
             parts=[fold.part for fold in folds if fold.part],
             in_sample=np.asarray(sum(fold.in_sample for fold in folds)),
@@ -152,15 +150,16 @@ class BaselineFits:
         if not data.split.folds:
             return {}
 
-        def scored(label: str, folds: list[Predictions]) -> ScoredBaseline:
+        def scored(name: str, folds: list[Predictions]) -> ScoredBaseline:
             scores = fold_scores(folds, task.metrics) | own_scores(folds, settings.evaluate.metric)
-            return ScoredBaseline(label, folds, scores)
+            unfinished = "unfinished " if name == TREES and self._are_cut_short else ""
+            return ScoredBaseline(unfinished + BASELINE_LABELS[name], folds, scores)
 
         found = {
-            name: scored(baseline.label, task.rule(data.by_fold(baseline.out_of_fold), settings)[1])
+            name: scored(name, task.rule(data.by_fold(baseline.out_of_fold), settings)[1])
             for name, baseline in self.fitted.items()
         }
-        return found | {task.guess: scored(task.all_baselines[task.guess].label, data.by_fold(_guesses(data)))}
+        return found | {task.guess: scored(task.guess, data.by_fold(_guesses(data)))}
 
 
 def _guesses(data: SplitDataset) -> Array:
@@ -176,5 +175,5 @@ def _guesses(data: SplitDataset) -> Array:
     for training, held_out in zip(split.training[1:], split.held_out[1:], strict=True):
         learning = (each[training] for each in (no_inputs, labels, weights, groups))
         new = (each[held_out] for each in (no_inputs, labels, weights))
-        guesses.append(np.tile(guess.fit(BaselineFold(*learning, *new)), (held_out.sum(), 1)))
+        guesses.append(np.tile(BaselineFold(*learning, *new).fit(guess), (held_out.sum(), 1)))
     return np.concatenate(guesses)

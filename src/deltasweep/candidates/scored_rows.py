@@ -13,7 +13,7 @@ from deltasweep.data.dataset import Dataset
 from deltasweep.explain.aspects import Aspects
 from deltasweep.explain.importance import partial_dependence, permutation_importance, word_effects
 from deltasweep.metrics.definitions import FEWEST_GROUPS
-from deltasweep.metrics.intervals import score_cells, too_few_groups
+from deltasweep.metrics.intervals import too_few_groups
 from deltasweep.metrics.predictions import Predictions
 from deltasweep.metrics.scorecard import Scorecard
 from deltasweep.metrics.subgroups import FEWEST_ROWS, Disparity, disparities, levels_of, with_rare_pooled
@@ -130,12 +130,12 @@ class ScoredRows:
     def _scores_at(self, places: NDArray[np.intp], size: int) -> dict[str, dict[str, float | str]]:
         names = self.task.subgroup_metrics
         if size < FEWEST_ROWS:
-            return dict.fromkeys(names, score_cells(np.nan, f"too small to score: it takes {FEWEST_ROWS} rows"))
+            return dict.fromkeys(names, _no_score(f"too small to score: it takes {FEWEST_ROWS} rows"))
         part = self.card.predictions.take(places)
         if self.has_few_groups(part):
             part = self._within_groups.take(places)
         if not part.row_weights().any():
-            return dict.fromkeys(names, score_cells(np.nan, "every row has the weight 0"))
+            return dict.fromkeys(names, _no_score("every row has the weight 0"))
         scores = self.task.scorecard(part).table().set_index("metric").drop(columns="label")
         return {name: scores.loc[name].to_dict() for name in names if name in scores.index}
 
@@ -147,3 +147,7 @@ class ScoredRows:
     def _within_groups(self) -> Predictions:
         """The predictions, with only repeated rows counted as one case."""
         return replace(self.predictions, groups=self.dataset.copies[self.rows])
+
+
+def _no_score(reason: str) -> dict[str, float | str]:
+    return {"value": np.nan, "low": np.nan, "high": np.nan, "note": reason}

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
+from deltasweep.baselines import BASELINE_LABELS
 from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.metrics.comparison import paired_p_value
@@ -43,7 +44,7 @@ class Candidate(ABC):
     def members(self) -> list[tuple[str, float]]:
         """All that its model holds, as the user knows it, with the weights; the heaviest first."""
         networks = [(trial.name, weight) for trial, weight in self.ingredients.items() if weight]
-        others = [(self.data.task.all_baselines[name].label, weight) for name, weight in self.baseline_weights.items()]
+        others = [(BASELINE_LABELS[name], weight) for name, weight in self.baseline_weights.items()]
         return sorted(networks + others, key=lambda member: -member[1])
 
     @property

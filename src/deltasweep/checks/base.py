@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable
 from string import Formatter
 from typing import Any, Literal, TypeVar
 
+from deltasweep.baselines import BASELINE_LABELS
 from deltasweep.findings import Finding, Keys
+from deltasweep.metrics.definitions import label_of
 from deltasweep.support.wording import count, figure, joined, listing, override
 
 Stage = Literal["table", "scores", "result"]
@@ -46,6 +48,7 @@ def typed(settings: Keys) -> str:
 class _Styles(Formatter):
     """Besides Python's own: {rows:count row} is `3 rows`, and {score:figure}, {words:quoted} and {names:joined}.
 
+    {metric:label} and {baseline:label} turn a name into words.
     {cells:examples 3} is ` (such as 'a', 'b', 'c')`, or nothing where the sentence is to be stored.
     """
 
@@ -55,6 +58,8 @@ class _Styles(Formatter):
                 return count(value, noun)
             case ["figure"]:
                 return figure(value)
+            case ["label"]:
+                return BASELINE_LABELS.get(value) or label_of(value)
             case ["quoted"]:
                 return listing(map(repr, value), 5)
             case ["joined"]:

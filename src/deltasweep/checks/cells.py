@@ -17,8 +17,9 @@ _REASONS = {
     "identifier": "it is an identifier.",
     "identifier_or_text": "it is an identifier or free text.",
     "in_the_target": "{target!r} is made from it. If it is known at the time of a prediction, add {undo}.",
-    "people": "it is an identifier, since it holds {holds}.",
+    "people": "it is an identifier, since it holds {personal}.",
 }
+_PERSONAL = {"emails": "e-mail addresses", "phones": "telephone numbers", "names": "people's names"}
 
 
 def why_left_out(finding: Finding) -> str:
@@ -31,7 +32,7 @@ def why_left_out(finding: Finding) -> str:
         words += " Keep it with {undo}." if "data.keep" in finding.undo else " To learn from it, add {undo}."
     if "spellings" in values:
         words += " If its spellings{cells:examples 3} differ, add {apart} instead."
-    keys = {"apart": typed({"data.categorical": [name]})}
+    keys = {"apart": typed({"data.categorical": [name]}), "personal": _PERSONAL.get(values.get("holds", ""))}
     return fill(words, replace(finding, values={**values, **keys}))
 
 
@@ -59,6 +60,13 @@ def _stray_value(finding: Finding) -> str:
         "stands for a missing value, add {fix}."
     )
     return fill("{column} is " + strays + words, finding)
+
+
+def _short_durations(finding: Finding) -> str:
+    is_minutes = finding.values["unit"] == "minutes"
+    fields, other = ("minutes and seconds", "hours") if is_minutes else ("hours and minutes", "minutes")
+    read = fill("Read {column} as " + fields + ", so its numbers are {unit}.", finding)
+    return f"{read} If they are {other}, put that word in its name."
 
 
 SENTENCES: Sentences = {
@@ -122,8 +130,7 @@ SENTENCES: Sentences = {
     "serial_dates": "Read the numbers in {column} as a spreadsheet's dates ({number:g} is {day}). If they are "
     "quantities, add {undo}.",
     "durations": "Read the durations in {column} as {unit}.",
-    "short_durations": "Read {column} as {fields}, so its numbers are {unit}. If they are {other}, put that word in "
-    "its name.",
+    "short_durations": _short_durations,
     "times_of_day": "Read {column} as times of day. If they are durations, put 'minutes' or 'hours' in its name.",
     "two_digit_years": "Read the two-digit years of {column} as {first} to {last}.",
 }

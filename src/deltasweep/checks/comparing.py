@@ -3,6 +3,10 @@
 from deltasweep.checks.base import Sentences, fill
 from deltasweep.findings import Finding
 
+_KNOWN_ROW = {
+    "copies": "is a training row of one of them",
+    "matches": "equals a training row, if perhaps only by chance, with so few, coarse columns",
+}
 # Each of these follows "because", and is chosen by the finding's `cause`.
 _WHY_NO_ROWS = {
     "no_model": "{model} has no one model: it failed, or is a sweep with several winners",
@@ -12,8 +16,7 @@ _WHY_NO_ROWS = {
     "unreadable": "{model} cannot read the rows. {error}",
     "absent_columns": "the table lacks {columns}, so the rows that {model} trained on cannot be recognised",
     "no_labels": "no row has a label and a weight",
-    "copies": "every row is a training row of one of them",
-    "matches": "every row equals a training row, if perhaps only by chance, with so few, coarse columns",
+    **{cause: f"every row {words}" for cause, words in _KNOWN_ROW.items()},
     "none_held_out": "no row was held out by both. Give a table of new rows",
     "other_rows": "they were trained on different rows or labels. Give a table of new rows",
     "other_target": "they predict different things",
@@ -39,8 +42,7 @@ def _because(start: str, causes: dict[str, str], finding: Finding, end: str = ""
 
 
 def _training_rows_left_out(finding: Finding) -> str:
-    what = _WHY_NO_ROWS[finding.values["cause"]].removeprefix("every row ")
-    return fill("Left out {rows:count row}, each of which " + what + ".", finding)
+    return fill("Left out {rows:count row}, each of which " + _KNOWN_ROW[finding.values["cause"]] + ".", finding)
 
 
 def _alias_moved(finding: Finding) -> str:

@@ -23,7 +23,8 @@ def about_output(means: Mapping[str, Any], is_calm: bool = False) -> str:
     """
     output, label = means["output"], class_of(means["output"])
     shown = figure if output == "prediction" else percent
-    subject = f"The mean probability of class {means.get('meaning', label)}" if label else f"The mean {output}"
+    named = f"“{means['meaning']}”" if "meaning" in means else label
+    subject = f"The mean probability of class {named}" if label else f"The mean {output}"
     if "restored" in means:
         return f"{subject} is {shown(means['now'])}. Without the drift, it would be roughly {shown(means['restored'])}."
     if "before" not in means:

@@ -71,8 +71,8 @@ def broken_fit(fit: Fit) -> Iterator[Finding]:
     if fit.is_broken and not fit.only_trees_learn:
         task, difference = fit.data.task, fit.against_guessing
         scores: dict[str, Any] = {"metric": task.loss, "ours": difference.ours, "theirs": difference.theirs}
-        baseline, out_of_time = fit.baselines[task.guess].label, fit.lead.outcome.out_of_time
-        yield warning("broken_fit", baseline=baseline, out_of_time=out_of_time, size=difference.size, **scores)
+        out_of_time = fit.lead.outcome.out_of_time
+        yield warning("broken_fit", baseline=task.guess, out_of_time=out_of_time, size=difference.size, **scores)
 
 
 @check("result")
@@ -83,7 +83,7 @@ def behind_a_baseline(fit: Fit) -> Iterator[Finding]:
         yield warning("trees_win", is_clear=fit.against(better).is_clear)
     if better and better == fit.linear_baseline and not is_poor(fit):
         fix = {"experiment": "single_neuron"} if _is_a_recipe(fit) and not cause else {}
-        yield warning("behind_linear", fix=fix, candidate=fit.candidate.kind, baseline=fit.baselines[better].label)
+        yield warning("behind_linear", fix=fix, candidate=fit.candidate.kind, baseline=better)
     if cause:
         yield cause
 
@@ -190,7 +190,7 @@ def _overshooting(fit: Fit) -> Finding | None:
 def _own_cost(fit: Fit) -> Finding | None:
     if "model.cost" not in fit.lead.settings.own_functions:
         return None
-    return warning("own_cost", fix={"model.cost": None}, metric=fit.loss.label)
+    return warning("own_cost", fix={"model.cost": None}, metric=fit.loss.name)
 
 
 def _overfitting(fit: Fit) -> Finding | None:
@@ -199,7 +199,7 @@ def _overfitting(fit: Fit) -> Finding | None:
     if score >= fit.against(fit.better_baseline).theirs:
         return None
     fix = {} if fit.lead.settings.train.patience else {"train.patience": 20}
-    return warning("overfitting", fix=fix, metric=fit.loss.label, score=score)
+    return warning("overfitting", fix=fix, metric=fit.loss.name, score=score)
 
 
 def _still_falling(fit: Fit) -> Finding | None:
@@ -300,12 +300,12 @@ def _missed_signal(found: Finding) -> str:
 def _broken_fit(found: Finding) -> str:
     what = "unfinished" if found.values["out_of_time"] else "broken"
     how = "no better" if found.values["size"] < _LEVEL else "worse"
-    scores = fill("Its cv_{metric} is {ours:figure}, against {theirs:figure} for {baseline}.", found)
+    scores = fill("Its cv_{metric} is {ours:figure}, against {theirs:figure} for {baseline:label}.", found)
     return f"This fit is {what}: it is {how} than guessing. {scores}"
 
 
 def _poor_fit(found: Finding) -> str:
-    cause, evidence = _POOR[found.code].split(": ")
+    cause, evidence = _POOR[found.code]
     return fill(
         f"This fit is poor because of {cause}{OF_LEAD[found.values['candidate']]}: {evidence}. Try {{fix}}.", found
     )
@@ -322,16 +322,23 @@ def _against_underfitting(found: Finding) -> str:
 
 
 _NO_SLOPE = "{share:.0%} of the units of layer {layer} have next to no slope on"
-_POOR = {
-    "equal_units": "its start: hidden units that all start at 0 stay copies of each other",
-    "heavy_penalty": "a heavy penalty: it holds the weights of a layer at a size of {weights:.1g}",
-    "dead_units": f"dead units: {_NO_SLOPE} all rows, so they have stopped learning",
-    "saturated_units": f"saturated units: {_NO_SLOPE} nearly all rows, so they have stopped learning",
-    "exploding_gradient": "an exploding gradient: the steps overshoot, and the training cost rose from {low:.3g} to "
-    "{high:.3g} at epoch {epoch}",
-    "vanishing_gradient": "a vanishing gradient: the deltas shrink from {last:.1g} in the last layer to {first:.1g} in "
-    "the first",
-    "too_few_steps": "too few steps: the training cost was still falling after {steps:count step} at the rate {lr:g}",
+_POOR = {  # each cause, and the evidence for it
+    "equal_units": ("its start", "hidden units that all start at 0 stay copies of each other"),
+    "heavy_penalty": ("a heavy penalty", "it holds the weights of a layer at a size of {weights:.1g}"),
+    "dead_units": ("dead units", f"{_NO_SLOPE} all rows, so they have stopped learning"),
+    "saturated_units": ("saturated units", f"{_NO_SLOPE} nearly all rows, so they have stopped learning"),
+    "exploding_gradient": (
+        "an exploding gradient",
+        "the steps overshoot, and the training cost rose from {low:.3g} to {high:.3g} at epoch {epoch}",
+    ),
+    "vanishing_gradient": (
+        "a vanishing gradient",
+        "the deltas shrink from {last:.1g} in the last layer to {first:.1g} in the first",
+    ),
+    "too_few_steps": (
+        "too few steps",
+        "the training cost was still falling after {steps:count step} at the rate {lr:g}",
+    ),
 }
 ALARMS: Sentences = {  # these come first, as they make the rest of a verdict beside the point
     "wrong_gradient": "The gradient check failed, so training is not to be trusted. See deltasweep check-gradients.",
@@ -345,7 +352,8 @@ ADVICE: Sentences = {  # these follow the alarm or the comparison that they expl
         "Without folds there is no baseline to compare with." + (" Set split.folds=5 to get one." if found.fix else "")
     ),
     "behind_linear": lambda found: fill(
-        "The {candidate} should not be behind {baseline}." + (" For a linear model, add {fix}." if found.fix else ""),
+        "The {candidate} should not be behind {baseline:label}."
+        + (" For a linear model, add {fix}." if found.fix else ""),
         found,
     ),
     "trees_win": lambda found: (
@@ -356,9 +364,9 @@ ADVICE: Sentences = {  # these follow the alarm or the comparison that they expl
     "hurt_by_stray_value": "The stray value that a notice names is the likely cause. Make it a missing value or, if it "
     "is a feature's real value, add {fix}.",
     "overshooting": "Its training cost jumps up at times, so its steps are too large. Lower train.lr.",
-    "own_cost": "It lowers your own cost, which need not lower the {metric}. Compare it with {fix}.",
+    "own_cost": "It lowers your own cost, which need not lower the {metric:label}. Compare it with {fix}.",
     "overfitting": lambda found: fill(
-        "It overfits: on its own training rows its {metric} is {score:figure}. Raise train.l2_lambda"
+        "It overfits: on its own training rows its {metric:label} is {score:figure}. Raise train.l2_lambda"
         + (", or stop early with {fix}." if found.fix else "."),
         found,
     ),

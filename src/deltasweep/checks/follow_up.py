@@ -51,8 +51,7 @@ def _event_as_target(event: pd.Series, dataset: Dataset, data: DataSettings) -> 
     sure += [name for name in dataset.schema.derived if name not in sure and formulas.reads([name]).intersection(sure)]
     if 0 < len(sure) < features.shape[1]:
         fix, undo = {"data.drop": [*data.drop, *sure]}, {"data.keep": [*data.keep, *sure]}
-        instead = typed({"data.target": sure[0], "data.event": event.name})
-        yield acted("follow_up_left_out", *sure, fix=fix, undo=undo, instead=instead)
+        yield acted("follow_up_left_out", *sure, fix=fix, undo=undo, event=event.name)
     elif times:
         name = next(iter(times))
         yield warning("follow_up_as_feature", name, fix={"data.target": name, "data.event": event.name})
@@ -114,6 +113,13 @@ def _surely_ends(event: pd.Series, time: pd.Series) -> bool:
     return sign * _shorter(event, time) > _CLEAR
 
 
+def _left_out(finding: Finding) -> str:
+    why = "Left out {columns}: the length of follow-up is known only afterwards, and the event cuts it short."
+    instead = typed({"data.target": finding.columns[0], "data.event": finding.values["event"]})
+    ways = f"To predict the time to the event, use {instead}. To learn from it all the same, add {typed(finding.undo)}."
+    return f"{fill(why, finding)} {ways}"
+
+
 def _as_feature(finding: Finding) -> str:
     words = (
         "{column} looks like the length of follow-up. It is known only afterwards, and it is cut short by the event "
@@ -123,8 +129,7 @@ def _as_feature(finding: Finding) -> str:
 
 
 SENTENCES: Sentences = {
-    "follow_up_left_out": "Left out {columns}: the length of follow-up is known only afterwards, and the event cuts it "
-    "short. To predict the time to the event, use {instead}. To learn from it all the same, add {undo}.",
+    "follow_up_left_out": _left_out,
     "follow_up_as_feature": _as_feature,
     "ignored_censoring": "{column} looks like the length of follow-up, and {event!r} like how it ended. A row without "
     "the event would have lasted longer than its time, so the predictions run short and the scores do not show it. "

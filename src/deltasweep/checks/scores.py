@@ -12,7 +12,7 @@ from deltasweep.data.columns.curves import follows_time
 from deltasweep.data.new_rows import doubts_about_labelled
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.findings import Finding, from_doubts, in_file, note, warning
-from deltasweep.metrics.definitions import FEWEST_GROUPS, METRICS
+from deltasweep.metrics.definitions import FEWEST_GROUPS, label_of
 from deltasweep.support.wording import count, figure, joined, listing
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def groups_left_out(fit: Fit) -> Iterator[Finding]:
 
 def _spread(scored: ScoredRows, found: Disparity) -> dict[str, Any]:
     return {
-        "metric": METRICS[scored.task.subgroup_metrics[0]].label,
+        "metric": scored.task.subgroup_metrics[0],
         "scores": {name: float(x) for name, x in found.scores.items()},
     }
 
@@ -109,9 +109,9 @@ def others_on_fewer_folds(fit: Fit) -> Iterator[Finding]:
         ours = winner.outcome.metrics
         return [key for key in shown if theirs.get(f"{key}_folds", math.inf) < ours.get(f"{key}_folds", math.inf)]
 
-    for baseline in fit.baselines.values():
+    for name, baseline in fit.baselines.items():
         if keys := on_fewer(baseline.metrics):
-            yield note("others_on_fewer_folds", baseline=baseline.label, metrics=keys)
+            yield note("others_on_fewer_folds", baseline=name, metrics=keys)
     if short := [keys for other in others if (keys := on_fewer(other.outcome.metrics))]:
         yield note("others_on_fewer_folds", configurations=len(short), metrics=sorted(set().union(*short)))
 
@@ -149,7 +149,7 @@ def _range(found: Finding, prefix: str = "") -> str:
     scores = found.values["scores"]
     first, *_, last = sorted(scores, key=scores.get)
     lowest, highest = (f"{figure(scores[level])} ({prefix}{level})" for level in (first, last))
-    return f"{found.values['metric']} runs from {lowest} to {highest}"
+    return f"{label_of(found.values['metric'])} runs from {lowest} to {highest}"
 
 
 def _groups(found: Finding, judgement: str) -> str:
@@ -164,9 +164,9 @@ def _miscalibrated(found: Finding, prefix: str = "") -> str:
 
 
 def _others_on_fewer_folds(found: Finding) -> str:
-    whose = found.values.get("baseline") or count(found.values["configurations"], "other configuration")
+    whose = "{baseline:label}" if "baseline" in found.values else "{configurations:count other configuration}"
     rest = "the folds without a score are left out of {metrics:joined}; {metrics[0]}_folds counts the rest."
-    return f"For {whose}, {fill(rest, found)}"
+    return fill(f"For {whose}, {rest}", found)
 
 
 ALARMS: Sentences = {

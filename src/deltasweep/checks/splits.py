@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from deltasweep.candidates.start import HOW_TO_KNOW
 from deltasweep.checks.base import Sentences, check, fill
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.time_order import errors_in_time, row_times
@@ -119,6 +120,6 @@ SENTENCES: Sentences = {
     "warm_start": "Going on from {uri}, with its layers, its weights, its columns and their encoding.",
     "warm_start_unread_columns": "That model has no inputs for {columns}.",
     "warm_start_known_rows": _known_rows,
-    "warm_start_unknown_rows": "The first model does not say which rows it trained on, so none is scored. If its run "
-    "knows them, name it by its URI in the store that it came from, or export it from there again.",
+    "warm_start_unknown_rows": "The first model does not say which rows it trained on, so none is scored. "
+    + HOW_TO_KNOW,
 }

@@ -108,11 +108,11 @@ def rerun(terminal: Terminal) -> None:
         from deltasweep.executors import executor_for
 
         stored = answer.result()
-        if any(OWN_NETWORK in text for text in stored.texts):
+        configs, typed = list(map(resolved_from_yaml, stored.texts)), " ".join(stored.tags.get(CHANGED, ())).split()
+        if configs[0]["model"].get("start") == OWN_NETWORK:
             raise UserError("That run scored a Network that was trained in Python. Run that program again.")
         if stored.from_frame and "data.path" not in map(key_of, overrides):
             raise UserError("That run trained on a DataFrame. Save it as a file, and add its name to this command.")
-        configs, typed = list(map(resolved_from_yaml, stored.texts)), " ".join(stored.tags.get(CHANGED, ())).split()
         jobs = jobs_again(configs, overrides, is_sweep=stored.is_sweep, preset=stored.preset, typed_keys=typed)
         store.settings = replace(jobs.tracking, experiment=jobs.tracking.experiment or stored.experiment)
         with executor_for(jobs) as executor:

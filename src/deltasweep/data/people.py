@@ -91,7 +91,7 @@ def heading_of(name: str) -> str:
 
 
 def personal_data(name: str, distinct_cells: Sequence[Any]) -> str | None:
-    """What the column holds, in words, if each of its values points to a person."""
+    """What the column holds (emails, phones or names), if each of its values points to a person."""
     heading = heading_of(name)
     is_for_phones = bool(_PHONE_HEADING.search(heading))
     some = distinct_cells[:: 1 + len(distinct_cells) // 8]
@@ -102,8 +102,8 @@ def personal_data(name: str, distinct_cells: Sequence[Any]) -> str | None:
     addresses = sum(len(cell) < 150 and bool(_ADDRESS.search(cell)) for cell in cells)
     phones = sum(_is_a_phone(cell, is_for_phones) for cell in cells)
     if addresses + phones >= enough:
-        return "e-mail addresses" if addresses >= phones else "telephone numbers"
-    return "people's names" if _count_names(heading, cells) >= enough else None
+        return "emails" if addresses >= phones else "phones"
+    return "names" if _count_names(heading, cells) >= enough else None
 
 
 def _is_a_phone(cell: str, is_for_phones: bool) -> bool:

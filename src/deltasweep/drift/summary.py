@@ -186,7 +186,7 @@ def _about_predictions(rows: NewRows, main: pd.Series) -> str:
 
 def _means(rows: NewRows, output: pd.Series) -> dict[str, Any]:
     meaning = rows.model.captions.classes.get(class_of(output["output"]))
-    return dict(output.dropna().to_dict()) | ({"meaning": f"“{meaning}”"} if meaning else {})
+    return dict(output.dropna().to_dict()) | ({"meaning": meaning} if meaning else {})
 
 
 def _next_step(rows: NewRows, drifted: list[str]) -> str:

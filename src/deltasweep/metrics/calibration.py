@@ -12,8 +12,10 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit, stdtrit
 
 from deltasweep.metrics.confidence import HIGH, Interval
-from deltasweep.metrics.intervals import effective_count, score_cells
+from deltasweep.metrics.intervals import effective_count
 from deltasweep.metrics.predictions import EPSILON, Array, Predictions
+
+Score = tuple[float, Interval | str]  # with its interval, or the reason for none
 
 _FEWEST_OF_A_CLASS = 5
 _LARGEST_SLOPE_ERROR = 2  # with a larger standard error, a slope would say nothing
@@ -46,12 +48,12 @@ def fit_calibration(predictions: Predictions) -> tuple[float, list[float]]:
     return slope, intercepts
 
 
-def calibration_scores(predictions: Predictions, positive: int = 1) -> pd.DataFrame:
-    """Rows `calibration_slope` (ideal: 1) and `calibration_intercept` (ideal: 0), with value, low, high and note."""
-    predictions = _against_the_rest(predictions, positive)
-    found = {"calibration_slope": _slope(predictions), "calibration_intercept": _intercept(predictions)}
-    table = pd.DataFrame([score_cells(*score) for score in found.values()], index=list(found))
-    return table.rename_axis("metric")
+def calibration_scores(predictions: Predictions, if_alike: str = "all rows are of one class") -> dict[str, Score]:
+    """`calibration_slope` (ideal: 1) and `calibration_intercept` (ideal: 0), of the second of two classes."""
+    predictions = _against_the_rest(predictions, 1)
+    if len(np.unique(predictions.truth)) < 2:
+        return dict.fromkeys(["calibration_slope", "calibration_intercept"], (np.nan, if_alike))
+    return {"calibration_slope": _slope(predictions), "calibration_intercept": _intercept(predictions)}
 
 
 def calibration_curve(predictions: Predictions, positive: int = 1, points: int = 60) -> pd.DataFrame:
@@ -77,13 +79,11 @@ def calibration_curve(predictions: Predictions, positive: int = 1, points: int =
     return pd.DataFrame(dict(zip(_CURVE_COLUMNS, columns, strict=True)))
 
 
-def _slope(predictions: Predictions) -> tuple[float, Interval | str]:
+def _slope(predictions: Predictions) -> Score:
     """Below 1, the probabilities are too extreme."""
     logits = _logits(predictions)
     positives = logits[predictions.truth == 1]
     negatives = logits[predictions.truth == 0]
-    if not len(positives) or not len(negatives):
-        return np.nan, "all rows are of one class"
     if np.ptp(logits) < 1e-6:
         return np.nan, "all rows have the same probability"
     count = effective_count(predictions.row_weights(), predictions.group_numbers())
@@ -95,14 +95,12 @@ def _slope(predictions: Predictions) -> tuple[float, Interval | str]:
     return _first_coefficient(predictions, design, np.zeros(len(logits)))
 
 
-def _intercept(predictions: Predictions) -> tuple[float, Interval | str]:
+def _intercept(predictions: Predictions) -> Score:
     """With the slope fixed at 1. Below 0, the probabilities are too high on the whole."""
-    if len(np.unique(predictions.truth)) < 2:
-        return np.nan, "all rows are of one class"
     return _first_coefficient(predictions, np.ones((len(predictions), 1)), _logits(predictions))
 
 
-def _first_coefficient(predictions: Predictions, design: Array, offset: Array) -> tuple[float, Interval | str]:
+def _first_coefficient(predictions: Predictions, design: Array, offset: Array) -> Score:
     coefficients, covariances = _fit_logistic(predictions, design, offset)
     value = float(coefficients[0])
     if _rarer_count(predictions) < _FEWEST_OF_A_CLASS:

@@ -44,13 +44,6 @@ def share_interval(happened: NDArray[Any], predictions: Predictions) -> Interval
     return confidence.share(_estimate(value, influences, weights[None], groups))
 
 
-def score_cells(value: float, interval: Interval | str) -> dict[str, float | str]:
-    """A score as the cells of a table. The note says why the value or its interval is missing."""
-    if isinstance(interval, str):
-        return {"value": value, "low": np.nan, "high": np.nan, "note": interval}
-    return {"value": value, "low": interval[0], "high": interval[1], "note": ""}
-
-
 def effective_count(weights: Array, groups: Groups) -> float:
     """How many groups there are, where unequal ones count for fewer (Kish)."""
     totals = np.bincount(groups, weights)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from deltasweep.baselines import BASELINE_LABELS
 from deltasweep.candidates.scored_rows import ScoredRows
 from deltasweep.checks import sentence
 from deltasweep.findings import Finding
@@ -106,8 +107,8 @@ def _comparison(winner: Winner) -> Figure:
         scores["networks alone"] = winner.networks_alone.outcome.metrics.get(key)
     if candidate is not winner.trials[0]:
         scores["best single network"] = winner.trials[0].outcome.metrics.get(key)
-    for name, baseline in task.all_baselines.items():
-        scores[baseline.label] = winner.metrics.get(f"baseline_{name}_{key}")
+    for name in task.all_baselines:
+        scores[BASELINE_LABELS[name]] = winner.metrics.get(f"baseline_{name}_{key}")
 
     known = {label: score for label, score in scores.items() if score is not None}
     estimates = [

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from deltasweep.baselines import BASELINE_LABELS
 from deltasweep.candidates.blend import Blend
 from deltasweep.candidates.scored_rows import RowSet, ScoredRows
 from deltasweep.candidates.trial import Candidate
@@ -26,8 +27,8 @@ _MOST_LEVELS = 20  # of one column; the largest are shown
 def scores(table: pd.DataFrame, scored: ScoredRows, metrics: Mapping[str, float], winner: Winner | None) -> PageTable:
     """A row for each metric. The folds' means, the baselines and the training rows stand beside the scored rows."""
     beside = {"cv_{}": "cross-validation\nfolds' mean ± sd"}
-    for name, baseline in scored.task.all_baselines.items():
-        beside[f"baseline_{name}_cv_{{}}"] = f"{baseline.label}\nfolds' mean"
+    for name in scored.task.all_baselines:
+        beside[f"baseline_{name}_cv_{{}}"] = f"{BASELINE_LABELS[name]}\nfolds' mean"
     if scored.name is not RowSet.TRAINING:
         beside["train_{}"] = "training rows"
     beside = {key: title for key, title in beside.items() if any(key.format(name) in metrics for name in METRICS)}

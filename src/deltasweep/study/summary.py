@@ -1,12 +1,14 @@
 """A result as plain text: the sentences of its verdict, and the tables that stand above them."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from deltasweep import checks
+from deltasweep.baselines import BASELINE_LABELS
+from deltasweep.candidates.baselines import ScoredBaseline
 from deltasweep.candidates.fit import Fit, FoldDifference
 from deltasweep.candidates.scored_rows import RowSet, ScoredRows
 from deltasweep.candidates.trial import Candidate
@@ -14,6 +16,7 @@ from deltasweep.checks import fit as fit_checks
 from deltasweep.checks import scores as score_checks
 from deltasweep.checks import training as training_checks
 from deltasweep.findings import Finding
+from deltasweep.metrics.subgroups import FEWEST_ROWS
 from deltasweep.settings.jobs import shown
 from deltasweep.support import wording
 from deltasweep.support.wording import as_text, count, figure, joined, listing
@@ -22,6 +25,7 @@ from deltasweep.tasks import Task
 _TOP_ROWS = 5
 _SHOWN_METRICS = 3
 _SHOWN_LEVELS = 12
+_BASELINE_HEADINGS = BASELINE_LABELS | {"majority": "majority class"}
 _ALARMS = fit_checks.ALARMS | score_checks.ALARMS | training_checks.ALARMS
 _AFTER_THE_SCORE = training_checks.ABOUT_THE_SCORE | score_checks.ABOUT_GROUPS
 _NO_CAUTIONS = _ALARMS | fit_checks.ADVICE | _AFTER_THE_SCORE | training_checks.ABOUT_THE_SWEEP
@@ -76,28 +80,28 @@ def members_in_words(blend: Candidate) -> str:
     if not blend.baseline_weights:
         return networks
     shares = {networks: sum(weights)} if weights else {}
-    shares |= {blend.data.task.all_baselines[name].label: weight for name, weight in blend.baseline_weights.items()}
+    shares |= {BASELINE_LABELS[name]: weight for name, weight in blend.baseline_weights.items()}
     largest_first = sorted(shares.items(), key=lambda item: -item[1])
     return joined([f"{name} ({f'{share:.0%}' if share >= 0.01 else 'under 1%'})" for name, share in largest_first])
 
 
 def _against_the_baselines(fit: Fit) -> list[str]:
-    """A sentence for each metric by which it is compared."""
-    by_metric: dict[str, list[str]] = {}
-    for baseline in fit.baselines.values():
-        difference = FoldDifference.of(fit.candidate, baseline.fold_scores)
-        start = f"With cv_{difference.metric.name} {figure(difference.ours)}, the {fit.candidate.kind} is"
-        by_metric.setdefault(start, []).append(_in_words(difference, baseline.label))
-    return [f"{start} {joined(clauses)}." for start, clauses in by_metric.items()]
+    return _against(fit.baselines.values(), fit.candidate, "With {}, the " + fit.candidate.kind + " is")
 
 
 def _about_the_networks(fit: Fit) -> list[str]:
-    by_metric: dict[str, list[str]] = {}
-    for baseline in list(fit.baselines.values())[:-1]:  # all but the guess
-        difference = FoldDifference.of(fit.networks_alone, baseline.fold_scores)
-        start = f"The networks alone, with cv_{difference.metric.name} {figure(difference.ours)}, are"
-        by_metric.setdefault(start, []).append(_in_words(difference, baseline.label))
-    return [f"{start} {joined(clauses)}." for start, clauses in by_metric.items()]
+    *learners, _ = fit.baselines.values()  # all but the guess
+    return _against(learners, fit.networks_alone, "The networks alone, with {}, are")
+
+
+def _against(baselines: Iterable[ScoredBaseline], candidate: Candidate, start: str) -> list[str]:
+    """A sentence for each metric by which it is compared. `start` has a place for the candidate's score."""
+    by_score: dict[str, list[str]] = {}
+    for baseline in baselines:
+        difference = FoldDifference.of(candidate, baseline.fold_scores)
+        score = f"cv_{difference.metric.name} {figure(difference.ours)}"
+        by_score.setdefault(score, []).append(_in_words(difference, baseline.label))
+    return [f"{start.format(score)} {joined(clauses)}." for score, clauses in by_score.items()]
 
 
 def _about_the_blend(fit: Fit) -> list[str]:
@@ -163,9 +167,7 @@ def score_table(metrics: Mapping[str, float], task: Task, own: Sequence[str] = (
         "training rows": ["train_{}"],
         "cross-validation, mean": ["cv_{}"],
         "  spread (sd)": ["cv_{}_std"],
-        **{
-            f"  {each.heading or each.label}": [f"baseline_{name}_cv_{{}}"] for name, each in task.all_baselines.items()
-        },
+        **{f"  {_BASELINE_HEADINGS[name]}": [f"baseline_{name}_cv_{{}}"] for name in task.all_baselines},
         "test rows": ["test_{}"],
         "  95% interval": ["test_{}_low", "test_{}_high"],
         "rows not known to be new": ["unverified_{}"],
@@ -204,7 +206,7 @@ def group_lines(scores: pd.DataFrame, title: str) -> list[str]:
 
 def _group_cell(score: pd.Series) -> str:
     if np.isnan(score["value"]):
-        return "too small" if score["note"].startswith("too small") else "undefined"
+        return "too small" if score["rows"] < FEWEST_ROWS else "undefined"
     if np.isnan(score["low"]):
         return f"{figure(score['value'])} (no interval)"
     return f"{figure(score['value'])} ({figure(score['low'], 2)} to {figure(score['high'], 2)})"

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.baselines.base import Baseline
+from deltasweep.baselines.base import BaselineFold
 from deltasweep.data.targets import target_kind
 from deltasweep.errors import UserError
 from deltasweep.metrics.predictions import Array, Loss, Predictions, pooled
@@ -44,7 +44,7 @@ class Task(ABC):
     headline_metrics: tuple[str, ...]  # the three on the report's first screen
     subgroup_metrics: tuple[str, ...]  # what each subgroup is scored by; groups are compared by the first
     row_loss: Loss  # which a blend lowers
-    all_baselines: dict[str, Baseline[Any]]  # the linear one, the trees and the guess, in that order
+    all_baselines: dict[str, Callable[[BaselineFold], Any]]  # the linear one, the trees and the guess, in that order
 
     def __init__(self, target: Target) -> None:
         self.target = target

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltasweep.baselines.base import Baseline, class_shares, with_every_class
+from deltasweep.baselines.base import class_shares, with_every_class
 from deltasweep.baselines.boosting import class_trees
 from deltasweep.baselines.linear import logistic
 from deltasweep.data.targets.classification import class_weights
@@ -40,13 +40,8 @@ class Classification(Task):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         classes = len(target.classes)
-        self.all_baselines = {
-            "logistic": Baseline("logistic regression", partial(with_every_class, logistic, classes)),
-            "boosting": Baseline("boosted trees", partial(with_every_class, class_trees, classes)),
-            "majority": Baseline(
-                "the majority class", partial(with_every_class, class_shares, classes), "majority class"
-            ),
-        }
+        learners = {"logistic": logistic, "boosting": class_trees, "majority": class_shares}
+        self.all_baselines = {name: partial(with_every_class, each, classes) for name, each in learners.items()}
         self.subgroup_metrics = "accuracy", "roc_auc", "log_loss"
         if classes == 2:
             calibration = "calibration_slope", "calibration_intercept"
@@ -94,8 +89,8 @@ class Classification(Task):
     def scorecard(self, predictions: Predictions) -> Scorecard:
         card = Scorecard.of(predictions, self.metrics)
         if len(self.target.classes) == 2:
-            for name, score in calibration_scores(predictions).iterrows():
-                card.add(name, score["value"], score["note"] or (score["low"], score["high"]))
+            for name, score in calibration_scores(predictions).items():
+                card.add(name, *score)
         return card
 
     def tables(self, predictions: Predictions) -> dict[str, pd.DataFrame]:

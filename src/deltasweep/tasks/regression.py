@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.baselines.base import Baseline, mean
+from deltasweep.baselines.base import mean
 from deltasweep.baselines.boosting import number_trees
 from deltasweep.baselines.linear import ridge
 from deltasweep.data.targets.regression import fit_poisson_coding, fit_target_coding
@@ -39,11 +39,7 @@ class Regression(Task):
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
-        self.all_baselines = {
-            "ridge": Baseline("ridge regression", ridge),
-            "boosting": Baseline("boosted trees", number_trees),
-            "mean": Baseline("the mean", mean),
-        }
+        self.all_baselines = {"ridge": ridge, "boosting": number_trees, "mean": mean}
 
     def complete(self, settings: Settings) -> Settings:
         if _is_poisson(settings) and settings.data.transform:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.baselines.base import Baseline
 from deltasweep.baselines.hazards import hazard_trees, kaplan_meier, proportional_hazards
 from deltasweep.data.kaplan_meier import KaplanMeier, entries
 from deltasweep.errors import UserError
@@ -59,9 +58,9 @@ class Survival(Task):
         self.subgroup_metrics = "c_index", "brier", *at_the_last, "log_loss"
         self.row_loss = LOG_LOSS._replace(marks=partial(chance_of_truth, target))
         self.all_baselines = {
-            "proportional_hazards": Baseline("proportional hazards", proportional_hazards),
-            "boosting": Baseline("boosted trees", hazard_trees),
-            "kaplan_meier": Baseline("Kaplan-Meier", partial(kaplan_meier, target)),
+            "proportional_hazards": proportional_hazards,
+            "boosting": hazard_trees,
+            "kaplan_meier": partial(kaplan_meier, target),
         }
 
     @property
@@ -114,9 +113,8 @@ class Survival(Task):
         card = Scorecard.of(predictions, self.metrics)
         for horizon in self.target.horizons:
             if len(known := predictions.at(horizon)):
-                for name, score in calibration_scores(known).iterrows():
-                    note = score["note"].replace("are of one class", "have the same outcome by then")
-                    card.add(f"{name}_{time_text(horizon)}", score["value"], note or (score["low"], score["high"]))
+                for name, score in calibration_scores(known, "all rows have the same outcome by then").items():
+                    card.add(f"{name}_{time_text(horizon)}", *score)
         return card
 
     def tables(self, predictions: Predictions) -> dict[str, pd.DataFrame]:

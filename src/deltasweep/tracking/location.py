@@ -15,7 +15,7 @@ from deltasweep.settings import TrackingSettings
 from deltasweep.support.wording import joined, override
 from deltasweep.tracking.outer import Outer, outer
 
-MODEL_FORMS = "Set model= to runs:/ID/model, models:/NAME@alias, models:/NAME/VERSION or a model's folder."
+MODEL_FORMS = "Name a model by runs:/ID/model, models:/NAME@alias, models:/NAME/VERSION or its folder."
 DEFAULT_PORT = TrackingSettings().port
 _SQLITE = "sqlite:///"
 _DEFAULT_DATABASE = "mlruns/mlflow.db"

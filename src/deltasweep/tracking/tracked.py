@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from deltasweep.candidates.start import Start
-from deltasweep.errors import UserError, redact
+from deltasweep.errors import redact
 from deltasweep.executors.base import Executor
 from deltasweep.findings import Finding
 from deltasweep.report.extra import report_or_notice
@@ -67,10 +67,7 @@ def find_start(jobs: Jobs, store: BackgroundStore | None = None) -> Start | None
     """The model of `model.start`, with what the store knows of it."""
     if not (name := jobs.listed[0].settings.model.start):
         return None
-    try:
-        stored = find_model(name, jobs.tracking, store)
-    except UserError as error:
-        raise UserError(str(error).replace("Set model=", "Set model.start=")) from None
+    stored = find_model(name, jobs.tracking, store)
     ids = (stored.experiment_id, stored.run_id) if stored.experiment_id and stored.run_id else None
     return Start(name, stored.model, stored.training_rows, ids)
 

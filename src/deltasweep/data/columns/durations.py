@@ -60,11 +60,8 @@ def _median(cells: list[str], unit: str) -> float:
 
 def duration_findings(raw: RawColumn, unit: str) -> list[Finding]:
     """Where no cell shows what 28:41 means, the reading is spelt out."""
-    cells = raw.profile.words
-    if all(cell.count(":") == 1 and cell[-3] == ":" for cell in cells):
-        fields, other = ("minutes and seconds", "hours") if unit == "minutes" else ("hours and minutes", "minutes")
-        return [note("short_durations", raw.name, fields=fields, unit=unit, other=other)]
-    return [note("durations", raw.name, unit=unit)]
+    are_short = all(cell.count(":") == 1 and cell[-3] == ":" for cell in raw.profile.words)
+    return [note("short_durations" if are_short else "durations", raw.name, unit=unit)]
 
 
 def time_of_day_findings(raw: RawColumn) -> list[Finding]:
