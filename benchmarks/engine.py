@@ -10,6 +10,7 @@ from benchmarks.peers.networks import autograd_loop, mlp_classifier, vmapped
 from deltasweep import NetworkClassifier
 from deltasweep.candidates.encoding import encode
 from deltasweep.data.loading import read_training_table
+from deltasweep.executors.base import Work
 from deltasweep.executors.threads import ThreadExecutor
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Job, Jobs
@@ -58,7 +59,7 @@ def reference_sweep(repeats):
 
     # Each returns the cross-validated log loss of every configuration.
     def ours():
-        blocks = ThreadExecutor().train(trials, lambda share: None)
+        blocks = ThreadExecutor().train(Work(trials))
         return [trial.outcome.metrics["cv_log_loss"] for block in blocks for trial in block]
 
     def loop(grid=GRID):

@@ -53,3 +53,11 @@ def from_doubts(doubts: Iterable["Doubt"]) -> list[Finding]:
 def in_file(name: str, findings: Iterable[Finding]) -> list[Finding]:
     """Of a second file, such as that of `split.test_path`."""
     return [replace(finding, values={**finding.values, "in_file": name}) for finding in findings]
+
+
+GATE_CODES = frozenset({"requirement_not_met", "forbidden_finding"})
+
+
+def reasons_in(findings: Iterable[Finding]) -> list[Finding]:
+    """Those that say why the gate is not met."""
+    return [finding for finding in findings if finding.code in GATE_CODES]

@@ -1,7 +1,10 @@
+import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
+from support import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -24,3 +27,9 @@ def test_predicting_waits_for_no_library_of_training():
     imports = ", ".join(f"deltasweep.{name}" for name in modules)
     code = f"import sys, {imports}; print({{'sklearn', 'scipy.stats', 'torch'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_public_name_finds_one_class():
+    sources = (ROOT / "src").rglob("*.py")
+    names = Counter(name for file in sources for name in re.findall(r"(?m)^class ([A-Z]\w*)", file.read_text("utf-8")))
+    assert len(names) > 100 and [name for name, classes in names.items() if classes > 1] == []

@@ -20,7 +20,7 @@ from deltasweep.data.writing import to_csv
 from deltasweep.metrics.variations import varied_outputs
 from deltasweep.portable.cells import in_sorted
 from deltasweep.portable.columns.base import Column
-from deltasweep.portable.networks import Embedding, Networks
+from deltasweep.portable.networks import Networks, StoredEmbedding
 from deltasweep.portable.pyfunc import ServedModel
 from deltasweep.portable.regression import Band
 from deltasweep.portable.times import DateSpelling
@@ -124,7 +124,7 @@ def deep_part(part, random):
     def drawn(*shape):
         return random.normal(0, 0.3, (2, *shape)).astype("f4")
 
-    embedding = Embedding(1.0, np.array([1, 0, part.encoder.width - 1]), drawn(3, 4), drawn(3, 4), drawn(3, 2, 4))
+    embedding = StoredEmbedding(1.0, np.array([1, 0, part.encoder.width - 1]), drawn(3, 4), drawn(3, 4), drawn(3, 2, 4))
     layers = [(drawn(units, inputs), drawn(units)) for units, inputs in [(5, 6 + part.encoder.width), (4, 5), (1, 4)]]
     norms = [(drawn(units), drawn(units)) for units in (5, 4)]
     return replace(part, weight=2.0, predictor=Networks(layers, "relu", "linear", None, embedding, norms, skip=True))

@@ -14,6 +14,7 @@ from deltasweep.data import loading
 from deltasweep.data.reading.table import HEART
 from deltasweep.errors import UserError
 from deltasweep.executors import threads
+from deltasweep.executors.base import Work
 from deltasweep.settings import Settings
 from deltasweep.settings.jobs import Job
 from deltasweep.settings.size import size_of
@@ -66,7 +67,7 @@ def test_jobs_share_stacks_tables_and_encodings(monkeypatch):
     jobs = grid() + grid(model={"hidden": []}) + grid(seed=1) + grid(data={"drop": ["age"]})
     trials = list(map(splits_of(jobs).trial_of, jobs))
     assert [len(stack) for stack in stacks(trials)] == [4, 4, 4, 4]
-    assert sum(map(len, threads.ThreadExecutor().train(trials, lambda share: None))) == 16
+    assert sum(map(len, threads.ThreadExecutor().train(Work(trials)))) == 16
     assert [calls.count(name) for name in ("read_table", "fit_encoder", "encode")] == [1, 3 * 6, 3]
 
 

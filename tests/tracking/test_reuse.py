@@ -18,18 +18,18 @@ RESUME = "tracking.resume=last"
 @pytest.fixture
 def train(project, monkeypatch):
     """Runs a command, and returns the learning rates that really trained, and its document."""
-    rates, real = [], ThreadExecutor.train_beside
+    rates, real = [], ThreadExecutor.train
 
-    def counted(executor, baselines, trials, *rest, **named):
-        rates.extend(trial.settings.train.lr for trial in trials)
-        return real(executor, baselines, trials, *rest, **named)
+    def counted(executor, work):
+        rates.extend(trial.settings.train.lr for trial in work.trials)
+        return real(executor, work)
 
     def run(*words):
         rates.clear()
         document = json.loads(project.run(*TRAIN, *words).stdout)
         return sorted(set(rates)), document
 
-    monkeypatch.setattr(ThreadExecutor, "train_beside", counted)
+    monkeypatch.setattr(ThreadExecutor, "train", counted)
     return run
 
 

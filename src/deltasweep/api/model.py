@@ -82,7 +82,7 @@ class TrainedModel(Model):
         return new_rows.settings_for(self, {})
 
     def __repr__(self) -> str:
-        networks = sum(len(each.layers[0][0]) for each in self.networks)
+        networks = sum(each.members for each in self.networks)
         trees = f", {sum(len(each.inputs) for each in self.trees):,} trees" if self.trees else ""
         return f"<model of {self.target.column!r}: {len(self.schema.columns)} columns, {networks} network(s){trees}>"
 

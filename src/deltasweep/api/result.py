@@ -117,10 +117,10 @@ class Evaluation(_Shown, new_table.ScoredTable):
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Comparison(_Shown, comparison.Comparison):
+class ComparisonResult(_Shown, comparison.Comparison):
     pass
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Drift(_Shown, summary.Drift):
+class DriftResult(_Shown, summary.Drift):
     pass

@@ -15,8 +15,7 @@ from deltasweep.candidates.start import Start
 from deltasweep.candidates.trial import Trial
 from deltasweep.errors import UserError, redact
 from deltasweep.executors import executor_for
-from deltasweep.findings import Finding
-from deltasweep.study.gate import reasons_in
+from deltasweep.findings import Finding, reasons_in
 from deltasweep.study.listener import Listener
 from deltasweep.study.pipeline import run_study
 from deltasweep.tracking.background import BackgroundStore

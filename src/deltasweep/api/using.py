@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from deltasweep.api.model import TrainedModel, warn_of
 from deltasweep.api.request import plain, sections_of
-from deltasweep.api.result import Comparison, Drift, Evaluation, Result
+from deltasweep.api.result import ComparisonResult, DriftResult, Evaluation, Result
 from deltasweep.compare import comparison
 from deltasweep.compare.models import ComparedModel
 from deltasweep.drift.summary import drift_in
 from deltasweep.errors import UserError, redact
+from deltasweep.findings import reasons_in
 from deltasweep.portable.model import Model
 from deltasweep.settings import Settings, SplitSettings, TrackingSettings
 from deltasweep.study.answer import model_named
-from deltasweep.study.gate import reasons_in
 from deltasweep.study.new_table import evaluate_on
 from deltasweep.tracking.background import find_model, find_runs
 from deltasweep.tracking.compared import held_out_by, settings_in, stored_for_comparison
@@ -53,7 +53,7 @@ def evaluate(
 
 def drift(
     model: Model | str | Path, frame: pd.DataFrame | str | Path, *, settings: Mapping[str, Any] | None = None
-) -> Drift:
+) -> DriftResult:
     """How far a table has moved from the model's training rows, as `deltasweep drift` says, but without logging a run.
 
     model: a model, or what `load` takes.
@@ -65,7 +65,7 @@ def drift(
     named = model_named(source, model, model.facts.tags if isinstance(model, TrainedModel) else {})
     found = drift_in(frame, sections["data"], model, _training_rows(model), named, asked)
     warn_of(reasons_in(found.findings))
-    return Drift(**vars(found))
+    return DriftResult(**vars(found))
 
 
 def _asked(settings: Mapping[str, Any] | None, *names: str) -> tuple[dict[str, dict[str, Any]], Settings]:
@@ -92,7 +92,7 @@ def compare(
     frame: pd.DataFrame | str | Path | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
-) -> Comparison:
+) -> ComparisonResult:
     """Which of two models is better, and what differs between them, as `deltasweep compare` says.
 
     model_a, model_b: a model, what `train` returned, a run's id, or what `load` takes.
@@ -110,7 +110,7 @@ def compare(
     group = SplitSettings.of(sections["split"]).group
     found = comparison.compare(a, b, frame, sections["data"], group)
     warn_of([*found.about_the_table, *found.alarms])
-    return Comparison(**vars(found))
+    return ComparisonResult(**vars(found))
 
 
 def _in_memory(name: str, side: object) -> ComparedModel:

@@ -12,7 +12,7 @@ from deltasweep.portable.networks import Networks
 from deltasweep.portable.parts import Predictor
 
 Index = NDArray[np.int64]
-Result = TypeVar("Result")  # `Learnt`, or for a guess the outputs that it gives every row
+Result = TypeVar("Result")  # `FoldModel`, or for a guess the outputs that it gives every row
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def deal(y: NDArray[Any], groups: Index, parts: int, random: np.random.Generator
 
 
 @dataclass(frozen=True)
-class Learnt:
+class FoldModel:
     """One fold's model. Trees grow in rounds, and a linear model has only one."""
 
     predictor: Predictor  # after its best round
@@ -58,14 +58,14 @@ class Learnt:
     held_out: Callable[[int], Array]  # its outputs for those rows, after so many rounds
 
     @classmethod
-    def of(cls, predictor: Predictor, fold: BaselineFold) -> "Learnt":
+    def of(cls, predictor: Predictor, fold: BaselineFold) -> "FoldModel":
         outputs = predictor.outputs(fold.x_new)
         return cls(predictor, np.zeros(1), lambda rounds: outputs)
 
 
-def linear_model(W: Array, b: Array, output: str, fold: BaselineFold) -> Learnt:
+def linear_model(W: Array, b: Array, output: str, fold: BaselineFold) -> FoldModel:
     """As a network with no hidden layer, whose activation thus plays no part."""
-    return Learnt.of(Networks([(W[None].astype(np.float32), b[None].astype(np.float32))], "sigmoid", output), fold)
+    return FoldModel.of(Networks([(W[None].astype(np.float32), b[None].astype(np.float32))], "sigmoid", output), fold)
 
 
 def with_every_class(learner: Callable[[BaselineFold], Result], classes: int, fold: BaselineFold) -> Result:

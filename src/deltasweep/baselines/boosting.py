@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deltasweep.baselines.base import BaselineFold, Index, Learnt, class_shares, mean
+from deltasweep.baselines.base import BaselineFold, FoldModel, Index, class_shares, mean
 from deltasweep.metrics.predictions import Array
 from deltasweep.portable.trees import Trees
 
@@ -52,14 +52,14 @@ def parameters(rows: int, outputs: int) -> dict[str, Any]:
     }
 
 
-def class_trees(fold: BaselineFold) -> Learnt:
+def class_trees(fold: BaselineFold) -> FoldModel:
     logs = np.log(class_shares(fold))
     if len(logs) == 2:
         return boosted(fold, "Logloss", "softmax", bias=logs[1:] - logs[0])
     return boosted(fold, "MultiClass", "softmax", bias=logs)
 
 
-def number_trees(fold: BaselineFold) -> Learnt:
+def number_trees(fold: BaselineFold) -> FoldModel:
     return boosted(fold, "RMSE", "linear", bias=mean(fold))
 
 
@@ -70,14 +70,14 @@ def boosted(
     bias: Array,
     offsets: Any = (0, 0),
     last_bias: Callable[[Trees], NDArray[Any]] = lambda trees: trees.bias,
-) -> Learnt:
+) -> FoldModel:
     """Stopped early on the held-out rows. While they grow, z starts at the bias plus the `offsets` of the training rows
     and of the held-out ones. The grown trees then get their `last_bias`."""
     columns = _fullest_columns(fold.x)
     x, x_new = _in_steps(fold.x, columns), _in_steps(fold.x_new, columns)
     if not np.ptp(x, axis=0).any():  # CatBoost refuses such a table
         trees = _as_trees([{"value": 0 * bias}], bias, output)
-        return Learnt.of(replace(trees, bias=last_bias(trees).astype(np.float32)), fold)
+        return FoldModel.of(replace(trees, bias=last_bias(trees).astype(np.float32)), fold)
 
     import catboost  # most runs do not need it
 
@@ -106,7 +106,7 @@ def boosted(
     if not np.allclose(trees.z(some), theirs.reshape(len(some), -1) + bias, rtol=1e-5, atol=1e-5):
         raise ValueError(f"Read from CatBoost {catboost.__version__}, they predict otherwise than it does.")
     grown, x_new = replace(grown, bias=last_bias(trees).astype(np.float32)), fold.x_new[:, columns]
-    return Learnt(replace(trees, bias=grown.bias), losses, lambda rounds: grown.first(rounds).outputs(x_new))
+    return FoldModel(replace(trees, bias=grown.bias), losses, lambda rounds: grown.first(rounds).outputs(x_new))
 
 
 def _in_steps(x: NDArray[Any], columns: Index) -> NDArray[np.float32]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from deltasweep.baselines.base import BaselineFold, Learnt, linear_model
+from deltasweep.baselines.base import BaselineFold, FoldModel, linear_model
 from deltasweep.baselines.boosting import boosted
 from deltasweep.baselines.linear import best_penalty, inner_folds
 from deltasweep.data.kaplan_meier import KaplanMeier
@@ -28,7 +28,7 @@ def kaplan_meier(target: TimeTarget, fold: BaselineFold) -> Array:
     return np.asarray(risks / (1 + added_in_all))
 
 
-def proportional_hazards(fold: BaselineFold) -> Learnt:
+def proportional_hazards(fold: BaselineFold) -> FoldModel:
     """With the penalty chosen by cross-validation."""
     model, start = ProportionalHazards(fold.x, fold.y, fold.weights), np.zeros(fold.x.shape[1])
     events = model.events.sum(1)
@@ -38,7 +38,7 @@ def proportional_hazards(fold: BaselineFold) -> Learnt:
     return linear_model(np.tile(w, (len(b), 1)), b, "exp", fold)
 
 
-def hazard_trees(fold: BaselineFold) -> Learnt:
+def hazard_trees(fold: BaselineFold) -> FoldModel:
     """Boosted trees for the ratio of a row's hazard to the fold's. That is a Poisson fit to events, given exposure."""
     model = ProportionalHazards(fold.x, fold.y, fold.weights)
     new = ProportionalHazards(fold.x_new, fold.y_new, fold.weights_new)

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 from sklearn.linear_model import Ridge
 
-from deltasweep.baselines.base import BaselineFold, Index, Learnt, deal, linear_model, mean
+from deltasweep.baselines.base import BaselineFold, FoldModel, Index, deal, linear_model, mean
 from deltasweep.metrics.predictions import Array
 from deltasweep.metrics.regression_intervals import ProportionalHazards
 from deltasweep.support.process import filters_restored
@@ -27,7 +27,7 @@ _NEWTON_PARAMETERS = 160  # beyond this, a Hessian costs more than it saves
 _EXACT_INPUTS = 500  # up to this many, ridge is solved exactly, for all penalties at once
 
 
-def ridge(fold: BaselineFold) -> Learnt:
+def ridge(fold: BaselineFold) -> FoldModel:
     centre, spread = mean(fold), fold.y.std(dtype=np.float64) or 1
     x, y, weights = fold.x, (fold.y - centre) / spread, fold.weights
     is_exact = x.shape[1] <= _EXACT_INPUTS
@@ -49,7 +49,7 @@ def ridge(fold: BaselineFold) -> Learnt:
     return linear_model(spread * model.coef_[None], centre + spread * model.intercept_, "linear", fold)
 
 
-def logistic(fold: BaselineFold) -> Learnt:
+def logistic(fold: BaselineFold) -> FoldModel:
     x, y, weights, classes = fold.x, fold.y, fold.weights, fold.y.max() + 1
     targets = np.eye(classes)[y] if classes > 2 else y[:, None].astype(np.float64)
     start = np.zeros((targets.shape[1], x.shape[1] + 1))

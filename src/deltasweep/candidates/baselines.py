@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deltasweep.baselines import BASELINE_LABELS
-from deltasweep.baselines.base import BaselineFold, Learnt
+from deltasweep.baselines.base import BaselineFold, FoldModel
 from deltasweep.candidates.encoding import Encoded, encode, input_order
 from deltasweep.candidates.outcome import summarise_folds
 from deltasweep.candidates.split_dataset import SplitDataset
@@ -47,7 +47,7 @@ class ScoredBaseline:
 
 
 class _Fold(NamedTuple):
-    learnt: Learnt
+    learnt: FoldModel
     coding: AnyTargetCoding | None
     part: Part | None  # if it is delivered
     in_sample: Array | float  # times the part's weight
@@ -116,7 +116,7 @@ class BaselineFits:
             self.fitted = {name: self._joined(name) for name in self.names if not (name == TREES and self.failure)}
             self._folds.clear()
 
-    def _kept(self, learnt: Learnt, encoded: Encoded) -> _Fold:
+    def _kept(self, learnt: FoldModel, encoded: Encoded) -> _Fold:
         (fold,), (encoder,), (coding,) = encoded.arrays.folds, encoded.encoders, encoded.target_codings
         coding = self.data.task.bounded(coding, encoded.arrays.targets[0][encoded.arrays.training[0]])
         places = self.data.delivered_fits(self.settings)
@@ -165,12 +165,9 @@ class BaselineFits:
 def _guesses(data: SplitDataset) -> Array:
     """Out of fold. The guess learns the labels as they are, and sees no column."""
     dataset, split, guess = data.dataset, data.split, data.task.all_baselines[data.task.guess]
-    labels, groups, no_inputs = (
-        dataset.labels[split.train],
-        dataset.groups[split.train],
-        np.empty((len(split.train), 0)),
-    )
-    weights = np.ones(len(labels)) if dataset.weights is None else dataset.weights[split.train]
+    labels, groups = dataset.labels[split.train], dataset.groups[split.train]
+    no_inputs = np.empty((len(labels), 0))
+    weights = dataset.weights_of(split.train)
     guesses = []
     for training, held_out in zip(split.training[1:], split.held_out[1:], strict=True):
         learning = (each[training] for each in (no_inputs, labels, weights, groups))

@@ -39,7 +39,7 @@ def encode(data: SplitDataset, settings: Settings, folds: Sequence[int] | None =
     store = _sparse if _is_mostly_zeros(data.features, encoders[0]) else _dense
 
     truth = dataset.labels[split.train]
-    weights = np.ones(len(truth)) if dataset.weights is None else dataset.weights[split.train]
+    weights = dataset.weights_of(split.train)
     codings = [data.task.target_coding(truth[rows], weights[rows], settings) for rows in split.training[folds]]
     if data.start:
         codings = [data.task.coding_kept(data.start.part.target_coding, coding) for coding in codings]

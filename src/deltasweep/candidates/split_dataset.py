@@ -109,7 +109,7 @@ class SplitDataset:
     def rows_of(self, fold: int) -> TrainingRows:
         dataset, rows = self.dataset, self.split.train[self.taught(fold)]
         targets = self.task.as_numbers(dataset.labels[rows])
-        weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
+        weights = dataset.weights_of(rows)
         memory = self._memories.setdefault(fold, {})
         features, groups = dataset.features.iloc[rows], dataset.groups[rows]
         return TrainingRows(dataset.schema, features, targets, weights, groups, memory, self.split.forward)

@@ -165,8 +165,7 @@ class Trial(Candidate):
 
     def changed(self) -> dict[str, Any]:
         """The settings of its recipe that are not the defaults."""
-        typed = {override.partition("=")[0].lstrip("+") for override in self.job.overrides}
-        defaults = self.data.task.complete(Settings()).flat() | dict.fromkeys(typed & {*AUTO_KEYS}, AUTO)
+        defaults = self.data.task.complete(Settings()).flat() | dict.fromkeys(self.job.typed_keys & {*AUTO_KEYS}, AUTO)
         return {key: value for key, value in self.job.recipe().items() if value != defaults[key]}
 
     @property

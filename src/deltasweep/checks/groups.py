@@ -23,7 +23,7 @@ _SURE_CHANGES = 20  # of the target within the groups, that chance would bring
 _SLIPS = 0.05  # the share of those changes that a fixed target may have
 
 
-class Candidate(NamedTuple):
+class GroupColumn(NamedTuple):
     name: str
     codes: Codes  # for one of each set of exact copies; -1 for a missing value
     fixes_the_target: bool
@@ -61,7 +61,7 @@ def _by_a_column(dataset: Dataset, settings: Settings) -> list[Finding]:
     return [acted("repeated_entity", best.name, fix=fix, undo=_UNDO, groups=best.groups)]
 
 
-def _candidates(dataset: Dataset, settings: Settings) -> Iterator[Candidate]:
+def _candidates(dataset: Dataset, settings: Settings) -> Iterator[GroupColumn]:
     """A column that is left out or dropped counts too, since its rows belong together all the same."""
     data, by_time = settings.data, settings.split.time not in (None, AUTO)
     _, rows = np.unique(dataset.copies, return_index=True)
@@ -88,7 +88,7 @@ def _candidates(dataset: Dataset, settings: Settings) -> Iterator[Candidate]:
         may_be_a_cause = is_number and not is_an_identifier
         is_fixed = (is_an_identifier or values >= MANY) and any(_is_fixed(codes, t, may_be_a_cause) for t in targets)
         if is_fixed or (is_an_identifier and not by_time):  # the later rows of known customers are a fair test
-            yield Candidate(name, codes, is_fixed, is_an_identifier)
+            yield GroupColumn(name, codes, is_fixed, is_an_identifier)
 
 
 def _codes(name: str, dataset: Dataset, settings: Settings) -> tuple[Codes, bool]:

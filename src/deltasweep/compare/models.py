@@ -94,13 +94,12 @@ def _facts(compared: ComparedModel) -> dict[tuple[str, str], str | None]:
     }
     if not model:
         return facts
-    layers = [networks.layers for networks in model.networks]
-    hidden = dict.fromkeys(hydra_value([W.shape[1] for W, _ in each[:-1]]) for each in layers)
+    hidden = dict.fromkeys(hydra_value(each.hidden) for each in model.networks)
     return facts | {
         ("data", "target"): f"{model.target.column} ({model.target.kind})",
         ("data", "classes"): listing(model.target.classes),
         ("model", "hidden units"): listing(hidden),
-        ("model", "networks"): count(sum(len(each[0][0]) for each in layers), "network"),
+        ("model", "networks"): count(sum(each.members for each in model.networks), "network"),
         ("model", "trees"): count(sum(len(trees.inputs) for trees in model.trees), "tree"),
     }
 

@@ -61,7 +61,7 @@ def in_table(a: ComparedModel, b: ComparedModel, ours: Dataset, theirs: Dataset)
     their_labels = _as_labels_of(ours.target, theirs.target, theirs.labels[places[1]])
     _require_one_target(a, b, ours.labels[places[0]], their_labels)
 
-    is_fair = np.ones(len(places[0]), bool) if ours.weights is None else ours.weights[places[0]] > 0
+    is_fair = ours.weights_of(places[0]) > 0
     is_known, are_copies = np.zeros_like(is_fair), False
     for compared, dataset, rows in sides:
         if (known := compared.training_rows) is not None:

@@ -56,6 +56,9 @@ class Dataset:
     def grouped_labels(self) -> GroupedLabels:
         return self.target_kind.grouped(self.labels, self.groups)
 
+    def weights_of(self, rows: NDArray[np.integer]) -> NDArray[np.float64]:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
     @cached_property
     def copies(self) -> NDArray[np.int64]:
         """By row, a number that only its repeats share."""

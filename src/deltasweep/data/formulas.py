@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltasweep.data.columns import KINDS, kind_of, misreadings
+from deltasweep.data.columns import KINDS, kind_of
 from deltasweep.data.columns.date_spellings import BIRTH
+from deltasweep.data.columns.number import advising
 from deltasweep.data.columns.profile import RawColumn, is_among
 from deltasweep.data.people import personal_data
 from deltasweep.data.reading.table import Table
@@ -18,9 +19,8 @@ from deltasweep.findings import Finding, acted, from_doubts, warning
 from deltasweep.portable.cells import EXACT_INTEGERS, Notation
 from deltasweep.portable.columns import read_column
 from deltasweep.portable.columns.base import Column
-from deltasweep.portable.columns.number import NotANumber
 from deltasweep.portable.formulas import Array, Cells, Formulas, overruled, read_source
-from deltasweep.portable.parsing import Formula, Tree, is_yes_or_no
+from deltasweep.portable.parsing import Formula, is_yes_or_no
 from deltasweep.settings import DataSettings
 from deltasweep.support.wording import joined, listing, override, suggest
 
@@ -111,10 +111,8 @@ def _kind_of(raw: RawColumn) -> str:
 
 
 def _profiled(column: Column, table: Table, settings: DataSettings, notation: Notation) -> Column:
-    try:
+    with advising(table, notation, settings):
         known = pd.Series(read_column(column, table.cells[column.name], notation)).dropna()
-    except NotANumber as fault:
-        raise _with_advice(fault, table, settings, notation) from None
     return kind_of(column).profiled(known) if len(known) else column
 
 
@@ -195,7 +193,8 @@ def with_formulas(table: Table, formulas: Formulas, settings: DataSettings, nota
             raise UserError(
                 f"{target!r} is derived from columns that {table.name} lacks: {listing(map(repr, lacking))}."
             )
-    derived = dict(zip(names, _values(names, formulas, cells, table, settings, notation), strict=True))
+    with advising(table, notation, settings):
+        derived = dict(zip(names, formulas.values(names, cells, notation), strict=True))
     findings = [*table.findings, *from_doubts(overruled(cells, derived, notation))]
     findings += _without_a_result(derived, formulas, cells, notation)
     added = pd.DataFrame({name: _as_cells(values) for name, values in derived.items()}, table.cells.index)
@@ -218,7 +217,9 @@ def inside_where(
     findings = [warning("where_unchecked", name) for name in formulas.lacking(demanded, cells)]
     trees = [tree for tree in formulas.conditions if not formulas.lacking([tree], cells)]
     is_false, is_unknown = np.zeros((2, len(table.cells)), bool)
-    for tree, holds in zip(trees, _values(trees, formulas, cells, table, settings, notation), strict=True):
+    with advising(table, notation, settings):
+        results = formulas.values(trees, cells, notation)
+    for tree, holds in zip(trees, results, strict=True):
         is_false |= holds == 0
         is_unknown |= np.isnan(holds) & (tree in demanded)
     outside = is_false | is_unknown
@@ -228,19 +229,6 @@ def inside_where(
         unknown = int((outside & ~is_false).sum())
         findings.append(acted("rows_outside_where", where=formulas.where, rows=int(outside.sum()), unknown=unknown))
     return replace(table, cells=table.cells[~outside], findings=[*table.findings, *findings])
-
-
-def _values(
-    trees: list[Tree], formulas: Formulas, cells: Cells, table: Table, settings: DataSettings, notation: Notation
-) -> list[Array]:
-    try:
-        return formulas.values(trees, cells, notation)
-    except NotANumber as fault:
-        raise _with_advice(fault, table, settings, notation) from None
-
-
-def _with_advice(fault: NotANumber, table: Table, settings: DataSettings, notation: Notation) -> UserError:
-    return UserError(f"{fault} {misreadings.advice_on(fault, table, notation, settings, is_feature=True)}")
 
 
 def _without_a_result(

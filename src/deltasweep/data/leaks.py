@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import pdtrc
 
-from deltasweep.data.columns import KINDS, kind_of
+from deltasweep.data.columns import ON_REQUEST, kind_of
 from deltasweep.data.columns.category import cell_levels, count_spellings, missing_word_findings, spelling_findings
 from deltasweep.data.columns.choice import choose_kind
 from deltasweep.data.columns.profile import RawColumn, as_categories
@@ -86,16 +86,15 @@ def compared_columns(chosen: Chosen, features: pd.DataFrame) -> pd.DataFrame:
 
     They are the numbers and categories and, only where those repeat by chance, also the dates and the text.
     """
-    on_request = {kind.key: kind for kind in KINDS.values() if kind.key}
     if chosen and all(column and not kind_of(column).key for _, column in chosen):
         return features[sorted(raw.name for raw, _ in chosen)]
     plain, others = {}, []
     for raw, column in sorted(chosen, key=lambda pair: pair[0].name):
         if column and not kind_of(column).key:
             plain[raw.name] = features[raw.name]
-        elif column and not column.optional and (values := _without_request(raw, *on_request)) is not None:
+        elif column and not column.optional and (values := _without_request(raw, *ON_REQUEST)) is not None:
             plain[raw.name] = values
-        elif any(kind.recognises(raw) for kind in on_request.values()):
+        elif any(kind.recognises(raw) for kind in ON_REQUEST.values()):
             others.append(raw)
     compared = pd.DataFrame(plain, features.index)
     if others and (not plain or any(each.code == "natural_repeats" for each in group_repeats(compared)[1])):

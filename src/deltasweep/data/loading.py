@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deltasweep.data import leaks
-from deltasweep.data.columns import KINDS, kind_of, strays, with_profiles, with_ranks
+from deltasweep.data.columns import KINDS, ON_REQUEST, kind_of, strays, with_profiles, with_ranks
 from deltasweep.data.columns.category import missing_word_findings
 from deltasweep.data.columns.choice import choose_kind
 from deltasweep.data.columns.number import Parsed, notation_of, parsed_cells, read_features, read_numbers
@@ -130,7 +130,7 @@ def _with_missing_in(name: str, table: Table, settings: DataSettings) -> Table:
 def _feature_names(
     table: Table, target: Target, settings: DataSettings, group: str | None, time: str | None
 ) -> list[str]:
-    for key in ("keep", "categorical", *(kind.key for kind in KINDS.values() if kind.key)):
+    for key in ("keep", "categorical", *ON_REQUEST):
         named = getattr(settings, key)
         for name in () if named == "auto" else named:
             table.find(name, f"data.{key}")
@@ -151,9 +151,8 @@ def _is_asked_for(raw: RawColumn) -> bool:
     """As a date, by name as text, or with `data.keep` as a number such as a year."""
     if raw.is_named_in("keep") and not raw.profile.words:
         return True
-    kinds = {kind.key: kind for kind in KINDS.values() if kind.key}
-    is_a_date = any(raw.is_auto(key) and not kind.holds_words and kind.recognises(raw) for key, kind in kinds.items())
-    return is_a_date or any(map(raw.is_named_in, kinds))
+    is_a_date = raw.is_auto("dates") and KINDS["date"].recognises(raw)
+    return is_a_date or any(map(raw.is_named_in, ON_REQUEST))
 
 
 def _find_schema(

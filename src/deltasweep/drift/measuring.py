@@ -25,7 +25,7 @@ FEWEST_FOR_PREDICT = 20  # rows; fewer show little, and should be predicted quic
 _MULTIPLICATIONS = 5e8  # for one column's effect; a large model is tried on fewer rows
 
 
-class Measured(NamedTuple):
+class AspectShift(NamedTuple):
     """One aspect of a column, in the new rows and in training."""
 
     column: Column
@@ -53,13 +53,13 @@ class NewRows:
     training_rows: NDArray[np.uint64] | None = None  # their fingerprints; an older model has no other count
 
     @cached_property
-    def measured(self) -> dict[str, list[Measured]]:
+    def measured(self) -> dict[str, list[AspectShift]]:
         """By column, without those of which the model remembers nothing."""
         found = {column.name: list(self._measure(n, column)) for n, column in enumerate(self.model.schema.columns)}
         return {name: aspects for name, aspects in found.items() if aspects}
 
     @cached_property
-    def changes(self) -> dict[str, list[tuple[Measured, Change]]]:
+    def changes(self) -> dict[str, list[tuple[AspectShift, Change]]]:
         """Those that are real and large, by column."""
         level = shifts.LEVEL_OF_COLUMNS / max(1, sum(map(len, self.measured.values())))
         found = {}
@@ -124,7 +124,7 @@ class NewRows:
         places = np.random.default_rng(0).permutation(len(self.features))[:affordable]
         return self.features.iloc[places].set_axis(places), main_outputs(self.predictions.iloc[places])
 
-    def _measure(self, place: int, column: Column) -> Iterator[Measured]:
+    def _measure(self, place: int, column: Column) -> Iterator[AspectShift]:
         stored = self.model.summaries.get("columns")
         unlike = sum(int(doubt.rows.sum()) for doubt in self.doubts if doubt.unlike == column.name)
         aspects = [aspect for aspect in kind_of(column).aspects(self.model.schema, self.features) if aspect.put]
@@ -136,7 +136,7 @@ class NewRows:
                 continue
             counts, missing = histogram.count(aspect.values), int(aspect.values.isna().sum())
             new = unlike if aspect is aspects[0] else None
-            yield Measured(column, aspect, histogram, shifts.shift_of(histogram, counts, missing, new, aspect.text))
+            yield AspectShift(column, aspect, histogram, shifts.shift_of(histogram, counts, missing, new, aspect.text))
 
     def _older_histogram(self, place: int, column: Column) -> Histogram | None:
         rows = ASSUMED_ROWS if self.training_rows is None else len(self.training_rows)
@@ -147,7 +147,7 @@ class NewRows:
             return histogram
         return replace(histogram, gaps=rows - filled)
 
-    def _is_only_later(self, each: Measured, change: Change) -> bool:
+    def _is_only_later(self, each: AspectShift, change: Change) -> bool:
         """New rows are expected to be later than the training rows. That alone is drift only if it has an effect."""
         if not (each.aspect.moves_on and change is each.shift.values):
             return False

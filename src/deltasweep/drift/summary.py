@@ -16,12 +16,12 @@ from deltasweep.data import new_rows
 from deltasweep.data.columns.base import MISSING
 from deltasweep.data.summaries import LESS_COMMON, AsText, Histogram, class_of, histogram_from, main_outputs
 from deltasweep.drift.measuring import ASSUMED_ROWS, NewRows
-from deltasweep.findings import Finding, from_doubts, note, warning
+from deltasweep.findings import Finding, from_doubts, note, reasons_in, warning
 from deltasweep.portable.columns.date import span_name
 from deltasweep.portable.model import Captions, Model
 from deltasweep.settings import Settings
 from deltasweep.study.answer import Answer
-from deltasweep.study.gate import Gate, reasons_in
+from deltasweep.study.gate import Gate
 from deltasweep.support.wording import as_text, count, figure, listing
 
 _MOST_EFFECTS = 50  # columns of a wide table; those that have moved furthest

@@ -1,8 +1,6 @@
 """Trains blocks on a Dask cluster. Workers return outcomes; only the command writes to MLflow."""
 
-import math
 import time
-from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -15,7 +13,7 @@ from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
 from deltasweep.errors import UserError, cause_of
-from deltasweep.executors.base import Executor, Finished, OnTrials, Show, show_nothing
+from deltasweep.executors.base import Executor, Finished, Work
 from deltasweep.settings import Settings
 from deltasweep.support.process import quiet
 from deltasweep.training.fit import Curves
@@ -41,29 +39,27 @@ class DaskExecutor(Executor):
     def __exit__(self, *_: object) -> None:
         self._client.close()
 
-    def train(
-        self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf, show: Show = show_nothing
-    ) -> Finished:
+    def train(self, work: Work) -> Finished:
         from distributed import KilledWorker, Queue
 
-        blocks = queue_of(trials, self._threads(), "cpu")
+        blocks = queue_of(work.trials, self._threads(), "cpu")
         with closing(Queue(client=self._client)) as curves:
             running = {}
             for place, block in enumerate(blocks):
                 configurations = [trial.settings for trial in block.trials]
-                work = partial(_work, source_digest(), configurations, deadline, queue=curves.name, place=place)
-                running[self._client.submit(work, *self._share(block), pure=False, priority=-place)] = block.trials
+                task = partial(_work, source_digest(), configurations, work.deadline, queue=curves.name, place=place)
+                running[self._client.submit(task, *self._share(block), pure=False, priority=-place)] = block.trials
             while running:
                 finished = self._finished(list(running))
                 for place, by_place in curves.get(batch=True):
-                    show(blocks[place].by_trial(dict(by_place)))
+                    work.show(blocks[place].by_trial(dict(by_place)))
                 for future in finished:
                     its_trials = running.pop(future)
                     try:
                         outcomes = future.result()
                     except KilledWorker as error:  # the scheduler has tried this block on several workers
                         outcomes = [Outcome(failure=cause_of(error)) for _ in its_trials]
-                    progress(len(its_trials))
+                    work.progress(len(its_trials))
                     yield list(map(Trial.ending_in, its_trials, outcomes))
 
     def _finished(self, futures: list[Any]) -> list[Any]:

@@ -4,11 +4,10 @@ A launcher returns a whole batch or nothing. So trials and outcomes pass through
 dies, or a Ctrl-C, loses no other's.
 """
 
-import math
 import pickle
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -25,7 +24,7 @@ from omegaconf import DictConfig, OmegaConf
 from deltasweep.candidates.outcome import Outcome
 from deltasweep.candidates.trial import Trial
 from deltasweep.errors import UserError, cause_of, redact
-from deltasweep.executors.base import Executor, Finished, OnTrials, Show, show_nothing
+from deltasweep.executors.base import Executor, Finished, Show, Work
 from deltasweep.executors.threads import ThreadExecutor
 from deltasweep.hydra_patches import patch_hydra
 from deltasweep.settings import ClusterSettings, TrackingSettings, limits
@@ -48,9 +47,8 @@ class LauncherExecutor(Executor):
         if master.hydra.runtime.choices["hydra/launcher"] == "basic":
             self._batch_size = 1  # it works in order anyway, and this way each job is logged as it ends
 
-    def train(
-        self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf, show: Show = show_nothing
-    ) -> Finished:
+    def train(self, work: Work) -> Finished:
+        trials, deadline = work.trials, work.deadline
         for start in range(0, len(trials), self._batch_size):
             if start and time.time() > deadline:
                 return
@@ -60,9 +58,9 @@ class LauncherExecutor(Executor):
             ) as folder:
                 tray = Path(folder).absolute()
                 (tray / "trials").write_bytes(pickle.dumps({n: _to_send(trial) for n, trial in batch.items()}))
-                with _showing_curves(dict(batch), tray, show):
+                with _showing_curves(dict(batch), tray, work.show):
                     for block in self._train_batch(batch, tray, deadline):
-                        progress(len(block))
+                        work.progress(len(block))
                         yield block
 
     def _train_batch(self, batch: Numbered, tray: Path, deadline: float) -> Finished:
@@ -137,7 +135,7 @@ def _train_alone(tray: Path, deadline: float, cfg: DictConfig) -> float | None:
     def show(curves: dict[Trial, Curves]) -> None:
         _put(curves[trial], tray / f"{number}.curves")
 
-    ((trained,),) = ThreadExecutor().train([trial], lambda share: None, deadline, show)
+    ((trained,),) = ThreadExecutor().train(Work([trial], deadline=deadline, show=show))
     _put(trained.outcome, tray / str(number))
     if trained.outcome.failure:
         raise UserError(trained.outcome.failure)

@@ -15,7 +15,7 @@ from deltasweep.candidates.baselines import BaselineFits
 from deltasweep.candidates.blocks import Block, queue_of, train_block
 from deltasweep.candidates.encoding import Encoded, encode
 from deltasweep.candidates.trial import Trial
-from deltasweep.executors.base import Executor, Finished, OnTrials, Show, show_nothing
+from deltasweep.executors.base import Executor, Finished, Work
 from deltasweep.settings import limits
 from deltasweep.training.fit import Curves
 from deltasweep.training.packing import Packing, choose_device, cores, pack, threads_within
@@ -28,21 +28,10 @@ class _Use(NamedTuple):
 
 
 class ThreadExecutor(Executor):
-    def train(
-        self, trials: Sequence[Trial], progress: OnTrials, deadline: float = math.inf, show: Show = show_nothing
-    ) -> Finished:
-        return self.train_beside([], trials, progress, deadline, show)
-
-    def train_beside(
-        self,
-        baselines: Sequence[BaselineFits],
-        trials: Sequence[Trial],
-        progress: OnTrials,
-        deadline: float = math.inf,
-        show: Show = show_nothing,
-    ) -> Finished:
+    def train(self, work: Work) -> Finished:
         """Small networks compete for Python's lock, and trees do not. So each gets half the cores while both last."""
-        baselines = [fits for fits in baselines if fits.waiting]
+        trials, deadline = work.trials, work.deadline
+        baselines = [fits for fits in work.baselines if fits.waiting]
         folds = deque((fits, fold) for fits in baselines for fold in fits.waiting)
         if not trials and not folds:
             return
@@ -52,18 +41,18 @@ class ThreadExecutor(Executor):
         workers, device = min(cores(settings), _room_for(queue, baselines)), choose_device(settings.device)
         encodings, aborted = _Encodings(queue), Event()
 
-        def work(block: Block, packing: Packing) -> list[Trial]:
+        def train_one(block: Block, packing: Packing) -> list[Trial]:
             done = 0.0
 
             def on_progress(share_done: float) -> None:
                 nonlocal done
                 if aborted.is_set():
                     raise InterruptedError
-                progress(len(block.trials) * (share_done - done))
+                work.progress(len(block.trials) * (share_done - done))
                 done = share_done
 
             def on_curves(by_place: dict[int, Curves]) -> None:
-                show(block.by_trial(by_place))
+                work.show(block.by_trial(by_place))
 
             torch.set_flush_denormal(True)  # for this thread; decayed weights would slow some processors down
             configurations = [trial.settings for trial in block.trials]
@@ -95,7 +84,7 @@ class ThreadExecutor(Executor):
             if blocks >= packing.side_by_side:
                 return False
             block, threads = queue.popleft(), packing.threads_within * packing.threads_across
-            running[pool.submit(work, block, packing)] = _Use(threads, block.size.bytes * len(block.trials), True)
+            running[pool.submit(train_one, block, packing)] = _Use(threads, block.size.bytes * len(block.trials), True)
             return True
 
         def start_more() -> None:
@@ -120,7 +109,7 @@ class ThreadExecutor(Executor):
 
 def finished(baselines: BaselineFits) -> BaselineFits:
     """With any folds that are still waiting fitted here and now."""
-    list(ThreadExecutor().train_beside([baselines], [], lambda share: None))
+    list(ThreadExecutor().train(Work([], [baselines])))
     return baselines
 
 

@@ -11,7 +11,7 @@ from deltasweep.export.columns import GraphColumns
 from deltasweep.export.graph import ML, Graph
 from deltasweep.export.targets import TARGETS
 from deltasweep.portable.model import Model
-from deltasweep.portable.networks import LARGEST_Z, NORM_EPSILON, ActivationTable, Embedding, Networks
+from deltasweep.portable.networks import LARGEST_Z, NORM_EPSILON, ActivationTable, Networks, StoredEmbedding
 from deltasweep.portable.parts import Predictor, distinct_encoders
 from deltasweep.portable.trees import Trees
 
@@ -127,7 +127,7 @@ def _mean_outputs(graph: Graph, networks: Networks, x: str) -> str:
     return graph.op("ReduceMean", by_member, [0], keepdims=0)
 
 
-def _embedded(graph: Graph, x: str, embedding: Embedding) -> str:
+def _embedded(graph: Graph, x: str, embedding: StoredEmbedding) -> str:
     """From (row, input) to (member, row, embedded and own inputs)."""
     numbers = graph.op("Unsqueeze", graph.op("Transpose", graph.pick(x, embedding.numbers.tolist())), [2])
     angles = graph.op("Mul", graph.op("Mul", numbers, 2 * np.pi), graph.double(embedding.frequencies[:, :, None]))

@@ -42,7 +42,7 @@ def fit_band(predictions: Predictions, coverage: float) -> tuple[list[float], li
 
     Both lists are empty when there are too few rows to promise this coverage.
     """
-    predictions = predictions.take(predictions.row_weights() > 0)
+    predictions = predictions.with_weight()
     fewest = math.ceil(coverage / (1 - coverage) - 1e-9)
     if not len(predictions) or _count(predictions) < fewest:
         return [], []

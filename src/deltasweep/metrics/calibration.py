@@ -160,7 +160,7 @@ def _spline(logits: Array, knots: Array) -> Array:
 
 
 def _against_the_rest(predictions: Predictions, positive: int) -> Predictions:
-    predictions = predictions.take(predictions.row_weights() > 0)
+    predictions = predictions.with_weight()
     probability = predictions.outputs[:, positive].astype(np.float64)
     outputs = np.column_stack([1 - probability, probability])
     return replace(predictions, truth=(predictions.truth == positive).astype(np.intp), outputs=outputs)

@@ -75,7 +75,7 @@ def paired_differences(a: Predictions, b: Predictions, names: Iterable[str]) -> 
     For the AUC that is DeLong's test. As in confidence.py, the variance allows for one unseen row: it is as telling as
     the most telling one seen.
     """
-    a, b = (each.take(each.row_weights() > 0) for each in (a, b))
+    a, b = (each.with_weight() for each in (a, b))
     with np.errstate(invalid="ignore", divide="ignore"):
         return {name: _difference(METRICS[name], a.seen_by(name), b.seen_by(name), len(a)) for name in names}
 

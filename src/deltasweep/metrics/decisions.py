@@ -15,7 +15,7 @@ def choose_threshold(rule: float | str, predictions: Predictions) -> float:
     """A given number, the cut with the best F1, or the highest cut that reaches `recall:R`."""
     if not isinstance(rule, str):
         return rule
-    predictions = predictions.take(predictions.row_weights() > 0)
+    predictions = predictions.with_weight()
     predictions = predictions.take(np.argsort(-predictions.outputs[:, -1]))
     scores = predictions.outputs[:, -1]
     weights = predictions.row_weights()

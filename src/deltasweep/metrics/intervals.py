@@ -21,7 +21,7 @@ def intervals(predictions: Predictions, names: Iterable[str]) -> dict[str, Inter
     """Each score's (low, high), or a clause to follow "no interval, because"."""
     if not predictions.row_weights().any() or not np.isfinite(predictions.outputs).all():
         return {name: why_undefined(name, predictions) for name in names}
-    predictions = predictions.take(predictions.row_weights() > 0)
+    predictions = predictions.with_weight()
     padded = PaddedFolds([predictions])
     found: dict[str, Interval | str] = {}
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -41,6 +41,10 @@ class Predictions:
             self, truth=self.truth[rows], outputs=self.outputs[rows], groups=groups, weights=weights, bounds=bounds
         )
 
+    def with_weight(self) -> "Predictions":
+        """Without the rows of weight 0."""
+        return self.take(self.row_weights() > 0)
+
     def seen_by(self, metric: str) -> "Predictions":
         """The rows that a metric scores. Censored rows have to be turned into others first."""
         return self

@@ -20,7 +20,7 @@ _NARROWEST = 1e-3  # of the mean residual; a width of 0 has no logarithm
 def smooth_band(predictions: Predictions, coverage: float) -> tuple[list[float], list[float]]:
     """The knots and half widths of `fit_band`, smoothed."""
     knots, half_widths = fit_band(predictions, coverage)
-    rows = predictions.take(predictions.row_weights() > 0)
+    rows = predictions.with_weight()
     predicted = rows.outputs[:, 0].astype(np.float64)
     middles = np.array([knot for knot in knots if knot <= predicted.max()])  # a last one may lie far beyond the bins
     if len(middles) < 3 or not any(half_widths):

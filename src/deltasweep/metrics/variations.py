@@ -61,7 +61,7 @@ def _changed(part: Part, x: Inputs, theirs: Inputs, changes: list[_Change]) -> I
             mixed[:, inputs] = theirs[donors, inputs]
             yield part.outputs(mixed)
         return
-    members = range(len(networks.layers[0][0]))
+    members = range(networks.members)
     first_z = [networks.first_z(member, x.astype(np.float64)) for member in members]
     for inputs, _, rows, donors in changes:
         by_member = []

@@ -100,7 +100,7 @@ class Network(nn.Module):
         Its inputs are encoded rows: `model.encoder.encode(model.schema.features(frame))`, or with the encoder of
         the member's own part. A linear output is the standardised target.
         """
-        members = [(networks, n) for networks in model.networks for n in range(len(networks.layers[0][0]))]
+        members = [(networks, n) for networks in model.networks for n in range(networks.members)]
         if not members:
             raise UserError("This model has only trees.")
         if not 0 <= member < len(members):

@@ -196,11 +196,6 @@ class Distinct:
         spread: NDArray[Any] = np.array([*by_cell, gap])[self.codes]
         return spread
 
-    def categories(self, notation: Notation) -> pd.Categorical:
-        """By row, the key, or a missing value."""
-        keys = pd.Categorical([key_of(cell, notation) for cell in self.cells.tolist()])
-        return pd.Categorical.from_codes(np.append(keys.codes, -1)[self.codes], keys.categories)
-
 
 def _as_in_a_file(cells: pd.Index) -> pd.Index:
     """Undo what a type adds to a cell: the b'' of bytes, the midnight of a date, the stray digits of a float32."""

@@ -231,8 +231,7 @@ def _from_format_1(saved: Saved, tensors: Tensors) -> tuple[Saved, Tensors]:
 
 
 def _column(saved: Saved) -> Column:
-    values: Saved = {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
-    column = Column(**values)
+    column = Column.restored(saved)
     categories = sorted(ERRORS.intersection(column.spellings) - set(map(plain_text, column.not_missing)))
     return replace(column, not_missing=(*column.not_missing, *categories))  # up to format 3, #REF! could be one
 

@@ -32,7 +32,7 @@ class ActivationTable:
 
 
 @dataclass(frozen=True, eq=False)
-class Embedding:
+class StoredEmbedding:
     """Cosines of some inputs, mixed into further inputs. The first layer takes those, and then the row's own."""
 
     scale: float  # at which the frequencies were drawn
@@ -63,7 +63,7 @@ class Networks:
     activation: str
     output: str  # sigmoid, softmax, linear or exp
     table: ActivationTable | None = None  # unless the activation is written out above
-    embedding: Embedding | None = None
+    embedding: StoredEmbedding | None = None
     norms: list[tuple[Weights, Weights]] = field(default_factory=list)  # each hidden layer's gain and shift, if any
     skip: bool = False  # whether each hidden layer adds the hidden layer below it to its output
 
@@ -107,10 +107,19 @@ class Networks:
             activation=activation,
             output=saved["output"],
             table=None if activation in WRITTEN_OUT else ActivationTable(*tensors[f"activations.{activation}"]),
-            embedding=Embedding(scale, *arrays("embedding", *_OF_AN_EMBEDDING)) if scale else None,
+            embedding=StoredEmbedding(scale, *arrays("embedding", *_OF_AN_EMBEDDING)) if scale else None,
             norms=[arrays(f"norms.{n}", "gain", "shift") for n in range(saved.get("norms", 0))],
             skip=saved.get("skip", False),
         )
+
+    @property
+    def members(self) -> int:
+        return len(self.layers[0][0])
+
+    @property
+    def hidden(self) -> list[int]:
+        """The units of each hidden layer."""
+        return [W.shape[1] for W, _ in self.layers[:-1]]
 
     @property
     def width(self) -> int:
@@ -125,16 +134,15 @@ class Networks:
     def outputs(self, x: NDArray[np.floating]) -> Array:
         """The mean over the members: probabilities of shape (row, class), or other outputs of shape (row, unit)."""
         x = np.asarray(x, dtype=np.float64)
-        members = len(self.layers[0][0])
         total = self._member(0, x)
-        for member in range(1, members):
+        for member in range(1, self.members):
             total += self._member(member, x)
-        return total / members
+        return total / self.members
 
     @cached_property
     def _in_float64(self) -> list[list[tuple[Array, Array]]]:
         """Each member's layers. For one row, converting them would take longer than the products."""
-        members = range(len(self.layers[0][0]))
+        members = range(self.members)
         return [[(W[n].astype(np.float64), b[n].astype(np.float64)) for W, b in self.layers] for n in members]
 
     def _member(self, member: int, x: Array) -> Array:

@@ -105,10 +105,7 @@ class TimeTarget(Target):
 
 
 def _column(saved: Any) -> Any:
-    if not isinstance(saved, dict):
-        return saved
-    values: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}
-    return Column(**values)
+    return Column.restored(saved) if isinstance(saved, dict) else saved
 
 
 @dataclass(frozen=True)

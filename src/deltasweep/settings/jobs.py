@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -82,6 +83,11 @@ class Job:
             group, name = key.split(".")
             config[group] = {**config.get(group, {}), name: value}
         return replace(self, settings=self.settings.with_keys(keys), config=config) if keys else self
+
+    @cached_property
+    def typed_keys(self) -> set[str]:
+        """Those that its overrides set."""
+        return {line.partition("=")[0].lstrip("+") for line in self.overrides}
 
     @property
     def extras(self) -> dict[str, Any]:

@@ -95,7 +95,7 @@ def _limits(
     encoder = data.encoder(settings.encode, 0)
     if len(rows) * encoder.width**2 > MOST_WORK:
         return ["no interval: the table is too large"] * len(terms)
-    weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
+    weights = dataset.weights_of(rows)
     kept = weights > 0
     x, y = _as_trained_on(data, settings)[kept], kind.targets(dataset.labels[rows][kept])
     changes = np.nan_to_num([term.change for term in terms])

@@ -8,7 +8,7 @@ from typing import Self
 from deltasweep import checks
 from deltasweep.candidates.trial import Trial
 from deltasweep.errors import UserError
-from deltasweep.findings import Finding, warning
+from deltasweep.findings import GATE_CODES, Finding, warning
 from deltasweep.metrics.own import own_metric
 from deltasweep.settings import Settings
 from deltasweep.settings.rules import holds
@@ -17,7 +17,7 @@ from deltasweep.tasks import Task
 
 _DRIFT = {"drifted_column", "drifted_predictions", "moved_predictions"}  # `predict` has one code for these: drift
 _OF_NO_TRAINING = {"drift", *checks.drift.SENTENCES, *checks.comparing.SENTENCES, *checks.store.SENTENCES}
-_OF_TRAINING = checks.SENTENCES.keys() - _OF_NO_TRAINING - checks.gate.SENTENCES.keys()
+_OF_TRAINING = checks.SENTENCES.keys() - _OF_NO_TRAINING - GATE_CODES
 _CODES = {  # by command. A code that it cannot find would let every result pass.
     "train": _OF_TRAINING,
     "evaluate": _OF_TRAINING - {"giveaway", *checks.fit.SENTENCES, *checks.training.SENTENCES},
@@ -84,8 +84,3 @@ class Gate:
 
 def _with_intervals(prefixes: Iterable[str], names: Sequence[str]) -> list[str]:
     return [f"{prefix}_{name}{end}" for prefix in prefixes for name in names for end in ("", "_low", "_high")]
-
-
-def reasons_in(findings: Iterable[Finding]) -> list[Finding]:
-    """Those that say why the gate is not met."""
-    return [finding for finding in findings if finding.code in checks.gate.SENTENCES]

@@ -14,10 +14,10 @@ from deltasweep.checks import run_checks
 from deltasweep.data import new_rows
 from deltasweep.data.leaks import matches_are_copies
 from deltasweep.data.subgroup_columns import read_subgroups
-from deltasweep.findings import Finding, note, warning
+from deltasweep.findings import Finding, note, reasons_in, warning
 from deltasweep.portable.model import Model
 from deltasweep.settings import Settings
-from deltasweep.study.gate import Gate, reasons_in
+from deltasweep.study.gate import Gate
 from deltasweep.study.result import Verdict
 from deltasweep.study.summary import VerdictParts, group_lines, score_table, verdict_parts
 from deltasweep.support.wording import as_text

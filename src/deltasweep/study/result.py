@@ -8,9 +8,8 @@ import pandas as pd
 from deltasweep.candidates.leaderboard import Leaderboard
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.errors import UserError
-from deltasweep.findings import Finding
+from deltasweep.findings import Finding, reasons_in
 from deltasweep.portable.model import Model
-from deltasweep.study.gate import reasons_in
 from deltasweep.study.winner import Winner
 
 

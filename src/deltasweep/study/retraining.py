@@ -18,7 +18,7 @@ from deltasweep.candidates.trial import Candidate, Trial
 from deltasweep.data.columns import without_rare_values
 from deltasweep.data.splits.rows import GroupedLabels
 from deltasweep.errors import UserError
-from deltasweep.executors.base import Executor
+from deltasweep.executors.base import Executor, Work
 from deltasweep.executors.threads import finished
 from deltasweep.explain.importance import permutation_importance
 from deltasweep.findings import Finding, acted, note, warning
@@ -188,7 +188,7 @@ def _thinned(trial: Trial, share: float) -> SplitDataset | None:
     dataset, split = trial.data.dataset, trial.data.split
     rows = dataset.grouped_labels.at(split.train)
     training = split.training & _some(rows, share, trial.settings.split_seed)
-    has_weight = True if dataset.weights is None else dataset.weights[split.train] > 0
+    has_weight = dataset.weights_of(split.train) > 0
     if not all(rows.at(mask & has_weight).can_be_learnt for mask in training):
         return None
     return SplitDataset(dataset, replace(split, test=split.test[:0], training=training), trial.data.start)
@@ -228,6 +228,6 @@ def _rows_in_a_fold(trial: Trial) -> int:
 def _train_again(trials: Sequence[Trial], executor: Executor, baselines: Sequence[BaselineFits] = ()) -> list[Outcome]:
     """Their outcomes, in order. `train.time_limit` starts anew. No listener hears of them, as they cannot win."""
     deadline = time.time() + ((trials or baselines)[0].settings.train.time_limit or math.inf)
-    blocks = executor.train_beside(baselines, trials, lambda share: None, deadline)
+    blocks = executor.train(Work(trials, baselines, deadline))
     outcomes = {trial.key: trial.outcome for block in blocks for trial in block}
     return [outcomes.get(trial.key, Outcome(failure="train.time_limit ran out.")) for trial in trials]

@@ -36,8 +36,8 @@ def fitted_to(start: Start, jobs: Jobs) -> Jobs:
 def _fitted(start: Start, job: Job) -> Settings:
     model, networks = start.model, start.part.networks
     fixed = {
-        "model.hidden": [W.shape[1] for W, _ in networks.layers[:-1]],
-        "model.ensemble": len(networks.layers[0][0]),
+        "model.hidden": networks.hidden,
+        "model.ensemble": networks.members,
         "model.frequency_scale": networks.embedding.scale if networks.embedding else None,
         "model.norm": "layer" if networks.norms else "none",
         "model.skip": networks.skip,
@@ -49,8 +49,7 @@ def _fitted(start: Start, job: Job) -> Settings:
         _require_the_same_function(start, job.settings.model.activation)
 
     values, defaults = job.settings.flat(), Settings().flat()
-    typed = {line.partition("=")[0].lstrip("+") for line in job.overrides}
-    given = {key for key, value in values.items() if key in typed or value != defaults[key]}
+    given = {key for key, value in values.items() if key in job.typed_keys or value != defaults[key]}
     for key in fixed.keys() & given:
         if key in _MAY_CHANGE:
             del fixed[key]

@@ -12,7 +12,7 @@ from deltasweep.candidates.leaderboard import Leaderboard
 from deltasweep.candidates.split_dataset import SplitDataset
 from deltasweep.candidates.trial import Trial
 from deltasweep.checks import sentence
-from deltasweep.executors.base import Executor
+from deltasweep.executors.base import Executor, Work
 from deltasweep.executors.threads import finished
 from deltasweep.findings import Finding, note, warning
 from deltasweep.settings import Settings
@@ -61,7 +61,7 @@ def train(
         progress(len(trials) - len(new))
 
         baselines = _sure_to_be_needed(leaderboard, trials)
-        for block in executor.train_beside(baselines, list(new.values()), progress, deadline, show):
+        for block in executor.train(Work(list(new.values()), baselines, deadline, progress, show)):
             for listener in listeners:
                 listener.trained(block)
             for trial in block:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from deltasweep.network.own import table_for
 from deltasweep.network.products import Rows
-from deltasweep.portable.networks import Embedding, Networks
+from deltasweep.portable.networks import Networks, StoredEmbedding
 from deltasweep.training.rows import HELD_OUT, TRAINING, DeviceRows
 from deltasweep.training.stack import Stack
 
@@ -58,7 +58,7 @@ def networks_of(stack: Stack) -> list[list[Networks]]:
         model, embedding = stack.configurations[n].model, None
         if embedded and model.frequency_scale:
             numbers = np.array(arrays.numbers[fold], np.int64)
-            embedding = Embedding(model.frequency_scale, numbers, *(each[fold, n].copy() for each in embedded))
+            embedding = StoredEmbedding(model.frequency_scale, numbers, *(each[fold, n].copy() for each in embedded))
         cut = [Ws[0][..., : stack.embedded + arrays.widths[fold]], *Ws[1:]]
         return Networks(
             layers=[(W[fold, n].copy(), b[fold, n].copy()) for W, b in zip(cut, bs, strict=True)],

@@ -134,7 +134,7 @@ class Monitor:
         return train_cost[:end], val_cost[:end]
 
 
-class Measured(NamedTuple):
+class EpochCosts(NamedTuple):
     train_cost: Tensor  # fold, configuration; outside a bag, the final fit is the only fold
     val_cost: Tensor  # fold, configuration; 0 for a fold that holds nothing out
     z: Tensor | None  # the logits of all rows, if they were computed
@@ -163,13 +163,13 @@ class Scorer:
         index, _ = rows.numbers(HELD_OUT)
         self._held_out_index = torch.from_numpy(index).to(rows.like.device)[:, None, None]
 
-    def measure(self, z: Tensor | None) -> Measured:
+    def measure(self, z: Tensor | None) -> EpochCosts:
         """`z` is that of a forward pass over all rows, if one is at hand."""
         if z is not None:
             z = self._stack.by_fold(z)
         elif self._needs_all_rows:
             z = self._stack.logits(self._rows.x)
-        return Measured(self._train_cost(z), self._val_cost(z), z)
+        return EpochCosts(self._train_cost(z), self._val_cost(z), z)
 
     def _train_cost(self, z: Tensor | None) -> Tensor:
         batch = self._training
@@ -211,7 +211,7 @@ class EarlyStopping:
         self._running = rows.like.new_ones(len(trains), dtype=torch.bool)
         self._last_epoch = rows.like.new_zeros(len(trains))
 
-    def observe(self, epoch: int, stack: Stack, measured: Measured) -> None:
+    def observe(self, epoch: int, stack: Stack, measured: EpochCosts) -> None:
         if epoch == 0 or not self._stops_early:  # the start is no model
             return
         self._last_epoch.masked_fill_(self._running, epoch)
@@ -224,7 +224,7 @@ class EarlyStopping:
             self._running &= self._target.moving.any(2).any(0)
         self._running &= measured.finite()
 
-    def stopped(self, epoch: int, measured: Measured) -> list[int]:
+    def stopped(self, epoch: int, measured: EpochCosts) -> list[int]:
         """The places of the configurations that have reached their end, stopped early or overflowed."""
         due = epoch % _ASK_EVERY == 0 or epoch in self.epochs or (self._stops_early and self._on_cpu)
         if epoch == 0 or not due:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -32,14 +32,6 @@ class SparseRows:
     @property
     def dtype(self) -> Any:
         return self.folds[0].dtype
-
-    @property
-    def size(self) -> int:
-        """The values that are stored."""
-        return sum(fold.size for fold in self.folds)
-
-    def repeat(self, times: int, axis: Literal[0]) -> "SparseRows":
-        return SparseRows(tuple(fold for fold in self.folds for _ in range(times)))
 
 
 @dataclass(frozen=True)

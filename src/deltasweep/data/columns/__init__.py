@@ -28,6 +28,7 @@ KINDS: dict[str, type[Kind[Any]]] = {
     "text": Text,
     "answers": Answers,
 }
+ON_REQUEST = {kind.key: kind for kind in KINDS.values() if kind.key}  # by the key of `data` that asks for each
 
 
 def kind_of(column: Column) -> Kind[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deltasweep.data.columns import KINDS
+from deltasweep.data.columns import KINDS, ON_REQUEST
 from deltasweep.data.columns.answers import Answers
 from deltasweep.data.columns.category import learn_tick_box
 from deltasweep.data.columns.date_spellings import holds_serials
@@ -35,14 +35,13 @@ _MEASUREMENT = re.compile(
 
 def choose_kind(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
     """How to read the column, or None if it is left out, and the findings about it."""
-    on_request = {kind.key: kind for kind in KINDS.values() if kind.key}
-    named_in = [key for key in (*on_request, "categorical") if raw.is_named_in(key)]
+    named_in = [key for key in (*ON_REQUEST, "categorical") if raw.is_named_in(key)]
     if len(named_in) > 1:
         raise UserError(f"data.{named_in[0]} and data.{named_in[1]} both name {raw.name!r}. Take it out of one.")
     if raw.is_derived and named_in != ["categorical"]:
         return _learn_derived(raw, named_in)
-    if named_in and named_in[0] in on_request:
-        return on_request[named_in[0]].learn(raw)
+    if named_in and named_in[0] in ON_REQUEST:
+        return ON_REQUEST[named_in[0]].learn(raw)
 
     if not raw.is_named_in("keep") and (held := personal_data(raw.name, raw.profile.distinct.cells)):
         return None, [_left_out_as_people(raw, held)]
@@ -51,9 +50,9 @@ def choose_kind(raw: RawColumn) -> tuple[Column | None, list[Finding]]:
             answers, findings = Answers.learn(raw)
             return replace(answers, optional=_is_too_varied(raw)), findings
         reason = _why_left_out(raw)
-        key = next((key for key, kind in on_request.items() if kind.recognises(raw)), None)
+        key = next((key for key, kind in ON_REQUEST.items() if kind.recognises(raw)), None)
         if key and raw.is_auto(key):
-            column, findings = on_request[key].learn(raw)
+            column, findings = ON_REQUEST[key].learn(raw)
             if column or reason:  # programs may predict without a column that is otherwise left out
                 return replace(column, optional=bool(reason)) if column else None, findings
         if reason == "constant_or_missing" and _is_a_tick_box(raw.profile):
@@ -75,7 +74,7 @@ def _learn_derived(raw: RawColumn, named_in: list[str]) -> tuple[Column | None, 
 
 
 def _left_out_as_people(raw: RawColumn, held: str) -> Finding:
-    keys = (kind.key for kind in KINDS.values() if kind.key and kind.holds_words and kind.recognises(raw))
+    keys = (key for key, kind in ON_REQUEST.items() if kind.holds_words and kind.recognises(raw))
     undo = {f"data.{next(keys, 'keep')}": [raw.name]}
     return acted("column_left_out", raw.name, undo=undo, reason="people", holds=held)
 

@@ -22,25 +22,25 @@ _PENALTIES = (10, 3, 1, 0.3, 0.1)
 Matrix = NDArray[np.float32]
 
 
-class Learnt(NamedTuple):
+class FittedLexicon(NamedTuple):
     lexicon: Lexicon
     sums: Matrix  # of the training rows. Each row's scores come from a fit that did not see its target.
     lengths: Index
     scores: int
 
 
-def learn_lexicon(texts: pd.Series, rows: TrainingRows, min_count: int) -> Learnt:
+def learn_lexicon(texts: pd.Series, rows: TrainingRows, min_count: int) -> FittedLexicon:
     terms = Tokens(texts.astype(object).fillna("").tolist())
     lexicon = _common_terms(terms, min_count)
     weights = np.sqrt(lexicon.vectors[0])
     if not len(weights):
-        return Learnt(lexicon, np.zeros((len(texts), 0), np.float32), terms.lengths, 0)
+        return FittedLexicon(lexicon, np.zeros((len(texts), 0), np.float32), terms.lengths, 0)
     x = _tf_idf(terms, lexicon)
     coefficients, scores = _ridge_out_of_fold(x, rows)
     topics = _topics(x)
     vectors = np.vstack([lexicon.vectors, coefficients.T * weights, topics.T * weights])
     sums = np.hstack([scores, x @ topics])
-    return Learnt(replace(lexicon, vectors=vectors), sums, terms.lengths, scores.shape[1])
+    return FittedLexicon(replace(lexicon, vectors=vectors), sums, terms.lengths, scores.shape[1])
 
 
 def holdings(links: Links, holders: int, held: int) -> sparse.csr_array:

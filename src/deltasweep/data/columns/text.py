@@ -13,7 +13,7 @@ from scipy.special import bdtrc
 
 from deltasweep.data.columns.base import Aspect, Contrast, Kind, TrainingRows
 from deltasweep.data.columns.category import code_findings
-from deltasweep.data.columns.lexicon import Learnt, holdings, learn_lexicon
+from deltasweep.data.columns.lexicon import FittedLexicon, holdings, learn_lexicon
 from deltasweep.data.columns.profile import ID_NAME, MANY, RawColumn, as_categories
 from deltasweep.findings import Finding, from_doubts
 from deltasweep.portable.cells import plain_text, written
@@ -78,7 +78,7 @@ class Text(Kind[TextCoding]):
         learnt = self._learnt(rows, settings)
         return coding.standardised(learnt.sums, learnt.lengths)
 
-    def _learnt(self, rows: TrainingRows, settings: EncodeSettings) -> Learnt:
+    def _learnt(self, rows: TrainingRows, settings: EncodeSettings) -> FittedLexicon:
         name, least = self.column.name, settings.min_count
         return rows.once((name, least), lambda: learn_lexicon(rows.features[name], rows, least))
 

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deltasweep.data.reading.decimals import has_other_mark, other_mark
 from deltasweep.data.reading.files import read_grid, skipped_lines
 from deltasweep.data.reading.grid import Grid, Title, ValueLabels, as_pandas, empty_rows, is_blank, typed_grid
 from deltasweep.data.reading.statistical import with_labels
@@ -26,6 +25,7 @@ KnownLevels = Mapping[str, Collection[str]]
 _ROWS_TO_SEE = 200
 _CELLS_TO_SEE = 20_000  # of a wide table, in fewer rows
 _TITLE_ROWS = 20
+_CELLS_FOR_A_MARK = 1000  # different ones, by which the decimal mark of a column is judged
 TopLines = list[list[str]]
 
 
@@ -127,16 +127,37 @@ def _below_title(
 
 def _with_decimal_mark(table: Table, settings: DataSettings, levels: KnownLevels | None) -> Table:
     """Of new rows, only the model's columns of numbers have a say. Between commas, "1,5" may well be a list."""
-    other = other_mark(settings.decimal)
+    other = _other_mark(settings.decimal)
     is_open = table.separator != "," if other == "," else levels is not None
     if not (table.separator and is_open) or settings.thousands == other:
         return table
     numbers = {plain_text(name) for name, its_levels in (levels or {}).items() if not its_levels}
     columns = [cells for name, cells in table.cells.items() if levels is None or plain_text(name) in numbers]
-    if not has_other_mark(columns, settings.decimal):
+    if not _has_other_mark(columns, settings.decimal):
         return table
     found = acted("decimal_mark", undo={"data.thousands": other}, file=table.name, mark=other)
     return replace(table, decimal=other, findings=[*table.findings, found])
+
+
+def _has_other_mark(columns: Sequence[pd.Series], mark: str) -> bool:
+    """Whether some column can only be read with the other decimal mark, and none only with this one."""
+    other = _other_mark(mark)
+    return any(_needs_mark(other, column) for column in columns) and not any(
+        _needs_mark(mark, column) for column in columns
+    )
+
+
+def _other_mark(mark: str) -> str:
+    return "," if mark == "." else "."
+
+
+def _needs_mark(mark: str, column: pd.Series) -> bool:
+    """1,5 and 1.234,5 need a comma. 1,234 does not, and beside 1,2,3 a cell such as 1,5 is a list."""
+    marked = column[column.str.contains(mark, regex=False, na=False)]
+    cells = [cell for cell in marked.unique()[:_CELLS_FOR_A_MARK] if re.search(r"\d", cell)]
+    if not cells or any(Notation(mark).number(cell) is None for cell in cells):
+        return False
+    return any(Notation(_other_mark(mark)).number(cell) is None for cell in cells)
 
 
 def _with_value_labels(table: Table, value_labels: dict[int, ValueLabels], levels: KnownLevels) -> Table:

@@ -10,11 +10,11 @@ from typing import Any
 import jinja2
 
 from deltasweep.export.columns import KINDS, columns_of, inputs_of
-from deltasweep.export.columns.base import Json, Kind, packed
+from deltasweep.export.columns.base import ExportedColumn, Json, packed
 from deltasweep.export.columns.formulas import for_calculator
 from deltasweep.metrics.definitions import METRICS
 from deltasweep.portable.model import Captions, Model
-from deltasweep.portable.networks import Embedding, Networks
+from deltasweep.portable.networks import Networks, StoredEmbedding
 from deltasweep.portable.parts import Part, distinct_encoders
 from deltasweep.portable.trees import Trees
 from deltasweep.support.wording import figures
@@ -99,7 +99,7 @@ def describe(model: Model) -> Json:
     }
 
 
-def _field(kind: Kind[Any], captions: Captions) -> Json:
+def _field(kind: ExportedColumn[Any], captions: Captions) -> Json:
     name = kind.column.name
     shown = {"label": captions.label(name), "unit": captions.units.get(name, "")}
     return {"name": name, "kind": kind.column.kind, **shown, **kind.field()}
@@ -125,7 +125,7 @@ def _trees(trees: Trees) -> Json:
 
 def _networks(networks: Networks, tabulated: list[str]) -> Json:
     return {
-        "members": len(networks.layers[0][0]),
+        "members": networks.members,
         "layers": [{"units": W.shape[1], "W": packed(W), "b": packed(b)} for W, b in networks.layers],
         "activation": tabulated.index(networks.activation) if networks.table else networks.activation,
         "embedding": _embedding(networks.embedding) if networks.embedding else [],
@@ -134,7 +134,7 @@ def _networks(networks: Networks, tabulated: list[str]) -> Json:
     }
 
 
-def _embedding(embedding: Embedding) -> list[Json]:
+def _embedding(embedding: StoredEmbedding) -> list[Json]:
     """As two layers, which have a member for each number of each network."""
     _, _, embedded, waves = embedding.mix.shape
     angles = {"units": waves, "W": packed(embedding.frequencies), "b": packed(embedding.phases)}

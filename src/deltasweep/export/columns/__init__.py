@@ -6,27 +6,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deltasweep.export.columns.answers import Answers
-from deltasweep.export.columns.base import Kind
-from deltasweep.export.columns.category import OTHER, Category
-from deltasweep.export.columns.date import Date
+from deltasweep.export.columns.answers import ExportedAnswers
+from deltasweep.export.columns.base import ExportedColumn
+from deltasweep.export.columns.category import OTHER, ExportedCategory
+from deltasweep.export.columns.date import ExportedDate
 from deltasweep.export.columns.formulas import onnx_as_input, onnx_formulas, source_kind
-from deltasweep.export.columns.number import Number
-from deltasweep.export.columns.text import Text
+from deltasweep.export.columns.number import ExportedNumber
+from deltasweep.export.columns.text import ExportedText
 from deltasweep.export.graph import Graph
 from deltasweep.portable.doubts import fewest_filled, gaps_beyond_chance
 from deltasweep.portable.model import Model
 
-KINDS: dict[str, type[Kind[Any]]] = {
-    "number": Number,
-    "category": Category,
-    "date": Date,
-    "text": Text,
-    "answers": Answers,
+KINDS: dict[str, type[ExportedColumn[Any]]] = {
+    "number": ExportedNumber,
+    "category": ExportedCategory,
+    "date": ExportedDate,
+    "text": ExportedText,
+    "answers": ExportedAnswers,
 }
 
 
-def columns_of(model: Model) -> list[Kind[Any]]:
+def columns_of(model: Model) -> list[ExportedColumn[Any]]:
     encoders = model.encoders
     return [
         KINDS[column.kind](column, model.schema.notation, [encoder.codings[n] for encoder in encoders])
@@ -34,14 +34,14 @@ def columns_of(model: Model) -> list[Kind[Any]]:
     ]
 
 
-def inputs_of(model: Model) -> list[Kind[Any]]:
+def inputs_of(model: Model) -> list[ExportedColumn[Any]]:
     """What the user gives."""
     features, notation = {kind.column.name: kind for kind in columns_of(model)}, model.schema.notation
     return [features.get(column.name) or source_kind(column, notation) for column in model.schema.inputs]
 
 
 class _Read(NamedTuple):
-    columns: list[Kind[Any]]
+    columns: list[ExportedColumn[Any]]
     inputs: list[str]
     values: str
 
@@ -57,7 +57,7 @@ class GraphColumns:
         features = columns_of(model)
         for each in (each for each in features if each.column.name in derived):
             given[each.column.name] = onnx_as_input(graph, each, derived[each.column.name])
-        self._kinds: dict[type[Kind[Any]], _Read] = {}
+        self._kinds: dict[type[ExportedColumn[Any]], _Read] = {}
         for kind in KINDS.values():
             if columns := [each for each in features if type(each) is kind]:
                 inputs = [given[each.column.name] for each in columns]
@@ -85,7 +85,7 @@ class GraphColumns:
 
     def unseen(self, names: Iterable[str]) -> str:
         """Shape (row, name)."""
-        read = self._kinds[Category]
+        read = self._kinds[ExportedCategory]
         return self._graph.op("Equal", self._graph.pick(read.values, _places(read.columns, names)), OTHER)
 
     def doubtful(self) -> str:
@@ -105,6 +105,6 @@ class GraphColumns:
         return reduce(partial(op, "Or"), self._outside, is_marked)
 
 
-def _places(columns: list[Kind[Any]], names: Iterable[str]) -> list[int]:
+def _places(columns: list[ExportedColumn[Any]], names: Iterable[str]) -> list[int]:
     place_of = {each.column.name: place for place, each in enumerate(columns)}
     return [place_of[name] for name in names]

@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags
+from deltasweep.export.columns.base import ExportedColumn, InputGroup, Json, gap_flags
 from deltasweep.export.columns.category import SPACE, literal
 from deltasweep.export.graph import Graph
 from deltasweep.portable.columns.answers import AnswersCoding
 
 
-class Answers(Kind[AnswersCoding]):
+class ExportedAnswers(ExportedColumn[AnswersCoding]):
     onnx_type = np.object_
 
     @property

@@ -25,7 +25,7 @@ class InputGroup(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Kind(ABC, Generic[ItsCoding]):
+class ExportedColumn(ABC, Generic[ItsCoding]):
     column: Column
     notation: Notation
     codings: list[ItsCoding]  # one for each of the model's encoders

@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags
+from deltasweep.export.columns.base import ExportedColumn, InputGroup, Json, gap_flags
 from deltasweep.export.graph import Graph
 from deltasweep.portable.cells import USUAL_WIDTH, Notation
 from deltasweep.portable.columns.base import Column
@@ -32,7 +32,7 @@ _EXACT_BELOW = 1e15  # longer codes are not compared by their value
 Patterns = dict[str, int]  # the code that each pattern stands for
 
 
-class Category(Kind[CategoryCoding]):
+class ExportedCategory(ExportedColumn[CategoryCoding]):
     onnx_type = np.object_
     onnx_help = "A category, or ? for a missing value."
 

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags, outside
-from deltasweep.export.columns.number import Number
+from deltasweep.export.columns.base import ExportedColumn, InputGroup, Json, gap_flags, outside
+from deltasweep.export.columns.number import ExportedNumber
 from deltasweep.export.graph import Graph
 from deltasweep.portable.cells import Notation
 from deltasweep.portable.columns.base import Column
@@ -18,7 +18,7 @@ from deltasweep.portable.times import DAY, HOUR, NEAR, date_text
 _SINCE_YEAR_0 = 719468  # days from 1 March of that year to the start of 1970
 
 
-class Date(Kind[DateCoding]):
+class ExportedDate(ExportedColumn[DateCoding]):
     onnx_type = np.float64
 
     @property
@@ -53,7 +53,7 @@ class Date(Kind[DateCoding]):
     @classmethod
     def onnx_read(cls, graph: Graph, columns: Sequence[Self], inputs: list[str]) -> str:
         dates = [_without_placeholders(graph, each.column, its) for each, its in zip(columns, inputs, strict=True)]
-        return Number.onnx_read(graph, [_number(each.column.name, []) for each in columns], dates)
+        return ExportedNumber.onnx_read(graph, [_number(each.column.name, []) for each in columns], dates)
 
     @classmethod
     def onnx_doubts(cls, graph: Graph, columns: Sequence[Self], inputs: list[str], values: str) -> Iterator[str]:
@@ -85,8 +85,8 @@ def _plausible_days(span: Span) -> tuple[float, float]:
     return span.coding.plausible(span.as_column())
 
 
-def _number(name: str, codings: list[NumberCoding]) -> Number:
-    return Number(Column(name, "number"), Notation(), codings)
+def _number(name: str, codings: list[NumberCoding]) -> ExportedNumber:
+    return ExportedNumber(Column(name, "number"), Notation(), codings)
 
 
 def _zone_name(zone: float) -> str:
@@ -98,7 +98,7 @@ def _inputs(graph: Graph, coding: DateCoding, seconds: dict[str, str]) -> Iterat
         elapsed = seconds[span.end] if span.start is None else graph.op("Sub", seconds[span.end], seconds[span.start])
         days = graph.op("Clip", graph.op("Div", elapsed, float(DAY)), span.shortest, span.longest)
         days = graph.op("Where", graph.op("IsNaN", elapsed), np.nan, days)
-        yield from Number.onnx_encode(graph, [_number(span.end, [span.coding])], 0, days)
+        yield from ExportedNumber.onnx_encode(graph, [_number(span.end, [span.coding])], 0, days)
 
     gaps = graph.op("IsNaN", seconds[coding.column])
     clock = graph.op("Add", graph.op("Where", gaps, 0.0, seconds[coding.column]), float(coding.zone))

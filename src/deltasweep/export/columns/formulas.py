@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deltasweep.export.columns.base import Json, Kind
-from deltasweep.export.columns.category import FIRST_LEVEL, GAP, OTHER, Category
-from deltasweep.export.columns.date import Date
-from deltasweep.export.columns.number import Number
+from deltasweep.export.columns.base import ExportedColumn, Json
+from deltasweep.export.columns.category import FIRST_LEVEL, GAP, OTHER, ExportedCategory
+from deltasweep.export.columns.date import ExportedDate
+from deltasweep.export.columns.number import ExportedNumber
 from deltasweep.export.graph import Graph
 from deltasweep.portable.cells import Notation, plain_text
 from deltasweep.portable.columns.base import Column
@@ -32,13 +32,13 @@ _PLAIN |= {
 }
 
 
-def source_kind(column: Column, notation: Notation) -> Kind[Any]:
+def source_kind(column: Column, notation: Notation) -> ExportedColumn[Any]:
     """Its coding encodes nothing. It only lets the kind read the column."""
     if column.kind == "date":
-        return Date(column, notation, [DateCoding(column.name, 0, [], [], [], False)])
+        return ExportedDate(column, notation, [DateCoding(column.name, 0, [], [], [], False)])
     if column.kind == "number":
-        return Number(column, notation, [NumberCoding(column.name, 0, 0, 1, None, [], [], False)])
-    return Category(column, notation, [CategoryCoding(column.name, list(column.spellings), [], [], False)])
+        return ExportedNumber(column, notation, [NumberCoding(column.name, 0, 0, 1, None, [], [], False)])
+    return ExportedCategory(column, notation, [CategoryCoding(column.name, list(column.spellings), [], [], False)])
 
 
 def onnx_formulas(graph: Graph, schema: Schema, inputs: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
@@ -49,7 +49,7 @@ def onnx_formulas(graph: Graph, schema: Schema, inputs: Mapping[str, str]) -> tu
     for column in formulas.sources_of(trees):
         kind = source_kind(column, schema.notation)
         values = graph.double(graph.pick(kind.onnx_read(graph, [kind], [inputs[column.name]]), 0))
-        if isinstance(kind, Category):
+        if isinstance(kind, ExportedCategory):
             is_gap = graph.op("Equal", values, float(GAP))
             values = graph.op("Where", is_gap, np.nan, graph.op("Sub", values, float(FIRST_LEVEL)))
         sources[column.name] = values
@@ -58,9 +58,9 @@ def onnx_formulas(graph: Graph, schema: Schema, inputs: Mapping[str, str]) -> tu
     return dict(zip(schema.derived, results[:count], strict=True)), outside
 
 
-def onnx_as_input(graph: Graph, kind: Kind[Any], values: str) -> str:
+def onnx_as_input(graph: Graph, kind: ExportedColumn[Any], values: str) -> str:
     """A derived column as its kind takes it. One of `data.categorical` becomes its level's text."""
-    if not isinstance(kind, Category):
+    if not isinstance(kind, ExportedCategory):
         return values
     texts = np.array(["another", "?", *kind.levels], dtype=object)
     code = graph.op("Where", graph.op("IsNaN", values), GAP, OTHER)
@@ -114,7 +114,7 @@ def for_calculator(schema: Schema, fields: list[Json]) -> Json:
     sources = []
     for column in formulas.sources_of(trees):
         kind, field = source_kind(column, schema.notation), fields[places[column.name]]
-        own = _category(kind, field) if isinstance(kind, Category) else kind.field()
+        own = _category(kind, field) if isinstance(kind, ExportedCategory) else kind.field()
         sources.append({"name": column.name, "kind": column.kind, "place": places[column.name], **own})
     needed = formulas.reads(trees)
     return {
@@ -125,7 +125,7 @@ def for_calculator(schema: Schema, fields: list[Json]) -> Json:
     }
 
 
-def _category(kind: Category, field: Json) -> Json:
+def _category(kind: ExportedCategory, field: Json) -> Json:
     """The number of each of the field's options or, where words are typed, of each word."""
     spellings = {text: place for place, text in enumerate(kind.column.spellings.values()) if text}
     if "options" not in field:

@@ -10,14 +10,14 @@ from typing import Self
 
 import numpy as np
 
-from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags, outside
+from deltasweep.export.columns.base import ExportedColumn, InputGroup, Json, gap_flags, outside
 from deltasweep.export.graph import Graph
 from deltasweep.portable.columns.number import FARTHEST, LARGEST, NumberCoding, is_short_and_whole, is_yes_or_no
 from deltasweep.portable.levels import TRUTH
 from deltasweep.portable.times import SECONDS_IN
 
 
-class Number(Kind[NumberCoding]):
+class ExportedNumber(ExportedColumn[NumberCoding]):
     onnx_type = np.float64
 
     @property
@@ -103,7 +103,7 @@ class Number(Kind[NumberCoding]):
         yield from gap_flags(graph, codings, gaps)
 
 
-def _is_code(graph: Graph, columns: Sequence[Number], values: str) -> str | None:
+def _is_code(graph: Graph, columns: Sequence[ExportedNumber], values: str) -> str | None:
     """One comparison for every column's first code, one for their second, and so on. None if there are no codes."""
     by_place = zip_longest(*(each.column.codes for each in columns), fillvalue=np.nan)
     matches = [graph.op("Equal", values, graph.floats(codes)) for codes in by_place]

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from deltasweep.export.columns.base import InputGroup, Json, Kind, gap_flags, packed
+from deltasweep.export.columns.base import ExportedColumn, InputGroup, Json, gap_flags, packed
 from deltasweep.export.graph import Graph
 from deltasweep.portable.columns.text import (
     EMOJI,
@@ -41,7 +41,7 @@ def words(text):
 """
 
 
-class Text(Kind[TextCoding]):
+class ExportedText(ExportedColumn[TextCoding]):
     onnx_type = np.object_
 
     @property

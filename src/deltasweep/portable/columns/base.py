@@ -54,6 +54,12 @@ class Column:
     zone: float | None = None  # seconds ahead of UTC, if the training dates named a zone
     time_of_day: bool = False  # whether they were all times without a date
 
+    @classmethod
+    def restored(cls, saved: Saved) -> Self:
+        """JSON has no tuples."""
+        values: Saved = {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
+        return cls(**values)
+
     def distinct(self, cells: pd.Series, notation: Notation) -> Distinct:
         return Distinct.of(cells, notation, self.markers, self.not_missing)
 

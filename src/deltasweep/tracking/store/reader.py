@@ -8,6 +8,7 @@ from typing import Any
 from mlflow.entities import Run
 
 from deltasweep.errors import UserError
+from deltasweep.findings import GATE_CODES
 from deltasweep.portable.model import Model
 from deltasweep.settings import Settings, TrackingSettings
 from deltasweep.settings.jobs import PLAIN
@@ -192,7 +193,7 @@ def _changed_settings(run: Run, winner: Run) -> dict[str, Any]:
 
 
 def _passed(run: Run) -> bool:
-    return not {"requirement_not_met", "forbidden_finding"} & set(run.data.tags.get("findings", "").split())
+    return GATE_CODES.isdisjoint(run.data.tags.get("findings", "").split())
 
 
 def _model_uris(run: Run) -> list[str]:
