@@ -56,6 +56,18 @@ def test_one_configuration_beats_the_blend_only_if_it_is_clearly_better(metric, 
     assert ("The blend is first" in leaderboard(ranking.candidates).caption) == wins
 
 
+def test_a_blend_is_the_same_under_any_version_of_the_code(monkeypatch):
+    settings, blends = {"evaluate.blend": True, "evaluate.blend_prior": 100, "train.epochs": 5}, []
+    for version in "12":
+        monkeypatch.setattr("deltasweep.candidates.trial.code_version", version.__str__)
+        result = train(patients(80), settings | {"split.seed": 0}, sweep={"seed": range(6)})
+        blends += result.winners[0].ranking.blends
+    first, second = blends
+    assert first.key != second.key and len({weight for _, weight in first.members}) < 5  # some weights are equal
+    assert first.members == second.members
+    assert first.outcome.metrics == second.outcome.metrics
+
+
 def test_pruned_configurations_are_marked_and_cannot_win():
     sweep = {"train.lr": [0.001, 0.002, 0.005, 0.01, 0.2, 0.3, 0.5, 1]}
     full, pruned = (

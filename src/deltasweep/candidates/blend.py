@@ -67,7 +67,7 @@ class Blend(Candidate):
 
 def blend_of(ranked: Sequence[Trial], baselines: Mapping[str, FittedBaseline] | None = None) -> Blend | None:
     """None without a trained configuration, something to blend it with, and two folds."""
-    trials = sorted((trial for trial in ranked if trial.can_win), key=lambda trial: trial.key)
+    trials = sorted((trial for trial in ranked if trial.can_win), key=lambda trial: trial.tie_break)
     baselines = baselines or {}
     if not trials or len(trials) + len(baselines) < 2 or trials[0].data.split.folds < 2:
         return None

@@ -119,7 +119,7 @@ def _order(candidate: Candidate) -> tuple[bool, bool, float, float, str]:
     """Ties go to the task's own loss, and never to the earlier job."""
     outcome = candidate.outcome
     own_loss = outcome.metrics.get(f"cv_{candidate.data.task.loss}", 0)
-    return bool(outcome.failure), outcome.stopped, candidate.ranking_loss, own_loss, candidate.key
+    return bool(outcome.failure), outcome.stopped, candidate.ranking_loss, own_loss, candidate.lead.tie_break
 
 
 def _scores(candidate: Candidate) -> dict[str, float]:

@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 from deltasweep.baselines import BASELINE_LABELS
@@ -147,6 +148,11 @@ class Trial(Candidate):
     @property
     def hashes(self) -> dict[str, str]:
         return hashes_of(self.job, self.data)
+
+    @cached_property
+    def tie_break(self) -> str:
+        """An order among equals. That of the key would change with the code's version, and with a file's name."""
+        return str(self.job.recipe())
 
     @property
     def epochs_planned(self) -> int:
