@@ -17,6 +17,7 @@ _SECRETS = (
         r"|pass|key|sig|auth)(?:=|%3D))(?:[^&\s'\"\\]|\\[^\"n\s])+"
     ),
 )
+_MAY_HAVE_ONE = re.compile("[@?&;%]")  # few texts do, and a sweep has thousands
 
 
 class Stopped(UserError):
@@ -38,6 +39,6 @@ def cause_of(error: BaseException) -> str:
 
 def redact(text: str) -> str:
     """Hide the passwords and tokens of any URI in the text."""
-    for secret in _SECRETS:
+    for secret in _SECRETS if _MAY_HAVE_ONE.search(text) else ():
         text = secret.sub(r"\1***", text)
     return text

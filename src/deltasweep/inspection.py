@@ -17,7 +17,7 @@ from deltasweep.data.splits.rows import Index, Split
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.findings import Finding
 from deltasweep.portable.columns.base import Column
-from deltasweep.settings import AUTO_KEYS, Settings
+from deltasweep.settings import AUTO_KEYS, DEFAULTS, Settings
 from deltasweep.settings.jobs import Jobs
 from deltasweep.study.loading import Tables, checked, load, table_settings
 from deltasweep.support.wording import as_text, count, listing
@@ -83,8 +83,8 @@ class Inspection:
 
     def choices(self, tables: Tables) -> dict[str, Any]:
         """The keys that read and split the table in this way, with nothing left to `auto`."""
-        flat, defaults, target = self.settings.flat(), Settings().flat(), self.target
-        keys = {key: flat[key] for key in flat if key.startswith(("data.", "split.")) and flat[key] != defaults[key]}
+        flat, target = self.settings.flat(), self.target
+        keys = {key: flat[key] for key in flat if key.startswith(("data.", "split.")) and flat[key] != DEFAULTS[key]}
         keys |= {"data.target": flat["data.target"]} | {key: flat[key] or "none" for key in AUTO_KEYS}
         for name, kind in KINDS.items():
             if kind.key:

@@ -19,6 +19,7 @@ from deltasweep.data.outputs import check_replaceable
 from deltasweep.errors import UserError
 from deltasweep.settings import AUTO
 from deltasweep.settings.jobs import OWN_NETWORK, TUNED, Job, Jobs
+from deltasweep.support.process import importing_libraries
 from deltasweep.support.wording import as_text, joined
 from deltasweep.tracking.background import BackgroundStore, Reader
 from deltasweep.tracking.calls import CHANGED, REPORT
@@ -76,10 +77,10 @@ def _train(jobs: Jobs, folder: Path, terminal: Terminal, launched: Multirun | No
     check_replaceable(folder / REPORT, jobs.listed[0].settings.overwrite)
     with BackgroundStore(jobs.tracking) as store:
         terminal.status.begin("Starting")
-        # PyTorch, pandas and scikit-learn load here while MLflow loads there.
-        from deltasweep.cli.study import study
-        from deltasweep.executors import executor_for
-        from deltasweep.executors.launcher import LauncherExecutor
+        with importing_libraries():  # PyTorch, pandas and scikit-learn load here while MLflow loads there
+            from deltasweep.cli.study import study
+            from deltasweep.executors import executor_for
+            from deltasweep.executors.launcher import LauncherExecutor
 
         with LauncherExecutor(launched.context, launched.master) if launched else executor_for(jobs) as executor:
             result = study(jobs, executor, store, folder, terminal)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from deltasweep.metrics.predictions import Array
 from deltasweep.portable.model import Captions, Model
-from deltasweep.settings import Settings
+from deltasweep.settings import DEFAULTS
 from deltasweep.support.wording import count, hydra_value, listing
 
 _HASH_DIGITS = 12
@@ -67,7 +67,7 @@ def _settings(a: ComparedModel, b: ComparedModel) -> Iterator[tuple[str, str, st
     """A run lacks the keys that came after its release, and a blend those in which its ingredients differ."""
     if not (a.settings and b.settings):
         return
-    defaults = {key: hydra_value(value) for key, value in Settings().flat().items()}
+    defaults = {key: hydra_value(value) for key, value in DEFAULTS.items()}
     for key in dict.fromkeys([*a.settings, *b.settings]):
         values = [each.settings.get(key) for each in (a, b)]
         if key == "experiment" and None in values:  # only newer runs tell
@@ -78,7 +78,7 @@ def _settings(a: ComparedModel, b: ComparedModel) -> Iterator[tuple[str, str, st
 
 
 def _in_place_of(key: str, compared: ComparedModel) -> str:
-    return "varies" if "blend.members" in compared.settings and key in Settings().flat() else "not set"
+    return "varies" if "blend.members" in compared.settings and key in DEFAULTS else "not set"
 
 
 def _facts(compared: ComparedModel) -> dict[tuple[str, str], str | None]:

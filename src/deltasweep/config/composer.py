@@ -63,10 +63,10 @@ class Composed:
 
 class Composer:
     def __init__(self, loader: ConfigLoader, master: DictConfig) -> None:
-        self._loader, self._master = loader, master
+        self._master = master
         self._parser = OverridesParser.create(config_loader=loader)
         self._parsed: dict[str, Override] = {}
-        self._is_group = cache(self._names_a_group)
+        self._options = cache(loader.get_group_options)  # it lists folders
         self._base = cache(lambda groups: _Base(loader.load_sweep_config(master, list(groups))))
 
     def parse(self, line: str) -> Override:
@@ -88,10 +88,10 @@ class Composer:
             node: DictConfig = self._base(tuple(filter(self._is_group, fixed))).cfg.hydra
             return node
 
-    def _names_a_group(self, line: str) -> bool:
+    def _is_group(self, line: str) -> bool:
         override = self.parse(line)
         key = override.key_or_group
-        is_group = key in self._master.hydra.runtime.choices or bool(self._loader.get_group_options(key))
+        is_group = key in self._master.hydra.runtime.choices or bool(self._options(key))
         return is_group and not isinstance(override.value(), dict)
 
 

@@ -18,7 +18,7 @@ from yaml.constructor import ConstructorError
 from deltasweep.config import CONF
 from deltasweep.config.sweeps import key_of
 from deltasweep.errors import UserError
-from deltasweep.settings import Settings
+from deltasweep.settings import DEFAULTS
 from deltasweep.settings.jobs import Job
 from deltasweep.support.wording import hydra_value
 
@@ -65,7 +65,7 @@ def _is_surely_ours(file: Path) -> bool:
 
 
 def _is_like_ours(key: str) -> bool:
-    known = [*Settings().flat(), *_GROUPS]
+    known = [*DEFAULTS, *_GROUPS]
     setting = ".".join(key.split(".")[:2])  # some take a mapping
     return key.startswith("hydra") or bool(difflib.get_close_matches(setting, known, 1, _MISSPELT))
 

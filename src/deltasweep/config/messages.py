@@ -7,7 +7,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from deltasweep.errors import UserError, cause_of
-from deltasweep.settings import Settings
+from deltasweep.settings import DEFAULTS
 from deltasweep.support.wording import listing, override, suggest
 
 _LISTS = [f"data.{key}" for key in ("positive", "drop", "keep", "categorical", "dates", "text", "missing", "columns")]
@@ -25,7 +25,7 @@ def explain(error: Exception) -> str:
     if found := re.match(r"Could not override '(.+?)'", text):
         if re.search(rf"full_key: {re.escape(found[1])}\.", str(error.__cause__)):  # a name within its value is new
             return f"{found[1]} has entries from a config file already. To add to them, write +{found[1]}=."
-        known = [*Settings().flat(), "experiment", "model", "input", "output"]
+        known = [*DEFAULTS, "experiment", "model", "input", "output"]
         hint = suggest(found[1], [key for key in known if key != found[1]])
         return f"This command has no setting {found[1]}.{hint} Add --help to see them all."
     if found := re.match(r"(?:Ambiguous value for argument|Sweep parameters) '(.+)'", text):

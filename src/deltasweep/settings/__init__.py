@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -358,3 +359,6 @@ class Settings(Section):
     @property
     def split_seed(self) -> int:
         return self.seed if self.split.seed is None else self.split.seed
+
+
+DEFAULTS: Mapping[str, Any] = Settings().flat()  # by key

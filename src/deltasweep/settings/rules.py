@@ -231,14 +231,14 @@ class Section:
     def flat(self) -> dict[str, Any]:
         """Every value under its dotted key, in the form that a config would give it."""
         flat: dict[str, Any] = {}
-        for item in fields(self):
-            value = getattr(self, item.name)
+        prefix = self.prefix()
+        for name, value in vars(self).items():
             if isinstance(value, Section):
                 flat |= value.flat()
             elif isinstance(value, tuple):
-                flat[self.prefix() + item.name] = dict(value) if value and type(value[0]) is tuple else list(value)
+                flat[prefix + name] = dict(value) if value and type(value[0]) is tuple else list(value)
             else:
-                flat[self.prefix() + item.name] = value
+                flat[prefix + name] = value
         return flat
 
 

@@ -14,7 +14,7 @@ from deltasweep.data.reading.table import Table
 from deltasweep.errors import UserError, redact
 from deltasweep.findings import note
 from deltasweep.network.own import table_for
-from deltasweep.settings import ACTIVATIONS, Settings
+from deltasweep.settings import ACTIVATIONS, DEFAULTS, Settings
 from deltasweep.settings.jobs import Job, Jobs
 from deltasweep.support.wording import hydra_value, listing, override
 from deltasweep.tasks import task_of
@@ -48,8 +48,8 @@ def _fitted(start: Start, job: Job) -> Settings:
     else:
         _require_the_same_function(start, job.settings.model.activation)
 
-    values, defaults = job.settings.flat(), Settings().flat()
-    given = {key for key, value in values.items() if key in job.typed_keys or value != defaults[key]}
+    values = job.settings.flat()
+    given = {key for key, value in values.items() if key in job.typed_keys or value != DEFAULTS[key]}
     for key in fixed.keys() & given:
         if key in _MAY_CHANGE:
             del fixed[key]

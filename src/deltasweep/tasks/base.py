@@ -17,7 +17,7 @@ from deltasweep.network.last_layer import LastLayer
 from deltasweep.portable.model import Model, Rule
 from deltasweep.portable.parts import AnyTargetCoding, Part
 from deltasweep.portable.schema import Target
-from deltasweep.settings import Settings
+from deltasweep.settings import DEFAULTS, Settings
 from deltasweep.settings.own import Own
 from deltasweep.support.wording import listing, suggest
 
@@ -58,9 +58,9 @@ class Task(ABC):
         """The settings with this task's defaults in place of null. Refuses those that do not fit the target."""
         last_layer = self.last_layer(settings)
         because = f"{self.target.column!r} is {last_layer.kind}"
-        values, defaults = settings.flat(), Settings().flat()
+        values = settings.flat()
         for key in (key for task in Task.__subclasses__() for key in task.own_keys):
-            if key not in self.own_keys and values[key] != defaults[key]:
+            if key not in self.own_keys and values[key] != DEFAULTS[key]:
                 raise UserError(f"{key} does not apply, because {because}. Leave it out.")
 
         metric = settings.evaluate.metric or f"cv_{self.loss}"

@@ -10,7 +10,7 @@ from mlflow.entities import Run
 from deltasweep.errors import UserError
 from deltasweep.findings import GATE_CODES
 from deltasweep.portable.model import Model
-from deltasweep.settings import Settings, TrackingSettings
+from deltasweep.settings import DEFAULTS, TrackingSettings
 from deltasweep.settings.jobs import PLAIN
 from deltasweep.tracking.calls import (
     BLEND,
@@ -179,7 +179,7 @@ def summary_of(store: Store, run: Run) -> RunSummary:
 
 def _changed_settings(run: Run, winner: Run) -> dict[str, Any]:
     """A preset's name stands for the settings that it makes."""
-    tags, defaults = run.data.tags, Settings().flat()
+    tags, defaults = run.data.tags, dict(DEFAULTS)
     values = {
         key: value_of(text) for key, text in sorted(winner.data.params.items()) if not key.startswith(_NOT_LISTED)
     }
