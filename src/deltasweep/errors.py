@@ -10,6 +10,7 @@ __all__ = ["Stopped", "UserError", "cause_of", "redact"]
 
 # Each matches what stays, as a group, and then the secret. A URL that was taken for a path has lost a slash.
 _SECRETS = (
+    re.compile(r"(://[^:/\s\[]*:)(?!\d+\W|\$\{)[^@/]{1,200}(?=@)"),  # with spaces, unless a port comes first
     re.compile(r"((?:://|(?<!models):/)[^:/\s]*:)\S+(?=@)"),
     re.compile(r"(https?://?)[^:/\s@]+(?=@)"),  # a token in place of the user
     re.compile(

@@ -188,8 +188,8 @@ def _as_code(text: str) -> str:
 
 def _without_password(uri: str) -> str:
     """A server and PostgreSQL can take it from the environment. For any other store, *** marks its place."""
-    uri = re.sub(r"^(https?://)\S*@", r"\1", uri)
-    return redact(re.sub(r"^(postgresql[+\w]*://[^:/]*):\S*@", r"\1@", uri))
+    uri = re.sub(r"^(https?://).*@", r"\1", uri)
+    return redact(re.sub(r"^(postgresql[+\w]*://[^:/]*):.*@", r"\1@", uri))
 
 
 def _variables_to_log_in(uri: str) -> list[str]:
