@@ -124,6 +124,20 @@ def test_models_with_opposite_positive_classes_are_scored_by_the_first_ones(targ
     assert promotion.finding.values["cause"] == ("not_worse" if target == "target" else "other_class")
 
 
+@pytest.mark.parametrize(
+    ("changed", "keeps_its_alias"),
+    [({"limit": "age - 10"}, True), ({"old": "limit > 45"}, True), ({"old": "limit>55", "twice": "3 * age"}, False)],
+)
+def test_an_alias_stays_where_the_target_is_derived_by_another_formula(changed, keeps_its_alias):
+    formulas = {"limit": "age + 1", "old": "limit > 55", "twice": "2 * age"}
+    keys = {"target": "old", "data__keep": ["age"], "data__drop": ["limit", "twice"], "train__epochs": 50}
+    first, second = (train(TABLE, {"data.derive": formulas | each}, **keys) for each in ({}, changed))
+    holder = Holder("models:/ward/1", StoredModel("models:/ward/1", first.model, first.model.training_rows))
+    promotion = _decide(second.winners[0], holder, "ward@prod", "not_worse")
+    assert promotion.moved != keeps_its_alias
+    assert ("derives by another formula" in promotion.reason) == keeps_its_alias
+
+
 def test_numbers_and_times_to_an_event_are_compared_too():
     def timed(table):
         random = np.random.default_rng(0)

@@ -28,6 +28,7 @@ _WHY_THE_ALIAS = {
     "other_target": "that model predicts {old[0]!r} ({old[1]}), and the new one {new[0]!r} ({new[1]})",
     "other_classes": "that model has the classes {old:listing 12}, and the new one {new:listing 12}",
     "other_class": "the two put the label {label!r} of {target!r} in different classes",
+    "other_formula": "the target rests on {name!r}, which that model derives by another formula",
     "no_evidence": "there are too few fair rows and no stored scores to compare the two by",
     "poor_fit": "the new fit is poor, and scores worse",
     "better": "the new model is better beyond noise",

@@ -12,10 +12,12 @@ from deltasweep.checks import sentence
 from deltasweep.checks.fit import is_poor
 from deltasweep.compare.comparison import Comparison, pair_on_rows
 from deltasweep.compare.models import ComparedModel
+from deltasweep.data.targets import target_kind
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.findings import Finding, acted, warning
 from deltasweep.metrics.comparison import SIGNIFICANT, StoredScore, unpaired_p_value
 from deltasweep.portable.cells import plain_text
+from deltasweep.portable.model import Model
 from deltasweep.portable.schema import Target
 from deltasweep.portable.survival import TimeTarget
 from deltasweep.settings import SplitSettings
@@ -100,6 +102,8 @@ def _decide(winner: Winner, holder: Holder | None, alias: str, only_if: str | No
         return decided(False, "unreadable", error=holder.fault.rstrip("."))
     if difference := _difference(winner.model.target, holder.stored.model.target):
         return decided(False, **difference)
+    if name := _derived_otherwise(winner.model, holder.stored.model):
+        return decided(False, "other_formula", name=name)
 
     evidence = _weighed(winner, holder.stored)
     if not evidence.is_tested:
@@ -127,6 +131,13 @@ def _difference(new: Target, old: Target) -> dict[str, Any]:
     if plain_text(new.counted_from) != plain_text(old.counted_from):
         return {"cause": "other_target", "old": [old.column, old.counted_from], "new": [new.column, new.counted_from]}
     return _difference(new.event, old.event)
+
+
+def _derived_otherwise(new: Model, old: Model) -> str | None:
+    """A column of the target, or one that it is made from, for which the two have different formulas."""
+    ours, theirs = ({name: "".join(text.split()) for name, text in each.schema.formulas.derive} for each in (new, old))
+    in_the_target = new.schema.formulas.reads(column.name for column in target_kind(new.target).columns)
+    return next((name for name in ours if name in in_the_target and theirs.get(name, ours[name]) != ours[name]), None)
 
 
 def _weighed(winner: Winner, holder: StoredModel) -> Evidence:
