@@ -10,7 +10,10 @@ __all__ = ["Stopped", "UserError", "cause_of", "redact"]
 
 # Each matches what stays, as a group, and then the secret. A URL that was taken for a path has lost a slash.
 _SECRETS = (
-    re.compile(r"(://[^:/\s\[]*:)(?!\d+\W|\$\{)[^@/]{1,200}(?=@)"),  # with spaces, unless a port comes first
+    re.compile(  # a password with spaces, which YAML may fold. It is no port, and a host ends the URI after it.
+        r"""(?m)(sql[\w+]*://[^:/\s\[]*:(?!\d+[/'"])|https?://[^:/\s\[]*:(?!\d+\W))(?!\$\{|\*\*\*@)"""
+        r"""\S(?:.|\n +){0,200}?(?=@[\w.:\[\]-]+(?:[/?'"]|$))"""
+    ),
     re.compile(r"((?:://|(?<!models):/)[^:/\s]*:)\S+(?=@)"),
     re.compile(r"(https?://?)[^:/\s@]+(?=@)"),  # a token in place of the user
     re.compile(

@@ -126,11 +126,16 @@ def test_models_with_opposite_positive_classes_are_scored_by_the_first_ones(targ
 
 @pytest.mark.parametrize(
     ("changed", "keeps_its_alias"),
-    [({"limit": "age - 10"}, True), ({"old": "limit > 45"}, True), ({"old": "limit>55", "twice": "3 * age"}, False)],
+    [
+        ({"limit": "age - 10"}, True),
+        ({"old": "limit > 45 and ward != 'east'"}, True),
+        ({"old": "limit > 55 and ward != 'south'"}, True),
+        ({"old": "(55.0 < limit) & (ward!='east')", "twice": "3 * age"}, False),
+    ],
 )
 def test_an_alias_stays_where_the_target_is_derived_by_another_formula(changed, keeps_its_alias):
-    formulas = {"limit": "age + 1", "old": "limit > 55", "twice": "2 * age"}
-    keys = {"target": "old", "data__keep": ["age"], "data__drop": ["limit", "twice"], "train__epochs": 50}
+    formulas = {"limit": "age + 1", "old": "limit > 55 and ward != 'east'", "twice": "2 * age"}
+    keys = {"target": "old", "data__keep": ["age", "ward"], "data__drop": ["limit", "twice"], "train__epochs": 50}
     first, second = (train(TABLE, {"data.derive": formulas | each}, **keys) for each in ({}, changed))
     holder = Holder("models:/ward/1", StoredModel("models:/ward/1", first.model, first.model.training_rows))
     promotion = _decide(second.winners[0], holder, "ward@prod", "not_worse")

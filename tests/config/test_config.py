@@ -124,9 +124,16 @@ def test_a_chosen_model_wins_over_a_presets(stock, preset):
 
 def test_passwords_are_hidden():
     assert redact("at postgresql://ann:p@ss/w@db:5432/x now") == "at postgresql://ann:***@db:5432/x now"
-    assert redact("postgresql://ann:two w@rds@db/x") == "postgresql://ann:***@db/x"
-    assert redact("uri: postgresql://ann:folded\n  line@db/x") == "uri: postgresql://ann:***@db/x"
-    for harmless in ("http://host:5000 register=heart@best", "http://[::1]:80 a@b", "uri: http://h:${port}\nr: a@b"):
+    for password in ("two words", "12 monkeys", "a/b c", "my p@ss word", "folded\n  line"):
+        assert redact(f"uri: postgresql://ann:{password}@db/x") == "uri: postgresql://ann:***@db/x"
+    assert redact("tracking.uri='https://ann:two words@host' a@b") == "tracking.uri='https://ann:***@host' a@b"
+    for harmless in (
+        "http://host:5000 register=heart@best",
+        "postgresql://db:5432/x register=heart@best",
+        "http://mlflow: refused. Set register=heart@best",
+        "http://[::1]:80 a@b",
+        "uri: http://h:${port}\n  register: a@b",
+    ):
         assert redact(harmless) == harmless
     assert redact("postgresql://db/x?user=ann&password=secret") == "postgresql://db/x?user=ann&password=***"
     assert redact("http://127.0.0.1:5000 models:/heart@best") == "http://127.0.0.1:5000 models:/heart@best"

@@ -17,7 +17,9 @@ from deltasweep.data.two_files import TwoFiles
 from deltasweep.findings import Finding, acted, warning
 from deltasweep.metrics.comparison import SIGNIFICANT, StoredScore, unpaired_p_value
 from deltasweep.portable.cells import plain_text
+from deltasweep.portable.formulas import Formulas
 from deltasweep.portable.model import Model
+from deltasweep.portable.parsing import Tree
 from deltasweep.portable.schema import Target
 from deltasweep.portable.survival import TimeTarget
 from deltasweep.settings import SplitSettings
@@ -135,9 +137,23 @@ def _difference(new: Target, old: Target) -> dict[str, Any]:
 
 def _derived_otherwise(new: Model, old: Model) -> str | None:
     """A column of the target, or one that it is made from, for which the two have different formulas."""
-    ours, theirs = ({name: "".join(text.split()) for name, text in each.schema.formulas.derive} for each in (new, old))
-    in_the_target = new.schema.formulas.reads(column.name for column in target_kind(new.target).columns)
-    return next((name for name in ours if name in in_the_target and theirs.get(name, ours[name]) != ours[name]), None)
+    ours, theirs = new.schema.formulas, old.schema.formulas
+    in_the_target = ours.reads(column.name for column in target_kind(new.target).columns)
+    shared = [name for name in ours.trees if name in in_the_target and name in theirs.trees]
+    return next((name for name in shared if _meaning(name, ours) != _meaning(name, theirs)), None)
+
+
+def _meaning(name: str, formulas: Formulas) -> Tree:
+    """Its tree, with categories by their names, since their places may differ between two tables."""
+    levels = {column.name: list(column.spellings) for column in formulas.sources if column.spellings}
+
+    def named(tree: Tree) -> Tree:
+        match tree:
+            case ("==", str(column), float(place)) if column in levels:
+                return "==", column, levels[column][int(place)]
+        return tuple(map(named, tree)) if isinstance(tree, tuple) else tree
+
+    return named(formulas.trees[name])
 
 
 def _weighed(winner: Winner, holder: StoredModel) -> Evidence:
