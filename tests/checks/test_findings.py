@@ -8,7 +8,9 @@ import pytest
 from support import train
 
 import deltasweep
-from deltasweep.checks import as_json
+from deltasweep.checks import SENTENCES, as_json
+from deltasweep.checks.base import CHECKS, check
+from deltasweep.findings import warning
 
 pytestmark = pytest.mark.filterwarnings("ignore::deltasweep.Notice")
 
@@ -41,6 +43,18 @@ def test_a_result_has_its_findings_as_values():
 def test_the_findings_of_every_task_are_plain_json(table, settings):
     found = as_json(train(table, settings, train__epochs=2).findings)
     assert len(found) > 1 and [each["text"] for each in json.loads(json.dumps(found, allow_nan=False))]
+
+
+def test_a_new_check_is_one_function_and_one_sentence(monkeypatch):
+    def few_positives(dataset, settings):
+        yield warning("few_positives", rows=dataset.labels.sum())
+
+    monkeypatch.setitem(CHECKS, ("table", "classification"), [])
+    monkeypatch.setitem(SENTENCES, "few_positives", "Only {rows:count row}.")
+    check("table", task="classification")(few_positives)
+    found = json.loads(json.dumps(as_json(train(TABLE, train__epochs=2).findings)))
+    assert f"Only {TABLE.target.sum()} rows." in [each["text"] for each in found]
+    assert "few_positives" not in [each.code for each in deltasweep.inspect(TABLE, "x").findings]
 
 
 @pytest.mark.slow

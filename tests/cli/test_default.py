@@ -67,3 +67,4 @@ def test_a_table_that_only_tuned_cannot_take_gets_plain(monkeypatch):
     result = train(patients(60), preset="auto")
     assert result.preset == "plain" and result.metrics == train(patients(60)).metrics
     assert result.verdict.startswith("Using experiment=plain, one small network, because tuned does not fit this table")
+    assert "; the limit is 8)." in result.verdict.partition("\n")[0]

@@ -104,7 +104,8 @@ def compare(
     names = {name: str(plain(side)) for name, side in sides.items() if isinstance(side, str | Path)}
     runs = dict(zip(names, find_runs(list(names.values()), TrackingSettings.of(sections["tracking"])), strict=True))
     a, b = (
-        stored_for_comparison(name, runs[name]) if name in runs else _in_memory(name, sides[name]) for name in sides
+        stored_for_comparison(name, runs[name]) if name in runs else _in_memory(name, sides[name], source)
+        for name, source in zip(sides, ("the first model", "the second"), strict=True)
     )
 
     group = SplitSettings.of(sections["split"]).group
@@ -113,11 +114,10 @@ def compare(
     return ComparisonResult(**vars(found))
 
 
-def _in_memory(name: str, side: object) -> ComparedModel:
+def _in_memory(name: str, side: object, source: str) -> ComparedModel:
     model, held_out = (side.model, held_out_by(side.winners[0])) if isinstance(side, Result) else (side, None)
     if not isinstance(model, Model):
         raise UserError(f"compare takes models, results, run ids or URIs, and {name} is a {type(side).__name__}.")
-    source = "the first model" if name == "model a" else "the second"
     if not isinstance(model, TrainedModel):
         return ComparedModel(name, model, source=source)
     return ComparedModel(name, model, model.training_rows, source, settings_in(model.facts), model.facts.tags, held_out)

@@ -146,7 +146,7 @@ class SplitDataset:
             widest = max(encoders[0].codings, key=lambda coding: coding.width)
             if widest.width < _WIDE:
                 raise
-            raise UserError(f"The column {widest.column!r} alone makes {widest.width:,} inputs. {error}") from None
+            raise UserError(f"The column {widest.column!r} alone makes {widest.width:,} inputs.", *error.args) from None
 
     @cached_property
     def held_out(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

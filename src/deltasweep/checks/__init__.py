@@ -3,58 +3,29 @@
 `predict` and `inspect` import all of them, so none may import PyTorch.
 """
 
-from collections.abc import Iterable
+import json
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
-from deltasweep.checks import (
-    cells,
-    classification,
-    comparing,
-    drift,
-    entry,
-    fit,
-    follow_up,
-    gate,
-    groups,
-    leaks,
-    new_rows,
-    regression,
-    scores,
-    splits,
-    store,
-    survival,
-    training,
-)
 from deltasweep.checks.base import CHECKS, Sentences, Stage, fill
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.two_files import TwoFiles
 from deltasweep.findings import Finding
 
-TASKS = {"classification": classification, "regression": regression, "survival": survival}
-_SUBJECTS = (
-    cells,
-    entry,
-    groups,
-    leaks,
-    follow_up,
-    splits,
-    new_rows,
-    fit,
-    scores,
-    training,
-    *TASKS.values(),
-    comparing,
-    drift,
-    gate,
-    store,
-)
-SENTENCES: Sentences = {code: words for subject in _SUBJECTS for code, words in subject.SENTENCES.items()}
+_SUBJECTS = {name: import_module(f"{__name__}.{name}") for _, name, _ in iter_modules(__path__) if name != "base"}
+TASKS = {name: _SUBJECTS[name] for name in ("classification", "regression", "survival")}
+SENTENCES: Sentences = {code: words for subject in _SUBJECTS.values() for code, words in subject.SENTENCES.items()}
 
 
-def run_checks(stage: Stage, *subject: Any, task: str | None = None) -> list[Finding]:
-    checks = [*CHECKS[stage, task], *CHECKS[stage, None]] if task else CHECKS[stage, None]
-    return [finding for check in checks for finding in check(*subject)]
+def checks_of(stage: Stage, task: str) -> list[Callable[..., Iterable[Finding]]]:
+    return [*CHECKS[stage, task], *CHECKS[stage, None]]
+
+
+def run_checks(stage: Stage, subject: Any, task: str) -> list[Finding]:
+    return [finding for check in checks_of(stage, task) for finding in check(subject)]
 
 
 def sentence(finding: Finding, *, cells: bool = False) -> str:
@@ -79,7 +50,8 @@ def bullets(findings: Iterable[Finding]) -> list[str]:
 
 
 def as_json(findings: Iterable[Finding]) -> list[dict[str, Any]]:
-    return [asdict(finding) | {"text": sentence(finding)} for finding in map(_without_cells, findings)]
+    found = [asdict(finding) | {"text": sentence(finding)} for finding in map(_without_cells, findings)]
+    return list(json.loads(json.dumps(found, default=lambda value: value.tolist())))  # a check may give NumPy's values
 
 
 def table_summary(dataset: Dataset) -> dict[str, Any]:

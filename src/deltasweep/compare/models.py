@@ -45,8 +45,7 @@ def captions_of(a: ComparedModel, b: ComparedModel) -> Captions:
 
 def labelled(name: str, captions: Captions) -> str:
     """A name among the `differences`, with its column's label."""
-    column = name.removeprefix("column ")
-    return name if column == name else f"column {captions.label(column)}"
+    return next((f"column {label}" for column, label in captions.labels.items() if name == f"column {column}"), name)
 
 
 def differences(a: ComparedModel, b: ComparedModel) -> pd.DataFrame:

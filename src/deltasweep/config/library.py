@@ -48,7 +48,7 @@ def jobs_of(
 
     def fallback(refusal: UserError) -> Jobs:
         jobs = _composed(with_experiment(arguments, PLAIN), is_sweep, folder)
-        cause = str(refusal).partition(". ")[0].removesuffix(".")
+        cause = refusal.args[0].removesuffix(".")
         jobs.why = plain(f"tuned does not fit this table ({cause})", could_be_tuned=False).line
         return jobs
 

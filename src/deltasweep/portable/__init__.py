@@ -6,4 +6,7 @@ relatively, and nothing else from deltasweep.
 
 
 class UserError(ValueError):
-    """A fault that the user can mend. Its message says what to change."""
+    """A fault that the user can mend. Its message says what to change, which may come apart from the cause."""
+
+    def __str__(self) -> str:
+        return " ".join(map(str, self.args))

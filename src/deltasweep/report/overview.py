@@ -17,6 +17,7 @@ from deltasweep.study.winner import Winner
 from deltasweep.support.wording import count, figures, listing
 
 _MOST_NOTICES = 6
+_OURS = "this model"
 _NOT_KNOWN = "That is not known, because every row was trained on."
 _ALWAYS = "The scores hold only for rows like these. Check the model on rows from the place where it will be used."
 
@@ -102,7 +103,7 @@ def _comparison(winner: Winner) -> Figure:
     candidate, task = winner.candidate, winner.data.task
     metric = candidate.metric if f"cv_{candidate.metric.name}" in winner.metrics else METRICS[task.loss]
     key = f"cv_{metric.name}"
-    scores = {"this model": winner.metrics.get(key)}
+    scores = {_OURS: winner.metrics.get(key)}
     if candidate.baseline_weights:
         scores["networks alone"] = winner.networks_alone.outcome.metrics.get(key)
     if candidate is not winner.trials[0]:
@@ -112,7 +113,7 @@ def _comparison(winner: Winner) -> Figure:
 
     known = {label: score for label, score in scores.items() if score is not None}
     estimates = [
-        ForestRow(label, text, score, colour=BLUE if label == "this model" else GREY)
+        ForestRow(label, text, score, colour=BLUE if label == _OURS else GREY)
         for (label, score), text in zip(known.items(), figures(list(known.values())), strict=True)
     ]
     title = f"{metric.label}, mean of the folds ({'higher' if metric.higher_is_better else 'lower'} is better)"

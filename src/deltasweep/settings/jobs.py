@@ -56,7 +56,7 @@ def shown(value: object) -> str:
 class Job:
     settings: Settings
     config: Mapping[str, Any] = field(default_factory=dict)  # as Hydra resolved it
-    swept: Mapping[str, Any] = field(default_factory=dict)  # the values that set it apart within its sweep
+    swept: Mapping[str, Any] = field(default_factory=dict)  # the hyperparameters that set it apart in its sweep
     overrides: Sequence[str] = ()  # from which Hydra composed it
     preset: str | None = None  # the choice of `experiment`
     choices: Mapping[str, str | None] = field(default_factory=dict)  # of each config group

@@ -60,20 +60,20 @@ def size_of(settings: Settings, shape: tuple[int, ...], outputs: int, numbers: i
 
     if inputs > limits.ENCODED_COLUMNS:
         raise UserError(
-            f"The table encodes to {inputs:,} columns; the limit is {limits.ENCODED_COLUMNS:,}. Leave columns "
-            "out with data.drop, raise encode.min_count or lower encode.bins."
+            f"The table encodes to {inputs:,} columns; the limit is {limits.ENCODED_COLUMNS:,}.",
+            "Leave columns out with data.drop, raise encode.min_count or lower encode.bins.",
         )
     if weights > limits.WEIGHTS:
         advice = "Lower model.hidden, or set model.frequency_scale=null." if numbers else "Lower model.hidden."
-        raise UserError(f"The network has {weights:,} weights; the limit is {limits.WEIGHTS:,}. {advice}")
+        raise UserError(f"The network has {weights:,} weights; the limit is {limits.WEIGHTS:,}.", advice)
     training = 4 * floats + folds * rows * (4 * inputs + 160)  # with the rows, their targets and their weights
     importance = min(5 * rows, _IMPORTANCE_ROWS) * 32 * (inputs + units)
     needed = _PIECES_BYTES + max(training, baseline_bytes(rows, inputs, outputs) + importance)
     if needed > limits.CONFIGURATION_BYTES:
         raise UserError(
             f"One configuration would need about {needed / 2**30:.0f} GB; the limit is "
-            f"{limits.CONFIGURATION_BYTES // 2**30} GB. Set train.batch_size, or lower model.hidden, "
-            "model.ensemble, split.folds or split.repeats."
+            f"{limits.CONFIGURATION_BYTES // 2**30} GB.",
+            "Set train.batch_size, or lower model.hidden, model.ensemble, split.folds or split.repeats.",
         )
     return Size(step_values, 4 * floats, needed, work)
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from deltasweep import checks
 from deltasweep.candidates.trial import Trial
+from deltasweep.checks import SENTENCES, cells, comparing, drift, fit, new_rows, store, training
 from deltasweep.errors import UserError
 from deltasweep.findings import GATE_CODES, Finding, warning
 from deltasweep.metrics.own import own_metric
@@ -16,12 +16,12 @@ from deltasweep.support.wording import listing, suggest
 from deltasweep.tasks import Task
 
 _DRIFT = {"drifted_column", "drifted_predictions", "moved_predictions"}  # `predict` has one code for these: drift
-_OF_NO_TRAINING = {"drift", *checks.drift.SENTENCES, *checks.comparing.SENTENCES, *checks.store.SENTENCES}
-_OF_TRAINING = checks.SENTENCES.keys() - _OF_NO_TRAINING - GATE_CODES
+_OF_NO_TRAINING = {"drift", *drift.SENTENCES, *comparing.SENTENCES, *store.SENTENCES}
+_OF_TRAINING = SENTENCES.keys() - _OF_NO_TRAINING - GATE_CODES
 _CODES = {  # by command. A code that it cannot find would let every result pass.
     "train": _OF_TRAINING,
-    "evaluate": _OF_TRAINING - {"giveaway", *checks.fit.SENTENCES, *checks.training.SENTENCES},
-    "drift": {*checks.drift.SENTENCES, *checks.new_rows.SENTENCES, *checks.cells.SENTENCES},
+    "evaluate": _OF_TRAINING - {"giveaway", *fit.SENTENCES, *training.SENTENCES},
+    "drift": {*drift.SENTENCES, *new_rows.SENTENCES, *cells.SENTENCES},
 }
 _OF_A_STUDY = ("epoch", "threshold", "gradient_error", "ties", "blend_gain", "blend_p_value")
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
-from deltasweep.checks import sentence, sentences
-from deltasweep.checks.base import CHECKS
+from deltasweep.checks import checks_of, sentence, sentences
 from deltasweep.data import loading
 from deltasweep.data.dataset import Dataset
 from deltasweep.data.reading.table import Table
@@ -54,7 +53,7 @@ def checked(table: Table, settings: Settings, as_stored: Reader | None = None) -
         return (as_stored or _dataset_in)(table, replace(settings, split=settings.split.without_auto))
 
     given, dataset, findings = settings.flat(), read(), []
-    for check in CHECKS["table", None]:
+    for check in checks_of("table", dataset.target.kind):
         before = settings
         for finding in list(check(dataset, settings)):
             if finding.severity is Severity.STOP:
