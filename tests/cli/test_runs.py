@@ -10,7 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 from support import Project, patients
 
-from deltasweep.cli.hydra_app import WORK
+from deltasweep.cli.hydra_app import HANDLERS
 from deltasweep.cli.usage import COMMANDS, Invocation
 from deltasweep.config.sweeps import refuse_huge_ranges
 from deltasweep.settings import Settings
@@ -152,7 +152,7 @@ def test_help_explains_the_main_keys_and_on_request_every_key(tmp_path):
     assert len(explained()) == 12 and "data.target" in explained()
     assert explained("split") == {key for key in Settings().flat() if key.startswith("split.")}
     assert explained("all") >= set(Settings().flat())
-    assert set(COMMANDS) == {*WORK, "init", "rerun"}
+    assert set(COMMANDS) == {*HANDLERS, "init", "rerun"}
     assert "the file to write" in Project(tmp_path).run("predict", "--help").stdout
     assert Project(tmp_path).run("--version").stdout.startswith("deltasweep 0.")
 

@@ -14,7 +14,7 @@ from random_models import dataset_from, model_of, save
 from support import ROOT, patients, train
 
 from deltasweep.export.calculator import to_calculator
-from deltasweep.export.columns.number import Number
+from deltasweep.export.columns.number import ExportedNumber
 from deltasweep.export.onnx_model import to_onnx
 from deltasweep.portable.model import Model
 
@@ -185,7 +185,7 @@ def test_a_model_of_format_2_takes_captions_and_doubts_a_fraction(project, brows
     assert "not there" in project.refuses("export", f"model={source}", "output=old.html", "report.units={agee:y}")
 
     old = replace(model.schema.columns[0], kind="number", minimum=1, median=3, maximum=3)
-    assert Number(old, model.schema.notation, []).on_a_fraction() == "warn"
+    assert ExportedNumber(old, model.schema.notation, []).on_a_fraction() == "warn"
 
 
 READ = {"1,5": 1.5, " 0,125 ": 0.125, "1 200": 1200, "1,234,567": 1234567, "1.234,5": 1234.5, "1,234.5": 1234.5}

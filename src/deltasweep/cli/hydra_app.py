@@ -35,7 +35,7 @@ from deltasweep.settings.jobs import TUNED, Jobs
 from deltasweep.support.wording import hydra_value, joined
 
 
-class Work(NamedTuple):
+class Handler(NamedTuple):
     """What a command of usage.py does. Its module imports what is heavy only when it runs."""
 
     run: Callable[[Any, Terminal], object]  # takes the config, as a dict
@@ -44,27 +44,27 @@ class Work(NamedTuple):
     as_typed: tuple[str, ...] = ()  # keys whose values have a grammar of their own, and need no quotes for Hydra's
 
 
-def _on_jobs(look: Callable[[Jobs, Terminal], None]) -> Work:
+def _on_jobs(look: Callable[[Jobs, Terminal], None]) -> Handler:
     """A command that takes the jobs of `train`, and writes no folder."""
-    return Work(
+    return Handler(
         lambda config, terminal: look(Jobs([train.composed_job(config)]), terminal),
         lambda multirun, terminal: look(multirun.jobs(), terminal),
         ("hydra.run.dir=.", "hydra.output_subdir=null"),
     )
 
 
-WORK = {
-    "train": Work(train.train, train.sweep),
+HANDLERS = {
+    "train": Handler(train.train, train.sweep),
     "inspect": _on_jobs(train.inspect),
-    "predict": Work(using.predict),
-    "evaluate": Work(using.evaluate),
-    "compare": Work(using.compare),
-    "drift": Work(using.drift),
-    "export": Work(export.export),
-    "runs": Work(store.runs, as_typed=("where", "sort", "delete")),
-    "ui": Work(store.ui),
+    "predict": Handler(using.predict),
+    "evaluate": Handler(using.evaluate),
+    "compare": Handler(using.compare),
+    "drift": Handler(using.drift),
+    "export": Handler(export.export),
+    "runs": Handler(store.runs, as_typed=("where", "sort", "delete")),
+    "ui": Handler(store.ui),
     "check-gradients": _on_jobs(train.check_gradients),
-    "relocate": Work(store.relocate),
+    "relocate": Handler(store.relocate),
 }
 
 
@@ -83,7 +83,7 @@ def run_command(invocation: Invocation) -> int:
         if not is_completion(invocation.typed):
             terminal.status.begin("Composing the jobs")
         patch_hydra()
-        _hydra_main(invocation, _Task(WORK[invocation.command], terminal))
+        _hydra_main(invocation, _Task(HANDLERS[invocation.command], terminal))
         return terminal.exit_code
 
 
@@ -113,19 +113,19 @@ def _with_own_folder(invocation: Invocation, terminal: Terminal) -> Invocation:
 class _Task:
     """What Hydra calls with a config. The fused sweeper calls `take_sweep` instead, if there is one."""
 
-    def __init__(self, work: Work, terminal: Terminal) -> None:
-        self.work, self.terminal = work, terminal
-        self.take_sweep = partial(work.sweep, terminal=terminal) if work.sweep else None
+    def __init__(self, handler: Handler, terminal: Terminal) -> None:
+        self.handler, self.terminal = handler, terminal
+        self.take_sweep = partial(handler.sweep, terminal=terminal) if handler.sweep else None
 
     def __call__(self, cfg: DictConfig) -> Any:
         self.terminal.gives_a_list = HydraConfig.get().mode == RunMode.MULTIRUN
         config = OmegaConf.to_container(cfg, resolve=True, throw_on_missing=True)
         with chdir(HydraConfig.get().runtime.cwd):  # paths are the user's, even with hydra.job.chdir
-            return self.work.run(config, self.terminal)
+            return self.handler.run(config, self.terminal)
 
 
 def _hydra_main(invocation: Invocation, task: _Task) -> None:
-    arguments = [*task.work.overrides, *(_quoted(word, task.work.as_typed) for word in invocation.arguments)]
+    arguments = [*task.handler.overrides, *(_quoted(word, task.handler.as_typed) for word in invocation.arguments)]
     if invocation.command == "train" and (choice := train.preset_of(invocation)) and choice.preset == TUNED:
         arguments = ["hydra.mode=RUN", *with_experiment(arguments, TUNED)]  # one run, in the folder of a run
     if invocation.sweeps:
