@@ -16,7 +16,7 @@ from deltasweep.data.columns import without_rare_values
 from deltasweep.errors import UserError
 from deltasweep.network.module import Network
 from deltasweep.portable.parts import Part
-from deltasweep.settings import AUTO, AUTO_KEYS, DEFAULTS
+from deltasweep.settings import CONFIG_DEFAULTS
 from deltasweep.settings.jobs import OWN_NETWORK
 from deltasweep.study.winner import Winner
 
@@ -52,8 +52,8 @@ def as_a_start(winner: Winner, network: Network) -> tuple[Start, dict[str, Any]]
         seen = np.union1d(data.training_rows, network.start_rows)
     start = Start(OWN_NETWORK, model, seen, test_rows=data.dataset.fingerprints()[data.split.test])
 
-    defaults = {**DEFAULTS, **dict.fromkeys(AUTO_KEYS, AUTO)}
-    keys = {key: value for key, value in settings.flat().items() if key.startswith(_KEPT) and value != defaults[key]}
+    changed = {key: value for key, value in settings.flat().items() if value != CONFIG_DEFAULTS[key]}
+    keys = {key: value for key, value in changed.items() if key.startswith(_KEPT)}
     keys |= {"model.activation": network.settings.activation, "model.cost": network.settings.cost}
     return start, keys | {"model.start": OWN_NETWORK, "train.epochs": 0, "train.l2_lambda": 0}
 

@@ -22,7 +22,7 @@ from deltasweep.config.folder import primary_config
 from deltasweep.config.presets import choose_preset, plain, with_experiment
 from deltasweep.config.sweeps import key_of, presets_sweep, refuse_huge_ranges
 from deltasweep.errors import UserError
-from deltasweep.settings import AUTO, AUTO_KEYS, DEFAULTS
+from deltasweep.settings import CONFIG_DEFAULTS
 from deltasweep.settings.jobs import PLAIN, TUNED, Job, Jobs
 from deltasweep.support.wording import hydra_value
 
@@ -107,7 +107,7 @@ def jobs_again(
     configs = [_upgraded(config) for config in configs]
     stored = [_repeated(Job.of(_without(config, _MAY_BE_OWN & {*given})), given) for config in configs]
     varied = [key for key in stored[0] if any(other.get(key) != stored[0][key] for other in stored)]
-    defaults = {**DEFAULTS, **dict.fromkeys(AUTO_KEYS, AUTO)}  # a stored null must not become auto again
+    defaults = CONFIG_DEFAULTS  # a stored null must not become auto again
     jobs = []
     for number, values in enumerate(stored):
         changed = {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}

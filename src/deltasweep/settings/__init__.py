@@ -362,3 +362,4 @@ class Settings(Section):
 
 
 DEFAULTS: Mapping[str, Any] = Settings().flat()  # by key
+CONFIG_DEFAULTS: Mapping[str, Any] = {**DEFAULTS, **dict.fromkeys(AUTO_KEYS, AUTO)}  # as in conf/

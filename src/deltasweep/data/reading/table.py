@@ -141,10 +141,8 @@ def _with_decimal_mark(table: Table, settings: DataSettings, levels: KnownLevels
 
 def _has_other_mark(columns: Sequence[pd.Series], mark: str) -> bool:
     """Whether some column can only be read with the other decimal mark, and none only with this one."""
-    other = _other_mark(mark)
-    return any(_needs_mark(other, column) for column in columns) and not any(
-        _needs_mark(mark, column) for column in columns
-    )
+    needs_the_other = any(_needs_mark(_other_mark(mark), column) for column in columns)
+    return needs_the_other and not any(_needs_mark(mark, column) for column in columns)
 
 
 def _other_mark(mark: str) -> str:
